@@ -1,0 +1,110 @@
+"""The decoder: pieces back to bytes. A byte that is not yet part of a character travels as a surrogate escape."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from tokparity.builtin import chain
+from tokparity.builtin.memo import Memo
+from tokparity.builtin.normalizer import replace
+from tokparity.vocab import ADDED_TYPES, TokenType
+from tokparity.vocab.pieces import BYTE_PIECE, from_byte_chars
+from tokparity.vocab.steps import Steps
+
+_CONTRACTIONS = ((" ' ", "'"), (" n't", "n't"), (" 'm", "'m"), (" 's", "'s"), (" 've", "'ve"), (" 're", "'re"))
+_CLEAN_TEXT = (*((" " + mark, mark) for mark in ".?!,"), *_CONTRACTIONS)
+_CLEAN_PIECE = (*_CLEAN_TEXT[:7], (" do not", " don't"), *_CLEAN_TEXT[7:])
+
+
+@dataclass(frozen=True)
+class _Step:
+    edit: Callable[[str, bool, bool], str]
+    """Takes a piece, whether it is the first, and whether it is an added token."""
+    fuses: bool = False
+    """Whether the steps after this one see the text as a single piece."""
+
+
+def _clean(text: str, rules: Sequence[tuple[str, str]]) -> str:
+    for old, new in rules:
+        text = text.replace(old, new)
+    return text
+
+
+def _escape(raw: bytes) -> str:
+    return raw.decode("utf-8", "surrogateescape")
+
+
+def _byte_level(piece: str, _first: bool, added: bool) -> str:
+    return piece if added else _escape(from_byte_chars(piece))
+
+
+def _byte_fallback(piece: str, _first: bool, _added: bool) -> str:
+    found = BYTE_PIECE.fullmatch(piece)
+    return _escape(bytes.fromhex(found[1])) if found else piece
+
+
+def _replace(pattern: str, content: str) -> _Step:
+    function = replace(pattern, content)
+    return _Step(lambda piece, _first, _added: function(piece))
+
+
+def _strip(char: str, left: int, right: int) -> _Step:
+    def edit(piece: str, _first: bool, _added: bool) -> str:
+        piece = piece[:left].lstrip(char) + piece[left:]
+        kept = max(len(piece) - right, 0)
+        return piece[:kept] + piece[kept:].rstrip(char)
+
+    return _Step(edit)
+
+
+def _metaspace(mark: str, prepended: bool) -> _Step:
+    # Hugging Face drops every mark in the first piece, not only the one that was prepended.
+    return _Step(lambda piece, first, _added: piece.replace(mark, "" if first and prepended else " "))
+
+
+def _wordpiece(cleanup: bool) -> _Step:
+    def edit(piece: str, first: bool, _added: bool) -> str:
+        if not first:
+            piece = piece[2:] if piece.startswith("##") else " " + piece
+        return _clean(piece, _CLEAN_PIECE) if cleanup else piece
+
+    return _Step(edit)
+
+
+_MAKERS: dict[str, Callable[..., _Step]] = {
+    "byte_level": lambda: _Step(_byte_level, fuses=True),
+    "byte_fallback": lambda: _Step(_byte_fallback),
+    "fuse": lambda: _Step(lambda piece, _first, _added: piece, fuses=True),
+    "spaces": lambda: _Step(lambda piece, first, _added: piece if first else " " + piece),
+    "replace": _replace,
+    "strip": _strip,
+    "metaspace": _metaspace,
+    "wordpiece": _wordpiece,
+}
+
+
+class Decoder:
+    def __init__(self, steps: Steps, pieces: Sequence[str], types: Sequence[int], clean_spaces: bool) -> None:
+        built = chain.build(steps, _MAKERS, "decoder")
+        fused = next((place + 1 for place, step in enumerate(built) if step.fuses), len(built))
+        self._on_piece, self._on_text = built[:fused], built[fused:]
+        self._pieces, self._types, self._clean_spaces = pieces, types, clean_spaces
+        self._unused = frozenset(i for i, token_type in enumerate(types) if token_type == TokenType.UNUSED)
+        self._later = Memo(self.piece_text)
+
+    def piece_text(self, token_id: int, first: bool = False) -> str:
+        if not 0 <= token_id < len(self._pieces):
+            raise ValueError(f"id {token_id} is out of range: the vocabulary has {len(self._pieces):,} tokens")
+        piece = self._pieces[token_id]
+        for step in self._on_piece:
+            piece = step.edit(piece, first, self._types[token_id] in ADDED_TYPES)
+        return piece
+
+    def __call__(self, ids: Sequence[int]) -> bytes:
+        if self._unused:
+            ids = [token_id for token_id in ids if token_id not in self._unused]
+        if not ids:
+            return b""
+        text = self.piece_text(ids[0], first=True) + "".join(map(self._later.__getitem__, ids[1:]))
+        for step in self._on_text:
+            text = step.edit(_escape(text.encode("utf-8", "surrogateescape")), True, False)
+        return (_clean(text, _CLEAN_TEXT) if self._clean_spaces else text).encode("utf-8", "surrogateescape")

@@ -1,0 +1,94 @@
+"""What a file's keys mean: the steps of each stage. An extension key replaces one stage whole."""
+
+from dataclasses import dataclass, replace
+
+from tokparity.builtin.pre_names import PRE_NAMES
+from tokparity.errors import UnsupportedError
+from tokparity.vocab import TEXT, TokenType, Vocab, keys
+from tokparity.vocab.pieces import SPACE
+from tokparity.vocab.steps import BERT_SPLIT, BYTES, ON_WHITESPACE, PREFIX_SPACE, Steps, load_steps
+
+_SPACES_TO_MARKS = ("replace", " ", SPACE)
+_MARKS_TO_SPACES = ("replace", SPACE, " ")
+
+
+@dataclass(frozen=True)
+class Stages:
+    normalizer: Steps
+    split: Steps
+    decoder: Steps
+    ignore_merges: bool = False
+    unknown: str = "fuse"
+    """`drop`, `each` or `fuse`."""
+
+
+def stages_of(vocab: Vocab) -> Stages:
+    families = {"gpt2": _byte_level, "gemma4": _byte_level, "llama": _llama, "bert": _bert, "t5": _t5}
+    if vocab.family not in families:
+        raise UnsupportedError(f"{keys.MODEL} is {vocab.family!r}, and the built-in tokenizer knows {', '.join(families)}")
+    if vocab.get(keys.X_VERSION, 1) > keys.EXTENSION_VERSION:
+        raise UnsupportedError("its extension keys are from a later tokparity")
+    stages = families[vocab.family](vocab)
+
+    def chain(key: str, standard: Steps) -> Steps:
+        return load_steps(vocab.get(key), key) if key in vocab.fields else standard
+
+    return Stages(
+        chain(keys.X_NORMALIZER, (("nfc",),) * vocab.get(keys.NFC, False) + stages.normalizer),
+        chain(keys.X_SPLIT, stages.split),
+        chain(keys.X_DECODER, stages.decoder),
+        vocab.get(keys.X_IGNORE_MERGES, stages.ignore_merges),
+        vocab.get(keys.X_UNKNOWN, stages.unknown),
+    )
+
+
+def template_of(vocab: Vocab) -> tuple[int | None, ...]:
+    """What `add_special` makes of a text, which `TEXT` stands for. None is a token that the file fails to name."""
+    if keys.X_TEMPLATE in vocab.fields:
+        return tuple(vocab.get(keys.X_TEMPLATE))
+    if vocab.family == "bert":
+        return (vocab.special_id("cls"), TEXT, vocab.special_id("sep"))
+    return (vocab.special_id("bos"),) * vocab.add_bos + (TEXT,) + (vocab.special_id("eos"),) * vocab.add_eos
+
+
+def _byte_level(vocab: Vocab) -> Stages:
+    name = "gemma4" if vocab.family == "gemma4" else vocab.get(keys.PRE) or "default"
+    if name not in PRE_NAMES and keys.X_SPLIT not in vocab.fields:
+        raise UnsupportedError(f"{keys.PRE} is {name!r}, a name that this version of tokparity does not know")
+    pre = PRE_NAMES.get(name, PRE_NAMES["default"])
+    if not pre.byte_level:
+        scheme = vocab.get(keys.PREPEND_SCHEME, "never")
+        marked = _llama(vocab.with_values({keys.PREPEND_SCHEME: scheme}))
+        return replace(marked, split=marked.split + pre.split)
+    prefix = (PREFIX_SPACE,) * vocab.get(keys.ADD_SPACE_PREFIX, False)
+    return Stages((), (*prefix, *pre.split, BYTES), (("byte_level",),), pre.ignore_merges, "drop")
+
+
+def _marked_decoder(vocab: Vocab, prepended: bool) -> Steps:
+    fallback = (("byte_fallback",),) * (TokenType.BYTE in vocab.types)
+    return (_MARKS_TO_SPACES, *fallback, ("fuse",), *(("strip", " ", 1, 0),) * prepended)
+
+
+def _llama(vocab: Vocab) -> Stages:
+    if (scheme := vocab.get(keys.PREPEND_SCHEME)) is not None:
+        return Stages((), (("metaspace", SPACE, scheme, False),), _marked_decoder(vocab, scheme != "never"))
+    # Without a scheme the mark is prepended even to a text that starts with a space, as in SentencePiece.
+    prepended = vocab.get(keys.ADD_SPACE_PREFIX, True)
+    return Stages((("prepend", SPACE),) * prepended + (_SPACES_TO_MARKS,), (), _marked_decoder(vocab, prepended))
+
+
+def _bert(vocab: Vocab) -> Stages:
+    lowercase = vocab.get(keys.LOWERCASE, True)
+    accents = (("bert_accents",),) * vocab.get(keys.STRIP_ACCENTS, lowercase)
+    normalizer = (("bert_clean",), ("bert_chinese",), *accents, *(("lowercase",),) * lowercase)
+    return Stages(normalizer, BERT_SPLIT, (("wordpiece", vocab.get(keys.CLEAN_SPACES, True)),))
+
+
+def _t5(vocab: Vocab) -> Stages:
+    scheme = vocab.get(keys.PREPEND_SCHEME, "always" if vocab.get(keys.ADD_SPACE_PREFIX, False) else "never")
+    words = (ON_WHITESPACE,) * vocab.get(keys.REMOVE_EXTRA_WHITESPACES, False)
+    decoder: Steps = (("metaspace", SPACE, scheme != "never"),)
+    if TokenType.BYTE in vocab.types:
+        decoder = _marked_decoder(vocab, scheme != "never")
+    normalizer = (("charsmap",),) * bool(vocab.get(keys.CHARSMAP))
+    return Stages(normalizer, (*words, ("metaspace", SPACE, scheme, True)), decoder)

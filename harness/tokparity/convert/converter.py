@@ -1,0 +1,94 @@
+"""Reference to `Vocab`, and `Vocab` to a file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tokparity.builtin import Tokenizer
+from tokparity.convert import tokens
+from tokparity.convert.families import family_of, model_keys
+from tokparity.convert.stage_keys import with_stages
+from tokparity.corpus.added import added_token_texts
+from tokparity.corpus.edge_cases import EDGE_CASES
+from tokparity.errors import RefusedError, UnsupportedError
+from tokparity.notation import show
+from tokparity.reference import Reference
+from tokparity.vocab import Vocab, keys
+from tokparity.vocab.header import Field, Kind
+from tokparity.vocab.write import write_new
+
+# Builds from 2024 demand these even when they load the vocabulary alone.
+_PLACEHOLDERS = {
+    "context_length": Field(Kind.UINT32, 512),
+    "embedding_length": Field(Kind.UINT32, 64),
+    "feed_forward_length": Field(Kind.UINT32, 64),
+    "block_count": Field(Kind.UINT32, 1),
+    "attention.head_count": Field(Kind.UINT32, 1),
+    "attention.layer_norm_epsilon": Field(Kind.FLOAT32, 1e-5),
+    "attention.layer_norm_rms_epsilon": Field(Kind.FLOAT32, 1e-5),
+}
+_FAMILY_PLACEHOLDERS = {
+    "bert": {"attention.causal": Field(Kind.BOOL, False)},
+    "t5": {"attention.relative_buckets_count": Field(Kind.UINT32, 32)},
+}
+_TRIED_ADDED_TOKENS = 8
+
+
+@dataclass(frozen=True)
+class Conversion:
+    vocab: Vocab
+    warnings: list[str]
+    repo: str | None
+
+    def write(self, path: Path) -> None:
+        # Each family's name is also that of an architecture which llama.cpp knows.
+        family = self.vocab.family
+        fields = {f"{family}.{key}": field for key, field in (_PLACEHOLDERS | _FAMILY_PLACEHOLDERS.get(family, {})).items()}
+        if self.repo:
+            fields["general.name"] = Field(Kind.STRING, self.repo.rpartition("/")[2])
+            fields["general.source.huggingface.repository"] = Field(Kind.STRING, self.repo)
+        write_new(path, family, {**fields, **self.vocab.fields})
+
+
+def convert(reference: Reference, pre: str | None = None) -> Conversion:
+    """Always follows the view `auto`, so that a model has one conversion."""
+    reference = reference.under("auto")
+    facts, warnings = reference.facts, list[str]()
+    try:
+        family = family_of(facts)
+        pieces = tokens.piece_keys(facts, family)
+        vocab = Vocab.of(
+            {
+                keys.MODEL: family,
+                keys.PRE: "default",
+                **pieces,
+                **model_keys(facts, family, len(pieces[keys.TOKENS])),
+                **tokens.special_keys(facts, family),
+                **tokens.added_token_keys(facts),
+                **tokens.chat_template_keys(facts),
+            }
+        )
+        vocab = with_stages(vocab, facts, pre, warnings)
+        if vocab.extension_keys:
+            vocab = vocab.with_values({keys.X_VERSION: keys.EXTENSION_VERSION})
+        if pre is None:
+            _try_out(vocab, reference)
+    except (UnsupportedError, RefusedError) as error:
+        raise UnsupportedError(
+            f"cannot convert {reference.files.label}: {error}. "
+            "A GGUF made elsewhere can still be checked: pass it with --gguf, and a runtime with --impl."
+        ) from error
+    return Conversion(vocab, warnings, reference.files.repo)
+
+
+def _try_out(vocab: Vocab, reference: Reference) -> None:
+    """A tokenizer class can do things in Python that its components do not show."""
+    tokenizer = Tokenizer(vocab)
+    added = [token.content for token in reference.facts.added.values()][-_TRIED_ADDED_TOKENS:]
+    texts = [*EDGE_CASES, *added_token_texts(added, thorough=False)]
+    expected = reference.encode(texts)
+    decoded = reference.decode(expected)
+    for index, (text, ids) in enumerate(zip(texts, expected, strict=True)):
+        if tokenizer.encode(text) != ids:
+            raise UnsupportedError(f"it encodes {show(text)} as {show(ids)}, which its components do not explain")
+        if not decoded.accepts(index, tokenizer.decode(ids)):
+            raise UnsupportedError(f"its decoder gives {show(decoded.texts[index])} for {show(ids)}, which GGUF cannot express")

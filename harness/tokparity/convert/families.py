@@ -1,0 +1,89 @@
+"""The keys of each family's model: which family it is, and its merges, scores and limits."""
+
+import struct
+from typing import Any
+
+from tokparity.errors import UnsupportedError
+from tokparity.reference import Facts
+from tokparity.reference.merge_order import merge_alone, pair_ranks, pieces_in_order
+from tokparity.vocab import TokenType, keys
+from tokparity.vocab.data import MERGEABLE_TYPES, OUTSIDE_MODEL
+from tokparity.vocab.pieces import SPACE
+
+
+def family_of(facts: Facts) -> str:
+    model = facts.model
+    if not model:
+        raise UnsupportedError("it is written in Python, not as components of the tokenizers library")
+    if model["type"] == "BPE":
+        for setting in ("dropout", "continuing_subword_prefix", "end_of_word_suffix"):
+            if model.get(setting):
+                raise UnsupportedError(f"GGUF cannot express its BPE model's {setting}={model[setting]!r}")
+        if facts.byte_level:
+            return "gpt2"
+        if SPACE not in repr([facts.parts("normalizer"), facts.parts("pre_tokenizer")]):
+            raise UnsupportedError("its BPE model has neither a ByteLevel pre-tokenizer nor SentencePiece's ▁ for spaces")
+        return "llama"
+    if model["type"] not in ("WordPiece", "Unigram"):
+        raise UnsupportedError(f"GGUF cannot express its {model['type']} model")
+    if facts.byte_level:
+        raise UnsupportedError(f"GGUF cannot express a {model['type']} model with a ByteLevel pre-tokenizer")
+    if facts.unknown_id is None:
+        raise UnsupportedError(f"its {model['type']} model has no unknown token")
+    if model.get("continuing_subword_prefix", "##") != "##":
+        raise UnsupportedError(f"its WordPiece model has the prefix {model['continuing_subword_prefix']!r}, not '##'")
+    return "bert" if model["type"] == "WordPiece" else "t5"
+
+
+def model_keys(facts: Facts, family: str, size: int) -> dict[str, Any]:
+    """`size` is the number of tokens with the padding."""
+    if family == "bert":
+        limit = facts.model["max_input_chars_per_word"]
+        # The count is of segments, sentence A and sentence B. It has nothing to do with token types.
+        return {keys.TOKEN_TYPE_COUNT: 2, keys.X_WORD_LIMIT: None if limit == 100 else min(limit, 2**32 - 1)}
+    if family == "t5":
+        scores = facts.scores + [OUTSIDE_MODEL] * (size - len(facts.scores))
+        rounded = to_float32(scores)
+        return {keys.SCORES: rounded, keys.X_SCORES: None if rounded == scores else scores}
+    unknown = "drop" if facts.unknown_id is None else "fuse" if facts.model.get("fuse_unk") else "each"
+    if family == "gpt2":
+        spelled = sum(len(piece or "") == 1 and piece <= "\u0143" for piece in facts.pieces) >= 256
+        return {keys.MERGES: _merges(facts) or None, keys.X_UNKNOWN: None if spelled or unknown == "drop" else unknown}
+    order = {piece: place for place, piece in enumerate(pieces_in_order(facts.merges))}
+    scores = [-float(order.get(piece or "", len(order))) for piece in facts.pieces]
+    return {
+        keys.SCORES: scores + [-float(len(order))] * (size - len(scores)),
+        keys.X_MERGES: None if _scores_suffice(facts, order) else _merges(facts) or [" "],
+        keys.X_IGNORE_MERGES: facts.model.get("ignore_merges") or None,
+        keys.X_UNKNOWN: None if unknown == "fuse" or _spells_every_byte(facts) else unknown,
+    }
+
+
+def to_float32(values: list[float]) -> list[float]:
+    layout = struct.Struct(f"{len(values)}f")
+    return list(layout.unpack(layout.pack(*values)))
+
+
+def _merges(facts: Facts) -> list[str]:
+    return [f"{left} {right}" for left, right in facts.merges]
+
+
+def _spells_every_byte(facts: Facts) -> bool:
+    return facts.types.count(TokenType.BYTE) == 256
+
+
+def _scores_suffice(facts: Facts, order: dict[str, int]) -> bool:
+    """Scores join any two neighbours that spell a piece; merges join only the listed pairs."""
+    ranks, known = pair_ranks(facts.merges), set(facts.pieces)
+    for token_id, (piece, token_type) in enumerate(zip(facts.pieces, facts.types, strict=True)):
+        if piece is None:
+            continue
+        if token_type not in MERGEABLE_TYPES:
+            if piece in order and len(merge_alone(piece, ranks)[0]) == 1:
+                return False
+        elif token_id not in facts.added or SPACE in piece or facts.added[token_id].single_word:
+            # Any other added token is cut out before the model could see it.
+            halves = ((piece[:at], piece[at:]) for at in range(1, len(piece)) if piece[:at] in known)
+            if any(pair not in ranks and pair[1] in known for pair in halves) and len(merge_alone(piece, ranks)[0]) == 2:
+                return False
+    return True

@@ -1,0 +1,86 @@
+"""The keys that list tokens: pieces and types, special ids, added tokens and chat templates."""
+
+from collections import Counter
+from typing import Any
+
+from tokparity.builtin.normalizer import build_normalizer
+from tokparity.convert.components import normalizer_steps
+from tokparity.errors import UnsupportedError
+from tokparity.reference import Facts
+from tokparity.vocab import TEXT, TokenType, keys
+from tokparity.vocab.header import MAX_STRINGS
+from tokparity.vocab.pieces import padding, restore_wordpiece, store_wordpiece
+
+_LLAMA_CPP_CLS = 101
+
+
+def piece_keys(facts: Facts, family: str) -> dict[str, Any]:
+    size = max(len(facts.pieces), facts.config_size)
+    if size > MAX_STRINGS // 2:
+        raise UnsupportedError(f"it claims {size:,} tokens, and the limit is {MAX_STRINGS // 2:,}")
+    types = [*facts.types, *[TokenType.UNUSED] * (size - len(facts.pieces))]
+    tokens = [padding(token_id) for token_id in range(size)]
+    for token_id, piece in enumerate(facts.pieces):
+        if piece is not None:
+            tokens[token_id] = store_wordpiece(piece, types[token_id]) if family == "bert" else piece
+            if family == "bert" and restore_wordpiece(tokens[token_id], types[token_id]) != piece:
+                raise UnsupportedError(f"its WordPiece piece {piece!r} has no spelling of its own in GGUF")
+    if len(set(tokens)) < size:
+        twice = next(piece for piece, count in Counter(tokens).items() if count > 1)
+        raise UnsupportedError(f"two of its tokens would both be stored as {twice!r}, and llama.cpp aborts on that")
+    return {keys.TOKENS: tokens, keys.TOKEN_TYPE: list(map(int, types))}
+
+
+def special_keys(facts: Facts, family: str) -> dict[str, Any]:
+    ids = dict(facts.special_ids)
+    if family == "bert":
+        flags, plain = {}, len(facts.prefix) == len(facts.suffix) == 1
+        # llama.cpp reads CLS from the BOS key and defaults it to 101, so any other id must be stated there.
+        if "bos" in ids or ids.get("cls", _LLAMA_CPP_CLS) != _LLAMA_CPP_CLS:
+            ids["bos"] = ids.get("cls", ids.get("bos", _LLAMA_CPP_CLS))
+    else:
+        flags = {keys.ADD_BOS: bool(facts.prefix), keys.ADD_EOS: bool(facts.suffix)}
+        plain = len(facts.prefix) <= 1 and len(facts.suffix) <= 1
+    template = None if plain else [*facts.prefix, TEXT, *facts.suffix]
+    return {**{key: ids.get(role) for role, key in keys.SPECIAL_IDS.items()}, **flags, keys.X_TEMPLATE: template}
+
+
+def added_token_keys(facts: Facts) -> dict[str, Any]:
+    added = facts.added
+    values: dict[str, Any] = {
+        keys.X_LSTRIP: [i for i, token in added.items() if token.lstrip] or None,
+        keys.X_RSTRIP: [i for i, token in added.items() if token.rstrip] or None,
+        keys.X_SINGLE_WORD: [i for i, token in added.items() if token.single_word] or None,
+    }
+    late = [i for i, token in added.items() if token.normalized]
+    steps = normalizer_steps(facts)
+    if late and (steps or _passes_interfere(facts)):
+        normalize = build_normalizer(steps, facts.charsmaps[0] if facts.charsmaps else b"")
+        forms = [normalize(added[i].content) for i in late]
+        values[keys.X_NORMALIZED] = late
+        values[keys.X_NORMALIZED_FORMS] = None if forms == [facts.pieces[i] for i in late] else forms
+    return values
+
+
+def _passes_interfere(facts: Facts) -> bool:
+    """Without a normalizer, matching in two passes differs from one only where tokens of the two can meet."""
+    early = [token for token in facts.added.values() if not token.normalized]
+    late = [token for token in facts.added.values() if token.normalized]
+    if not early:
+        return False
+    if any(token.single_word for token in late):
+        return True
+    for first, second in ((early, late), (late, early)):
+        if any(t.lstrip or t.rstrip for t in first) and any(t.content != t.content.strip() for t in second):
+            return True
+        starts = {token.content[:end] for token in second for end in range(1, len(token.content))}
+        inside = "\0".join(token.content for token in second)
+        if any(t.content in inside or any(t.content[at:] in starts for at in range(len(t.content))) for t in first):
+            return True
+    return False
+
+
+def chat_template_keys(facts: Facts) -> dict[str, Any]:
+    values: dict[str, Any] = {keys.template_key(name): text for name, text in sorted(facts.chat_templates.items())}
+    named = [key.removeprefix(keys.CHAT_TEMPLATE + ".") for key in values if key != keys.CHAT_TEMPLATE]
+    return values | {keys.CHAT_TEMPLATE_NAMES: named or None}

@@ -1,0 +1,1 @@
+"""What is sent through both sides: seeded generators and users' files."""

@@ -1,0 +1,16 @@
+"""Texts around added tokens: beside spaces, beside each other, and cut short."""
+
+from collections.abc import Iterator, Sequence
+
+_BASIC = ("{}", "a {}", "{} a", "a{}b", "{}{}")
+_THOROUGH = (" {}", "{} ", "a  {}  b", "\n{}\n", "\t{}\u3000a", "{} {}", "1{}_", ".{}.", "é{}\u0301")
+
+
+def added_token_texts(tokens: Sequence[str], thorough: bool) -> Iterator[str]:
+    for index, token in enumerate(tokens):
+        yield from (shape.replace("{}", token) for shape in _BASIC + _THOROUGH * thorough)
+        yield from (token[:-1], token + tokens[index - 1])
+        if thorough:
+            yield from (token[1:], token[:-1] + token, token + token[1:], token.swapcase())
+            yield f"{token[: len(token) // 2]} {token[len(token) // 2 :]}"
+            yield token[:1] + "\u200b" + token[1:]

@@ -1,0 +1,133 @@
+"""The suites: seeded, lazy streams of texts and of id sequences."""
+
+import itertools
+import random
+import string
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from tokparity.builtin import charclass
+from tokparity.corpus import code_points
+from tokparity.corpus.added import added_token_texts
+from tokparity.corpus.edge_cases import EDGE_CASES
+from tokparity.results import Ids
+
+SUITES = ("quick", "full", "none")
+LONG_RUN = 200_000
+
+_SPACES = (" ", " ", " ", "  ", "\n", "\t", "\r\n", "\xa0", "")
+_EMOJI = ("🙂", "👩", "❤", "©", "‼", "🇯", "🏽", "\u200d", "\ufe0f", "\u20e3", "1", " ", "a")
+_THOROUGH_TOKENS = 40
+
+
+@dataclass(frozen=True)
+class Material:
+    """What the generators need to know of a tokenizer."""
+
+    words: Callable[[], Sequence[str]]
+    """The text of every ordinary token."""
+    added: Sequence[str]
+    chats: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    texts: Callable[[], Iterable[str]]
+    all_options: bool = False
+    """Whether the texts run under all four flag settings."""
+    own: bool = False
+    """Whether they are the user's."""
+
+
+def suite_sources(suite: str, seed: int, material: Material) -> list[Source]:
+    if suite == "none":
+        return []
+    full = suite == "full"
+    scale = 30 if full else 1
+
+    def seeded(name: str, generate: Callable[[random.Random], Iterable[str]], all_options: bool = False) -> Source:
+        return Source(name, lambda: generate(random.Random(f"{seed} {name}")), all_options)
+
+    return [
+        Source("edge cases", lambda: EDGE_CASES, all_options=True),
+        Source("added tokens", lambda: _added_tokens(material.added, full), all_options=True),
+        Source("chat templates", lambda: material.chats, all_options=True),
+        Source("vocabulary words", material.words),
+        Source("ASCII", lambda: _ascii(full)),
+        Source("short runs", _short_runs),
+        seeded("code points", lambda rng: _code_points(rng, full)),
+        seeded("combining marks", lambda rng: _marks(rng, 1000 * scale)),
+        seeded("emoji", lambda rng: _mixtures(rng, _EMOJI, 300 * scale)),
+        seeded("control characters", lambda rng: _mixtures(rng, charclass.chars_of("Cc") + "ab  '1" * 5, 300 * scale)),
+        seeded("random ASCII", lambda rng: _mixtures(rng, string.printable + " '\n0123" * 5, 1500 * scale)),
+        seeded("random characters", lambda rng: _mixtures(rng, code_points.landmarks() + "ab '1" * 1000, 1500 * scale)),
+        seeded("random words", lambda rng: _sentences(rng, material.words(), 2000 * scale)),
+        seeded("random added tokens", lambda rng: _among_words(rng, material.added, 200 * scale), all_options=True),
+        Source("long runs", lambda: (char * LONG_RUN for char in ("m 7.\nÉ中🙂" if full else "m 7."))),
+    ]
+
+
+def _added_tokens(tokens: Sequence[str], full: bool) -> Iterator[str]:
+    if full or len(tokens) <= _THOROUGH_TOKENS:
+        return added_token_texts(tokens, thorough=True)
+    half = _THOROUGH_TOKENS // 2
+    return itertools.chain(
+        added_token_texts([*tokens[:half], *tokens[-half:]], thorough=True),
+        added_token_texts(tokens[half:-half], thorough=False),
+    )
+
+
+def _ascii(full: bool) -> Iterator[str]:
+    every = [chr(point) for point in range(128)]
+    yield from map("".join, itertools.product(every if full else string.printable, repeat=2))
+    yield from map("".join, itertools.product(string.printable[:95] if full else "aZ1 \n\t.'/", repeat=3))
+    yield from map("".join, itertools.product("aZ1 \n.'", repeat=5 if full else 4))
+    endings = (*string.ascii_letters, "re", "RE", "rE", "ve", "Ve", "ll", "LL", "lL")
+    yield from map("".join, itertools.product(("", "a", "A", " ", "1"), "'’", endings, ("", "a")))
+
+
+def _short_runs() -> Iterator[str]:
+    for char, count in itertools.product(" \n\t1a.-=*#_", (*range(3, 70), 130, 600)):
+        yield from (char * count, f"b{char * count}b")
+
+
+def _code_points(rng: random.Random, full: bool) -> Iterator[str]:
+    if full:
+        return code_points.code_point_texts(map(code_points.scalar, range(code_points.SCALAR_COUNT)))
+    return map(code_points.in_context, itertools.chain(code_points.landmarks(), code_points.sampled(rng, 3000)))
+
+
+def _marks(rng: random.Random, count: int) -> Iterator[str]:
+    pairs = list(charclass.tables()["composed"])
+    yield from pairs
+    marks = charclass.chars_of("CombiningMark")
+    bases = [*pairs, *"aE1 .ªＡ한\u1112\u1161क\t" * 50]
+    for _ in range(count):
+        yield rng.choice(bases) + "".join(rng.choices(rng.choice((marks, marks[:80])), k=rng.randint(1, 3)))
+
+
+def _mixtures(rng: random.Random, alphabet: Sequence[str], count: int) -> Iterator[str]:
+    return ("".join(rng.choices(alphabet, k=rng.randint(2, 16))) for _ in range(count))
+
+
+def _sentences(rng: random.Random, words: Sequence[str], count: int) -> Iterator[str]:
+    for _ in range(count if words else 0):
+        yield "".join(word + rng.choice(("", rng.choice(_SPACES))) for word in rng.choices(words, k=rng.randint(2, 8)))
+
+
+def _among_words(rng: random.Random, tokens: Sequence[str], count: int) -> Iterator[str]:
+    for _ in range(count if tokens else 0):
+        parts = [*rng.choices(tokens, k=4), rng.choice(tokens)[:-1], "a", "The", ".", "1", *_SPACES]
+        yield "".join(rng.choices(parts, k=rng.randint(2, 6)))
+
+
+def random_sequences(suite: str, seed: int, ids: Sequence[int], notable: Sequence[int]) -> Iterator[Ids]:
+    """Ids that no text encodes to. `notable` ones (added tokens, punctuation, bytes) come more often, and in all pairs."""
+    if suite == "none" or not ids:
+        return
+    rng = random.Random(f"{seed} ids")
+    yield []
+    yield from map(list, itertools.product(notable[:40], repeat=2))
+    for _ in range(100_000 if suite == "full" else 3000):
+        yield [rng.choice(notable if notable and rng.random() < 0.4 else ids) for _ in range(rng.randint(2, 8))]

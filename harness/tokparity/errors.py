@@ -1,0 +1,17 @@
+"""The errors that users see. Each message names the thing, the cause and the way out."""
+
+
+class TokparityError(Exception):
+    """Something could not be checked: usage, bad input or something missing."""
+
+
+class UnsupportedError(TokparityError):
+    """A sound tokenizer or GGUF that uses something tokparity has no model of."""
+
+
+class UnavailableError(TokparityError):
+    """An implementation that is missing, not built or not answering."""
+
+
+class RefusedError(TokparityError):
+    """An implementation looked at a GGUF and would not load it."""

@@ -1,0 +1,62 @@
+"""How values are written for people: Python `repr`s, with long runs folded."""
+
+import itertools
+import re
+import shlex
+from collections.abc import Iterable
+from typing import Any
+
+_LONG_RUN = 32
+_RUNS = re.compile(rf"(?s)(.)\1{{{_LONG_RUN},}}")
+_MAX_LENGTH = 4000
+
+
+def show(value: Any) -> str:
+    """`'m'*50000` for a run of over 32 equal characters, and `[76]*50000` for ids."""
+    if isinstance(value, dict) and "hex" in value:
+        value = bytes.fromhex(value["hex"])
+    if isinstance(value, dict) and "error" in value:
+        return f"Error({show(value['error'])})"
+    if isinstance(value, str):
+        shown = _show_text(value)
+    else:
+        shown = _show_list(value) if isinstance(value, list) else repr(value)
+    if len(shown) > _MAX_LENGTH:
+        return f"{shown[:_MAX_LENGTH]}... ({len(shown) - _MAX_LENGTH:,} more characters in the JSON report)"
+    return shown
+
+
+def _show_text(text: str) -> str:
+    parts, done = [], 0
+    for run in _RUNS.finditer(text):
+        parts += [repr(text[done : run.start()])] * (run.start() > done) + [f"{run[1]!r}*{len(run[0])}"]
+        done = run.end()
+    return "+".join(parts + [repr(text[done:])] * (done < len(text) or not parts))
+
+
+def _show_list(items: list[Any]) -> str:
+    parts: list[str] = []
+    plain: list[Any] = []
+    for item, group in itertools.groupby(items):
+        run = list(group)
+        if len(run) > _LONG_RUN:
+            parts += [repr(plain)] * bool(plain) + [f"[{item!r}]*{len(run)}"]
+            plain = []
+        else:
+            plain += run
+    return "+".join(parts + [repr(plain)] * (bool(plain) or not parts))
+
+
+def printable(text: str) -> str:
+    """`text` with everything that a terminal would obey or hide written as an escape."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def shell_command(arguments: Iterable[str]) -> str:
+    """One line for bash or zsh, whatever the arguments hold. An argument cannot hold NUL."""
+    return " ".join(shlex.quote(word) if word.isprintable() else _ansi_quote(word) for word in arguments)
+
+
+def _ansi_quote(word: str) -> str:
+    raw = word.encode("utf-8", "surrogateescape")
+    return "$'" + "".join(chr(b) if 0x20 <= b < 0x7F and b not in b"'\\" else f"\\x{b:02x}" for b in raw) + "'"

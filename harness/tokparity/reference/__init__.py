@@ -1,0 +1,7 @@
+"""Hugging Face: where every expected value comes from."""
+
+from tokparity.reference.facts import Facts
+from tokparity.reference.reference import Decoded, Reference
+from tokparity.reference.views import VIEWS
+
+__all__ = ["VIEWS", "Decoded", "Facts", "Reference"]

@@ -1,0 +1,115 @@
+"""Gather the `Facts` of a loaded tokenizer."""
+
+from typing import Any
+
+from tokparity.errors import UnsupportedError
+from tokparity.hub import ModelFiles
+from tokparity.reference.corrections import garbled_added_tokens
+from tokparity.reference.facts import Added, Facts
+from tokparity.reference.load import import_transformers, settings
+from tokparity.vocab import keys
+
+_CONVERSATIONS = (
+    [("user", "Hello")],
+    [("system", "Be brief."), ("user", "What is 12 + 30?"), ("assistant", "42."), ("user", " Why?\n")],
+    [("user", "Übersetze:\n\n```\n\tx = 1\n```"), ("assistant", "\n你好 🙂 ")],
+)
+
+
+def describe(tokenizer: Any, backend: Any, state: dict[str, Any], files: ModelFiles, warnings: list[str]) -> Facts:
+    """`backend` is the `tokenizers` object, if there is one, and `state` its JSON."""
+    model = dict(state.get("model", {}))
+    vocab, merges = model.pop("vocab", {}), model.pop("merges", [])
+    scores = [score for _, score in vocab] if isinstance(vocab, list) else []
+    if backend is None:
+        listed, piece_of = tokenizer.added_tokens_decoder, tokenizer.convert_ids_to_tokens
+        size = max(tokenizer.get_vocab().values()) + 1
+    else:
+        listed, piece_of = backend.get_added_tokens_decoder(), backend.id_to_token
+        size = max([*listed, len(scores) - 1] if scores else [*listed, *vocab.values(), -1]) + 1
+    in_model = range(len(scores)) if scores else set(vocab.values())
+    added = {
+        i: Added(t.content, t.special, t.lstrip, t.rstrip, t.single_word, t.normalized, i in in_model)
+        for i, t in sorted(listed.items())
+    }
+    unknown_id = model.get("unk_id") if scores else vocab.get(model.get("unk_token"))
+    prefix, suffix = _around_text(tokenizer, backend)
+    config = settings(files, "config.json")
+    config = {**config, **(config["text_config"] if isinstance(config.get("text_config"), dict) else {})}
+    templates = tokenizer.chat_template or {}
+    templates = {"default": templates} if isinstance(templates, str) else dict(templates)
+    chats = _render_chats(tokenizer, templates)
+    unrendered = ["the chat template renders none of the sample conversations, so none is among the texts"]
+    return Facts(
+        pieces=list(map(piece_of, range(size))),
+        added=added,
+        special_ids=_special_ids(tokenizer, size, prefix, suffix, unknown_id),
+        prefix=prefix,
+        suffix=suffix,
+        clean_spaces=_cleans_spaces(tokenizer, backend, model),
+        chat_templates=templates,
+        chats=chats,
+        config_size=config["vocab_size"] if isinstance(config.get("vocab_size"), int) else 0,
+        config_ids=_config_ids({**settings(files, "generation_config.json"), **config}),
+        components={**{s: state[s] for s in ("normalizer", "pre_tokenizer", "decoder")}, "model": model} if state else {},
+        merges=[merge.split(" ") if isinstance(merge, str) else merge for merge in merges],
+        scores=scores,
+        unknown_id=unknown_id,
+        garbled=garbled_added_tokens(backend, state.get("decoder"), list(added)),
+        warnings=warnings + unrendered * bool(templates and not chats),
+    )
+
+
+def _around_text(tokenizer: Any, backend: Any) -> tuple[list[int], list[int]]:
+    """What `add_special_tokens` puts before and after a text, whatever the settings claim."""
+
+    def encode(text: str, add: bool) -> list[int]:
+        encoder = tokenizer if backend is None else backend
+        ids = encoder.encode(text, add_special_tokens=add)
+        return list(ids if backend is None else ids.ids)
+
+    around = encode("", True)
+    samples = [(encode(text, False), encode(text, True)) for text in ("a", "the 1 b")]
+    for cut in range(len(around), -1, -1):
+        if all(around[:cut] + bare + around[cut:] == whole for bare, whole in samples):
+            return around[:cut], around[cut:]
+    raise UnsupportedError("its post-processor does more than put tokens before and after the text")
+
+
+def _special_ids(tokenizer: Any, size: int, prefix: list[int], suffix: list[int], unknown_id: int | None) -> dict[str, int]:
+    named = {role: getattr(tokenizer, f"{role}_token_id", None) for role in keys.SPECIAL_IDS}
+    behaved = {"bos": prefix[0] if prefix else None, "eos": suffix[-1] if suffix else None, "unk": unknown_id}
+    if getattr(tokenizer, "is_fast", False) and type(tokenizer.backend_tokenizer.model).__name__ == "WordPiece":
+        behaved |= {"cls": behaved.pop("bos"), "sep": behaved.pop("eos")}
+    ids = named | {role: token_id for role, token_id in behaved.items() if token_id is not None}
+    return {role: token_id for role, token_id in ids.items() if token_id is not None and token_id < size}
+
+
+def _cleans_spaces(tokenizer: Any, backend: Any, model: dict[str, Any]) -> bool:
+    """transformers 5 ignores the setting for BPE and version 4 does not, so it is observed where it can be."""
+    if backend is None or not tokenizer.clean_up_tokenization_spaces or model["type"] != "BPE":
+        return bool(tokenizer.clean_up_tokenization_spaces)
+    ids = backend.encode("a . b , c 's", add_special_tokens=False).ids
+    cleaned = import_transformers().PreTrainedTokenizerFast._decode(tokenizer, ids)
+    return bool(cleaned != backend.decode(ids, skip_special_tokens=False))
+
+
+def _config_ids(config: dict[str, Any]) -> list[int]:
+    values = (value for key, value in config.items() if key.endswith("_token_id"))
+    return [i for value in values for i in (value if isinstance(value, list) else [value]) if isinstance(i, int)]
+
+
+def _render_chats(tokenizer: Any, templates: dict[str, str]) -> list[str]:
+    chats = []
+    for template in templates.values():
+        for turns in _CONVERSATIONS:
+            messages = [{"role": role, "content": content} for role, content in turns]
+            try:
+                chats.append(
+                    tokenizer.apply_chat_template(
+                        messages, chat_template=template, tokenize=False, add_generation_prompt=turns[-1][0] == "user"
+                    )
+                )
+            except Exception:  # A template may reject a conversation in any way; `describe` warns if all do.
+                continue
+    return chats

@@ -1,0 +1,68 @@
+"""Warnings about where Hugging Face's views of a model part, each with the smallest text found."""
+
+from collections.abc import Callable, Sequence
+
+from tokparity.errors import UnsupportedError
+from tokparity.notation import show
+from tokparity.reference.reference import Reference
+from tokparity.reference.views import TransformersView
+from tokparity.results import EncodeOptions
+
+_BARE = EncodeOptions(add_special=False)
+
+
+def view_warnings(reference: Reference, texts: Sequence[str]) -> list[str]:
+    facts, view = reference.facts, reference.view
+    added = [token.content for token in facts.added.values()]
+    warnings = []
+    if isinstance(view, TransformersView) and view.replaced:
+        example = _example(reference, reference.under("transformers"), texts, _BARE)
+        warnings.append(
+            f"transformers replaces the {' and '.join(view.replaced).replace('_', '-')} of tokenizer.json; "
+            f"the file's is expected{': ' + example if example else ''}"
+        )
+    if isinstance(view, TransformersView) and reference.name == "auto":
+        warnings += _edited_decoding(reference, view)
+    for other in reference.other_views():
+        plain = "sentencepiece" in (reference.name, other.name)
+        usable = [text for text in texts if not any(token in text for token in added)] if plain else texts
+        try:
+            example = _example(reference, other, usable, _BARE) or _example(reference, other, usable, EncodeOptions())
+        except UnsupportedError as error:
+            warnings.append(f"the view {other.name} was not compared: {error}")
+            continue
+        if example:
+            warnings.append(f"Hugging Face's views differ: {example}")
+    return warnings
+
+
+def _example(ours: Reference, theirs: Reference, texts: Sequence[str], options: EncodeOptions) -> str | None:
+    def differing(batch: Sequence[str]) -> list[str]:
+        answers = zip(batch, ours.encode(batch, options), theirs.encode(batch, options), strict=True)
+        return [text for text, first, second in answers if first != second]
+
+    text = _smallest(differing, texts)
+    if text is None:
+        return None
+    (first,), (second,) = ours.encode([text], options), theirs.encode([text], options)
+    flag = "" if options.add_special else " add_special=False"
+    return f"text={show(text)}{flag} {ours.name}={show(first)} {theirs.name}={show(second)}"
+
+
+def _smallest(differing: Callable[[Sequence[str]], list[str]], texts: Sequence[str]) -> str | None:
+    best = None
+    while found := differing(texts):
+        best = min(found, key=lambda text: (len(text), text))
+        texts = [best[:at] + best[at + 1 :] for at in range(len(best))]
+    return best
+
+
+def _edited_decoding(reference: Reference, view: TransformersView) -> list[str]:
+    ids = [i for i in reference.facts.added if i not in reference.facts.garbled]
+    for token_id, text in zip(ids, view.decode([[i] for i in ids]), strict=True):
+        if (edited := view.tokenizer.decode([token_id])) != text:
+            return [
+                f"{type(view.tokenizer).__name__} edits decoded text; what its decoder gives is expected: "
+                f"id={token_id} auto={show(text)} transformers={show(edited)}"
+            ]
+    return []

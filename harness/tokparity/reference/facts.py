@@ -1,0 +1,87 @@
+"""What Hugging Face says about a tokenizer, apart from how it treats texts."""
+
+import base64
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from tokparity.vocab import TokenType
+from tokparity.vocab.pieces import BYTE_PIECE
+
+Component = dict[str, Any]
+"""A normalizer, pre-tokenizer, model or decoder, as `tokenizer.json` writes it."""
+
+
+class Added(NamedTuple):
+    content: str
+    special: bool
+    lstrip: bool
+    rstrip: bool
+    single_word: bool
+    normalized: bool
+    in_model: bool
+    """Whether the model's own vocabulary has it too."""
+
+
+@dataclass(frozen=True)
+class Facts:
+    pieces: list[str | None]
+    """`convert_ids_to_tokens` of every id; None for an id that is not used."""
+    added: dict[int, Added]
+    special_ids: dict[str, int]
+    """By role. BOS and EOS are what the post-processor adds, where it adds any."""
+    prefix: list[int]
+    suffix: list[int]
+    clean_spaces: bool
+    chat_templates: dict[str, str]
+    chats: list[str]
+    """Conversations rendered with those templates."""
+    config_size: int
+    config_ids: list[int]
+    """The special ids in `config.json`, which converters fall back on."""
+    components: dict[str, Component | None]
+    """Empty if the tokenizer is not backed by `tokenizers`. The model is without its vocabulary and merges."""
+    merges: list[list[str]]
+    scores: list[float]
+    unknown_id: int | None
+    """What the model itself gives for an unknown character."""
+    garbled: dict[int, str]
+    """The added tokens that the byte-level decoder gets wrong, and what it gives."""
+    warnings: list[str]
+
+    @property
+    def model(self) -> Component:
+        return self.components.get("model") or {}
+
+    def parts(self, stage: str) -> list[Component]:
+        return list(flatten(self.components.get(stage)))
+
+    @property
+    def byte_level(self) -> bool:
+        return any(part["type"] == "ByteLevel" for part in self.parts("pre_tokenizer"))
+
+    @cached_property
+    def charsmaps(self) -> list[bytes]:
+        found = (part["precompiled_charsmap"] for part in self.parts("normalizer") if part["type"] == "Precompiled")
+        return [base64.b64decode(text) for text in found if text]
+
+    @cached_property
+    def types(self) -> list[TokenType]:
+        types = [TokenType.UNUSED if piece is None else TokenType.NORMAL for piece in self.pieces]
+        if self.model.get("byte_fallback"):
+            for token_id, piece in enumerate(self.pieces):
+                if piece and BYTE_PIECE.fullmatch(piece):
+                    types[token_id] = TokenType.BYTE
+        for token_id, token in self.added.items():
+            special = TokenType.UNKNOWN if token_id == self.unknown_id else TokenType.CONTROL
+            types[token_id] = special if token.special else TokenType.USER_DEFINED
+        return types
+
+
+def flatten(component: Component | None) -> Iterator[Component]:
+    if component and component["type"] == "Sequence":
+        for inner in next(value for value in component.values() if isinstance(value, list)):
+            yield from flatten(inner)
+    elif component:
+        yield component

@@ -1,0 +1,117 @@
+"""Load a tokenizer with transformers, also from folders that `AutoTokenizer` cannot place."""
+
+import json
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from tokparity.errors import TokparityError
+from tokparity.hub import ModelFiles
+from tokparity.textfile import read_lines, read_text
+
+
+def import_transformers() -> Any:
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")
+    import transformers
+
+    return transformers
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """The object in a model's file, or an empty one if there is no such file."""
+    try:
+        data = json.loads(read_text(path)) if path.is_file() else {}
+    except (ValueError, RecursionError) as error:
+        raise TokparityError(f"{path} is not valid JSON: {error}. Download it again.") from error
+    if not isinstance(data, dict):
+        raise TokparityError(f"{path} does not hold a JSON object. Download it again.")
+    return data
+
+
+def settings(files: ModelFiles, name: str) -> dict[str, Any]:
+    return read_json(files.path / name) if files.path.is_dir() else {}
+
+
+def tokenizer_json(files: ModelFiles) -> Path | None:
+    path = files.path / "tokenizer.json" if files.path.is_dir() else files.path
+    return path if path.is_file() else None
+
+
+def sentencepiece_model(files: ModelFiles) -> Path | None:
+    found = [path for path in files.files() if ".model" in path.suffixes]
+    return min(found, key=lambda path: (path.name != "tokenizer.model", path.name), default=None)
+
+
+def load_tokenizer(files: ModelFiles, trust_remote_code: bool) -> tuple[Any, list[str]]:
+    """The transformers tokenizer, and warnings about anything that had to be assumed."""
+    config, tokenizer_config = settings(files, "config.json"), settings(files, "tokenizer_config.json")
+    has_vocabulary = any("vocab" in path.name or "token" in path.name.replace("tokenizer_config", "") for path in files.files())
+    if not (has_vocabulary or sentencepiece_model(files) or tokenizer_json(files) or "tokenizer_class" in tokenizer_config):
+        raise TokparityError(
+            f"{files.label} has no tokenizer: no tokenizer.json, vocab.json, vocab.txt or SentencePiece model. "
+            "Pass the original model, not a repository of GGUFs."
+        )
+    transformers = import_transformers()
+    auto_map = tokenizer_config.get("auto_map") or {}
+    own_class = hasattr(transformers, tokenizer_config.get("tokenizer_class") or "?")
+    if (isinstance(auto_map, list) or "AutoTokenizer" in auto_map) and not (trust_remote_code or own_class):
+        raise TokparityError(
+            f"{files.label} defines its tokenizer in its own Python code. "
+            "Read that code, then pass --trust-remote-code to run it."
+        )
+    try:
+        if not files.path.is_dir():
+            return transformers.PreTrainedTokenizerFast(tokenizer_file=str(files.path)), []
+        if "model_type" in config or "tokenizer_class" in tokenizer_config:
+            return transformers.AutoTokenizer.from_pretrained(files.path, trust_remote_code=trust_remote_code), []
+        return _load_bare(files, tokenizer_config)
+    except TokparityError:
+        raise
+    except Exception as error:  # transformers raises every kind of error for a damaged file.
+        if path := tokenizer_json(files):
+            read_json(path)
+        reason = " ".join(str(error).split())[:300]
+        raise TokparityError(
+            f"transformers cannot load the tokenizer of {files.label} ({type(error).__name__}: {reason}). "
+            "Check that its tokenizer files are all there, and whole."
+        ) from error
+
+
+def _load_bare(files: ModelFiles, tokenizer_config: dict[str, Any]) -> tuple[Any, list[str]]:
+    """Nothing names a tokenizer class, so the files that are there decide."""
+    transformers, folder = import_transformers(), files.path
+    if tokenizer_json(files):
+        return transformers.PreTrainedTokenizerFast.from_pretrained(folder), []
+    if model := sentencepiece_model(files):
+        return _load_sentencepiece(files, model), []
+    if (folder / "vocab.json").is_file() and (folder / "merges.txt").is_file():
+        vocab = read_json(folder / "vocab.json")
+        kind = "Roberta" if {"<s>", "</s>", "<unk>", "<pad>", "<mask>"} <= vocab.keys() else "GPT2"
+        tokenizer = getattr(transformers, kind + "TokenizerFast").from_pretrained(folder)
+        return tokenizer, [f"{files.label} names no tokenizer class, so it is read as a {kind}Tokenizer"]
+    if (folder / "vocab.txt").is_file():
+        cased = any(line != line.lower() and line.isascii() and line[0] not in "[<" for line in read_lines(folder / "vocab.txt"))
+        lowercase = tokenizer_config.get("do_lower_case", not cased)
+        tokenizer = transformers.BertTokenizerFast.from_pretrained(folder, do_lower_case=lowercase)
+        return tokenizer, [f"{files.label} names no tokenizer class, so it is read as a BertTokenizer with do_lower_case={lowercase}"]
+    raise TokparityError(f"{files.label} has only part of a tokenizer. Add its tokenizer.json, or merges.txt beside vocab.json.")
+
+
+def _load_sentencepiece(files: ModelFiles, model: Path) -> Any:
+    transformers = import_transformers()
+    with tempfile.TemporaryDirectory() as scratch:
+        for path in files.files():
+            if path.parent == files.path and ".model" not in path.suffixes:
+                shutil.copy(path, scratch)
+        # transformers 5 reads any SentencePiece model, but only under this name. Version 4 needs a class.
+        shutil.copy(model, Path(scratch, "tokenizer.model"))
+        if hasattr(transformers, "TokenizersBackend"):
+            return transformers.AutoTokenizer.from_pretrained(scratch, trust_remote_code=False)
+        proto = transformers.convert_slow_tokenizer.import_protobuf().ModelProto.FromString(model.read_bytes())
+        if proto.trainer_spec.model_type == proto.trainer_spec.BPE:
+            return transformers.LlamaTokenizerFast.from_pretrained(scratch)
+        shutil.copy(model, Path(scratch, "spiece.model"))
+        return transformers.T5TokenizerFast.from_pretrained(scratch, extra_ids=0)

@@ -1,0 +1,38 @@
+"""The order in which a BPE's merges build its pieces, which is what SentencePiece's scores express.
+
+Several merges may spell one piece, but only one ever fires. If a stretch of text ends up as one
+piece, no merge crossed its ends, so it went through the same steps as that piece does alone.
+"""
+
+import itertools
+from collections.abc import Mapping, Sequence
+
+Ranks = Mapping[tuple[str, str], int]
+
+
+def pair_ranks(merges: Sequence[Sequence[str]]) -> Ranks:
+    return {(left, right): rank for rank, (left, right) in enumerate(merges)}
+
+
+def merge_alone(piece: str, ranks: Ranks) -> tuple[list[str], int | None]:
+    """What the merges make of `piece`'s characters, and the rank of the last one used."""
+    symbols, last = list(piece), None
+    while found := [(ranks[pair], at) for at, pair in enumerate(itertools.pairwise(symbols)) if pair in ranks]:
+        last, at = min(found)
+        symbols[at : at + 2] = [symbols[at] + symbols[at + 1]]
+    return symbols, last
+
+
+def pieces_in_order(merges: Sequence[Sequence[str]]) -> list[str]:
+    """The pieces that merges make, the best first."""
+    places: dict[str, list[int]] = {}
+    for rank, (left, right) in enumerate(merges):
+        places.setdefault(left + right, []).append(rank)
+    ranks = pair_ranks(merges)
+    order = {}
+    for piece, found in places.items():
+        # Merges that stand together rank alike, whichever of them fires.
+        symbols, rank = ([piece], found[0]) if found[-1] - found[0] < len(found) else merge_alone(piece, ranks)
+        if rank is not None and len(symbols) == 1:
+            order[piece] = rank
+    return sorted(order, key=order.__getitem__)

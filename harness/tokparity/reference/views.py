@@ -1,0 +1,182 @@
+"""Hugging Face's views of one tokenizer, loaded and ready to be asked."""
+
+import dataclasses
+import json
+import threading
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Protocol
+
+from tokparity.errors import TokparityError, UnsupportedError
+from tokparity.hub import ModelFiles
+from tokparity.reference import corrections
+from tokparity.reference.describe import describe
+from tokparity.reference.facts import Facts
+from tokparity.reference.load import (
+    import_transformers,
+    load_tokenizer,
+    read_json,
+    sentencepiece_model,
+    settings,
+    tokenizer_json,
+)
+from tokparity.results import EncodeOptions, Ids
+from tokparity.vocab.pieces import to_byte_chars
+
+VIEWS = ("auto", "transformers", "tokenizers", "sentencepiece")
+_ENCODING_METHODS = ("__call__", "_call_one", "encode_plus", "batch_encode_plus", "_encode_plus", "_batch_encode_plus")
+_TRIAL_TEXTS = ("", " a  b ", "Héllo, wörld!\n12", "x" * 600 + " y" * 600)
+
+
+class View(Protocol):
+    @property
+    def facts(self) -> Facts: ...
+
+    @property
+    def backend(self) -> Any:
+        """The `tokenizers.Tokenizer` behind it, or None."""
+
+    def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids]: ...
+
+    def decode(self, batch: Sequence[Ids]) -> list[str]: ...
+
+    def clean(self, text: str) -> str:
+        """What the view does to the decoder's text."""
+
+
+def _encode_with(backend: Any, texts: Sequence[str], options: EncodeOptions) -> list[Ids]:
+    backend.encode_special_tokens = not options.parse_special
+    return [encoding.ids for encoding in backend.encode_batch_fast(texts, add_special_tokens=options.add_special)]
+
+
+def _unlimited(backend: Any) -> Any:
+    backend.no_padding()
+    backend.no_truncation()
+    return backend
+
+
+class TransformersView:
+    """`AutoTokenizer` as users call it. With `corrected`, this is the view `auto`."""
+
+    def __init__(self, files: ModelFiles, trust_remote_code: bool, corrected: bool) -> None:
+        self.tokenizer, warnings = load_tokenizer(files, trust_remote_code)
+        fast = isinstance(self.tokenizer, import_transformers().PreTrainedTokenizerFast)
+        self.backend = _unlimited(self.tokenizer.backend_tokenizer) if fast else None
+        self._corrected = corrected and fast
+        self._lock = threading.Lock()  # Flags are set on the tokenizer, not passed to it.
+        state = json.loads(self.backend.to_str()) if fast else {}
+        self.replaced: dict[str, Any] = {}
+        if self._corrected and state["model"]["type"] == "BPE" and (path := tokenizer_json(files)):
+            self._restore(corrections.authors_stages(read_json(path), state, settings(files, "tokenizer_config.json")), state)
+        self.facts = describe(self.tokenizer, self.backend, state, files, warnings)
+
+    def _restore(self, stages: dict[str, Any], state: dict[str, Any]) -> None:
+        donor = corrections.components_only(stages)
+        for stage in stages:
+            self.replaced[stage] = state[stage]
+            setattr(self.backend, stage, getattr(donor, stage))
+        state |= stages
+
+    def encode_as_users_do(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids]:
+        flags = {"add_special_tokens": options.add_special, "split_special_tokens": not options.parse_special}
+        return list(self.tokenizer(list(texts), padding=False, truncation=False, verbose=False, **flags)["input_ids"])
+
+    @cached_property
+    def _backend_will_do(self) -> bool:
+        """The backend is three times as fast. It is used only if no class steps in, and a trial agrees."""
+        base = import_transformers().PreTrainedTokenizerFast
+        if self.backend is None or any(
+            getattr(type(self.tokenizer), name, None) is not getattr(base, name, None) for name in _ENCODING_METHODS
+        ):
+            return False
+        added = [token.content for token in self.facts.added.values()][:3]
+        texts = [*_TRIAL_TEXTS, *(f"a{token}b {token} c" for token in added)]
+        return self.encode_as_users_do(texts, EncodeOptions()) == _encode_with(self.backend, texts, EncodeOptions())
+
+    @cached_property
+    def _model_without_control_pieces(self) -> Any:
+        return corrections.unigram_without_control_pieces(self.facts)
+
+    def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids]:
+        with self._lock:
+            if not (self._corrected and self.facts.scores and not options.parse_special):
+                return self._encode(texts, options)
+            model, self.backend.model = self.backend.model, self._model_without_control_pieces
+            try:
+                return self._encode(texts, options)
+            finally:
+                self.backend.model = model
+
+    def _encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids]:
+        if self._backend_will_do:
+            return _encode_with(self.backend, texts, options)
+        return self.encode_as_users_do(texts, options)
+
+    def decode(self, batch: Sequence[Ids]) -> list[str]:
+        with self._lock:
+            if not self._corrected:
+                return [self.tokenizer.decode(ids, skip_special_tokens=False) for ids in batch]
+            texts: list[str] = self.backend.decode_batch(batch, skip_special_tokens=False)
+            if garbled := self.facts.garbled.keys():
+                texts = [t if garbled.isdisjoint(ids) else self._ungarbled(ids) for t, ids in zip(texts, batch, strict=True)]
+        return list(map(self.clean, texts)) if self.facts.clean_spaces else texts
+
+    def _ungarbled(self, ids: Ids) -> str:
+        pieces = ((i, self.facts.pieces[i] or "") for i in ids)
+        return str(self.backend.decoder.decode([to_byte_chars(p) if i in self.facts.garbled else p for i, p in pieces]))
+
+    def clean(self, text: str) -> str:
+        return str(self.tokenizer.clean_up_tokenization(text)) if self.facts.clean_spaces else text
+
+
+class TokenizersView:
+    """`tokenizer.json` alone. Which token is BOS or EOS, and the chat template, still come from transformers."""
+
+    def __init__(self, files: ModelFiles, auto: TransformersView) -> None:
+        from tokenizers import Tokenizer
+
+        path = tokenizer_json(files)
+        if path is None:
+            raise TokparityError(f"{files.label} has no tokenizer.json. Choose another --reference.")
+        self.backend = _unlimited(Tokenizer.from_file(str(path)))
+        self._files, self._auto, self._lock = files, auto, threading.Lock()
+
+    @cached_property
+    def facts(self) -> Facts:
+        facts = describe(self._auto.tokenizer, self.backend, json.loads(self.backend.to_str()), self._files, [])
+        return dataclasses.replace(facts, clean_spaces=False)
+
+    def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids]:
+        with self._lock:
+            return _encode_with(self.backend, texts, options)
+
+    def decode(self, batch: Sequence[Ids]) -> list[str]:
+        with self._lock:
+            return list(self.backend.decode_batch(batch, skip_special_tokens=False))
+
+    def clean(self, text: str) -> str:
+        return text
+
+
+class SentencePieceView:
+    """How the SentencePiece model cuts text. It knows no added tokens, so the rest is `auto`'s."""
+
+    def __init__(self, files: ModelFiles, auto: TransformersView) -> None:
+        from sentencepiece import SentencePieceProcessor
+
+        path = sentencepiece_model(files)
+        if path is None:
+            raise TokparityError(f"{files.label} has no SentencePiece model. Choose another --reference.")
+        try:
+            self._processor = SentencePieceProcessor(model_proto=path.read_bytes())
+        except (RuntimeError, ValueError) as error:
+            raise UnsupportedError(f"{path} is not a SentencePiece model. Download it again.") from error
+        self.facts, self.backend, self.decode, self.clean = auto.facts, auto.backend, auto.decode, auto.clean
+        # Models such as XLM-R number the same pieces otherwise, so ids are matched by spelling.
+        ids = {piece: token_id for token_id, piece in enumerate(self.facts.pieces)}
+        own = self._processor.id_to_piece(list(range(len(self._processor))))
+        self._ids = [ids.get(piece, token_id) for token_id, piece in enumerate(own)]
+
+    def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids]:
+        prefix, suffix = (self.facts.prefix, self.facts.suffix) if options.add_special else ([], [])
+        return [[*prefix, *map(self._ids.__getitem__, ids), *suffix] for ids in self._processor.encode(list(texts))]

@@ -1,0 +1,231 @@
+"""What a run asks and finds, as plain data. docs/formats.md describes the JSON form."""
+
+import dataclasses
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tokparity.errors import TokparityError
+from tokparity.textfile import read_text
+
+SCHEMA = 1
+CHECKS = ("metadata", "ids", "encode", "decode")
+BLAMES = ("file", "implementation", "format", "reference", "unknown")
+
+Ids = list[int]
+
+
+class EncodeOptions(NamedTuple):
+    add_special: bool = True
+    """Add BOS and EOS, or CLS and SEP, as the tokenizer is configured to."""
+    parse_special: bool = True
+    """Let control tokens in the text match. User-defined ones always do."""
+
+
+ALL_OPTIONS = tuple(EncodeOptions(add, parse) for add in (True, False) for parse in (True, False))
+
+
+@dataclass(frozen=True)
+class Failure:
+    """An implementation's answer when it has none for one input."""
+
+    kind: str
+    """`error` if it said so itself, else `crash` or `timeout`."""
+    message: str = ""
+    signal: str | None = None
+
+
+def portable(value: Any) -> Any:
+    """An answer in the form that reports keep: bytes as text if they are UTF-8, else as `{"hex": ...}`."""
+    if isinstance(value, Failure):
+        return {"error": value.message}
+    if not isinstance(value, bytes):
+        return value
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        return {"hex": value.hex()}
+
+
+@dataclass(kw_only=True)
+class Difference:
+    """One input on which the two sides part."""
+
+    check: str
+    """metadata, piece, detokenize, encode, decode, load, crash or timeout."""
+    token_id: int | None = None
+    key: str | None = None
+    text: str | None = None
+    ids: Ids | None = None
+    signal: str | None = None
+    add_special: bool = True
+    parse_special: bool = True
+    expected: Any = None
+    result: Any = None
+
+    @property
+    def options(self) -> EncodeOptions:
+        return EncodeOptions(self.add_special, self.parse_special)
+
+    def as_difference(self) -> "Difference":
+        return Difference(**{item.name: getattr(self, item.name) for item in dataclasses.fields(Difference)})
+
+
+@dataclass(kw_only=True)
+class Finding(Difference):
+    """All `count` differences of one cause, shown by the smallest."""
+
+    count: int = 1
+    blame: str = "unknown"
+    signature: dict[str, Any] = field(default_factory=dict)
+    cause: str = ""
+    known: bool = False
+    advice: str = ""
+    corpus_count: int = 0
+    """How many of the user's own texts this cause touches."""
+    pieces: dict[str, str] = field(default_factory=dict)
+    """The spelling of each id in the example, so that a report can be drawn without the tokenizer."""
+
+
+@dataclass
+class CheckResult:
+    status: str = "not run"
+    differences: int = 0
+    reason: str | None = None
+
+
+@dataclass(kw_only=True)
+class Run:
+    """One GGUF in one implementation."""
+
+    model: str
+    revision: str | None = None
+    reference: str = "auto"
+    gguf: str | None = None
+    vocab_hash: str | None = None
+    impl: str
+    impl_version: str | None = None
+    status: str = "error"
+    error: str | None = None
+    warnings: list[str] = field(default_factory=list)
+    extension_keys: list[str] = field(default_factory=list)
+    checked: dict[str, int] = field(default_factory=lambda: {"ids": 0, "texts": 0, "bytes": 0})
+    checks: dict[str, CheckResult] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+    differences: list[Difference] = field(default_factory=list)
+    """The first few of each kind that are not known: the `ERROR` lines."""
+    omitted: dict[str, int] = field(default_factory=dict)
+    """How many more of each kind there are."""
+    fixed: list[Finding] = field(default_factory=list)
+    """Known differences that no longer occur."""
+    notes: list[str] = field(default_factory=list)
+    same_as: str | None = None
+    """The GGUF with an identical tokenizer whose results these are."""
+    unavailable: bool = False
+    """Whether `error` says that the implementation is missing or unbuilt."""
+    command: list[str] = field(default_factory=list)
+    """The arguments that name this model, file and implementation."""
+
+
+@dataclass
+class Change:
+    """Where a bisect saw behaviour change."""
+
+    last_old: str
+    first_new: str
+    skipped: list[str] = field(default_factory=list)
+    """Untestable steps between the two, any of which may be the first new one."""
+    old: list[Difference] = field(default_factory=list)
+    new: list[Difference] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class Report:
+    seed: int = 0
+    suite: str = "quick"
+    versions: dict[str, str] = field(default_factory=dict)
+    runs: list[Run] = field(default_factory=list)
+    changes: list[Change] | None = None
+
+    @property
+    def exit_code(self) -> int:
+        """2 if anything could not be checked, else 1 if anything failed, else 0."""
+        statuses = {run.status for run in self.runs}
+        return 2 if not statuses or statuses - {"pass", "fail"} else int("fail" in statuses)
+
+    def to_json(self) -> str:
+        data = {"schema": SCHEMA, **_plain(self)}
+        if self.changes is None:
+            del data["changes"]
+        return _dump(data, 0) + "\n"
+
+    @classmethod
+    def read(cls, path: Path | str) -> "Report":
+        try:
+            data = json.loads(read_text(Path(path)))
+            if data["schema"] != SCHEMA:
+                raise TokparityError(f"{path} has schema {data['schema']!r}, not {SCHEMA}. Upgrade tokparity.")
+            return cls.from_data(data)
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+            raise TokparityError(
+                f"{path} is not a tokparity report ({type(error).__name__}: {error}). "
+                "Pass a .json file written by `tokparity check --report`."
+            ) from error
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> "Report":
+        runs = [
+            _build(Run, run, findings=Finding, fixed=Finding, differences=Difference, checks=CheckResult)
+            for run in data["runs"]
+        ]
+        changes = [_build(Change, c, old=Difference, new=Difference) for c in data["changes"]] if "changes" in data else None
+        report: Report = _build(cls, {**data, "runs": runs, "changes": changes})
+        return report
+
+
+def merge_reports(reports: Sequence[Report]) -> Report:
+    """One report with every run, in order."""
+    changes = [change for report in reports for change in report.changes or ()]
+    return Report(
+        seed=reports[0].seed,
+        suite=reports[0].suite,
+        versions={name: version for report in reports for name, version in report.versions.items()},
+        runs=[run for report in reports for run in report.runs],
+        changes=changes or None,
+    )
+
+
+def _build(kind: Any, data: dict[str, Any], **nested: Any) -> Any:
+    """Fields that a later release added to the same schema are passed over."""
+    values = {item.name: data[item.name] for item in dataclasses.fields(kind) if item.name in data}
+    for name in nested.keys() & values.keys():
+        inner = values[name]
+        if isinstance(inner, dict):
+            values[name] = {key: _build(nested[name], item) for key, item in inner.items()}
+        else:
+            values[name] = [_build(nested[name], item) for item in inner]
+    return kind(**values)
+
+
+def _plain(value: Any) -> Any:
+    """As `dataclasses.asdict`, which takes a second to copy one long list of ids."""
+    if dataclasses.is_dataclass(value):
+        return {item.name: _plain(getattr(value, item.name)) for item in dataclasses.fields(value)}
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list) and value and not isinstance(value[0], int):
+        return list(map(_plain, value))
+    return value
+
+
+def _dump(value: Any, depth: int) -> str:
+    """Indented JSON that keeps a list of ids on one line."""
+    indent = "\n" + "  " * (depth + 1)
+    if isinstance(value, dict) and value:
+        items = (f"{json.dumps(key)}: {_dump(item, depth + 1)}" for key, item in value.items())
+        return "{" + indent + f",{indent}".join(items) + indent[:-2] + "}"
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        return "[" + indent + f",{indent}".join(_dump(item, depth + 1) for item in value) + indent[:-2] + "]"
+    return json.dumps(value)

@@ -1,0 +1,66 @@
+"""Reading users' text files: corpora, golden files, TOML and reports."""
+
+import codecs
+import gzip
+import io
+import re
+import tomllib
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from tokparity.errors import TokparityError
+
+_BOMS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def require_unicode(text: str, where: str) -> str:
+    """Return `text`, unless it holds a lone surrogate, which no tokenizer can be given."""
+    if found := _SURROGATE.search(text):
+        raise TokparityError(
+            f"{where} is not valid Unicode: it holds the lone surrogate U+{ord(found[0]):04X}. "
+            "Remove it, or save the text as UTF-8."
+        )
+    return text
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    """Stream a file's lines with their endings. Only LF ends a line. gzip and a BOM are undone."""
+    number = 0
+    try:
+        with path.open("rb") as raw:
+            packed = raw.peek(2)[:2] == b"\x1f\x8b"
+            stream = gzip.GzipFile(fileobj=raw) if packed else raw
+            start = stream.peek(4)
+            encoding = next((name for bom, name in _BOMS if start.startswith(bom)), "utf-8-sig")
+            errors = "surrogateescape" if encoding == "utf-8-sig" else "surrogatepass"
+            for line in io.TextIOWrapper(stream, encoding, errors, newline="\n"):
+                number += 1
+                if errors == "surrogateescape" and (bad := _SURROGATE.search(line)):
+                    raise TokparityError(
+                        f"{path}, line {number}: byte 0x{ord(bad[0]) & 0xFF:02X} is not UTF-8. "
+                        "Save the file as UTF-8, for example with `iconv -f ENCODING -t UTF-8`."
+                    )
+                yield line if errors == "surrogateescape" else require_unicode(line, f"{path}, line {number}")
+    except (OSError, EOFError, zlib.error, UnicodeError) as error:
+        where = f"{path} past line {number}" if number else path
+        reason = getattr(error, "strerror", None) or error
+        raise TokparityError(f"cannot read {where}: {reason}. Check the path and the file.") from error
+
+
+def read_text(path: Path) -> str:
+    return "".join(read_lines(path))
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise TokparityError(f"{path} is not valid TOML: {error}. Correct that place.") from error

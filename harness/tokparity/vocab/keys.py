@@ -1,0 +1,104 @@
+"""The GGUF keys that describe a tokenizer, and their types. docs/formats.md says what each means."""
+
+from tokparity.vocab.header import Kind
+
+_STANDARD = "tokenizer.ggml."
+MODEL = _STANDARD + "model"
+PRE = _STANDARD + "pre"
+TOKENS = _STANDARD + "tokens"
+TOKEN_TYPE = _STANDARD + "token_type"
+TOKEN_TYPE_COUNT = _STANDARD + "token_type_count"
+SCORES = _STANDARD + "scores"
+MERGES = _STANDARD + "merges"
+CHARSMAP = _STANDARD + "precompiled_charsmap"
+ADD_BOS = _STANDARD + "add_bos_token"
+ADD_EOS = _STANDARD + "add_eos_token"
+ADD_SPACE_PREFIX = _STANDARD + "add_space_prefix"
+REMOVE_EXTRA_WHITESPACES = _STANDARD + "remove_extra_whitespaces"
+CLEAN_SPACES = _STANDARD + "clean_spaces"
+NFC = _STANDARD + "normalizer.nfc"
+LOWERCASE = _STANDARD + "normalizer.lowercase"
+STRIP_ACCENTS = _STANDARD + "normalizer.strip_accents"
+PREPEND_SCHEME = _STANDARD + "metaspace.prepend_scheme"
+CHAT_TEMPLATE = "tokenizer.chat_template"
+CHAT_TEMPLATE_NAMES = "tokenizer.chat_templates"
+
+SPECIAL_IDS = {
+    "bos": _STANDARD + "bos_token_id",
+    "eos": _STANDARD + "eos_token_id",
+    "unk": _STANDARD + "unknown_token_id",
+    "sep": _STANDARD + "seperator_token_id",  # The format spells it so.
+    "pad": _STANDARD + "padding_token_id",
+    "cls": _STANDARD + "cls_token_id",
+    "mask": _STANDARD + "mask_token_id",
+}
+
+EXTENSION = "tokenizer.tokparity."
+EXTENSION_VERSION = 1
+X_VERSION = EXTENSION + "version"
+X_LSTRIP = EXTENSION + "added.lstrip"
+X_RSTRIP = EXTENSION + "added.rstrip"
+X_SINGLE_WORD = EXTENSION + "added.single_word"
+X_NORMALIZED = EXTENSION + "added.normalized"
+X_NORMALIZED_FORMS = EXTENSION + "added.normalized_forms"
+X_NORMALIZER = EXTENSION + "normalizer"
+X_SPLIT = EXTENSION + "split"
+X_IGNORE_MERGES = EXTENSION + "ignore_merges"
+X_MERGES = EXTENSION + "merges"
+X_SCORES = EXTENSION + "scores"
+X_UNKNOWN = EXTENSION + "unknown"
+X_WORD_LIMIT = EXTENSION + "word_limit"
+X_TEMPLATE = EXTENSION + "template"
+X_DECODER = EXTENSION + "decoder"
+
+BEHAVIOURS = {
+    X_LSTRIP: "added tokens that swallow the space before them (lstrip)",
+    X_RSTRIP: "added tokens that swallow the space after them (rstrip)",
+    X_SINGLE_WORD: "added tokens that match only as whole words",
+    X_NORMALIZED: "added tokens that are matched after the normalizer",
+    X_NORMALIZED_FORMS: "added tokens that the normalizer respells",
+    X_NORMALIZER: "a normalizer chain",
+    X_SPLIT: "a split that has no name",
+    X_IGNORE_MERGES: "an ignore_merges setting that no name gives",
+    X_MERGES: "merges that scores cannot express",
+    X_SCORES: "scores finer than float32, which break ties",
+    X_UNKNOWN: "the treatment of unknown characters",
+    X_WORD_LIMIT: "a word limit other than 100 characters",
+    X_TEMPLATE: "special tokens around the text other than one BOS and one EOS",
+    X_DECODER: "a decoder chain",
+}
+"""What a runtime misses by ignoring each extension key."""
+
+TYPES: dict[str, tuple[Kind, Kind | None]] = {
+    **dict.fromkeys(
+        (MODEL, PRE, PREPEND_SCHEME, CHAT_TEMPLATE, X_NORMALIZER, X_SPLIT, X_DECODER, X_UNKNOWN),
+        (Kind.STRING, None),
+    ),
+    **dict.fromkeys(
+        (ADD_BOS, ADD_EOS, ADD_SPACE_PREFIX, REMOVE_EXTRA_WHITESPACES, CLEAN_SPACES),
+        (Kind.BOOL, None),
+    ),
+    **dict.fromkeys((NFC, LOWERCASE, STRIP_ACCENTS, X_IGNORE_MERGES), (Kind.BOOL, None)),
+    **dict.fromkeys((*SPECIAL_IDS.values(), TOKEN_TYPE_COUNT, X_VERSION, X_WORD_LIMIT), (Kind.UINT32, None)),
+    **dict.fromkeys((TOKENS, MERGES, CHAT_TEMPLATE_NAMES, X_MERGES, X_NORMALIZED_FORMS), (Kind.ARRAY, Kind.STRING)),
+    **dict.fromkeys(
+        (TOKEN_TYPE, X_LSTRIP, X_RSTRIP, X_SINGLE_WORD, X_NORMALIZED, X_TEMPLATE),
+        (Kind.ARRAY, Kind.INT32),
+    ),
+    SCORES: (Kind.ARRAY, Kind.FLOAT32),
+    X_SCORES: (Kind.ARRAY, Kind.FLOAT64),
+    CHARSMAP: (Kind.ARRAY, Kind.UINT8),
+}
+
+OTHER_ITEM_KINDS = {SCORES: Kind.INT32, CHARSMAP: Kind.INT8}
+"""Array types that llama.cpp also accepts."""
+
+
+def type_of(key: str) -> tuple[Kind, Kind | None] | None:
+    return TYPES.get(CHAT_TEMPLATE if key.startswith(CHAT_TEMPLATE + ".") else key)
+
+
+def template_key(name: str) -> str:
+    """The key of the chat template that Hugging Face calls `name`."""
+    plain = "".join(c if c.isascii() and c.isalnum() else "_" for c in name)
+    return CHAT_TEMPLATE if name == "default" else f"{CHAT_TEMPLATE}.{plain}"

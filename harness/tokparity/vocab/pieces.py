@@ -1,0 +1,45 @@
+"""How GGUF and Hugging Face spell pieces."""
+
+import re
+
+from tokparity.vocab.data import ADDED_TYPES
+
+SPACE = "▁"
+BYTE_PIECE = re.compile("<0x([0-9A-Fa-f]{2})>")
+
+_PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
+_SHIFTED = [byte for byte in range(256) if byte not in _PRINTABLE]
+BYTE_CHARS = "".join(chr(byte if byte in _PRINTABLE else 0x100 + _SHIFTED.index(byte)) for byte in range(256))
+"""Byte-level BPE's character for each byte."""
+
+_CHAR_BYTES = {char: byte for byte, char in enumerate(BYTE_CHARS)}
+
+
+def to_byte_chars(text: str) -> str:
+    return text.encode().decode("latin-1").translate(BYTE_CHARS)
+
+
+def from_byte_chars(piece: str) -> bytes:
+    """The bytes of a byte-level piece. One with a character outside the alphabet stands for itself."""
+    try:
+        return bytes([_CHAR_BYTES[char] for char in piece])
+    except KeyError:
+        return piece.encode("utf-8", "surrogateescape")
+
+
+def store_wordpiece(piece: str, token_type: int) -> str:
+    """WordPiece marks the pieces that continue a word, and GGUF marks those that start one."""
+    if token_type in ADDED_TYPES:
+        return piece
+    return piece[2:] if piece.startswith("##") and piece != "##" else SPACE + piece
+
+
+def restore_wordpiece(stored: str, token_type: int) -> str:
+    # Converters until 2025 left every `[unused0]` unmarked, whatever its type.
+    if token_type in ADDED_TYPES or (stored.startswith("[") and stored.endswith("]")):
+        return stored
+    return stored[1:] if stored.startswith(SPACE) and stored != SPACE else "##" + stored
+
+
+def padding(token_id: int) -> str:
+    return f"[PAD{token_id}]"
