@@ -138,7 +138,9 @@ def generate() -> dict[str, Any]:
         "classes": {name: spans(members) for name, members in classes.items()},
         "combining": combining_ranks(low),
         "canonical": tabled,
-        "compatible": {c: d for c, d in changes(normalizers.NFKD(), chars.replace("\uff5c", "")).items() if nfd.get(c) != d}
+        "compatible": {
+            c: d for c, d in changes(normalizers.NFKD(), chars.replace("\uff5c", "")).items() if nfd.get(c) != d
+        }
         | {"\uff5c": normalizers.NFKD().normalize_str("\uff5c")},  # It becomes the separator of `changes`.
         "composed": {nfc(d[:-1]) + d[-1]: c for c, d in tabled.items() if nfc(d) == c},
         "lowercase": changes(normalizers.Lowercase(), chars),

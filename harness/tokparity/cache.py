@@ -10,6 +10,14 @@ import platformdirs
 
 from tokparity.errors import TokparityError
 
+FOLDERS = {
+    "vocabs": "converted vocabularies",
+    "answers": "Hugging Face's answers",
+    "llama.cpp": "installed builds",
+    "conda": "the packages that those come from",
+    "bisect": "worktrees, builds and unfinished bisects",
+}
+
 
 def cache_dir() -> Path:
     """`TOKPARITY_CACHE`, else the platform's user cache folder."""

@@ -84,7 +84,9 @@ def _download(repo: str, revision: str | None, with_code: bool) -> Path:
     # The hub's patterns let `*` cross folders, so the copies under onnx/ and the like are excluded by name.
     nested = ["[!a]*/*", "a[!d]*/*"]
     try:
-        return Path(huggingface_hub.snapshot_download(repo, revision=revision, allow_patterns=patterns, ignore_patterns=nested))
+        return Path(
+            huggingface_hub.snapshot_download(repo, revision=revision, allow_patterns=patterns, ignore_patterns=nested)
+        )
     except Exception as error:  # The HTTP library, and so its errors, differ between versions of the client.
         raise TokparityError(explain_hub_error(repo, revision, error)) from error
 

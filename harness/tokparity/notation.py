@@ -11,7 +11,7 @@ _RUNS = re.compile(rf"(?s)(.)\1{{{_LONG_RUN},}}")
 _MAX_LENGTH = 4000
 
 
-def show(value: Any) -> str:
+def show(value: Any, limit: int | None = _MAX_LENGTH) -> str:
     """`'m'*50000` for a run of over 32 equal characters, and `[76]*50000` for ids."""
     if isinstance(value, dict) and "hex" in value:
         value = bytes.fromhex(value["hex"])
@@ -21,8 +21,8 @@ def show(value: Any) -> str:
         shown = _show_text(value)
     else:
         shown = _show_list(value) if isinstance(value, list) else repr(value)
-    if len(shown) > _MAX_LENGTH:
-        return f"{shown[:_MAX_LENGTH]}... ({len(shown) - _MAX_LENGTH:,} more characters in the JSON report)"
+    if limit and len(shown) > limit:
+        return f"{shown[:limit]}... ({len(shown) - limit:,} more characters in the JSON report)"
     return shown
 
 

@@ -69,6 +69,13 @@ class Difference:
     def options(self) -> EncodeOptions:
         return EncodeOptions(self.add_special, self.parse_special)
 
+    @property
+    def found_by(self) -> str:
+        """The one of `CHECKS` that runs this input, or `load`."""
+        if self.check in ("metadata", "load"):
+            return self.check
+        return "encode" if self.text is not None else "decode" if self.token_id is None else "ids"
+
     def as_difference(self) -> "Difference":
         return Difference(**{item.name: getattr(self, item.name) for item in dataclasses.fields(Difference)})
 
@@ -82,9 +89,15 @@ class Finding(Difference):
     signature: dict[str, Any] = field(default_factory=dict)
     cause: str = ""
     known: bool = False
+    fails: bool = True
+    """False if it is known, or its blame is outside `--fail-on`."""
+    checks: list[str] = field(default_factory=list)
+    """The checks that met it."""
     advice: str = ""
     corpus_count: int = 0
     """How many of the user's own texts this cause touches."""
+    extent: dict[str, int] = field(default_factory=dict)
+    """Its count, by kind, over the suite's inputs that no seed changes."""
     pieces: dict[str, str] = field(default_factory=dict)
     """The spelling of each id in the example, so that a report can be drawn without the tokenizer."""
 
@@ -139,15 +152,22 @@ class Change:
     """Untestable steps between the two, any of which may be the first new one."""
     old: list[Difference] = field(default_factory=list)
     new: list[Difference] = field(default_factory=list)
+    subject: str = ""
+    """A few words on the first new step, such as a commit's subject."""
+    command: str = ""
 
 
 @dataclass(kw_only=True)
 class Report:
     seed: int = 0
     suite: str = "quick"
+    suite_revision: int = 0
+    """Changes whenever a suite's inputs do."""
     versions: dict[str, str] = field(default_factory=dict)
     runs: list[Run] = field(default_factory=list)
     changes: list[Change] | None = None
+    remaining: list[Difference] = field(default_factory=list)
+    """Inputs on which a bisect's ends differ, and that it did not follow."""
 
     @property
     def exit_code(self) -> int:
@@ -158,7 +178,7 @@ class Report:
     def to_json(self) -> str:
         data = {"schema": SCHEMA, **_plain(self)}
         if self.changes is None:
-            del data["changes"]
+            del data["changes"], data["remaining"]
         return _dump(data, 0) + "\n"
 
     @classmethod
@@ -180,8 +200,10 @@ class Report:
             _build(Run, run, findings=Finding, fixed=Finding, differences=Difference, checks=CheckResult)
             for run in data["runs"]
         ]
-        changes = [_build(Change, c, old=Difference, new=Difference) for c in data["changes"]] if "changes" in data else None
-        report: Report = _build(cls, {**data, "runs": runs, "changes": changes})
+        changes = (
+            [_build(Change, c, old=Difference, new=Difference) for c in data["changes"]] if "changes" in data else None
+        )
+        report: Report = _build(cls, {**data, "runs": runs, "changes": changes}, remaining=Difference)
         return report
 
 
@@ -191,6 +213,7 @@ def merge_reports(reports: Sequence[Report]) -> Report:
     return Report(
         seed=reports[0].seed,
         suite=reports[0].suite,
+        suite_revision=reports[0].suite_revision,
         versions={name: version for report in reports for name, version in report.versions.items()},
         runs=[run for report in reports for run in report.runs],
         changes=changes or None,

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from tokparity.builtin import charclass
@@ -27,10 +27,15 @@ def _trie_pattern(texts: list[str], depth: int = 0) -> str:
     )
 
 
+def any_of(texts: Iterable[str]) -> re.Pattern[str]:
+    """Matches the longest of `texts` that it can."""
+    return re.compile(_trie_pattern([text for text in texts if text]) or "(?!)")
+
+
 class AddedTokens:
     def __init__(self, tokens: Mapping[str, AddedToken]) -> None:
         self._tokens = tokens
-        self._pattern = re.compile(_trie_pattern([text for text in tokens if text]) or "(?!)")
+        self._pattern = any_of(tokens)
 
     def cut(self, text: str, parse_special: bool) -> list[str | int]:
         """The ids of the added tokens in `text`, and the non-empty stretches around them."""

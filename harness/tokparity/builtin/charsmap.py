@@ -63,7 +63,8 @@ class Charsmap:
         for index, unit in enumerate(self._units):
             if unit & 0xFF and not unit >> 31:
                 children[index ^ (unit & 0xFF)].append(index)
-        found, waiting = {}, [(self._base(0), b"")]
+        found: dict[bytes, str] = {}
+        waiting = [(self._base(0), b"")]
         for _ in range(MAX_RULES):
             if not waiting:
                 return found

@@ -35,7 +35,10 @@ def _gpt4(digits: str, letters: str = r"\p{L}+", symbols: str = _SYMBOLS, spaces
 
 
 def _by_case(digits: str, suffix: str = "", symbols: str = _SYMBOLS_AND_SLASHES, without: str = "") -> str:
-    upper, lower = rf"[\p{{Lu}}\p{{Lt}}\p{{Lm}}\p{{Lo}}\p{{M}}{without}]", rf"[\p{{Ll}}\p{{Lm}}\p{{Lo}}\p{{M}}{without}]"
+    upper, lower = (
+        rf"[\p{{Lu}}\p{{Lt}}\p{{Lm}}\p{{Lo}}\p{{M}}{without}]",
+        rf"[\p{{Ll}}\p{{Lm}}\p{{Lo}}\p{{M}}{without}]",
+    )
     return f"{_LEAD}{upper}*{lower}+{suffix}|{_LEAD}{upper}+{lower}*{suffix}|{digits}|{symbols}|{_SPACES}"
 
 

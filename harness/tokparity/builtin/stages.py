@@ -25,7 +25,9 @@ class Stages:
 def stages_of(vocab: Vocab) -> Stages:
     families = {"gpt2": _byte_level, "gemma4": _byte_level, "llama": _llama, "bert": _bert, "t5": _t5}
     if vocab.family not in families:
-        raise UnsupportedError(f"{keys.MODEL} is {vocab.family!r}, and the built-in tokenizer knows {', '.join(families)}")
+        raise UnsupportedError(
+            f"{keys.MODEL} is {vocab.family!r}, and the built-in tokenizer knows {', '.join(families)}"
+        )
     if vocab.get(keys.X_VERSION, 1) > keys.EXTENSION_VERSION:
         raise UnsupportedError("its extension keys are from a later tokparity")
     stages = families[vocab.family](vocab)

@@ -52,10 +52,6 @@ class Tokenizer:
         """Special tokens are kept. The result is not UTF-8 where the ids stop inside a character."""
         return self._decoder(ids)
 
-    def piece_bytes(self, token_id: int) -> bytes:
-        """What a token adds to the middle of a text."""
-        return self._decoder.piece_text(token_id).encode("utf-8", "surrogateescape")
-
     def unknown_characters(self, text: str, *, parse_special: bool = True) -> list[str]:
         """The characters of the normalized text that the vocabulary cannot spell, each whole, in order."""
         model = self._models(True)[0]
@@ -89,7 +85,9 @@ class Tokenizer:
 
 def _added_tokens(vocab: Vocab) -> tuple[AddedTokens, AddedTokens]:
     """Those matched in the text as given, and those matched after the normalizer."""
-    lstrip, rstrip, single_word = (set(vocab.get(key, ())) for key in (keys.X_LSTRIP, keys.X_RSTRIP, keys.X_SINGLE_WORD))
+    lstrip, rstrip, single_word = (
+        set(vocab.get(key, ())) for key in (keys.X_LSTRIP, keys.X_RSTRIP, keys.X_SINGLE_WORD)
+    )
     normalized = vocab.get(keys.X_NORMALIZED, ())
     forms = dict.fromkeys(normalized) | dict(zip(normalized, vocab.get(keys.X_NORMALIZED_FORMS, ()), strict=False))
     early: dict[str, AddedToken] = {}

@@ -13,9 +13,7 @@ _UNKNOWN_PENALTY = 10.0
 
 
 class Unigram:
-    def __init__(
-        self, ids: Mapping[str, int], scores: Sequence[float], unknown_id: int, unknown: Unknown
-    ) -> None:
+    def __init__(self, ids: Mapping[str, int], scores: Sequence[float], unknown_id: int, unknown: Unknown) -> None:
         """`ids` holds the pieces that may match."""
         self._ids, self._scores, self._unknown_id, self._unknown = ids, scores, unknown_id, unknown
         self._unknown_score = min((scores[i] for i in ids.values()), default=0.0) - _UNKNOWN_PENALTY

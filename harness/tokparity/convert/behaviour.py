@@ -45,7 +45,9 @@ def words_of(front: Front) -> Callable[[str, bool], list[str]]:
 
 
 def behave_alike(first: Front, second: Front) -> bool:
-    return first == second or (_parted(first)[0] == _parted(second)[0] and next(differences(first, second), None) is None)
+    return first == second or (
+        _parted(first)[0] == _parted(second)[0] and next(differences(first, second), None) is None
+    )
 
 
 def differences(first: Front, second: Front) -> Iterator[str]:
@@ -60,12 +62,16 @@ def differences(first: Front, second: Front) -> Iterator[str]:
 
 def _trial_texts(*fronts: Front) -> Iterator[str]:
     yield from sorted(EDGE_CASES, key=lambda text: (not text.isascii(), len(text)))
-    sources = [step[1] for front in fronts for step in front.normalizer + front.split if step[0] in ("split", "replace")]
+    sources = [
+        step[1] for front in fronts for step in front.normalizer + front.split if step[0] in ("split", "replace")
+    ]
     alphabet = _alphabet(sources)
     literals = sorted({word.replace("\\", "") for source in sources for word in re.split(r"(?<!\\)[|():?*+]", source)})
     yield from (a + b for a in ["", *alphabet] for b in alphabet)
     yield from (a + word + b for word in literals for a in ("", " ", "a") for b in ("", "a"))
-    counts = {int(count) + more for source in sources for count in re.findall(r"(?<=[{,])\d{1,4}", source) for more in (0, 1)}
+    counts = {
+        int(count) + more for source in sources for count in re.findall(r"(?<=[{,])\d{1,4}", source) for more in (0, 1)
+    }
     yield from (char * count + end for char in alphabet for count in sorted(counts | {7, 70}) for end in ("", "a"))
     rng = random.Random(0)
     triples = list(itertools.product(alphabet[:100], repeat=3))

@@ -42,7 +42,9 @@ class Conversion:
     def write(self, path: Path) -> None:
         # Each family's name is also that of an architecture which llama.cpp knows.
         family = self.vocab.family
-        fields = {f"{family}.{key}": field for key, field in (_PLACEHOLDERS | _FAMILY_PLACEHOLDERS.get(family, {})).items()}
+        fields = {
+            f"{family}.{key}": field for key, field in (_PLACEHOLDERS | _FAMILY_PLACEHOLDERS.get(family, {})).items()
+        }
         if self.repo:
             fields["general.name"] = Field(Kind.STRING, self.repo.rpartition("/")[2])
             fields["general.source.huggingface.repository"] = Field(Kind.STRING, self.repo)
@@ -91,4 +93,6 @@ def _try_out(vocab: Vocab, reference: Reference) -> None:
         if tokenizer.encode(text) != ids:
             raise UnsupportedError(f"it encodes {show(text)} as {show(ids)}, which its components do not explain")
         if not decoded.accepts(index, tokenizer.decode(ids)):
-            raise UnsupportedError(f"its decoder gives {show(decoded.texts[index])} for {show(ids)}, which GGUF cannot express")
+            raise UnsupportedError(
+                f"its decoder gives {show(decoded.texts[index])} for {show(ids)}, which GGUF cannot express"
+            )

@@ -8,7 +8,7 @@ from tokparity.reference import Facts
 from tokparity.reference.merge_order import merge_alone, pair_ranks, pieces_in_order
 from tokparity.vocab import TokenType, keys
 from tokparity.vocab.data import MERGEABLE_TYPES, OUTSIDE_MODEL
-from tokparity.vocab.pieces import SPACE
+from tokparity.vocab.pieces import BYTE_CHARS, SPACE
 
 
 def family_of(facts: Facts) -> str:
@@ -22,7 +22,9 @@ def family_of(facts: Facts) -> str:
         if facts.byte_level:
             return "gpt2"
         if SPACE not in repr([facts.parts("normalizer"), facts.parts("pre_tokenizer")]):
-            raise UnsupportedError("its BPE model has neither a ByteLevel pre-tokenizer nor SentencePiece's ▁ for spaces")
+            raise UnsupportedError(
+                "its BPE model has neither a ByteLevel pre-tokenizer nor SentencePiece's ▁ for spaces"
+            )
         return "llama"
     if model["type"] not in ("WordPiece", "Unigram"):
         raise UnsupportedError(f"GGUF cannot express its {model['type']} model")
@@ -47,7 +49,7 @@ def model_keys(facts: Facts, family: str, size: int) -> dict[str, Any]:
         return {keys.SCORES: rounded, keys.X_SCORES: None if rounded == scores else scores}
     unknown = "drop" if facts.unknown_id is None else "fuse" if facts.model.get("fuse_unk") else "each"
     if family == "gpt2":
-        spelled = sum(len(piece or "") == 1 and piece <= "\u0143" for piece in facts.pieces) >= 256
+        spelled = set(BYTE_CHARS) <= set(facts.pieces)
         return {keys.MERGES: _merges(facts) or None, keys.X_UNKNOWN: None if spelled or unknown == "drop" else unknown}
     order = {piece: place for place, piece in enumerate(pieces_in_order(facts.merges))}
     scores = [-float(order.get(piece or "", len(order))) for piece in facts.pieces]
@@ -84,6 +86,9 @@ def _scores_suffice(facts: Facts, order: dict[str, int]) -> bool:
         elif token_id not in facts.added or SPACE in piece or facts.added[token_id].single_word:
             # Any other added token is cut out before the model could see it.
             halves = ((piece[:at], piece[at:]) for at in range(1, len(piece)) if piece[:at] in known)
-            if any(pair not in ranks and pair[1] in known for pair in halves) and len(merge_alone(piece, ranks)[0]) == 2:
+            if (
+                any(pair not in ranks and pair[1] in known for pair in halves)
+                and len(merge_alone(piece, ranks)[0]) == 2
+            ):
                 return False
     return True

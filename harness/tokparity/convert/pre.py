@@ -28,7 +28,11 @@ def pre_keys(facts: Facts, split: Steps, forced: str | None, warnings: list[str]
         keys.X_SPLIT: _split_problem(ours, name),
         keys.X_IGNORE_MERGES: _merging_problem(facts) if PRE_NAMES[name].ignore_merges != ignore_merges else None,
     }
-    lead = f"--pre {name} does not fit this tokenizer" if forced else f"no pre name fits this tokenizer; the closest is {name!r}"
+    lead = (
+        f"--pre {name} does not fit this tokenizer"
+        if forced
+        else f"no pre name fits this tokenizer; the closest is {name!r}"
+    )
     warnings += [f"{lead}: {problem}" for problem in problems.values() if problem]
     # A forced name is left to mean what it means, so that a check shows what runtimes will do with it.
     return values if forced else values | {key: exact[key] for key, problem in problems.items() if problem}

@@ -13,7 +13,11 @@ from tokparity.vocab.steps import Steps, dump_steps
 
 _ALWAYS = {keys.ADD_SPACE_PREFIX: True}
 _NEVER = {keys.ADD_SPACE_PREFIX: False}
-_SCHEMES = [_ALWAYS, _NEVER, *(_ALWAYS | {keys.PREPEND_SCHEME: scheme} for scheme in ("always", "first"))]
+_SCHEMES: list[dict[str, Any]] = [
+    _ALWAYS,
+    _NEVER,
+    *(_ALWAYS | {keys.PREPEND_SCHEME: scheme} for scheme in ("always", "first")),
+]
 
 
 def with_stages(vocab: Vocab, facts: Facts, forced_pre: str | None, warnings: list[str]) -> Vocab:
@@ -23,7 +27,9 @@ def with_stages(vocab: Vocab, facts: Facts, forced_pre: str | None, warnings: li
         vocab = vocab.with_values(pre_keys(facts, ours.split, forced_pre, warnings))
         ours = Front(ours.normalizer, stages_of(vocab).split)
     elif forced_pre:
-        raise TokparityError(f"--pre applies to byte-level BPE, and this tokenizer is of the {vocab.family} family. Leave it out.")
+        raise TokparityError(
+            f"--pre applies to byte-level BPE, and this tokenizer is of the {vocab.family} family. Leave it out."
+        )
     choices = [vocab.with_values(values) for values in _choices(vocab.family, ours)]
     fitting = next((choice for choice in choices if behave_alike(ours, _front(choice))), None)
     vocab = fitting or _extended(choices[0], ours)
@@ -58,11 +64,15 @@ def _choices(family: str, ours: Front) -> list[dict[str, Any]]:
     """The settings to try, led by the one to fall back on."""
     if family not in ("llama", "t5"):
         return [{}]
-    prepends = any(step[0] == "prepend" or (step[0] == "metaspace" and step[2] != "never") for step in ours.normalizer + ours.split)
+    prepends = any(
+        step[0] == "prepend" or (step[0] == "metaspace" and step[2] != "never") for step in ours.normalizer + ours.split
+    )
     schemes = sorted(_SCHEMES, key=lambda values: values[keys.ADD_SPACE_PREFIX] != prepends)
     if family == "llama":
         return schemes
-    collapses = any(step[0] in ("split", "replace", "strip") and step[1] != " " for step in ours.normalizer + ours.split)
+    collapses = any(
+        step[0] in ("split", "replace", "strip") and step[1] != " " for step in ours.normalizer + ours.split
+    )
     return [values | {keys.REMOVE_EXTRA_WHITESPACES: on} for on in (collapses, not collapses) for values in schemes]
 
 

@@ -17,7 +17,9 @@ def corpus_files(path: Path) -> list[Path]:
         if not path.exists():
             raise TokparityError(f"the corpus {path} does not exist. Check the path.")
         return [path]
-    found = [file for file in sorted(path.rglob("*")) if not any(part[0] == "." for part in file.relative_to(path).parts)]
+    found = [
+        file for file in sorted(path.rglob("*")) if not any(part[0] == "." for part in file.relative_to(path).parts)
+    ]
     return [file for file in found if not file.is_dir()]
 
 
@@ -47,7 +49,9 @@ def _json_text(line: str, where: str) -> str:
     try:
         value = json.loads(line)
     except (ValueError, RecursionError) as error:
-        raise TokparityError(f"{where} is not JSON ({getattr(error, 'msg', error)}). Put one whole value on each line.") from error
+        raise TokparityError(
+            f"{where} is not JSON ({getattr(error, 'msg', error)}). Put one whole value on each line."
+        ) from error
     text = value.get("text") if isinstance(value, dict) else value
     if not isinstance(text, str):
         raise TokparityError(f'{where} has no text. Each line must be a string, or an object with a "text" string.')

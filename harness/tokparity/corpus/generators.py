@@ -13,6 +13,8 @@ from tokparity.corpus.edge_cases import EDGE_CASES
 from tokparity.results import Ids
 
 SUITES = ("quick", "full", "none")
+SUITE_REVISION = 1
+"""Raise it when the inputs that need no seed change: known-difference files hold counts over them."""
 LONG_RUN = 200_000
 
 _SPACES = (" ", " ", " ", "  ", "\n", "\t", "\r\n", "\xa0", "")
@@ -38,6 +40,8 @@ class Source:
     """Whether the texts run under all four flag settings."""
     own: bool = False
     """Whether they are the user's."""
+    fixed: bool = True
+    """Whether they are the same for every seed and every user."""
 
 
 def suite_sources(suite: str, seed: int, material: Material) -> list[Source]:
@@ -47,16 +51,18 @@ def suite_sources(suite: str, seed: int, material: Material) -> list[Source]:
     scale = 30 if full else 1
 
     def seeded(name: str, generate: Callable[[random.Random], Iterable[str]], all_options: bool = False) -> Source:
-        return Source(name, lambda: generate(random.Random(f"{seed} {name}")), all_options)
+        return Source(name, lambda: generate(random.Random(f"{seed} {name}")), all_options, fixed=False)
 
     return [
         Source("edge cases", lambda: EDGE_CASES, all_options=True),
         Source("added tokens", lambda: _added_tokens(material.added, full), all_options=True),
-        Source("chat templates", lambda: material.chats, all_options=True),
+        Source("chat templates", lambda: material.chats, all_options=True, fixed=False),
         Source("vocabulary words", material.words),
         Source("ASCII", lambda: _ascii(full)),
         Source("short runs", _short_runs),
-        seeded("code points", lambda rng: _code_points(rng, full)),
+        Source("code points", lambda: _code_points(full)),
+        Source("compositions", lambda: charclass.tables()["composed"]),
+        seeded("random code points", lambda rng: map(code_points.in_context, code_points.sampled(rng, 3000))),
         seeded("combining marks", lambda rng: _marks(rng, 1000 * scale)),
         seeded("emoji", lambda rng: _mixtures(rng, _EMOJI, 300 * scale)),
         seeded("control characters", lambda rng: _mixtures(rng, charclass.chars_of("Cc") + "ab  '1" * 5, 300 * scale)),
@@ -92,15 +98,14 @@ def _short_runs() -> Iterator[str]:
         yield from (char * count, f"b{char * count}b")
 
 
-def _code_points(rng: random.Random, full: bool) -> Iterator[str]:
+def _code_points(full: bool) -> Iterator[str]:
     if full:
         return code_points.code_point_texts(map(code_points.scalar, range(code_points.SCALAR_COUNT)))
-    return map(code_points.in_context, itertools.chain(code_points.landmarks(), code_points.sampled(rng, 3000)))
+    return map(code_points.in_context, code_points.landmarks())
 
 
 def _marks(rng: random.Random, count: int) -> Iterator[str]:
     pairs = list(charclass.tables()["composed"])
-    yield from pairs
     marks = charclass.chars_of("CombiningMark")
     bases = [*pairs, *"aE1 .ªＡ한\u1112\u1161क\t" * 50]
     for _ in range(count):

@@ -51,7 +51,9 @@ def describe(tokenizer: Any, backend: Any, state: dict[str, Any], files: ModelFi
         chats=chats,
         config_size=config["vocab_size"] if isinstance(config.get("vocab_size"), int) else 0,
         config_ids=_config_ids({**settings(files, "generation_config.json"), **config}),
-        components={**{s: state[s] for s in ("normalizer", "pre_tokenizer", "decoder")}, "model": model} if state else {},
+        components={**{s: state[s] for s in ("normalizer", "pre_tokenizer", "decoder")}, "model": model}
+        if state
+        else {},
         merges=[merge.split(" ") if isinstance(merge, str) else merge for merge in merges],
         scores=scores,
         unknown_id=unknown_id,
@@ -76,7 +78,9 @@ def _around_text(tokenizer: Any, backend: Any) -> tuple[list[int], list[int]]:
     raise UnsupportedError("its post-processor does more than put tokens before and after the text")
 
 
-def _special_ids(tokenizer: Any, size: int, prefix: list[int], suffix: list[int], unknown_id: int | None) -> dict[str, int]:
+def _special_ids(
+    tokenizer: Any, size: int, prefix: list[int], suffix: list[int], unknown_id: int | None
+) -> dict[str, int]:
     named = {role: getattr(tokenizer, f"{role}_token_id", None) for role in keys.SPECIAL_IDS}
     behaved = {"bos": prefix[0] if prefix else None, "eos": suffix[-1] if suffix else None, "unk": unknown_id}
     if getattr(tokenizer, "is_fast", False) and type(tokenizer.backend_tokenizer.model).__name__ == "WordPiece":

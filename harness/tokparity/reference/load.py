@@ -48,8 +48,12 @@ def sentencepiece_model(files: ModelFiles) -> Path | None:
 def load_tokenizer(files: ModelFiles, trust_remote_code: bool) -> tuple[Any, list[str]]:
     """The transformers tokenizer, and warnings about anything that had to be assumed."""
     config, tokenizer_config = settings(files, "config.json"), settings(files, "tokenizer_config.json")
-    has_vocabulary = any("vocab" in path.name or "token" in path.name.replace("tokenizer_config", "") for path in files.files())
-    if not (has_vocabulary or sentencepiece_model(files) or tokenizer_json(files) or "tokenizer_class" in tokenizer_config):
+    has_vocabulary = any(
+        "vocab" in path.name or "token" in path.name.replace("tokenizer_config", "") for path in files.files()
+    )
+    if not (
+        has_vocabulary or sentencepiece_model(files) or tokenizer_json(files) or "tokenizer_class" in tokenizer_config
+    ):
         raise TokparityError(
             f"{files.label} has no tokenizer: no tokenizer.json, vocab.json, vocab.txt or SentencePiece model. "
             "Pass the original model, not a repository of GGUFs."
@@ -93,11 +97,17 @@ def _load_bare(files: ModelFiles, tokenizer_config: dict[str, Any]) -> tuple[Any
         tokenizer = getattr(transformers, kind + "TokenizerFast").from_pretrained(folder)
         return tokenizer, [f"{files.label} names no tokenizer class, so it is read as a {kind}Tokenizer"]
     if (folder / "vocab.txt").is_file():
-        cased = any(line != line.lower() and line.isascii() and line[0] not in "[<" for line in read_lines(folder / "vocab.txt"))
+        cased = any(
+            line != line.lower() and line.isascii() and line[0] not in "[<" for line in read_lines(folder / "vocab.txt")
+        )
         lowercase = tokenizer_config.get("do_lower_case", not cased)
         tokenizer = transformers.BertTokenizerFast.from_pretrained(folder, do_lower_case=lowercase)
-        return tokenizer, [f"{files.label} names no tokenizer class, so it is read as a BertTokenizer with do_lower_case={lowercase}"]
-    raise TokparityError(f"{files.label} has only part of a tokenizer. Add its tokenizer.json, or merges.txt beside vocab.json.")
+        return tokenizer, [
+            f"{files.label} names no tokenizer class, so it is read as a BertTokenizer with do_lower_case={lowercase}"
+        ]
+    raise TokparityError(
+        f"{files.label} has only part of a tokenizer. Add its tokenizer.json, or merges.txt beside vocab.json."
+    )
 
 
 def _load_sentencepiece(files: ModelFiles, model: Path) -> Any:

@@ -32,7 +32,7 @@ def pieces_in_order(merges: Sequence[Sequence[str]]) -> list[str]:
     order = {}
     for piece, found in places.items():
         # Merges that stand together rank alike, whichever of them fires.
-        symbols, rank = ([piece], found[0]) if found[-1] - found[0] < len(found) else merge_alone(piece, ranks)
-        if rank is not None and len(symbols) == 1:
-            order[piece] = rank
+        symbols, fired = ([piece], found[0]) if found[-1] - found[0] < len(found) else merge_alone(piece, ranks)
+        if fired is not None and len(symbols) == 1:
+            order[piece] = fired
     return sorted(order, key=order.__getitem__)

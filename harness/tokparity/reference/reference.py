@@ -40,7 +40,11 @@ class Reference:
 
     def other_views(self) -> list["Reference"]:
         """The other views that this model has. `auto` stands for transformers too, which it differs from only on purpose."""
-        present = {"auto": True, "tokenizers": tokenizer_json(self.files), "sentencepiece": sentencepiece_model(self.files)}
+        present = {
+            "auto": True,
+            "tokenizers": tokenizer_json(self.files),
+            "sentencepiece": sentencepiece_model(self.files),
+        }
         return [self.under(view) for view, there in present.items() if there and view != self.name]
 
     @property
@@ -71,6 +75,32 @@ class Reference:
         texts = self._ask(view.decode, batch)
         broken = ((index, raw_bytes(view, batch[index])) for index, text in enumerate(texts) if "\ufffd" in text)
         return Decoded(texts, {index: raw for index, raw in broken if raw is not None})
+
+    def cut_added_tokens(self, text: str, parse_special: bool) -> list[str | int]:
+        """The ids of the added tokens in `text`, and the stretches around them."""
+        backend, added = self.view.backend, self.facts.added
+        if backend is None:
+            return [text]
+        backend.encode_special_tokens = not parse_special
+        encoding = backend.encode(text, add_special_tokens=False)
+        parts: list[str | int] = []
+        done = 0
+        for token_id, token, (start, end) in zip(encoding.ids, encoding.tokens, encoding.offsets, strict=True):
+            # The model's own unknown token has the id of an added one, but not its spelling in the text.
+            spelled = token_id in added and (token_id != self.facts.unknown_id or token.strip() in text[start:end])
+            if spelled and (parse_special or not added[token_id].special):
+                parts += [text[done:start].rstrip() if added[token_id].lstrip else text[done:start], token_id]
+                done = end
+        return [part for part in (*parts, text[done:]) if part != ""]
+
+    def normalize(self, text: str) -> str:
+        normalizer = self.view.backend and self.view.backend.normalizer
+        return text if normalizer is None else str(normalizer.normalize_str(text))
+
+    def pre_tokenize(self, text: str) -> list[str]:
+        """The words of `text`, which is normalized first."""
+        pre_tokenizer, text = self.view.backend and self.view.backend.pre_tokenizer, self.normalize(text)
+        return [text] if pre_tokenizer is None else [word for word, _ in pre_tokenizer.pre_tokenize_str(text)]
 
     def _ask(self, call: Callable[[Sequence[Input]], list[Answer]], inputs: Sequence[Input]) -> list[Answer]:
         try:

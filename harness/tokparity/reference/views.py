@@ -61,13 +61,15 @@ class TransformersView:
     def __init__(self, files: ModelFiles, trust_remote_code: bool, corrected: bool) -> None:
         self.tokenizer, warnings = load_tokenizer(files, trust_remote_code)
         fast = isinstance(self.tokenizer, import_transformers().PreTrainedTokenizerFast)
-        self.backend = _unlimited(self.tokenizer.backend_tokenizer) if fast else None
+        self.backend: Any = _unlimited(self.tokenizer.backend_tokenizer) if fast else None
         self._corrected = corrected and fast
         self._lock = threading.Lock()  # Flags are set on the tokenizer, not passed to it.
         state = json.loads(self.backend.to_str()) if fast else {}
         self.replaced: dict[str, Any] = {}
         if self._corrected and state["model"]["type"] == "BPE" and (path := tokenizer_json(files)):
-            self._restore(corrections.authors_stages(read_json(path), state, settings(files, "tokenizer_config.json")), state)
+            self._restore(
+                corrections.authors_stages(read_json(path), state, settings(files, "tokenizer_config.json")), state
+            )
         self.facts = describe(self.tokenizer, self.backend, state, files, warnings)
 
     def _restore(self, stages: dict[str, Any], state: dict[str, Any]) -> None:
@@ -118,7 +120,9 @@ class TransformersView:
                 return [self.tokenizer.decode(ids, skip_special_tokens=False) for ids in batch]
             texts: list[str] = self.backend.decode_batch(batch, skip_special_tokens=False)
             if garbled := self.facts.garbled.keys():
-                texts = [t if garbled.isdisjoint(ids) else self._ungarbled(ids) for t, ids in zip(texts, batch, strict=True)]
+                texts = [
+                    t if garbled.isdisjoint(ids) else self._ungarbled(ids) for t, ids in zip(texts, batch, strict=True)
+                ]
         return list(map(self.clean, texts)) if self.facts.clean_spaces else texts
 
     def _ungarbled(self, ids: Ids) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, BinaryIO, NoReturn
 
 from tokparity.errors import TokparityError
 
@@ -82,18 +82,33 @@ class Header:
 def read_header(path: Path) -> Header:
     try:
         with path.open("rb") as file:
-
-            def fetch(offset: int, length: int) -> bytes:
-                file.seek(offset)
-                return file.read(length)
-
-            return parse_header(fetch, str(path), os.fstat(file.fileno()).st_size)
+            return parse_header(file_fetch(file), str(path), os.fstat(file.fileno()).st_size)
     except OSError as error:
         raise TokparityError(f"cannot read {path}: {error.strerror}. Check the path.") from error
 
 
 def parse_header(fetch: Fetch, name: str, size: int | None = None) -> Header:
     return _Parser(fetch, name, size).header()
+
+
+def tensor_descriptions(fetch: Fetch, name: str, size: int, header: Header) -> bytes:
+    """The bytes between the metadata and the padding before the tensors' data. Their types are not looked at."""
+    parser = _Parser(fetch, name, size)
+    parser.order, parser.at = header.byte_order, header.end
+    parser.spend("strings", header.tensor_count)
+    for _ in range(header.tensor_count):
+        parser.strings(1)
+        dimensions = parser.number("I")
+        parser.take(8 * dimensions + 4 + 8)
+    return bytes(parser.data[header.end : parser.at])
+
+
+def file_fetch(file: BinaryIO) -> Fetch:
+    def fetch(offset: int, length: int) -> bytes:
+        file.seek(offset)
+        return file.read(length)
+
+    return fetch
 
 
 def _why_not_gguf(start: bytes, size: int | None) -> str:

@@ -98,6 +98,11 @@ def type_of(key: str) -> tuple[Kind, Kind | None] | None:
     return TYPES.get(CHAT_TEMPLATE if key.startswith(CHAT_TEMPLATE + ".") else key)
 
 
+def is_publishers_choice(key: str) -> bool:
+    """Publishers patch EOS and the chat template on purpose, so `fix` changes those only when told to."""
+    return key == SPECIAL_IDS["eos"] or key.startswith(CHAT_TEMPLATE)
+
+
 def template_key(name: str) -> str:
     """The key of the chat template that Hugging Face calls `name`."""
     plain = "".join(c if c.isascii() and c.isalnum() else "_" for c in name)

@@ -2,7 +2,7 @@
 
 import re
 
-from tokparity.vocab.data import ADDED_TYPES
+from tokparity.vocab.data import ADDED_TYPES, TokenType
 
 SPACE = "▁"
 BYTE_PIECE = re.compile("<0x([0-9A-Fa-f]{2})>")
@@ -39,6 +39,15 @@ def restore_wordpiece(stored: str, token_type: int) -> str:
     if token_type in ADDED_TYPES or (stored.startswith("[") and stored.endswith("]")):
         return stored
     return stored[1:] if stored.startswith(SPACE) and stored != SPACE else "##" + stored
+
+
+def piece_bytes(family: str, piece: str, token_type: int) -> bytes:
+    """What a stored piece stands for, with no decoder's adjustments."""
+    if token_type == TokenType.BYTE and (found := BYTE_PIECE.fullmatch(piece)):
+        return bytes.fromhex(found[1])
+    if token_type not in ADDED_TYPES and family == "gpt2":
+        return from_byte_chars(piece)
+    return (piece if token_type in ADDED_TYPES else piece.replace(SPACE, " ")).encode("utf-8", "surrogateescape")
 
 
 def padding(token_id: int) -> str:

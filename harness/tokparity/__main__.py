@@ -1,0 +1,5 @@
+import sys
+
+from tokparity.cli import main
+
+sys.exit(main())

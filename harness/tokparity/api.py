@@ -1,0 +1,71 @@
+"""The functions of the public Python API. docs/python.md describes it."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from tokparity.builtin import Tokenizer
+from tokparity.convert import convert
+from tokparity.results import BLAMES, CHECKS, Report
+from tokparity.run import Options, Shelf, run
+from tokparity.run.sources import open_gguf
+from tokparity.run.subject import extension_warnings
+
+PathLike = str | os.PathLike[str]
+
+
+def _strings(given: PathLike | Iterable[PathLike] | None) -> list[str]:
+    """One value stands for a list of one."""
+    if isinstance(given, str | os.PathLike):
+        return [os.fspath(given)]
+    return [os.fspath(item) for item in given or ()]
+
+
+def check(
+    model: PathLike | Iterable[PathLike] | None = None,
+    *,
+    gguf: PathLike | Iterable[PathLike] | None = None,
+    impl: str | Iterable[str] = "builtin",
+    suite: str = "quick",
+    corpus: PathLike | Iterable[PathLike] | None = None,
+    texts: str | Iterable[str] = (),
+    checks: str | Iterable[str] = CHECKS,
+    seed: int = 0,
+    reference: str = "auto",
+    known: PathLike | None = None,
+    fail_on: str | Iterable[str] = BLAMES,
+    trust_remote_code: bool = False,
+) -> Report:
+    """As `tokparity check`. Parity is `exit_code == 0`: a model that could not be checked is a run with an `error`."""
+    return run(
+        Options(
+            models=_strings(model),
+            ggufs=_strings(gguf),
+            impls=_strings(impl),
+            suite=suite,
+            corpora=list(map(Path, _strings(corpus))),
+            texts=_strings(texts),
+            checks=_strings(checks),
+            seed=seed,
+            reference=reference,
+            known=None if known is None else Path(known),
+            fail_on=_strings(fail_on),
+            trust_remote_code=trust_remote_code,
+        )
+    )
+
+
+def convert_model(
+    model: PathLike, output: PathLike, *, pre: str | None = None, trust_remote_code: bool = False
+) -> list[str]:
+    """As `tokparity convert`. Returns the warnings."""
+    subject = Shelf().only(Options(models=_strings(model), trust_remote_code=trust_remote_code))
+    conversion = convert(subject.reference, pre)
+    conversion.write(Path(output))
+    return conversion.warnings + subject.warnings + extension_warnings(conversion.vocab)
+
+
+def load_tokenizer(gguf: PathLike, *, standard: bool = False) -> Tokenizer:
+    """The built-in tokenizer of a GGUF. With `standard`, it ignores tokparity's extension keys."""
+    vocab = open_gguf(os.fspath(gguf)).vocab
+    return Tokenizer(vocab.standard() if standard else vocab)

@@ -1,0 +1,86 @@
+"""What one step gives for each input, and which inputs tell two steps apart."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tokparity.diagnose.order import rank
+from tokparity.diagnose.probe import Cause, Signature
+from tokparity.results import Difference
+from tokparity.run import Observer
+
+LOAD = Difference(check="load")
+_PER_CAUSE = 3
+
+
+def key_of(difference: Difference) -> str:
+    """The input alone, whatever came of it."""
+    d = difference
+    if d.check in ("load", "metadata", "piece"):
+        return ascii((d.check, d.key, d.token_id, d.expected if d.token_id is None else None))
+    return ascii((d.text, d.options) if d.text is not None else d.ids if d.token_id is None else [d.token_id])
+
+
+def outcome(difference: Difference | None) -> object:
+    """Equal for two steps that behave alike. The wording of a crash or a refusal is no part of that."""
+    if difference is None:
+        return None
+    if difference.check in ("load", "crash", "timeout"):
+        return difference.check
+    return "error" if isinstance(difference.result, dict) and "error" in difference.result else [difference.result]
+
+
+class Observations(Observer):
+    """Every difference of one run. An input that is absent was right."""
+
+    def __init__(self, observer: Observer) -> None:
+        self._observer = observer
+        self.seen: dict[str, Difference] = {}
+        self.causes: dict[str, Sequence[Cause]] = {}
+
+    def say(self, message: str) -> None:
+        self._observer.say(message)
+
+    def progress(self, label: str, fraction: float) -> None:
+        self._observer.progress(label, fraction)
+
+    def differed(self, difference: Difference, causes: Sequence[Cause]) -> None:
+        key = key_of(difference)
+        self.seen.setdefault(key, difference)
+        self.causes.setdefault(key, causes)
+
+
+def candidates(old: Observations, new: Observations) -> list[list[Difference]]:
+    """For each cause that the ends do not share, inputs that may show it, the smallest first.
+
+    The last of each list is an input on which the ends are known to part.
+    """
+    if (key_of(LOAD) in old.seen) != (key_of(LOAD) in new.seen):
+        return [[LOAD]]
+    groups: dict[Signature, tuple[dict[str, Difference], list[Difference]]] = {}
+    for end, other in ((old, new), (new, old)):
+        shared = {
+            (cause.signature, key_of(cause.example)): outcome(cause.example)
+            for causes in other.causes.values()
+            for cause in causes
+        }
+        for key, difference in end.seen.items():
+            if outcome(difference) == outcome(other.seen.get(key)):
+                continue
+            own = [c for c in end.causes[key] if shared.get((c.signature, key_of(c.example))) != outcome(c.example)]
+            for cause in own or end.causes[key][:1]:
+                cores, whole = groups.setdefault(cause.signature, ({}, []))
+                whole.append(difference)
+                # The length that crashes varies by build, so a crash is probed as it came.
+                if own and difference.check not in ("crash", "timeout"):
+                    cores[key_of(cause.example)] = cause.example
+    return [[*sorted(cores.values(), key=rank)[:_PER_CAUSE], min(whole, key=rank)] for cores, whole in groups.values()]
+
+
+def as_passing(difference: Difference) -> Difference:
+    """The same input, at a step that gets it right."""
+    check = (
+        ("decode" if difference.text is None else "encode")
+        if difference.check in ("crash", "timeout")
+        else difference.check
+    )
+    return replace(difference, check=check, signal=None, result=difference.expected)

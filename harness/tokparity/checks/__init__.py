@@ -1,0 +1,1 @@
+"""What is compared. Expected values come from the reference, never from the converter."""

@@ -1,0 +1,186 @@
+"""The `metadata` check: a file's keys against the reference, by meaning, so that any correct converter passes."""
+
+import itertools
+import struct
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from tokparity.builtin.charsmap import Charsmap
+from tokparity.errors import RefusedError
+from tokparity.reference import Facts
+from tokparity.reference.merge_order import pieces_in_order
+from tokparity.results import Difference
+from tokparity.vocab import SPECIAL_TYPES, TokenType, Vocab, keys
+from tokparity.vocab.data import type_name
+
+_FAMILIES = {"BPE": ("llama", "gpt2", "gemma4"), "WordPiece": ("bert",), "Unigram": ("t5",)}
+_LLAMA_CPP_CLS = 101
+
+
+def _differs(key: str, expected: Any, result: Any, token_id: int | None = None) -> Difference:
+    return Difference(check="metadata", key=key, token_id=token_id, expected=expected, result=result)
+
+
+def metadata_differences(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
+    families = ("gpt2",) if facts.byte_level else _FAMILIES.get(facts.model.get("type", ""), (vocab.family,))
+    if vocab.family not in families:
+        yield _differs(keys.MODEL, families[0], vocab.family)
+    yield from _sizes(facts, vocab)
+    yield from _duplicates(facts, vocab)
+    yield from _special_ids(facts, vocab)
+    yield from _add_flags(facts, vocab)
+    yield from _token_types(facts, vocab)
+    if vocab.family in ("gpt2", "gemma4") and facts.model.get("type") == "BPE":
+        yield from _merges(facts, vocab, keys.MERGES)
+    if keys.X_MERGES in vocab.fields:
+        yield from _merges(facts, vocab, keys.X_MERGES)
+    if vocab.family == "llama" and facts.merges:
+        yield from _score_order(facts, vocab)
+    if vocab.family == "t5" and facts.scores:
+        yield from _scores(facts, vocab)
+    yield from _charsmap(facts, vocab)
+    yield from _chat_templates(facts, vocab)
+
+
+def unstated_ids(facts: Facts, vocab: Vocab) -> list[str]:
+    """Warnings for the ids that converters often leave out, and that no text depends on."""
+    missing = [
+        role for role in facts.special_ids if vocab.special_id(role) is None and not _required(facts, vocab, role)
+    ]
+    if vocab.family == "bert":
+        missing = [role for role in missing if role not in ("bos", "eos")]
+    return [f"the file does not state {keys.SPECIAL_IDS[role]}, which is {facts.special_ids[role]}" for role in missing]
+
+
+def _sizes(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
+    size = len(vocab.tokens)
+    if size < len(facts.pieces):
+        yield _differs(keys.TOKENS, len(facts.pieces), size)
+    for key in (keys.TOKEN_TYPE, keys.SCORES):
+        if key in vocab.fields and len(vocab.get(key)) != size:
+            yield _differs(key, f"{size} entries", f"{len(vocab.get(key))} entries")
+    if vocab.family == "bert" and not vocab.get(keys.TOKEN_TYPE_COUNT):
+        yield _differs(keys.TOKEN_TYPE_COUNT, 2, vocab.get(keys.TOKEN_TYPE_COUNT))
+
+
+def _duplicates(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
+    first: dict[str, int] = {}
+    for token_id, piece in enumerate(vocab.tokens):
+        if piece and first.setdefault(piece, token_id) != token_id:
+            yield _differs(keys.TOKENS, "a piece of its own", f"{piece!r}, as id {first[piece]}", token_id)
+
+
+def _required(facts: Facts, vocab: Vocab, role: str) -> bool:
+    return role in (("cls", "sep") if vocab.family == "bert" else ("bos", "eos")) or (
+        role == "unk" and facts.unknown_id is not None
+    )
+
+
+def _special_ids(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
+    expected, size = dict(facts.special_ids), len(vocab.tokens)
+    # Converters fill the roles that the tokenizer leaves open from config.json.
+    harmless = set(facts.config_ids) or {i for i, token in facts.added.items() if token.special}
+    if vocab.family == "bert":
+        # llama.cpp reads CLS from the BOS key, and its converter writes SEP under EOS too.
+        cls, stated = expected.get("cls"), vocab.get(keys.SPECIAL_IDS["bos"])
+        if cls is not None and (_LLAMA_CPP_CLS if stated is None else stated) != cls:
+            yield _differs(keys.SPECIAL_IDS["bos"], cls, stated)
+    for role, key in keys.SPECIAL_IDS.items():
+        wanted, stated, result = expected.get(role), vocab.get(key), vocab.special_id(role)
+        if vocab.family == "bert" and (role == "bos" or (role == "eos" and stated in (None, expected.get("sep")))):
+            continue
+        if wanted is None:
+            wrong = stated is not None and (stated >= size or stated not in harmless)
+        else:
+            wrong = _required(facts, vocab, role) if result is None else result != wanted or result >= size
+        if wrong:
+            yield _differs(key, wanted, result if result is None or result != wanted else f"{result}, out of range")
+    for key, field in vocab.fields.items():
+        other_id = key.endswith("_token_id") and key not in keys.SPECIAL_IDS.values() and isinstance(field.value, int)
+        if other_id and not 0 <= field.value < size:
+            yield _differs(key, f"an id under {size}", field.value)
+
+
+def _add_flags(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
+    if vocab.family == "bert":
+        return  # It always adds CLS and SEP.
+    for key, wanted, result in (
+        (keys.ADD_BOS, facts.prefix, vocab.add_bos),
+        (keys.ADD_EOS, facts.suffix, vocab.add_eos),
+    ):
+        if bool(wanted) != result:
+            yield _differs(key, bool(wanted), result)
+
+
+def _token_types(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
+    for token_id, (wanted, result) in enumerate(zip(facts.types, vocab.types, strict=False)):
+        alike = wanted == result or (wanted in SPECIAL_TYPES and result in SPECIAL_TYPES)
+        if not alike and wanted != TokenType.UNUSED:
+            yield _differs(keys.TOKEN_TYPE, type_name(wanted), type_name(result), token_id)
+
+
+def _merges(facts: Facts, vocab: Vocab, key: str) -> Iterator[Difference]:
+    wanted, result = [" ".join(pair) for pair in facts.merges], list(dict.fromkeys(vocab.get(key, ())))
+    if wanted == result:
+        return
+    # Missing and extra merges are taken out first, or one of them would shift all that follow.
+    common = set(wanted) & set(result)
+    yield from (_differs(key, merge, None) for merge in wanted if merge not in common)
+    yield from (_differs(key, None, merge) for merge in result if merge not in common)
+    in_order = zip(filter(common.__contains__, wanted), filter(common.__contains__, result), strict=True)
+    yield from (_differs(key, ours, theirs) for ours, theirs in in_order if ours != theirs)
+
+
+def _float32(values: Sequence[float]) -> tuple[float, ...]:
+    layout = struct.Struct(f"{len(values)}f")
+    return layout.unpack(layout.pack(*values))
+
+
+def _scores(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
+    """An added token is cut out before Unigram sees it, so converters are free in its score."""
+    for key, wanted in ((keys.SCORES, _float32(facts.scores)), (keys.X_SCORES, facts.scores)):
+        if key not in vocab.fields and key == keys.SCORES:
+            yield _differs(key, f"{len(wanted)} scores", None)
+        for token_id, (ours, theirs) in enumerate(zip(wanted, vocab.get(key, ()), strict=False)):
+            if ours != theirs and token_id not in facts.added:
+                yield _differs(key, ours, theirs, token_id)
+
+
+def _score_order(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
+    scores = vocab.get(keys.SCORES)
+    if scores is None:
+        yield _differs(keys.SCORES, f"{len(facts.pieces)} scores", None)
+        return
+    ids = {piece: i for i, piece in enumerate(facts.pieces[: len(scores)]) if i not in facts.added}
+    ordered = [piece for piece in pieces_in_order(facts.merges) if piece in ids]
+    for better, worse in itertools.pairwise(ordered):
+        high, low = scores[ids[better]], scores[ids[worse]]
+        # SentencePiece gives all runs of spaces one score. The encode check tries every length of them.
+        if not (high > low or (high == low and len(set(better + worse)) == 1)):
+            yield _differs(keys.SCORES, f"under {high}, the score of id {ids[better]}", low, ids[worse])
+
+
+def _charsmap(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
+    stored = vocab.get(keys.CHARSMAP)
+    if not facts.charsmaps or stored == facts.charsmaps[0]:
+        return
+    if not stored:
+        yield _differs(keys.CHARSMAP, f"{len(facts.charsmaps[0])} bytes", None)
+        return
+    try:
+        wanted, result = Charsmap(facts.charsmaps[0]).rules(), Charsmap(stored).rules()
+    except RefusedError as error:
+        yield _differs(keys.CHARSMAP, "a sound charsmap", str(error))
+        return
+    for source in sorted(wanted.keys() | result.keys(), key=lambda source: (len(source), source)):
+        if wanted.get(source) != result.get(source):
+            text = source.decode(errors="backslashreplace")
+            yield _differs(keys.CHARSMAP, [text, wanted.get(source, text)], [text, result.get(source, text)])
+
+
+def _chat_templates(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
+    wanted = {keys.template_key(name): text for name, text in facts.chat_templates.items()}
+    stored = [key for key in vocab.fields if key == keys.CHAT_TEMPLATE or key.startswith(keys.CHAT_TEMPLATE + ".")]
+    for key in sorted({*wanted, *stored}):
+        if wanted.get(key) != (vocab.get(key) or None):
+            yield _differs(key, wanted.get(key), vocab.get(key))

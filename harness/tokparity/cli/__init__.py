@@ -1,0 +1,51 @@
+"""The command line. With the pytest plugin, it is the only code that prints or exits."""
+
+import importlib
+import io
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+
+from tokparity.cli.parser import build_parser
+from tokparity.errors import TokparityError, UnavailableError
+from tokparity.notation import printable
+
+GIT_SKIP, GIT_ABORT = 125, 128
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace", line_buffering=True)
+    cannot = GIT_ABORT if "--git-bisect" in arguments else 2
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        args = build_parser().parse_args(arguments)
+        args.arguments = arguments
+        # A command's module, and the heavy libraries behind it, are imported only when it runs.
+        module, _, function = args.handler.partition(":")
+        return int(getattr(importlib.import_module(f"tokparity.cli.{module}"), function)(args))
+    except SystemExit as stop:
+        return cannot if stop.code == 2 else int(stop.code or 0)
+    except TokparityError as error:
+        print(f"error: {printable(str(error))}", file=sys.stderr)
+        return GIT_SKIP if cannot == GIT_ABORT and isinstance(error, UnavailableError) else cannot
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        print(f"error: {printable(str(error))}. Check the path and its permissions.", file=sys.stderr)
+        return cannot
+    except Exception:
+        # Python's own exit code would be 1, which means that differences were found.
+        traceback.print_exc()
+        print("error: this is a bug in tokparity, and nothing was proved. Please report it.", file=sys.stderr)
+        return cannot
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,94 @@
+"""`check` and `bisect`."""
+
+import argparse
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from tokparity.cli import GIT_ABORT, GIT_SKIP
+from tokparity.cli.console import Display, corpus_paths, limits_of, model_options, print_lines
+from tokparity.errors import TokparityError
+from tokparity.notation import shell_command
+from tokparity.render import require_format, write_report
+from tokparity.render.markdown import bisect_lines
+from tokparity.render.terminal import run_lines, summary_lines
+from tokparity.results import BLAMES, CHECKS, Run
+from tokparity.run import Options, run
+from tokparity.run.options import default_jobs
+
+
+class _Printing(Display):
+    def __init__(self) -> None:
+        super().__init__()
+        self._last_error: str | None = None
+
+    def finished(self, run: Run) -> None:
+        self.clear()
+        if run.vocab_hash:
+            print_lines(run_lines(run))
+        if run.error and run.error != self._last_error:
+            self.say(f"error: {run.error}")
+        self._last_error = run.error
+
+
+@contextmanager
+def _options(args: argparse.Namespace) -> Iterator[Options]:
+    for path in args.report:
+        require_format(path)
+    with corpus_paths(args.corpus) as corpora:
+        yield replace(
+            model_options(args),
+            ggufs=args.gguf,
+            impls=list(dict.fromkeys(args.impl or ["builtin"])),
+            suite=args.suite,
+            corpora=corpora,
+            corpus_unit=args.corpus_unit,
+            texts=args.text,
+            checks=args.checks or CHECKS,
+            seed=args.seed,
+            reference=args.reference,
+            known=args.known,
+            fail_on=args.fail_on or BLAMES,
+            max_errors=args.max_errors,
+            vocab_dir=args.vocab_dir,
+            jobs=default_jobs() if args.jobs is None else args.jobs,
+            limits=limits_of(args),
+        )
+
+
+def check(args: argparse.Namespace) -> int:
+    with _options(args) as options, _Printing() as display:
+        report = run(replace(options, fixed_fails=not args.git_bisect), display)
+    for path in args.report:
+        write_report(report, path)
+    if len(report.runs) > 1 or report.runs[0].vocab_hash:
+        print_lines(summary_lines(report))
+    if args.git_bisect and report.exit_code == 2:
+        return GIT_SKIP if all(run.unavailable for run in report.runs if run.error) else GIT_ABORT
+    return report.exit_code
+
+
+def bisect(args: argparse.Namespace) -> int:
+    from tokparity import bisect as bisecting
+
+    if not args.repo and (args.build or args.convert or args.impl):
+        raise TokparityError(
+            "--build, --convert and --impl go with --repo. Without it, conda-forge's llama.cpp is bisected."
+        )
+    if args.convert and args.gguf:
+        raise TokparityError("--convert makes the GGUF at each commit. Leave out --gguf.")
+    with _options(args) as options, Display() as display:
+        if args.repo:
+            report = bisecting.bisect(
+                bisecting.Commits(args.repo, args.old, args.new, args.build, args.convert, bool(args.impl)),
+                options,
+                display,
+            )
+        else:
+            report = bisecting.bisect(bisecting.Builds(args.old, args.new), options, display)
+    for change in report.changes or ():
+        change.command = shell_command(["tokparity", *args.arguments])
+    for path in args.report:
+        write_report(report, path)
+    print_lines(bisect_lines(report))
+    return 0

@@ -1,0 +1,99 @@
+"""What the commands share: progress and messages on standard error, and turning flags into options."""
+
+import argparse
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+from tokparity.notation import printable
+from tokparity.results import Run
+from tokparity.run import Observer, Options
+from tokparity.textfile import require_unicode
+from tokparity.workers import Limits
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(line)
+
+
+def warn(message: str) -> None:
+    print(f"WARN {printable(message)}", file=sys.stderr)
+
+
+class Display(Observer):
+    """The bar is drawn only on a terminal, and is gone whenever anything else is printed."""
+
+    def __init__(self) -> None:
+        self._bar: Progress | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        if self._bar:
+            self._bar.stop()
+            self._bar = None
+
+    def say(self, message: str) -> None:
+        self.clear()
+        print(printable(message), file=sys.stderr)
+
+    def progress(self, label: str, fraction: float) -> None:
+        if not sys.stderr.isatty():
+            return
+        if self._bar is None:
+            columns = (
+                BarColumn(24),
+                TaskProgressColumn(),
+                TimeElapsedColumn(),
+                TextColumn("{task.description}", markup=False),
+            )
+            self._bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+            self._bar.add_task("", total=1.001)
+            self._bar.start()
+        self._bar.update(self._bar.task_ids[0], description=printable(label), completed=fraction)
+
+    def finished(self, run: Run) -> None:
+        self.clear()
+
+
+def standard_input() -> str:
+    return require_unicode(sys.stdin.buffer.read().decode("utf-8", "surrogateescape"), "standard input")
+
+
+def limits_of(args: argparse.Namespace) -> Limits:
+    return Limits(args.timeout, args.max_memory)
+
+
+def model_options(args: argparse.Namespace) -> Options:
+    return Options(models=args.models, models_file=args.models_file, trust_remote_code=args.trust_remote_code)
+
+
+@contextmanager
+def corpus_paths(names: list[str]) -> Iterator[list[Path]]:
+    """Standard input and pipes are kept in files, because every run reads its corpora anew."""
+    with tempfile.TemporaryDirectory(prefix="tokparity-") as scratch:
+        paths = []
+        for number, path in enumerate(map(Path, names)):
+            if names[number] == "-" or path.is_fifo() or path.is_char_device():
+                copy = Path(scratch, str(number), "standard input" if names[number] == "-" else path.name)
+                copy.parent.mkdir()
+                with (
+                    open(0 if names[number] == "-" else path, "rb", closefd=names[number] != "-") as source,
+                    copy.open("wb") as target,
+                ):
+                    shutil.copyfileobj(source, target)
+                path = copy
+            paths.append(path)
+        yield paths

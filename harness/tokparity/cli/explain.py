@@ -1,0 +1,100 @@
+"""`explain`."""
+
+import argparse
+import shutil
+from dataclasses import replace
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+from tokparity import explain as explaining
+from tokparity.cli.console import Display, limits_of, model_options, print_lines, standard_input
+from tokparity.errors import TokparityError
+from tokparity.notation import printable, show
+from tokparity.render.chips import align, visible
+from tokparity.render.lines import error_lines, title
+from tokparity.render.markdown import bug_report
+from tokparity.render.terminal import cause_lines, table
+from tokparity.results import EncodeOptions
+from tokparity.run.runner import versions
+from tokparity.textfile import require_unicode
+
+_MAX_PARTS = 60
+_MAX_PART_LENGTH = 200
+_LABELS = ("expected  ", " " * 10, "result    ", " " * 10, " " * 10)
+
+
+def _piece(explanation: explaining.Explanation, token_id: int) -> str:
+    pieces = explanation.pieces
+    return visible(pieces[token_id] or "") if 0 <= token_id < len(pieces) else "?"
+
+
+def _stage_rows(explanation: explaining.Explanation) -> list[list[str]]:
+    def shown(part: str | int) -> str:
+        if isinstance(part, int):
+            return f"{_piece(explanation, part)}={part}"
+        return f"[{visible(part[:_MAX_PART_LENGTH])}{'...' * (len(part) > _MAX_PART_LENGTH)}]"
+
+    return [
+        [f"  {stage}", " ".join([*map(shown, parts[:_MAX_PARTS]), *["..."] * (len(parts) > _MAX_PARTS)])]
+        for stage, parts in explanation.stages.items()
+    ]
+
+
+def _aligned(explanation: explaining.Explanation) -> list[Text]:
+    """Pieces over ids for both sides, and under them a row of carets that works without colour."""
+    stretches, cut = align(explanation.expected, explanation.result)
+    width = max(shutil.get_terminal_size().columns, 40)
+    blocks = [[Text(label) for label in _LABELS]]
+    for same, expected, result in stretches:
+        for at in range(max(len(expected), len(result))):
+            cells = [
+                cell
+                for ids in (expected, result)
+                for cell in ((_piece(explanation, ids[at]), str(ids[at])) if at < len(ids) else ("", "-"))
+            ]
+            size = max(map(cell_len, cells))
+            if cell_len(blocks[-1][0].plain) + size > width:
+                blocks.append([Text(label) for label in _LABELS])
+            styles = ("cyan", "dim", "cyan", "dim", "") if same else ("bold green", "green", "bold red", "red", "red")
+            for row, cell, style in zip(blocks[-1], [*cells, "" if same else "^" * size], styles, strict=True):
+                row.append(cell, style).append(" " * (size + 2 - cell_len(cell)))
+    return [row for block in blocks for row in block] + [
+        Text("Only the tokens around the first difference are shown.")
+    ] * cut
+
+
+def explain(args: argparse.Namespace) -> int:
+    if (args.text is None) != args.stdin:
+        raise TokparityError("explain needs one text. Give TEXT, or --stdin.")
+    text = standard_input() if args.stdin else require_unicode(args.text, "TEXT")
+    options = replace(
+        model_options(args),
+        ggufs=[args.gguf] if args.gguf else [],
+        impls=[args.impl or "builtin"],
+        reference=args.reference,
+        limits=limits_of(args),
+    )
+    with Display() as display:
+        explanation = explaining.explain(text, EncodeOptions(args.add_special, args.parse_special), options, display)
+    run = explanation.run
+    print_lines(
+        [f"INFO VOCABFILE: {run.gguf!r}", f"INFO {title(run)}", *(f"WARN {printable(w)}" for w in run.warnings)]
+    )
+    print_lines(["", f"Hugging Face, stage by stage, on {show(text)}:", *table(_stage_rows(explanation)), ""])
+    if isinstance(explanation.result, list):
+        console = Console(highlight=False, soft_wrap=True)
+        for row in _aligned(explanation):
+            row.rstrip()
+            console.print(row)
+    if not run.findings:
+        print("Both sides give the same ids.")
+        return 0
+    if isinstance(explanation.result, list):
+        pairs = enumerate(zip([*explanation.expected, None], [*explanation.result, None], strict=False))
+        print(f"They part at token {next(at for at, (one, other) in pairs if one != other)}, counted from 0.")
+    print_lines(error_lines(run) + cause_lines(run, commands=False))
+    for finding in (finding for finding in run.findings if finding.blame == "implementation"):
+        print_lines(["", "To paste into a bug report:", "", *bug_report(finding, run, versions())])
+    return 1

@@ -1,0 +1,224 @@
+"""The commands and their flags."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+_MODEL = "a hub id (org/name, org/name@revision), a folder, a tokenizer.json, or a name in --models"
+_SPEC = (
+    "builtin (the default), builtin:standard, llama.cpp@BUILD, llama.cpp@latest, llama.cpp:PATH, "
+    "server:URL, command:CMD, python:MODULE:FACTORY, transformers or ggml"
+)
+_GGUF = "a file, a URL or hf://org/repo/file.gguf; only its header is read"
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib import metadata
+
+        print(f"tokparity {metadata.version('tokparity')}")
+        parser.exit()
+
+
+class _Command(argparse.ArgumentParser):
+    """Lets flags stand between positional arguments, where plain argparse would end the optional ones."""
+
+    _mixing = False
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        if self._mixing or "--" in args:
+            return super().parse_known_args(args, namespace)
+        self._mixing = True
+        try:
+            return self.parse_known_intermixed_args(args, namespace)
+        finally:
+            self._mixing = False
+
+
+def _commas(text: str) -> list[str]:
+    return [word.strip() for word in text.split(",")]
+
+
+def _model_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--models", type=Path, metavar="FILE", dest="models_file", help="a TOML list of models")
+    parser.add_argument("--trust-remote-code", action="store_true", help="let the model run its own Python code")
+
+
+def _runtime_flags(parser: argparse.ArgumentParser, repeat: bool = False) -> None:
+    parser.add_argument("--impl", metavar="SPEC", action="append" if repeat else "store", help=_SPEC)
+    parser.add_argument(
+        "--timeout", type=float, default=30.0, metavar="SECONDS", help="when an input counts as a hang (30)"
+    )
+    parser.add_argument(
+        "--max-memory", type=int, default=4096, metavar="MB", help="when a worker counts as runaway (4096)"
+    )
+
+
+def _encode_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--no-add-special", dest="add_special", action="store_false", help="add no BOS, EOS, CLS or SEP"
+    )
+    parser.add_argument(
+        "--no-parse-special", dest="parse_special", action="store_false", help="read control tokens as text"
+    )
+
+
+def _corpus_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--corpus",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="a text file, a .jsonl, a folder of them, or - for standard input",
+    )
+    parser.add_argument(
+        "--corpus-unit",
+        default="line",
+        metavar="UNIT",
+        choices=("line", "paragraph", "file"),
+        help="what a text is in a text file: line (the default), paragraph or file",
+    )
+
+
+def _reference_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--reference",
+        default="auto",
+        metavar="VIEW",
+        help="auto (the default), transformers, tokenizers or sentencepiece",
+    )
+
+
+def _check_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    _model_flags(parser)
+    add(
+        "--gguf",
+        action="append",
+        default=[],
+        metavar="SOURCE",
+        help=f"check this instead of converting: a folder, hf://org/repo, {_GGUF}",
+    )
+    _runtime_flags(parser, repeat=True)
+    add("--suite", default="quick", metavar="SUITE", help="quick (the default), full or none")
+    _corpus_flags(parser)
+    add("--text", action="append", default=[], help="one more text")
+    add("--checks", type=_commas, metavar="LIST", help="any of metadata,ids,encode,decode (all)")
+    add("--seed", type=int, default=0, metavar="N", help="for the random texts (0)")
+    _reference_flag(parser)
+    add("--known", type=Path, metavar="FILE", help="pass on these known differences, and fail on any other")
+    add(
+        "--fail-on",
+        type=_commas,
+        metavar="BLAMES",
+        help="any of file,implementation,format,reference (all); unknown always fails",
+    )
+    add(
+        "--report",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="FILE",
+        help="write .json, .xml (JUnit), .md or .html",
+    )
+    add("--max-errors", type=int, default=10, metavar="N", help="ERROR lines for each check (10)")
+    add("--vocab-dir", type=Path, metavar="DIR", help="where conversions go (the cache)")
+    add("-j", "--jobs", type=int, metavar="N", help="workers (one a core, up to 8)")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="tokparity",
+        description="Does this GGUF, in this runtime, tokenize exactly as Hugging Face does?",
+        epilog="Exit codes: 0 for parity, 1 for differences, 2 if something could not be checked.",
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND", parser_class=_Command)
+
+    def command(name: str, handler: str, summary: str) -> argparse.ArgumentParser:
+        # Abbreviations would stop working whenever a flag is added.
+        added = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        added.set_defaults(handler=handler)
+        return added
+
+    check = command("check", "check:check", "compare a GGUF in a runtime with Hugging Face")
+    check.add_argument("models", nargs="*", metavar="MODEL", help=_MODEL)
+    _check_flags(check)
+    check.add_argument("--git-bisect", action="store_true", help="exit as `git bisect run` expects")
+
+    convert = command("convert", "convert:convert", "write a Hugging Face tokenizer as a vocabulary-only GGUF")
+    convert.add_argument("models", nargs=1, metavar="MODEL", help=_MODEL)
+    convert.add_argument("-o", "--output", type=Path, metavar="FILE", help="(ggml-vocab-NAME.gguf)")
+    convert.add_argument("--pre", metavar="NAME", help="write this tokenizer.ggml.pre instead of choosing one")
+    _model_flags(convert)
+
+    tokenize = command("tokenize", "tokens:tokenize", "show the tokens of a text")
+    tokenize.add_argument("gguf", metavar="GGUF", help=_GGUF)
+    tokenize.add_argument("text", nargs="?", metavar="TEXT", help="without it or --corpus, all of standard input")
+    tokenize.add_argument("--format", choices=("table", "ids", "ggml"), default="table")
+    _corpus_flags(tokenize)
+    _runtime_flags(tokenize)
+    _encode_flags(tokenize)
+
+    detokenize = command("detokenize", "tokens:detokenize", "show the text of some ids")
+    detokenize.add_argument("gguf", metavar="GGUF", help=_GGUF)
+    detokenize.add_argument("ids", nargs="+", metavar="ID")
+    _runtime_flags(detokenize)
+
+    inspect = command("inspect", "inspect:inspect", "show a GGUF's tokenizer keys and what they mean")
+    inspect.add_argument("gguf", metavar="GGUF", help=_GGUF)
+
+    golden = command("golden", "tokens:golden", "check a runtime against recorded ids, without Hugging Face")
+    golden.add_argument("gguf", metavar="GGUF", help=_GGUF)
+    golden.add_argument(
+        "file", nargs="?", type=Path, metavar="FILE", help="an .inp/.out pair, or lines of `text => id,id` (GGUF.inp)"
+    )
+    golden.add_argument(
+        "--write", nargs=1, dest="models", metavar="MODEL", help="record the pair from this model instead"
+    )
+    _runtime_flags(golden)
+    _model_flags(golden)
+
+    explain = command(
+        "explain", "explain:explain", "show both sides of one text, where they part and whose fault it is"
+    )
+    explain.add_argument("models", nargs=1, metavar="MODEL", help=_MODEL)
+    explain.add_argument("text", nargs="?", metavar="TEXT")
+    explain.add_argument("--stdin", action="store_true", help="take all of standard input as TEXT")
+    explain.add_argument("--gguf", metavar="FILE", help=_GGUF)
+    for flags in (_runtime_flags, _encode_flags, _reference_flag, _model_flags):
+        flags(explain)
+
+    fix = command("fix", "convert:fix", "write a copy of a GGUF with its tokenizer keys repaired")
+    fix.add_argument("gguf", metavar="GGUF", help="a file, which is never changed")
+    fix.add_argument("--model", nargs=1, dest="models", required=True, metavar="MODEL", help=_MODEL)
+    fix.add_argument("-o", "--output", type=Path, required=True, metavar="FILE")
+    fix.add_argument(
+        "--key", action="append", default=[], help="change this key too; EOS and the chat template change only so"
+    )
+    _model_flags(fix)
+
+    accept = command("accept", "stored:accept", "record a report's findings as known differences")
+    accept.add_argument("report", type=Path, metavar="REPORT", help="a .json report")
+    accept.add_argument("--known", type=Path, required=True, metavar="FILE")
+
+    report = command("report", "stored:report", "merge reports, and render them")
+    report.add_argument("reports", nargs="+", type=Path, metavar="REPORT", help=".json reports")
+    report.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="FILE", help=".json, .xml (JUnit), .md or .html"
+    )
+
+    bisect = command("bisect", "check:bisect", "find the build or commit at which behaviour changed")
+    bisect.add_argument("models", nargs=1, metavar="MODEL", help=_MODEL)
+    bisect.add_argument(
+        "--old", "--good", required=True, metavar="A", help="a conda-forge build, or with --repo a commit"
+    )
+    bisect.add_argument("--new", "--bad", required=True, metavar="B")
+    bisect.add_argument("--repo", type=Path, metavar="DIR", help="a git repository, which is left alone")
+    bisect.add_argument("--build", metavar="CMD", help="builds a commit (for llama.cpp: libllama, with CMake)")
+    bisect.add_argument("--convert", metavar="CMD", help="writes $TOKPARITY_GGUF from $TOKPARITY_MODEL at each commit")
+    _check_flags(bisect)
+
+    cache = command("cache", "stored:cache", "show what the cache holds")
+    cache.add_argument("--clear", action="store_true", help="empty it")
+    return parser

@@ -1,0 +1,50 @@
+"""`accept`, `report` and `cache`: the commands that work on what earlier runs stored."""
+
+import argparse
+import shutil
+from pathlib import Path
+
+from tokparity.cache import FOLDERS, cache_dir
+from tokparity.known import accepted, read_known, write_known
+from tokparity.notation import printable
+from tokparity.render import require_format, write_report
+from tokparity.results import Report, merge_reports
+
+
+def accept(args: argparse.Namespace) -> int:
+    report = Report.read(args.report)
+    entries = accepted(read_known(args.known) if args.known.exists() else [], report)
+    write_known(args.known, entries)
+    findings = [finding for run in report.runs if not run.same_as for finding in run.findings if not finding.known]
+    unclassified = sum(bool(finding.signature.get("unclassified")) for finding in findings)
+    fixed = sum(len(run.fixed) for run in report.runs)
+    print(
+        f"INFO {str(args.known)!r} holds {len(entries)} known differences: {len(findings) - unclassified} accepted, {fixed} taken out as fixed"
+    )
+    if unclassified:
+        print(f"WARN {unclassified} findings are unclassified. They cannot be accepted, and will go on failing.")
+    return 0
+
+
+def report(args: argparse.Namespace) -> int:
+    require_format(args.output)
+    write_report(merge_reports([Report.read(path) for path in args.reports]), args.output)
+    print(f"INFO wrote {str(args.output)!r}")
+    return 0
+
+
+def _megabytes(folder: Path) -> float:
+    """Files that conda links into several builds count once."""
+    stats = (path.lstat() for path in folder.rglob("*") if not path.is_dir())
+    return sum(stat.st_size / stat.st_nlink for stat in stats) / 1e6
+
+
+def cache(args: argparse.Namespace) -> int:
+    root = cache_dir()
+    print(printable(str(root)))
+    for name, purpose in FOLDERS.items():
+        # Only our own folders: TOKPARITY_CACHE may name one that holds other things too.
+        if args.clear and (root / name).exists():
+            shutil.rmtree(root / name)
+        print(f"{_megabytes(root / name):10,.1f} MB  {name:10} {purpose}")
+    return 0

@@ -1,0 +1,131 @@
+"""`tokenize`, `detokenize` and `golden`: the commands that ask a runtime, and need no Hugging Face."""
+
+import argparse
+import itertools
+import json
+import re
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tokparity import golden as recorded
+from tokparity.cli.console import Display, corpus_paths, limits_of, model_options, print_lines, standard_input
+from tokparity.corpus.files import read_corpus
+from tokparity.errors import RefusedError, TokparityError
+from tokparity.impls.client import Client
+from tokparity.impls.spec import resolve
+from tokparity.notation import printable, show
+from tokparity.render.lines import describe
+from tokparity.render.terminal import table
+from tokparity.results import EncodeOptions, Failure, Ids, portable
+from tokparity.run import Shelf
+from tokparity.run.shards import batches
+from tokparity.run.sources import open_gguf
+from tokparity.textfile import require_unicode
+from tokparity.vocab import Vocab
+from tokparity.vocab.data import type_name
+from tokparity.vocab.pieces import piece_bytes
+
+
+@contextmanager
+def _opened(args: argparse.Namespace, operation: str) -> Iterator[tuple[Client, Vocab]]:
+    gguf, spec = open_gguf(args.gguf), args.impl or "builtin"
+    vocab = gguf.vocab
+    with tempfile.TemporaryDirectory(prefix="tokparity-") as scratch:
+        try:
+            client = Client(resolve(spec, Display().say), gguf.loadable(Path(scratch)), limits_of(args))
+        except RefusedError as error:
+            raise RefusedError(
+                f"{spec} refuses {args.gguf}: {error}. `tokparity check` says whose fault that is."
+            ) from error
+        with client:
+            if operation not in client.greeting.answers:
+                raise TokparityError(f"{spec} cannot {operation}. Choose another --impl.")
+            yield client, vocab
+
+
+def _report_failure(failure: Failure, given: str) -> None:
+    detail = f"signal={failure.signal}" if failure.signal else f"message={show(failure.message)}"
+    print(f"ERROR  {failure.kind} {given} {detail}", file=sys.stderr)
+
+
+def tokenize(args: argparse.Namespace) -> int:
+    options, code = EncodeOptions(args.add_special, args.parse_special), 0
+    teller = "gpt_tokenize" if "ggml" in (args.format, args.impl) else "tokparity"
+    with _opened(args, "encode") as (client, vocab), corpus_paths(args.corpus) as corpora:
+        if not client.allows(options):
+            raise TokparityError(f"{args.impl} cannot turn that flag off. Leave it out, or choose another --impl.")
+        given = [require_unicode(args.text, "TEXT")] if args.text is not None else [] if corpora else [standard_input()]
+        for texts in batches(itertools.chain(given, *(read_corpus(path, args.corpus_unit) for path in corpora))):
+            for text, ids, unknown in zip(
+                texts, client.encode(texts, options), client.unknown_characters(texts, options), strict=True
+            ):
+                for char in dict.fromkeys(unknown):
+                    print(f"{teller}: unknown token '{printable(char)}'", file=sys.stderr)
+                if isinstance(ids, Failure):
+                    _report_failure(ids, f"text={show(text)}")
+                    print_lines(["null"] * (args.format == "ids"))  # So that each text keeps its line.
+                    code = 1
+                else:
+                    print_lines(_token_lines(ids, vocab, args.format))
+    return code
+
+
+def _token_lines(ids: Ids, vocab: Vocab, style: str) -> list[str]:
+    if style == "ids":
+        return [json.dumps(ids)]
+    tokens, types = vocab.tokens, vocab.types
+    stored = [(tokens[i], types[i]) if 0 <= i < min(len(tokens), len(types)) else ("", 0) for i in ids]
+    texts = [piece_bytes(vocab.family, piece, token_type) for piece, token_type in stored]
+    if style == "ggml":
+        shown = (printable(text.decode(errors="backslashreplace")) for text in texts)
+        lines = [f"main: token[{at}] = {i:6}, {text}" for at, (i, text) in enumerate(zip(ids, shown, strict=True))]
+        return [f"main: number of tokens in prompt = {len(ids)}", *lines]
+    rows = [
+        [str(i), show(piece), show(portable(text)), type_name(kind)]
+        for i, (piece, kind), text in zip(ids, stored, texts, strict=True)
+    ]
+    return table([["id", "piece", "text", "type"], *rows], right=[0])
+
+
+def detokenize(args: argparse.Namespace) -> int:
+    words = re.sub(r"[][,]", " ", " ".join(args.ids)).split()
+    with _opened(args, "decode") as (client, vocab):
+        if wrong := next(
+            (word for word in words if not re.fullmatch("[0-9]{1,10}", word) or int(word) >= len(vocab.tokens)), None
+        ):
+            raise TokparityError(
+                f"{wrong!r} is not an id of {args.gguf}. Give numbers from 0 to {len(vocab.tokens) - 1}."
+            )
+        (result,) = client.decode([list(map(int, words))])
+    if isinstance(result, Failure):
+        _report_failure(result, f"ids=[{', '.join(words)}]")
+        return 1
+    if sys.stdout.isatty():
+        print("\n".join(map(printable, result.decode(errors="backslashreplace").split("\n"))))
+    else:
+        sys.stdout.buffer.write(result + b"\n")
+        sys.stdout.buffer.flush()
+    return 0
+
+
+def golden(args: argparse.Namespace) -> int:
+    path = args.file or Path(f"{args.gguf}.inp")
+    if args.models:
+        written = recorded.write_golden(path, Shelf().only(model_options(args)).reference)
+        print_lines(f"INFO wrote {str(file)!r}" for file in written)
+        return 0
+    tests = recorded.read_golden(path)
+    print(f"INFO VOCABFILE: {args.gguf!r}")
+    try:
+        with _opened(args, "encode") as (client, _):
+            failures = recorded.failures(tests, client)
+        print_lines(f"ERROR  {describe(failure)}" for failure in failures)
+        failed = len(failures)
+    except RefusedError as error:
+        print(f"ERROR  load message={show(str(error.__cause__ or error))}")
+        failed = len(tests.texts)
+    print(f"test_gpt_tokenizer : {failed} tests failed out of {len(tests.texts)} tests.")
+    return int(failed > 0)

@@ -1,0 +1,174 @@
+"""Whose fault a difference is, by the experiments that docs/findings.md lists."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from tokparity.diagnose.decode_symptoms import Edit, edits
+from tokparity.diagnose.probe import Probe, ids_of
+from tokparity.errors import UnsupportedError
+from tokparity.reference import Reference
+from tokparity.results import Difference
+from tokparity.vocab import Vocab, keys
+from tokparity.vocab.graft import differing_keys, fitted, graft
+
+_STANDARD = "builtin:standard"
+_INERT_KEYS = (
+    keys.CHAT_TEMPLATE,
+    keys.SPECIAL_IDS["pad"],
+    keys.SPECIAL_IDS["mask"],
+    keys.TOKEN_TYPE_COUNT,
+    keys.X_VERSION,
+)
+
+
+class Case(NamedTuple):
+    difference: Difference
+    edit: Edit | None = None
+    """For decoding, the one edit in question. A side is right if it does not make it, whatever else it does."""
+
+
+class Verdict(NamedTuple):
+    blame: str
+    keys: tuple[str, ...] = ()
+    view: str | None = None
+
+
+class Judge:
+    def __init__(self, probe: Probe) -> None:
+        self._probe = probe
+
+    @cached_property
+    def ours(self) -> Vocab | None:
+        """Our conversion, as long as the file under test."""
+        converted = self._probe.conversion()
+        return converted and fitted(converted, self._probe.vocab)
+
+    @cached_property
+    def good(self) -> Vocab | None:
+        """The same, but with extension keys only if the file has some."""
+        return self.ours if self.ours is None or self._probe.vocab.extension_keys else self.ours.standard()
+
+    @cached_property
+    def _suspects(self) -> tuple[str, ...]:
+        differing = differing_keys(self.good, self._probe.vocab) if self.good else []
+        named = self.good is not None and self.good.family == "gpt2"
+        return tuple(key for key in differing if not key.startswith(_INERT_KEYS) and (named or key != keys.PRE))
+
+    @property
+    def has_suspects(self) -> bool:
+        """Whether the file differs from our conversion in anything that a text could depend on."""
+        return bool(self._suspects)
+
+    def verdicts(self, cases: Sequence[Case]) -> list[list[Verdict]]:
+        """Two for a case where both the file and the runtime are wrong."""
+        found = {index: [verdict] for index, verdict in self.file_or_view(cases).items()}
+        rest = [index for index in range(len(cases)) if index not in found]
+        if self.ours is not None and rest:
+            faithful = self._right(_STANDARD, self.ours, cases, rest)
+            found |= {index: [Verdict("implementation")] for index in faithful}
+            beyond = [index for index in rest if index not in found]
+            found |= {index: [Verdict("format")] for index in self._right("builtin", self.ours, cases, beyond)}
+            if self._suspects:
+                also = set(faithful) - set(self._right(_STANDARD, self._probe.vocab, cases, faithful))
+                for index, guilty in self._keys(_STANDARD, cases, sorted(also)).items():
+                    found[index].append(Verdict("file", guilty))
+        return [found.get(index, [Verdict("unknown")]) for index in range(len(cases))]
+
+    def file_or_view(self, cases: Sequence[Case], one_key: bool = True) -> dict[int, Verdict]:
+        """The first two experiments. Without `one_key`, only what our whole conversion puts right is the file's fault."""
+        found: dict[int, Verdict] = {}
+        for view in self._probe.reference.other_views() if cases else ():
+            rest = [index for index in range(len(cases)) if index not in found]
+            found |= {index: Verdict("reference", view=view.name) for index in self._agreeing(view, cases, rest)}
+        if self._suspects:
+            rest = [index for index in range(len(cases)) if index not in found]
+            rest = rest if one_key else self._right(None, self._grafted(self._suspects), cases, rest)
+            found |= {index: Verdict("file", guilty) for index, guilty in self._keys(None, cases, rest).items()}
+        return found
+
+    def refusal(self) -> Verdict:
+        """For a file that the implementation will not load."""
+
+        def loading(taken: tuple[str, ...], among: list[int]) -> list[int]:
+            return among if among and self._probe.open(None, self._grafted(taken)) else []
+
+        if guilty := _guilty_keys(self._suspects, loading, [0]):
+            return Verdict("file", guilty[0])
+        return Verdict("implementation" if self.ours and self._probe.open(_STANDARD, self.ours) else "unknown")
+
+    def _grafted(self, taken: Sequence[str]) -> Vocab:
+        assert self.good is not None
+        return graft(self._probe.vocab, self.good, taken)
+
+    def _keys(self, spec: str | None, cases: Sequence[Case], among: list[int]) -> dict[int, tuple[str, ...]]:
+        def right(taken: tuple[str, ...], places: list[int]) -> list[int]:
+            return self._right(spec, self._grafted(taken), cases, places) if places else []
+
+        return _guilty_keys(self._suspects, right, among)
+
+    def _right(self, spec: str | None, vocab: Vocab, cases: Sequence[Case], among: list[int]) -> list[int]:
+        side = self._probe.open(spec, vocab) if among else None
+        if side is None:
+            return []
+        again = self._probe.again([cases[index].difference for index in among], side)
+        return [
+            index for index, now in zip(among, again, strict=True) if not (now and self._repeats(cases[index], now))
+        ]
+
+    def _repeats(self, case: Case, now: Difference) -> bool:
+        if case.edit is None:
+            return True
+        return any(
+            edit == case.edit or edit.of == "error" or edit.of == case.edit.of == "text"
+            for edit in edits(now, self._probe.reference.facts)
+        )
+
+    def _agreeing(self, view: Reference, cases: Sequence[Case], among: list[int]) -> list[int]:
+        """The cases whose result is what `view` says, where that view is to be believed."""
+        groups: dict[object, list[int]] = {}
+        for index in among:
+            difference = cases[index].difference
+            if difference.check not in ("crash", "timeout") and self._is_believed(view, difference):
+                groups.setdefault(difference.text is not None and difference.options, []).append(index)
+        agreeing = []
+        for places in groups.values():
+            given = [cases[index].difference for index in places]
+            try:
+                if given[0].text is None:
+                    said: Sequence[object] = view.decode(list(map(ids_of, given))).texts
+                else:
+                    said = view.encode([difference.text or "" for difference in given], given[0].options)
+            except UnsupportedError:
+                return []
+            agreeing += [index for index, d, answer in zip(places, given, said, strict=True) if d.result == answer]
+        return agreeing
+
+    def _is_believed(self, view: Reference, difference: Difference) -> bool:
+        facts, text = self._probe.reference.facts, difference.text
+        if view.name == "sentencepiece":
+            return bool(text) and not any(token.content in (text or "") for token in facts.added.values())
+        if view.name == "auto":
+            return True
+        if text is None:
+            return facts.garbled.keys().isdisjoint(ids_of(difference))
+        controls = (token.content for token in facts.added.values() if token.special)
+        return difference.parse_special or not facts.scores or not any(token in text for token in controls)
+
+
+def _guilty_keys(
+    suspects: tuple[str, ...], right: Callable[[tuple[str, ...], list[int]], list[int]], among: list[int]
+) -> dict[int, tuple[str, ...]]:
+    """For each case that our keys put right: one key that does, else a set from which none can be spared."""
+    found: dict[int, tuple[str, ...]] = {}
+    for key in suspects:
+        found |= dict.fromkeys(right((key,), [index for index in among if index not in found]), (key,))
+    if len(suspects) < 2:
+        return found
+    needed = dict.fromkeys(right(suspects, [index for index in among if index not in found]), suspects)
+    for key in suspects:
+        for taken in sorted(set(needed.values())):
+            fewer = tuple(other for other in taken if other != key)
+            if len(fewer) > 1:
+                needed |= dict.fromkeys(right(fewer, [index for index in needed if needed[index] == taken]), fewer)
+    return found | needed

@@ -1,0 +1,81 @@
+"""Describe a decode difference by its edits. One text can hold several, and each is a cause of its own."""
+
+import os
+import re
+from typing import Any, NamedTuple
+
+from tokparity.diagnose.probe import ids_of
+from tokparity.reference import Facts
+from tokparity.results import Difference
+
+_SPACES = re.compile(" +")
+_NOT_TEXT = re.compile("[\ufffd\udc80-\udcff]+")
+_MARKER = re.compile(r"[!-/:-@\[-`{-~▁]{1,2}")
+
+
+class Edit(NamedTuple):
+    of: str
+    """`space`, `text`, or `error` for no answer."""
+    action: str
+    """`adds`, `omits` or `replaces`, as the implementation does."""
+    place: str
+
+    def features(self) -> dict[str, Any]:
+        return {"stage": "decoder", **self._asdict()}
+
+
+def edits(difference: Difference, facts: Facts) -> set[Edit]:
+    """Never empty."""
+    result = difference.result
+    if difference.check not in ("decode", "detokenize") or (isinstance(result, dict) and "error" in result):
+        return {Edit("error", "omits", "anywhere")}
+    if isinstance(result, dict):
+        result = bytes.fromhex(result["hex"]).decode("utf-8", "surrogateescape")
+    # Broken characters are all alike here. If they are the only difference, the last line says so.
+    expected, result = _NOT_TEXT.sub("\ufffd", difference.expected), _NOT_TEXT.sub("\ufffd", result)
+    ours, theirs = expected.replace(" ", ""), result.replace(" ", "")
+    added = [text.replace(" ", "") for i in set(ids_of(difference)) if i in facts.added and (text := facts.pieces[i])]
+    found, our_gaps, their_gaps = set(), _gaps(expected), _gaps(result)
+    if ours != theirs:
+        start = len(os.path.commonprefix([ours, theirs]))
+        end = len(os.path.commonprefix([ours[start:][::-1], theirs[start:][::-1]]))
+        found.add(_text_edit(ours, start, len(ours) - end, theirs[start : len(theirs) - end], added))
+        shift = len(ours) - len(theirs)
+        our_gaps = {at: n for at, n in our_gaps.items() if at < start or at > len(ours) - end}
+        their_gaps = {
+            at + shift * (at > start): n for at, n in their_gaps.items() if at < start or at > len(theirs) - end
+        }
+    for at in {at for at, _ in our_gaps.items() ^ their_gaps.items()}:
+        action = "adds" if their_gaps.get(at, 0) > our_gaps.get(at, 0) else "omits"
+        found.add(Edit("space", action, _place(ours, at, added)))
+    return found or {Edit("text", "replaces", "broken characters")}
+
+
+def _gaps(text: str) -> dict[int, int]:
+    """The number of spaces at each place in the text without its spaces."""
+    gaps, removed = {}, 0
+    for run in _SPACES.finditer(text):
+        gaps[run.start() - removed] = len(run[0])
+        removed += len(run[0])
+    return gaps
+
+
+def _place(text: str, at: int, added: list[str]) -> str:
+    if at == 0:
+        return "at the start"
+    if any(text.startswith(token, at) for token in added):
+        return "before an added token"
+    if at == len(text):
+        return "at the end"
+    if text[at] in ".,!?":
+        return "before punctuation"
+    return "beside an apostrophe" if "'" in text[at - 1 : at + 2] else "between pieces"
+
+
+def _text_edit(text: str, start: int, end: int, inserted: str, added: list[str]) -> Edit:
+    removed = text[start:end]
+    action = "replaces" if removed and inserted else "omits" if removed else "adds"
+    if action != "replaces" and _MARKER.fullmatch(removed or inserted):
+        return Edit("text", action, repr(removed or inserted))
+    in_added = any(token in text[max(start - len(token) + 1, 0) : end + len(token) - 1] for token in added if token)
+    return Edit("text", action, "an added token" if in_added else "ordinary pieces")

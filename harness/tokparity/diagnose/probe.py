@@ -1,0 +1,68 @@
+"""What diagnosis may ask. `run` hands one in."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from tokparity.checks.behaviour import decode_differences, encode_differences, piece_differences, stored_pieces
+from tokparity.impls.interface import Side
+from tokparity.reference import Reference
+from tokparity.results import Difference, EncodeOptions, Ids
+from tokparity.vocab import Vocab
+
+Signature = tuple[tuple[str, Any], ...]
+"""The identity of a cause: the sorted items of a finding's `signature`."""
+
+
+def signature(**features: Any) -> Signature:
+    return tuple(sorted((name, value) for name, value in features.items() if value is not None))
+
+
+class Cause(NamedTuple):
+    signature: Signature
+    example: Difference
+
+
+@dataclass(frozen=True)
+class Probe:
+    reference: Reference
+    vocab: Vocab
+    """The file under test."""
+    side: Side
+    """The implementation under test, on that file."""
+    conversion: Callable[[], Vocab | None]
+    """Our own, with its extension keys; None if the tokenizer cannot be converted."""
+    open: Callable[[str | None, Vocab], Side | None]
+    """A SPEC, or the implementation under test, on other tokenizer keys; None if it will not load them."""
+
+    def encode(self, texts: Sequence[str], options: EncodeOptions, side: Side | None = None) -> list[Difference | None]:
+        results = (side or self.side).encode(texts, options)
+        found = {d.text: d for d in encode_differences(texts, options, self.reference.encode(texts, options), results)}
+        return [found.get(text) for text in texts]
+
+    def decode(self, batch: Sequence[Ids], side: Side | None = None) -> list[Difference | None]:
+        results = (side or self.side).decode(batch)
+        found = {tuple(d.ids or ()): d for d in decode_differences(batch, self.reference.decode(batch), results)}
+        return [found.get(tuple(ids)) for ids in batch]
+
+    def stored_piece_is_wrong(self, difference: Difference) -> bool:
+        ids = ids_of(difference)
+        return any(piece_differences(self.reference.facts, self.vocab, ids, stored_pieces(self.vocab, ids)))
+
+    def again(self, differences: Sequence[Difference], side: Side | None = None) -> list[Difference | None]:
+        """How `side` differs now on the text or ids of each."""
+        groups: dict[EncodeOptions | None, list[int]] = {}
+        for index, difference in enumerate(differences):
+            groups.setdefault(None if difference.text is None else difference.options, []).append(index)
+        found: dict[int, Difference | None] = {}
+        for options, places in groups.items():
+            if options is None:
+                answers = self.decode([ids_of(differences[index]) for index in places], side)
+            else:
+                answers = self.encode([differences[index].text or "" for index in places], options, side)
+            found.update(zip(places, answers, strict=True))
+        return [found[index] for index in range(len(differences))]
+
+
+def ids_of(difference: Difference) -> Ids:
+    return [difference.token_id] if difference.token_id is not None else difference.ids or []

@@ -1,0 +1,47 @@
+"""One text, stage by stage through the reference, beside what the implementation gives."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tokparity.errors import TokparityError
+from tokparity.reference import Reference
+from tokparity.results import Difference, EncodeOptions, Ids, Run
+from tokparity.run import Observer, Options, Shelf, run
+
+
+@dataclass(frozen=True)
+class Explanation:
+    stages: dict[str, list[str | int]]
+    """What each stage of the reference hands on: stretches of text, and the ids of tokens."""
+    expected: Ids
+    result: Any
+    """Ids, unless the implementation gave none."""
+    pieces: list[str | None]
+    run: Run
+
+
+def explain(text: str, flags: EncodeOptions, options: Options, observer: Observer) -> Explanation:
+    shelf = Shelf()
+    given = Difference(check="encode", text=text, **flags._asdict())
+    (checked,) = run(
+        replace(options, suite="none", checks=("encode",), inputs=(given,), max_errors=1), observer, shelf
+    ).runs
+    if checked.error:
+        raise TokparityError(checked.error)
+    reference = shelf.only(options).reference
+    (expected,) = reference.encode([text], flags)
+    result = checked.differences[0].result if checked.differences else expected
+    return Explanation(_stages(reference, text, flags), expected, result, reference.facts.pieces, checked)
+
+
+def _stages(reference: Reference, text: str, flags: EncodeOptions) -> dict[str, list[str | int]]:
+    parts = reference.cut_added_tokens(text, flags.parse_special)
+    return {
+        "added tokens": parts,
+        "normalizer": [reference.normalize(part) if isinstance(part, str) else part for part in parts],
+        "pre-tokenizer": [
+            word for part in parts for word in (reference.pre_tokenize(part) if isinstance(part, str) else [part])
+        ],
+        "model": list(reference.encode([text], flags._replace(add_special=False))[0]),
+        "post-processor": list(reference.encode([text], flags)[0]),
+    }

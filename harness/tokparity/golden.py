@@ -1,0 +1,96 @@
+"""Golden files: recorded ids that let an implementation be checked without Hugging Face."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from tokparity.cache import atomic_path
+from tokparity.checks.behaviour import encode_differences
+from tokparity.corpus.edge_cases import EDGE_CASES
+from tokparity.errors import TokparityError
+from tokparity.impls.client import Client
+from tokparity.reference import Reference
+from tokparity.results import Difference, EncodeOptions, Ids
+from tokparity.textfile import read_text
+
+_SEPARATOR = "\n__ggml_vocab_test__\n"
+_ARROW = re.compile(r"(?s)(.*) => ?([0-9, ]*)")
+_PLAIN = EncodeOptions(add_special=False, parse_special=False)
+
+
+class Golden(NamedTuple):
+    texts: list[str]
+    ids: list[Ids]
+    options: EncodeOptions
+
+
+def _pair(path: Path) -> tuple[Path, Path]:
+    base = path.with_suffix("") if path.suffix.lower() in (".inp", ".out") else path
+    suffixes = (".INP", ".OUT") if path.suffix in (".INP", ".OUT") else (".inp", ".out")
+    return Path(f"{base}{suffixes[0]}"), Path(f"{base}{suffixes[1]}")
+
+
+def read_golden(path: Path) -> Golden:
+    """llama.cpp's pair, named by either file or by the GGUF; or ggml's lines of `text => id,id`."""
+    paired = path.suffix.lower() in (".inp", ".out", ".gguf")
+    for file in _pair(path) if paired else (path,):
+        if not file.is_file() or not read_text(file).strip("" if paired else None):
+            raise TokparityError(f"No test file found. {file} is missing or empty; `golden --write MODEL` makes one.")
+    return _read_pair(*_pair(path)) if paired else _read_arrows(path)
+
+
+def _read_pair(inp: Path, out: Path) -> Golden:
+    content = read_text(inp)
+    if _SEPARATOR.replace("\n", "\r\n") in content:
+        content = content.replace("\r\n", "\n")  # A checkout on Windows has changed every line ending.
+    texts = (content + "\n" * content.endswith(_SEPARATOR[:-1])).split(_SEPARATOR)
+    texts = texts if texts[-1].strip("\n") else texts[:-1]
+    lines = read_text(out).removesuffix("\n").split("\n")
+    if len(lines) < len(texts) or any(line.strip() for line in lines[len(texts) :]):
+        raise TokparityError(
+            f"{inp} has {len(texts)} texts, but {out} has {len(lines)} lines. Restore both, or write them anew."
+        )
+    if not texts:
+        raise TokparityError(f"No test file found. {inp} holds no text.")
+    return Golden(
+        texts, [_ids(line.split(), out, number) for number, line in enumerate(lines[: len(texts)], 1)], _PLAIN
+    )
+
+
+def _read_arrows(path: Path) -> Golden:
+    golden = Golden([], [], EncodeOptions(add_special=False))
+    for number, line in enumerate(re.split("\r?\n", read_text(path)), 1):
+        if found := _ARROW.fullmatch(line):
+            golden.texts.append(found[1])
+            golden.ids.append(_ids(found[2].replace(",", " ").split(), path, number))
+        elif line.strip():
+            raise TokparityError(f"{path}, line {number} is not a test. Write it as `text => id,id`.")
+    return golden
+
+
+def _ids(words: Sequence[str], path: Path, number: int) -> Ids:
+    if wrong := next((word for word in words if not re.fullmatch("[0-9]{1,10}", word)), None):
+        raise TokparityError(
+            f"{path}, line {number}: {wrong[:40]!r} is not a token id. Restore the file, or write it anew."
+        )
+    return list(map(int, words))
+
+
+def failures(golden: Golden, client: Client) -> list[Difference]:
+    if "encode" not in client.greeting.answers or not client.allows(golden.options):
+        raise TokparityError(
+            f"this implementation cannot encode with {golden.options}, as these tests do. Choose another --impl."
+        )
+    return list(
+        encode_differences(golden.texts, golden.options, golden.ids, client.encode(golden.texts, golden.options))
+    )
+
+
+def write_golden(path: Path, reference: Reference) -> tuple[Path, Path]:
+    inp, out = _pair(path)
+    encoded = reference.encode(EDGE_CASES, _PLAIN)
+    with atomic_path(inp) as texts, atomic_path(out) as ids:
+        texts.write_bytes("".join(text + _SEPARATOR for text in EDGE_CASES).encode())
+        ids.write_bytes("".join("".join(f" {token_id}" for token_id in line) + "\n" for line in encoded).encode())
+    return inp, out

@@ -1,0 +1,198 @@
+"""Our side of the protocol: batches go to a pool of workers, and a death is traced to the input that caused it."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NoReturn, Self
+
+from tokparity.errors import RefusedError, TokparityError, UnavailableError, UnsupportedError
+from tokparity.impls.interface import OPERATIONS, PROTOCOL
+from tokparity.impls.quarantine import Quarantine
+from tokparity.impls.spec import Runtime
+from tokparity.notation import show
+from tokparity.results import EncodeOptions, Failure, Ids
+from tokparity.workers import Limits, Worker, WorkerDiedError
+
+_LOAD_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Greeting:
+    version: str
+    answers: frozenset[str]
+    fixed: dict[str, bool]
+    """The flags that it cannot turn, and what they are stuck at."""
+    notes: list[str]
+
+
+class Client:
+    """Safe to share between threads. Opening raises `RefusedError` if the runtime will not load the file."""
+
+    def __init__(self, runtime: Runtime, gguf: Path, limits: Limits = Limits(), workers: int = 1) -> None:
+        self._runtime, self._gguf, self._limits = runtime, gguf, limits
+        self._turns, self._lock = threading.Semaphore(workers), threading.Lock()
+        self._all: set[Worker] = set()
+        self._idle: list[Worker] = []
+        self._closed = False
+        self.quarantine = Quarantine()
+        try:
+            worker, self.greeting = self._start()
+        except BaseException:
+            self.close()
+            raise
+        self._idle.append(worker)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            for worker in self._all:
+                worker.kill()
+            for worker in self._idle:
+                worker.close()
+            self._idle.clear()
+
+    def allows(self, options: EncodeOptions) -> bool:
+        return all(self.greeting.fixed.get(flag, value) == value for flag, value in options._asdict().items())
+
+    def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids | Failure]:
+        results = self._answers({"op": "encode", **options._asdict()}, "texts", texts)
+        return [result if type(result) is list else self._failure(result, "a list of ids") for result in results]
+
+    def decode(self, batch: Sequence[Ids]) -> list[bytes | Failure]:
+        return list(map(self._bytes, self._answers({"op": "decode"}, "ids", batch)))
+
+    def pieces(self, ids: Sequence[int]) -> list[bytes | Failure]:
+        return list(map(self._bytes, self._answers({"op": "piece"}, "ids", ids)))
+
+    def unknown_characters(self, texts: Sequence[str], options: EncodeOptions) -> list[list[str]]:
+        """Empty where the runtime does not tell."""
+        if "unknown" not in self.greeting.answers:
+            return [[] for _ in texts]
+        results = self._answers({"op": "unknown", **options._asdict()}, "texts", texts)
+        return [list(map(str, result)) if isinstance(result, list) else [] for result in results]
+
+    def _bytes(self, result: Any) -> bytes | Failure:
+        try:
+            if type(result) is str:
+                return result.encode()
+            if type(result) is list:
+                return bytes(result)
+        except (ValueError, TypeError):
+            pass
+        return self._failure(result, "a string or a list of bytes")
+
+    def _failure(self, result: Any, wanted: str) -> Failure:
+        if isinstance(result, dict) and "error" in result:
+            return Failure("error", str(result["error"]))
+        return result if isinstance(result, Failure) else self._broken(f"a result is {result!r:.200}, not {wanted}")
+
+    def _broken(self, how: str) -> NoReturn:
+        raise TokparityError(f"{self._runtime.spec} breaks the protocol: {how}. docs/runtimes.md describes it.")
+
+    def _answers(self, request: dict[str, Any], field: str, inputs: Sequence[Any]) -> list[Any]:
+        def send(batch: Sequence[Any]) -> list[Any] | Failure:
+            return self._send({**request, field: list(batch)}, len(batch)) if batch else []
+
+        key = tuple(request.values())
+        held = self.quarantine.held(key, inputs)
+        sent = [item for index, item in enumerate(inputs) if index not in held] if held else inputs
+        results = send(sent)
+        if isinstance(results, Failure):
+            results = [results] if len(sent) == 1 else self._one_by_one(key, send, sent, results)
+        if not held:
+            return results
+        answered = iter(results)
+        return [held[index] if index in held else next(answered) for index in range(len(inputs))]
+
+    def _one_by_one(
+        self,
+        key: tuple[Any, ...],
+        send: Callable[[Sequence[Any]], list[Any] | Failure],
+        inputs: Sequence[Any],
+        death: Failure,
+    ) -> list[Any]:
+        def alone(item: Any) -> Any:
+            answer = send([item])
+            return answer if isinstance(answer, Failure) else answer[0]
+
+        results = []
+        for item in inputs:
+            result = self.quarantine.held(key, [item]).get(0)
+            if result is None and isinstance(result := alone(item), Failure):
+                self.quarantine.note(key, item, result, alone)
+            results.append(result)
+        # A batch may just be slow. But a crash happened, even if no input repeats it alone.
+        if death.kind == "crash" and not any(isinstance(result, Failure) for result in results):
+            results[0] = replace(death, message=f"in a batch of {len(inputs)} inputs, none of which repeats it alone")
+        return results
+
+    def _send(self, request: dict[str, Any], count: int) -> list[Any] | Failure:
+        with self._turns:
+            with self._lock:
+                idle = self._idle.pop() if self._idle else None
+            worker = idle or self._start()[0]
+            try:
+                reply = worker.ask(request)
+            except WorkerDiedError as death:
+                self._discard(worker)
+                return death.failure
+            with self._lock:
+                self._idle.append(worker)
+        if isinstance(reply, dict) and reply.get("kind") == "unavailable":
+            raise UnavailableError(str(reply.get("error")))
+        if not isinstance(reply, dict) or not isinstance(results := reply.get("results"), list):
+            self._broken(f'it answered {reply!r:.200}, not an object with "results"')
+        return results if len(results) == count else self._broken(f"it gave {len(results)} results for {count} inputs")
+
+    def _discard(self, worker: Worker) -> None:
+        with self._lock:
+            self._all.discard(worker)
+        worker.close()
+        self._require_open()
+
+    def _require_open(self) -> None:
+        if self._closed:
+            raise TokparityError("the run was stopped")
+
+    def _start(self) -> tuple[Worker, Greeting]:
+        with self._lock:
+            self._require_open()
+            worker = Worker(self._runtime.launch, self._limits)
+            self._all.add(worker)
+        request = {"protocol": PROTOCOL, "op": "load", "gguf": str(self._gguf.absolute())}
+        try:
+            return worker, self._greeting(worker.ask(request, max(self._limits.seconds, _LOAD_SECONDS)))
+        except WorkerDiedError as death:
+            self._discard(worker)
+            failure = death.failure
+            if failure.kind == "crash" and failure.signal is None:
+                raise UnavailableError(
+                    f"{self._runtime.spec} ended without answering ({failure.message}). Check that it runs."
+                ) from None
+            raise RefusedError(": ".join(filter(None, (failure.signal, failure.message)))) from None
+        except TokparityError:
+            self._discard(worker)
+            raise
+
+    def _greeting(self, reply: Any) -> Greeting:
+        if not isinstance(reply, dict) or reply.get("protocol") != PROTOCOL:
+            self._broken(f'its first line is {show(reply):.200}, not an object with "protocol": {PROTOCOL}')
+        if "error" in reply:
+            if reply.get("kind") == "unsupported":
+                raise UnsupportedError(
+                    f"{self._runtime.spec} cannot run this file: {reply['error']}. Try --impl llama.cpp@latest."
+                )
+            raise (UnavailableError if reply.get("kind") == "unavailable" else RefusedError)(str(reply["error"]))
+        answers, fixed, notes = reply.get("answers"), reply.get("fixed", {}), reply.get("notes", [])
+        if not (isinstance(answers, list) and isinstance(fixed, dict) and isinstance(notes, list)):
+            self._broken(f'its first line must list "answers", among {", ".join(OPERATIONS)}')
+        return Greeting(
+            str(reply.get("version", "unknown")), frozenset(map(str, answers)), fixed, list(map(str, notes))
+        )

@@ -1,0 +1,149 @@
+"""`llama.cpp:PATH`: a real libllama, through the C API of any build since April 2024. No header is needed."""
+
+import ctypes
+import hashlib
+import os
+import sys
+from array import array
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from ctypes import c_bool, c_char_p, c_int, c_int32, c_void_p
+from pathlib import Path
+from typing import Any
+
+from tokparity.errors import RefusedError, UnavailableError
+from tokparity.results import EncodeOptions, Ids
+
+_LOG_CALLBACK = ctypes.CFUNCTYPE(None, c_int, c_char_p, c_void_p)
+_POINTER = ctypes.sizeof(c_void_p)
+
+
+class _Params(ctypes.Structure):
+    """Larger than any `llama_model_params`. Such a struct is passed in memory, so the excess is never read."""
+
+    _fields_ = (("words", ctypes.c_uint64 * 64),)
+
+
+def vocab_only_offset(defaults: bytes) -> int:
+    """In every layout, `vocab_only` leads the flags, which follow four null pointers and are not all false."""
+    for offset in range(4 * _POINTER, 192, _POINTER):
+        flags = defaults[offset : offset + 3]
+        if not any(defaults[offset - 4 * _POINTER : offset]) and flags[0] == 0 and max(flags) == 1:
+            return offset
+    raise UnavailableError("this libllama lays out llama_model_params in an unknown way. Upgrade tokparity.")
+
+
+def _open_library(path: Path) -> ctypes.CDLL:
+    if sys.platform == "win32":
+        os.add_dll_directory(str(path.parent))
+    try:
+        return ctypes.CDLL(str(path))
+    except OSError:
+        # A moved build no longer finds the ggml libraries beside it. Each pass loads those whose needs are met.
+        siblings = sorted(path.parent.glob("*ggml*"))
+        for sibling in siblings * 3:
+            with suppress(OSError):
+                ctypes.CDLL(str(sibling), mode=ctypes.RTLD_GLOBAL)
+    try:
+        return ctypes.CDLL(str(path))
+    except OSError as error:
+        raise UnavailableError(f"cannot load {path}: {error}. Is it built for this machine?") from error
+
+
+class LibLlama:
+    def __init__(self, gguf: str, library: str) -> None:
+        os.environ["GGML_NO_BACKTRACE"] = "1"  # An abort would otherwise wait for a debugger.
+        self._path = Path(library)
+        self._library = _open_library(self._path)
+        self._log: deque[bytes] = deque(maxlen=20)
+        self._logger = _LOG_CALLBACK(lambda _level, text, _data: self._log.append(text))
+        self._function(["llama_log_set"], None, _LOG_CALLBACK, c_void_p)(self._logger, None)
+        self._function(["llama_backend_init"], None)()
+        self._vocab = self._load(gguf)
+        self._size = self._function(["llama_vocab_n_tokens", "llama_n_vocab"], c_int32, c_void_p)(self._vocab)
+        self._text = self._function(["llama_vocab_get_text", "llama_token_get_text"], c_char_p, c_void_p, c_int32)
+        through_buffers = (c_int32, c_void_p, c_void_p, c_int32, c_void_p, c_int32, c_bool, c_bool)
+        self._tokenize = self._function(["llama_tokenize"], *through_buffers)
+        self.notes = []
+        if hasattr(self._library, "llama_detokenize"):
+            self._detokenize = self._function(["llama_detokenize"], *through_buffers)
+        else:
+            self.notes.append("this build has no llama_detokenize, so decoding joins what llama_token_to_piece gives")
+            # Builds before `special` was added do not read that last argument.
+            self._to_piece = self._function(
+                ["llama_token_to_piece"], c_int32, c_void_p, c_int32, c_void_p, c_int32, c_bool
+            )
+            self._detokenize = None
+        self._ids = (c_int32 * 4096)()
+        self._chars = ctypes.create_string_buffer(65536)
+
+    def _function(self, names: list[str], result: Any, *arguments: Any) -> Any:
+        """The first of `names` that this build has."""
+        for name in names:
+            if function := getattr(self._library, name, None):
+                function.restype, function.argtypes = result, arguments
+                return function
+        raise UnavailableError(f"{self._path} has no {names[0]}. Pass a libllama from April 2024 or later.")
+
+    def _load(self, gguf: str) -> int:
+        params = bytearray(self._function(["llama_model_default_params"], _Params)())
+        params[vocab_only_offset(bytes(params))] = 1
+        load = self._function(["llama_model_load_from_file", "llama_load_model_from_file"], c_void_p, c_char_p, _Params)
+        model = load(os.fsencode(gguf), _Params.from_buffer(params))
+        if not model:
+            lines = [line.decode(errors="replace").strip() for line in self._log]
+            said = next((line for line in lines if "error" in line), " ".join(lines[-2:]))
+            raise RefusedError(said.replace(gguf, "the file"))
+        if hasattr(self._library, "llama_model_get_vocab"):
+            model = self._function(["llama_model_get_vocab"], c_void_p, c_void_p)(model)
+        return int(model)
+
+    @property
+    def version(self) -> str:
+        """The C API tells no build number, so one is looked for where conda records it."""
+        for record in self._path.parents[1].glob("conda-meta/llama.cpp-*.json"):
+            return record.name.split("-")[1]
+        with self._path.open("rb") as file:
+            return "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()[:12]
+
+    def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids]:
+        tokenize, vocab, (add, parse), results = self._tokenize, self._vocab, options, []
+        for text in texts:
+            raw = text.encode()
+            if len(self._ids) < len(raw) + 16:
+                self._ids = (c_int32 * (2 * len(raw) + 16))()
+            while (count := tokenize(vocab, raw, len(raw), self._ids, len(self._ids), add, parse)) < 0:
+                self._ids = (c_int32 * max(-count, 2 * len(self._ids)))()
+            results.append(self._ids[:count])
+        return results
+
+    def decode(self, batch: Sequence[Ids]) -> list[bytes]:
+        results = []
+        for ids in batch:
+            self._require_known(ids)
+            if self._detokenize is None:
+                results.append(b"".join(map(self._piece, ids)))
+                continue
+            given = array("i", ids)
+            address = given.buffer_info()[0]
+            while (
+                count := self._detokenize(self._vocab, address, len(ids), self._chars, len(self._chars), False, True)
+            ) < 0:
+                self._chars = ctypes.create_string_buffer(max(-count, 2 * len(self._chars)))
+            results.append(ctypes.string_at(self._chars, count))
+        return results
+
+    def pieces(self, ids: Sequence[int]) -> list[bytes]:
+        self._require_known(ids)
+        return [self._text(self._vocab, token_id) for token_id in ids]
+
+    def _piece(self, token_id: int) -> bytes:
+        while (count := self._to_piece(self._vocab, token_id, self._chars, len(self._chars), True)) < 0:
+            self._chars = ctypes.create_string_buffer(-count)
+        return ctypes.string_at(self._chars, count)
+
+    def _require_known(self, ids: Sequence[int]) -> None:
+        """The library's contract leaves this to its caller."""
+        if ids and not (min(ids) >= 0 and max(ids) < self._size):
+            raise ValueError(f"an id is out of range: the vocabulary has {self._size:,} tokens")

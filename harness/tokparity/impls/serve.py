@@ -1,0 +1,126 @@
+"""The child's side of the protocol, for the adapters written in Python: `python -m tokparity.impls.serve SPEC`."""
+
+import importlib
+import json
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tokparity.errors import TokparityError, UnavailableError, UnsupportedError
+from tokparity.impls.interface import PROTOCOL
+from tokparity.results import EncodeOptions
+
+_METHODS = {"encode": "encode", "decode": "decode", "piece": "pieces", "unknown": "unknown_characters"}
+_KINDS: dict[type, str] = {UnavailableError: "unavailable", UnsupportedError: "unsupported"}
+_ADAPTERS = {
+    "builtin": "tokparity.impls.builtin:Builtin",
+    "ggml": "tokparity.impls.ggml:Greedy",
+    "llama.cpp": "tokparity.impls.libllama:LibLlama",
+    "server": "tokparity.impls.server:Server",
+    "transformers": "tokparity.impls.gguf_loader:GgufLoader",
+}
+
+
+def _factory(name: str) -> Any:
+    module, _, attribute = name.rpartition(":")
+    try:
+        return getattr(importlib.import_module(module), attribute)
+    except Exception as error:
+        raise UnavailableError(
+            f"cannot import {name} ({_describe(error)}). Is it installed, or in this folder?"
+        ) from error
+
+
+def _open(spec: str, gguf: str) -> Any:
+    kind, _, argument = spec.partition(":")
+    if kind == "python":
+        sys.path.insert(0, "")
+        return _factory(argument)(gguf)
+    return _factory(_ADAPTERS[kind])(gguf, *[argument] * bool(argument))
+
+
+def _describe(error: BaseException) -> str:
+    return str(error) if isinstance(error, TokparityError) else f"{type(error).__name__}: {error}"
+
+
+def _each(method: Callable[..., Sequence[Any]], inputs: list[Any], *arguments: Any) -> list[Any]:
+    """An exception fails only the input that raises it."""
+    try:
+        return list(method(inputs, *arguments))
+    except UnavailableError:
+        raise
+    except Exception as error:
+        return (
+            [error] if len(inputs) == 1 else [answer for one in inputs for answer in _each(method, [one], *arguments)]
+        )
+
+
+def _jsonable(value: Any) -> Any:
+    if isinstance(value, Exception):
+        return {"error": _describe(value)}
+    if isinstance(value, bytes | bytearray):
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            return list(value)
+    return value.tolist() if hasattr(value, "tolist") else {"error": f"it returned a {type(value).__name__}"}
+
+
+class _Session:
+    def __init__(self, spec: str) -> None:
+        self._spec = spec
+        self._adapter: Any = None
+
+    def answer(self, request: dict[str, Any]) -> dict[str, Any]:
+        try:
+            if request["op"] == "load":
+                return self._load(request["gguf"])
+            method = getattr(self._adapter, _METHODS[request["op"]])
+            if "texts" in request:
+                options = EncodeOptions(request["add_special"], request["parse_special"])
+                return {"results": _each(method, request["texts"], options)}
+            return {"results": _each(method, request["ids"])}
+        except Exception as error:
+            return {"protocol": PROTOCOL, "error": _describe(error), "kind": _KINDS.get(type(error), "refused")}
+
+    def _load(self, gguf: str) -> dict[str, Any]:
+        adapter = self._adapter = _open(self._spec, gguf)
+        return {
+            "protocol": PROTOCOL,
+            "version": str(getattr(adapter, "version", "unknown")),
+            "answers": [
+                operation for operation, method in _METHODS.items() if callable(getattr(adapter, method, None))
+            ],
+            "fixed": getattr(adapter, "fixed", {}),
+            "notes": getattr(adapter, "notes", []),
+        }
+
+
+def _leave_with(parent: int) -> None:
+    """A native call that hangs never reads the end of its input."""
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
+
+
+def main(spec: str) -> None:
+    threading.Thread(target=_leave_with, args=(os.getppid(),), daemon=True).start()
+    if sys.platform != "win32":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    # Whatever the adapter or a native library prints must not mix with the replies.
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    session = _Session(spec)
+    for line in sys.stdin.buffer:
+        reply = json.dumps(session.answer(json.loads(line)), default=_jsonable, separators=(",", ":"))
+        replies.write(reply.encode() + b"\n")
+        replies.flush()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

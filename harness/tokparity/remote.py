@@ -1,0 +1,87 @@
+"""Read the header of a GGUF on a web server, by range requests."""
+
+import re
+import time
+from urllib.parse import urlsplit
+
+import requests
+
+from tokparity.errors import TokparityError
+from tokparity.vocab.header import Header, parse_header
+
+_TRIES = 4
+_TIMEOUT_SECONDS = 60
+_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
+
+
+def read_remote_header(url: str, name: str) -> Header:
+    with requests.Session() as session:
+        return parse_header(_Ranges(session, url, name).fetch, name)
+
+
+def _hub_token(url: str) -> str | None:
+    """For the hub alone. `requests` drops it again when a redirect leaves the host."""
+    from huggingface_hub import constants, get_token
+
+    return get_token() if urlsplit(url)[:2] == urlsplit(constants.ENDPOINT)[:2] else None
+
+
+class _Ranges:
+    def __init__(self, session: requests.Session, url: str, name: str) -> None:
+        self._session, self._url, self._name = session, url, name
+        self._headers = {"Accept-Encoding": "identity"}
+        if token := _hub_token(url):
+            self._headers["Authorization"] = f"Bearer {token}"
+        self._whole: requests.Response | None = None
+
+    def fetch(self, offset: int, length: int) -> bytes:
+        from urllib3.exceptions import HTTPError
+
+        for attempt in range(_TRIES):
+            time.sleep(0.25 * (2**attempt - 1))
+            try:
+                return self._fetch_once(offset, length)
+            except (requests.RequestException, HTTPError, OSError) as error:
+                self._whole, last = None, error
+        raise TokparityError(
+            f"cannot read {self._name} after {_TRIES} tries ({last}). Check the address and the network."
+        )
+
+    def _fetch_once(self, offset: int, length: int) -> bytes:
+        if self._whole is not None:
+            return _read(self._whole, length)
+        headers = {**self._headers, "Range": f"bytes={offset}-{offset + length - 1}"}
+        response = self._session.get(self._url, headers=headers, stream=True, timeout=_TIMEOUT_SECONDS)
+        if response.status_code == requests.codes.ok:
+            # The server ignores ranges. Reads come in order, so its one stream serves them all.
+            _read(response, offset)
+            self._whole = response
+            return _read(response, length)
+        with response:
+            if response.status_code == requests.codes.range_not_satisfiable:
+                return b""
+            if response.status_code in _PASSING_STATUSES:
+                response.raise_for_status()
+            if response.status_code != requests.codes.partial_content:
+                way = (
+                    "If it is gated or private, set HF_TOKEN."
+                    if response.status_code in (401, 403)
+                    else "Check the address."
+                )
+                raise TokparityError(f"cannot read {self._name}: the server answers {response.status_code}. {way}")
+            sent = re.match(r"bytes (\d+)-(\d+)/(\d*)", response.headers.get("Content-Range", ""))
+            if not sent or int(sent[1]) != offset:
+                raise TokparityError(
+                    f"cannot read {self._name}: the server sent another range. Download the file instead."
+                )
+            data = _read(response, length)
+        # A server may cap the length of a range.
+        more = data and len(data) < length and sent[3] and offset + len(data) < int(sent[3])
+        return data + self._fetch_once(offset + len(data), length - len(data)) if more else data
+
+
+def _read(response: requests.Response, length: int) -> bytes:
+    data = bytearray()
+    while len(data) < length and (chunk := response.raw.read(length - len(data))):
+        data += chunk
+    return bytes(data)

@@ -1,0 +1,56 @@
+"""One self-contained page: a matrix of tokenizers against implementations, whose cells open their findings."""
+
+from importlib import resources
+from pathlib import PurePath
+from typing import Any
+
+from tokparity.notation import printable, show
+from tokparity.render import lines
+from tokparity.render.chips import align, visible
+from tokparity.render.markdown import bug_report
+from tokparity.render.terminal import caveat, verdict
+from tokparity.results import BLAMES, Report, Run
+
+
+def _matrix(runs: list[Run]) -> tuple[list[str], dict[str, dict[str, list[int]]]]:
+    """The columns, and for each row the runs in each cell."""
+    columns: dict[str, None] = {}
+    rows: dict[str, dict[str, list[int]]] = {}
+    for index, run in enumerate(runs):
+        several = len({other.vocab_hash for other in runs if other.model == run.model} - {None}) > 1
+        row = f"{run.model} · {PurePath(run.gguf or '').name}" if several or not run.model else run.model
+        column = f"llama.cpp {run.impl_version}" if run.impl.startswith("llama.cpp") and run.impl_version else run.impl
+        columns[column] = None
+        rows.setdefault(row, {}).setdefault(column, []).append(index)
+    return list(columns), rows
+
+
+def _is_ids(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, int) for item in value)
+
+
+def to_html(report: Report) -> str:
+    import jinja2
+
+    environment = jinja2.Environment(
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    environment.filters |= {"visible": visible, "show": show}
+    environment.tests["ids"] = _is_ids
+    template = environment.from_string(resources.files(__package__).joinpath("page.html.jinja").read_text("utf-8"))
+    columns, rows = _matrix(report.runs)
+    return template.render(
+        report=report,
+        columns=columns,
+        rows=rows,
+        blames=[blame for blame in BLAMES if any(f.blame == blame for run in report.runs for f in run.findings)],
+        verdict=verdict(report),
+        caveat=caveat(report),
+        lines=lines,
+        align=align,
+        bug_report=lambda finding, run: "\n".join(bug_report(finding, run, report.versions)).splitlines(),
+    )

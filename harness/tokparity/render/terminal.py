@@ -1,0 +1,103 @@
+"""A report as plain lines."""
+
+from collections.abc import Sequence
+
+from rich.cells import cell_len
+
+from tokparity.impls.spec import is_real
+from tokparity.notation import printable
+from tokparity.render.lines import advice, describe, error_lines, reach, reproduce_command, title
+from tokparity.results import CHECKS, Report, Run
+
+
+def run_lines(run: Run) -> list[str]:
+    """All but `run.error`, which is a message and not a result."""
+    lines = [f"INFO VOCABFILE: {run.gguf!r}"] if run.gguf else []
+    lines.append(f"INFO {title(run)}")
+    if run.same_as:
+        return [
+            *lines,
+            f"INFO its tokenizer is identical to that of {run.same_as!r}, so the result is the same: {run.status}",
+        ]
+    lines += [f"INFO {printable(note)}" for note in run.notes]
+    lines += [f"WARN {printable(warning)}" for warning in run.warnings]
+    return lines + error_lines(run) + cause_lines(run)
+
+
+def cause_lines(run: Run, commands: bool = True) -> list[str]:
+    new = [finding for finding in run.findings if not finding.known]
+    lines = [f"{len(new)} cause{'s' * (len(new) != 1)}:"] if new else []
+    for number, finding in enumerate(new, 1):
+        lines += [
+            f"{number:3}. [{finding.blame}] {printable(finding.cause)}",
+            f"     {reach(finding, run)}; the smallest: {describe(finding)}",
+        ]
+        lines += [f"     {printable(text)}"] if (text := advice(finding, run)) else []
+        if commands and finding.blame == "implementation" and finding.text is not None:
+            lines.append(f"     See it: {reproduce_command(finding, run)}")
+    if known := len(run.findings) - len(new):
+        lines.append(
+            f"INFO {known} known cause{'s' * (known != 1)}, with {sum(f.count for f in run.findings if f.known):,} differences"
+        )
+    for finding in run.fixed:
+        lines.append(f"FIXED  {describe(finding)}")
+    if run.fixed:
+        lines.append("       These known differences no longer occur. Take them out with `tokparity accept`.")
+    return lines
+
+
+def table(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> list[str]:
+    """Columns in `right` are aligned to the right."""
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+
+    def cell(text: str, column: int) -> str:
+        padding = " " * (widths[column] - cell_len(text))
+        return padding + text if column in right else text + padding
+
+    return ["  ".join(cell(text, column) for column, text in enumerate(row)).rstrip() for row in rows]
+
+
+def summary_rows(report: Report) -> list[list[str]]:
+    by_file = len({(run.model, run.impl) for run in report.runs}) < len(report.runs)
+    rows = [["model", *["file"] * by_file, "implementation", "ids", "texts", *CHECKS, "result"]]
+    for run in report.runs:
+        results = [run.checks.get(check) for check in CHECKS]
+        cells = ["-" if r is None else "not run" if r.status == "not run" else f"{r.differences:,}" for r in results]
+        counts = [f"{run.checked.get(name, 0):,}" for name in ("ids", "texts")]
+        names = [run.model or "?", *[run.gguf or "-"] * by_file, run.impl]
+        rows.append([*map(printable, names), *counts, *cells, run.status + _excuse(run)])
+    return rows
+
+
+def _excuse(run: Run) -> str:
+    if run.status != "pass" or not run.findings:
+        return ""
+    return (
+        " (known differences)" if all(finding.known for finding in run.findings) else " (differences outside --fail-on)"
+    )
+
+
+def verdict(report: Report) -> str:
+    runs = report.runs
+    clean = sum(run.status == "pass" and not run.findings for run in runs)
+    counts = {
+        "with only excused differences": sum(run.status == "pass" for run in runs) - clean,
+        "failed": sum(run.status == "fail" for run in runs),
+        "could not be checked": sum(run.status == "error" for run in runs),
+    }
+    return (
+        ", ".join([f"{clean} of {len(runs)} at zero differences", *(f"{n} {what}" for what, n in counts.items() if n)])
+        + "."
+    )
+
+
+def caveat(report: Report) -> str | None:
+    if any(is_real(run.impl) for run in report.runs):
+        return None
+    return "No real runtime was tested, only tokparity's own tokenizer. To test what users run, add --impl llama.cpp@latest."
+
+
+def summary_lines(report: Report) -> list[str]:
+    rows = summary_rows(report)
+    numbers = range(rows[0].index("ids"), len(rows[0]) - 1)
+    return ["", *table(rows, numbers), "", verdict(report), *filter(None, [caveat(report)])]

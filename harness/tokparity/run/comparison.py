@@ -1,0 +1,180 @@
+"""One run: one GGUF in one implementation, against one model."""
+
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+from tokparity.checks.metadata import metadata_differences, unstated_ids
+from tokparity.corpus.generators import SUITE_REVISION
+from tokparity.diagnose import Classifier, Probe, Tally, findings_of
+from tokparity.diagnose.probe import Cause
+from tokparity.errors import RefusedError, TokparityError, UnavailableError
+from tokparity.impls.client import Client
+from tokparity.impls.spec import Runtime
+from tokparity.known import Entry, entries_for, suite_key
+from tokparity.results import CheckResult, Difference, Run
+from tokparity.run.baseline import Baseline
+from tokparity.run.bench import Bench, Refusing
+from tokparity.run.options import Observer, Options
+from tokparity.run.shards import Outcome, Shard, compare_shard, plan_shards
+from tokparity.run.sources import GgufFile
+from tokparity.run.subject import Subject
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_NEEDS = {"ids": "decode", "encode": "encode", "decode": "decode"}
+_COUNTED_BY = {"ids": "ids", "encode": "encode", "decode": "sequences"}
+
+
+def _in_order(work: Callable[[Item], Result], items: Iterable[Item], jobs: int) -> Iterator[Result]:
+    """Threads do: the reference works outside the interpreter's lock, and the implementation in other processes."""
+    pool = ThreadPoolExecutor(jobs + 1)
+    started: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            started.append(pool.submit(work, item))
+            if len(started) > 2 * jobs:
+                yield started.popleft().result()
+        while started:
+            yield started.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+class Comparison:
+    """Fills in a `Run` as it goes, so that what was found survives an error later on."""
+
+    def __init__(self, run: Run, subject: Subject, gguf: GgufFile, options: Options, observer: Observer) -> None:
+        self._run, self._subject, self._gguf, self._options, self._observer = run, subject, gguf, options, observer
+        self._tally = Tally(options.max_errors)
+        self._checked: Counter[str] = Counter()
+
+    def carry_out(self, runtime: Runtime, scratch: Path, known: Sequence[Entry]) -> None:
+        run, reference = self._run, self._subject.reference
+        with Bench(runtime, self._gguf, scratch, self._options) as bench:
+            client, refusal = self._open(bench)
+            probe = Probe(
+                reference, self._gguf.vocab, client or Refusing(), self._subject.vocab_if_convertible, bench.other
+            )
+            classifier = Classifier(probe, self._options.diagnose)
+            if refusal:
+                self._count(refusal, classifier.classify([refusal])[0])
+            if "metadata" in run.checks:
+                self._metadata(classifier)
+            checks = self._answerable(client) if client else []
+            baseline = Baseline(
+                entries_for(known, run),
+                checks + ["metadata"] * ("metadata" in run.checks),
+                suite_key(self._options.suite, SUITE_REVISION),
+            )
+            try:
+                if client and checks:
+                    self._behaviour(client, classifier, checks)
+                    baseline.replay(classifier, self._tally)
+            except TokparityError as error:
+                self._fail(error)
+            self._conclude(classifier, baseline)
+
+    def _count(self, difference: Difference, causes: list[Cause], own: bool = False, fixed: bool = False) -> None:
+        self._tally.add(difference, causes, own, fixed)
+        self._observer.differed(difference, causes)
+
+    def _fail(self, error: TokparityError) -> None:
+        self._run.error = self._run.error or str(error)
+        self._run.unavailable |= isinstance(error, UnavailableError)
+
+    def _open(self, bench: Bench) -> tuple[Client | None, Difference | None]:
+        try:
+            client = bench.under_test()
+        except TokparityError as error:
+            for check in self._run.checks.keys() - {"metadata"}:
+                self._run.checks[check].reason = "the implementation did not load the file"
+            if isinstance(error, RefusedError):
+                return None, Difference(check="load", result=str(error))
+            self._fail(error)
+            return None, None
+        self._run.impl_version = client.greeting.version
+        self._run.notes += client.greeting.notes
+        return client, None
+
+    def _metadata(self, classifier: Classifier) -> None:
+        facts, vocab = self._subject.reference.facts, self._gguf.vocab
+        differences = list(metadata_differences(facts, vocab))
+        for difference, causes in zip(differences, classifier.classify(differences), strict=True):
+            self._count(difference, causes)
+        self._run.checks["metadata"] = CheckResult("fail" if differences else "pass", len(differences))
+        self._run.warnings += unstated_ids(facts, vocab)
+
+    def _answerable(self, client: Client) -> list[str]:
+        wanted = [check for check in self._run.checks if check in _NEEDS]
+        for check in wanted:
+            if _NEEDS[check] not in client.greeting.answers:
+                self._run.checks[check].reason = f"{self._run.impl} cannot {_NEEDS[check]}"
+        checks = [check for check in wanted if _NEEDS[check] in client.greeting.answers]
+        if "ids" in checks and "piece" not in client.greeting.answers:
+            self._run.notes.append(f"{self._run.impl} has no call for stored pieces, so detokenize=False read the file")
+        return checks
+
+    def _behaviour(self, client: Client, classifier: Classifier, checks: list[str]) -> None:
+        run, reference, vocab = self._run, self._subject.reference, self._gguf.vocab
+
+        def work(shard: Shard) -> tuple[Shard, Outcome, dict[str, list[list[Cause]]]]:
+            outcome = compare_shard(shard, reference, client, vocab, checks)
+            return (
+                shard,
+                outcome,
+                {check: classifier.classify(found) for check, found in outcome.differences.items() if found},
+            )
+
+        for check in checks:
+            run.checks[check].reason = "it was stopped before its end"
+        for shard, outcome, causes in _in_order(
+            work, plan_shards(reference, vocab, self._options, checks), self._options.jobs
+        ):
+            self._observer.progress(f"{self._subject.model.name} in {run.impl}: {shard.source}", shard.progress)
+            self._checked += outcome.checked
+            for check, found in causes.items():
+                run.checks[check].differences += len(found)
+                for difference, its in zip(outcome.differences[check], found, strict=True):
+                    self._count(difference, its, shard.own, shard.fixed)
+        for check in checks:
+            result = run.checks[check]
+            result.reason = None if self._checked[_COUNTED_BY[check]] else "it has no input"
+            result.status = "not run" if result.reason else "fail" if result.differences else "pass"
+        if self._checked["unanswered"]:
+            stuck = " and ".join(f"{flag}={not value}" for flag, value in client.greeting.fixed.items())
+            reason = (
+                f"{run.impl} cannot encode with {stuck}, so {self._checked['unanswered']:,} such encodings were not run"
+            )
+            run.checks[f"encode {stuck}"] = CheckResult(reason=reason)
+            run.warnings.append(reason)
+        if client.quarantine.unsent:
+            run.warnings.append(
+                "inputs that hold a stretch which had already crashed it were counted as crashes, and not sent"
+            )
+
+    def _conclude(self, classifier: Classifier, baseline: Baseline) -> None:
+        run, options = self._run, self._options
+        findings = findings_of(classifier, self._tally, polished=run.error is None)
+        run.findings = list(findings.values())
+        fixed = baseline.mark(run.findings)
+        run.fixed = [] if run.error else fixed
+        run.differences, run.omitted = self._tally.lines(
+            {cause for cause, finding in findings.items() if finding.known}
+        )
+        run.checked = {name: self._checked[name] for name in ("ids", "texts", "bytes", "sequences", "corpus")}
+        for finding in run.findings:
+            finding.fails = not finding.known and finding.blame in (*options.fail_on, "unknown")
+        failing = [finding for finding in run.findings if finding.fails]
+        unrun = [check for check in options.checks if run.checks[check].status == "not run"]
+        # A refused file is a difference, not a missing check; unless excusing it would pass checks that never ran.
+        if unrun and not run.error and not any(finding.check == "load" for finding in failing):
+            rest = ",".join(check for check in options.checks if check not in unrun)
+            reasons = "; ".join(f"the {check} check did not run: {run.checks[check].reason}" for check in unrun)
+            run.error = f"{reasons}. " + (
+                f"--checks {rest} leaves it out." if rest else "Choose other --checks, or give it input."
+            )
+        run.status = "error" if run.error else "fail" if failing or (run.fixed and options.fixed_fails) else "pass"

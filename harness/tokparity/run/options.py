@@ -1,0 +1,93 @@
+"""What a run is asked to do, and how it tells of its progress."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tokparity.corpus.files import UNITS, corpus_files
+from tokparity.corpus.generators import SUITES
+from tokparity.diagnose.probe import Cause
+from tokparity.errors import TokparityError
+from tokparity.impls.spec import kind_of
+from tokparity.reference import VIEWS
+from tokparity.results import BLAMES, CHECKS, Difference, Run
+from tokparity.textfile import require_unicode
+from tokparity.workers import Limits
+
+
+def default_jobs() -> int:
+    """Past about four workers, the one process that compares their answers sets the pace."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, 8)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    models: Sequence[str] = ()
+    models_file: Path | None = None
+    ggufs: Sequence[str] = ()
+    impls: Sequence[str] = ("builtin",)
+    suite: str = "quick"
+    corpora: Sequence[Path] = ()
+    corpus_unit: str = "line"
+    texts: Sequence[str] = ()
+    inputs: Sequence[Difference] = ()
+    """Texts with their flags, and ids, to run as they are."""
+    checks: Sequence[str] = CHECKS
+    seed: int = 0
+    reference: str = "auto"
+    trust_remote_code: bool = False
+    diagnose: bool = True
+    """Without it, differences are counted and left unclassified."""
+    known: Path | None = None
+    fixed_fails: bool = True
+    """Whether a known difference that no longer occurs fails the run."""
+    fail_on: Sequence[str] = BLAMES
+    max_errors: int = 10
+    vocab_dir: Path | None = None
+    jobs: int = field(default_factory=default_jobs)
+    limits: Limits = Limits()
+    cwd: Path | None = None
+    """Where the implementation runs, with `env` added to its environment."""
+    env: dict[str, str] | None = None
+
+    def validate(self) -> None:
+        choices = (
+            ("--suite", [self.suite], SUITES),
+            ("--checks", self.checks or [""], CHECKS),
+            ("--reference", [self.reference], VIEWS),
+            ("--fail-on", self.fail_on or [""], BLAMES),
+            ("--corpus-unit", [self.corpus_unit], UNITS),
+        )
+        for flag, given, allowed in choices:
+            if wrong := [value for value in given if value not in allowed]:
+                raise TokparityError(f"{flag} takes {', '.join(allowed)}, not {wrong[0]!r}.")
+        if self.jobs < 1 or self.max_errors < 0 or self.limits.seconds <= 0 or self.limits.megabytes <= 0:
+            raise TokparityError(
+                "-j, --timeout and --max-memory must be above 0, and --max-errors must not be below it."
+            )
+        if not self.impls:
+            raise TokparityError("there is no implementation to check. Name one, such as builtin.")
+        for spec in self.impls:
+            kind_of(spec)
+        for text in self.texts:
+            require_unicode(text, "--text")
+        for corpus in self.corpora:
+            corpus_files(corpus)
+
+
+class Observer:
+    """Ignores everything; front ends override what they show."""
+
+    def say(self, message: str) -> None:
+        """Something slow or surprising is going on."""
+
+    def progress(self, label: str, fraction: float) -> None:
+        """How far one run has come."""
+
+    def differed(self, difference: Difference, causes: Sequence[Cause]) -> None:
+        """Every difference comes by, also those that the report only counts."""
+
+    def finished(self, run: Run) -> None:
+        """A run is complete."""

@@ -1,0 +1,157 @@
+"""Plan the runs that the options ask for, and assemble their `Report`."""
+
+import copy
+import tempfile
+from collections.abc import Iterator
+from importlib import metadata
+from pathlib import Path
+
+from tokparity.corpus.generators import SUITE_REVISION
+from tokparity.errors import TokparityError, UnavailableError
+from tokparity.impls.spec import Runtime, is_real, resolve
+from tokparity.known import read_known
+from tokparity.results import CHECKS, CheckResult, Report, Run
+from tokparity.run.comparison import Comparison
+from tokparity.run.models import Model, select_models, short_name
+from tokparity.run.options import Observer, Options
+from tokparity.run.sources import GgufFile, expand, is_accessory, open_gguf
+from tokparity.run.subject import Shelf, Subject, extension_warnings
+
+_LIBRARIES = ("tokparity", "transformers", "tokenizers", "sentencepiece")
+
+
+def versions() -> dict[str, str]:
+    return {name: metadata.version(name) for name in _LIBRARIES}
+
+
+def run(options: Options, observer: Observer | None = None, shelf: Shelf | None = None) -> Report:
+    """Bad options raise. A model, file or runtime that fails becomes a run with an error, and the others go on."""
+    options.validate()
+    observer = observer or Observer()
+    report = Report(seed=options.seed, suite=options.suite, suite_revision=SUITE_REVISION, versions=versions())
+    with tempfile.TemporaryDirectory(prefix="tokparity-") as scratch:
+        for finished in _Runner(options, observer, shelf or Shelf(), Path(scratch)).runs():
+            report.runs.append(finished)
+            observer.finished(finished)
+    return report
+
+
+class _Runner:
+    def __init__(self, options: Options, observer: Observer, shelf: Shelf, scratch: Path) -> None:
+        self._options, self._observer, self._shelf, self._scratch = options, observer, shelf, scratch
+        self._known = read_known(options.known) if options.known else []
+        self._runtimes: dict[str, Runtime] = {}
+        self._done: dict[tuple[object, ...], Run] = {}
+
+    def runs(self) -> Iterator[Run]:
+        options = self._options
+        models = select_models(options.models, options.models_file) if options.models or not options.ggufs else []
+        if options.ggufs and len(models) > 1:
+            raise TokparityError("--gguf goes with at most one MODEL. Check each model in a run of its own.")
+        if not options.ggufs and not models:
+            raise TokparityError("there is nothing to check. Name a MODEL, or pass --models or --gguf.")
+        for model in [] if options.ggufs else models:
+            yield from self._pairing(model, None)
+        for source in options.ggufs:
+            try:
+                names = expand(source)
+            except TokparityError as error:
+                yield from (
+                    self._failed(self._blank(next(iter(models), None), source, spec), error) for spec in options.impls
+                )
+                continue
+            for name in names:
+                yield from self._pairing(next(iter(models), None), name, listed=names != [source])
+
+    def _blank(self, model: Model | None, gguf: str | None, spec: str) -> Run:
+        checks = {
+            check: CheckResult(reason="the run did not start") for check in CHECKS if check in self._options.checks
+        }
+        return Run(
+            model=model.source if model else "", reference=self._options.reference, gguf=gguf, impl=spec, checks=checks
+        )
+
+    @staticmethod
+    def _failed(run: Run, error: TokparityError) -> Run:
+        run.status, run.error, run.unavailable = "error", str(error), isinstance(error, UnavailableError)
+        return run
+
+    def _pairing(self, model: Model | None, source: str | None, listed: bool = False) -> Iterator[Run]:
+        """One model and one file, in every implementation. Without `source` the file is our conversion."""
+        warnings = []
+        try:
+            gguf = open_gguf(source) if source else None
+            if gguf and listed and is_accessory(gguf.header):
+                self._observer.say(f"{source} is a projector, an adapter or the like, with no tokenizer to check")
+                return
+            if model is None:
+                assert gguf is not None
+                model, warning = _inferred_model(gguf)
+                warnings.append(warning)
+            self._observer.progress(f"{model.name}: loading", 0.0)
+            subject = self._shelf.subject(model, self._options)
+            if gguf is None:
+                gguf = open_gguf(str(subject.write(self._options.vocab_dir)))
+                warnings += subject.conversion().warnings
+            warnings += subject.warnings + extension_warnings(gguf.vocab)
+        except TokparityError as error:
+            yield from (self._failed(self._blank(model, source, spec), error) for spec in self._options.impls)
+            return
+        for spec in self._options.impls:
+            run, files = self._blank(model, gguf.label, spec), subject.reference.files
+            run.model, run.revision = files.repo or model.source, files.revision
+            run.vocab_hash, run.extension_keys, run.warnings = (
+                gguf.vocab.hash,
+                gguf.vocab.extension_keys,
+                list(warnings),
+            )
+            run.command = self._command(run, given=source is not None)
+            yield self._compare(run, subject, gguf)
+
+    def _command(self, run: Run, given: bool) -> list[str]:
+        flags = {
+            "--gguf": given and run.gguf,
+            "--impl": run.impl,
+            "--reference": run.reference != "auto" and run.reference,
+        }
+        named = [word for flag, value in flags.items() if value for word in (flag, value)]
+        return [
+            "@".join(filter(None, (run.model, run.revision))),
+            *named,
+            *["--trust-remote-code"] * self._options.trust_remote_code,
+        ]
+
+    def _compare(self, run: Run, subject: Subject, gguf: GgufFile) -> Run:
+        # llama.cpp changes how it treats some tokens by a model's name and architecture.
+        named = (
+            [ascii(gguf.header.get(key)) for key in ("general.name", "general.architecture")]
+            if is_real(run.impl)
+            else []
+        )
+        identity = (subject.model, run.impl, run.vocab_hash, *named)
+        if identity in self._done:
+            twin = copy.deepcopy(self._done[identity])
+            twin.same_as, twin.gguf, twin.command = twin.gguf, run.gguf, run.command
+            return twin
+        self._done[identity] = run
+        try:
+            if run.impl not in self._runtimes:
+                self._runtimes[run.impl] = resolve(run.impl, self._observer.say, self._options.cwd, self._options.env)
+            Comparison(run, subject, gguf, self._options, self._observer).carry_out(
+                self._runtimes[run.impl], self._scratch, self._known
+            )
+        except TokparityError as error:
+            self._failed(run, error)
+        return run
+
+
+def _inferred_model(gguf: GgufFile) -> tuple[Model, str]:
+    _ = gguf.vocab  # A file without a tokenizer has a worse problem.
+    origin = gguf.origin()
+    if origin is None:
+        raise TokparityError(
+            f"{gguf.label} does not say which model it was made from. Name it: tokparity check MODEL --gguf FILE."
+        )
+    repo, key = origin
+    doubt = ", which may be the parent of a fine-tune" if "base_model" in key else ""
+    return Model(short_name(repo), repo), f"no MODEL was given, so {repo} was inferred from {key}{doubt}"

@@ -1,0 +1,131 @@
+"""The GGUFs that `--gguf` names: files, folders, URLs and hub repositories. Only headers are read."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from tokparity.errors import TokparityError
+from tokparity.hub import list_ggufs
+from tokparity.vocab import Vocab, keys
+from tokparity.vocab.header import Field, Header, read_header
+from tokparity.vocab.write import write_copy
+
+_SHARD = re.compile(r"-(\d{5})(-of-\d{5}\.gguf(?:\?.*)?)$", re.IGNORECASE)
+_HUB = re.compile(r"hf://(?P<repo>[^/@]+/[^/@]+)(?:@(?P<revision>[^/]+))?(?:/(?P<file>.*))?")
+_HUB_PAGE = re.compile(r"https?://(?:www\.)?(?:huggingface\.co|hf\.co)/([\w.-]+/[\w.-]+)")
+_ORIGINS = (
+    "general.source.huggingface.repository",
+    "general.source.repo_url",
+    "general.source.url",
+    "general.base_model.0.repo_url",
+    "general.base_model.0.url",
+)
+
+
+@dataclass(frozen=True)
+class GgufFile:
+    label: str
+    """As the user gave it."""
+    header: Header
+    path: Path | None
+    """Of the file with the metadata, if it is on this machine."""
+
+    @cached_property
+    def vocab(self) -> Vocab:
+        return Vocab.from_header(self.header, self.label)
+
+    def origin(self) -> tuple[str, str] | None:
+        """The hub id of the model that it says it came from, and the key that says so."""
+        for key in _ORIGINS:
+            if isinstance(value := self.header.get(key), str):
+                page = _HUB_PAGE.match(value)
+                if page or (key == _ORIGINS[0] and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", value)):
+                    return (page[1] if page else value), key
+        return None
+
+    def loadable(self, scratch: Path, vocab: Vocab | None = None) -> Path:
+        """A file that any runtime can load: this one if it is a plain vocabulary, else its metadata alone.
+
+        With `vocab`, those tokenizer keys replace the file's.
+        """
+        header = self.header
+        plain = header.byte_order == "<" and not header.tensor_count and "split.count" not in header.fields
+        if self.path and plain and vocab is None:
+            return self.path
+        vocab = vocab or self.vocab
+        left_out = ("split.", "tokenizer.", "general.alignment")
+        others: dict[str, Field] = {key: field for key, field in header.fields.items() if not key.startswith(left_out)}
+        path = scratch / f"{hashlib.sha256((vocab.hash + ascii(others)).encode()).hexdigest()[:16]}.gguf"
+        if not path.exists():
+            write_copy(path, {**others, **vocab.fields})
+        return path
+
+
+def expand(source: str) -> list[str]:
+    """A folder or a repository stands for its GGUFs, and a split model in it for its first shard."""
+    hub = _HUB.fullmatch(source)
+    if hub and not (hub["file"] or "").lower().endswith(".gguf"):
+        folder = (hub["file"] or "").strip("/")
+        base = source[: hub.start("file") - 1] if hub["file"] is not None else source
+        names = [
+            f"{base}/{name}"
+            for name in list_ggufs(hub["repo"], hub["revision"])
+            if not folder or name.startswith(folder + "/")
+        ]
+    elif "://" not in source and Path(source).is_dir():
+        names = [str(path) for path in sorted(Path(source).rglob("*")) if path.is_file() and _is_gguf(path)]
+    else:
+        return [source]
+    if not names:
+        raise TokparityError(f"{source} holds no GGUF. Check the path.")
+    return list(dict.fromkeys(map(_first_shard, names)))
+
+
+def _is_gguf(path: Path) -> bool:
+    if path.suffix.lower() == ".gguf" or path.name.startswith("."):
+        return path.suffix.lower() == ".gguf"
+    with path.open("rb") as file:
+        return file.read(4) == b"GGUF"
+
+
+def _first_shard(name: str) -> str:
+    return _SHARD.sub(r"-00001\2", name)
+
+
+def is_accessory(header: Header) -> bool:
+    """A projector, an adapter or an importance matrix, which publishers keep beside their models."""
+    kinds = (header.get("general.type"), header.get("general.architecture"))
+    return keys.TOKENS not in header.fields and any(
+        kind in ("mmproj", "clip-vision", "clip", "adapter", "imatrix") for kind in kinds
+    )
+
+
+def open_gguf(source: str) -> GgufFile:
+    file = _open_one(source, source)
+    if keys.TOKENS not in file.header.fields and file.header.get("split.no"):
+        if _first_shard(source) == source:
+            raise TokparityError(
+                f"{source} is a later shard of a split model, without the tokenizer. Pass the first shard."
+            )
+        return _open_one(_first_shard(source), source)
+    return file
+
+
+def _open_one(source: str, label: str) -> GgufFile:
+    if "://" not in source:
+        return GgufFile(label, read_header(Path(source)), Path(source))
+    from tokparity.remote import read_remote_header
+
+    url = source
+    if hub := _HUB.fullmatch(source):
+        from huggingface_hub import hf_hub_url
+
+        try:
+            url = hf_hub_url(hub["repo"], hub["file"] or "", revision=hub["revision"])
+        except ValueError as error:
+            raise TokparityError(f"{source} is not a hub address ({error}). Write hf://org/repo/file.gguf.") from error
+    elif not source.startswith(("http://", "https://")):
+        raise TokparityError(f"{source} cannot be fetched. Pass a path, an http(s) URL or hf://org/repo/file.gguf.")
+    return GgufFile(label, read_remote_header(url, source), None)

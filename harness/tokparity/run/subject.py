@@ -1,0 +1,97 @@
+"""A model under check: its reference, and our conversion of it."""
+
+import threading
+from functools import cached_property
+from pathlib import Path
+
+from tokparity.cache import cache_dir
+from tokparity.convert import Conversion, convert
+from tokparity.corpus.added import added_token_texts
+from tokparity.corpus.edge_cases import EDGE_CASES
+from tokparity.errors import UnsupportedError
+from tokparity.hub import find_model
+from tokparity.notation import show
+from tokparity.reference import Reference
+from tokparity.reference.disagreement import view_warnings
+from tokparity.run.models import Model, select_models
+from tokparity.run.options import Options
+from tokparity.vocab import Vocab, keys
+
+
+class Subject:
+    def __init__(self, model: Model, options: Options) -> None:
+        self.model = model
+        self.reference = Reference(
+            find_model(model.source, options.trust_remote_code), options.reference, options.trust_remote_code
+        )
+        self._lock = threading.Lock()
+
+    @cached_property
+    def _converted(self) -> Conversion | UnsupportedError:
+        try:
+            return convert(self.reference)
+        except UnsupportedError as error:
+            return error
+
+    def conversion(self) -> Conversion:
+        with self._lock:
+            converted = self._converted
+        if isinstance(converted, UnsupportedError):
+            raise converted
+        return converted
+
+    def vocab_if_convertible(self) -> Vocab | None:
+        try:
+            return self.conversion().vocab
+        except UnsupportedError:
+            return None
+
+    def write(self, folder: Path | None) -> Path:
+        """Write our conversion into `folder`, or into the cache, where models of one name must not meet."""
+        conversion = self.conversion()
+        path = (folder or cache_dir() / "vocabs" / conversion.vocab.hash[:12]) / f"ggml-vocab-{self.model.name}.gguf"
+        conversion.write(path)
+        return path
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        facts = self.reference.facts
+        added = [token.content for token in facts.added.values()]
+        found = facts.warnings + view_warnings(
+            self.reference, [*EDGE_CASES, *added_token_texts(added[:4] + added[-4:], False)]
+        )
+        if self.model.untested:
+            found.append(f"{self.model.name} is marked untested in the list of models")
+        if self.reference.name == "sentencepiece":
+            found.append(
+                "sentencepiece knows no added tokens: parse_special is off throughout, and decoding is as in `auto`"
+            )
+        if self.reference.name in ("auto", "sentencepiece"):
+            for token_id, text in facts.garbled.items():
+                found.append(
+                    f"detokenize=True id={token_id} reference={show(text)} added_token={show(facts.pieces[token_id])}"
+                )
+        return found
+
+
+class Shelf:
+    """Keeps the last model loaded, for callers that make several runs with one."""
+
+    def __init__(self) -> None:
+        self._held: dict[tuple[object, ...], Subject] = {}
+
+    def subject(self, model: Model, options: Options) -> Subject:
+        key = (model, options.reference, options.trust_remote_code)
+        if key not in self._held:
+            self._held.clear()
+            self._held[key] = Subject(model, options)
+        return self._held[key]
+
+    def only(self, options: Options) -> Subject:
+        """For the commands that take one model."""
+        return self.subject(select_models(options.models, options.models_file)[0], options)
+
+
+def extension_warnings(vocab: Vocab) -> list[str]:
+    missed = "; ".join(keys.BEHAVIOURS.get(key, key) for key in vocab.extension_keys)
+    return [f"this file relies on tokparity's extension keys; other runtimes will miss: {missed}"] if missed else []

@@ -1,0 +1,43 @@
+"""Put some keys of our conversion into someone else's file, for blame and for `fix`."""
+
+from collections.abc import Iterable
+
+from tokparity.vocab import keys
+from tokparity.vocab.data import TokenType, Vocab
+
+PER_TOKEN = (keys.TOKENS, keys.TOKEN_TYPE, keys.SCORES, keys.X_SCORES)
+
+
+def fitted(ours: Vocab, theirs: Vocab) -> Vocab:
+    """`ours` with as many tokens as `theirs`, if the two differ in nothing but padding. Their padding is kept."""
+    real = max((i + 1 for i, token_type in enumerate(ours.types) if token_type != TokenType.UNUSED), default=0)
+    size = len(theirs.tokens)
+    if size < real:
+        return ours
+    fillers = {keys.TOKEN_TYPE: TokenType.UNUSED.value}
+    values = {}
+    for key in (key for key in PER_TOKEN if key in ours.fields):
+        tail = theirs.get(key, ())[real:size]
+        values[key] = (
+            *ours.get(key)[:real],
+            *tail,
+            *[fillers.get(key, min(ours.get(key)))] * (size - real - len(tail)),
+        )
+    return ours.with_values(values)
+
+
+def differing_keys(ours: Vocab, theirs: Vocab) -> list[str]:
+    """Those of the keys that we know, which the two state differently."""
+    known = (key for key in {**ours.fields, **theirs.fields} if keys.type_of(key))
+    return [key for key in known if ours.get(key) != theirs.get(key)]
+
+
+def graft(theirs: Vocab, ours: Vocab, taken: Iterable[str]) -> Vocab:
+    """A key that `ours` lacks is removed."""
+    fields = dict(theirs.fields)
+    for key in taken:
+        if key in ours.fields:
+            fields[key] = ours.fields[key]
+        else:
+            fields.pop(key, None)
+    return Vocab(fields)
