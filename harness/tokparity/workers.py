@@ -1,6 +1,7 @@
 """A child process that answers JSON lines, and that may crash, hang or eat memory without harming ours."""
 
 import atexit
+import gc
 import json
 import os
 import signal
@@ -43,6 +44,11 @@ class WorkerDiedError(Exception):
     def __init__(self, failure: Failure) -> None:
         super().__init__(failure.message)
         self.failure = failure
+
+
+def collect_garbage_rarely() -> None:
+    """A run makes millions of short lists, and by default each few thousand would set off a walk of the vocabulary."""
+    gc.set_threshold(200_000, 50, 1000)
 
 
 def start(launch: Launch, **streams: Any) -> "subprocess.Popen[bytes]":

@@ -15,6 +15,7 @@ from tokparity.render.terminal import run_lines, summary_lines
 from tokparity.results import BLAMES, CHECKS, Run
 from tokparity.run import Options, run
 from tokparity.run.options import default_jobs
+from tokparity.workers import collect_garbage_rarely
 
 
 class _Printing(Display):
@@ -33,6 +34,7 @@ class _Printing(Display):
 
 @contextmanager
 def _options(args: argparse.Namespace) -> Iterator[Options]:
+    collect_garbage_rarely()
     for path in args.report:
         require_format(path)
     with corpus_paths(args.corpus) as corpora:

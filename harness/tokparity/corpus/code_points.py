@@ -1,13 +1,14 @@
 """Code points in context. A bare one shows little: how it is classed decides only where its neighbours are cut."""
 
-import itertools
 import random
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache
 
 from tokparity.builtin import charclass
 
 SCALAR_COUNT = 0x110000 - 0x800
+_SPARSE_PLANES = frozenset({*range(4, 14), 15, 16})
+"""Empty or private, and most of all code points."""
 
 
 def scalar(index: int) -> str:
@@ -15,8 +16,10 @@ def scalar(index: int) -> str:
 
 
 def in_context(char: str) -> str:
-    """After a space and before `'s`, inside a word, and among digits."""
-    return f" {char}'s a{char}b 1{char}2"
+    """First and before `'s`, inside a word, among digits, and last after a space."""
+    if ord(char) >> 16 in _SPARSE_PLANES:
+        return f"a{char}'s"
+    return f"{char}'s a{char}b 1{char}2 {char}"
 
 
 @cache
@@ -35,7 +38,3 @@ def landmarks() -> str:
 def sampled(rng: random.Random, count: int) -> Iterable[str]:
     """Half from the first two planes, where nearly all assigned characters are."""
     return (scalar(rng.randrange(SCALAR_COUNT if index % 2 else 0x1F800)) for index in range(count))
-
-
-def code_point_texts(chars: Iterable[str]) -> Iterator[str]:
-    return itertools.chain.from_iterable((char, in_context(char)) for char in chars)

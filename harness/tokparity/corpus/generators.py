@@ -48,7 +48,7 @@ def suite_sources(suite: str, seed: int, material: Material) -> list[Source]:
     if suite == "none":
         return []
     full = suite == "full"
-    scale = 30 if full else 1
+    scale = 10 if full else 1
 
     def seeded(name: str, generate: Callable[[random.Random], Iterable[str]], all_options: bool = False) -> Source:
         return Source(name, lambda: generate(random.Random(f"{seed} {name}")), all_options, fixed=False)
@@ -87,7 +87,9 @@ def _added_tokens(tokens: Sequence[str], full: bool) -> Iterator[str]:
 def _ascii(full: bool) -> Iterator[str]:
     every = [chr(point) for point in range(128)]
     yield from map("".join, itertools.product(every if full else string.printable, repeat=2))
-    yield from map("".join, itertools.product(string.printable[:95] if full else "aZ1 \n\t.'/", repeat=3))
+    yield from map(
+        "".join, itertools.product(string.punctuation + "astZS1 \n\r\t" if full else "aZ1 \n\t.'/", repeat=3)
+    )
     yield from map("".join, itertools.product("aZ1 \n.'", repeat=5 if full else 4))
     endings = (*string.ascii_letters, "re", "RE", "rE", "ve", "Ve", "ll", "LL", "lL")
     yield from map("".join, itertools.product(("", "a", "A", " ", "1"), "'’", endings, ("", "a")))
@@ -99,9 +101,9 @@ def _short_runs() -> Iterator[str]:
 
 
 def _code_points(full: bool) -> Iterator[str]:
-    if full:
-        return code_points.code_point_texts(map(code_points.scalar, range(code_points.SCALAR_COUNT)))
-    return map(code_points.in_context, code_points.landmarks())
+    every = map(code_points.scalar, range(code_points.SCALAR_COUNT))
+    yield from code_points.landmarks()[:1000]
+    yield from map(code_points.in_context, every if full else code_points.landmarks())
 
 
 def _marks(rng: random.Random, count: int) -> Iterator[str]:
@@ -128,11 +130,11 @@ def _among_words(rng: random.Random, tokens: Sequence[str], count: int) -> Itera
 
 
 def random_sequences(suite: str, seed: int, ids: Sequence[int], notable: Sequence[int]) -> Iterator[Ids]:
-    """Ids that no text encodes to. `notable` ones (added tokens, punctuation, bytes) come more often, and in all pairs."""
+    """Ids that no text encodes to. `notable` ones, such as added tokens, come more often, and in pairs."""
     if suite == "none" or not ids:
         return
     rng = random.Random(f"{seed} ids")
     yield []
     yield from map(list, itertools.product(notable[:40], repeat=2))
-    for _ in range(100_000 if suite == "full" else 3000):
+    for _ in range(50_000 if suite == "full" else 3000):
         yield [rng.choice(notable if notable and rng.random() < 0.4 else ids) for _ in range(rng.randint(2, 8))]

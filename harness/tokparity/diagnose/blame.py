@@ -5,10 +5,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tokparity.diagnose.decode_symptoms import Edit, edits
-from tokparity.diagnose.probe import Probe, ids_of
+from tokparity.diagnose.probe import Probe, by_input, ids_of
 from tokparity.errors import UnsupportedError
+from tokparity.impls.interface import Side
 from tokparity.reference import Reference
-from tokparity.results import Difference
+from tokparity.results import Difference, portable
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.graft import differing_keys, fitted, graft
 
@@ -75,15 +76,19 @@ class Judge:
                     found[index].append(Verdict("file", guilty))
         return [found.get(index, [Verdict("unknown")]) for index in range(len(cases))]
 
-    def file_or_view(self, cases: Sequence[Case], one_key: bool = True) -> dict[int, Verdict]:
-        """The first two experiments. Without `one_key`, only what our whole conversion puts right is the file's fault."""
+    def file_or_view(self, cases: Sequence[Case]) -> dict[int, Verdict]:
+        """The first two experiments, for the cases that they decide."""
         found: dict[int, Verdict] = {}
         for view in self._probe.reference.other_views() if cases else ():
             rest = [index for index in range(len(cases)) if index not in found]
             found |= {index: Verdict("reference", view=view.name) for index in self._agreeing(view, cases, rest)}
+        rest = [index for index in range(len(cases)) if index not in found]
+        side = self._probe.open(None, self._grafted(self._suspects)) if rest and self._suspects else None
+        if side is not None:
+            # Keys are tried one by one only where all of ours together make any difference.
+            now = _results(side, cases, rest)
+            rest = [index for index, result in zip(rest, now, strict=True) if result != cases[index].difference.result]
         if self._suspects:
-            rest = [index for index in range(len(cases)) if index not in found]
-            rest = rest if one_key else self._right(None, self._grafted(self._suspects), cases, rest)
             found |= {index: Verdict("file", guilty) for index, guilty in self._keys(None, cases, rest).items()}
         return found
 
@@ -111,10 +116,16 @@ class Judge:
         side = self._probe.open(spec, vocab) if among else None
         if side is None:
             return []
-        again = self._probe.again([cases[index].difference for index in among], side)
-        return [
-            index for index, now in zip(among, again, strict=True) if not (now and self._repeats(cases[index], now))
-        ]
+        right, unclear = [], []
+        for index, result in zip(among, _results(side, cases, among), strict=True):
+            difference = cases[index].difference
+            if result == difference.expected:
+                right.append(index)
+            elif difference.check != "encode" and result != difference.result:
+                unclear.append(index)
+        again = self._probe.again([cases[index].difference for index in unclear], side)
+        pairs = zip(unclear, again, strict=True)
+        return sorted(right + [index for index, now in pairs if not (now and self._repeats(cases[index], now))])
 
     def _repeats(self, case: Case, now: Difference) -> bool:
         if case.edit is None:
@@ -126,26 +137,18 @@ class Judge:
 
     def _agreeing(self, view: Reference, cases: Sequence[Case], among: list[int]) -> list[int]:
         """The cases whose result is what `view` says, where that view is to be believed."""
-        groups: dict[object, list[int]] = {}
-        for index in among:
-            difference = cases[index].difference
-            if difference.check not in ("crash", "timeout") and self._is_believed(view, difference):
-                groups.setdefault(difference.text is not None and difference.options, []).append(index)
-        agreeing = []
-        for places in groups.values():
-            given = [cases[index].difference for index in places]
-            try:
-                if given[0].text is None:
-                    said: Sequence[object] = view.decode(list(map(ids_of, given))).texts
-                else:
-                    said = view.encode([difference.text or "" for difference in given], given[0].options)
-            except UnsupportedError:
-                return []
-            agreeing += [index for index, d, answer in zip(places, given, said, strict=True) if d.result == answer]
-        return agreeing
+        among = [index for index in among if self._is_believed(view, cases[index].difference)]
+        given = [cases[index].difference for index in among]
+        try:
+            said: list[object] = by_input(given, view.encode, lambda batch: view.decode(batch).texts)
+        except UnsupportedError:
+            return []
+        return [index for index, d, answer in zip(among, given, said, strict=True) if d.result == answer]
 
     def _is_believed(self, view: Reference, difference: Difference) -> bool:
         facts, text = self._probe.reference.facts, difference.text
+        if difference.check in ("crash", "timeout"):
+            return False
         if view.name == "sentencepiece":
             return bool(text) and not any(token.content in (text or "") for token in facts.added.values())
         if view.name == "auto":
@@ -154,6 +157,11 @@ class Judge:
             return facts.garbled.keys().isdisjoint(ids_of(difference))
         controls = (token.content for token in facts.added.values() if token.special)
         return difference.parse_special or not facts.scores or not any(token in text for token in controls)
+
+
+def _results(side: Side, cases: Sequence[Case], among: list[int]) -> list[object]:
+    answers: list[object] = by_input([cases[index].difference for index in among], side.encode, side.decode)
+    return list(map(portable, answers))
 
 
 def _guilty_keys(

@@ -52,12 +52,8 @@ class Classifier:
             else:
                 symptoms[index] = [self._crash(difference)]
         for options, places in texts.items():
-            # What our own conversion puts right is the file's fault as a whole, and needs no cores.
-            whole = (
-                self.judge.file_or_view([Case(differences[i]) for i in places], one_key=False)
-                if self.judge.has_suspects
-                else {}
-            )
+            # What the file's keys put right is its fault as a whole, and needs no cores.
+            whole = self.judge.file_or_view([Case(differences[i]) for i in places if self.judge.has_suspects])
             files = {places[at]: verdict for at, verdict in whole.items() if verdict.blame == "file"}
             for index, verdict in files.items():
                 causes[index].append(_cause((Case(differences[index]), {"check": "encode"}), verdict))
@@ -194,7 +190,7 @@ def _unwrapped(ids: list[int], prefix: list[int], suffix: list[int]) -> list[int
 def _wraps(whole: Any, wrapper: Any, body: Any) -> bool:
     """Whether `add_special` did to this text just what it does to an empty one."""
     if not all(isinstance(value, list) for value in (whole, wrapper, body)):
-        return bool(whole == body or whole == wrapper)
+        return whole in (body, wrapper)
     return any(wrapper[:cut] + body + wrapper[cut:] == whole for cut in range(len(wrapper) + 1))
 
 

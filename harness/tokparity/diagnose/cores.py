@@ -102,14 +102,18 @@ class CoreFinder:
 
     def _plainer(self, best: Difference, edges: tuple[bool, bool] = (False, False)) -> Search[Difference]:
         """Leave only what the failure needs, so that what is left says something about its cause."""
-        manner = self._manner(best)
         while True:
-            text = best.text or ""
+            text, manner = best.text or "", self._manner(best)
             tried = [t for t in _plainer_texts(text) if _trim(t, edges) == t]
-            better = next((answer for answer in (yield tried) if answer and self._manner(answer) == manner), None)
-            if better is None:
+            # An `a` cannot bring in another bug, as the plainest mark or control character could.
+            fitting = (d for d in (yield tried) if d and (self._manner(d) == manner or _has_more_a(d.text or "", text)))
+            if (better := next(fitting, None)) is None:
                 return best
             best = better
+
+
+def _has_more_a(text: str, before: str) -> bool:
+    return text.count("a") > before.count("a")
 
 
 def _trim(text: str, edges: tuple[bool, bool]) -> str:

@@ -1,14 +1,14 @@
 """Describe a decode difference by its edits. One text can hold several, and each is a cause of its own."""
 
-import os
+import itertools
 import re
+from collections import Counter
 from typing import Any, NamedTuple
 
 from tokparity.diagnose.probe import ids_of
 from tokparity.reference import Facts
 from tokparity.results import Difference
 
-_SPACES = re.compile(" +")
 _NOT_TEXT = re.compile("[\ufffd\udc80-\udcff]+")
 _MARKER = re.compile(r"[!-/:-@\[-`{-~▁]{1,2}")
 
@@ -37,8 +37,8 @@ def edits(difference: Difference, facts: Facts) -> set[Edit]:
     added = [text.replace(" ", "") for i in set(ids_of(difference)) if i in facts.added and (text := facts.pieces[i])]
     found, our_gaps, their_gaps = set(), _gaps(expected), _gaps(result)
     if ours != theirs:
-        start = len(os.path.commonprefix([ours, theirs]))
-        end = len(os.path.commonprefix([ours[start:][::-1], theirs[start:][::-1]]))
+        start = _shared(ours, theirs)
+        end = _shared(ours[start:][::-1], theirs[start:][::-1])
         found.add(_text_edit(ours, start, len(ours) - end, theirs[start : len(theirs) - end], added))
         shift = len(ours) - len(theirs)
         our_gaps = {at: n for at, n in our_gaps.items() if at < start or at > len(ours) - end}
@@ -51,13 +51,15 @@ def edits(difference: Difference, facts: Facts) -> set[Edit]:
     return found or {Edit("text", "replaces", "broken characters")}
 
 
+def _shared(one: str, other: str) -> int:
+    """The length of their common start."""
+    return next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
+
+
 def _gaps(text: str) -> dict[int, int]:
     """The number of spaces at each place in the text without its spaces."""
-    gaps, removed = {}, 0
-    for run in _SPACES.finditer(text):
-        gaps[run.start() - removed] = len(run[0])
-        removed += len(run[0])
-    return gaps
+    words = text.split(" ")
+    return Counter(itertools.accumulate(map(len, words[:-1])))
 
 
 def _place(text: str, at: int, added: list[str]) -> str:

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 from tokparity.checks.behaviour import decode_differences, encode_differences, piece_differences, stored_pieces
 from tokparity.impls.interface import Side
 from tokparity.reference import Reference
 from tokparity.results import Difference, EncodeOptions, Ids
 from tokparity.vocab import Vocab
+
+Answer = TypeVar("Answer")
 
 Signature = tuple[tuple[str, Any], ...]
 """The identity of a cause: the sorted items of a finding's `signature`."""
@@ -51,17 +54,26 @@ class Probe:
 
     def again(self, differences: Sequence[Difference], side: Side | None = None) -> list[Difference | None]:
         """How `side` differs now on the text or ids of each."""
-        groups: dict[EncodeOptions | None, list[int]] = {}
-        for index, difference in enumerate(differences):
-            groups.setdefault(None if difference.text is None else difference.options, []).append(index)
-        found: dict[int, Difference | None] = {}
-        for options, places in groups.items():
-            if options is None:
-                answers = self.decode([ids_of(differences[index]) for index in places], side)
-            else:
-                answers = self.encode([differences[index].text or "" for index in places], options, side)
-            found.update(zip(places, answers, strict=True))
-        return [found[index] for index in range(len(differences))]
+        return by_input(differences, partial(self.encode, side=side), partial(self.decode, side=side))
+
+
+def by_input(
+    differences: Sequence[Difference],
+    encode: Callable[[list[str], EncodeOptions], Sequence[Answer]],
+    decode: Callable[[list[Ids]], Sequence[Answer]],
+) -> list[Answer]:
+    """The answer for the text or ids of each difference, asked in as few batches as can be, and each only once."""
+    groups: dict[EncodeOptions | None, dict[int, Difference]] = {}
+    for difference in differences:
+        groups.setdefault(None if difference.text is None else difference.options, {})[id(difference)] = difference
+    found: dict[int, Answer] = {}
+    for options, group in groups.items():
+        if options is None:
+            answers = decode(list(map(ids_of, group.values())))
+        else:
+            answers = encode([difference.text or "" for difference in group.values()], options)
+        found.update(zip(group, answers, strict=True))
+    return [found[id(difference)] for difference in differences]
 
 
 def ids_of(difference: Difference) -> Ids:

@@ -115,6 +115,8 @@ def _resemblance(probe: Probe, example: Difference) -> str:
     text = example.text or ""
     if not 0 < len(text) <= 16 or not isinstance(example.result, list):
         return ""
+    if probe.reference.facts.unknown_id in example.result:
+        return ""  # Too many texts give the unknown token for any one to mean something.
     normalized = probe.reference.normalize(text)
     others = [
         text.lower(),

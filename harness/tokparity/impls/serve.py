@@ -12,6 +12,7 @@ from typing import Any
 from tokparity.errors import TokparityError, UnavailableError, UnsupportedError
 from tokparity.impls.interface import PROTOCOL
 from tokparity.results import EncodeOptions
+from tokparity.workers import collect_garbage_rarely
 
 _METHODS = {"encode": "encode", "decode": "decode", "piece": "pieces", "unknown": "unknown_characters"}
 _KINDS: dict[type, str] = {UnavailableError: "unavailable", UnsupportedError: "unsupported"}
@@ -115,6 +116,7 @@ def main(spec: str) -> None:
     # Whatever the adapter or a native library prints must not mix with the replies.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
+    collect_garbage_rarely()
     session = _Session(spec)
     for line in sys.stdin.buffer:
         reply = json.dumps(session.answer(json.loads(line)), default=_jsonable, separators=(",", ":"))

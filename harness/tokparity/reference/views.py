@@ -64,7 +64,7 @@ class TransformersView:
         self.backend: Any = _unlimited(self.tokenizer.backend_tokenizer) if fast else None
         self._corrected = corrected and fast
         self._lock = threading.Lock()  # Flags are set on the tokenizer, not passed to it.
-        state = json.loads(self.backend.to_str()) if fast else {}
+        state = {} if self.backend is None else json.loads(self.backend.to_str())
         self.replaced: dict[str, Any] = {}
         if self._corrected and state["model"]["type"] == "BPE" and (path := tokenizer_json(files)):
             self._restore(

@@ -47,7 +47,8 @@ def reach(finding: Finding, run: Run) -> str:
     text = f"{finding.count:,} difference{'s' * (finding.count != 1)}"
     if total := run.checked.get("corpus"):
         share = min(finding.corpus_count / total, 1)
-        text += f", {'under 0.1%' if 0 < share < 0.001 else f'{share:.1%}'} of your {total:,} text{'s' * (total != 1)}"
+        part = "none" if not share else "under 0.1%" if share < 0.001 else f"{share:.1%}"
+        text += f", {part} of your {total:,} text{'s' * (total != 1)}"
     return text
 
 

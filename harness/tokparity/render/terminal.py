@@ -27,18 +27,17 @@ def run_lines(run: Run) -> list[str]:
 def cause_lines(run: Run, commands: bool = True) -> list[str]:
     new = [finding for finding in run.findings if not finding.known]
     lines = [f"{len(new)} cause{'s' * (len(new) != 1)}:"] if new else []
+    advised = set()
     for number, finding in enumerate(new, 1):
-        lines += [
-            f"{number:3}. [{finding.blame}] {printable(finding.cause)}",
-            f"     {reach(finding, run)}; the smallest: {describe(finding)}",
-        ]
-        lines += [f"     {printable(text)}"] if (text := advice(finding, run)) else []
+        lines.append(f"{number:3}. [{finding.blame}] {printable(finding.cause)}")
+        lines.append(f"     {reach(finding, run)}; the smallest: {describe(finding)}")
+        if (text := advice(finding, run)) and not (finding.blame == "file" and text in advised):
+            lines.append(f"     {printable(text)}")
+            advised.add(text)
         if commands and finding.blame == "implementation" and finding.text is not None:
             lines.append(f"     See it: {reproduce_command(finding, run)}")
-    if known := len(run.findings) - len(new):
-        lines.append(
-            f"INFO {known} known cause{'s' * (known != 1)}, with {sum(f.count for f in run.findings if f.known):,} differences"
-        )
+    if known := [finding.count for finding in run.findings if finding.known]:
+        lines.append(f"INFO {len(known)} known cause{'s' * (len(known) != 1)}, with {sum(known):,} differences")
     for finding in run.fixed:
         lines.append(f"FIXED  {describe(finding)}")
     if run.fixed:
