@@ -84,7 +84,8 @@ def mismatch(entry: Entry, finding: Finding, replayed: Difference | None, suite:
         kind for kind, count in finding.extent.items() if entry.suite == suite and count > entry.extent.get(kind, count)
     ]
     if grown:
-        return f"it has spread: {finding.extent[grown[0]]:,} of the suite's fixed inputs differ, where {entry.extent[grown[0]]:,} were accepted"
+        now, before = finding.extent[grown[0]], entry.extent[grown[0]]
+        return f"it has spread: {now:,} of the suite's fixed inputs differ, where {before:,} were accepted"
     return None
 
 
@@ -99,7 +100,8 @@ def read_known(path: Path) -> list[Entry]:
             entries.append(_entry(dict(table)))
         except (KeyError, TypeError, ValueError, AttributeError, TokparityError) as error:
             raise TokparityError(
-                f"{path}, difference {number}: {'it lacks ' * isinstance(error, KeyError)}{error}. Restore the entry, or delete it."
+                f"{path}, difference {number}: {'it lacks ' * isinstance(error, KeyError)}{error}. "
+                "Restore the entry, or delete it."
             ) from error
     return entries
 

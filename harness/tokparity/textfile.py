@@ -31,6 +31,12 @@ def require_unicode(text: str, where: str) -> str:
     return text
 
 
+def _is_unmarked_utf16(start: bytes) -> bool:
+    """Read as UTF-8, its ASCII would pass for text with a NUL after every letter."""
+    marked = any(start.startswith(bom) for bom, _ in _BOMS)
+    return len(start) >= 8 and not marked and any(not any(start[n::2]) and all(start[1 - n :: 2]) for n in (0, 1))
+
+
 def read_lines(path: Path) -> Iterator[str]:
     """Stream a file's lines with their endings. Only LF ends a line. gzip and a BOM are undone."""
     number = 0
@@ -39,6 +45,8 @@ def read_lines(path: Path) -> Iterator[str]:
             packed = raw.peek(2)[:2] == b"\x1f\x8b"
             stream = gzip.GzipFile(fileobj=raw) if packed else raw
             start = stream.peek(4)
+            if _is_unmarked_utf16(stream.peek(64)[:64]):
+                raise TokparityError(f"{path} looks like UTF-16 without a byte order mark. Save it as UTF-8.")
             encoding = next((name for bom, name in _BOMS if start.startswith(bom)), "utf-8-sig")
             errors = "surrogateescape" if encoding == "utf-8-sig" else "surrogatepass"
             for line in io.TextIOWrapper(stream, encoding, errors, newline="\n"):

@@ -104,7 +104,7 @@ class Worker:
         assert stdin is not None and stdout is not None
         self._waiting = (time.monotonic(), seconds or self._limits.seconds)
         with suppress(OSError):  # One that has gone may still have left its answer.
-            stdin.write(json.dumps(message, ensure_ascii=False).encode("utf-8", "backslashreplace") + b"\n")
+            stdin.write(json.dumps(message, separators=(",", ":")).encode() + b"\n")
             stdin.flush()
         line = stdout.readline()
         if not line.endswith(b"\n"):

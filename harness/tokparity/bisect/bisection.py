@@ -100,8 +100,8 @@ class _Bisection:
         groups = candidates(before, after)
         if not groups:
             raise TokparityError(
-                f"{self._timeline.subject(old)} and {self._timeline.subject(new)} give the same results on every input, "
-                "so there is nothing to bisect. Widen the range, or add the text that changed with --text."
+                f"{self._timeline.subject(old)} and {self._timeline.subject(new)} give the same results on "
+                "every input, so there is nothing to bisect. Widen the range, or add the text that changed with --text."
             )
         # A shrunk input was found at one end only. It is followed if the other end really differs on it.
         self._followed = [difference for group in groups for difference in group]

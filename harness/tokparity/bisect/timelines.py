@@ -113,9 +113,8 @@ class Commits:
             run_logged(Launch(self._build, worktree, env), log)
         if not self._own_impl and (source := llama_source(worktree)):
             say(f"building libllama at {self.subject(step)}")
-            impls = (
-                f"llama.cpp:{worktree if self._build else build_libllama(source, self.folder / 'build', options.jobs, log)}",
-            )
+            built = worktree if self._build else build_libllama(source, self.folder / "build", options.jobs, log)
+            impls = (f"llama.cpp:{built}",)
         elif not self._own_impl and not self._convert:
             raise UnavailableError(
                 "it is not llama.cpp, so say what to test with --impl, and how to build it with --build"

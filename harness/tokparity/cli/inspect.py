@@ -49,7 +49,8 @@ def inspect(args: argparse.Namespace) -> int:
     endian = "little" if header.byte_order == "<" else "big"
     print(f"INFO VOCABFILE: {args.gguf!r}")
     print(
-        f"INFO GGUF version {header.version}, {endian}-endian, {header.tensor_count:,} tensors, {len(vocab.tokens):,} tokens"
+        f"INFO GGUF version {header.version}, {endian}-endian, "
+        f"{header.tensor_count:,} tensors, {len(vocab.tokens):,} tokens"
     )
     print(f"INFO vocab_hash {vocab.hash}\n")
     shown = {key: field for key, field in header.fields.items() if key in vocab.fields or key.startswith("general.")}

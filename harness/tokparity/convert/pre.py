@@ -78,7 +78,8 @@ def _split_problem(ours: Front, name: str) -> str | None:
     text = None if ours == _front(name) else next(differences(ours, _front(name)), None)
     if text is None:
         return None
-    return f"it cuts {show(text)} into {_plain(words_of(_front(name))(text, True))}, not {_plain(words_of(ours)(text, True))}"
+    given, wanted = (_plain(words_of(front)(text, True)) for front in (_front(name), ours))
+    return f"it cuts {show(text)} into {given}, not {wanted}"
 
 
 def _plain(words: Iterable[str]) -> str:

@@ -32,7 +32,7 @@ def with_stages(vocab: Vocab, facts: Facts, forced_pre: str | None, warnings: li
         )
     choices = [vocab.with_values(values) for values in _choices(vocab.family, ours)]
     fitting = next((choice for choice in choices if behave_alike(ours, _front(choice))), None)
-    vocab = fitting or _extended(choices[0], ours)
+    vocab = fitting or _extended(choices, ours)
     return vocab if stages_of(vocab).decoder == decoder else vocab.with_values({keys.X_DECODER: dump_steps(decoder)})
 
 
@@ -76,12 +76,9 @@ def _choices(family: str, ours: Front) -> list[dict[str, Any]]:
     return [values | {keys.REMOVE_EXTRA_WHITESPACES: on} for on in (collapses, not collapses) for values in schemes]
 
 
-def _extended(vocab: Vocab, ours: Front) -> Vocab:
-    standard = _front(vocab)
-    for key, front, steps in (
-        (keys.X_NORMALIZER, Front(ours.normalizer, standard.split), ours.normalizer),
-        (keys.X_SPLIT, Front(standard.normalizer, ours.split), ours.split),
-    ):
-        if behave_alike(ours, front):
-            return vocab.with_values({key: dump_steps(steps)})
-    return vocab.with_values({keys.X_NORMALIZER: dump_steps(ours.normalizer), keys.X_SPLIT: dump_steps(ours.split)})
+def _extended(choices: list[Vocab], ours: Front) -> Vocab:
+    """With one extension key if that will do."""
+    normalizer, split = {keys.X_NORMALIZER: dump_steps(ours.normalizer)}, {keys.X_SPLIT: dump_steps(ours.split)}
+    extended = (choice.with_values(values) for choice in choices for values in (normalizer, split))
+    fitting = next((vocab for vocab in extended if behave_alike(ours, _front(vocab))), None)
+    return fitting or choices[0].with_values(normalizer | split)

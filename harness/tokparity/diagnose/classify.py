@@ -174,7 +174,9 @@ class Classifier:
         ]
         for at, index in enumerate(vague):
             both = parts[2 * at] + parts[2 * at + 1]
-            if any(symptom and symptom[0].edit and _is_vague(symptom[0].edit) for symptom in both):
+            in_halves = [symptom[0].edit for symptom in both if symptom and symptom[0].edit]
+            spanning = any(edit.action == "replaces" for edit in found[index])
+            if any(_is_vague(edit) or (spanning and edit.of == "text") for edit in in_halves):
                 symptoms[index] = [s for s in symptoms[index] if s and s[0].edit and not _is_vague(s[0].edit)] + both
         return symptoms
 

@@ -10,7 +10,7 @@ from tokparity.reference import Facts
 from tokparity.results import Difference
 
 _NOT_TEXT = re.compile("[\ufffd\udc80-\udcff]+")
-_MARKER = re.compile(r"[!-/:-@\[-`{-~▁]{1,2}")
+_MARKER = re.compile(r"(▁)+|[!-/:-@\[-`{-~]{1,2}")
 
 
 class Edit(NamedTuple):
@@ -47,7 +47,7 @@ def edits(difference: Difference, facts: Facts) -> set[Edit]:
         }
     for at in {at for at, _ in our_gaps.items() ^ their_gaps.items()}:
         action = "adds" if their_gaps.get(at, 0) > our_gaps.get(at, 0) else "omits"
-        found.add(Edit("space", action, _place(ours, at, added)))
+        found.add(Edit("space", action, _place(ours, at, added, action)))
     return found or {Edit("text", "replaces", "broken characters")}
 
 
@@ -62,22 +62,24 @@ def _gaps(text: str) -> dict[int, int]:
     return Counter(itertools.accumulate(map(len, words[:-1])))
 
 
-def _place(text: str, at: int, added: list[str]) -> str:
+def _place(text: str, at: int, added: list[str], action: str) -> str:
+    # Cleaning takes spaces away wherever punctuation stands, so that is asked before where in the text it is.
+    if at or action == "omits":
+        if text[at : at + 1] in (".", ",", "!", "?"):
+            return "before punctuation"
+        if "'" in text[max(at - 1, 0) : at + 1] or text.startswith("n't", at):
+            return "beside an apostrophe"
     if at == 0:
         return "at the start"
     if any(text.startswith(token, at) for token in added):
         return "before an added token"
-    if at == len(text):
-        return "at the end"
-    if text[at] in ".,!?":
-        return "before punctuation"
-    return "beside an apostrophe" if "'" in text[at - 1 : at + 2] else "between pieces"
+    return "at the end" if at == len(text) else "between pieces"
 
 
 def _text_edit(text: str, start: int, end: int, inserted: str, added: list[str]) -> Edit:
     removed = text[start:end]
     action = "replaces" if removed and inserted else "omits" if removed else "adds"
-    if action != "replaces" and _MARKER.fullmatch(removed or inserted):
-        return Edit("text", action, repr(removed or inserted))
+    if action != "replaces" and (marker := _MARKER.fullmatch(removed or inserted)):
+        return Edit("text", action, repr(marker[1] or marker[0]))
     in_added = any(token in text[max(start - len(token) + 1, 0) : end + len(token) - 1] for token in added if token)
     return Edit("text", action, "an added token" if in_added else "ordinary pieces")

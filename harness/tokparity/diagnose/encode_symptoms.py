@@ -9,24 +9,31 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from tokparity.builtin import charclass
-from tokparity.builtin.unicode_forms import decompose
+from tokparity.builtin.unicode_forms import compose, decompose
 from tokparity.reference import Reference
 from tokparity.results import Difference
 from tokparity.vocab.pieces import SPACE
 
 LONG = 32
 _CLASSES = {"M": "mark", "Z": "space", "S": "symbol", "P": "punctuation", "N": "digit", "L": "letter"}
-_RAREST_FIRST = ("recent", "unassigned", "control", "mark", "symbol", "punctuation", "digit", "space", "letter")
+_RAREST_FIRST = (
+    *("recent", "unassigned", "decomposable", "control", "mark"),
+    *("symbol", "punctuation", "digit", "space", "capital", "letter"),
+)
 _ACTIONS = ("drops", "spaces", "decomposes", "rewrites", "lowercases", "isolates")
 
 
-def char_class(char: str, with_age: bool = True) -> str:
+def char_class(char: str, finely: bool = True) -> str:
     category = charclass.category(char)
     if category == "Cn":
         return "unassigned"
     # Python's copy of Unicode 3.2 is the same in every release.
-    if with_age and unicodedata.ucd_3_2_0.category(char) == "Cn":
+    if finely and unicodedata.ucd_3_2_0.category(char) == "Cn":
         return "recent"
+    if finely and char in charclass.tables()["lowercase"]:
+        return "capital"
+    if finely and decompose(char) != char:
+        return "decomposable"
     return "space" if char in "\t\n\r" else _CLASSES.get(category[0], "control")
 
 
@@ -103,11 +110,16 @@ class EncodeSymptoms:
 
     def _normalizer(self, text: str) -> dict[str, Any] | None:
         text = text.replace(SPACE, " ")
-        whole, alone = self._normalize(text), [self._normalize(char) for char in text]
-        if whole == text:
-            return None
-        if whole != "".join(alone):
+        alone = [self._normalize(char) for char in text]
+        # A group that the reference leaves alone only because more follows it is the same matter.
+        spans = [(0, len(text)), *((at, at + 2) for at in range(len(text) - 1))]
+        if any(self._normalize(text[start:end]) != "".join(alone[start:end]) for start, end in spans):
             return {"stage": "normalizer", "action": "combines"}
+        # So is a group that Unicode composes and this reference does not.
+        if compose(text, compatible=True) != "".join(compose(char, compatible=True) for char in text):
+            return {"stage": "normalizer", "action": "combines"}
+        if "".join(alone) == text:
+            return None
         actions = {_action(char, result) for char, result in zip(text, alone, strict=True) if char != result}
         return {"stage": "normalizer", "action": min(actions, key=_ACTIONS.index)}
 
@@ -139,8 +151,8 @@ def _action(char: str, result: str) -> str:
         return "drops"
     if not result.strip(" "):
         return "spaces"
-    if result.strip(" ") == char:
-        return "isolates"
     if decompose(char) != char:
         return "decomposes"
+    if result.strip(" ") == char:
+        return "isolates"
     return "lowercases" if result == charclass.tables()["lowercase"].get(char) else "rewrites"

@@ -60,7 +60,8 @@ def _finding(classifier: Classifier, signature: Signature, group: Group, polishe
     if blame == "format" and classifier.judge.ours:
         finding.advice = _missing_keys(classifier, finding)
     if blame == "reference":
-        finding.advice = f"Hugging Face's view `{features['view']}` gives this result too, and `{classifier.probe.reference.name}` the expected one."
+        views = features["view"], classifier.probe.reference.name
+        finding.advice = "Hugging Face's view `{}` gives this result too, and `{}` the expected one.".format(*views)
     ids = [
         i
         for side in (example.expected, example.result)

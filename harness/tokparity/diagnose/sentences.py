@@ -16,6 +16,8 @@ _CLASSES = {
     "punctuation": "punctuation",
     "digit": "a digit",
     "letter": "a letter",
+    "capital": "a capital letter",
+    "decomposable": "a character that has a canonical decomposition",
     "unassigned": "an unassigned code point",
     "recent": "a character from a recent Unicode version",
 }
@@ -58,7 +60,8 @@ def sentence(probe: Probe, signature: Mapping[str, Any], group: Group) -> str:
     if check == "decode":
         return _decoding(signature)
     flag = " with parse_special off" if signature.get("parse_special") is False else ""
-    return f"{_encoding(probe, signature, group)}{flag}{_resemblance(probe, example)} (stage inferred: {signature['stage']})"
+    stage = f" (stage inferred: {signature['stage']})"
+    return _encoding(probe, signature, group) + flag + _resemblance(probe, example) + stage
 
 
 def _decoding(signature: Mapping[str, Any]) -> str:
@@ -102,12 +105,15 @@ def _encoding(probe: Probe, signature: Mapping[str, Any], group: Group) -> str:
 
 def _unicode_age(probe: Probe, group: Group) -> str:
     """The side that treats the character as it would an unassigned one has the older tables."""
-    text = group.example.text or " "
-    framed, unassigned = f"a{text}a", f"a{text.replace(max(text), chr(0x50000))}a"
-    reference_is_older = len(probe.reference.pre_tokenize(framed)) == len(probe.reference.pre_tokenize(unassigned))
+
+    def cuts(char: str) -> list[int]:
+        return [len(probe.reference.pre_tokenize(f"{other}{char}{other}")) for other in "a1."]
+
+    reference_is_older = cuts(max(group.example.text or " ")) == cuts("\U00050000")
     older = "reference's" if reference_is_older else "runtime's"
     count = len(group.characters)
-    return f"{count:,} character{'s' * (count != 1)} newer than the {older} Unicode tables {'is' if count == 1 else 'are'} classed otherwise"
+    noun, verb = ("character", "is") if count == 1 else ("characters", "are")
+    return f"{count:,} {noun} newer than the {older} Unicode tables {verb} classed otherwise"
 
 
 def _resemblance(probe: Probe, example: Difference) -> str:

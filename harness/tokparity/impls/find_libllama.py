@@ -16,7 +16,8 @@ def find_libllama(where: Path | None) -> Path:
         package = importlib.util.find_spec("llama_cpp")
         if package is None or package.origin is None:
             raise UnavailableError(
-                "llama-cpp-python is not installed here. Name a build, as in llama.cpp@latest, or a folder, as in llama.cpp:PATH."
+                "llama-cpp-python is not installed here. "
+                "Name a build, as in llama.cpp@latest, or a folder, as in llama.cpp:PATH."
             )
         where = Path(package.origin).parent
     if where.is_file():

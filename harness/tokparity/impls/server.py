@@ -19,7 +19,8 @@ class Server:
         if key := os.environ.get("LLAMA_API_KEY"):
             self._session.headers["Authorization"] = f"Bearer {key}"
         self.notes = [
-            "the server answers for the model that it has loaded, which must be this GGUF; /detokenize only joins pieces"
+            "the server answers for the model that it has loaded, which must be this GGUF; "
+            "/detokenize only joins pieces"
         ]
         try:
             self._tokenize("a", EncodeOptions())

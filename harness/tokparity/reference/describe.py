@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tokparity.errors import UnsupportedError
+from tokparity.errors import TokparityError, UnsupportedError
 from tokparity.hub import ModelFiles
 from tokparity.reference.corrections import garbled_added_tokens
 from tokparity.reference.facts import Added, Facts
@@ -32,6 +32,10 @@ def describe(tokenizer: Any, backend: Any, state: dict[str, Any], files: ModelFi
         i: Added(t.content, t.special, t.lstrip, t.rstrip, t.single_word, t.normalized, i in in_model)
         for i, t in sorted(listed.items())
     }
+    if len(added) >= size:
+        raise TokparityError(
+            f"{files.label} loads with no ordinary token. Check that its tokenizer files are all there."
+        )
     unknown_id = model.get("unk_id") if scores else vocab.get(model.get("unk_token"))
     prefix, suffix = _around_text(tokenizer, backend)
     config = settings(files, "config.json")

@@ -12,6 +12,10 @@ _BARE = EncodeOptions(add_special=False)
 
 
 def view_warnings(reference: Reference, texts: Sequence[str]) -> list[str]:
+    return list(reference.remembered(("warnings", list(texts)), lambda: _view_warnings(reference, texts)))
+
+
+def _view_warnings(reference: Reference, texts: Sequence[str]) -> list[str]:
     facts, view = reference.facts, reference.view
     added = [token.content for token in facts.added.values()]
     warnings = []

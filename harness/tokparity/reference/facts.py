@@ -1,6 +1,7 @@
 """What Hugging Face says about a tokenizer, apart from how it treats texts."""
 
 import base64
+import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -49,6 +50,15 @@ class Facts:
     garbled: dict[int, str]
     """The added tokens that the byte-level decoder gets wrong, and what it gives."""
     warnings: list[str]
+
+    def to_plain(self) -> dict[str, Any]:
+        values = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return values | {"added": {token_id: tuple(token) for token_id, token in self.added.items()}}
+
+    @classmethod
+    def from_plain(cls, values: dict[str, Any]) -> "Facts":
+        values["added"] = {token_id: Added(*token) for token_id, token in values["added"].items()}
+        return cls(**values)
 
     @property
     def model(self) -> Component:

@@ -11,6 +11,8 @@ from tokparity.errors import TokparityError
 from tokparity.hub import ModelFiles
 from tokparity.textfile import read_lines, read_text
 
+_NOT_VOCABULARIES = ("config.json", "_map.json", "added_tokens.json", "chat_template.json", ".jinja")
+
 
 def import_transformers() -> Any:
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
@@ -47,17 +49,21 @@ def sentencepiece_model(files: ModelFiles) -> Path | None:
 
 def load_tokenizer(files: ModelFiles, trust_remote_code: bool) -> tuple[Any, list[str]]:
     """The transformers tokenizer, and warnings about anything that had to be assumed."""
-    config, tokenizer_config = settings(files, "config.json"), settings(files, "tokenizer_config.json")
-    has_vocabulary = any(
-        "vocab" in path.name or "token" in path.name.replace("tokenizer_config", "") for path in files.files()
+    if any(not path.name.endswith(_NOT_VOCABULARIES) for path in files.files()) or not files.path.is_dir():
+        return _load(files, trust_remote_code)
+    # A few classes, such as ByT5's, need no vocabulary. The others would make up one of five tokens.
+    if "tokenizer_class" in settings(files, "tokenizer_config.json"):
+        tokenizer, warnings = _load(files, trust_remote_code)
+        if not isinstance(tokenizer, import_transformers().PreTrainedTokenizerFast):
+            return tokenizer, warnings
+    raise TokparityError(
+        f"{files.label} has no tokenizer: no tokenizer.json, vocab.json, vocab.txt or SentencePiece model. "
+        "Pass the original model, not a repository of GGUFs."
     )
-    if not (
-        has_vocabulary or sentencepiece_model(files) or tokenizer_json(files) or "tokenizer_class" in tokenizer_config
-    ):
-        raise TokparityError(
-            f"{files.label} has no tokenizer: no tokenizer.json, vocab.json, vocab.txt or SentencePiece model. "
-            "Pass the original model, not a repository of GGUFs."
-        )
+
+
+def _load(files: ModelFiles, trust_remote_code: bool) -> tuple[Any, list[str]]:
+    config, tokenizer_config = settings(files, "config.json"), settings(files, "tokenizer_config.json")
     transformers = import_transformers()
     auto_map = tokenizer_config.get("auto_map") or {}
     own_class = hasattr(transformers, tokenizer_config.get("tokenizer_class") or "?")

@@ -2,11 +2,14 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from functools import cached_property, partial
+from typing import Any, NamedTuple, TypeVar
 
 from tokparity.errors import TokparityError
 from tokparity.hub import ModelFiles
 from tokparity.notation import show
+from tokparity.reference.answers import Answers
+from tokparity.reference.corrections import components_only
 from tokparity.reference.facts import Facts
 from tokparity.reference.load import sentencepiece_model, tokenizer_json
 from tokparity.reference.raw_bytes import raw_bytes
@@ -29,31 +32,42 @@ class Decoded(NamedTuple):
 class Reference:
     def __init__(self, files: ModelFiles, view: str = "auto", trust_remote_code: bool = False) -> None:
         self.files, self.name, self.trust_remote_code = files, view, trust_remote_code
-        self._views: dict[str, View] = {}
+        self._view: View | None = None
         self._lock = threading.RLock()
+        # A model's own code can read anything, so nothing can be said about what affects its answers.
+        self._answers = Answers(files, enabled=not trust_remote_code)
+        self._relatives = {view: self}
 
     def under(self, view: str) -> "Reference":
         """The same model in another view, sharing what is already loaded."""
-        other = Reference(self.files, view, self.trust_remote_code)
-        other._views, other._lock = self._views, self._lock
-        return other
+        with self._lock:
+            if view not in self._relatives:
+                other = self._relatives[view] = Reference(self.files, view, self.trust_remote_code)
+                other._lock, other._answers, other._relatives = self._lock, self._answers, self._relatives
+            return self._relatives[view]
 
     def other_views(self) -> list["Reference"]:
-        """The other views that this model has. `auto` stands for transformers too, which it differs from only on purpose."""
-        present = {
+        """Those that this model has. `auto` stands for transformers, which it differs from only on purpose."""
+        return [self.under(view) for view in self._present if view != self.name]
+
+    @cached_property
+    def _present(self) -> list[str]:
+        files = {
             "auto": True,
             "tokenizers": tokenizer_json(self.files),
             "sentencepiece": sentencepiece_model(self.files),
         }
-        return [self.under(view) for view, there in present.items() if there and view != self.name]
+        return [view for view, there in files.items() if there]
 
     @property
     def view(self) -> View:
-        """Loading is put off until it is needed, because it takes seconds."""
+        """Loading takes seconds, so it waits for the first answer that is not in the cache."""
         with self._lock:
-            if self.name not in self._views:
-                self._views[self.name] = self._load()
-            return self._views[self.name]
+            self._view = self._view or self._load()
+            return self._view
+
+    def remembered(self, question: tuple[Any, ...], compute: Callable[[], Any]) -> Any:
+        return self._answers.get((self.name, *question), compute)
 
     def _load(self) -> View:
         if self.name in ("auto", "transformers"):
@@ -62,19 +76,24 @@ class Reference:
         assert isinstance(auto, TransformersView)
         return TokenizersView(self.files, auto) if self.name == "tokenizers" else SentencePieceView(self.files, auto)
 
-    @property
+    @cached_property
     def facts(self) -> Facts:
-        return self.view.facts
+        return Facts.from_plain(self.remembered(("facts",), lambda: self.view.facts.to_plain()))
 
     def encode(self, texts: Sequence[str], options: EncodeOptions = EncodeOptions()) -> list[Ids]:
-        view = self.view
-        return self._ask(lambda batch: view.encode(batch, options), texts)
+        def compute() -> list[Ids]:
+            return self._ask(partial(self.view.encode, options=options), texts)
+
+        return list(self.remembered(("encode", *options, list(texts)), compute)) if texts else []
 
     def decode(self, batch: Sequence[Ids]) -> Decoded:
-        view = self.view
-        texts = self._ask(view.decode, batch)
-        broken = ((index, raw_bytes(view, batch[index])) for index, text in enumerate(texts) if "\ufffd" in text)
-        return Decoded(texts, {index: raw for index, raw in broken if raw is not None})
+        def compute() -> tuple[list[str], dict[int, bytes]]:
+            view = self.view
+            texts = self._ask(view.decode, batch)
+            broken = ((index, raw_bytes(view, batch[index])) for index, text in enumerate(texts) if "\ufffd" in text)
+            return texts, {index: raw for index, raw in broken if raw is not None}
+
+        return Decoded(*self.remembered(("decode", list(batch)), compute)) if batch else Decoded([], {})
 
     def cut_added_tokens(self, text: str, parse_special: bool) -> list[str | int]:
         """The ids of the added tokens in `text`, and the stretches around them."""
@@ -93,18 +112,22 @@ class Reference:
                 done = end
         return [part for part in (*parts, text[done:]) if part != ""]
 
+    @cached_property
+    def _stages(self) -> Any:
+        return components_only(self.facts.components)
+
     def normalize(self, text: str) -> str:
-        normalizer = self.view.backend and self.view.backend.normalizer
+        normalizer = self._stages.normalizer
         return text if normalizer is None else str(normalizer.normalize_str(text))
 
     def pre_tokenize(self, text: str) -> list[str]:
         """The words of `text`, which is normalized first."""
-        pre_tokenizer, text = self.view.backend and self.view.backend.pre_tokenizer, self.normalize(text)
+        pre_tokenizer, text = self._stages.pre_tokenizer, self.normalize(text)
         return [text] if pre_tokenizer is None else [word for word, _ in pre_tokenizer.pre_tokenize_str(text)]
 
     def _ask(self, call: Callable[[Sequence[Input]], list[Answer]], inputs: Sequence[Input]) -> list[Answer]:
         try:
-            return call(inputs) if inputs else []
+            return call(inputs)
         except BaseException as error:
             # A panic in Rust arrives as a BaseException, from a module that cannot be imported.
             if not isinstance(error, Exception) and type(error).__name__ != "PanicException":

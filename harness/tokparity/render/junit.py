@@ -3,33 +3,9 @@
 from xml.etree import ElementTree
 
 from tokparity.notation import printable
-from tokparity.render.lines import describe, error_lines, title
-from tokparity.results import Finding, Report, Run
-
-
-def findings_of_check(findings: list[Finding], check: str) -> list[Finding]:
-    """A refused file counts against every check that it kept from running."""
-    return [
-        finding for finding in findings if check in finding.checks or (finding.check == "load" and check != "metadata")
-    ]
-
-
-def outcome(run: Run, check: str) -> tuple[str, str]:
-    """`pass`, `failure`, `error`, `known` or `skipped`, and the lines that say why."""
-    result, findings = run.checks[check], findings_of_check(run.findings, check)
-    if failing := [finding for finding in findings if finding.fails]:
-        kinds = tuple({finding.check for finding in failing} | {"ids": {"piece", "detokenize"}}.get(check, {check}))
-        causes = [f"[{finding.blame}] {printable(finding.cause)}: {describe(finding)}" for finding in failing]
-        return "failure", "\n".join(error_lines(run, kinds) + causes)
-    if result.status == "not run" or (run.error and all(other.status != "not run" for other in run.checks.values())):
-        return ("error", printable(run.error)) if run.error else ("skipped", printable(result.reason or "not run"))
-    if run.status != "pass" and (fixed := findings_of_check(run.fixed, check)):
-        return "failure", "\n".join(
-            f"FIXED  {describe(finding)}" for finding in fixed
-        ) + "\nTake them out with `tokparity accept`."
-    if findings:
-        return "known", "; ".join(printable(finding.cause) for finding in findings)
-    return "pass", ""
+from tokparity.render.lines import title
+from tokparity.render.outcome import outcome
+from tokparity.results import Report
 
 
 def to_junit(report: Report) -> str:

@@ -62,17 +62,15 @@ def _result(difference: Difference) -> str:
 def _change_lines(change: Change) -> list[str]:
     pairs = list(zip(change.old, change.new, strict=True))
     kinds = {"fixed" if _is_right(new) else "regressed" if _is_right(old) else "changed" for old, new in pairs}
-    lines = [
-        f"### {kinds.pop().capitalize() if len(kinds) == 1 else 'Changed'} between {change.last_old} and {change.first_new}",
-        "",
-    ]
+    kind = kinds.pop() if len(kinds) == 1 else "changed"
+    lines = [f"### {kind.capitalize()} between {change.last_old} and {change.first_new}", ""]
     lines += [
         f"- Last old: {code(change.last_old)}",
         f"- First new: {code(change.first_new)} ({prose(change.subject)})",
     ]
     if change.skipped:
         lines.append(
-            f"- The change may be in any of these too, which could not be tested: {', '.join(map(code, change.skipped))}"
+            f"- It may be in any of these too, which could not be tested: {', '.join(map(code, change.skipped))}"
         )
     shown = []
     for old, new in pairs:

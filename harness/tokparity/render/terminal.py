@@ -93,7 +93,7 @@ def verdict(report: Report) -> str:
 def caveat(report: Report) -> str | None:
     if any(is_real(run.impl) for run in report.runs):
         return None
-    return "No real runtime was tested, only tokparity's own tokenizer. To test what users run, add --impl llama.cpp@latest."
+    return "No real runtime was tested, only tokparity's own code. To test one, add --impl llama.cpp@latest."
 
 
 def summary_lines(report: Report) -> list[str]:

@@ -63,7 +63,8 @@ def _model(table: Any, path: Path, number: int) -> Model:
     for key, value in table.items():
         if not isinstance(value, _FIELDS.get(key, ())):
             raise TokparityError(
-                f"{where}: {key} = {value!r} is not allowed. A model has the strings name, id and revision, and the booleans optional and untested."
+                f"{where}: {key} = {value!r} is not allowed. "
+                "A model has the strings name, id and revision, and the booleans optional and untested."
             )
     folder = path.parent / table["id"]
     source = str(folder) if folder.exists() else "@".join(filter(None, (table["id"], table.get("revision"))))

@@ -1,0 +1,45 @@
+# `make test-vocab` checks the tokenizers in vocabs/models.toml, and `make test` runs the tests.
+#   IMPL    what to test, such as llama.cpp@9222
+#   MODELS  names from that file, instead of all that are not optional
+#   ARGS    more flags for tokparity or pytest
+PYTHON ?= python3
+VENV ?= .venv
+IMPL ?= builtin
+SUITE ?= quick
+
+BIN := $(VENV)/bin
+READY := $(VENV)/.ready
+KNOWN ?= $(wildcard fixtures/known/$(IMPL).toml)
+
+.PHONY: test-vocab test lint bench tables setup
+
+test-vocab: $(READY)
+	$(BIN)/tokparity check $(MODELS) --models vocabs/models.toml --vocab-dir vocabs --impl '$(IMPL)' --suite $(SUITE) \
+		$(if $(KNOWN),--known '$(KNOWN)') --report reports/parity.json $(ARGS)
+
+test: $(READY)
+	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(READY)
+	$(BIN)/python benchmarks/bench.py $(ARGS)
+
+tables: $(READY)
+	$(BIN)/python scripts/generate_tables.py
+
+setup: $(READY)
+
+$(READY): pyproject.toml constraints.txt
+	if command -v uv >/dev/null; then \
+		uv venv --quiet --allow-existing --python $(PYTHON) $(VENV) && \
+		uv pip install --quiet --python $(BIN)/python -c constraints.txt -e '.[dev]'; \
+	else \
+		$(PYTHON) -m venv $(VENV) && \
+		$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e '.[dev]'; \
+	fi
+	touch $@

@@ -1,0 +1,37 @@
+"""The pytest plugin's entry point. Until a model or a GGUF is configured it does nothing, and imports nothing."""
+
+import pytest
+
+SETTINGS = {
+    "model": "models: hub ids, folders, or names in the models file",
+    "models_file": "a TOML list of models",
+    "gguf": "GGUFs to check instead of converting",
+    "impl": "implementations (builtin)",
+    "checks": "any of metadata, ids, encode and decode (all)",
+    "suite": "quick (the default), full or none",
+    "corpus": "texts of your own",
+    "seed": "for the random texts (0)",
+    "reference": "Hugging Face's view (auto)",
+    "known": "a file of known differences, which become strict xfails",
+    "fail_on": "the blames that fail a test (all)",
+    "report": "reports to write: .json, .xml, .md or .html",
+    "vocab_dir": "where conversions go (the cache)",
+}
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("tokparity", "tokenizer parity; each flag overrides the setting tokparity_NAME")
+    for name, meaning in SETTINGS.items():
+        parser.addini(f"tokparity_{name}", meaning, type="linelist")
+        group.addoption(f"--tokparity-{name.replace('_', '-')}", action="append", metavar="VALUE", help=meaning)
+    group.addoption("--tokparity-trust-remote-code", action="store_true", help="let models run their own Python code")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "tokparity: a tokenizer parity test")
+    subjects = ("tokparity_model", "tokparity_models_file", "tokparity_gguf")
+    if any(config.getoption(name) or config.getini(name) for name in subjects):
+        from tokparity.pytest_parity import Parity
+
+        config.pluginmanager.register(Parity(config), "tokparity-parity")

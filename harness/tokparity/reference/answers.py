@@ -1,0 +1,99 @@
+"""A cache of Hugging Face's answers, so that a repeat run need not even import transformers.
+
+An entry's name is a hash of everything that affects it, and its content starts with a hash of that
+name and the rest. So an entry that is stale, cut, corrupt or misplaced is simply a miss.
+`marshal` is used because it is several times as fast as JSON on lists of ids, and holds only data.
+"""
+
+import hashlib
+import marshal
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, cached_property
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from tokparity.cache import atomic_path, cache_dir
+from tokparity.errors import TokparityError
+from tokparity.hub import ModelFiles
+
+DEFAULT_MEGABYTES = 1000
+_LIBRARIES = ("transformers", "tokenizers", "sentencepiece", "protobuf", "jinja2")
+_OPTIONAL_LIBRARIES = ("tiktoken", "mistral-common")
+_STABLE_MARSHAL = 2  # Later versions write equal values differently, by which objects are shared.
+_DIGEST_BYTES = 32
+
+
+@cache
+def _software() -> bytes:
+    """Our own source is hashed, since a checkout changes without a new version number."""
+    versions = [sys.version, *map(metadata.version, _LIBRARIES)]
+    for name in _OPTIONAL_LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            versions.append(f"{name} {metadata.version(name)}")
+    package = Path(__file__).parents[1]
+    sources = sorted([*package.glob("reference/*.py"), *package.glob("vocab/*.py"), package / "notation.py"])
+    return hashlib.sha256(repr(versions).encode() + b"".join(path.read_bytes() for path in sources)).digest()
+
+
+def _limit_bytes() -> int:
+    value = os.environ.get("TOKPARITY_CACHE_MB", str(DEFAULT_MEGABYTES))
+    if not value.isdecimal():
+        raise TokparityError(f"TOKPARITY_CACHE_MB is {value!r}. Give a whole number, or 0 to cache no answers.")
+    return int(value) * 10**6
+
+
+class Answers:
+    def __init__(self, files: ModelFiles, enabled: bool) -> None:
+        self._files, self._folder = files, cache_dir() / "answers"
+        self._limit = _limit_bytes() * enabled
+        self._until_pruning = 0
+
+    @cached_property
+    def _model(self) -> bytes:
+        digest = hashlib.sha256(_software() + ascii(self._files.label).encode())
+        for path in self._files.files():
+            with path.open("rb") as file:
+                digest.update(os.fsencode(path.name) + hashlib.file_digest(file, "sha256").digest())
+        return digest.digest()
+
+    def get(self, question: tuple[Any, ...], compute: Callable[[], Any]) -> Any:
+        """`question` and what `compute` returns hold only built-in types."""
+        if not self._limit:
+            return compute()
+        key = hashlib.sha256(self._model + marshal.dumps(question, _STABLE_MARSHAL)).digest()
+        path = self._folder / key.hex()[:40]
+        with suppress(OSError):
+            stored = path.read_bytes()
+            if stored[:_DIGEST_BYTES] == hashlib.sha256(key + stored[_DIGEST_BYTES:]).digest():
+                path.touch()
+                return marshal.loads(stored[_DIGEST_BYTES:])
+        answer = compute()
+        packed = marshal.dumps(answer)
+        # A cache that cannot be written only costs time.
+        with suppress(TokparityError):
+            with atomic_path(path) as scratch:
+                scratch.write_bytes(hashlib.sha256(key + packed).digest() + packed)
+            self._until_pruning -= len(packed)
+            if self._until_pruning < 0:
+                self._until_pruning = self._limit // 10
+                self._prune()
+        return answer
+
+    def _prune(self) -> None:
+        """The least recently used go first, until a tenth is free. Other runs may be doing the same."""
+        entries = []
+        for path in self._folder.glob("[0-9a-f]*"):
+            with suppress(OSError):
+                status = path.stat()
+                entries.append((status.st_mtime, status.st_size, path))
+        excess = sum(size for _, size, _ in entries) - self._limit * 0.9
+        for _, size, path in sorted(entries):
+            if excess <= 0:
+                break
+            excess -= size
+            with suppress(OSError):
+                path.unlink()

@@ -1,0 +1,28 @@
+"""One check of one run as a test's outcome, for JUnit and pytest."""
+
+from tokparity.notation import printable
+from tokparity.render.lines import describe, error_lines
+from tokparity.results import Finding, Run
+
+
+def _of_check(findings: list[Finding], check: str) -> list[Finding]:
+    """A refused file counts against every check."""
+    return [finding for finding in findings if check in finding.checks or finding.check == "load"]
+
+
+def outcome(run: Run, check: str) -> tuple[str, str]:
+    """`pass`, `failure`, `error`, `known` or `skipped`, and the lines that say why."""
+    result, findings = run.checks[check], _of_check(run.findings, check)
+    if failing := [finding for finding in findings if finding.fails]:
+        kinds = tuple({finding.check for finding in failing} | {"ids": {"piece", "detokenize"}}.get(check, {check}))
+        causes = [f"[{finding.blame}] {printable(finding.cause)}: {describe(finding)}" for finding in failing]
+        return "failure", "\n".join(error_lines(run, kinds) + causes)
+    if result.status == "not run" or (run.error and all(other.status != "not run" for other in run.checks.values())):
+        return ("error", printable(run.error)) if run.error else ("skipped", printable(result.reason or "not run"))
+    if run.status != "pass" and (fixed := _of_check(run.fixed, check)):
+        return "failure", "\n".join(
+            f"FIXED  {describe(finding)}" for finding in fixed
+        ) + "\nTake them out with `tokparity accept`."
+    if findings:
+        return "known", "; ".join(printable(finding.cause) for finding in findings)
+    return "pass", ""

@@ -1,0 +1,82 @@
+"""Runtimes with faults, for `--impl python:faulty:NAME`. Each is the built-in tokenizer but for its fault."""
+
+import os
+import signal
+import time
+
+import tokparity
+
+
+class Right:
+    version = "1.2.3"
+
+    def __init__(self, gguf):
+        self.tokenizer = tokparity.load_tokenizer(gguf)
+
+    def spoil(self, text):
+        return text
+
+    def encode(self, texts, options):
+        return [self.tokenizer.encode(self.spoil(text), **options._asdict()) for text in texts]
+
+    def decode(self, batch):
+        return [self.tokenizer.decode(ids) for ids in batch]
+
+
+def spoiling(function):
+    return type("Spoiled", (Right,), {"spoil": lambda self, text: function(text)})
+
+
+def die(text):
+    os.kill(os.getpid(), signal.SIGSEGV)
+
+
+def hoard(text):
+    held = []
+    while len(held) < 60:
+        held.append(b"x" * 20_000_000)
+        time.sleep(0.02)
+    return text
+
+
+def refuse(text):
+    raise ValueError("no tabs")
+
+
+DropsTabs = spoiling(lambda text: text.replace("\t", ""))
+TabsAsSpaces = spoiling(lambda text: text.replace("\t", " "))
+DropsTabsAndZ = spoiling(lambda text: text.replace("\t", "").replace("z", ""))
+DropsE = spoiling(lambda text: text.replace("é", ""))
+DropsEAndZhe = spoiling(lambda text: text.replace("é", "").replace("Ž", ""))
+Reverses = spoiling(lambda text: text[::-1] + "x")
+CrashesOnLong = spoiling(lambda text: die(text) if "m" * 30_000 in text else text)
+CrashesOnNul = spoiling(lambda text: die(text) if "\0" in text else text)
+Hangs = spoiling(lambda text: time.sleep(600) if "hang" in text else text)
+Hoards = spoiling(lambda text: hoard(text) if "hoard" in text else text)
+Raises = spoiling(lambda text: refuse(text) if "\t" in text else text)
+
+
+class EncodesOnly(Right):
+    decode = None
+
+
+class CrashesInBatches(Right):
+    def encode(self, texts, options):
+        return die(texts) if len(texts) > 2 else super().encode(texts, options)
+
+
+class Garbles(Right):
+    """Decodes as Hugging Face does where an added token holds `ø`."""
+
+    def decode(self, batch):
+        return [raw.replace("ñø".encode(), "\ufffd\ufffd".encode()) for raw in super().decode(batch)]
+
+
+class Chatters(Right):
+    def spoil(self, text):
+        print("not a reply")
+        return text
+
+
+def Refuses(gguf):
+    raise ValueError("not today")

@@ -1,0 +1,83 @@
+"""What several test files share."""
+
+import json
+import struct
+from pathlib import Path
+from typing import NamedTuple
+
+import gguf
+import numpy
+
+from tokparity.vocab import Vocab
+from tokparity.vocab.header import read_header
+from tokparity.vocab.write import pack_field, pack_start, write_copy
+
+ROOT = Path(__file__).parents[1]
+
+
+class Outcome(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def errors(self):
+        return [line for line in self.out.splitlines() if line.startswith("ERROR")]
+
+
+def only_run(report):
+    (run,) = json.loads(Path(report).read_text())["runs"]
+    return run
+
+
+def edited(source, target, values):
+    """Copy a vocabulary with some keys changed. None removes one, and a function is given the old value."""
+    header = read_header(source)
+    vocab = Vocab.from_header(header, str(source))
+    vocab = vocab.with_values({key: v(vocab.get(key)) if callable(v) else v for key, v in values.items()})
+    write_copy(target, {**{k: f for k, f in header.fields.items() if not k.startswith("tokenizer.")}, **vocab.fields})
+    return target
+
+
+def at(index, value):
+    """For `edited`: set one item of an array."""
+    return lambda items: (*items[:index], value, *items[index:][1:])
+
+
+def swapped(first, second):
+    return lambda items: at(second, items[first])(at(first, items[second])(items))
+
+
+def with_tensor(source, target, data=b"\x07" * 100, order="<", version=3, more=None, alignment=32):
+    """`source`'s metadata, and one tensor of a type that does not exist."""
+    fields = {**read_header(source).fields, **(more or {})}
+    head = pack_start(version, 1, len(fields), order) + b"".join(pack_field(k, f, order) for k, f in fields.items())
+    head += struct.pack(f"{order}Q1sIQIQ", 1, b"w", 1, len(data), 999, 0)
+    target.write_bytes(head + bytes(-len(head) % alignment) + data)
+    return target
+
+
+def tiny_llama(source, target):
+    """A whole model with random weights and `source`'s tokenizer, which llama.cpp loads in full."""
+    vocab, width = Vocab.read(source), 32
+    writer = gguf.GGUFWriter(target, "llama")
+    writer.add_context_length(256)
+    writer.add_embedding_length(width)
+    writer.add_feed_forward_length(width)
+    writer.add_block_count(1)
+    writer.add_head_count(1)
+    writer.add_layer_norm_rms_eps(1e-5)
+    for key, field in vocab.fields.items():
+        item_kind = None if field.item_kind is None else gguf.GGUFValueType(field.item_kind)
+        writer.add_key_value(key, field.value, gguf.GGUFValueType(field.kind), item_kind)
+    shapes = {"token_embd": (len(vocab.tokens), width), "output_norm": (width,)}
+    shapes |= {f"blk.0.{name}_norm": (width,) for name in ("attn", "ffn")}
+    matrices = ("attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down")
+    shapes |= {f"blk.0.{name}": (width, width) for name in matrices}
+    for name, shape in shapes.items():
+        writer.add_tensor(f"{name}.weight", numpy.random.default_rng(0).normal(size=shape).astype("float32"))
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    return target

@@ -1,0 +1,198 @@
+"""Causes, `explain`, and known differences."""
+
+import tomllib
+
+import pytest
+from tokenizers import AddedToken
+
+import recipes
+import tokparity
+from support import ROOT, edited, only_run
+from tokparity.notation import show
+from tokparity.vocab import keys
+
+
+@pytest.fixture(autouse=True)
+def beside_faulty(monkeypatch):
+    monkeypatch.chdir(ROOT / "tests")
+
+
+def findings(model, fault, **options):
+    (run,) = tokparity.check(
+        model, impl=f"python:faulty:{fault}", **{"suite": "none", "checks": "encode", **options}
+    ).runs
+    assert run.error is None
+    return run.findings
+
+
+def test_a_text_with_two_bugs_gives_both_and_a_common_one_hides_no_rare_one(small):
+    found = findings(
+        small / "gpt2", "DropsTabsAndZ", texts=[*(f"line\t{n}" for n in range(500)), "the la\tzy dog", "fine"]
+    )
+    assert [(f.text, f.count, f.corpus_count, f.blame) for f in found] == [
+        ("\t", 501, 501, "implementation"),
+        ("z", 1, 1, "implementation"),
+    ]
+    assert "'z' is read as ''" in found[1].cause
+
+
+def test_one_bug_gives_one_reproducer_from_any_text(small):
+    first, second = (findings(small / "llama", "DropsTabs", texts=text) for text in ("a\tb c", "Waves 🙂\t\t and"))
+    assert [(f.text, f.signature) for f in first] == [(f.text, f.signature) for f in second]
+    assert [f.text for f in first] == ["\t"]
+
+
+def test_when_every_text_fails_there_are_few_causes_and_all_are_counted(small):
+    (run,) = tokparity.check(small / "gpt2", impl="python:faulty:Reverses", checks="encode").runs
+    assert len(run.findings) <= 20
+    assert sum(f.count for f in run.findings) >= run.checks["encode"].differences >= run.checked["texts"]
+
+
+def test_a_wrong_file_in_a_wrong_runtime_gives_two_findings(small, good, tmp_path):
+    bad = edited(good("bert"), tmp_path / "f", {keys.STRIP_ACCENTS: False})
+    assert [(f.blame, f.key) for f in findings(small / "bert", "DropsE", gguf=bad, texts="é")] == [
+        ("file", keys.STRIP_ACCENTS),
+        ("implementation", None),
+    ]
+
+
+def test_what_gguf_has_no_key_for_is_the_formats_fault(cli, tmp_path):
+    recipes.byte_level(tmp_path, lambda tokenizer: tokenizer.add_tokens([AddedToken("<x>", lstrip=True)]))
+    arguments = ("check", tmp_path, "--suite", "none", "--text", "some <x>")
+    assert "other runtimes will miss: added tokens that swallow the space before them" in cli(*arguments).out
+    done = cli(*arguments, "--impl", "builtin:standard")
+    assert (done.code, "[format] an added token does not swallow the space before it" in done.out) == (1, True)
+    assert cli(*arguments, "--impl", "builtin:standard", "--fail-on", "file,implementation").code == 0
+
+
+def test_error_lines_are_capped_and_all_are_counted(cli, small):
+    texts = [f"--text=\t{n}" for n in range(5)]
+    done = cli(
+        "check", small / "gpt2", "--impl", "python:faulty:DropsTabs", "--suite", "none", "--max-errors", 2, *texts
+    )
+    assert done.errors == [
+        f"ERROR  encode text='\\t{n}' expected=[700, 197, {15 + n}] result=[700, {15 + n}]" for n in (0, 1)
+    ]
+    assert "... and 3 more for encode" in done.out
+    assert "100.0% of your 5 texts" in done.out
+
+
+@pytest.mark.parametrize(
+    ("value", "shown"),
+    [
+        ("m" * 32, repr("m" * 32)),
+        ("m" * 50000, "'m'*50000"),
+        ("a" + "\n" * 33 + "b", "'a'+'\\n'*33+'b'"),
+        ([1] + [7] * 40, "[1]+[7]*40"),
+        ("", "''"),
+    ],
+)
+def test_long_runs_are_folded(value, shown):
+    assert show(value) == shown
+
+
+def test_explain_shows_the_stages_where_the_sides_part_and_the_blame(cli, small):
+    done = cli("explain", small / "bert", "Thé[MASK]\u200b", "--impl", "python:faulty:DropsE")
+    lines = [" ".join(line.split()) for line in done.out.splitlines()]
+    assert done.code == 1
+    assert "added tokens [Thé] [MASK]=103 [\\u200b]" in lines
+    assert "normalizer [the] [MASK]=103 []" in lines
+    assert "They part at token 1, counted from 0." in lines
+    assert any("^^^" in line for line in lines)
+    assert "[implementation]" in done.out
+    assert "\x1b" not in done.out
+    assert cli("explain", small / "bert", "the").code == 0
+
+
+@pytest.fixture
+def gate(cli, small, tmp_path):
+    """Runs a fault against the known differences, and can accept what the run found."""
+    known, report = tmp_path / "known.toml", tmp_path / "r.json"
+
+    def run(fault, *more, accept=False):
+        flags = ("--known", known) * known.exists()
+        done = cli(
+            "check",
+            small / "gpt2",
+            "--impl",
+            f"python:faulty:{fault}",
+            "--checks",
+            "encode",
+            "--report",
+            report,
+            *flags,
+            *more,
+        )
+        if accept:
+            assert cli("accept", report, "--known", known).code == 0
+        return done
+
+    return run
+
+
+FEW = ("--suite", "none", "--text", "a\tb é")
+
+
+def test_known_differences_pass_on_any_seed_and_corpus(gate, tmp_path):
+    assert gate("DropsTabs", accept=True).code == 1
+    assert [gate("DropsTabs", "--seed", 7).code, gate("DropsTabs", *FEW).code] == [0, 0]
+    assert gate("DropsTabs", *FEW).errors == []
+    assert [finding["known"] for finding in only_run(tmp_path / "r.json")["findings"]] == [True]
+
+
+def test_an_entry_excuses_no_other_bug(gate):
+    gate("DropsTabs", *FEW, accept=True)
+    assert gate("TabsAsSpaces", *FEW).code == 1
+    other = gate("DropsTabsAndZ", *FEW, "--text", "z")
+    assert (other.code, other.errors) == (1, ["ERROR  encode text='z' expected=[700, 89] result=[700]"])
+
+
+def test_a_known_cause_that_spreads_is_new(gate, tmp_path):
+    gate("DropsE", accept=True)
+    known = tmp_path / "known.toml"
+    known.write_text(known.read_text().replace("extent.encode = ", "extent.encode = 1 #"))
+    done = gate("DropsE")
+    assert (done.code, "it has spread" in done.out) == (1, True)
+
+
+def test_a_fixed_difference_fails_until_accepted_but_not_under_git_bisect(gate, tmp_path):
+    gate("DropsTabs", *FEW, accept=True)
+    elsewhere = ("--suite", "none", "--text", "fine")
+    assert gate("DropsTabs", *elsewhere).code == 0
+    known = tmp_path / "known.toml"
+    known.write_text(known.read_text().replace("DropsTabs", "Right"))
+    assert gate("Right", *elsewhere, "--git-bisect").code == 0
+    fixed = gate("Right", *elsewhere, accept=True)
+    assert (fixed.code, "FIXED  encode text='\\t'" in fixed.out) == (1, True)
+    assert gate("Right", *elsewhere).code == 0
+
+
+def test_a_reason_is_kept_and_accepting_again_changes_nothing(gate, tmp_path):
+    gate("DropsTabs", *FEW, accept=True)
+    known = tmp_path / "known.toml"
+    known.write_text(known.read_text().replace('reason = ""', 'reason = "tabs"\nlink = "https://example.com/1"'))
+    before = known.read_text()
+    gate("DropsTabs", *FEW, accept=True)
+    assert known.read_text() == before
+    assert tomllib.loads(before)["difference"][0]["example"]["text"] == "\t"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("version = 2", "Upgrade tokparity"),
+        ("", "tokparity accept"),
+        ("[", "not valid TOML"),
+        ("version = 1\n[[difference]]", "difference 1: it lacks"),
+    ],
+)
+def test_a_bad_known_file_is_refused(gate, tmp_path, content, message):
+    (tmp_path / "known.toml").write_text(content)
+    done = gate("Right", *FEW)
+    assert (done.code, message in done.err) == (2, True)
+
+
+def test_an_unfinished_run_cannot_be_accepted(cli, gate, tmp_path):
+    assert gate("Right", "--suite", "none").code == 2
+    assert cli("accept", tmp_path / "r.json", "--known", tmp_path / "known.toml").code == 2
+    assert not (tmp_path / "known.toml").exists()

@@ -1,0 +1,60 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from support import ROOT
+
+
+@pytest.fixture
+def project(pytester, small):
+    (pytester.path / "faulty.py").write_text((ROOT / "tests/faulty.py").read_text())
+    (pytester.path / "texts.txt").write_text("a\tb\n")
+    pytester.makeini(
+        f"""
+        [pytest]
+        tokparity_model =
+            {small / "gpt2"}
+            {small / "llama"}
+        tokparity_impl =
+            builtin
+            python:faulty:DropsTabs
+        tokparity_suite = none
+        tokparity_corpus = texts.txt
+        tokparity_report = out/parity.json
+        """
+    )
+    return pytester
+
+
+def test_a_separate_project_runs_in_parallel_with_known_differences_as_strict_xfails(project, cli):
+    result = project.runpytest_subprocess("-n", "2")
+    result.assert_outcomes(passed=14, failed=2)
+    result.stdout.fnmatch_lines(["tokparity *, transformers *", "*parity[[]gpt2-python:faulty:DropsTabs-encode[]]*"])
+    result.stdout.fnmatch_lines(["ERROR  encode text='a\\tb' expected=*"])
+    report = project.path / "out/parity.json"
+    assert [run["status"] for run in json.loads(report.read_text())["runs"]] == ["pass", "fail"] * 2
+
+    cli("accept", report, "--known", project.path / "known.toml")
+    project.runpytest_subprocess("--tokparity-known", "known.toml").assert_outcomes(passed=14, xfailed=2)
+    with (project.path / "faulty.py").open("a") as file:
+        file.write("DropsTabs = Right\n")
+    fixed = project.runpytest_subprocess("--tokparity-known", "known.toml", "-k", "llama and encode")
+    fixed.assert_outcomes(passed=1, failed=1, deselected=14)
+    assert [list(run["checks"]) for run in json.loads(report.read_text())["runs"]] == [["encode"]] * 2
+
+
+def test_what_cannot_be_checked_fails(project):
+    result = project.runpytest_subprocess("--tokparity-impl", "python:faulty:EncodesOnly", "-k", "gpt2")
+    result.assert_outcomes(passed=2, failed=2, deselected=4)
+    assert project.runpytest_subprocess("--tokparity-suite", "fast").ret == pytest.ExitCode.USAGE_ERROR
+
+
+def test_the_plugin_is_inert_until_it_is_configured(tmp_path):
+    (tmp_path / "test_it.py").write_text(
+        "import sys\ndef test_it():\n"
+        "    assert [name for name in sys.modules if name.startswith('tokparity.')] == ['tokparity.pytest_plugin']\n"
+    )
+    said = subprocess.check_output([sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, text=True)
+    assert "1 passed" in said

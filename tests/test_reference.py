@@ -1,0 +1,188 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from tokenizers import pre_tokenizers
+
+import recipes
+import tokparity
+from support import ROOT
+from tokparity.corpus.added import added_token_texts
+from tokparity.corpus.edge_cases import EDGE_CASES
+from tokparity.hub import find_model
+from tokparity.reference import Reference
+from tokparity.results import ALL_OPTIONS, EncodeOptions
+
+BARE = EncodeOptions(add_special=False)
+
+
+def reference(folder, view="auto"):
+    return Reference(find_model(str(folder)), view)
+
+
+@pytest.mark.parametrize("family", recipes.FAMILIES)
+def test_the_fast_route_equals_the_calls_that_users_make(small, family):
+    ours = reference(small / family, "transformers")
+    texts = [*EDGE_CASES, *added_token_texts([token.content for token in ours.facts.added.values()], thorough=True)]
+    users = ours.view.tokenizer
+    for options in ALL_OPTIONS:
+        flags = {"add_special_tokens": options.add_special, "split_special_tokens": not options.parse_special}
+        ids = [users.encode(text, **flags) for text in texts]
+        assert ours.encode(texts, options) == ids
+        assert ours.under("auto").decode(ids).texts == [users.decode(one) for one in ids]
+
+
+def test_padding_and_truncation_in_the_file_are_ignored(tmp_path):
+    recipes.wordpiece(tmp_path, lambda t: (t.enable_padding(length=8), t.enable_truncation(8)))
+    for view in ("auto", "tokenizers"):
+        assert list(map(len, reference(tmp_path, view).encode(["a", "a " * 20]))) == [3, 22]
+
+
+def test_a_garbled_added_token_warns_and_only_a_runtime_that_garbles_it_fails(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(ROOT / "tests")
+    recipes.byte_level(tmp_path, lambda tokenizer: tokenizer.add_tokens(["ñø"]))
+    right = cli("check", tmp_path, "--suite", "none", "--text", "añøb")
+    assert right.code == 0
+    assert "WARN detokenize=True id=704 reference='\ufffd\ufffd' added_token='ñø'" in right.out.splitlines()
+    wrong = cli("check", tmp_path, "--suite", "none", "--checks", "ids", "--impl", "python:faulty:Garbles")
+    assert wrong.errors == ["ERROR  detokenize=True id=704 expected='ñø' result='\ufffd\ufffd'"]
+    assert "[implementation]" in wrong.out
+
+
+def digit_splitting(folder, **config):
+    split = pre_tokenizers.Sequence([pre_tokenizers.Digits(True), pre_tokenizers.ByteLevel(False)])
+    return recipes.byte_level(
+        folder, lambda t: setattr(t, "pre_tokenizer", split), tokenizer_class="GPT2Tokenizer", **config
+    )
+
+
+def test_the_files_split_is_expected_where_a_class_replaces_it(cli, tmp_path):
+    ours = reference(digit_splitting(tmp_path))
+    assert ours.pre_tokenize("a 12") == ["a", "Ġ", "1", "2"]
+    assert ours.under("transformers").pre_tokenize("a 12") == ["a", "Ġ12"]
+    assert "WARN transformers replaces the pre-tokenizer" in cli("convert", tmp_path, "-o", tmp_path).out
+    assert cli("check", tmp_path, "--suite", "none", "--text", "a 12", "--reference", "transformers").code == 1
+
+
+def test_settings_in_the_config_still_apply(tmp_path):
+    assert reference(digit_splitting(tmp_path, add_prefix_space=True)).pre_tokenize("a1b") == ["Ġa", "1", "b"]
+
+
+def test_unigram_control_pieces_are_unmatchable_without_parse_special(small):
+    ours, off = reference(small / "t5"), EncodeOptions(False, False)
+    assert 1 in ours.under("transformers").encode(["</s>"], off)[0]
+    assert 1 not in ours.encode(["</s>"], off)[0]
+    assert ours.encode(["</s>"], BARE) == [[1]]
+
+
+def test_a_class_that_edits_decoded_text_is_passed_by(cli, tmp_path):
+    recipes.byte_level(tmp_path, lambda tokenizer: tokenizer.add_tokens(["<|0.02|>"]))
+    config = {
+        "tokenizer_class": "WhisperTokenizer",
+        "bos_token": "<|start|>",
+        "eos_token": "<|end|>",
+        "unk_token": "<|end|>",
+    }
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
+    assert reference(tmp_path).decode([[704]]).texts == ["<|0.02|>"]
+    assert reference(tmp_path, "transformers").decode([[704]]).texts == [""]
+
+
+@pytest.mark.parametrize("family", ["gpt2", "llama"])
+def test_invalid_utf8_is_right_only_as_the_pieces_bytes_or_the_references_text(small, family):
+    ours = reference(small / family)
+    ids = ours.encode(["a☃"], BARE)[0][:-1]
+    decoded = ours.decode([ids])
+    assert decoded.accepts(0, b"a\xe2\x98")
+    assert decoded.accepts(0, decoded.texts[0].encode())
+    assert not decoded.accepts(0, b"a\xe2\x99")
+    assert not decoded.accepts(0, b"a")
+
+
+def test_views_that_differ_are_named_with_the_smallest_text(cli, tmp_path):
+    recipes.sentencepiece_bpe(tmp_path, tokenizer_class="LlamaTokenizer")
+    (tmp_path / "tokenizer.model").write_bytes(recipes.sentencepiece_bpe_model())
+    arguments = ("check", tmp_path, "--suite", "none", "--text", " a")
+    assert "WARN Hugging Face's views differ: text=' ' add_special=False auto=" in cli(*arguments).out
+    for view in ("tokenizers", "sentencepiece"):
+        assert "[reference]" in cli(*arguments, "--reference", view).out
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"README.md": ""}, "has no tokenizer"),
+        ({"config.json": '{"model_type": "gpt2"}'}, "has no tokenizer"),
+        (
+            {"config.json": '{"model_type": "bert"}', "tokenizer_config.json": '{"tokenizer_class": "BertTokenizer"}'},
+            "has no tokenizer",
+        ),
+        ({"vocab.json": "{}"}, "only part of a tokenizer"),
+        ({"tokenizer.json": '{"model": '}, "tokenizer.json is not valid JSON"),
+        ({"tokenizer.json": "{}"}, "cannot load the tokenizer"),
+        ({"tokenizer.model": "junk"}, "cannot load the tokenizer"),
+        ({"tokenizer.json": "version https://git-lfs.github.com/spec/v1\n"}, "git lfs pull"),
+    ],
+)
+def test_a_bad_model_is_one_clear_message(cli, tmp_path, files, message):
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+    done = cli("check", tmp_path)
+    assert (done.code, len(done.err.splitlines())) == (2, 1)
+    assert message in done.err
+
+
+def test_remote_code_runs_only_when_asked(cli, tmp_path):
+    folder = recipes.byte_level(tmp_path / "m", tokenizer_class="Own", auto_map={"AutoTokenizer": [None, "own.Own"]})
+    (folder / "own.py").write_text(
+        f"import transformers\nopen({str(tmp_path / 'ran')!r}, 'w').close()\n"
+        "class Own(transformers.PreTrainedTokenizerFast): pass\n"
+    )
+    refused = cli("convert", folder, "-o", tmp_path)
+    assert (refused.code, "--trust-remote-code" in refused.err, (tmp_path / "ran").exists()) == (2, True, False)
+    assert (cli("convert", folder, "-o", tmp_path, "--trust-remote-code").code, (tmp_path / "ran").exists()) == (
+        0,
+        True,
+    )
+
+
+@pytest.fixture
+def answers(tmp_path, monkeypatch):
+    monkeypatch.setenv("TOKPARITY_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache" / "answers"
+
+
+def test_a_repeat_run_does_not_import_transformers(small, answers):
+    assert tokparity.check(small / "gpt2", suite="none", texts=["a b"]).exit_code == 0
+    again = f"import sys, tokparity; r = tokparity.check({str(small / 'gpt2')!r}, suite='none', texts=['a b']);"
+    said = subprocess.check_output([sys.executable, "-c", again + "print(r.exit_code, 'transformers' in sys.modules)"])
+    assert said.split() == [b"0", b"False"]
+
+
+def test_a_cut_corrupt_or_misplaced_entry_is_a_miss(small, answers):
+    texts = ["a", "b", "c", "d"]
+    right = [reference(small / "gpt2").encode([text]) for text in texts]
+    first, second, third, fourth = sorted(answers.iterdir())
+    first.write_bytes(first.read_bytes()[:-2])
+    second.write_bytes(second.read_bytes()[:-3] + b"\1\1\1")
+    third.write_bytes(fourth.read_bytes())
+    assert [reference(small / "gpt2").encode([text]) for text in texts] == right
+
+
+def test_a_changed_tokenizer_is_not_answered_from_the_cache(tmp_path, answers):
+    assert reference(recipes.byte_level(tmp_path / "m")).encode([""]) == [[700]]
+    assert reference(recipes.byte_level(tmp_path / "m", lambda t: recipes.around(t, ["<|end|>"]))).encode([""]) == [
+        [701]
+    ]
+
+
+def test_the_cache_is_bounded_shown_and_cleared(cli, small, answers, monkeypatch):
+    monkeypatch.setenv("TOKPARITY_CACHE_MB", "1")
+    ours = reference(small / "gpt2")
+    for number in range(40):
+        ours.encode([f"{number} x" * 4000])
+    assert 0 < sum(path.stat().st_size for path in answers.iterdir()) <= 1_100_000
+    (answers.parent / "mine.txt").touch()
+    assert "answers" in cli("cache", "--clear").out
+    assert [path.name for path in answers.parent.iterdir()] == ["mine.txt"]

@@ -1,0 +1,204 @@
+import json
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+import recipes
+from support import ROOT, edited, only_run
+from tokparity import TokparityError
+from tokparity.impls.find_libllama import find_libllama
+from tokparity.impls.libllama import vocab_only_offset
+from tokparity.vocab import keys
+
+
+@pytest.fixture
+def check(cli, small, monkeypatch, tmp_path):
+    monkeypatch.chdir(ROOT / "tests")
+
+    def run(impl, *texts, more=(), suite="none"):
+        impl = impl if ":" in impl or impl.islower() else f"python:faulty:{impl}"
+        given = [f"--text={text}" for text in texts]
+        return cli(
+            "check", small / "gpt2", "--impl", impl, "--suite", suite, "--report", tmp_path / "r.json", *given, *more
+        )
+
+    return run
+
+
+def test_a_python_object_is_checked_and_says_what_was_read_from_the_file(check, tmp_path):
+    done = check("Chatters", "a b")
+    assert (done.code, only_run(tmp_path / "r.json")["impl_version"]) == (0, "1.2.3")
+    assert "has no call for stored pieces" in done.out
+    assert "No real runtime" not in done.out
+
+
+def test_a_green_builtin_says_that_no_real_runtime_ran(check):
+    assert "--impl llama.cpp@latest" in check("builtin", "a").out.splitlines()[-1]
+
+
+def test_a_crash_is_a_finding_shrunk_along_the_ladder_and_the_run_goes_on(check, tmp_path):
+    done = check("CrashesOnLong", "a", "m" * 77_777, "b")
+    run = only_run(tmp_path / "r.json")
+    assert (done.code, done.errors) == (1, ["ERROR  crash text='m'*77777 signal=SIGSEGV"])
+    assert [(f["text"], f["blame"]) for f in run["findings"]] == [("m" * 50_000, "implementation")]
+    assert (run["checked"]["texts"], run["checks"]["decode"]["status"]) == (3, "pass")
+
+
+def test_a_runtime_that_crashes_on_many_inputs_still_ends(check, tmp_path):
+    done = check("CrashesOnNul", suite="quick", more=("--checks", "encode"))
+    (finding,) = only_run(tmp_path / "r.json")["findings"]
+    assert (done.code, finding["text"]) == (1, "\0")
+    assert finding["count"] > 20
+
+
+def test_a_crash_that_no_single_input_repeats_is_no_pass(check):
+    done = check("CrashesInBatches", "a", "b", "c")
+    assert done.code == 1
+    assert "none of which repeats it alone" in done.out
+
+
+def test_a_hang_is_a_finding(check):
+    done = check("Hangs", "a", "hang", more=("--timeout", 1.5, "--checks", "encode"))
+    assert (done.code, done.errors) == (1, ["ERROR  timeout text='hang' message='no answer within 1.5 s'"])
+
+
+def test_runaway_memory_is_a_finding(check):
+    done = check("Hoards", "hoard", more=("--max-memory", 200, "--checks", "encode"))
+    assert (done.code, done.errors) == (1, ["ERROR  crash text='hoard' signal=SIGKILL"])
+    assert "over 200 MB" in done.out
+
+
+def test_one_input_fails_alone(check):
+    (line,) = check("Raises", "a", "\t", "b").errors
+    assert line.endswith("result=Error('ValueError: no tabs')")
+
+
+def test_a_refused_file_is_a_finding(check, tmp_path):
+    done = check("Refuses", "a")
+    assert (done.code, done.errors) == (1, ["ERROR  load message='ValueError: not today'"])
+    assert only_run(tmp_path / "r.json")["checks"]["encode"]["status"] == "not run"
+    assert check("Refuses", "a", more=("--fail-on", "file")).code == 2
+
+
+def test_a_check_that_cannot_be_answered_is_not_run_and_exits_2(check, tmp_path):
+    done = check("EncodesOnly", "a")
+    assert done.code == 2
+    assert "--checks metadata,encode leaves it out" in done.err
+    assert only_run(tmp_path / "r.json")["checks"]["decode"]["status"] == "not run"
+    assert check("EncodesOnly", "a", more=("--checks", "metadata,encode")).code == 0
+
+
+def test_a_check_without_input_exits_2(check):
+    done = check("builtin")
+    assert done.code == 2
+    assert "--checks metadata,ids leaves it out" in done.err
+
+
+def test_a_runtime_is_checked_on_a_file_that_we_cannot_convert(cli, good, tmp_path, monkeypatch):
+    monkeypatch.chdir(ROOT / "tests")
+    recipes.byte_level(tmp_path, lambda tokenizer: setattr(tokenizer.model, "end_of_word_suffix", "</w>"))
+    done = cli(
+        "check", tmp_path, "--gguf", good("gpt2"), "--impl", "python:faulty:Right", "--suite", "none", "--text", "a"
+    )
+    assert (done.code, "[unknown]" in done.out) == (1, True)
+
+
+def test_an_unknown_pre_cannot_be_checked_by_builtin(cli, small, good, tmp_path):
+    done = cli("check", small / "gpt2", "--gguf", edited(good("gpt2"), tmp_path / "f", {keys.PRE: "novel"}))
+    assert (done.code, "'novel'" in done.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("impl", "message", "bisect_code"),
+    [
+        ("command:exit 3", "ended without answering (exit code 3)", 125),
+        ("command:no-such-program", "not found", 125),
+        ("python:nowhere:Thing", "cannot import nowhere:Thing", 125),
+        ("llama.cpp:nowhere", "does not exist", 125),
+        ("llama.cpp:faulty.py", "cannot load", 125),
+        ("command:echo hello; cat", "breaks the protocol", 128),
+        (
+            """command:read a; echo '{"protocol":1,"answers":["encode","decode"]}'; read a; echo '{"results":[]}'""",
+            "0 results for",
+            128,
+        ),
+        ("llama.cpp@soon", "is none of", 128),
+    ],
+)
+def test_a_missing_or_broken_runtime_exits_2(check, impl, message, bisect_code):
+    done = check(impl, "a")
+    assert (done.code, message in done.err) == (2, True), done.err
+    assert check(impl, "a", more=["--git-bisect"]).code == bisect_code
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="the example adapter needs Node.js")
+def test_the_example_adapter(cli, tmp_path):
+    from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+
+    from tokparity.vocab.pieces import BYTE_CHARS
+
+    tokenizer = Tokenizer(models.BPE({char: byte for byte, char in enumerate(BYTE_CHARS)}, []))
+    tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizers.ByteLevel(False), decoders.ByteLevel()
+    command = ("--impl", f"command:node {ROOT / 'examples/adapter.js'}")
+    assert cli("check", recipes.save(tmp_path / "a", tokenizer), *command).code == 0
+    tokenizer.add_tokens(["<x>"])
+    assert cli("check", recipes.save(tmp_path / "b", tokenizer), *command, "--checks", "ids").errors == [
+        "ERROR  detokenize=True id=256 expected='<x>' result=Error('no such token')"
+    ]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_no_worker_outlives_a_run(good, tmp_path, stop):
+    (tmp_path / "stuck.py").write_text(
+        "import os, time\nclass Stuck:\n def __init__(self, gguf): pass\n"
+        " def encode(self, *_): open('pid', 'w').write(str(os.getpid())); time.sleep(600)\n"
+    )
+    command = [sys.executable, "-m", "tokparity", "tokenize", good("gpt2"), "a", "--impl", "python:stuck:Stuck"]
+    with subprocess.Popen(
+        command, cwd=tmp_path, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as run:
+        while not ((tmp_path / "pid").exists() and (tmp_path / "pid").read_text()):
+            assert run.poll() is None
+            time.sleep(0.05)
+        worker = psutil.Process(int((tmp_path / "pid").read_text()))
+        run.send_signal(stop)
+    deadline = time.monotonic() + 20
+    while worker.is_running() and worker.status() != psutil.STATUS_ZOMBIE:
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+@pytest.mark.parametrize("name", ["libllama.so", "build/bin/libllama.so.0", "lib/libllama.dylib", "Release/llama.dll"])
+def test_libllama_is_found_in_any_layout(tmp_path, name):
+    (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+    for file in (tmp_path / name, (tmp_path / name).with_name("libllama-common.so")):
+        file.touch()
+    assert find_libllama(tmp_path) == tmp_path / name
+
+
+def test_an_installed_llama_cpp_python_is_found(tmp_path, monkeypatch):
+    (tmp_path / "llama_cpp/lib").mkdir(parents=True)
+    for name in ("__init__.py", "lib/libllama.so"):
+        (tmp_path / "llama_cpp" / name).touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    assert find_libllama(None) == tmp_path / "llama_cpp/lib/libllama.so"
+
+
+def test_an_unknown_layout_of_the_parameters_is_refused_not_guessed():
+    assert vocab_only_offset(bytes(16) + b"\xff" * 16 + bytes(32) + b"\0\1\0" + bytes(500)) == 64
+    with pytest.raises(TokparityError, match="unknown way"):
+        vocab_only_offset(b"\7" * 512)
+
+
+def test_the_report_is_the_same_for_any_number_of_jobs(check, tmp_path):
+    reports = []
+    for jobs in (1, 3):
+        check("DropsTabsAndZ", suite="quick", more=("-j", jobs))
+        reports.append(json.loads((tmp_path / "r.json").read_text()))
+    assert reports[0] == reports[1]
+    assert reports[0]["runs"][0]["checks"]["encode"]["differences"] > 1000
