@@ -32,6 +32,7 @@ def only_run(report):
 
 def edited(source, target, values):
     """Copy a vocabulary with some keys changed. None removes one, and a function is given the old value."""
+    source, target = Path(source), Path(target)
     header = read_header(source)
     vocab = Vocab.from_header(header, str(source))
     vocab = vocab.with_values({key: v(vocab.get(key)) if callable(v) else v for key, v in values.items()})

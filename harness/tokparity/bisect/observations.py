@@ -57,23 +57,29 @@ def candidates(old: Observations, new: Observations) -> list[list[Difference]]:
     if (key_of(LOAD) in old.seen) != (key_of(LOAD) in new.seen):
         return [[LOAD]]
     groups: dict[Signature, tuple[dict[str, Difference], list[Difference]]] = {}
-    for end, other in ((old, new), (new, old)):
-        shared = {
-            (cause.signature, key_of(cause.example)): outcome(cause.example)
-            for causes in other.causes.values()
-            for cause in causes
-        }
-        for key, difference in end.seen.items():
-            if outcome(difference) == outcome(other.seen.get(key)):
-                continue
-            own = [c for c in end.causes[key] if shared.get((c.signature, key_of(c.example))) != outcome(c.example)]
-            for cause in own or end.causes[key][:1]:
-                cores, whole = groups.setdefault(cause.signature, ({}, []))
-                whole.append(difference)
-                # The length that crashes varies by build, so a crash is probed as it came.
-                if own and difference.check not in ("crash", "timeout"):
-                    cores[key_of(cause.example)] = cause.example
+    old_cores, new_cores = _cores(old), _cores(new)
+    for key, difference in (new.seen | old.seen).items():
+        if outcome(old.seen.get(key)) == outcome(new.seen.get(key)):
+            continue
+        own = [
+            cause
+            for end, shared in ((old, new_cores), (new, old_cores))
+            for cause in end.causes.get(key, ())
+            if shared.get((cause.signature, key_of(cause.example))) != outcome(cause.example)
+        ]
+        crashes = any(key in end.seen and end.seen[key].check in ("crash", "timeout") for end in (old, new))
+        for cause in own or (old.causes.get(key) or new.causes[key])[:1]:
+            cores, whole = groups.setdefault(cause.signature, ({}, []))
+            whole.append(difference)
+            # The length that crashes varies by build, so a crash is probed as it came.
+            if own and not crashes:
+                cores[key_of(cause.example)] = cause.example
     return [[*sorted(cores.values(), key=rank)[:_PER_CAUSE], min(whole, key=rank)] for cores, whole in groups.values()]
+
+
+def _cores(end: Observations) -> dict[tuple[Signature, str], object]:
+    causes = {id(cause): cause for found in end.causes.values() for cause in found}.values()
+    return {(cause.signature, key_of(cause.example)): outcome(cause.example) for cause in causes}
 
 
 def as_passing(difference: Difference) -> Difference:

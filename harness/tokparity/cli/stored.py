@@ -19,8 +19,8 @@ def accept(args: argparse.Namespace) -> int:
     unclassified = sum(bool(finding.signature.get("unclassified")) for finding in findings)
     fixed = sum(len(run.fixed) for run in report.runs)
     print(
-        f"INFO {str(args.known)!r} holds {len(entries)} known differences: "
-        f"{len(findings) - unclassified} accepted, {fixed} taken out as fixed"
+        f"INFO known differences in {str(args.known)!r}: {len(entries)}, with "
+        f"{len(findings) - unclassified} newly accepted and {fixed} taken out as fixed"
     )
     if unclassified:
         print(f"WARN {unclassified} findings are unclassified. They cannot be accepted, and will go on failing.")

@@ -11,6 +11,8 @@ from tokparity.diagnose.probe import Signature, ids_of
 from tokparity.results import Difference
 
 _MAX_TRIES = 12_000
+_MAX_TRIES_FOR_A_KEY = 200
+"""A finding about the file is told by its key, and each try of its example costs several experiments."""
 _SWAPPED_LENGTH = 6
 _LOW_IDS = 300
 
@@ -41,7 +43,8 @@ def _candidates(example: Difference) -> Iterator[Difference]:
 def polish(classifier: Classifier, signature: Signature, best: Difference) -> Difference:
     tries, size = 0, 64
     candidates = _candidates(best)
-    while tries < _MAX_TRIES and (batch := list(itertools.islice(candidates, size))):
+    limit = _MAX_TRIES_FOR_A_KEY if ("blame", "file") in signature else _MAX_TRIES
+    while tries < limit and (batch := list(itertools.islice(candidates, size))):
         tries, size = tries + len(batch), min(size * 2, 1024)
         failing = [d for d in classifier.probe.again(batch) if d and d.check == best.check]
         before = best

@@ -1,0 +1,207 @@
+"""Real differences between Hugging Face and llama.cpp, with their right values."""
+
+import json
+import shutil
+import socket
+import subprocess
+import time
+from importlib import util
+
+import pytest
+import requests
+
+import recipes
+import tokparity
+from support import ROOT, at, edited, tiny_llama
+from tokparity.hub import find_model
+from tokparity.vocab import keys
+
+NEWEST = "llama.cpp@9222"
+
+
+@pytest.mark.parametrize(
+    ("name", "upstream", "rows"),
+    [
+        (
+            "bert-base-uncased",
+            True,
+            {
+                "e\u0301": ([101, 1041, 102], [101, 100, 102]),
+                "한": ([101, 1469, 30006, 30021, 102], [101, 1469, 102]),
+                "a\x0cb": ([101, 11113, 102], [101, 1037, 1038, 102]),
+                "a" * 101: ([101, 100, 102], [101, 13360, *[11057] * 49, 102]),
+            },
+        ),
+        ("gpt2", True, {"\U00010d50's": ([172, 238, 113, 238, 338], [172, 238, 113, 238, 6, 82])}),
+        ("bert-base-cased", False, {"Paris": ([101, 2123, 102], [101, 14247, 1548, 102])}),
+        ("qwen3", False, {"e\u0301": ([963], [68, 53839])}),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_the_implementations_faults(request, model, name, upstream, rows):
+    gguf = request.getfixturevalue("data") / f"upstream-conversions/ggml-vocab-{name}.gguf" if upstream else None
+    (run,) = tokparity.check(model(name), gguf=gguf, impl=NEWEST, suite="none", checks="encode", texts=rows).runs
+    assert {d.text: (d.expected, d.result) for d in run.differences} == rows
+    assert [finding.blame for finding in run.findings] == ["implementation"] * len(rows)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected", "result", "blame"),
+    [
+        ("roberta-base", "a <mask>", [0, 102, 50264, 2], [0, 102, 1437, 50264, 2], "format"),
+        ("whisper-tiny", "a", [50258, 50363, 64, 50257], [50258, 64, 50257], "format"),
+        ("llama2", " a", [1, 264], [1, 28705, 264], "reference"),
+    ],
+)
+def test_faults_of_neither_file_nor_runtime(model, tmp_path, name, text, expected, result, blame):
+    ours = tmp_path / "ours.gguf"
+    tokparity.convert_model(model(name), ours)
+    plain = edited(ours, tmp_path / "plain.gguf", dict.fromkeys((keys.X_LSTRIP, keys.X_TEMPLATE, keys.X_VERSION)))
+    for run in tokparity.check(
+        model(name), gguf=[ours, plain], impl=NEWEST, suite="none", checks="encode", texts=text
+    ).runs:
+        assert [(d.expected, d.result) for d in run.differences] == [(expected, result)]
+        assert [finding.blame for finding in run.findings] == [blame]
+
+
+def test_the_default_suite_finds_berts_few_causes_by_itself_and_they_are_known(model):
+    known = ROOT / f"fixtures/known/{NEWEST}.toml"
+    (run,) = tokparity.check(model("bert-base-uncased"), impl=NEWEST, known=known, seed=5).runs
+    assert (run.status, len(run.findings) <= 20) == ("pass", True)
+    examples = {(f.signature.get("action"), f.signature.get("class")): f.text for f in run.findings}
+    kinds = [("drops", "mark"), ("decomposes", None), ("drops", "control"), ("long", None)]
+    assert [examples[kind] for kind in kinds] == ["\u0300", "\u09cb", "a\x0ba", "a" * 101]
+
+
+def test_the_default_suite_finds_gpt2s_causes_by_itself(model, data):
+    (run,) = tokparity.check(model("gpt2"), gguf=data / "upstream-conversions/ggml-vocab-gpt2.gguf", impl=NEWEST).runs
+    assert {finding.blame for finding in run.findings} == {"implementation"}
+    assert (764, " .", ".") in [(f.token_id, f.expected, f.result) for f in run.findings]
+    assert any("newer than the runtime's Unicode tables" in finding.cause for finding in run.findings)
+
+
+def test_a_long_run_crashes_8646_and_bisect_finds_the_fix(cli, model, tmp_path):
+    (tmp_path / "long.txt").write_text("m" * 50_000)
+    only = ("--corpus", tmp_path / "long.txt", "--suite", "none", "--checks", "encode")
+    done = cli("check", model("qwen3"), "--impl", "llama.cpp@8646", *only)
+    assert (done.errors, "[implementation]" in done.out) == (["ERROR  crash text='m'*50000 signal=SIGSEGV"], True)
+    assert "### Fixed between 8646 and 9222" in cli("bisect", model("qwen3"), "--old", 8646, "--new", 9222, *only).out
+
+
+def test_ordinary_pieces_outside_the_byte_alphabet_and_a_garbled_added_token(cli, model, tmp_path):
+    state = json.loads((find_model(model("gpt2")).path / "tokenizer.json").read_text("utf-8"))
+    state["model"]["vocab"] |= {"\u200d": 50257, "‼": 50258}
+    state["added_tokens"].append({**state["added_tokens"][0], "id": 50259, "content": "ñø", "special": False})
+    (tmp_path / "tokenizer.json").write_text(json.dumps(state))
+    done = cli("check", tmp_path, "--impl", NEWEST, "--checks", "ids", "--max-errors", 100)
+    assert "ERROR  detokenize=True id=50257 expected='\\u200d' result='[UNK_BYTE_0xe2808d\\u200d]'" in done.errors
+    assert "WARN detokenize=True id=50259 reference='\ufffd\ufffd' added_token='ñø'" in done.out
+    assert not [line for line in done.errors if "id=50259" in line]
+    assert cli("check", tmp_path, "--checks", "metadata,ids").code == 0
+
+
+@pytest.mark.parametrize("number", [5649, 9222])
+def test_old_and_new_builds_load_each_family_and_are_given_nul(small, build, number):
+    models, impl = [small / family for family in recipes.FAMILIES], f"llama.cpp:{build(number)}"
+    report = tokparity.check(models, impl=impl, suite="none", checks="encode", texts=["the a\0b book"])
+    assert [(run.status, run.impl_version) for run in report.runs] == [("pass", str(number))] * 4
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [({keys.PRE: "novel"}, "unknown pre-tokenizer type: 'novel'"), ({keys.TOKENS: at(9, "a")}, "GGML_ASSERT")],
+)
+def test_a_refused_file_is_a_finding_in_llama_cpps_own_words(small, good, tmp_path, values, message):
+    (run,) = tokparity.check(
+        small / "gpt2", gguf=edited(good("gpt2"), tmp_path / "f", values), impl=NEWEST, checks="encode"
+    ).runs
+    (finding,) = run.findings
+    assert (run.status, finding.check, finding.blame, finding.key) == ("fail", "load", "file", *values)
+    assert message in finding.result
+
+
+@pytest.fixture
+def server(build, tmp_path):
+    started = []
+
+    def start(number, gguf, *flags):
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = str(probe.getsockname()[1])
+        program = shutil.which("llama-server", path=build(number) / "bin")
+        with (tmp_path / "server.log").open("w") as log:
+            command = [program, "-m", gguf, "--host", "127.0.0.1", "--port", port, "--no-warmup", "-t", "1", *flags]
+            started.append(subprocess.Popen(command, stdout=log, stderr=log))
+        for _ in range(600):
+            assert started[-1].poll() is None, (tmp_path / "server.log").read_text(errors="replace")[-2000:]
+            try:
+                if requests.get(f"http://127.0.0.1:{port}/health", timeout=5).ok:
+                    return f"http://127.0.0.1:{port}"
+            except requests.ConnectionError:
+                pass
+            time.sleep(0.1)
+        pytest.fail("llama-server did not come up")
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+@pytest.mark.parametrize(("number", "honours_parse_special"), [(5649, False), (9222, True)])
+def test_llama_server(cli, small, good, server, tmp_path, monkeypatch, number, honours_parse_special):
+    gguf = tiny_llama(good("gpt2"), tmp_path / "m.gguf")
+    url = server(number, gguf, "--api-key", "k", "--chat-template", "chatml")
+    arguments = (
+        "check",
+        small / "gpt2",
+        "--gguf",
+        gguf,
+        "--impl",
+        f"server:{url}",
+        "--suite",
+        "none",
+        "--text",
+        "a .<|end|>",
+    )
+    assert "Set LLAMA_API_KEY" in cli(*arguments).err
+    monkeypatch.setenv("LLAMA_API_KEY", "k")
+    done = cli(*arguments, "--checks", "encode,decode")
+    assert (done.code, "cannot encode with parse_special=False" not in done.out) == (0, honours_parse_special)
+
+
+def test_llama3_under_a_wrong_pre_is_diagnosed_and_fixed(cli, model, server, tmp_path):
+    tokparity.convert_model(model("llama3"), tmp_path / "v.gguf", pre="smaug-bpe")
+    gguf, fixed = tiny_llama(tmp_path / "v.gguf", tmp_path / "m.gguf"), tmp_path / "fixed.gguf"
+    done = cli("explain", model("llama3"), " Việt", "--gguf", gguf, "--impl", NEWEST)
+    assert "expected=[101798] result=[11655, 26298, 83]" in done.errors[0]
+    assert "[file] tokenizer.ggml.pre is 'smaug-bpe' and should be 'llama-bpe'" in done.out
+    assert cli("fix", gguf, "--model", model("llama3"), "-o", fixed).code == 0
+    assert (
+        cli("tokenize", fixed, " Việt", "--impl", f"server:{server(9222, fixed)}", "--format", "ids").out
+        == "[101798]\n"
+    )
+
+
+def test_transformers_own_loader(cli, model, data):
+    path = data / "upstream-conversions/ggml-vocab-t5.gguf"
+    done = cli(
+        "check",
+        model("t5"),
+        "--gguf",
+        path,
+        "--impl",
+        "transformers",
+        "--suite",
+        "none",
+        "--checks",
+        "encode",
+        "--text",
+        "a",
+        "--text",
+        "<extra_id_0>",
+    )
+    if util.find_spec("torch") is None:
+        assert (done.code, "pip install torch" in done.err) == (2, True)
+        pytest.skip("torch is an optional extra")
+    assert [line.split()[2] for line in done.errors] == ["text='<extra_id_0>'"]

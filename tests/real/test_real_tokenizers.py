@@ -1,0 +1,86 @@
+import re
+import shlex
+
+import pytest
+
+import tokparity
+from support import ROOT
+from tokparity.corpus.edge_cases import EDGE_CASES
+from tokparity.hub import find_model
+from tokparity.reference import Reference
+from tokparity.results import EncodeOptions
+from tokparity.vocab import Vocab, keys
+
+
+@pytest.mark.parametrize(
+    ("name", "pre", "extensions"),
+    [
+        ("smollm2", "starcoder", []),
+        ("whisper-tiny", "gpt-2", [keys.X_TEMPLATE]),
+        ("flan-t5-small", "default", []),
+        ("all-mpnet-base-v2", "default", [keys.X_LSTRIP, keys.X_NORMALIZED]),
+        ("llama2", "default", []),
+        ("llama3", "llama-bpe", []),
+        ("qwen3", "qwen2", []),
+        ("gemma3", "default", []),
+        ("mistral", "default", []),
+    ],
+)
+def test_our_conversion_is_at_parity(model, name, pre, extensions):
+    (run,) = tokparity.check(model(name), suite="none", texts=EDGE_CASES).runs
+    assert (run.status, run.extension_keys, Vocab.read(ROOT / run.gguf).get(keys.PRE)) == ("pass", extensions, pre)
+
+
+def test_scores_finer_than_float32_break_ties(model):
+    ties = {"suite": "none", "checks": "encode", "texts": "つつつ", "impl": ["builtin", "builtin:standard"]}
+    runs = tokparity.check(model("paraphrase-multilingual-MiniLM-L12-v2"), **ties).runs
+    assert [[finding.blame for finding in run.findings] for run in runs] == [[], ["format"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "flags", "ids"),
+    [("smollm2", "  9", EncodeOptions(), [256, 41]), ("t5", "</s>", EncodeOptions(False, False), [3, 2, 87, 7, 3155])],
+)
+def test_the_reference_is_corrected(model, name, text, flags, ids):
+    assert Reference(find_model(model(name))).encode([text], flags) == [ids]
+
+
+def test_upstreams_t5_lost_its_added_tokens_and_fix_restores_them(cli, model, data, tmp_path):
+    path = data / "upstream-conversions/ggml-vocab-t5.gguf"
+    done = cli("check", model("t5"), "--gguf", path, "--checks", "ids")
+    assert (done.code, done.out.splitlines()[0]) == (1, f"INFO VOCABFILE: {str(path)!r}")
+    assert done.errors[:10] == [
+        f"ERROR  detokenize=False id={32000 + n} expected='<extra_id_{99 - n}>' result='[PAD{32000 + n}]'"
+        for n in range(10)
+    ]
+    assert set(re.findall(r"\d\. \[(\w+)\]", done.out)) == {"file"}
+    assert "1 of 1 at zero differences" in cli("fix", path, "--model", model("t5"), "-o", tmp_path / "t5.gguf").out
+
+
+@pytest.mark.parametrize("name", ["gpt2", "smollm2", "bert-base-uncased"])
+def test_another_correct_converter_passes(model, data, name):
+    path = data / f"upstream-conversions/ggml-vocab-{name}.gguf"
+    assert tokparity.check(model(name), gguf=path, suite="none", texts=EDGE_CASES).exit_code == 0
+
+
+@pytest.mark.parametrize("impl", ["builtin", "llama.cpp@9222"])
+@pytest.mark.parametrize("name", ["bert-bge", "deepseek-llm", "gpt-2", "llama-spm", "mpt", "starcoder"])
+def test_the_public_vocabularies_give_their_recorded_ids(cli, data, name, impl):
+    done = cli("golden", data / f"public-vocabs/ggml-vocab-{name}.gguf", "--impl", impl)
+    assert (done.code, done.out.splitlines()[-1]) == (0, "test_gpt_tokenizer : 0 tests failed out of 46 tests.")
+
+
+@pytest.mark.parametrize(("impl", "failed"), [("ggml", 7), ("builtin", 0)])
+def test_ggmls_prompts(cli, data, impl, failed):
+    folder = data / "public-vocabs"
+    done = cli("golden", folder / "ggml-vocab-gpt-2.gguf", folder / "ggml-prompts-gpt-2.txt", "--impl", impl)
+    assert done.out.splitlines()[-1] == f"test_gpt_tokenizer : {failed} tests failed out of 100 tests."
+
+
+def test_the_readmes_sessions_print_what_it_shows(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    sessions = re.findall(r"(?ms)^\$ tokparity ([^\n]*)\n(.*?)(?=^\$ |^```)", (ROOT / "README.md").read_text("utf-8"))
+    assert sessions
+    for command, shown in sessions:
+        printed = cli(*shlex.split(command)).out.splitlines()
+        assert [line for line in shown.splitlines() if line not in (*printed, "...")] == []
