@@ -104,7 +104,8 @@ def test_a_regression_in_a_converter(bisect, small, good, tmp_path):
     commits = history(tmp_path / "repo", 50, files)
     assert bisect(commits, how=("--convert", f"{sys.executable} convert.py"))[1] == [(16, 17)]
     env = f"export TOKPARITY_MODEL={small / 'gpt2'} TOKPARITY_GGUF={tmp_path / 'v.gguf'}"
-    check = f"{sys.executable} -m tokparity check $TOKPARITY_MODEL --gguf $TOKPARITY_GGUF --suite none --text a --git-bisect"
+    check = f"{sys.executable} -m tokparity check $TOKPARITY_MODEL --gguf $TOKPARITY_GGUF"
+    check += " --suite none --text a --git-bisect"
     assert git_bisect_run(tmp_path / "repo", commits, f"{env}; {sys.executable} convert.py || exit 125; {check}") == 17
 
 

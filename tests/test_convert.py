@@ -6,12 +6,16 @@ from tokenizers import pre_tokenizers as pre
 
 import recipes
 import tokparity
+from support import ROOT
 from tokparity.builtin.pre_names import PRE_NAMES
 from tokparity.corpus.added import added_token_texts
 from tokparity.corpus.edge_cases import EDGE_CASES
 from tokparity.vocab import TokenType, Vocab, keys
 
-LLAMA3 = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+LLAMA3 = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
+    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
 BYTES = pre.ByteLevel(add_prefix_space=False, use_regex=False)
 
 
@@ -213,3 +217,9 @@ def test_a_folder_with_only_tokenizer_files_will_do(small, tmp_path, kind, famil
     write_bare(kind, tmp_path, small)
     assert converted(tmp_path)[0].family == family
     assert_parity(tmp_path)
+
+
+def test_the_manual_lists_every_pre_name_and_extension_key():
+    manual = "".join((ROOT / "docs" / page).read_text("utf-8") for page in ("converting.md", "formats.md"))
+    names = [*PRE_NAMES, *(key.removeprefix(keys.EXTENSION) for key in keys.TYPES if key.startswith(keys.EXTENSION))]
+    assert [name for name in names if f"`{name}`" not in manual] == []

@@ -1,5 +1,6 @@
 """Each stage of the built-in tokenizer against the same stage of `tokenizers`."""
 
+import itertools
 import json
 import random
 
@@ -134,9 +135,7 @@ def test_any_pattern_runs_or_is_refused(pattern):
 
 def obvious_merge(symbols, ranks):
     while True:
-        found = [
-            (ranks[a + b], at) for at, (a, b) in enumerate(zip(symbols, symbols[1:], strict=False)) if a + b in ranks
-        ]  # noqa: RUF007
+        found = [(ranks[a + b], at) for at, (a, b) in enumerate(itertools.pairwise(symbols)) if a + b in ranks]
         if not found:
             return symbols
         at = min(found)[1]

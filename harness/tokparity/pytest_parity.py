@@ -17,7 +17,7 @@ from tokparity.render.outcome import outcome
 from tokparity.results import BLAMES, CHECKS, Report, merge_reports
 from tokparity.run import Options, run
 from tokparity.run.models import select_models
-from tokparity.run.runner import versions
+from tokparity.run.options import versions
 
 
 def _setting(config: pytest.Config, name: str, path: bool = False) -> list[str]:

@@ -84,3 +84,10 @@ def test_the_readmes_sessions_print_what_it_shows(cli, tmp_path, monkeypatch):
     for command, shown in sessions:
         printed = cli(*shlex.split(command)).out.splitlines()
         assert [line for line in shown.splitlines() if line not in (*printed, "...")] == []
+
+
+def test_the_python_pages_example_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(re.search(r"(?s)```python\n(.*?)```", (ROOT / "docs/python.md").read_text("utf-8"))[1], names)
+    assert names["report"].runs[0].checked["ids"] == 50257

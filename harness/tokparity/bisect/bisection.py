@@ -15,7 +15,7 @@ from tokparity.corpus.files import corpus_files
 from tokparity.errors import TokparityError, UnavailableError
 from tokparity.results import CHECKS, Change, Difference, Report, merge_reports
 from tokparity.run import Observer, Options, Shelf, run
-from tokparity.run.runner import versions
+from tokparity.run.options import versions
 from tokparity.run.sources import open_gguf
 
 _MAX_FOLLOWED = 40

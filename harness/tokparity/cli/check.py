@@ -54,6 +54,7 @@ def _options(args: argparse.Namespace) -> Iterator[Options]:
             max_errors=args.max_errors,
             vocab_dir=args.vocab_dir,
             jobs=default_jobs() if args.jobs is None else args.jobs,
+            cluster=args.cluster,
             limits=limits_of(args),
         )
 

@@ -17,7 +17,7 @@ from tokparity.render.lines import error_lines, title
 from tokparity.render.markdown import bug_report
 from tokparity.render.terminal import cause_lines, table
 from tokparity.results import EncodeOptions
-from tokparity.run.runner import versions
+from tokparity.run.options import versions
 from tokparity.textfile import require_unicode
 
 _MAX_PARTS = 60

@@ -123,6 +123,7 @@ def _check_flags(parser: argparse.ArgumentParser) -> None:
     )
     add("--max-errors", type=int, default=10, metavar="N", help="ERROR lines for each check (10)")
     add("--vocab-dir", type=Path, metavar="DIR", help="where conversions go (the cache)")
+    add("--cluster", metavar="ADDRESS", help="compare on the workers of this Dask scheduler")
     add("-j", "--jobs", type=int, metavar="N", help="workers (one a core, up to 8)")
 
 

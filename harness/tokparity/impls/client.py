@@ -30,7 +30,7 @@ class Client:
     """Safe to share between threads. Opening raises `RefusedError` if the runtime will not load the file."""
 
     def __init__(self, runtime: Runtime, gguf: Path, limits: Limits = Limits(), workers: int = 1) -> None:
-        self._runtime, self._gguf, self._limits = runtime, gguf, limits
+        self._runtime, self.gguf, self._limits = runtime, gguf, limits
         self._turns, self._lock = threading.Semaphore(workers), threading.Lock()
         self._all: set[Worker] = set()
         self._idle: list[Worker] = []
@@ -166,7 +166,7 @@ class Client:
             self._require_open()
             worker = Worker(self._runtime.launch, self._limits)
             self._all.add(worker)
-        request = {"protocol": PROTOCOL, "op": "load", "gguf": str(self._gguf.absolute())}
+        request = {"protocol": PROTOCOL, "op": "load", "gguf": str(self.gguf.absolute())}
         try:
             return worker, self._greeting(worker.ask(request, max(self._limits.seconds, _LOAD_SECONDS)))
         except WorkerDiedError as death:

@@ -3,6 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,6 +18,7 @@ from tokparity.known import Entry, entries_for, suite_key
 from tokparity.results import CheckResult, Difference, Run
 from tokparity.run.baseline import Baseline
 from tokparity.run.bench import Bench, Refusing
+from tokparity.run.cluster import bundle_of, open_cluster
 from tokparity.run.options import Observer, Options
 from tokparity.run.shards import Outcome, Shard, compare_shard, plan_shards
 from tokparity.run.sources import GgufFile
@@ -24,6 +26,7 @@ from tokparity.run.subject import Subject
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Compare = Callable[[Shard], Outcome]
 
 _NEEDS = {"ids": "decode", "encode": "encode", "decode": "decode"}
 _COUNTED_BY = {"ids": "ids", "encode": "encode", "decode": "sequences"}
@@ -72,7 +75,7 @@ class Comparison:
             )
             try:
                 if client and checks:
-                    self._behaviour(client, classifier, checks)
+                    self._behaviour(client, classifier, checks, *self._comparer(bench, client, checks))
                     baseline.replay(classifier, self._tally)
             except TokparityError as error:
                 self._fail(error)
@@ -118,11 +121,24 @@ class Comparison:
             self._run.notes.append(f"{self._run.impl} has no call for stored pieces, so detokenize=False read the file")
         return checks
 
-    def _behaviour(self, client: Client, classifier: Classifier, checks: list[str]) -> None:
+    def _comparer(self, bench: Bench, client: Client, checks: list[str]) -> tuple[Compare, int]:
+        """What compares a shard, and how many it can take at once."""
+        options, reference = self._options, self._subject.reference
+        if options.cluster is None:
+            return partial(
+                compare_shard, reference=reference, client=client, vocab=self._gguf.vocab, checks=checks
+            ), options.jobs
+        bundle = bundle_of(reference, client.gguf, self._run.impl, client.greeting.version, options.limits, checks)
+        cluster = bench.enter_context(open_cluster(options.cluster, bundle))
+        return cluster.compare, cluster.threads
+
+    def _behaviour(
+        self, client: Client, classifier: Classifier, checks: list[str], compare: Compare, jobs: int
+    ) -> None:
         run, reference, vocab = self._run, self._subject.reference, self._gguf.vocab
 
         def work(shard: Shard) -> tuple[Shard, Outcome, dict[str, list[list[Cause]]]]:
-            outcome = compare_shard(shard, reference, client, vocab, checks)
+            outcome = compare(shard)
             return (
                 shard,
                 outcome,
@@ -131,9 +147,7 @@ class Comparison:
 
         for check in checks:
             run.checks[check].reason = "it was stopped before its end"
-        for shard, outcome, causes in _in_order(
-            work, plan_shards(reference, vocab, self._options, checks), self._options.jobs
-        ):
+        for shard, outcome, causes in _in_order(work, plan_shards(reference, vocab, self._options, checks), jobs):
             self._observer.progress(f"{self._subject.model.name} in {run.impl}: {shard.source}", shard.progress)
             self._checked += outcome.checked
             for check, found in causes.items():

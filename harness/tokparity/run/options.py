@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from importlib import metadata
 from pathlib import Path
 
 from tokparity.corpus.files import UNITS, corpus_files
@@ -14,6 +15,10 @@ from tokparity.reference import VIEWS
 from tokparity.results import BLAMES, CHECKS, Difference, Run
 from tokparity.textfile import require_unicode
 from tokparity.workers import Limits
+
+
+def versions() -> dict[str, str]:
+    return {name: metadata.version(name) for name in ("tokparity", "transformers", "tokenizers", "sentencepiece")}
 
 
 def default_jobs() -> int:
@@ -47,6 +52,7 @@ class Options:
     max_errors: int = 10
     vocab_dir: Path | None = None
     jobs: int = field(default_factory=default_jobs)
+    cluster: str | None = None
     limits: Limits = Limits()
     cwd: Path | None = None
     """Where the implementation runs, with `env` added to its environment."""

@@ -3,7 +3,6 @@
 import copy
 import tempfile
 from collections.abc import Iterator
-from importlib import metadata
 from pathlib import Path
 
 from tokparity.corpus.generators import SUITE_REVISION
@@ -13,15 +12,9 @@ from tokparity.known import read_known
 from tokparity.results import CHECKS, CheckResult, Report, Run
 from tokparity.run.comparison import Comparison
 from tokparity.run.models import Model, select_models, short_name
-from tokparity.run.options import Observer, Options
+from tokparity.run.options import Observer, Options, versions
 from tokparity.run.sources import GgufFile, expand, is_accessory, open_gguf
 from tokparity.run.subject import Shelf, Subject, extension_warnings
-
-_LIBRARIES = ("tokparity", "transformers", "tokenizers", "sentencepiece")
-
-
-def versions() -> dict[str, str]:
-    return {name: metadata.version(name) for name in _LIBRARIES}
 
 
 def run(options: Options, observer: Observer | None = None, shelf: Shelf | None = None) -> Report:
