@@ -47,7 +47,9 @@ DropsTabs = spoiling(lambda text: text.replace("\t", ""))
 TabsAsSpaces = spoiling(lambda text: text.replace("\t", " "))
 DropsTabsAndZ = spoiling(lambda text: text.replace("\t", "").replace("z", ""))
 DropsE = spoiling(lambda text: text.replace("é", ""))
-DropsEAndZhe = spoiling(lambda text: text.replace("é", "").replace("Ž", ""))
+DropsEAndU = spoiling(lambda text: text.replace("é", "").replace("ü", ""))
+CrashesOnM = spoiling(lambda text: die(text) if "m" * 100 in text else text)
+CrashesOnMAnd7 = spoiling(lambda text: die(text) if "m" * 100 in text or "7" * 40 in text else text)
 Reverses = spoiling(lambda text: text[::-1] + "x")
 CrashesOnLong = spoiling(lambda text: die(text) if "m" * 30_000 in text else text)
 CrashesOnNul = spoiling(lambda text: die(text) if "\0" in text else text)
@@ -58,6 +60,27 @@ Raises = spoiling(lambda text: refuse(text) if "\t" in text else text)
 
 class EncodesOnly(Right):
     decode = None
+
+
+class NeverAddsSpecial(DropsE):
+    @property
+    def fixed(self):
+        return {"add_special": False}
+
+
+class HangsInBatches(Right):
+    def encode(self, texts, options):
+        return time.sleep(600) if len(texts) > 2 else super().encode(texts, options)
+
+
+class GivesFloats(Right):
+    def encode(self, texts, options):
+        return [list(map(float, ids)) for ids in super().encode(texts, options)]
+
+
+class AddsASpace(Right):
+    def decode(self, batch):
+        return [b" " + raw for raw in super().decode(batch)]
 
 
 class CrashesInBatches(Right):

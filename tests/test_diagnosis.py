@@ -65,6 +65,24 @@ def test_what_gguf_has_no_key_for_is_the_formats_fault(cli, tmp_path):
     assert cli(*arguments, "--impl", "builtin:standard", "--fail-on", "file,implementation").code == 0
 
 
+def test_a_crash_is_never_the_formats_fault(tmp_path):
+    recipes.byte_level(tmp_path, lambda tokenizer: recipes.around(tokenizer, ["<|start|>", "<|user|>"]))
+    assert [f.blame for f in findings(tmp_path, "CrashesOnNul", texts="a\0")] == ["implementation"]
+
+
+def test_padding_that_text_can_match_is_the_files_fault(small, good, tmp_path):
+    padded = {keys.TOKENS: lambda tokens: (*tokens, "[PAD704]"), keys.TOKEN_TYPE: lambda types: (*types, 4)}
+    found = findings(small / "gpt2", "Right", gguf=edited(good("gpt2"), tmp_path / "f", padded), texts="[PAD704]")
+    assert [(f.blame, f.key) for f in found] == [("file", keys.TOKEN_TYPE)]
+
+
+def test_a_token_that_only_the_config_adds_does_not_trouble_the_other_views(tmp_path):
+    found = findings(
+        recipes.byte_level(tmp_path, pad_token="<pad>"), "AddsASpace", texts="<pad>\ufffd", checks="decode"
+    )
+    assert [(f.blame, f.cause) for f in found] == [("implementation", "decoding adds a space at the start")]
+
+
 def test_error_lines_are_capped_and_all_are_counted(cli, small):
     texts = [f"--text=\t{n}" for n in range(5)]
     done = cli(
@@ -147,20 +165,33 @@ def test_an_entry_excuses_no_other_bug(gate):
     assert (other.code, other.errors) == (1, ["ERROR  encode text='z' expected=[700, 89] result=[700]"])
 
 
-def test_a_known_cause_that_spreads_is_new(gate, tmp_path):
+def test_a_known_cause_that_spreads_is_new(gate):
     gate("DropsE", accept=True)
-    known = tmp_path / "known.toml"
-    known.write_text(known.read_text().replace("extent.encode = ", "extent.encode = 1 #"))
-    done = gate("DropsE")
+    done = gate("DropsEAndU")
     assert (done.code, "it has spread" in done.out) == (1, True)
 
 
-def test_a_fixed_difference_fails_until_accepted_but_not_under_git_bisect(gate, tmp_path):
+def test_one_known_crash_excuses_no_other(gate):
+    texts = ("--suite", "none", "--text", "m" * 200, "--text", "7" * 50)
+    gate("CrashesOnM", *texts, accept=True)
+    assert [gate(fault, *texts).code for fault in ("CrashesOnM", "CrashesOnMAnd7")] == [0, 1]
+
+
+def test_one_known_wrong_value_of_a_key_excuses_no_other_and_a_clean_sibling_can_be_accepted(gate, good, tmp_path):
+    def with_pre(name, pre, accept=False):
+        file = edited(good("gpt2"), tmp_path / name, {keys.PRE: pre})
+        return gate("Right", "--gguf", file, "--suite", "none", "--text", "a 12", accept=accept).code
+
+    with_pre("a.gguf", "qwen2", accept=True)
+    assert [with_pre("a.gguf", "qwen2"), with_pre("a.gguf", "starcoder")] == [0, 1]
+    assert with_pre("b.gguf", "gpt-2", accept=True) == 1
+    assert [with_pre("b.gguf", "gpt-2"), with_pre("b.gguf", "qwen2"), with_pre("a.gguf", "qwen2")] == [0, 1, 0]
+
+
+def test_a_fixed_difference_fails_until_accepted_but_not_under_git_bisect(gate):
     gate("DropsTabs", *FEW, accept=True)
     elsewhere = ("--suite", "none", "--text", "fine")
     assert gate("DropsTabs", *elsewhere).code == 0
-    known = tmp_path / "known.toml"
-    known.write_text(known.read_text().replace("DropsTabs", "Right"))
     assert gate("Right", *elsewhere, "--git-bisect").code == 0
     fixed = gate("Right", *elsewhere, accept=True)
     assert (fixed.code, "FIXED  encode text='\\t'" in fixed.out) == (1, True)
@@ -181,6 +212,7 @@ def test_a_reason_is_kept_and_accepting_again_changes_nothing(gate, tmp_path):
     ("content", "message"),
     [
         ("version = 2", "Upgrade tokparity"),
+        ("version = 1\ndifference = 1", "neither"),
         ("", "tokparity accept"),
         ("[", "not valid TOML"),
         ("version = 1\n[[difference]]", "difference 1: it lacks"),

@@ -56,10 +56,17 @@ def test_a_runtime_that_crashes_on_many_inputs_still_ends(check, tmp_path):
     assert finding["count"] > 20
 
 
-def test_a_crash_that_no_single_input_repeats_is_no_pass(check):
-    done = check("CrashesInBatches", "a", "b", "c")
+@pytest.mark.parametrize("fault", ["CrashesInBatches", "HangsInBatches"])
+def test_a_death_that_no_single_input_repeats_is_no_pass(check, fault):
+    done = check(fault, "a", "b", "c", more=("--timeout", 6, "--fail-on", "file", "--checks", "encode"))
     assert done.code == 1
     assert "none of which repeats it alone" in done.out
+
+
+def test_a_runtime_with_a_stuck_flag_still_gets_every_text(check, tmp_path):
+    done = check("NeverAddsSpecial", "é", "<|end|>")
+    assert [line.partition(" expected")[0] for line in done.errors] == ["ERROR  encode text='é' add_special=False"]
+    assert only_run(tmp_path / "r.json")["checks"]["encode add_special=True"]["status"] == "not run"
 
 
 def test_a_hang_is_a_finding(check):
@@ -127,6 +134,7 @@ def test_an_unknown_pre_cannot_be_checked_by_builtin(cli, small, good, tmp_path)
             "0 results for",
             128,
         ),
+        ("python:faulty:GivesFloats", "an id is a float", 128),
         ("llama.cpp@soon", "is none of", 128),
     ],
 )

@@ -162,6 +162,9 @@ def test_a_folder_of_quantisations_checks_each_tokenizer_once(cli, small, good, 
     assert [(run["status"], bool(run["same_as"])) for run in runs] == [("pass", False), ("pass", True), ("fail", False)]
     assert (done.code, "mmproj.gguf is a projector" in done.err) == (1, True)
     assert cli("check", small / "gpt2", "--gguf", folder / "q8-00002-of-00002.gguf", *QUICKLY).code == 0
+    (tmp_path / "only").mkdir()
+    (folder / "mmproj.gguf").rename(tmp_path / "only/mmproj.gguf")
+    assert "holds no GGUF with a tokenizer" in cli("check", small / "gpt2", "--gguf", tmp_path / "only").err
 
 
 def test_the_model_is_inferred_from_the_file_or_asked_for(cli, good, small, tmp_path, monkeypatch):

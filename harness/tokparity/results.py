@@ -49,6 +49,11 @@ def portable(value: Any) -> Any:
         return {"hex": value.hex()}
 
 
+def is_failure(result: Any) -> bool:
+    """For a result in that form."""
+    return isinstance(result, dict) and "error" in result
+
+
 @dataclass(kw_only=True)
 class Difference:
     """One input on which the two sides part."""
@@ -68,6 +73,10 @@ class Difference:
     @property
     def options(self) -> EncodeOptions:
         return EncodeOptions(self.add_special, self.parse_special)
+
+    @property
+    def is_unanswered(self) -> bool:
+        return self.check in ("crash", "timeout") or is_failure(self.result)
 
     @property
     def found_by(self) -> str:

@@ -26,7 +26,7 @@ def outcome(difference: Difference | None) -> object:
         return None
     if difference.check in ("load", "crash", "timeout"):
         return difference.check
-    return "error" if isinstance(difference.result, dict) and "error" in difference.result else [difference.result]
+    return "error" if difference.is_unanswered else [difference.result]
 
 
 class Observations(Observer):

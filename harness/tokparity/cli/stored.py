@@ -13,13 +13,13 @@ from tokparity.results import Report, merge_reports
 
 def accept(args: argparse.Namespace) -> int:
     report = Report.read(args.report)
-    entries = accepted(read_known(args.known) if args.known.exists() else [], report)
-    write_known(args.known, entries)
+    known = accepted(read_known(args.known) if args.known.exists() else {}, report)
+    write_known(args.known, known)
     findings = [finding for run in report.runs if not run.same_as for finding in run.findings if not finding.known]
     unclassified = sum(bool(finding.signature.get("unclassified")) for finding in findings)
     fixed = sum(len(run.fixed) for run in report.runs)
     print(
-        f"INFO known differences in {str(args.known)!r}: {len(entries)}, with "
+        f"INFO known differences in {str(args.known)!r}: {sum(map(len, known.values()))}, with "
         f"{len(findings) - unclassified} newly accepted and {fixed} taken out as fixed"
     )
     if unclassified:

@@ -9,7 +9,7 @@ from tokparity.diagnose.probe import Probe, by_input, ids_of
 from tokparity.errors import UnsupportedError
 from tokparity.impls.interface import Side
 from tokparity.reference import Reference
-from tokparity.results import Difference, portable
+from tokparity.results import Difference, is_failure, portable
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.graft import differing_keys, fitted, graft
 
@@ -119,21 +119,18 @@ class Judge:
         right, unclear = [], []
         for index, result in zip(among, _results(side, cases, among), strict=True):
             difference = cases[index].difference
-            if result == difference.expected:
+            # Where the question is a crash or an error, any answer is right.
+            if result == difference.expected or (difference.is_unanswered and not is_failure(result)):
                 right.append(index)
-            elif difference.check != "encode" and result != difference.result:
+            elif cases[index].edit and result != difference.result:
                 unclear.append(index)
         again = self._probe.again([cases[index].difference for index in unclear], side)
         pairs = zip(unclear, again, strict=True)
         return sorted(right + [index for index, now in pairs if not (now and self._repeats(cases[index], now))])
 
     def _repeats(self, case: Case, now: Difference) -> bool:
-        if case.edit is None:
-            return True
-        return any(
-            edit == case.edit or edit.of == "error" or edit.of == case.edit.of == "text"
-            for edit in edits(now, self._probe.reference.facts)
-        )
+        found = edits(now, self._probe.reference.facts)
+        return any(e == case.edit or e.of == "error" or (case.edit and e.of == case.edit.of == "text") for e in found)
 
     def _agreeing(self, view: Reference, cases: Sequence[Case], among: list[int]) -> list[int]:
         """The cases whose result is what `view` says, where that view is to be believed."""
@@ -147,10 +144,12 @@ class Judge:
 
     def _is_believed(self, view: Reference, difference: Difference) -> bool:
         facts, text = self._probe.reference.facts, difference.text
-        if difference.check in ("crash", "timeout"):
+        if difference.is_unanswered:
             return False
         if view.name == "sentencepiece":
             return bool(text) and not any(token.content in (text or "") for token in facts.added.values())
+        if text is None and max(ids_of(difference), default=0) >= len(view.facts.pieces):
+            return False
         if view.name == "auto":
             return True
         if text is None:

@@ -1,5 +1,6 @@
 """Give each difference its causes. The work is bounded by a constant multiple of the inputs'."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,7 +9,7 @@ from tokparity.diagnose.blame import Case, Judge, Verdict
 from tokparity.diagnose.cores import CoreFinder, run_searches
 from tokparity.diagnose.crashes import shrink_crash
 from tokparity.diagnose.decode_symptoms import Edit, edits
-from tokparity.diagnose.encode_symptoms import LONG, EncodeSymptoms
+from tokparity.diagnose.encode_symptoms import LONG, EncodeSymptoms, char_class
 from tokparity.diagnose.probe import Cause, Probe, ids_of, signature
 from tokparity.results import Difference, EncodeOptions
 from tokparity.vocab import keys
@@ -80,7 +81,9 @@ class Classifier:
         token = type_name(self.probe.reference.facts.types[difference.token_id or 0])
         return Cause(signature(check="piece", blame="implementation", token=token), difference)
 
-    def _crash(self, crash: Difference) -> Symptom:
+    def _crash(self, crash: Difference) -> Symptom | None:
+        """None for one that does not happen again, which no experiment can blame."""
+
         def holds(core: Difference) -> bool:
             if core.text is None or crash.text is None:
                 return core.text == crash.text and set(ids_of(core)) <= set(ids_of(crash))
@@ -94,9 +97,13 @@ class Classifier:
         core = next(filter(holds, alike), None)
         if core is None:
             core = shrink_crash(self.probe, crash)
+            if core is crash and not any(d and d.check == crash.check for d in self.probe.again([crash])):
+                return None
             self._crashes.append(core)
         size = len(ids_of(core) if core.text is None else core.text)
         trigger = "long" if size >= LONG else str(ids_of(core)) if core.text is None else core.text
+        if core.text and size >= LONG:
+            trigger += " " + char_class(Counter(core.text).most_common(1)[0][0], finely=False)
         operation = "decode" if core.text is None else "encode"
         return Case(core), {"check": core.check, "signal": core.signal, "operation": operation, "input": trigger}
 

@@ -27,7 +27,7 @@ class Edit(NamedTuple):
 def edits(difference: Difference, facts: Facts) -> set[Edit]:
     """Never empty."""
     result = difference.result
-    if difference.check not in ("decode", "detokenize") or (isinstance(result, dict) and "error" in result):
+    if difference.is_unanswered:
         return {Edit("error", "omits", "anywhere")}
     if isinstance(result, dict):
         result = bytes.fromhex(result["hex"]).decode("utf-8", "surrogateescape")

@@ -46,6 +46,9 @@ def _finding(classifier: Classifier, signature: Signature, group: Group, polishe
     finding.extent, finding.checks = dict(+group.extent), sorted(group.checks)
     if blame == "file":
         guilty = features["key"].split()
+        # So that knowing one wrong value of a key excuses no other.
+        stated = {key: field for key, field in classifier.probe.vocab.fields.items() if key in guilty}
+        finding.signature.setdefault("digest", Vocab(stated).hash[:12])
         finding.key = keys.TOKENS if keys.TOKENS in guilty else guilty[0]
         if (
             example.check == "metadata"

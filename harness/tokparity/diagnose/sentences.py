@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from tokparity.diagnose.encode_symptoms import LONG
 from tokparity.diagnose.probe import Probe
 from tokparity.diagnose.tally import Group
 from tokparity.notation import show
@@ -49,11 +50,11 @@ def sentence(probe: Probe, signature: Mapping[str, Any], group: Group) -> str:
     """For any blame but `file`, whose sentence is about the key."""
     check, example = signature["check"], group.example
     if signature.get("unclassified"):
-        return "these differences were left unclassified, because shrinking them took too many tries"
+        return "these differences were left unclassified, because they did not repeat, or took too many tries to shrink"
     if check == "load":
         return "the implementation refuses the file"
     if check in ("crash", "timeout"):
-        what = "a long input" if signature["input"] == "long" else "this input"
+        what = "a long input" if len(example.text or example.ids or ()) >= LONG else "this input"
         return f"{'it hangs' if check == 'timeout' else 'it crashes'} when it {signature['operation']}s {what}"
     if check == "piece":
         return f"the piece of a {signature['token']} token is not the one that the file stores"

@@ -1,6 +1,8 @@
 """Our side of the protocol: batches go to a pool of workers, and a death is traced to the input that caused it."""
 
+import itertools
 import threading
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -58,12 +60,20 @@ class Client:
                 worker.close()
             self._idle.clear()
 
+    def nearest(self, options: EncodeOptions) -> EncodeOptions:
+        """`options`, with any stuck flag as it is stuck."""
+        return EncodeOptions(*(bool(self.greeting.fixed.get(flag, on)) for flag, on in options._asdict().items()))
+
     def allows(self, options: EncodeOptions) -> bool:
-        return all(self.greeting.fixed.get(flag, value) == value for flag, value in options._asdict().items())
+        return self.nearest(options) == options
 
     def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids | Failure]:
         results = self._answers({"op": "encode", **options._asdict()}, "texts", texts)
-        return [result if type(result) is list else self._failure(result, "a list of ids") for result in results]
+        answers = [result if type(result) is list else self._failure(result, "a list of ids") for result in results]
+        # In one pass over the batch, since 1.0 and true would compare equal to 1.
+        if wrong := set(map(type, itertools.chain.from_iterable(a for a in answers if type(a) is list))) - {int}:
+            self._broken(f"an id is a {wrong.pop().__name__}, not a whole number")
+        return answers
 
     def decode(self, batch: Sequence[Ids]) -> list[bytes | Failure]:
         return list(map(self._bytes, self._answers({"op": "decode"}, "ids", batch)))
@@ -122,14 +132,15 @@ class Client:
             answer = send([item])
             return answer if isinstance(answer, Failure) else answer[0]
 
-        results = []
+        results, start = [], time.monotonic()
         for item in inputs:
             result = self.quarantine.held(key, [item]).get(0)
             if result is None and isinstance(result := alone(item), Failure):
                 self.quarantine.note(key, item, result, alone)
             results.append(result)
-        # A batch may just be slow. But a crash happened, even if no input repeats it alone.
-        if death.kind == "crash" and not any(isinstance(result, Failure) for result in results):
+        # It did crash or hang, even if no input repeats that alone; unless the batch is simply slow.
+        slow = death.kind == "timeout" and time.monotonic() - start > self._limits.seconds / 2
+        if not slow and not any(isinstance(result, Failure) for result in results):
             results[0] = replace(death, message=f"in a batch of {len(inputs)} inputs, none of which repeats it alone")
         return results
 

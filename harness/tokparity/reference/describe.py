@@ -43,6 +43,8 @@ def describe(tokenizer: Any, backend: Any, state: dict[str, Any], files: ModelFi
     templates = tokenizer.chat_template or {}
     templates = {"default": templates} if isinstance(templates, str) else dict(templates)
     chats = _render_chats(tokenizer, templates)
+    if backend is None:
+        warnings = [*warnings, "this tokenizer is written in Python, so only texts can show wrong merges or scores"]
     unrendered = ["the chat template renders none of the sample conversations, so none is among the texts"]
     return Facts(
         pieces=list(map(piece_of, range(size))),

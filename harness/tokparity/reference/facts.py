@@ -79,7 +79,7 @@ class Facts:
     @cached_property
     def types(self) -> list[TokenType]:
         types = [TokenType.UNUSED if piece is None else TokenType.NORMAL for piece in self.pieces]
-        if self.model.get("byte_fallback"):
+        if self.model.get("byte_fallback") or not self.model:
             for token_id, piece in enumerate(self.pieces):
                 if piece and BYTE_PIECE.fullmatch(piece):
                     types[token_id] = TokenType.BYTE

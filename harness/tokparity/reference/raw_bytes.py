@@ -9,7 +9,7 @@ def raw_bytes(view: View, ids: Ids) -> bytes | None:
     """None unless they are invalid UTF-8: only then may they stand in for the reference's text."""
     facts = view.facts
     decoders = [part["type"] for part in facts.parts("decoder")]
-    pieces = [(i, piece) for i in ids if (piece := facts.pieces[i]) is not None]
+    pieces = [(i, piece) for i in ids if i < len(facts.pieces) and (piece := facts.pieces[i]) is not None]
     if decoders == ["ByteLevel"]:
         raw = b"".join(piece.encode() if i in facts.added else from_byte_chars(piece) for i, piece in pieces)
         text = raw.decode("utf-8", "surrogateescape")

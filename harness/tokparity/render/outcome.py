@@ -2,7 +2,7 @@
 
 from tokparity.notation import printable
 from tokparity.render.lines import describe, error_lines
-from tokparity.results import Finding, Run
+from tokparity.results import CHECKS, Finding, Run
 
 
 def _of_check(findings: list[Finding], check: str) -> list[Finding]:
@@ -17,8 +17,14 @@ def outcome(run: Run, check: str) -> tuple[str, str]:
         kinds = tuple({finding.check for finding in failing} | {"ids": {"piece", "detokenize"}}.get(check, {check}))
         causes = [f"[{finding.blame}] {printable(finding.cause)}: {describe(finding)}" for finding in failing]
         return "failure", "\n".join(error_lines(run, kinds) + causes)
-    if result.status == "not run" or (run.error and all(other.status != "not run" for other in run.checks.values())):
-        return ("error", printable(run.error)) if run.error else ("skipped", printable(result.reason or "not run"))
+    # An error that only says which checks did not run leaves the others as they are.
+    explained = result.status == "pass" and any(
+        run.checks[name].status == "not run" for name in CHECKS if name in run.checks
+    )
+    if run.error and not explained:
+        return "error", printable(run.error)
+    if result.status == "not run":
+        return "skipped", printable(result.reason or "not run")
     if run.status != "pass" and (fixed := _of_check(run.fixed, check)):
         return "failure", "\n".join(
             f"FIXED  {describe(finding)}" for finding in fixed

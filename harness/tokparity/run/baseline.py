@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from tokparity.diagnose import Classifier, Tally
 from tokparity.diagnose.probe import ids_of
-from tokparity.known import Entry, mismatch
+from tokparity.known import Entry
+from tokparity.known.entries import counted_kinds
 from tokparity.results import Difference, Finding
 
 _ASKED = ("encode", "decode", "detokenize", "crash", "timeout")
@@ -20,6 +21,8 @@ class Baseline:
     def __init__(self, entries: Sequence[Entry], checks: Sequence[str], suite: str) -> None:
         """`checks` are those that run; the entries of the others are neither replayed nor fixed."""
         self._entries, self._suite = entries, suite
+        self.unguarded = False
+        """Whether an entry had no count to tell if its cause has spread."""
         self._covered = [_asked_by(entry.example, checks) for entry in entries]
         self._replayed: list[Difference | None] = [entry.example for entry in self._entries]
 
@@ -44,8 +47,10 @@ class Baseline:
             finding = next((finding for finding in findings if finding.signature == entry.signature), None)
             if finding is None:
                 fixed += [entry.as_finding()] * covered
-            elif why := mismatch(entry, finding, replayed, self._suite):
+            elif why := entry.objection(finding, replayed, self._suite):
                 finding.advice = f"It is not the known difference: {why}. {finding.advice}".strip()
             else:
                 finding.known = True
+                counted = (kind for kind in counted_kinds(finding) if kind in finding.extent)
+                self.unguarded |= any(entry.accepted_count(self._suite, kind) is None for kind in counted)
         return fixed

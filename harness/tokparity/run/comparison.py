@@ -1,7 +1,7 @@
 """One run: one GGUF in one implementation, against one model."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,7 @@ from tokparity.diagnose.probe import Cause
 from tokparity.errors import RefusedError, TokparityError, UnavailableError
 from tokparity.impls.client import Client
 from tokparity.impls.spec import Runtime
-from tokparity.known import Entry, entries_for, suite_key
+from tokparity.known import Known, entries_for, suite_key
 from tokparity.results import CheckResult, Difference, Run
 from tokparity.run.baseline import Baseline
 from tokparity.run.bench import Bench, Refusing
@@ -55,7 +55,7 @@ class Comparison:
         self._tally = Tally(options.max_errors)
         self._checked: Counter[str] = Counter()
 
-    def carry_out(self, runtime: Runtime, scratch: Path, known: Sequence[Entry]) -> None:
+    def carry_out(self, runtime: Runtime, scratch: Path, known: Known) -> None:
         run, reference = self._run, self._subject.reference
         with Bench(runtime, self._gguf, scratch, self._options) as bench:
             client, refusal = self._open(bench)
@@ -175,6 +175,11 @@ class Comparison:
         findings = findings_of(classifier, self._tally, polished=run.error is None)
         run.findings = list(findings.values())
         fixed = baseline.mark(run.findings)
+        if baseline.unguarded:
+            run.warnings.append(
+                "some known differences were accepted under another suite, so whether they have spread is not checked; "
+                "accept this run's report to check it from now on"
+            )
         run.fixed = [] if run.error else fixed
         run.differences, run.omitted = self._tally.lines(
             {cause for cause, finding in findings.items() if finding.known}

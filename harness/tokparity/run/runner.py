@@ -32,8 +32,9 @@ def run(options: Options, observer: Observer | None = None, shelf: Shelf | None 
 class _Runner:
     def __init__(self, options: Options, observer: Observer, shelf: Shelf, scratch: Path) -> None:
         self._options, self._observer, self._shelf, self._scratch = options, observer, shelf, scratch
-        self._known = read_known(options.known) if options.known else []
+        self._known = read_known(options.known) if options.known else {}
         self._runtimes: dict[str, Runtime] = {}
+        self._accessories: set[str] = set()
         self._done: dict[tuple[object, ...], Run] = {}
 
     def runs(self) -> Iterator[Run]:
@@ -55,6 +56,9 @@ class _Runner:
                 continue
             for name in names:
                 yield from self._pairing(next(iter(models), None), name, listed=names != [source])
+            if self._accessories.issuperset(names):
+                none = TokparityError(f"{source} holds no GGUF with a tokenizer. Pass the language model's.")
+                yield from (self._failed(self._blank(None, source, spec), none) for spec in options.impls)
 
     def _blank(self, model: Model | None, gguf: str | None, spec: str) -> Run:
         checks = {
@@ -76,6 +80,7 @@ class _Runner:
             gguf = open_gguf(source) if source else None
             if gguf and listed and is_accessory(gguf.header):
                 self._observer.say(f"{source} is a projector, an adapter or the like, with no tokenizer to check")
+                self._accessories.add(gguf.label)
                 return
             if model is None:
                 assert gguf is not None

@@ -125,19 +125,20 @@ def compare_shard(shard: Shard, reference: Reference, client: Client, vocab: Voc
         found["ids"] = list(piece_differences(reference.facts, vocab, shard.ids, pieces))
         found["ids"] += decode_differences(singles, reference.decode(singles), client.decode(singles), single=True)
         checked["ids"] += len(singles)
-    for options in shard.options:
-        # The sentencepiece view never parses special tokens, so neither may the other side.
-        options = options._replace(parse_special=False) if reference.name == "sentencepiece" else options
+    # The sentencepiece view never parses special tokens, so neither may the other side.
+    plain = {"parse_special": False} if reference.name == "sentencepiece" else {}
+    wanted = [options._replace(**plain) for options in shard.options]
+    # A runtime with a stuck flag still gets every text, under the setting that it has.
+    asked = list(dict.fromkeys(client.nearest(options) if "encode" in checks else options for options in wanted))
+    for options in asked:
         expected = reference.encode(shard.texts, options)
-        if options.add_special or len(shard.options) == 1:
+        if options.add_special or options == asked[0]:
             sequences += expected
-        if "encode" in checks and client.allows(options):
-            found.setdefault("encode", []).extend(
-                encode_differences(shard.texts, options, expected, client.encode(shard.texts, options))
-            )
+        if "encode" in checks:
+            results = client.encode(shard.texts, options)
+            found.setdefault("encode", []).extend(encode_differences(shard.texts, options, expected, results))
             checked["encode"] += len(shard.texts)
-        elif "encode" in checks:
-            checked["unanswered"] += len(shard.texts)
+    checked["unanswered"] += len(shard.texts) * sum(options not in asked for options in wanted)
     if shard.options and (shard.options[0] == EncodeOptions() or len(shard.options) == 1):
         checked["texts"] += len(shard.texts)
         checked["bytes"] += len("".join(shard.texts).encode())

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from tokparity.vocab import keys
 from tokparity.vocab.data import TokenType, Vocab
+from tokparity.vocab.pieces import padding
 
 PER_TOKEN = (keys.TOKENS, keys.TOKEN_TYPE, keys.SCORES, keys.X_SCORES)
 
@@ -23,6 +24,11 @@ def fitted(ours: Vocab, theirs: Vocab) -> Vocab:
             *tail,
             *[fillers.get(key, min(ours.get(key)))] * (size - real - len(tail)),
         )
+    # Padding that text can match is a fault. Real tokens that a publisher has added are not ours to retype.
+    types = enumerate(values[keys.TOKEN_TYPE])
+    values[keys.TOKEN_TYPE] = tuple(
+        TokenType.UNUSED.value if i >= real and values[keys.TOKENS][i] == padding(i) else kind for i, kind in types
+    )
     return ours.with_values(values)
 
 

@@ -1,0 +1,90 @@
+"""What an entry holds, which runs it serves, and which findings it excuses."""
+
+from dataclasses import dataclass, field
+from pathlib import PurePath
+from typing import Any, NamedTuple
+
+from tokparity.impls.spec import kind_of
+from tokparity.results import Difference, Finding, Run
+
+_ANY_SUITE = "ids"
+_FAR_SHORTER = 10
+
+
+class Owner(NamedTuple):
+    model: str
+    impl: str
+    gguf: str
+
+
+@dataclass
+class Entry:
+    signature: dict[str, Any]
+    example: Difference
+    cause: str = ""
+    extent: dict[str, dict[str, int]] = field(default_factory=dict)
+    """By suite and kind, the count over the inputs that no seed changes. A higher one is a new difference."""
+    remarks: dict[str, Any] = field(default_factory=dict)
+    """What people wrote: `reason`, `link` and any key of their own."""
+
+    def as_finding(self) -> Finding:
+        finding = Finding(**vars(self.example), count=0, signature=self.signature, cause=self.cause, known=True)
+        finding.blame, finding.checks = str(self.signature.get("blame", "unknown")), [self.example.found_by]
+        return finding
+
+    def accepted_count(self, suite: str, kind: str) -> int | None:
+        return self.extent.get(extent_key(suite, kind), {}).get(kind)
+
+    def objection(self, finding: Finding, replayed: Difference | None, suite: str) -> str | None:
+        """Why this entry does not excuse a finding that has its signature."""
+        if finding.signature.get("unclassified"):
+            return "an unclassified difference is never known"
+        if replayed is None:
+            return "its known example now passes, so this is another difference of the same kind"
+        # A crash's message holds addresses and paths, and a refusal's holds line numbers.
+        if replayed.check in ("encode", "decode", "detokenize") and replayed.result != self.example.result:
+            return "its known example now gives another wrong result"
+        if finding.check in ("crash", "timeout") and len(finding.text or "") * _FAR_SHORTER < len(
+            self.example.text or ""
+        ):
+            return "a far shorter input than its known example is now enough"
+        for kind, count in finding.extent.items():
+            if (before := self.accepted_count(suite, kind)) is not None and count > before:
+                return f"it has spread: {count:,} of the suite's fixed inputs differ, where {before:,} were accepted"
+        return None
+
+
+Known = dict[Owner, list[Entry]]
+"""An owner with no entries was accepted as clean, and borrows none."""
+
+
+def suite_key(suite: str, revision: int) -> str:
+    return f"{suite}-{revision}"
+
+
+def extent_key(suite: str, kind: str) -> str:
+    """Every suite decodes the same ids."""
+    return _ANY_SUITE if kind == "detokenize" else suite
+
+
+def counted_kinds(finding: Finding) -> tuple[str, ...]:
+    """Those that tell if a cause has spread. A file's fault is pinned by its digest, and a crash is erratic."""
+    if finding.blame == "file":
+        return ()
+    return {"encode": ("encode",), "decode": ("detokenize", "decode")}.get(finding.signature.get("check", ""), ())
+
+
+def owner_of(run: Run) -> Owner:
+    """Folders and files count by their names, so that a baseline holds on any machine."""
+    return Owner(run.model if run.revision else PurePath(run.model).name, run.impl, PurePath(run.gguf or "").name)
+
+
+def lenders(known: Known, owner: Owner) -> list[Owner]:
+    """Those of this very SPEC and file name if there are any, else those of the same model and kind of runtime."""
+    found = [other for other in known if other.model == owner.model and kind_of(other.impl) == kind_of(owner.impl)]
+    found = [other for other in found if other.impl == owner.impl] or found
+    return [other for other in found if other.gguf == owner.gguf] or found
+
+
+def entries_for(known: Known, run: Run) -> list[Entry]:
+    return [entry for lender in lenders(known, owner_of(run)) for entry in known[lender]]
