@@ -49,14 +49,15 @@ def read_lines(path: Path) -> Iterator[str]:
                 raise TokparityError(f"{path} looks like UTF-16 without a byte order mark. Save it as UTF-8.")
             encoding = next((name for bom, name in _BOMS if start.startswith(bom)), "utf-8-sig")
             errors = "surrogateescape" if encoding == "utf-8-sig" else "surrogatepass"
-            for line in io.TextIOWrapper(stream, encoding, errors, newline="\n"):
-                number += 1
-                if errors == "surrogateescape" and (bad := _SURROGATE.search(line)):
+            for number, line in enumerate(io.TextIOWrapper(stream, encoding, errors, newline="\n"), 1):
+                if not line.isascii() and (bad := _SURROGATE.search(line)):
+                    if errors == "surrogatepass":
+                        require_unicode(line, f"{path}, line {number}")
                     raise TokparityError(
                         f"{path}, line {number}: byte 0x{ord(bad[0]) & 0xFF:02X} is not UTF-8. "
                         "Save the file as UTF-8, for example with `iconv -f ENCODING -t UTF-8`."
                     )
-                yield line if errors == "surrogateescape" else require_unicode(line, f"{path}, line {number}")
+                yield line
     except (OSError, EOFError, zlib.error, UnicodeError) as error:
         where = f"{path} past line {number}" if number else path
         reason = getattr(error, "strerror", None) or error

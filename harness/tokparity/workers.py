@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import orjson
 import psutil
 
 from tokparity.errors import UnavailableError
@@ -85,7 +86,7 @@ class Worker:
     """Used by one thread at a time; `kill` may come from any."""
 
     def __init__(self, launch: Launch, limits: Limits) -> None:
-        self._limits = limits
+        self._limits, self._foreign = limits, isinstance(launch.command, str)
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115 (It lives as long as the process.)
         try:
             self._process = start(launch, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._stderr)
@@ -104,16 +105,21 @@ class Worker:
         assert stdin is not None and stdout is not None
         self._waiting = (time.monotonic(), seconds or self._limits.seconds)
         with suppress(OSError):  # One that has gone may still have left its answer.
-            stdin.write(json.dumps(message, separators=(",", ":")).encode() + b"\n")
+            stdin.write(self._packed(message) + b"\n")
             stdin.flush()
         line = stdout.readline()
         if not line.endswith(b"\n"):
             raise WorkerDiedError(self._cause_of_death())
         self._waiting = None
         try:
-            return json.loads(line)
-        except (ValueError, RecursionError):
+            return orjson.loads(line)
+        except ValueError:
             return line
+
+    def _packed(self, message: Mapping[str, Any]) -> bytes:
+        packed = orjson.dumps(message)
+        # Other people's programs get ASCII, since some line readers would end a line at U+2028.
+        return json.dumps(message).encode() if self._foreign and not packed.isascii() else packed
 
     def kill(self) -> None:
         if not self._ended.is_set():

@@ -40,6 +40,8 @@ def piece_differences(
 def encode_differences(
     texts: Sequence[str], options: EncodeOptions, expected: Sequence[Ids], results: Sequence[Ids | Failure]
 ) -> Iterator[Difference]:
+    if expected == results:
+        return
     for text, ids, result in zip(texts, expected, results, strict=True):
         if ids != result:
             yield _difference("encode", ids, result, text=text, **options._asdict())
@@ -49,7 +51,7 @@ def decode_differences(
     batch: Sequence[Ids], expected: Decoded, results: Sequence[bytes | Failure], single: bool = False
 ) -> Iterator[Difference]:
     """With `single`, each of `batch` is one id of the `ids` check."""
-    for index, (ids, result) in enumerate(zip(batch, results, strict=True)):
-        if not expected.accepts(index, result):
+    for index, (ids, plain, result) in enumerate(zip(batch, map(str.encode, expected.texts), results, strict=True)):
+        if result != plain and not expected.accepts(index, result):
             where = {"token_id": ids[0]} if single else {"ids": ids}
             yield _difference("detokenize" if single else "decode", expected.texts[index], result, **where)

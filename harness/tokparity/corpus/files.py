@@ -5,6 +5,8 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
+import orjson
+
 from tokparity.errors import TokparityError
 from tokparity.textfile import read_lines, require_unicode
 
@@ -36,7 +38,7 @@ def read_corpus(path: Path, unit: str = "line") -> Iterator[str]:
 def _read_file(path: Path, unit: str) -> Iterator[str]:
     lines = read_lines(path)
     if path.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson")):
-        return (_json_text(line, f"{path}, line {number}") for number, line in enumerate(lines, 1) if line.strip())
+        return _json_texts(lines, path)
     if unit == "file":
         return iter(["".join(lines)])
     bare = (line[:-2] if line.endswith("\r\n") else line.removesuffix("\n") for line in lines)
@@ -45,7 +47,20 @@ def _read_file(path: Path, unit: str) -> Iterator[str]:
     return filter(None, bare)
 
 
+def _json_texts(lines: Iterator[str], path: Path) -> Iterator[str]:
+    for number, line in enumerate(lines, 1):
+        try:
+            value = orjson.loads(line)
+        except ValueError:
+            value = None
+        if isinstance(text := value.get("text") if isinstance(value, dict) else value, str):
+            yield text
+        elif line.strip():
+            yield _json_text(line, f"{path}, line {number}")
+
+
 def _json_text(line: str, where: str) -> str:
+    """The slow way, which takes NaN in other fields and tells what is wrong."""
     try:
         value = json.loads(line)
     except (ValueError, RecursionError) as error:

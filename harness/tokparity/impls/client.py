@@ -76,7 +76,7 @@ class Client:
         return answers
 
     def decode(self, batch: Sequence[Ids]) -> list[bytes | Failure]:
-        return list(map(self._bytes, self._answers({"op": "decode"}, "ids", batch)))
+        return [r.encode() if type(r) is str else self._bytes(r) for r in self._answers({"op": "decode"}, "ids", batch)]
 
     def pieces(self, ids: Sequence[int]) -> list[bytes | Failure]:
         return list(map(self._bytes, self._answers({"op": "piece"}, "ids", ids)))

@@ -2,6 +2,7 @@
 
 import ctypes
 import hashlib
+import itertools
 import os
 import sys
 from array import array
@@ -10,7 +11,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from ctypes import c_bool, c_char_p, c_int, c_int32, c_void_p
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from tokparity.errors import RefusedError, UnavailableError
 from tokparity.results import EncodeOptions, Ids
@@ -75,7 +76,6 @@ class LibLlama:
                 ["llama_token_to_piece"], c_int32, c_void_p, c_int32, c_void_p, c_int32, c_bool
             )
             self._detokenize = None
-        self._ids = (c_int32 * 4096)()
         self._chars = ctypes.create_string_buffer(65536)
 
     def _function(self, names: list[str], result: Any, *arguments: Any) -> Any:
@@ -108,30 +108,30 @@ class LibLlama:
             return "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()[:12]
 
     def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids]:
+        raws = list(map(str.encode, texts))
         tokenize, vocab, (add, parse), results = self._tokenize, self._vocab, options, []
-        for text in texts:
-            raw = text.encode()
-            if len(self._ids) < len(raw) + 16:
-                self._ids = (c_int32 * (2 * len(raw) + 16))()
-            while (count := tokenize(vocab, raw, len(raw), self._ids, len(self._ids), add, parse)) < 0:
-                self._ids = (c_int32 * max(-count, 2 * len(self._ids)))()
-            results.append(self._ids[:count])
+        out = array("i", [0]) * (2 * max(map(len, raws), default=0) + 16)
+        address, room = out.buffer_info()
+        for raw in raws:
+            while (count := tokenize(vocab, raw, len(raw), address, room, add, parse)) < 0:
+                out *= 4
+                address, room = out.buffer_info()
+            results.append(out[:count].tolist())
         return results
 
     def decode(self, batch: Sequence[Ids]) -> list[bytes]:
-        results = []
-        for ids in batch:
-            self._require_known(ids)
-            if self._detokenize is None:
-                results.append(b"".join(map(self._piece, ids)))
-                continue
-            given = array("i", ids)
-            address = given.buffer_info()[0]
-            while (
-                count := self._detokenize(self._vocab, address, len(ids), self._chars, len(self._chars), False, True)
-            ) < 0:
-                self._chars = ctypes.create_string_buffer(max(-count, 2 * len(self._chars)))
-            results.append(ctypes.string_at(self._chars, count))
+        given = array("i", itertools.chain.from_iterable(batch))
+        self._require_known(given)
+        if self._detokenize is None:
+            return [b"".join(map(self._piece, ids)) for ids in batch]
+        detokenize, vocab, results = self._detokenize, self._vocab, []
+        address, out, room = given.buffer_info()[0], self._chars, len(self._chars)
+        for length in map(len, batch):
+            while (count := detokenize(vocab, address, length, out, room, False, True)) < 0:
+                room *= 4
+                out = ctypes.create_string_buffer(room)
+            results.append(cast(bytes, out[:count]))
+            address += length * given.itemsize
         return results
 
     def pieces(self, ids: Sequence[int]) -> list[bytes]:

@@ -1,13 +1,14 @@
 """The child's side of the protocol, for the adapters written in Python: `python -m tokparity.impls.serve SPEC`."""
 
 import importlib
-import json
 import os
 import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
+
+import orjson
 
 from tokparity.errors import TokparityError, UnavailableError, UnsupportedError
 from tokparity.impls.interface import PROTOCOL
@@ -44,7 +45,8 @@ def _open(spec: str, gguf: str) -> Any:
 
 
 def _describe(error: BaseException) -> str:
-    return str(error) if isinstance(error, TokparityError) else f"{type(error).__name__}: {error}"
+    message = str(error) if isinstance(error, TokparityError) else f"{type(error).__name__}: {error}"
+    return message.encode(errors="backslashreplace").decode()
 
 
 def _each(method: Callable[..., Sequence[Any]], inputs: list[Any], *arguments: Any) -> list[Any]:
@@ -60,13 +62,13 @@ def _each(method: Callable[..., Sequence[Any]], inputs: list[Any], *arguments: A
 
 
 def _jsonable(value: Any) -> Any:
-    if isinstance(value, Exception):
-        return {"error": _describe(value)}
-    if isinstance(value, bytes | bytearray):
+    if isinstance(value, (bytes, bytearray)):
         try:
             return value.decode()
         except UnicodeDecodeError:
             return list(value)
+    if isinstance(value, Exception):
+        return {"error": _describe(value)}
     return value.tolist() if hasattr(value, "tolist") else {"error": f"it returned a {type(value).__name__}"}
 
 
@@ -119,8 +121,7 @@ def main(spec: str) -> None:
     collect_garbage_rarely()
     session = _Session(spec)
     for line in sys.stdin.buffer:
-        reply = json.dumps(session.answer(json.loads(line)), default=_jsonable, separators=(",", ":"))
-        replies.write(reply.encode() + b"\n")
+        replies.write(orjson.dumps(session.answer(orjson.loads(line)), _jsonable, orjson.OPT_APPEND_NEWLINE))
         replies.flush()
 
 
