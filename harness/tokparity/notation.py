@@ -3,12 +3,14 @@
 import itertools
 import re
 import shlex
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
 _LONG_RUN = 32
 _RUNS = re.compile(rf"(?s)(.)\1{{{_LONG_RUN},}}")
 _MAX_LENGTH = 4000
+_SHORT_TEXT = 8
 
 
 def show(value: Any, limit: int | None = _MAX_LENGTH) -> str:
@@ -52,9 +54,21 @@ def printable(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
+def code_points(text: str | None) -> str:
+    """`U+0065 U+0301` for a short text beyond ASCII, which could be mistaken for another; else empty."""
+    if not text or text.isascii() or len(text) > _SHORT_TEXT:
+        return ""
+    return " ".join(f"U+{ord(char):04X}" for char in text)
+
+
 def shell_command(arguments: Iterable[str]) -> str:
     """One line for bash or zsh, whatever the arguments hold. An argument cannot hold NUL."""
-    return " ".join(shlex.quote(word) if word.isprintable() else _ansi_quote(word) for word in arguments)
+    return " ".join(shlex.quote(word) if _survives_pasting(word) else _ansi_quote(word) for word in arguments)
+
+
+def _survives_pasting(word: str) -> bool:
+    marks = any(unicodedata.category(char).startswith("M") for char in word)
+    return word.isprintable() and not marks and unicodedata.is_normalized("NFC", word)
 
 
 def _ansi_quote(word: str) -> str:

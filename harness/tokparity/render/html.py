@@ -4,7 +4,7 @@ from importlib import resources
 from pathlib import PurePath
 from typing import Any
 
-from tokparity.notation import printable, show
+from tokparity.notation import code_points, printable, show
 from tokparity.render import lines
 from tokparity.render.chips import align, visible
 from tokparity.render.markdown import bug_report
@@ -39,7 +39,7 @@ def to_html(report: Report) -> str:
         undefined=jinja2.StrictUndefined,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    environment.filters |= {"visible": visible, "show": show}
+    environment.filters |= {"visible": visible, "show": show, "code_points": code_points}
     environment.tests["ids"] = _is_ids
     template = environment.from_string(resources.files(__package__).joinpath("page.html.jinja").read_text("utf-8"))
     columns, rows = _matrix(report.runs)

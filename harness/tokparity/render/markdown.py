@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from tokparity.notation import printable, show
+from tokparity.notation import code_points, printable, show
 from tokparity.render.lines import advice, describe, reach, reproduce_command, title
 from tokparity.render.terminal import caveat, summary_rows, verdict
 from tokparity.results import Change, Difference, Finding, Report, Run
@@ -33,6 +33,7 @@ def bug_report(finding: Finding, run: Run, versions: Mapping[str, str]) -> list[
     """What a runtime's maintainers need, ready to paste."""
     given = {"text": finding.text, "ids": finding.ids, "id": finding.token_id}
     facts = [f"{name}: {show(value)}" for name, value in given.items() if value is not None]
+    facts += [f"code points: {points}"] if (points := code_points(finding.text)) else []
     if finding.text is not None:
         facts.append(", ".join(f"{flag}: {on}" for flag, on in finding.options._asdict().items()))
     if finding.check in ("crash", "timeout", "load"):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich.cells import cell_len
 
 from tokparity.impls.spec import is_real
-from tokparity.notation import printable
+from tokparity.notation import code_points, printable
 from tokparity.render.lines import advice, describe, error_lines, reach, reproduce_command, title
 from tokparity.results import CHECKS, Report, Run
 
@@ -31,6 +31,7 @@ def cause_lines(run: Run, commands: bool = True) -> list[str]:
     for number, finding in enumerate(new, 1):
         lines.append(f"{number:3}. [{finding.blame}] {printable(finding.cause)}")
         lines.append(f"     {reach(finding, run)}; the smallest: {describe(finding)}")
+        lines += [f"     That text is {points}."] if (points := code_points(finding.text)) else []
         if (text := advice(finding, run)) and not (finding.blame == "file" and text in advised):
             lines.append(f"     {printable(text)}")
             advised.add(text)
