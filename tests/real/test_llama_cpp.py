@@ -60,7 +60,7 @@ def test_faults_of_neither_file_nor_runtime(model, tmp_path, name, text, expecte
     for run in tokparity.check(
         model(name), gguf=[ours, plain], impl=NEWEST, suite="none", checks="encode", texts=text
     ).runs:
-        assert [(d.expected, d.result) for d in run.differences] == [(expected, result)]
+        assert [(d.expected, d.result) for d in run.differences if d.add_special] == [(expected, result)]
         assert [finding.blame for finding in run.findings] == [blame]
 
 

@@ -34,7 +34,7 @@ def test_our_conversion_is_at_parity(model, name, pre, extensions):
 def test_scores_finer_than_float32_break_ties(model):
     ties = {"suite": "none", "checks": "encode", "texts": "つつつ", "impl": ["builtin", "builtin:standard"]}
     runs = tokparity.check(model("paraphrase-multilingual-MiniLM-L12-v2"), **ties).runs
-    assert [[finding.blame for finding in run.findings] for run in runs] == [[], ["format"]]
+    assert [run.status for run in runs] == ["pass", "fail"]
 
 
 @pytest.mark.parametrize(

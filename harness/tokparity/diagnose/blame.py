@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from tokparity.diagnose.decode_symptoms import Edit, edits
-from tokparity.diagnose.probe import Probe, by_input, ids_of
+from tokparity.diagnose.edits import edits
+from tokparity.diagnose.probe import Case, Probe, by_input, ids_of
 from tokparity.errors import UnsupportedError
 from tokparity.impls.interface import Side
 from tokparity.reference import Reference
@@ -21,12 +21,6 @@ _INERT_KEYS = (
     keys.TOKEN_TYPE_COUNT,
     keys.X_VERSION,
 )
-
-
-class Case(NamedTuple):
-    difference: Difference
-    edit: Edit | None = None
-    """For decoding, the one edit in question. A side is right if it does not make it, whatever else it does."""
 
 
 class Verdict(NamedTuple):

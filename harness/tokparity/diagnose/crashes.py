@@ -4,11 +4,13 @@ The length at which a stack overflows varies from run to run, so a long input sh
 1, 2, 5, 10, 20, 50 and so on.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from tokparity.diagnose.probe import Probe, ids_of
+from tokparity.diagnose.encode_features import LONG, char_class
+from tokparity.diagnose.probe import Case, Probe, Symptom, ids_of
 from tokparity.results import Difference
 
 _EXACT = 20
@@ -34,7 +36,7 @@ def _smaller(item: Any) -> Iterator[Any]:
         yield from (item[:at] + item[at + 1 :] for at in range(len(item)))
 
 
-def shrink_crash(probe: Probe, crash: Difference) -> Difference:
+def _shrink(probe: Probe, crash: Difference) -> Difference:
     passed: set[object] = set()
     while True:
         is_text = crash.text is not None
@@ -48,3 +50,39 @@ def shrink_crash(probe: Probe, crash: Difference) -> Difference:
             passed.add(seen)
         else:
             return crash
+
+
+class CrashSymptoms:
+    """Remembers its cores, because each try that kills costs a restart."""
+
+    def __init__(self, probe: Probe) -> None:
+        self._probe = probe
+        self._cores: list[Difference] = []
+
+    def __call__(self, crash: Difference) -> Symptom | None:
+        """None for one that does not happen again, which no experiment can blame."""
+        core = next((core for core in list(self._cores) if _explains(core, crash)), None)
+        if core is None:
+            core = _shrink(self._probe, crash)
+            if core is crash and not any(d and d.check == crash.check for d in self._probe.again([crash])):
+                return None
+            self._cores.append(core)
+        operation = "decode" if core.text is None else "encode"
+        features = {"check": core.check, "signal": core.signal, "operation": operation, "input": _trigger(core)}
+        return Symptom(Case(core), features)
+
+
+def _explains(core: Difference, crash: Difference) -> bool:
+    if (core.check, core.signal, core.parse_special) != (crash.check, crash.signal, crash.parse_special):
+        return False
+    if core.text is None or crash.text is None:
+        return core.text == crash.text and set(ids_of(core)) <= set(ids_of(crash))
+    return core.text in crash.text
+
+
+def _trigger(core: Difference) -> str:
+    if core.text is None:
+        return "long" if len(ids_of(core)) >= LONG else str(ids_of(core))
+    if len(core.text) < LONG:
+        return core.text
+    return "long " + char_class(Counter(core.text).most_common(1)[0][0], finely=False)

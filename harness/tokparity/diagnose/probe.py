@@ -1,6 +1,6 @@
 """What diagnosis may ask. `run` hands one in."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -19,6 +19,35 @@ Signature = tuple[tuple[str, Any], ...]
 
 def signature(**features: Any) -> Signature:
     return tuple(sorted((name, value) for name, value in features.items() if value is not None))
+
+
+class Edit(NamedTuple):
+    """One way in which a decoded text is off."""
+
+    of: str
+    """`space`, `text`, or `error` for no answer."""
+    action: str
+    """`adds`, `omits` or `replaces`, as the implementation does."""
+    place: str
+
+
+class Case(NamedTuple):
+    """What blame is asked about."""
+
+    difference: Difference
+    edit: Edit | None = None
+    """For decoding, the one edit in question. A side is right if it does not make it, whatever else it does."""
+
+
+class Symptom(NamedTuple):
+    """A cause before it is blamed."""
+
+    case: Case
+    features: Mapping[str, Any]
+
+
+Symptoms = list[Symptom | None]
+"""Those of one difference. None stands for a part of it that was not explained."""
 
 
 class Cause(NamedTuple):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tokparity.diagnose.encode_symptoms import LONG
+from tokparity.diagnose.encode_features import LONG
 from tokparity.diagnose.probe import Probe
 from tokparity.diagnose.tally import Group
 from tokparity.notation import show

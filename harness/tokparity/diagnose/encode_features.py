@@ -37,7 +37,7 @@ def char_class(char: str, finely: bool = True) -> str:
     return "space" if char in "\t\n\r" else _CLASSES.get(category[0], "control")
 
 
-class EncodeSymptoms:
+class EncodeFeatures:
     def __init__(self, reference: Reference) -> None:
         self._reference, self._facts = reference, reference.facts
         self._normalize = lru_cache(maxsize=50_000)(self._plainly_normalized)

@@ -3,25 +3,13 @@
 import itertools
 import re
 from collections import Counter
-from typing import Any, NamedTuple
 
-from tokparity.diagnose.probe import ids_of
+from tokparity.diagnose.probe import Edit, ids_of
 from tokparity.reference import Facts
 from tokparity.results import Difference
 
 _NOT_TEXT = re.compile("[\ufffd\udc80-\udcff]+")
 _MARKER = re.compile(r"(▁)+|[!-/:-@\[-`{-~]{1,2}")
-
-
-class Edit(NamedTuple):
-    of: str
-    """`space`, `text`, or `error` for no answer."""
-    action: str
-    """`adds`, `omits` or `replaces`, as the implementation does."""
-    place: str
-
-    def features(self) -> dict[str, Any]:
-        return {"stage": "decoder", **self._asdict()}
 
 
 def edits(difference: Difference, facts: Facts) -> set[Edit]:
