@@ -9,6 +9,7 @@ SUITE ?= quick
 
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
+DEV_READY := $(VENV)/.dev-ready
 KNOWN ?= $(wildcard fixtures/known/$(IMPL).toml)
 
 .PHONY: test-vocab test lint bench tables setup
@@ -17,29 +18,36 @@ test-vocab: $(READY)
 	$(BIN)/tokparity check $(MODELS) --models vocabs/models.toml --vocab-dir vocabs --impl '$(IMPL)' --suite $(SUITE) \
 		$(if $(KNOWN),--known '$(KNOWN)') --report reports/parity.json $(ARGS)
 
-test: $(READY)
+test: $(DEV_READY)
 	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
 
-lint: $(READY)
+lint: $(DEV_READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(READY)
+bench: $(DEV_READY)
 	$(BIN)/python benchmarks/bench.py $(ARGS)
 
 tables: $(READY)
 	$(BIN)/python scripts/generate_tables.py
 
-setup: $(READY)
+setup: $(DEV_READY)
+
+ifneq ($(shell command -v uv),)
+CREATE := uv venv --quiet --allow-existing --python $(PYTHON) $(VENV)
+INSTALL := uv pip install --quiet --python $(BIN)/python -c constraints.txt
+else
+CREATE := $(PYTHON) -m venv $(VENV)
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile -c constraints.txt
+endif
 
 $(READY): pyproject.toml constraints.txt
-	if command -v uv >/dev/null; then \
-		uv venv --quiet --allow-existing --python $(PYTHON) $(VENV) && \
-		uv pip install --quiet --python $(BIN)/python -c constraints.txt -e '.[dev]'; \
-	else \
-		$(PYTHON) -m venv $(VENV) && \
-		$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e '.[dev]'; \
-	fi
+	$(CREATE)
+	$(INSTALL) -e .
+	touch $@
+
+$(DEV_READY): $(READY)
+	$(INSTALL) -e '.[dev]'
 	touch $@

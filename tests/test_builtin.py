@@ -53,9 +53,8 @@ def test_a_file_that_cannot_be_run_is_a_clear_error(cli, good, tmp_path, values,
 
 def test_a_pattern_that_backtracks_without_end_is_stopped(cli, good, tmp_path):
     split = '[["split", "(a|aa)+b", "isolated", false], ["bytes"]]'
-    done = cli("tokenize", edited(good("gpt2"), tmp_path / "f", {keys.X_SPLIT: split}), "a" * 90, "--timeout", 1)
-    assert done.code == 1
-    assert done.err.startswith("ERROR  timeout text='a'*90")
+    done = cli("tokenize", edited(good("gpt2"), tmp_path / "f", {keys.X_SPLIT: split}), "a" * 90)
+    assert (done.code, "backtracks without end" in done.err) == (2, True)
 
 
 def test_a_piece_that_is_not_utf8_decodes_to_its_bytes(good, tmp_path):

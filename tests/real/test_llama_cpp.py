@@ -184,24 +184,9 @@ def test_llama3_under_a_wrong_pre_is_diagnosed_and_fixed(cli, model, server, tmp
 
 
 def test_transformers_own_loader(cli, model, data):
-    path = data / "upstream-conversions/ggml-vocab-t5.gguf"
-    done = cli(
-        "check",
-        model("t5"),
-        "--gguf",
-        path,
-        "--impl",
-        "transformers",
-        "--suite",
-        "none",
-        "--checks",
-        "encode",
-        "--text",
-        "a",
-        "--text",
-        "<extra_id_0>",
-    )
+    path, only = data / "upstream-conversions/ggml-vocab-t5.gguf", ("--suite", "none", "--checks", "encode")
+    done = cli("check", model("t5"), "--gguf", path, "--impl", "transformers", *only, "--text", "a", "--text", "ª")
     if util.find_spec("torch") is None:
         assert (done.code, "pip install torch" in done.err) == (2, True)
         pytest.skip("torch is an optional extra")
-    assert [line.split()[2] for line in done.errors] == ["text='<extra_id_0>'"]
+    assert done.errors == ["ERROR  encode text='ª' expected=[3, 9, 1] result=[3, 2, 1]"]

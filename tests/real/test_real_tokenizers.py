@@ -47,14 +47,20 @@ def test_the_reference_is_corrected(model, name, text, flags, ids):
 
 def test_upstreams_t5_lost_its_added_tokens_and_fix_restores_them(cli, model, data, tmp_path):
     path = data / "upstream-conversions/ggml-vocab-t5.gguf"
-    done = cli("check", model("t5"), "--gguf", path, "--checks", "ids")
+    done = cli("check", model("t5"), "--gguf", path, "--checks", "ids", "--impl", "llama.cpp@9222")
     assert (done.code, done.out.splitlines()[0]) == (1, f"INFO VOCABFILE: {str(path)!r}")
     assert done.errors[:10] == [
         f"ERROR  detokenize=False id={32000 + n} expected='<extra_id_{99 - n}>' result='[PAD{32000 + n}]'"
         for n in range(10)
     ]
-    assert set(re.findall(r"\d\. \[(\w+)\]", done.out)) == {"file"}
+    assert "1. [file] tokenizer.ggml.tokens[32000] is '[PAD32000]' and should be '<extra_id_99>'" in done.out
     assert "1 of 1 at zero differences" in cli("fix", path, "--model", model("t5"), "-o", tmp_path / "t5.gguf").out
+
+
+def test_fix_leaves_a_pre_alone_that_equals_ours(cli, model, data, tmp_path):
+    path = data / "upstream-conversions/ggml-vocab-smollm2.gguf"
+    assert cli("fix", path, "--model", model("smollm2"), "-o", tmp_path / "out.gguf").code == 0
+    assert Vocab.read(tmp_path / "out.gguf").get(keys.PRE) == "smollm"
 
 
 @pytest.mark.parametrize("name", ["gpt2", "smollm2", "bert-base-uncased"])

@@ -1,12 +1,33 @@
 """`builtin` and `builtin:standard`."""
 
-from collections.abc import Sequence
+import signal
+from collections.abc import Callable, Sequence
+from functools import partial
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 from tokparity.builtin import Tokenizer
+from tokparity.errors import UnsupportedError
 from tokparity.results import EncodeOptions, Ids
-from tokparity.vocab import Vocab
+from tokparity.vocab import Vocab, keys
+
+_KEYS_WITH_PATTERNS = (keys.X_NORMALIZER, keys.X_SPLIT, keys.X_DECODER)
+_CPU_SECONDS = 2.0
+_CPU_SECONDS_PER_ITEM = 1e-4
+
+
+def _give_up(*_: object) -> None:
+    raise UnsupportedError("a pattern in its extension keys backtracks without end")
+
+
+def _within_budget(work: Callable[[Any], Any], given: Sequence[Any]) -> Any:
+    """`re` has no limit of its own, but does let a signal's handler run."""
+    signal.setitimer(signal.ITIMER_VIRTUAL, _CPU_SECONDS + _CPU_SECONDS_PER_ITEM * len(given))
+    try:
+        return work(given)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
 class Builtin:
@@ -15,13 +36,18 @@ class Builtin:
         self._tokens = vocab.tokens
         self._tokenizer = Tokenizer(vocab.standard() if variant == "standard" else vocab)
         self.version = metadata.version("tokparity")
+        self._guarded = hasattr(signal, "setitimer") and any(key in vocab.fields for key in _KEYS_WITH_PATTERNS)
+        if self._guarded:
+            signal.signal(signal.SIGVTALRM, _give_up)
+
+    def _each(self, work: Callable[[Any], Any], inputs: Sequence[Any]) -> list[Any]:
+        return list(map(partial(_within_budget, work) if self._guarded else work, inputs))
 
     def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids]:
-        encode, (add, parse) = self._tokenizer.encode, options
-        return [encode(text, add_special=add, parse_special=parse) for text in texts]
+        return self._each(partial(self._tokenizer.encode, **options._asdict()), texts)
 
     def decode(self, batch: Sequence[Ids]) -> list[bytes]:
-        return list(map(self._tokenizer.decode, batch))
+        return self._each(self._tokenizer.decode, batch)
 
     def unknown_characters(self, texts: Sequence[str], options: EncodeOptions) -> list[list[str]]:
         return [self._tokenizer.unknown_characters(text, parse_special=options.parse_special) for text in texts]

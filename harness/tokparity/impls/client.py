@@ -156,8 +156,8 @@ class Client:
                 return death.failure
             with self._lock:
                 self._idle.append(worker)
-        if isinstance(reply, dict) and reply.get("kind") == "unavailable":
-            raise UnavailableError(str(reply.get("error")))
+        if isinstance(reply, dict):
+            self._require_able(reply)
         if not isinstance(reply, dict) or not isinstance(results := reply.get("results"), list):
             self._broken(f'it answered {reply!r:.200}, not an object with "results"')
         return results if len(results) == count else self._broken(f"it gave {len(results)} results for {count} inputs")
@@ -192,15 +192,21 @@ class Client:
             self._discard(worker)
             raise
 
+    def _require_able(self, reply: dict[str, Any]) -> None:
+        """These errors say nothing about the file's parity."""
+        if reply.get("kind") == "unavailable":
+            raise UnavailableError(str(reply.get("error")))
+        if reply.get("kind") == "unsupported":
+            raise UnsupportedError(
+                f"{self._runtime.spec} cannot run this file: {reply.get('error')}. Try --impl llama.cpp@latest."
+            )
+
     def _greeting(self, reply: Any) -> Greeting:
         if not isinstance(reply, dict) or reply.get("protocol") != PROTOCOL:
             self._broken(f'its first line is {show(reply):.200}, not an object with "protocol": {PROTOCOL}')
+        self._require_able(reply)
         if "error" in reply:
-            if reply.get("kind") == "unsupported":
-                raise UnsupportedError(
-                    f"{self._runtime.spec} cannot run this file: {reply['error']}. Try --impl llama.cpp@latest."
-                )
-            raise (UnavailableError if reply.get("kind") == "unavailable" else RefusedError)(str(reply["error"]))
+            raise RefusedError(str(reply["error"]))
         answers, fixed, notes = reply.get("answers"), reply.get("fixed", {}), reply.get("notes", [])
         if not (isinstance(answers, list) and isinstance(fixed, dict) and isinstance(notes, list)):
             self._broken(f'its first line must list "answers", among {", ".join(OPERATIONS)}')

@@ -53,7 +53,7 @@ def _each(method: Callable[..., Sequence[Any]], inputs: list[Any], *arguments: A
     """An exception fails only the input that raises it."""
     try:
         return list(method(inputs, *arguments))
-    except UnavailableError:
+    except (UnavailableError, UnsupportedError):
         raise
     except Exception as error:
         return (
