@@ -89,6 +89,15 @@ def test_a_fault_is_caught_and_blamed_on_its_key(small, good, tmp_path, family, 
     assert_blames(tokparity.check(small / family, gguf=edited(good(family), tmp_path / "f.gguf", {key: value})), key)
 
 
+@pytest.mark.parametrize(
+    ("family", "key", "value"),
+    [("bert", keys.CLEAN_SPACES, False), ("bert", keys.LOWERCASE, False), ("gpt2", keys.NFC, True)],
+)
+def test_a_switch_that_a_runtime_may_ignore_is_checked_in_the_file(small, good, tmp_path, family, key, value):
+    bad = edited(good(family), tmp_path / "f.gguf", {key: value})
+    assert_blames(tokparity.check(small / family, gguf=bad, checks="metadata"), key)
+
+
 def test_a_fault_in_an_extension_key(tmp_path):
     recipes.byte_level(tmp_path, lambda tokenizer: tokenizer.add_tokens([AddedToken("<x>", lstrip=True)]))
     tokparity.convert_model(tmp_path, tmp_path / "good.gguf")

@@ -29,6 +29,7 @@ def metadata_differences(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
     yield from _duplicates(facts, vocab)
     yield from _special_ids(facts, vocab)
     yield from _add_flags(facts, vocab)
+    yield from _switches(facts, vocab)
     yield from _token_types(facts, vocab)
     if vocab.family in ("gpt2", "gemma4") and facts.model.get("type") == "BPE":
         yield from _merges(facts, vocab, keys.MERGES)
@@ -110,6 +111,26 @@ def _add_flags(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
     ):
         if bool(wanted) != result:
             yield _differs(key, bool(wanted), result)
+
+
+def _switches(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
+    """A runtime that ignores one of these keys would never show that the file has it wrong."""
+    if not facts.components:
+        return
+    normalizers = facts.parts("normalizer")
+    kinds = [part["type"] for part in normalizers]
+    by_piece = any(part.get("cleanup") for part in facts.parts("decoder"))
+    wanted = {keys.CLEAN_SPACES: facts.clean_spaces or by_piece}
+    if set(kinds) <= {"NFC", "BertNormalizer"}:
+        wanted[keys.NFC] = "NFC" in kinds
+    stated = {key: vocab.get(key, value) for key, value in wanted.items()}
+    if vocab.family == "bert" and kinds == ["BertNormalizer"]:
+        lowercase, accents = normalizers[0]["lowercase"], normalizers[0]["strip_accents"]
+        wanted |= {keys.LOWERCASE: lowercase, keys.STRIP_ACCENTS: lowercase if accents is None else accents}
+        stated[keys.LOWERCASE] = vocab.get(keys.LOWERCASE, True)
+        # Absent, it follows the lowercase key, whose own fault is not to be told twice.
+        stated[keys.STRIP_ACCENTS] = vocab.get(keys.STRIP_ACCENTS, lowercase)
+    yield from (_differs(key, value, stated[key]) for key, value in wanted.items() if stated[key] != value)
 
 
 def _token_types(facts: Facts, vocab: Vocab) -> Iterator[Difference]:

@@ -54,7 +54,8 @@ def sentence(probe: Probe, signature: Mapping[str, Any], group: Group) -> str:
     if check == "load":
         return "the implementation refuses the file"
     if check in ("crash", "timeout"):
-        what = "a long input" if len(example.text or example.ids or ()) >= LONG else "this input"
+        kind = signature["input"].split()[1:] if len(example.text or "") >= LONG else []
+        what = f"a long text that is mostly of the class {kind[0]!r}" if kind else "this input"
         return f"{'it hangs' if check == 'timeout' else 'it crashes'} when it {signature['operation']}s {what}"
     if check == "piece":
         return f"the piece of a {signature['token']} token is not the one that the file stores"
