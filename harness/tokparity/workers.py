@@ -6,6 +6,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -23,6 +24,8 @@ from tokparity.results import Failure
 
 _POLL_SECONDS = 0.1
 _TAIL_BYTES = 2000
+# After each read, a thread waits its turn for the interpreter's lock, so reads are few and large.
+_BUFFER_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,16 @@ def kill_tree(process: "subprocess.Popen[bytes]") -> None:
     process.wait()
 
 
+def _widen_pipes(process: "subprocess.Popen[bytes]") -> None:
+    """Popen's own `pipesize` would fail the start where the system refuses."""
+    if sys.platform == "linux":
+        import fcntl
+
+        for pipe in filter(None, (process.stdin, process.stdout)):
+            with suppress(OSError):
+                fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _BUFFER_BYTES)
+
+
 class Worker:
     """Used by one thread at a time; `kill` may come from any."""
 
@@ -89,10 +102,13 @@ class Worker:
         self._limits, self._foreign = limits, isinstance(launch.command, str)
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115 (It lives as long as the process.)
         try:
-            self._process = start(launch, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._stderr)
+            self._process = start(
+                launch, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._stderr, bufsize=_BUFFER_BYTES
+            )
         except OSError as error:
             self._stderr.close()
             raise UnavailableError(f"cannot start {launch.command}: {error.strerror}") from error
+        _widen_pipes(self._process)
         self._waiting: tuple[float, float] | None = None
         self._verdict: Failure | None = None
         self._ended = threading.Event()

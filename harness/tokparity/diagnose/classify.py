@@ -1,10 +1,11 @@
 """Give each difference its causes. The work is bounded by a constant multiple of the inputs'."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from tokparity.diagnose.blame import Judge, Verdict
 from tokparity.diagnose.crashes import CrashSymptoms
-from tokparity.diagnose.probe import Case, Cause, Probe, Symptom, signature
+from tokparity.diagnose.probe import Case, Cause, Probe, Signature, Symptom, signature
 from tokparity.diagnose.sequences import sequence_symptoms
 from tokparity.diagnose.texts import TextSymptoms
 from tokparity.results import Difference, EncodeOptions
@@ -73,7 +74,12 @@ class Classifier:
 
 
 def _cause(symptom: Symptom, verdict: Verdict) -> Cause:
-    case, features = symptom
+    return Cause(_signature(tuple(symptom.features.items()), verdict), symptom.case.difference)
+
+
+@lru_cache(maxsize=4096)
+def _signature(items: Signature, verdict: Verdict) -> Signature:
+    features = dict(items)
     if verdict.blame == "file":
         features = {"check": features["check"], "key": " ".join(verdict.keys)}
-    return Cause(signature(**features, blame=verdict.blame, view=verdict.view), case.difference)
+    return signature(**features, blame=verdict.blame, view=verdict.view)

@@ -34,7 +34,7 @@ _COUNTED_BY = {"ids": "ids", "encode": "encode", "decode": "sequences"}
 
 def _in_order(work: Callable[[Item], Result], items: Iterable[Item], jobs: int) -> Iterator[Result]:
     """Threads do: the reference works outside the interpreter's lock, and the implementation in other processes."""
-    pool = ThreadPoolExecutor(jobs + 1)
+    pool = ThreadPoolExecutor(jobs + 2)
     started: deque[Future[Result]] = deque()
     try:
         for item in items:
