@@ -41,7 +41,7 @@ def read_lines(path: Path) -> Iterator[str]:
     """Stream a file's lines with their endings. Only LF ends a line. gzip and a BOM are undone."""
     number = 0
     try:
-        with path.open("rb", buffering=2**20) as raw:
+        with io.BufferedReader(io.FileIO(path), 2**20) as raw:
             packed = raw.peek(2)[:2] == b"\x1f\x8b"
             stream = gzip.GzipFile(fileobj=raw) if packed else raw
             start = stream.peek(4)
