@@ -16,7 +16,7 @@ def family_of(facts: Facts) -> str:
     if not model:
         raise UnsupportedError("it is written in Python, not as components of the tokenizers library")
     if model["type"] == "BPE":
-        for setting in ("dropout", "continuing_subword_prefix", "end_of_word_suffix"):
+        for setting in ("continuing_subword_prefix", "end_of_word_suffix"):
             if model.get(setting):
                 raise UnsupportedError(f"GGUF cannot express its BPE model's {setting}={model[setting]!r}")
         if facts.byte_level:

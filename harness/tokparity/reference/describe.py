@@ -19,6 +19,10 @@ _CONVERSATIONS = (
 def describe(tokenizer: Any, backend: Any, state: dict[str, Any], files: ModelFiles, warnings: list[str]) -> Facts:
     """`backend` is the `tokenizers` object, if there is one, and `state` its JSON."""
     model = dict(state.get("model", {}))
+    if model.get("dropout"):
+        raise UnsupportedError(
+            f"{files.label} has BPE dropout, so its ids are random. Set dropout to null in its tokenizer.json."
+        )
     vocab, merges = model.pop("vocab", {}), model.pop("merges", [])
     scores = [score for _, score in vocab] if isinstance(vocab, list) else []
     if backend is None:
@@ -37,7 +41,7 @@ def describe(tokenizer: Any, backend: Any, state: dict[str, Any], files: ModelFi
             f"{files.label} loads with no ordinary token. Check that its tokenizer files are all there."
         )
     unknown_id = model.get("unk_id") if scores else vocab.get(model.get("unk_token"))
-    prefix, suffix = _around_text(tokenizer, backend)
+    prefix, suffix = _around_text(tokenizer, backend, files.label)
     config = settings(files, "config.json")
     config = {**config, **(config["text_config"] if isinstance(config.get("text_config"), dict) else {})}
     templates = tokenizer.chat_template or {}
@@ -68,7 +72,7 @@ def describe(tokenizer: Any, backend: Any, state: dict[str, Any], files: ModelFi
     )
 
 
-def _around_text(tokenizer: Any, backend: Any) -> tuple[list[int], list[int]]:
+def _around_text(tokenizer: Any, backend: Any, label: str) -> tuple[list[int], list[int]]:
     """What `add_special_tokens` puts before and after a text, whatever the settings claim."""
 
     def encode(text: str, add: bool) -> list[int]:
@@ -81,7 +85,10 @@ def _around_text(tokenizer: Any, backend: Any) -> tuple[list[int], list[int]]:
     for cut in range(len(around), -1, -1):
         if all(around[:cut] + bare + around[cut:] == whole for bare, whole in samples):
             return around[:cut], around[cut:]
-    raise UnsupportedError("its post-processor does more than put tokens before and after the text")
+    raise UnsupportedError(
+        f"the post-processor of {label} does more than put tokens before and after the text, which no GGUF can. "
+        "Check a copy with a plain template."
+    )
 
 
 def _special_ids(
