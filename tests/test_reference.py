@@ -95,9 +95,9 @@ def test_invalid_utf8_is_right_only_as_the_pieces_bytes_or_the_references_text(s
     ids = ours.encode(["a☃"], BARE)[0][:-1]
     decoded = ours.decode([ids])
     assert decoded.accepts(0, b"a\xe2\x98")
-    assert decoded.accepts(0, decoded.texts[0].encode())
+    assert decoded.accepts(0, decoded.texts[0])
     assert not decoded.accepts(0, b"a\xe2\x99")
-    assert not decoded.accepts(0, b"a")
+    assert not decoded.accepts(0, "a")
 
 
 def test_views_that_differ_are_named_with_the_smallest_text(cli, tmp_path):

@@ -8,7 +8,7 @@ from pathlib import Path
 from tokparity.diagnose.findings import wrong_key
 from tokparity.errors import TokparityError
 from tokparity.results import Report
-from tokparity.run import Observer, Options, Shelf, run
+from tokparity.run import InnerObserver, Observer, Options, Shelf, run
 from tokparity.run.sources import open_gguf
 from tokparity.vocab import TokenType, Vocab, keys
 from tokparity.vocab.graft import PER_TOKEN, fitted, graft
@@ -51,7 +51,7 @@ def fix(source: str, output: Path, asked: Sequence[str], options: Options, obser
         for rounds_left in range(_MAX_ROUNDS, -1, -1):
             repaired = graft(theirs, ours, taken)
             report = run(
-                replace(options, ggufs=(str(gguf.loadable(Path(scratch), repaired)),)), _Quiet(observer), shelf
+                replace(options, ggufs=(str(gguf.loadable(Path(scratch), repaired)),)), InnerObserver(observer), shelf
             )
             (checked,) = report.runs
             if checked.error:
@@ -82,14 +82,6 @@ def fix(source: str, output: Path, asked: Sequence[str], options: Options, obser
         gguf.header.get("split.count") not in (None, 0, 1),
         report,
     )
-
-
-class _Quiet(Observer):
-    def __init__(self, observer: Observer) -> None:
-        self._observer = observer
-
-    def progress(self, label: str, fraction: float) -> None:
-        self._observer.progress(label, fraction)
 
 
 def _cut_to(ours: Vocab, size: int) -> Vocab:

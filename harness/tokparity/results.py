@@ -37,16 +37,19 @@ class Failure:
     signal: str | None = None
 
 
+def as_text(raw: bytes) -> str | bytes:
+    """Decoded ids are compared as text if they are UTF-8, and stay bytes if not."""
+    try:
+        return raw.decode()
+    except UnicodeDecodeError:
+        return raw
+
+
 def portable(value: Any) -> Any:
     """An answer in the form that reports keep: bytes as text if they are UTF-8, else as `{"hex": ...}`."""
-    if isinstance(value, Failure):
-        return {"error": value.message}
-    if not isinstance(value, bytes):
-        return value
-    try:
-        return value.decode()
-    except UnicodeDecodeError:
-        return {"hex": value.hex()}
+    if isinstance(value, bytes):
+        return text if isinstance(text := as_text(value), str) else {"hex": value.hex()}
+    return {"error": value.message} if isinstance(value, Failure) else value
 
 
 def is_failure(result: Any) -> bool:

@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import itertools
 import re
 import tomllib
 import zlib
@@ -18,6 +19,7 @@ _BOMS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_BLOCK_CHARACTERS = 2**16
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -37,8 +39,22 @@ def _is_unmarked_utf16(start: bytes) -> bool:
     return len(start) >= 8 and not marked and any(not any(start[n::2]) and all(start[1 - n :: 2]) for n in (0, 1))
 
 
+def _refuse(surrogate: str, where: str, stands_for_byte: bool) -> None:
+    if not stands_for_byte:
+        require_unicode(surrogate, where)
+    raise TokparityError(
+        f"{where}: byte 0x{ord(surrogate) & 0xFF:02X} is not UTF-8. "
+        "Save the file as UTF-8, for example with `iconv -f ENCODING -t UTF-8`."
+    )
+
+
 def read_lines(path: Path) -> Iterator[str]:
     """Stream a file's lines with their endings. Only LF ends a line. gzip and a BOM are undone."""
+    return itertools.chain.from_iterable(read_blocks(path))
+
+
+def read_blocks(path: Path) -> Iterator[list[str]]:
+    """The same lines, many at a time."""
     number = 0
     try:
         with io.BufferedReader(io.FileIO(path), 2**20) as raw:
@@ -49,15 +65,15 @@ def read_lines(path: Path) -> Iterator[str]:
                 raise TokparityError(f"{path} looks like UTF-16 without a byte order mark. Save it as UTF-8.")
             encoding = next((name for bom, name in _BOMS if start.startswith(bom)), "utf-8-sig")
             errors = "surrogateescape" if encoding == "utf-8-sig" else "surrogatepass"
-            for number, line in enumerate(io.TextIOWrapper(stream, encoding, errors, newline="\n"), 1):
-                if not line.isascii() and (bad := _SURROGATE.search(line)):
-                    if errors == "surrogatepass":
-                        require_unicode(line, f"{path}, line {number}")
-                    raise TokparityError(
-                        f"{path}, line {number}: byte 0x{ord(bad[0]) & 0xFF:02X} is not UTF-8. "
-                        "Save the file as UTF-8, for example with `iconv -f ENCODING -t UTF-8`."
-                    )
-                yield line
+            text = io.TextIOWrapper(stream, encoding, errors, newline="\n")
+            while lines := text.readlines(_BLOCK_CHARACTERS):
+                whole = "".join(lines)
+                if not whole.isascii() and (bad := _SURROGATE.search(whole)):
+                    sound = whole.count("\n", 0, bad.start())
+                    yield lines[:sound]
+                    _refuse(bad[0], f"{path}, line {number + sound + 1}", stands_for_byte=errors == "surrogateescape")
+                number += len(lines)
+                yield lines
     except (OSError, EOFError, zlib.error, UnicodeError) as error:
         where = f"{path} past line {number}" if number else path
         reason = getattr(error, "strerror", None) or error

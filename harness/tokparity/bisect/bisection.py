@@ -42,7 +42,7 @@ class _Bisection:
         self._timeline, self._observer, self._shelf = timeline, observer, Shelf()
         subject = self._shelf.only(options)
         if not (options.ggufs or timeline.converts):
-            options = replace(options, ggufs=(str(subject.write(options.vocab_dir)),))
+            options = replace(options, ggufs=(subject.write(options.vocab_dir).label,))
         self._options, self._model = options, subject.reference.files
         self._prepared: tuple[str, Options] | None = None
         self._ends = Report()

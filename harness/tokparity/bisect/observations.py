@@ -6,7 +6,7 @@ from dataclasses import replace
 from tokparity.diagnose.order import rank
 from tokparity.diagnose.probe import Cause, Signature
 from tokparity.results import Difference
-from tokparity.run import Observer
+from tokparity.run import InnerObserver, Observer
 
 LOAD = Difference(check="load")
 _PER_CAUSE = 3
@@ -29,24 +29,19 @@ def outcome(difference: Difference | None) -> object:
     return "error" if difference.is_unanswered else [difference.result]
 
 
-class Observations(Observer):
+class Observations(InnerObserver):
     """Every difference of one run. An input that is absent was right."""
 
     def __init__(self, observer: Observer) -> None:
-        self._observer = observer
+        super().__init__(observer)
         self.seen: dict[str, Difference] = {}
         self.causes: dict[str, Sequence[Cause]] = {}
 
-    def say(self, message: str) -> None:
-        self._observer.say(message)
-
-    def progress(self, label: str, fraction: float) -> None:
-        self._observer.progress(label, fraction)
-
-    def differed(self, difference: Difference, causes: Sequence[Cause]) -> None:
-        key = key_of(difference)
-        self.seen.setdefault(key, difference)
-        self.causes.setdefault(key, causes)
+    def differed(self, differences: Sequence[Difference], causes: Sequence[Sequence[Cause]]) -> None:
+        for difference, its in zip(differences, causes, strict=True):
+            key = key_of(difference)
+            self.seen.setdefault(key, difference)
+            self.causes.setdefault(key, its)
 
 
 def candidates(old: Observations, new: Observations) -> list[list[Difference]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from tokparity.builtin import chain
 from tokparity.builtin.memo import Memo
@@ -89,7 +90,7 @@ class Decoder:
         self._on_piece, self._on_text = built[:fused], built[fused:]
         self._pieces, self._types, self._clean_spaces = pieces, types, clean_spaces
         self._unused = frozenset(i for i, token_type in enumerate(types) if token_type == TokenType.UNUSED)
-        self._later = Memo(self._piece_text)
+        self._first, self._later = Memo(partial(self._piece_text, first=True)), Memo(self._piece_text)
 
     def _piece_text(self, token_id: int, first: bool = False) -> str:
         if not 0 <= token_id < len(self._pieces):
@@ -104,7 +105,7 @@ class Decoder:
             ids = [token_id for token_id in ids if token_id not in self._unused]
         if not ids:
             return b""
-        text = self._piece_text(ids[0], first=True) + "".join(map(self._later.__getitem__, ids[1:]))
+        text = self._first[ids[0]] + "".join(map(self._later.__getitem__, ids[1:]))
         for step in self._on_text:
             text = step.edit(_escape(text.encode("utf-8", "surrogateescape")), True, False)
         return (_clean(text, _CLEAN_TEXT) if self._clean_spaces else text).encode("utf-8", "surrogateescape")

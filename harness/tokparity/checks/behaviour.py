@@ -1,6 +1,7 @@
 """The checks that ask the implementation: `ids`, `encode` and `decode`."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from tokparity.reference import Decoded, Facts
@@ -9,10 +10,14 @@ from tokparity.vocab import TokenType, Vocab
 from tokparity.vocab.pieces import restore_wordpiece
 
 
-def _difference(check: str, expected: Any, result: Any, **where: Any) -> Difference:
-    if isinstance(result, Failure) and result.kind != "error":
-        return Difference(check=result.kind, signal=result.signal, result=result.message or None, **where)
-    return Difference(check=check, expected=expected, result=portable(result), **where)
+def _answered(difference: Difference, result: Any) -> Difference:
+    """Fill in the result. A death is a kind of difference of its own."""
+    if type(result) is Failure and result.kind != "error":
+        return replace(
+            difference, check=result.kind, signal=result.signal, expected=None, result=result.message or None
+        )
+    difference.result = portable(result)
+    return difference
 
 
 def stored_pieces(vocab: Vocab, ids: Sequence[int]) -> list[bytes | Failure]:
@@ -34,7 +39,7 @@ def piece_differences(
                 "utf-8", "surrogateescape"
             )
         if result != expected.encode():
-            yield _difference("piece", expected, result, token_id=token_id)
+            yield _answered(Difference(check="piece", token_id=token_id, expected=expected), result)
 
 
 def encode_differences(
@@ -42,16 +47,22 @@ def encode_differences(
 ) -> Iterator[Difference]:
     if expected == results:
         return
+    flags = options._asdict()
     for text, ids, result in zip(texts, expected, results, strict=True):
         if ids != result:
-            yield _difference("encode", ids, result, text=text, **options._asdict())
+            yield _answered(Difference(check="encode", text=text, expected=ids, **flags), result)
 
 
 def decode_differences(
-    batch: Sequence[Ids], expected: Decoded, results: Sequence[bytes | Failure], single: bool = False
+    batch: Sequence[Ids], expected: Decoded, results: Sequence[str | bytes | Failure], single: bool = False
 ) -> Iterator[Difference]:
     """With `single`, each of `batch` is one id of the `ids` check."""
-    for index, (ids, plain, result) in enumerate(zip(batch, map(str.encode, expected.texts), results, strict=True)):
-        if result != plain and not expected.accepts(index, result):
-            where = {"token_id": ids[0]} if single else {"ids": ids}
-            yield _difference("detokenize" if single else "decode", expected.texts[index], result, **where)
+    if expected.texts == results:
+        return
+    for index, (ids, text, result) in enumerate(zip(batch, expected.texts, results, strict=True)):
+        if result == text or expected.accepts(index, result):
+            continue
+        if single:
+            yield _answered(Difference(check="detokenize", token_id=ids[0], expected=text), result)
+        else:
+            yield _answered(Difference(check="decode", ids=ids, expected=text), result)

@@ -1,8 +1,7 @@
 """The `metadata` check: a file's keys against the reference, by meaning, so that any correct converter passes."""
 
 import itertools
-import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from tokparity.builtin.charsmap import Charsmap
@@ -11,10 +10,9 @@ from tokparity.reference import Facts
 from tokparity.reference.merge_order import pieces_in_order
 from tokparity.results import Difference
 from tokparity.vocab import SPECIAL_TYPES, TokenType, Vocab, keys
-from tokparity.vocab.data import type_name
+from tokparity.vocab.data import DEFAULT_CLS, to_float32, type_name
 
 _FAMILIES = {"BPE": ("llama", "gpt2", "gemma4"), "WordPiece": ("bert",), "Unigram": ("t5",)}
-_LLAMA_CPP_CLS = 101
 
 
 def _differs(key: str, expected: Any, result: Any, token_id: int | None = None) -> Difference:
@@ -84,7 +82,7 @@ def _special_ids(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
     if vocab.family == "bert":
         # llama.cpp reads CLS from the BOS key, and its converter writes SEP under EOS too.
         cls, stated = expected.get("cls"), vocab.get(keys.SPECIAL_IDS["bos"])
-        if cls is not None and (_LLAMA_CPP_CLS if stated is None else stated) != cls:
+        if cls is not None and (DEFAULT_CLS if stated is None else stated) != cls:
             yield _differs(keys.SPECIAL_IDS["bos"], cls, stated)
     for role, key in keys.SPECIAL_IDS.items():
         wanted, stated, result = expected.get(role), vocab.get(key), vocab.special_id(role)
@@ -152,14 +150,9 @@ def _merges(facts: Facts, vocab: Vocab, key: str) -> Iterator[Difference]:
     yield from (_differs(key, ours, theirs) for ours, theirs in in_order if ours != theirs)
 
 
-def _float32(values: Sequence[float]) -> tuple[float, ...]:
-    layout = struct.Struct(f"{len(values)}f")
-    return layout.unpack(layout.pack(*values))
-
-
 def _scores(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
     """An added token is cut out before Unigram sees it, so converters are free in its score."""
-    for key, wanted in ((keys.SCORES, _float32(facts.scores)), (keys.X_SCORES, facts.scores)):
+    for key, wanted in ((keys.SCORES, to_float32(facts.scores)), (keys.X_SCORES, facts.scores)):
         if key not in vocab.fields and key == keys.SCORES:
             yield _differs(key, f"{len(wanted)} scores", None)
         for token_id, (ours, theirs) in enumerate(zip(wanted, vocab.get(key, ()), strict=False)):

@@ -1,6 +1,7 @@
 """`check` and `bisect`."""
 
 import argparse
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -35,6 +36,8 @@ class _Printing(Display):
 @contextmanager
 def _options(args: argparse.Namespace) -> Iterator[Options]:
     collect_garbage_rarely()
+    # Our own threads fill the cores that -j allows. Hugging Face's pool would take all, and waste a quarter.
+    os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
     for path in args.report:
         require_format(path)
     with corpus_paths(args.corpus) as corpora:

@@ -7,16 +7,16 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Self
-
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from typing import TYPE_CHECKING, Self
 
 from tokparity.notation import printable
 from tokparity.results import Run
 from tokparity.run import Observer, Options
 from tokparity.textfile import require_unicode
 from tokparity.workers import Limits
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 
 def print_lines(lines: Iterable[str]) -> None:
@@ -26,6 +26,17 @@ def print_lines(lines: Iterable[str]) -> None:
 
 def warn(message: str) -> None:
     print(f"WARN {printable(message)}", file=sys.stderr)
+
+
+def _started_bar() -> "Progress":
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    columns = (BarColumn(24), TaskProgressColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    bar.add_task("", total=1.001)
+    bar.start()
+    return bar
 
 
 class Display(Observer):
@@ -53,15 +64,7 @@ class Display(Observer):
         if not sys.stderr.isatty():
             return
         if self._bar is None:
-            columns = (
-                BarColumn(24),
-                TaskProgressColumn(),
-                TimeElapsedColumn(),
-                TextColumn("{task.description}", markup=False),
-            )
-            self._bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
-            self._bar.add_task("", total=1.001)
-            self._bar.start()
+            self._bar = _started_bar()
         self._bar.update(self._bar.task_ids[0], description=printable(label), completed=fraction)
 
     def finished(self, run: Run) -> None:

@@ -103,10 +103,11 @@ def detokenize(args: argparse.Namespace) -> int:
     if isinstance(result, Failure):
         _report_failure(result, f"ids=[{', '.join(words)}]")
         return 1
+    raw = result.encode() if isinstance(result, str) else result
     if sys.stdout.isatty():
-        print("\n".join(map(printable, result.decode(errors="backslashreplace").split("\n"))))
+        print("\n".join(map(printable, raw.decode(errors="backslashreplace").split("\n"))))
     else:
-        sys.stdout.buffer.write(result + b"\n")
+        sys.stdout.buffer.write(raw + b"\n")
         sys.stdout.buffer.flush()
     return 0
 

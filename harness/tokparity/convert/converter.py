@@ -12,10 +12,13 @@ from tokparity.corpus.edge_cases import EDGE_CASES
 from tokparity.errors import RefusedError, UnsupportedError
 from tokparity.notation import show
 from tokparity.reference import Reference
+from tokparity.results import as_text
 from tokparity.vocab import Vocab, keys
-from tokparity.vocab.header import Field, Kind
-from tokparity.vocab.write import write_new
+from tokparity.vocab.data import to_float32
+from tokparity.vocab.header import Field, Header, Kind, read_header
+from tokparity.vocab.write import header_if_written, write_new
 
+_EPSILON = Field(Kind.FLOAT32, to_float32([1e-5])[0])
 # Builds from 2024 demand these even when they load the vocabulary alone.
 _PLACEHOLDERS = {
     "context_length": Field(Kind.UINT32, 512),
@@ -23,8 +26,8 @@ _PLACEHOLDERS = {
     "feed_forward_length": Field(Kind.UINT32, 64),
     "block_count": Field(Kind.UINT32, 1),
     "attention.head_count": Field(Kind.UINT32, 1),
-    "attention.layer_norm_epsilon": Field(Kind.FLOAT32, 1e-5),
-    "attention.layer_norm_rms_epsilon": Field(Kind.FLOAT32, 1e-5),
+    "attention.layer_norm_epsilon": _EPSILON,
+    "attention.layer_norm_rms_epsilon": _EPSILON,
 }
 _FAMILY_PLACEHOLDERS = {
     "bert": {"attention.causal": Field(Kind.BOOL, False)},
@@ -39,7 +42,8 @@ class Conversion:
     warnings: list[str]
     repo: str | None
 
-    def write(self, path: Path) -> None:
+    def write(self, path: Path) -> Header:
+        """A file that already says the same is left alone, since writing takes many times as long as reading."""
         # Each family's name is also that of an architecture which llama.cpp knows.
         family = self.vocab.family
         fields = {
@@ -48,7 +52,11 @@ class Conversion:
         if self.repo:
             fields["general.name"] = Field(Kind.STRING, self.repo.rpartition("/")[2])
             fields["general.source.huggingface.repository"] = Field(Kind.STRING, self.repo)
-        write_new(path, family, {**fields, **self.vocab.fields})
+        fields |= self.vocab.fields
+        if header := header_if_written(path, family, fields):
+            return header
+        write_new(path, family, fields)
+        return read_header(path)
 
 
 def convert(reference: Reference, pre: str | None = None) -> Conversion:
@@ -92,7 +100,7 @@ def _try_out(vocab: Vocab, reference: Reference) -> None:
     for index, (text, ids) in enumerate(zip(texts, expected, strict=True)):
         if tokenizer.encode(text) != ids:
             raise UnsupportedError(f"it encodes {show(text)} as {show(ids)}, which its components do not explain")
-        if not decoded.accepts(index, tokenizer.decode(ids)):
+        if not decoded.accepts(index, as_text(tokenizer.decode(ids))):
             raise UnsupportedError(
                 f"its decoder gives {show(decoded.texts[index])} for {show(ids)}, which GGUF cannot express"
             )

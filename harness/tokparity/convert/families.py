@@ -1,13 +1,12 @@
 """The keys of each family's model: which family it is, and its merges, scores and limits."""
 
-import struct
 from typing import Any
 
 from tokparity.errors import UnsupportedError
 from tokparity.reference import Facts
 from tokparity.reference.merge_order import merge_alone, pair_ranks, pieces_in_order
 from tokparity.vocab import TokenType, keys
-from tokparity.vocab.data import MERGEABLE_TYPES, OUTSIDE_MODEL
+from tokparity.vocab.data import MERGEABLE_TYPES, OUTSIDE_MODEL, to_float32
 from tokparity.vocab.pieces import BYTE_CHARS, SPACE
 
 
@@ -59,11 +58,6 @@ def model_keys(facts: Facts, family: str, size: int) -> dict[str, Any]:
         keys.X_IGNORE_MERGES: facts.model.get("ignore_merges") or None,
         keys.X_UNKNOWN: None if unknown == "fuse" or _spells_every_byte(facts) else unknown,
     }
-
-
-def to_float32(values: list[float]) -> list[float]:
-    layout = struct.Struct(f"{len(values)}f")
-    return list(layout.unpack(layout.pack(*values)))
 
 
 def _merges(facts: Facts) -> list[str]:

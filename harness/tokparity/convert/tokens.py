@@ -8,10 +8,9 @@ from tokparity.convert.components import normalizer_steps
 from tokparity.errors import UnsupportedError
 from tokparity.reference import Facts
 from tokparity.vocab import TEXT, TokenType, keys
+from tokparity.vocab.data import DEFAULT_CLS
 from tokparity.vocab.header import MAX_STRINGS
 from tokparity.vocab.pieces import padding, restore_wordpiece, store_wordpiece
-
-_LLAMA_CPP_CLS = 101
 
 
 def piece_keys(facts: Facts, family: str) -> dict[str, Any]:
@@ -36,8 +35,8 @@ def special_keys(facts: Facts, family: str) -> dict[str, Any]:
     if family == "bert":
         flags, plain = {}, len(facts.prefix) == len(facts.suffix) == 1
         # llama.cpp reads CLS from the BOS key and defaults it to 101, so any other id must be stated there.
-        if "bos" in ids or ids.get("cls", _LLAMA_CPP_CLS) != _LLAMA_CPP_CLS:
-            ids["bos"] = ids.get("cls", ids.get("bos", _LLAMA_CPP_CLS))
+        if "bos" in ids or ids.get("cls", DEFAULT_CLS) != DEFAULT_CLS:
+            ids["bos"] = ids.get("cls", ids.get("bos", DEFAULT_CLS))
     else:
         flags = {keys.ADD_BOS: bool(facts.prefix), keys.ADD_EOS: bool(facts.suffix)}
         plain = len(facts.prefix) <= 1 and len(facts.suffix) <= 1

@@ -2,13 +2,14 @@
 
 import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import orjson
 
 from tokparity.errors import TokparityError
-from tokparity.textfile import read_lines, require_unicode
+from tokparity.textfile import read_blocks, read_lines, require_unicode
 
 UNITS = ("line", "paragraph", "file")
 
@@ -26,19 +27,17 @@ def corpus_files(path: Path) -> list[Path]:
 
 
 def read_corpus(path: Path, unit: str = "line") -> Iterator[str]:
-    empty = True
-    for file in corpus_files(path):
-        for text in _read_file(file, unit):
-            empty = False
-            yield text
-    if empty:
+    texts = itertools.chain.from_iterable(_read_file(file, unit) for file in corpus_files(path))
+    first = next(texts, None)
+    if first is None:
         raise TokparityError(f"the corpus {path} holds no text. Pass one that does, or leave it out.")
+    return itertools.chain([first], texts)
 
 
 def _read_file(path: Path, unit: str) -> Iterator[str]:
-    lines = read_lines(path)
     if path.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson")):
-        return _json_texts(lines, path)
+        return itertools.chain.from_iterable(_json_blocks(path))
+    lines = read_lines(path)
     if unit == "file":
         return iter(["".join(lines)])
     bare = (line[:-2] if line.endswith("\r\n") else line.removesuffix("\n") for line in lines)
@@ -47,16 +46,23 @@ def _read_file(path: Path, unit: str) -> Iterator[str]:
     return filter(None, bare)
 
 
-def _json_texts(lines: Iterator[str], path: Path) -> Iterator[str]:
-    for number, line in enumerate(lines, 1):
-        try:
-            value = orjson.loads(line)
-        except ValueError:
-            value = None
-        if isinstance(text := value.get("text") if isinstance(value, dict) else value, str):
-            yield text
-        elif line.strip():
-            yield _json_text(line, f"{path}, line {number}")
+def _json_blocks(path: Path) -> Iterator[Iterable[str]]:
+    first = 1
+    for lines in read_blocks(path):
+        yield _plain_json_texts(lines) or (
+            _json_text(line, f"{path}, line {number}") for number, line in enumerate(lines, first) if line.strip()
+        )
+        first += len(lines)
+
+
+def _plain_json_texts(lines: list[str]) -> list[str] | None:
+    """The quick way. None if any line needs a closer look."""
+    try:
+        values = list(map(orjson.loads, itertools.filterfalse(str.isspace, lines)))
+    except ValueError:
+        return None
+    texts: list[Any] = [value.get("text") if type(value) is dict else value for value in values]
+    return texts if set(map(type, texts)) == {str} else None
 
 
 def _json_text(line: str, where: str) -> str:

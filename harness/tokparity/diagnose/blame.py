@@ -1,11 +1,12 @@
 """Whose fault a difference is, by the experiments that docs/findings.md lists."""
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Container, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from tokparity.diagnose.edits import edits
-from tokparity.diagnose.probe import Case, Probe, by_input, ids_of
+from tokparity.diagnose.probe import Probe, Symptom, by_input, ids_of
 from tokparity.errors import UnsupportedError
 from tokparity.impls.interface import Side
 from tokparity.reference import Reference
@@ -55,36 +56,36 @@ class Judge:
         """Whether the file differs from our conversion in anything that a text could depend on."""
         return bool(self._suspects)
 
-    def verdicts(self, cases: Sequence[Case]) -> list[list[Verdict]]:
+    def verdicts(self, cases: Sequence[Symptom]) -> list[tuple[Verdict, ...]]:
         """Two for a case where both the file and the runtime are wrong."""
-        found = {index: [verdict] for index, verdict in self.file_or_view(cases).items()}
-        rest = [index for index in range(len(cases)) if index not in found]
+        found: dict[int, tuple[Verdict, ...]] = {at: (verdict,) for at, verdict in self.file_or_view(cases).items()}
+        rest = _without(range(len(cases)), found)
         if self.ours is not None and rest:
             faithful = self._right(_STANDARD, self.ours, cases, rest)
-            found |= {index: [Verdict("implementation")] for index in faithful}
-            beyond = [index for index in rest if index not in found]
-            found |= {index: [Verdict("format")] for index in self._right("builtin", self.ours, cases, beyond)}
+            found |= dict.fromkeys(faithful, (Verdict("implementation"),))
+            found |= dict.fromkeys(
+                self._right("builtin", self.ours, cases, _without(rest, found)), (Verdict("format"),)
+            )
             if self._suspects:
-                also = set(faithful) - set(self._right(_STANDARD, self._probe.vocab, cases, faithful))
-                for index, guilty in self._keys(_STANDARD, cases, sorted(also)).items():
-                    found[index].append(Verdict("file", guilty))
-        return [found.get(index, [Verdict("unknown")]) for index in range(len(cases))]
+                also = _without(faithful, set(self._right(_STANDARD, self._probe.vocab, cases, faithful)))
+                for index, guilty in self._keys(_STANDARD, cases, also).items():
+                    found[index] += (Verdict("file", guilty),)
+        return list(map(found.get, range(len(cases)), itertools.repeat((Verdict("unknown"),))))
 
-    def file_or_view(self, cases: Sequence[Case]) -> dict[int, Verdict]:
+    def file_or_view(self, cases: Sequence[Symptom]) -> dict[int, Verdict]:
         """The first two experiments, for the cases that they decide."""
         found: dict[int, Verdict] = {}
         for view in self._probe.reference.other_views() if cases else ():
-            rest = [index for index in range(len(cases)) if index not in found]
-            found |= {index: Verdict("reference", view=view.name) for index in self._agreeing(view, cases, rest)}
-        rest = [index for index in range(len(cases)) if index not in found]
-        side = self._probe.open(None, self._grafted(self._suspects)) if rest and self._suspects else None
-        if side is not None:
+            agreeing = self._agreeing(view, cases, _without(range(len(cases)), found))
+            found |= dict.fromkeys(agreeing, Verdict("reference", view=view.name))
+        if len(found) == len(cases) or not self._suspects:
+            return found
+        rest = _without(range(len(cases)), found)
+        if side := self._probe.open(None, self._grafted(self._suspects)):
             # Keys are tried one by one only where all of ours together make any difference.
-            now = _results(side, cases, rest)
+            now = _results(side, _differences(cases, rest))
             rest = [index for index, result in zip(rest, now, strict=True) if result != cases[index].difference.result]
-        if self._suspects:
-            found |= {index: Verdict("file", guilty) for index, guilty in self._keys(None, cases, rest).items()}
-        return found
+        return found | {index: Verdict("file", guilty) for index, guilty in self._keys(None, cases, rest).items()}
 
     def refusal(self) -> Verdict:
         """For a file that the implementation will not load."""
@@ -100,48 +101,49 @@ class Judge:
         assert self.good is not None
         return graft(self._probe.vocab, self.good, taken)
 
-    def _keys(self, spec: str | None, cases: Sequence[Case], among: list[int]) -> dict[int, tuple[str, ...]]:
+    def _keys(self, spec: str | None, cases: Sequence[Symptom], among: list[int]) -> dict[int, tuple[str, ...]]:
         def right(taken: tuple[str, ...], places: list[int]) -> list[int]:
             return self._right(spec, self._grafted(taken), cases, places) if places else []
 
         return _guilty_keys(self._suspects, right, among)
 
-    def _right(self, spec: str | None, vocab: Vocab, cases: Sequence[Case], among: list[int]) -> list[int]:
+    def _right(self, spec: str | None, vocab: Vocab, cases: Sequence[Symptom], among: list[int]) -> list[int]:
         side = self._probe.open(spec, vocab) if among else None
         if side is None:
             return []
-        right, unclear = [], []
-        for index, result in zip(among, _results(side, cases, among), strict=True):
-            difference = cases[index].difference
+        right, unclear, given = [], [], _differences(cases, among)
+        for index, difference, result in zip(among, given, _results(side, given), strict=True):
             # Where the question is a crash or an error, any answer is right.
             if result == difference.expected or (difference.is_unanswered and not is_failure(result)):
                 right.append(index)
             elif cases[index].edit and result != difference.result:
                 unclear.append(index)
-        again = self._probe.again([cases[index].difference for index in unclear], side)
+        again = self._probe.again(_differences(cases, unclear), side)
         pairs = zip(unclear, again, strict=True)
         return sorted(right + [index for index, now in pairs if not (now and self._repeats(cases[index], now))])
 
-    def _repeats(self, case: Case, now: Difference) -> bool:
+    def _repeats(self, case: Symptom, now: Difference) -> bool:
         found = edits(now, self._probe.reference.facts)
         return any(e == case.edit or e.of == "error" or (case.edit and e.of == case.edit.of == "text") for e in found)
 
-    def _agreeing(self, view: Reference, cases: Sequence[Case], among: list[int]) -> list[int]:
+    def _agreeing(self, view: Reference, cases: Sequence[Symptom], among: list[int]) -> list[int]:
         """The cases whose result is what `view` says, where that view is to be believed."""
-        among = [index for index in among if self._is_believed(view, cases[index].difference)]
-        given = [cases[index].difference for index in among]
+        if view.name == "sentencepiece":  # It has no decoding of its own.
+            among = [index for index in among if cases[index].difference.text]
+        given = _differences(cases, among)
         try:
             said: list[object] = by_input(given, view.encode, lambda batch: view.decode(batch).texts)
         except UnsupportedError:
             return []
-        return [index for index, d, answer in zip(among, given, said, strict=True) if d.result == answer]
+        answers = zip(among, given, said, strict=True)
+        return [index for index, d, answer in answers if d.result == answer and self._is_believed(view, d)]
 
     def _is_believed(self, view: Reference, difference: Difference) -> bool:
         facts, text = self._probe.reference.facts, difference.text
         if difference.is_unanswered:
             return False
         if view.name == "sentencepiece":
-            return bool(text) and not any(token.content in (text or "") for token in facts.added.values())
+            return not any(token.content in (text or "") for token in facts.added.values())
         if text is None and max(ids_of(difference), default=0) >= len(view.facts.pieces):
             return False
         if view.name == "auto":
@@ -152,8 +154,16 @@ class Judge:
         return difference.parse_special or not facts.scores or not any(token in text for token in controls)
 
 
-def _results(side: Side, cases: Sequence[Case], among: list[int]) -> list[object]:
-    answers: list[object] = by_input([cases[index].difference for index in among], side.encode, side.decode)
+def _without(places: Iterable[int], decided: Container[int]) -> list[int]:
+    return list(itertools.filterfalse(decided.__contains__, places))
+
+
+def _differences(cases: Sequence[Symptom], among: list[int]) -> list[Difference]:
+    return [cases[index].difference for index in among]
+
+
+def _results(side: Side, given: list[Difference]) -> list[object]:
+    answers: list[object] = by_input(given, side.encode, side.decode)
     return list(map(portable, answers))
 
 

@@ -1,16 +1,19 @@
 """Give each difference its causes. The work is bounded by a constant multiple of the inputs'."""
 
+import itertools
 from collections.abc import Sequence
 from functools import lru_cache
 
 from tokparity.diagnose.blame import Judge, Verdict
 from tokparity.diagnose.crashes import CrashSymptoms
-from tokparity.diagnose.probe import Case, Cause, Probe, Signature, Symptom, signature
+from tokparity.diagnose.probe import Cause, Probe, Signature, Symptom, signature
 from tokparity.diagnose.sequences import sequence_symptoms
 from tokparity.diagnose.texts import TextSymptoms
 from tokparity.results import Difference, EncodeOptions
 from tokparity.vocab import keys
 from tokparity.vocab.data import type_name
+
+_ENCODE = signature(check="encode")
 
 
 def _unclassified(difference: Difference) -> Cause:
@@ -29,36 +32,53 @@ class Classifier:
         """Every difference gets at least one cause."""
         if not self._enabled:
             return [[_unclassified(difference)] for difference in differences]
-        causes: list[list[Cause]] = [[] for _ in differences]
-        symptoms: dict[int, Sequence[Symptom | None]] = {}
-        texts: dict[EncodeOptions, list[int]] = {}
-        sequences = []
-        for index, difference in enumerate(differences):
-            if difference.check in ("load", "metadata", "piece"):
-                causes[index].append(self._stored(difference))
-            elif difference.check == "encode":
-                texts.setdefault(difference.options, []).append(index)
-            elif difference.check in ("decode", "detokenize"):
-                sequences.append(index)
-            else:
-                symptoms[index] = [self._crash(difference)]
-        for options, places in texts.items():
-            # What the file's keys put right is its fault as a whole, and needs no cores.
-            whole = self.judge.file_or_view([Case(differences[i]) for i in places if self.judge.has_suspects])
-            files = {places[at]: verdict for at, verdict in whole.items() if verdict.blame == "file"}
-            for index, verdict in files.items():
-                causes[index].append(_cause(Symptom(Case(differences[index]), {"check": "encode"}), verdict))
-            rest = [index for index in places if index not in files]
-            symptoms.update(zip(rest, self._encode([differences[index] for index in rest], options), strict=True))
-        decoded = sequence_symptoms(self.probe, [differences[index] for index in sequences])
-        symptoms.update(zip(sequences, decoded, strict=True))
-        distinct = {id(symptom): symptom for found in symptoms.values() for symptom in found if symptom}
-        verdicts = self.judge.verdicts([case for case, _ in distinct.values()])
-        judged = {key: [_cause(distinct[key], v) for v in found] for key, found in zip(distinct, verdicts, strict=True)}
-        for index, found in symptoms.items():
-            for symptom in found or [None]:
-                causes[index] += judged[id(symptom)] if symptom else [_unclassified(differences[index])]
-        return causes
+        groups: dict[str | EncodeOptions, list[Difference]] = {}
+        for difference in differences:
+            groups.setdefault(difference.options if difference.check == "encode" else difference.check, []).append(
+                difference
+            )
+        found = {kind: self._alike(group) for kind, group in groups.items()}
+        if len(found) == 1:
+            return found.popitem()[1]
+        places = {id(d): causes for kind in groups for d, causes in zip(groups[kind], found[kind], strict=True)}
+        return [places[id(difference)] for difference in differences]
+
+    def _alike(self, differences: list[Difference]) -> list[list[Cause]]:
+        """They are of one kind, and have the same flags."""
+        kind = differences[0].check
+        if kind in ("load", "metadata", "piece"):
+            return [[self._stored(difference)] for difference in differences]
+        if kind in ("decode", "detokenize"):
+            return self._blamed(differences, sequence_symptoms(self.probe, differences))
+        if kind != "encode":
+            return self._blamed(differences, [[self._crash(difference)] for difference in differences])
+        # What the file's keys put right is its fault as a whole, and needs no cores.
+        whole = [Symptom(difference, _ENCODE) for difference in differences if self.judge.has_suspects]
+        files = {at: verdict for at, verdict in self.judge.file_or_view(whole).items() if verdict.blame == "file"}
+        rest = [difference for at, difference in enumerate(differences) if at not in files]
+        others = iter(self._blamed(rest, self._encode(rest, differences[0].options)))
+        return [
+            [Cause(_signature(_ENCODE, files[at]), difference)] if at in files else next(others)
+            for at, difference in enumerate(differences)
+        ]
+
+    def _blamed(self, differences: list[Difference], symptoms: Sequence[Sequence[Symptom | None]]) -> list[list[Cause]]:
+        """Many texts share one core, which is judged once."""
+        flat = list(filter(None, itertools.chain.from_iterable(symptoms)))
+        distinct = dict(zip(map(id, flat), flat, strict=True))
+        verdicts = self.judge.verdicts(list(distinct.values()))
+        judged = {
+            key: [Cause(_signature(features, verdict), example) for verdict in its]
+            for (key, (example, features, _)), its in zip(distinct.items(), verdicts, strict=True)
+        }
+
+        def causes(difference: Difference, found: Sequence[Symptom | None]) -> list[Cause]:
+            return [c for s in found or [None] for c in (judged[id(s)] if s else [_unclassified(difference)])]
+
+        return [
+            judged[id(found[0])] if len(found) == 1 and found[0] else causes(difference, found)
+            for difference, found in zip(differences, symptoms, strict=True)
+        ]
 
     def _stored(self, difference: Difference) -> Cause:
         """A wrong key is the file's fault. So is a wrong piece, unless the file has it right."""
@@ -71,10 +91,6 @@ class Classifier:
             return Cause(signature(check="piece", blame="file", key=keys.TOKENS), difference)
         token = type_name(self.probe.reference.facts.types[difference.token_id or 0])
         return Cause(signature(check="piece", blame="implementation", token=token), difference)
-
-
-def _cause(symptom: Symptom, verdict: Verdict) -> Cause:
-    return Cause(_signature(tuple(symptom.features.items()), verdict), symptom.case.difference)
 
 
 @lru_cache(maxsize=4096)

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from tokparity.diagnose.encode_features import LONG, char_class
-from tokparity.diagnose.probe import Case, Probe, Symptom, ids_of
+from tokparity.diagnose.probe import Probe, Symptom, ids_of, signature
 from tokparity.results import Difference
 
 _EXACT = 20
@@ -68,8 +68,7 @@ class CrashSymptoms:
                 return None
             self._cores.append(core)
         operation = "decode" if core.text is None else "encode"
-        features = {"check": core.check, "signal": core.signal, "operation": operation, "input": _trigger(core)}
-        return Symptom(Case(core), features)
+        return Symptom(core, signature(check=core.check, signal=core.signal, operation=operation, input=_trigger(core)))
 
 
 def _explains(core: Difference, crash: Difference) -> bool:

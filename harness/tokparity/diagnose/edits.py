@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections import Counter
+from functools import lru_cache
 
 from tokparity.diagnose.probe import Edit, ids_of
 from tokparity.reference import Facts
@@ -10,19 +11,41 @@ from tokparity.results import Difference
 
 _NOT_TEXT = re.compile("[\ufffd\udc80-\udcff]+")
 _MARKER = re.compile(r"(▁)+|[!-/:-@\[-`{-~]{1,2}")
+_SHORT = 100
+_SHAPES = bytes(byte if byte in b" .,!?'nt" else ord("x") for byte in range(256))
+"""Keeps only the characters that `_place` tells apart."""
 
 
-def edits(difference: Difference, facts: Facts) -> set[Edit]:
-    """Never empty."""
-    result = difference.result
+def edits(difference: Difference, facts: Facts) -> tuple[Edit, ...]:
+    """Sorted, and never empty."""
+    expected, result, ids = difference.expected, difference.result, ids_of(difference)
+    if (
+        type(result) is str
+        and difference.check in ("decode", "detokenize")
+        and len(expected) <= _SHORT
+        and expected.replace(" ", "") == result.replace(" ", "")
+        and "\ufffd" not in expected
+        and facts.added.keys().isdisjoint(ids)
+    ):
+        return _edits_of_shapes(expected.encode().translate(_SHAPES), result.encode().translate(_SHAPES))
     if difference.is_unanswered:
-        return {Edit("error", "omits", "anywhere")}
+        return (Edit("error", "omits", "anywhere"),)
     if isinstance(result, dict):
         result = bytes.fromhex(result["hex"]).decode("utf-8", "surrogateescape")
-    # Broken characters are all alike here. If they are the only difference, the last line says so.
-    expected, result = _NOT_TEXT.sub("\ufffd", difference.expected), _NOT_TEXT.sub("\ufffd", result)
+    added = [text.replace(" ", "") for i in facts.added.keys() & ids if (text := facts.pieces[i])]
+    # Broken characters are all alike here. If they are the only difference, that is the edit.
+    return text_edits(_NOT_TEXT.sub("\ufffd", expected), _NOT_TEXT.sub("\ufffd", result), added)
+
+
+@lru_cache(maxsize=20_000)
+def _edits_of_shapes(expected: bytes, result: bytes) -> tuple[Edit, ...]:
+    """A runtime that spaces wrongly does so in a great many short texts, which come in few shapes."""
+    return text_edits(expected.decode(), result.decode(), [])
+
+
+def text_edits(expected: str, result: str, added: list[str]) -> tuple[Edit, ...]:
+    """`added` are the added tokens among the ids, without their spaces."""
     ours, theirs = expected.replace(" ", ""), result.replace(" ", "")
-    added = [text.replace(" ", "") for i in set(ids_of(difference)) if i in facts.added and (text := facts.pieces[i])]
     found, our_gaps, their_gaps = set(), _gaps(expected), _gaps(result)
     if ours != theirs:
         start = _shared(ours, theirs)
@@ -36,7 +59,7 @@ def edits(difference: Difference, facts: Facts) -> set[Edit]:
     for at in {at for at, _ in our_gaps.items() ^ their_gaps.items()}:
         action = "adds" if their_gaps.get(at, 0) > our_gaps.get(at, 0) else "omits"
         found.add(Edit("space", action, _place(ours, at, added, action)))
-    return found or {Edit("text", "replaces", "broken characters")}
+    return tuple(sorted(found)) or (Edit("text", "replaces", "broken characters"),)
 
 
 def _shared(one: str, other: str) -> int:

@@ -1,6 +1,7 @@
 """The total order under which examples shrink: shorter first, then plainer."""
 
 import string
+from collections.abc import Sequence
 from typing import Any
 
 from tokparity.results import Difference
@@ -35,3 +36,11 @@ def rank(difference: Difference) -> tuple[Any, ...]:
 
 def is_smaller(first: Difference, second: Difference) -> bool:
     return size_of(first) <= size_of(second) and rank(first) < rank(second)
+
+
+def smallest(differences: Sequence[Difference]) -> Difference:
+    """The first of equals."""
+    sizes = list(map(size_of, differences))
+    least = min(sizes)
+    shortest = {id(d): d for d, size in zip(differences, sizes, strict=True) if size == least}
+    return min(shortest.values(), key=rank)

@@ -1,6 +1,6 @@
 """What diagnosis may ask. `run` hands one in."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -31,19 +31,13 @@ class Edit(NamedTuple):
     place: str
 
 
-class Case(NamedTuple):
-    """What blame is asked about."""
-
-    difference: Difference
-    edit: Edit | None = None
-    """For decoding, the one edit in question. A side is right if it does not make it, whatever else it does."""
-
-
 class Symptom(NamedTuple):
     """A cause before it is blamed."""
 
-    case: Case
-    features: Mapping[str, Any]
+    difference: Difference
+    features: Signature
+    edit: Edit | None = None
+    """For decoding, the one edit in question. A side is right if it does not make it, whatever else it does."""
 
 
 Symptoms = list[Symptom | None]
@@ -92,17 +86,21 @@ def by_input(
     decode: Callable[[list[Ids]], Sequence[Answer]],
 ) -> list[Answer]:
     """The answer for the text or ids of each difference, asked in as few batches as can be, and each only once."""
-    groups: dict[EncodeOptions | None, dict[int, Difference]] = {}
-    for difference in differences:
-        groups.setdefault(None if difference.text is None else difference.options, {})[id(difference)] = difference
+    distinct = dict(zip(map(id, differences), differences, strict=True))
+    groups: dict[EncodeOptions | None, list[Difference]] = {None: [d for d in distinct.values() if d.text is None]}
+    for difference in distinct.values():
+        if difference.text is not None:
+            groups.setdefault(difference.options, []).append(difference)
     found: dict[int, Answer] = {}
     for options, group in groups.items():
         if options is None:
-            answers = decode(list(map(ids_of, group.values())))
+            answers = decode([d.ids or ids_of(d) for d in group]) if group else []
         else:
-            answers = encode([difference.text or "" for difference in group.values()], options)
-        found.update(zip(group, answers, strict=True))
-    return [found[id(difference)] for difference in differences]
+            answers = encode([difference.text or "" for difference in group], options)
+        if len(group) == len(differences):
+            return list(answers)
+        found.update(zip(map(id, group), answers, strict=True))
+    return list(map(found.__getitem__, map(id, differences)))
 
 
 def ids_of(difference: Difference) -> Ids:

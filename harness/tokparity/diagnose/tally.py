@@ -1,15 +1,17 @@
 """Count differences by cause, in memory that does not grow with their number."""
 
 import hashlib
+import operator
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from tokparity.diagnose.order import is_smaller
+from tokparity.diagnose.order import smallest
 from tokparity.diagnose.probe import Cause, Signature
 from tokparity.results import Difference
 
 KINDS = ("load", "metadata", "piece", "detokenize", "encode", "decode", "crash", "timeout")
+_SIGNATURE = operator.itemgetter(0)
 
 
 @dataclass
@@ -33,28 +35,45 @@ class Tally:
         self._counts: Counter[tuple[str, frozenset[Signature]]] = Counter()
         self._seen = 0
 
-    def add(self, difference: Difference, causes: Sequence[Cause], own: bool = False, fixed: bool = False) -> None:
+    def add(
+        self,
+        differences: Sequence[Difference],
+        causes: Sequence[Sequence[Cause]],
+        own: bool = False,
+        fixed: bool = False,
+    ) -> None:
         """`own` is for the user's texts, and `fixed` for inputs that no seed and no corpus changes."""
-        kind = difference.check
-        for signature, example in causes:
-            group = self.groups.get(signature) or self.groups.setdefault(signature, Group(example))
-            if example is not group.example and is_smaller(example, group.example):
-                group.example = example
-            if ("class", "recent") in signature:
-                group.characters.add(max(example.text or " "))
-        signatures = frozenset(cause.signature for cause in causes)
-        self._counts[kind, signatures] += 1
-        self._seen += 1
-        for group in map(self.groups.__getitem__, signatures):
-            group.count += 1
-            group.checks.add(difference.found_by)
-            group.corpus_count += own
-            group.extent[kind] += fixed
-            if kind in ("metadata", "piece"):
-                told = ascii((difference.token_id, difference.expected, difference.result))
+        # Those that are alike are counted together, since a shard has thousands of differences and few causes.
+        alike: dict[tuple[str, bool, bool, tuple[Signature, ...]], list[int]] = {}
+        for place, (d, its) in enumerate(zip(differences, causes, strict=True)):
+            key = (d.check, d.text is None, d.token_id is None, tuple(map(_SIGNATURE, its)))
+            (alike.get(key) or alike.setdefault(key, [])).append(place)
+        touched: dict[tuple[Signature, str], list[int]] = {}
+        for (kind, _, _, signatures), places in alike.items():
+            for at, signature in enumerate(signatures):
+                self._show(signature, [causes[place][at].example for place in places])
+            self._counts[kind, frozenset(signatures)] += len(places)
+            for signature in set(signatures):
+                self.groups[signature].checks.add(differences[places[0]].found_by)
+                touched.setdefault((signature, kind), []).extend(places)
+        for (signature, kind), places in touched.items():
+            group = self.groups[signature]
+            group.count += len(places)
+            group.corpus_count += own * len(places)
+            group.extent[kind] += fixed * len(places)
+            places.sort()
+            first = group.first.setdefault(kind, [])
+            first += [(self._seen + place, differences[place]) for place in places[: self._max_errors - len(first)]]
+            for d in map(differences.__getitem__, places) if kind in ("metadata", "piece") else ():
+                told = ascii((d.token_id, d.expected, d.result))
                 group.digest = hashlib.sha256(group.digest + told.encode()).digest()
-            if len(first := group.first.setdefault(kind, [])) < self._max_errors:
-                first.append((self._seen, difference))
+        self._seen += len(differences)
+
+    def _show(self, signature: Signature, examples: list[Difference]) -> None:
+        group = self.groups.setdefault(signature, Group(examples[0]))
+        group.example = smallest([group.example, *examples])
+        if ("class", "recent") in signature:
+            group.characters.update(max(example.text or " ") for example in examples)
 
     def lines(self, excused: set[Signature]) -> tuple[list[Difference], dict[str, int]]:
         """The first differences of each kind that have a cause outside `excused`, and how many more there are."""

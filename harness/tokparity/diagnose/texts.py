@@ -6,12 +6,13 @@ from typing import Any
 
 from tokparity.diagnose.cores import CoreFinder, run_searches
 from tokparity.diagnose.encode_features import EncodeFeatures
-from tokparity.diagnose.probe import Case, Probe, Symptom, Symptoms
+from tokparity.diagnose.probe import Probe, Symptom, Symptoms, signature
 from tokparity.results import Difference, EncodeOptions
 
 _BASE_BUDGET = 20_000
 _BUDGET_PER_TEXT = 20
-_AROUND = {"check": "encode", "stage": "post-processor"}
+_AROUND = signature(check="encode", stage="post-processor")
+_AROUND_VARIES = signature(**dict(_AROUND), action="varies")
 
 
 class TextSymptoms:
@@ -23,7 +24,7 @@ class TextSymptoms:
         if options == bare or not failing or not probe.side.allows(bare):
             return self._cores(failing, options)
         (around,) = probe.encode([""], options)
-        template: Symptoms = [Symptom(Case(around), _AROUND)] if around and around.check == "encode" else []
+        template: Symptoms = [Symptom(around, _AROUND)] if around and around.check == "encode" else []
         prefix, suffix = probe.reference.facts.prefix, probe.reference.facts.suffix
         wrapper = around.result if around else prefix + suffix
         without = probe.encode([difference.text or "" for difference in failing], bare)
@@ -35,7 +36,7 @@ class TextSymptoms:
             if _wraps(difference.result, wrapper, body):
                 found.append(symptoms + template)
             else:
-                found.append([*symptoms, Symptom(Case(difference), _AROUND | {"action": "varies"})])
+                found.append([*symptoms, Symptom(difference, _AROUND_VARIES)])
         return found
 
     def _cores(self, failing: list[Difference], options: EncodeOptions) -> list[Symptoms]:
@@ -54,7 +55,7 @@ class TextSymptoms:
         for core, other in zip(distinct, parsed, strict=True):
             kept = other if other and (other.expected, other.result) == (core.expected, core.result) else core
             flag = {} if kept.parse_special else {"parse_special": False}
-            symptoms[core.text] = Symptom(Case(kept), {"check": "encode", **self._features.features(kept), **flag})
+            symptoms[core.text] = Symptom(kept, signature(check="encode", **self._features.features(kept), **flag))
         return [[symptoms[core.text] if core else None for core in cores] for cores in found]
 
 

@@ -13,7 +13,7 @@ from tokparity.impls.interface import OPERATIONS, PROTOCOL
 from tokparity.impls.quarantine import Quarantine
 from tokparity.impls.spec import Runtime
 from tokparity.notation import show
-from tokparity.results import EncodeOptions, Failure, Ids
+from tokparity.results import EncodeOptions, Failure, Ids, as_text
 from tokparity.workers import Limits, Worker, WorkerDiedError
 
 _LOAD_SECONDS = 120
@@ -69,14 +69,18 @@ class Client:
 
     def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids | Failure]:
         results = self._answers({"op": "encode", **options._asdict()}, "texts", texts)
-        answers = [result if type(result) is list else self._failure(result, "a list of ids") for result in results]
-        # In one pass over the batch, since 1.0 and true would compare equal to 1.
-        if wrong := set(map(type, itertools.chain.from_iterable(a for a in answers if type(a) is list))) - {int}:
+        answers = lists = results
+        if set(map(type, results)) != {list}:
+            answers = [result if type(result) is list else self._failure(result, "a list of ids") for result in results]
+            lists = [answer for answer in answers if type(answer) is list]
+        # 1.0 and true would compare equal to 1.
+        if wrong := set(map(type, itertools.chain.from_iterable(lists))) - {int}:
             self._broken(f"an id is a {wrong.pop().__name__}, not a whole number")
         return answers
 
-    def decode(self, batch: Sequence[Ids]) -> list[bytes | Failure]:
-        return [r.encode() if type(r) is str else self._bytes(r) for r in self._answers({"op": "decode"}, "ids", batch)]
+    def decode(self, batch: Sequence[Ids]) -> list[str | bytes | Failure]:
+        results = self._answers({"op": "decode"}, "ids", batch)
+        return [result if type(result) is str else self._text(result) for result in results]
 
     def pieces(self, ids: Sequence[int]) -> list[bytes | Failure]:
         return list(map(self._bytes, self._answers({"op": "piece"}, "ids", ids)))
@@ -97,6 +101,9 @@ class Client:
         except (ValueError, TypeError):
             pass
         return self._failure(result, "a string or a list of bytes")
+
+    def _text(self, result: Any) -> str | bytes | Failure:
+        return as_text(raw) if isinstance(raw := self._bytes(result), bytes) else raw
 
     def _failure(self, result: Any, wanted: str) -> Failure:
         if isinstance(result, dict) and "error" in result:

@@ -16,4 +16,5 @@ class Side(Protocol):
 
     def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids | Failure]: ...
 
-    def decode(self, batch: Sequence[Ids]) -> list[bytes | Failure]: ...
+    def decode(self, batch: Sequence[Ids]) -> list[str | bytes | Failure]:
+        """Bytes only where they are not UTF-8."""

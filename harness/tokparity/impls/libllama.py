@@ -9,7 +9,7 @@ from array import array
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
-from ctypes import c_bool, c_char_p, c_int, c_int32, c_void_p
+from ctypes import byref, c_bool, c_char_p, c_int, c_int32, c_void_p
 from pathlib import Path
 from typing import Any, cast
 
@@ -52,6 +52,12 @@ def _open_library(path: Path) -> ctypes.CDLL:
         raise UnavailableError(f"cannot load {path}: {error}. Is it built for this machine?") from error
 
 
+def _ids_buffer(size: int) -> tuple["array[int]", Any]:
+    """Room for ids, and a pointer to it."""
+    ids = array("i", [0]) * size
+    return ids, byref(c_int32.from_buffer(ids))
+
+
 class LibLlama:
     def __init__(self, gguf: str, library: str) -> None:
         os.environ["GGML_NO_BACKTRACE"] = "1"  # An abort would otherwise wait for a debugger.
@@ -64,11 +70,10 @@ class LibLlama:
         self._vocab = self._load(gguf)
         self._size = self._function(["llama_vocab_n_tokens", "llama_n_vocab"], c_int32, c_void_p)(self._vocab)
         self._text = self._function(["llama_vocab_get_text", "llama_token_get_text"], c_char_p, c_void_p, c_int32)
-        through_buffers = (c_int32, c_void_p, c_void_p, c_int32, c_void_p, c_int32, c_bool, c_bool)
-        self._tokenize = self._function(["llama_tokenize"], *through_buffers)
+        self._tokenize = self._unchecked("llama_tokenize")
         self.notes = []
         if hasattr(self._library, "llama_detokenize"):
-            self._detokenize = self._function(["llama_detokenize"], *through_buffers)
+            self._detokenize = self._unchecked("llama_detokenize")
         else:
             self.notes.append("this build has no llama_detokenize, so decoding joins what llama_token_to_piece gives")
             # Builds before `special` was added do not read that last argument.
@@ -86,7 +91,16 @@ class LibLlama:
                 return function
         raise UnavailableError(f"{self._path} has no {names[0]}. Pass a libllama from April 2024 or later.")
 
-    def _load(self, gguf: str) -> int:
+    def _unchecked(self, name: str) -> Any:
+        """Converting arguments by their declared types would cost as much as tokenizing a short text.
+
+        Undeclared, every int and bool is passed as a C int, so a pointer must be given as a ctypes object or bytes.
+        """
+        function = self._function([name], c_int32)
+        function.argtypes = None
+        return function
+
+    def _load(self, gguf: str) -> Any:
         params = bytearray(self._function(["llama_model_default_params"], _Params)())
         params[vocab_only_offset(bytes(params))] = 1
         load = self._function(["llama_model_load_from_file", "llama_load_model_from_file"], c_void_p, c_char_p, _Params)
@@ -97,7 +111,7 @@ class LibLlama:
             raise RefusedError(said.replace(gguf, "the file"))
         if hasattr(self._library, "llama_model_get_vocab"):
             model = self._function(["llama_model_get_vocab"], c_void_p, c_void_p)(model)
-        return int(model)
+        return c_void_p.from_param(model)
 
     @property
     def version(self) -> str:
@@ -110,28 +124,30 @@ class LibLlama:
     def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids]:
         raws = list(map(str.encode, texts))
         tokenize, vocab, (add, parse), results = self._tokenize, self._vocab, options, []
-        out = array("i", [0]) * (2 * max(map(len, raws), default=0) + 16)
-        address, room = out.buffer_info()
+        room = 2 * max(map(len, raws), default=0) + 16
+        ids, out = _ids_buffer(room)
         for raw in raws:
-            while (count := tokenize(vocab, raw, len(raw), address, room, add, parse)) < 0:
-                out *= 4
-                address, room = out.buffer_info()
-            results.append(out[:count].tolist())
+            while (count := tokenize(vocab, raw, len(raw), out, room, add, parse)) < 0:
+                room *= 4
+                ids, out = _ids_buffer(room)
+            results.append(ids[:count].tolist())
         return results
 
     def decode(self, batch: Sequence[Ids]) -> list[bytes]:
-        given = array("i", itertools.chain.from_iterable(batch))
-        self._require_known(given)
+        flat = list(itertools.chain.from_iterable(batch))
+        self._require_known(flat)
         if self._detokenize is None:
             return [b"".join(map(self._piece, ids)) for ids in batch]
         detokenize, vocab, results = self._detokenize, self._vocab, []
-        address, out, room = given.buffer_info()[0], self._chars, len(self._chars)
+        given, at = (c_int32 * len(flat)).from_buffer(array("i", flat)), 0
+        chars, room = self._chars, len(self._chars)
+        out = byref(chars)
         for length in map(len, batch):
-            while (count := detokenize(vocab, address, length, out, room, False, True)) < 0:
+            while (count := detokenize(vocab, byref(given, at), length, out, room, False, True)) < 0:
                 room *= 4
-                out = ctypes.create_string_buffer(room)
-            results.append(cast(bytes, out[:count]))
-            address += length * given.itemsize
+                out = byref(chars := ctypes.create_string_buffer(room))
+            results.append(cast(bytes, chars[:count]))
+            at += 4 * length
         return results
 
     def pieces(self, ids: Sequence[int]) -> list[bytes]:
@@ -145,5 +161,5 @@ class LibLlama:
 
     def _require_known(self, ids: Sequence[int]) -> None:
         """The library's contract leaves this to its caller."""
-        if ids and not (min(ids) >= 0 and max(ids) < self._size):
+        if (distinct := set(ids)) and not (min(distinct) >= 0 and max(distinct) < self._size):
             raise ValueError(f"an id is out of range: the vocabulary has {self._size:,} tokens")

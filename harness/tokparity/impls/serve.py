@@ -12,7 +12,7 @@ import orjson
 
 from tokparity.errors import TokparityError, UnavailableError, UnsupportedError
 from tokparity.impls.interface import PROTOCOL
-from tokparity.results import EncodeOptions
+from tokparity.results import EncodeOptions, as_text
 from tokparity.workers import collect_garbage_rarely
 
 _METHODS = {"encode": "encode", "decode": "decode", "piece": "pieces", "unknown": "unknown_characters"}
@@ -61,12 +61,17 @@ def _each(method: Callable[..., Sequence[Any]], inputs: list[Any], *arguments: A
         )
 
 
+def _as_texts(results: list[Any]) -> list[Any]:
+    """Most batches are all UTF-8, and need no call of `_jsonable` for each result."""
+    try:
+        return list(map(bytes.decode, results))
+    except (TypeError, UnicodeDecodeError):
+        return results
+
+
 def _jsonable(value: Any) -> Any:
     if isinstance(value, (bytes, bytearray)):
-        try:
-            return value.decode()
-        except UnicodeDecodeError:
-            return list(value)
+        return text if isinstance(text := as_text(bytes(value)), str) else list(value)
     if isinstance(value, Exception):
         return {"error": _describe(value)}
     return value.tolist() if hasattr(value, "tolist") else {"error": f"it returned a {type(value).__name__}"}
@@ -85,7 +90,7 @@ class _Session:
             if "texts" in request:
                 options = EncodeOptions(request["add_special"], request["parse_special"])
                 return {"results": _each(method, request["texts"], options)}
-            return {"results": _each(method, request["ids"])}
+            return {"results": _as_texts(_each(method, request["ids"]))}
         except Exception as error:
             return {"protocol": PROTOCOL, "error": _describe(error), "kind": _KINDS.get(type(error), "refused")}
 

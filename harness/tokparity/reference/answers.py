@@ -2,7 +2,7 @@
 
 An entry's name is a hash of everything that affects it, and its content starts with a hash of that
 name and the rest. So an entry that is stale, cut, corrupt or misplaced is simply a miss.
-`marshal` is used because it is several times as fast as JSON on lists of ids, and holds only data.
+Answers are kept with `marshal`, which holds only data and, unlike JSON, holds bytes and whole-number keys.
 """
 
 import hashlib
@@ -16,6 +16,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import orjson
+
 from tokparity.cache import atomic_path, cache_dir
 from tokparity.errors import TokparityError
 from tokparity.hub import ModelFiles
@@ -23,7 +25,6 @@ from tokparity.hub import ModelFiles
 DEFAULT_MEGABYTES = 1000
 _LIBRARIES = ("transformers", "tokenizers", "sentencepiece", "protobuf", "jinja2")
 _OPTIONAL_LIBRARIES = ("tiktoken", "mistral-common")
-_STABLE_MARSHAL = 2  # Later versions write equal values differently, by which objects are shared.
 _DIGEST_BYTES = 32
 
 
@@ -61,10 +62,10 @@ class Answers:
         return digest.digest()
 
     def get(self, question: tuple[Any, ...], compute: Callable[[], Any]) -> Any:
-        """`question` and what `compute` returns hold only built-in types."""
+        """`question` holds only what JSON can, and what `compute` returns only built-in types."""
         if not self._limit:
             return compute()
-        key = hashlib.sha256(self._model + marshal.dumps(question, _STABLE_MARSHAL)).digest()
+        key = hashlib.sha256(self._model + orjson.dumps(question)).digest()
         path = self._folder / key.hex()[:40]
         with suppress(OSError):
             stored = path.read_bytes()

@@ -26,7 +26,8 @@ class Decoded(NamedTuple):
     """For the places in `texts` that are not whole characters, the bytes that the ids stand for."""
 
     def accepts(self, index: int, result: object) -> bool:
-        return result == self.texts[index].encode() or (index in self.raw and result == self.raw[index])
+        """`result` is text if it is UTF-8, else bytes."""
+        return result == self.texts[index] or (index in self.raw and result == self.raw[index])
 
 
 class Reference:
@@ -82,7 +83,11 @@ class Reference:
 
     def encode(self, texts: Sequence[str], options: EncodeOptions = EncodeOptions()) -> list[Ids]:
         def compute() -> list[Ids]:
-            return self._ask(partial(self.view.encode, options=options), texts)
+            distinct = list(dict.fromkeys(texts))
+            answers = self._ask(partial(self.view.encode, options=options), distinct)
+            if len(distinct) == len(texts):
+                return answers
+            return list(map(dict(zip(distinct, answers, strict=True)).__getitem__, texts))
 
         return list(self.remembered(("encode", *options, list(texts)), compute)) if texts else []
 

@@ -3,7 +3,8 @@
 import dataclasses
 import json
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -20,6 +21,7 @@ from tokparity.reference.load import (
     settings,
     tokenizer_json,
 )
+from tokparity.reference.switch import Switch
 from tokparity.results import EncodeOptions, Ids
 from tokparity.vocab.pieces import to_byte_chars
 
@@ -45,7 +47,7 @@ class View(Protocol):
 
 
 def _encode_with(backend: Any, texts: Sequence[str], options: EncodeOptions) -> list[Ids]:
-    backend.encode_special_tokens = not options.parse_special
+    """The caller has set `parse_special` on the backend."""
     return [encoding.ids for encoding in backend.encode_batch_fast(texts, add_special_tokens=options.add_special)]
 
 
@@ -63,7 +65,7 @@ class TransformersView:
         fast = isinstance(self.tokenizer, import_transformers().PreTrainedTokenizerFast)
         self.backend: Any = _unlimited(self.tokenizer.backend_tokenizer) if fast else None
         self._corrected = corrected and fast
-        self._lock = threading.Lock()  # Flags are set on the tokenizer, not passed to it.
+        self._parsing, self._alone = Switch(self._set_parsing), threading.Lock()
         state = {} if self.backend is None else json.loads(self.backend.to_str())
         self.replaced: dict[str, Any] = {}
         if self._corrected and state["model"]["type"] == "BPE" and (path := tokenizer_json(files)):
@@ -71,6 +73,7 @@ class TransformersView:
                 corrections.authors_stages(read_json(path), state, settings(files, "tokenizer_config.json")), state
             )
         self.facts = describe(self.tokenizer, self.backend, state, files, warnings)
+        self._whole_model = getattr(self.backend, "model", None)
 
     def _restore(self, stages: dict[str, Any], state: dict[str, Any]) -> None:
         donor = corrections.components_only(stages)
@@ -93,29 +96,35 @@ class TransformersView:
             return False
         added = [token.content for token in self.facts.added.values()][:3]
         texts = [*_TRIAL_TEXTS, *(f"a{token}b {token} c" for token in added)]
-        return self.encode_as_users_do(texts, EncodeOptions()) == _encode_with(self.backend, texts, EncodeOptions())
+        self._set_parsing(True)
+        return _encode_with(self.backend, texts, EncodeOptions()) == self.encode_as_users_do(texts, EncodeOptions())
 
     @cached_property
     def _model_without_control_pieces(self) -> Any:
         return corrections.unigram_without_control_pieces(self.facts)
 
-    def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids]:
-        with self._lock:
-            if not (self._corrected and self.facts.scores and not options.parse_special):
-                return self._encode(texts, options)
-            model, self.backend.model = self.backend.model, self._model_without_control_pieces
-            try:
-                return self._encode(texts, options)
-            finally:
-                self.backend.model = model
+    def _set_parsing(self, on: bool) -> None:
+        if self.backend is not None:
+            self.backend.encode_special_tokens = not on
+        if self._corrected and self.facts.scores:
+            self.backend.model = self._whole_model if on else self._model_without_control_pieces
 
-    def _encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids]:
-        if self._backend_will_do:
-            return _encode_with(self.backend, texts, options)
-        return self.encode_as_users_do(texts, options)
+    @contextmanager
+    def _in_use(self, parse_special: bool) -> Iterator[None]:
+        """Threads share the backend. A tokenizer class may keep state, so it serves one at a time."""
+        with self._alone:
+            shared = self._backend_will_do
+        with self._parsing.held(parse_special), nullcontext() if shared else self._alone:
+            yield
+
+    def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids]:
+        with self._in_use(options.parse_special):
+            if self._backend_will_do:
+                return _encode_with(self.backend, texts, options)
+            return self.encode_as_users_do(texts, options)
 
     def decode(self, batch: Sequence[Ids]) -> list[str]:
-        with self._lock:
+        with self._in_use(parse_special=True):
             if not self._corrected:
                 return [self.tokenizer.decode(ids, skip_special_tokens=False) for ids in batch]
             texts: list[str] = self.backend.decode_batch(batch, skip_special_tokens=False)
@@ -143,7 +152,8 @@ class TokenizersView:
         if path is None:
             raise TokparityError(f"{files.label} has no tokenizer.json. Choose another --reference.")
         self.backend = _unlimited(Tokenizer.from_file(str(path)))
-        self._files, self._auto, self._lock = files, auto, threading.Lock()
+        self._files, self._auto = files, auto
+        self._parsing = Switch(lambda on: setattr(self.backend, "encode_special_tokens", not on))
 
     @cached_property
     def facts(self) -> Facts:
@@ -151,11 +161,11 @@ class TokenizersView:
         return dataclasses.replace(facts, clean_spaces=False)
 
     def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids]:
-        with self._lock:
+        with self._parsing.held(options.parse_special):
             return _encode_with(self.backend, texts, options)
 
     def decode(self, batch: Sequence[Ids]) -> list[str]:
-        with self._lock:
+        with self._parsing.held(True):
             return list(self.backend.decode_batch(batch, skip_special_tokens=False))
 
     def clean(self, text: str) -> str:

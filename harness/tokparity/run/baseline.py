@@ -38,7 +38,7 @@ class Baseline:
             if now is not None:
                 unseen = [cause for cause in classifier.classify([now])[0] if cause.signature not in tally.groups]
                 if unseen:
-                    tally.add(now, unseen)
+                    tally.add([now], [unseen])
 
     def mark(self, findings: Sequence[Finding]) -> list[Finding]:
         """Set `known` on the findings that an entry excuses, and return the entries that no longer occur."""

@@ -24,7 +24,7 @@ class Refusing:
     def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids | Failure]:
         return [Failure("error", "not loaded")] * len(texts)
 
-    def decode(self, batch: Sequence[Ids]) -> list[bytes | Failure]:
+    def decode(self, batch: Sequence[Ids]) -> list[str | bytes | Failure]:
         return [Failure("error", "not loaded")] * len(batch)
 
 

@@ -64,7 +64,7 @@ class Comparison:
             )
             classifier = Classifier(probe, self._options.diagnose)
             if refusal:
-                self._count(refusal, classifier.classify([refusal])[0])
+                self._count([refusal], classifier.classify([refusal]))
             if "metadata" in run.checks:
                 self._metadata(classifier)
             checks = self._answerable(client) if client else []
@@ -81,9 +81,11 @@ class Comparison:
                 self._fail(error)
             self._conclude(classifier, baseline)
 
-    def _count(self, difference: Difference, causes: list[Cause], own: bool = False, fixed: bool = False) -> None:
-        self._tally.add(difference, causes, own, fixed)
-        self._observer.differed(difference, causes)
+    def _count(
+        self, differences: list[Difference], causes: list[list[Cause]], own: bool = False, fixed: bool = False
+    ) -> None:
+        self._tally.add(differences, causes, own, fixed)
+        self._observer.differed(differences, causes)
 
     def _fail(self, error: TokparityError) -> None:
         self._run.error = self._run.error or str(error)
@@ -106,8 +108,7 @@ class Comparison:
     def _metadata(self, classifier: Classifier) -> None:
         facts, vocab = self._subject.reference.facts, self._gguf.vocab
         differences = list(metadata_differences(facts, vocab))
-        for difference, causes in zip(differences, classifier.classify(differences), strict=True):
-            self._count(difference, causes)
+        self._count(differences, classifier.classify(differences))
         self._run.checks["metadata"] = CheckResult("fail" if differences else "pass", len(differences))
         self._run.warnings += unstated_ids(facts, vocab)
 
@@ -152,8 +153,7 @@ class Comparison:
             self._checked += outcome.checked
             for check, found in causes.items():
                 run.checks[check].differences += len(found)
-                for difference, its in zip(outcome.differences[check], found, strict=True):
-                    self._count(difference, its, shard.own, shard.fixed)
+                self._count(outcome.differences[check], found, shard.own, shard.fixed)
         for check in checks:
             result = run.checks[check]
             result.reason = None if self._checked[_COUNTED_BY[check]] else "it has no input"

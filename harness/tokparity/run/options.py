@@ -92,8 +92,21 @@ class Observer:
     def progress(self, label: str, fraction: float) -> None:
         """How far one run has come."""
 
-    def differed(self, difference: Difference, causes: Sequence[Cause]) -> None:
+    def differed(self, differences: Sequence[Difference], causes: Sequence[Sequence[Cause]]) -> None:
         """Every difference comes by, also those that the report only counts."""
 
     def finished(self, run: Run) -> None:
         """A run is complete."""
+
+
+class InnerObserver(Observer):
+    """For a run that is one step of a task: the user sees its progress, and not its result."""
+
+    def __init__(self, outer: Observer) -> None:
+        self._outer = outer
+
+    def say(self, message: str) -> None:
+        self._outer.say(message)
+
+    def progress(self, label: str, fraction: float) -> None:
+        self._outer.progress(label, fraction)

@@ -89,7 +89,7 @@ class _Runner:
             self._observer.progress(f"{model.name}: loading", 0.0)
             subject = self._shelf.subject(model, self._options)
             if gguf is None:
-                gguf = open_gguf(str(subject.write(self._options.vocab_dir)))
+                gguf = subject.write(self._options.vocab_dir)
                 warnings += subject.conversion().warnings
             warnings += subject.warnings + extension_warnings(gguf.vocab)
         except TokparityError as error:

@@ -15,6 +15,7 @@ from tokparity.reference import Reference
 from tokparity.reference.disagreement import view_warnings
 from tokparity.run.models import Model, select_models
 from tokparity.run.options import Options
+from tokparity.run.sources import GgufFile
 from tokparity.vocab import Vocab, keys
 
 
@@ -46,12 +47,11 @@ class Subject:
         except UnsupportedError:
             return None
 
-    def write(self, folder: Path | None) -> Path:
+    def write(self, folder: Path | None) -> GgufFile:
         """Write our conversion into `folder`, or into the cache, where models of one name must not meet."""
         conversion = self.conversion()
         path = (folder or cache_dir() / "vocabs" / conversion.vocab.hash[:12]) / f"ggml-vocab-{self.model.name}.gguf"
-        conversion.write(path)
-        return path
+        return GgufFile(str(path), conversion.write(path), path)
 
     @cached_property
     def warnings(self) -> list[str]:

@@ -1,7 +1,8 @@
 """`Vocab`: the tokenizer keys of a GGUF as plain data."""
 
 import hashlib
-from collections.abc import Mapping
+from array import array
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -19,9 +20,12 @@ TEXT = -1
 OUTSIDE_MODEL = -1000.0
 """The score of an added token that only its own spelling produces, never the model."""
 
+DEFAULT_CLS = 101
+"""llama.cpp reads CLS from the BOS key, and takes this id where that key is absent."""
+
 _DEFAULT_IDS = {
     "llama": {"unk": 0, "bos": 1, "eos": 2},
-    "bert": {"pad": 0, "unk": 100, "cls": 101, "sep": 102, "mask": 103},
+    "bert": {"pad": 0, "unk": 100, "cls": DEFAULT_CLS, "sep": 102, "mask": 103},
     "t5": {"pad": 0, "eos": 1, "unk": 2},
 }
 
@@ -43,6 +47,11 @@ MERGEABLE_TYPES = frozenset({TokenType.NORMAL, TokenType.USER_DEFINED})
 
 def type_name(value: int) -> str:
     return TokenType(value).name.lower().replace("_", "-") if 1 <= value <= len(TokenType) else str(value)
+
+
+def to_float32(values: Sequence[float]) -> list[float]:
+    """As a GGUF stores them."""
+    return array("f", values).tolist()
 
 
 def make_field(key: str, value: Any) -> Field:

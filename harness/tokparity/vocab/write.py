@@ -2,10 +2,12 @@
 
 import struct
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from tokparity.cache import atomic_path
-from tokparity.vocab.header import STRUCT_CODES, Field, Kind
+from tokparity.errors import TokparityError
+from tokparity.vocab.header import STRUCT_CODES, Field, Header, Kind, read_header
 
 ALIGNMENT = 32
 
@@ -25,6 +27,18 @@ def write_new(path: Path, architecture: str, fields: Mapping[str, Field]) -> Non
             writer.write_tensors_to_file()
         finally:
             writer.close()
+
+
+def header_if_written(path: Path, architecture: str, fields: Mapping[str, Field]) -> Header | None:
+    """The header of `path`, if it is the file that `write_new` would write."""
+    with suppress(TokparityError, OSError):
+        if path.is_file():
+            header = read_header(path)
+            wanted = {"general.architecture": Field(Kind.STRING, architecture), **fields}
+            layout = (header.version, header.byte_order, header.tensor_count, path.stat().st_size)
+            if layout == (3, "<", 0, header.end + -header.end % ALIGNMENT) and header.fields == wanted:
+                return header
+    return None
 
 
 # The `gguf` package cannot write an empty array, a nested one with its types, or one key alone.
