@@ -7,6 +7,9 @@ VENV ?= .venv
 IMPL ?= builtin
 SUITE ?= quick
 
+# Packages are installed without bytecode, so Python must be free to keep what it compiles.
+unexport PYTHONDONTWRITEBYTECODE
+
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 DEV_READY := $(VENV)/.dev-ready

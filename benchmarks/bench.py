@@ -6,6 +6,7 @@ import io
 import itertools
 import json
 import os
+import statistics
 import sys
 import tarfile
 import tempfile
@@ -83,9 +84,15 @@ def measure(*arguments: object, **env: str) -> tuple[float, float, str]:
     return seconds, peak / 1e6, said
 
 
-def check(corpus: Path, impl: str, scratch: Path, **env: str) -> tuple[float, float]:
+def check(corpus: Path, impl: str, cache: Path, texts: int) -> tuple[float, float]:
+    """A time counts only if the run's own report says that it did the work."""
     flags = ("--impl", impl, "--corpus", corpus, "--suite", "none", "--checks", "encode,decode")
-    return measure("-m", "tokparity", "check", GPT2, *flags, TOKPARITY_CACHE=str(scratch), **env)[:2]
+    report = cache.with_suffix(".json")
+    measured = measure("-m", "tokparity", "check", GPT2, *flags, "--report", report, TOKPARITY_CACHE=str(cache))
+    checked = tokparity.Report.read(report).runs[0].checked
+    if min(checked["texts"], checked["sequences"]) < texts:
+        sys.exit(f"{impl} checked {checked}, not {texts:,} texts")
+    return measured[:2]
 
 
 def faster(work: str, ours: float, theirs: float, target: float) -> Row:
@@ -98,7 +105,7 @@ def faster(work: str, ours: float, theirs: float, target: float) -> Row:
     )
 
 
-def beside_the_script(scratch: Path, _: Path | None) -> Iterator[Row]:
+def beside_the_script(scratch: Path, args: argparse.Namespace) -> Iterator[Row]:
     module, folder, gguf = peer(), find_model(GPT2).path, scratch / "gpt2.gguf"
     tokparity.convert_model(GPT2, gguf)
     truth = module.TokenizerGroundtruth(str(folder))
@@ -106,20 +113,28 @@ def beside_the_script(scratch: Path, _: Path | None) -> Iterator[Row]:
     texts = [*itertools.chain(*generators, module.generator_vocab_words(truth), module.generator_added_lr_strip(truth))]
     corpus = scratch / "texts.jsonl"
     corpus.write_text("".join(json.dumps(text) + "\n" for text in texts))
-    theirs = measure(__file__, "--peer", gguf, folder)[0]
     libllama = f"llama.cpp:{install_build(BUILD, print)}"
-    yield faster(f"{len(texts):,} texts in llama.cpp {BUILD}", check(corpus, libllama, scratch / "a")[0], theirs, 5)
-    yield faster("the same, answers cached", check(corpus, libllama, scratch / "a")[0], theirs, 15)
-    yield faster("the same in builtin", check(corpus, "builtin", scratch / "b")[0], theirs, 4)
+    rounds = []
+    for number in range(args.rounds):
+        theirs = measure(__file__, "--peer", gguf, folder)[0]
+        runs = ((libllama, "a"), (libllama, "a"), ("builtin", "b"))
+        rounds.append(
+            [theirs, *(check(corpus, impl, scratch / f"{cache}{number}", len(texts))[0] for impl, cache in runs)]
+        )
+        print("  the script, then ours:", *(f"{seconds:.1f} s" for seconds in rounds[-1]), file=sys.stderr)
+    theirs, fresh, cached, builtin = map(statistics.median, zip(*rounds, strict=True))
+    yield faster(f"{len(texts):,} texts in llama.cpp {BUILD}", fresh, theirs, 5)
+    yield faster("the same, answers cached", cached, theirs, 15)
+    yield faster("the same in builtin", builtin, theirs, 4)
 
 
-def beside_hugging_face(scratch: Path, text: Path | None) -> Iterator[Row]:
+def beside_hugging_face(scratch: Path, args: argparse.Namespace) -> Iterator[Row]:
     from transformers import AutoTokenizer
 
     mistral = from_pypi("mistral-common", "1.13.1", "mistral_common/data/tokenizer.model.v1")
     (scratch / "spm").mkdir()
     (scratch / "spm/tokenizer.model").write_bytes(mistral.read_bytes())
-    lines = text.read_text("utf-8").splitlines()
+    lines = args.text.read_text("utf-8").splitlines()
     for model in (GPT2, str(scratch / "spm"), "google-bert/bert-base-uncased", "google-t5/t5-small"):
         tokparity.convert_model(model, scratch / "v.gguf")
         ours, theirs = (
@@ -134,7 +149,7 @@ def beside_hugging_face(scratch: Path, text: Path | None) -> Iterator[Row]:
         yield faster(f"builtin, {family} family, one core", time.process_time() - middle, middle - start, 1 / 3)
 
 
-def beside_ggufreader(scratch: Path, _: Path | None) -> Iterator[Row]:
+def beside_ggufreader(scratch: Path, _: argparse.Namespace) -> Iterator[Row]:
     import gguf
 
     tokparity.convert_model("FacebookAI/xlm-roberta-base", scratch / "large.gguf")
@@ -145,14 +160,14 @@ def beside_ggufreader(scratch: Path, _: Path | None) -> Iterator[Row]:
     yield faster(f"reading {size:,} tokens", middle - start, time.perf_counter() - middle, 25)
 
 
-def beside_itself(scratch: Path, text: Path | None) -> Iterator[Row]:
+def beside_itself(scratch: Path, args: argparse.Namespace) -> Iterator[Row]:
     results = []
     for megabytes in (10, 100):
         with (scratch / "big.txt").open("wb") as file:
-            for number, line in enumerate(itertools.cycle(text.read_bytes().splitlines(keepends=True))):
+            for number, line in enumerate(itertools.cycle(args.text.read_bytes().splitlines(keepends=True))):
                 if file.write(b"%d %s" % (number, line)) and file.tell() > megabytes * 10**6:
                     break
-        results.append(check(scratch / "big.txt", "builtin", scratch / f"c{megabytes}"))
+        results.append(check(scratch / "big.txt", "builtin", scratch / f"c{megabytes}", number + 1))
     for what, unit, target, small, large in zip(("time", "memory"), ("s", "MB"), (11, 1.3), *results, strict=True):
         measured = f"{large:.0f} {unit} beside {small:.0f} {unit}"
         yield (
@@ -177,6 +192,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=PARTS)
     parser.add_argument("--text", type=Path, default=data and Path(data, "udhr.txt"), help="a few MB of real text")
+    parser.add_argument("--rounds", type=int, default=3, help="how often to time the script and our runs in turn")
     parser.add_argument("--peer", nargs=2, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.peer:
@@ -189,7 +205,7 @@ def main() -> int:
             if name in ("builtin", "scale") and not args.text:
                 rows.append([name, "needs --text FILE or TOKPARITY_TEST_DATA", "", "", "not run"])
                 continue
-            rows += [[*row[:4], "met" if row[4] else "missed"] for row in PARTS[name](Path(scratch), args.text)]
+            rows += [[*row[:4], "met" if row[4] else "missed"] for row in PARTS[name](Path(scratch), args)]
     print("\n".join(table(rows)))
     return int(any(row[4] != "met" for row in rows[1:]))
 
