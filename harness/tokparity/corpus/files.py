@@ -4,7 +4,6 @@ import itertools
 import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 import orjson
 
@@ -61,8 +60,10 @@ def _plain_json_texts(lines: list[str]) -> list[str] | None:
         values = list(map(orjson.loads, itertools.filterfalse(str.isspace, lines)))
     except ValueError:
         return None
-    texts: list[Any] = [value.get("text") if type(value) is dict else value for value in values]
-    return texts if set(map(type, texts)) == {str} else None
+    if (kinds := set(map(type, values))) == {dict}:
+        values = [value.get("text") for value in values]
+        kinds = set(map(type, values))
+    return values if kinds == {str} else None
 
 
 def _json_text(line: str, where: str) -> str:

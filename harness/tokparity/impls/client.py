@@ -80,7 +80,7 @@ class Client:
 
     def decode(self, batch: Sequence[Ids]) -> list[str | bytes | Failure]:
         results = self._answers({"op": "decode"}, "ids", batch)
-        return [result if type(result) is str else self._text(result) for result in results]
+        return results if set(map(type, results)) == {str} else list(map(self._text, results))
 
     def pieces(self, ids: Sequence[int]) -> list[bytes | Failure]:
         return list(map(self._bytes, self._answers({"op": "piece"}, "ids", ids)))

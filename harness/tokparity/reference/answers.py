@@ -25,6 +25,7 @@ from tokparity.hub import ModelFiles
 DEFAULT_MEGABYTES = 1000
 _LIBRARIES = ("transformers", "tokenizers", "sentencepiece", "protobuf", "jinja2")
 _OPTIONAL_LIBRARIES = ("tiktoken", "mistral-common")
+_MARSHAL_VERSION = 2  # Later ones look every object up to see if it is shared, which takes four times as long.
 _DIGEST_BYTES = 32
 
 
@@ -70,10 +71,11 @@ class Answers:
         with suppress(OSError):
             stored = path.read_bytes()
             if stored[:_DIGEST_BYTES] == hashlib.sha256(key + stored[_DIGEST_BYTES:]).digest():
-                path.touch()
+                with suppress(OSError):  # The cache may be read-only, or another run may have just pruned this.
+                    os.utime(path)
                 return marshal.loads(stored[_DIGEST_BYTES:])
         answer = compute()
-        packed = marshal.dumps(answer)
+        packed = marshal.dumps(answer, _MARSHAL_VERSION)
         # A cache that cannot be written only costs time.
         with suppress(TokparityError):
             with atomic_path(path) as scratch:

@@ -5,7 +5,7 @@ import json
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Protocol
 
 from tokparity.errors import TokparityError, UnsupportedError
@@ -27,6 +27,8 @@ from tokparity.vocab.pieces import to_byte_chars
 
 VIEWS = ("auto", "transformers", "tokenizers", "sentencepiece")
 _ENCODING_METHODS = ("__call__", "_call_one", "encode_plus", "batch_encode_plus", "_encode_plus", "_batch_encode_plus")
+_AT_ONCE = 1000
+"""More encodings than this outgrow the processor's cache before their ids are read."""
 _TRIAL_TEXTS = ("", " a  b ", "Héllo, wörld!\n12", "x" * 600 + " y" * 600)
 
 
@@ -48,7 +50,8 @@ class View(Protocol):
 
 def _encode_with(backend: Any, texts: Sequence[str], options: EncodeOptions) -> list[Ids]:
     """The caller has set `parse_special` on the backend."""
-    return [encoding.ids for encoding in backend.encode_batch_fast(texts, add_special_tokens=options.add_special)]
+    encode = partial(backend.encode_batch_fast, add_special_tokens=options.add_special)
+    return [encoding.ids for at in range(0, len(texts), _AT_ONCE) for encoding in encode(texts[at : at + _AT_ONCE])]
 
 
 def _unlimited(backend: Any) -> Any:

@@ -104,7 +104,11 @@ def plan_shards(reference: Reference, vocab: Vocab, options: Options, checks: Se
             progress = 0.2 + 0.8 * (place + number / (number + 10)) / len(sources)
             shard = partial(Shard, source.name, progress, own=source.own, fixed=source.fixed)
             yield shard(texts=batch, options=ALL_OPTIONS if source.all_options else ALL_OPTIONS[:1])
-            if not source.all_options and (marked := list(filter(added.search, batch))):
+            if (
+                not source.all_options
+                and added.search("".join(batch))
+                and (marked := list(filter(added.search, batch)))
+            ):
                 yield Shard(source.name, progress, texts=marked, options=ALL_OPTIONS[1:], fixed=source.fixed)
     if "decode" in checks:
         sequences = (
