@@ -8,7 +8,8 @@ import recipes
 import tokparity
 from support import at, edited, with_tensor
 from tokparity.vocab import TokenType, Vocab, keys
-from tokparity.vocab.header import Field, Kind, read_header
+from tokparity.vocab.fields import Field, Kind
+from tokparity.vocab.header import read_header
 
 EOS = keys.SPECIAL_IDS["eos"]
 

@@ -1,4 +1,5 @@
 import struct
+import tracemalloc
 
 import gguf
 import pytest
@@ -9,12 +10,13 @@ from recipes import FAMILIES
 from support import with_tensor
 from tokparity import TokparityError
 from tokparity.vocab import Vocab, keys
-from tokparity.vocab.header import Field, Kind, parse_header, read_header
+from tokparity.vocab.fields import Field, Kind
+from tokparity.vocab.header import parse_header, read_header
 from tokparity.vocab.write import pack_field, pack_start, write_copy
 
 
 def parse(data):
-    return parse_header(lambda offset, length: data[offset : offset + length], "it", len(data))
+    return parse_header(lambda offset, length: data[offset : offset + length], "it")
 
 
 def one_key(value):
@@ -71,6 +73,34 @@ def test_a_bad_file_is_refused_by_its_cause(cli, tmp_path, data, message):
     assert done.code == 2
     assert "bad.gguf" in done.err
     assert message in done.err
+
+
+def array_of(kind, count):
+    return struct.pack("<IIQ", Kind.ARRAY, kind, count)
+
+
+@pytest.mark.parametrize(
+    ("first", "zeros", "second", "message"),
+    [
+        (array_of(Kind.FLOAT64, 15_999_000), 8 * 15_999_000, array_of(Kind.INT32, 5000), "limit for numbers"),
+        (array_of(Kind.STRING, 100_000), 8 * 100_000, array_of(Kind.STRING, 3_999_000), "limit for strings"),
+        (struct.pack("<IQ", Kind.STRING, 250_000_000), 250_000_000, struct.pack("<IQ", 8, 10**8), "the limit is"),
+        (struct.pack("<IQ", Kind.STRING, 250_000_000), 1000, b"", "cut short"),
+    ],
+    ids=["numbers", "strings", "bytes", "a length beyond the end"],
+)
+def test_a_file_is_refused_before_what_it_claims_is_held_in_memory(tmp_path, first, zeros, second, message):
+    with (tmp_path / "bad.gguf").open("wb") as file:
+        file.write(pack_start(3, 0, 2) + struct.pack("<Q1s", 1, b"a") + first)
+        file.seek(zeros, 1)
+        file.write(struct.pack("<Q1s", 1, b"b") + second)
+    tracemalloc.start()
+    try:
+        with pytest.raises(TokparityError, match=message):
+            read_header(tmp_path / "bad.gguf")
+        assert tracemalloc.get_traced_memory()[1] < 30e6
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_key_of_the_wrong_type_is_named(cli, good, tmp_path):

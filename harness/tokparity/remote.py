@@ -33,8 +33,17 @@ class _Ranges:
         if token := _hub_token(url):
             self._headers["Authorization"] = f"Bearer {token}"
         self._whole: requests.Response | None = None
+        self._start, self._ended = bytearray(), False
 
     def fetch(self, offset: int, length: int) -> bytes:
+        """The file is downloaded from its start, and each byte once."""
+        if (missing := offset + length - len(self._start)) > 0 and not self._ended:
+            more = self._download(len(self._start), missing)
+            self._start += more
+            self._ended = len(more) < missing
+        return bytes(memoryview(self._start)[offset : offset + length])
+
+    def _download(self, offset: int, length: int) -> bytes:
         from urllib3.exceptions import HTTPError
 
         for attempt in range(_TRIES):

@@ -12,7 +12,7 @@ from tokparity.run.sources import open_gguf
 from tokparity.run.subject import extension_warnings
 from tokparity.vocab import TEXT, Vocab, keys
 from tokparity.vocab.data import type_name
-from tokparity.vocab.header import Field
+from tokparity.vocab.fields import Field
 
 _WIDTH = 100
 

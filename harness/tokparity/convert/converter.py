@@ -15,7 +15,8 @@ from tokparity.reference import Reference
 from tokparity.results import as_text
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.data import to_float32
-from tokparity.vocab.header import Field, Header, Kind, read_header
+from tokparity.vocab.fields import Field, Kind
+from tokparity.vocab.header import Header, read_header
 from tokparity.vocab.write import header_if_written, write_new
 
 _EPSILON = Field(Kind.FLOAT32, to_float32([1e-5])[0])

@@ -9,8 +9,8 @@ from tokparity.errors import UnsupportedError
 from tokparity.reference import Facts
 from tokparity.vocab import TEXT, TokenType, keys
 from tokparity.vocab.data import DEFAULT_CLS
-from tokparity.vocab.header import MAX_STRINGS
 from tokparity.vocab.pieces import padding, restore_wordpiece, store_wordpiece
+from tokparity.vocab.walk import MAX_STRINGS
 
 
 def piece_keys(facts: Facts, family: str) -> dict[str, Any]:

@@ -9,7 +9,8 @@ from pathlib import Path
 from tokparity.errors import TokparityError
 from tokparity.hub import list_ggufs
 from tokparity.vocab import Vocab, keys
-from tokparity.vocab.header import Field, Header, read_header
+from tokparity.vocab.fields import Field
+from tokparity.vocab.header import Header, read_header
 from tokparity.vocab.write import write_copy
 
 _SHARD = re.compile(r"-(\d{5})(-of-\d{5}\.gguf(?:\?.*)?)$", re.IGNORECASE)

@@ -11,7 +11,8 @@ from typing import Any
 
 from tokparity.errors import TokparityError
 from tokparity.vocab import keys
-from tokparity.vocab.header import Field, Header, read_header
+from tokparity.vocab.fields import Field
+from tokparity.vocab.header import Header, read_header
 from tokparity.vocab.write import pack_field
 
 TEXT = -1

@@ -4,63 +4,14 @@
 file on disk, rejects tensor types newer than itself and believes every count that it reads.
 """
 
-import os
 import struct
-from collections.abc import Callable
 from dataclasses import dataclass
-from enum import IntEnum
 from pathlib import Path
-from typing import Any, BinaryIO, NoReturn
+from typing import Any, BinaryIO
 
 from tokparity.errors import TokparityError
-
-# Each limit is at least four times the largest in a real file.
-MAX_KEYS = 65_536
-MAX_STRINGS = 4_000_000
-MAX_NUMBERS = 16_000_000
-MAX_NESTED_ARRAYS = 65_536
-MAX_DEPTH = 8
-MAX_BYTES = 256 * 2**20
-
-Fetch = Callable[[int, int], bytes]
-"""Returns the bytes at (offset, length); fewer only at the end of the file."""
-
-
-class Kind(IntEnum):
-    """GGUF's value types."""
-
-    UINT8 = 0
-    INT8 = 1
-    UINT16 = 2
-    INT16 = 3
-    UINT32 = 4
-    INT32 = 5
-    FLOAT32 = 6
-    BOOL = 7
-    STRING = 8
-    ARRAY = 9
-    UINT64 = 10
-    INT64 = 11
-    FLOAT64 = 12
-
-
-STRUCT_CODES = dict(zip(Kind, "BbHhIif?  Qqd", strict=True))
-
-
-@dataclass(frozen=True)
-class Field:
-    """A typed value. Arrays are tuples, but `bytes` for 8-bit items; an array in an array is a Field.
-
-    Strings keep bytes that are not UTF-8 as surrogate escapes.
-    """
-
-    kind: Kind
-    value: Any
-    item_kind: Kind | None = None
-
-    @property
-    def type_name(self) -> str:
-        return (self.kind.name if self.item_kind is None else f"array of {self.item_kind.name}").lower()
+from tokparity.vocab.fields import STRUCT_CODES, Field, Kind
+from tokparity.vocab.walk import Fetch, Walk
 
 
 @dataclass(frozen=True)
@@ -82,25 +33,42 @@ class Header:
 def read_header(path: Path) -> Header:
     try:
         with path.open("rb") as file:
-            return parse_header(file_fetch(file), str(path), os.fstat(file.fileno()).st_size)
+            return parse_header(file_fetch(file), str(path))
     except OSError as error:
         raise TokparityError(f"cannot read {path}: {error.strerror}. Check the path.") from error
 
 
-def parse_header(fetch: Fetch, name: str, size: int | None = None) -> Header:
-    return _Parser(fetch, name, size).header()
+def parse_header(fetch: Fetch, name: str) -> Header:
+    start = fetch(0, 4096)
+    if start[:4] != b"GGUF":
+        raise TokparityError(f"{name} {_why_not_gguf(start)}")
+    order = ">" if start[4:6] == b"\0\0" else "<"
+    walk = Walk(fetch, name, order, 4)
+    version = walk.number("I")
+    if version not in (2, 3):
+        raise TokparityError(
+            f"{name} is GGUF version {version}; versions 2 and 3 can be read. Convert the model again."
+        )
+    tensor_count, key_count, first_key = walk.number("Q"), walk.number("Q"), walk.at
+    walk.over_keys(key_count)
+    values = _Values(walk.since(0), order, first_key)
+    fields: dict[str, Field] = {}
+    spans = {}
+    for _ in range(key_count):
+        begin = values.at
+        (key,) = values.strings(1)
+        if key in fields:
+            walk.damaged(f"it has the key {key[:100]!r} twice")
+        fields[key] = values.field(values.kind())
+        spans[key] = (begin, values.at)
+    return Header(version, order, tensor_count, fields, spans, values.at)
 
 
-def tensor_descriptions(fetch: Fetch, name: str, size: int, header: Header) -> bytes:
-    """The bytes between the metadata and the padding before the tensors' data. Their types are not looked at."""
-    parser = _Parser(fetch, name, size)
-    parser.order, parser.at = header.byte_order, header.end
-    parser.spend("strings", header.tensor_count)
-    for _ in range(header.tensor_count):
-        parser.strings(1)
-        dimensions = parser.number("I")
-        parser.take(8 * dimensions + 4 + 8)
-    return bytes(parser.data[header.end : parser.at])
+def tensor_descriptions(fetch: Fetch, name: str, header: Header) -> bytes:
+    """The bytes between the metadata and the padding before the tensors' data."""
+    walk = Walk(fetch, name, header.byte_order, header.end)
+    walk.over_tensors(header.tensor_count)
+    return walk.since(header.end)
 
 
 def file_fetch(file: BinaryIO) -> Fetch:
@@ -111,11 +79,11 @@ def file_fetch(file: BinaryIO) -> Fetch:
     return fetch
 
 
-def _why_not_gguf(start: bytes, size: int | None) -> str:
+def _why_not_gguf(start: bytes) -> str:
     if not start:
         return "is empty. Download or convert it again."
     if start.startswith(b"version https://git-lfs"):
-        return f"is a Git LFS pointer ({size or len(start)} bytes), not the model. Run `git lfs pull`."
+        return f"is a Git LFS pointer ({len(start)} bytes), not the model. Run `git lfs pull`."
     if start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
         return "is a web page, not a GGUF. Download the file itself (on the hub, /resolve/ and not /blob/)."
     if start[:4] in (b"lmgg", b"fmgg", b"tjgg", b"algg"):
@@ -123,104 +91,38 @@ def _why_not_gguf(start: bytes, size: int | None) -> str:
     return f"is not a GGUF: it starts with {start[:8]!r}. Pass a .gguf file."
 
 
-class _Parser:
-    def __init__(self, fetch: Fetch, name: str, size: int | None) -> None:
-        self.fetch, self.name, self.size = fetch, name, size
-        self.data = bytearray(fetch(0, 4096))
-        self.at = 0
-        self.order = "<"
-        self.left = {"strings": MAX_STRINGS, "numbers": MAX_NUMBERS, "nested arrays": MAX_NESTED_ARRAYS}
+class _Values:
+    """Reads metadata that a `Walk` has found whole."""
 
-    def header(self) -> Header:
-        if self.data[:4] != b"GGUF":
-            raise TokparityError(f"{self.name} {_why_not_gguf(bytes(self.data[:256]), self.size)}")
-        self.order = ">" if self.data[4:6] == b"\0\0" else "<"
-        self.at = 4
-        version = self.number("I")
-        if version not in (2, 3):
-            raise TokparityError(
-                f"{self.name} is GGUF version {version}; versions 2 and 3 can be read. Convert the model again."
-            )
-        tensor_count, key_count = self.number("Q"), self.number("Q")
-        if key_count > MAX_KEYS:
-            self.damaged(f"it claims {key_count:,} keys, and the limit is {MAX_KEYS:,}")
-        fields: dict[str, Field] = {}
-        spans = {}
-        for _ in range(key_count):
-            start = self.at
-            (key,) = self.strings(1)
-            if key in fields:
-                self.damaged(f"it has the key {key[:100]!r} twice")
-            fields[key] = self.field(self.kind(), 0)
-            spans[key] = (start, self.at)
-        return Header(version, self.order, tensor_count, fields, spans, self.at)
+    def __init__(self, data: bytes, order: str, at: int) -> None:
+        self._data, self._order, self.at = data, order, at
 
-    def damaged(self, why: str) -> NoReturn:
-        raise TokparityError(f"{self.name} is damaged: {why} (at byte {self.at:,}). Download or convert it again.")
-
-    def need(self, end: int) -> None:
-        if end <= len(self.data):
-            return
-        if end > MAX_BYTES:
-            self.damaged(f"it claims {end:,} bytes of metadata, and the limit is {MAX_BYTES:,}")
-        if self.size is None or end <= self.size:
-            # Growing by half keeps a remote read to few requests and under twice the header.
-            have = len(self.data)
-            self.data += self.fetch(have, max(end - have, have // 2))
-        if end > len(self.data):
-            self.damaged("it is cut short inside its metadata")
-
-    def spend(self, what: str, count: int) -> None:
-        self.left[what] -= count
-        if self.left[what] < 0:
-            self.damaged(f"an array of {count:,} items takes it past the limit for {what}")
-
-    def take(self, length: int) -> bytes:
-        self.need(self.at + length)
-        self.at += length
-        return bytes(self.data[self.at - length : self.at])
-
-    def number(self, code: str) -> Any:
-        return struct.unpack(self.order + code, self.take(struct.calcsize(self.order + code)))[0]
+    def _numbers(self, code: str, count: int = 1) -> tuple[Any, ...]:
+        layout = struct.Struct(f"{self._order}{count}{code}")
+        self.at += layout.size
+        return layout.unpack_from(self._data, self.at - layout.size)
 
     def kind(self) -> Kind:
-        code = self.number("I")
-        if code not in STRUCT_CODES:
-            self.damaged(f"{code} is no value type")
-        return Kind(code)
+        return Kind(*self._numbers("I"))
 
     def strings(self, count: int) -> tuple[str, ...]:
-        length_at = struct.Struct(self.order + "Q").unpack_from
-        data, at, have = self.data, self.at, len(self.data)
+        length_at, data, at = struct.Struct(self._order + "Q").unpack_from, self._data, self.at
         found = []
         for _ in range(count):
             start = at + 8
-            if start > have or (end := start + length_at(data, at)[0]) > have:
-                self.at = at
-                self.need(start)
-                end = start + length_at(data, at)[0]
-                self.need(end)
-                have = len(data)
-            found.append(data[start:end].decode("utf-8", "surrogateescape"))
-            at = end
+            at = start + length_at(data, at)[0]
+            found.append(data[start:at].decode("utf-8", "surrogateescape"))
         self.at = at
         return tuple(found)
 
-    def field(self, kind: Kind, depth: int) -> Field:
-        if kind is Kind.STRING:
-            return Field(kind, self.strings(1)[0])
+    def field(self, kind: Kind) -> Field:
         if kind is not Kind.ARRAY:
-            return Field(kind, self.number(STRUCT_CODES[kind]))
-        item, count = self.kind(), self.number("Q")
+            return Field(kind, (self.strings(1) if kind is Kind.STRING else self._numbers(STRUCT_CODES[kind]))[0])
+        item, (count,) = self.kind(), self._numbers("Q")
         if item is Kind.STRING:
-            self.spend("strings", count)
             return Field(kind, self.strings(count), item)
         if item is Kind.ARRAY:
-            self.spend("nested arrays", count)
-            if depth == MAX_DEPTH:
-                self.damaged(f"arrays are nested more than {MAX_DEPTH} deep")
-            return Field(kind, tuple(self.field(item, depth + 1) for _ in range(count)), item)
-        self.spend("numbers", count)
-        layout = struct.Struct(f"{self.order}{count}{STRUCT_CODES[item]}")
-        raw = self.take(layout.size)
-        return Field(kind, raw if item in (Kind.UINT8, Kind.INT8) else layout.unpack(raw), item)
+            return Field(kind, tuple(self.field(item) for _ in range(count)), item)
+        if item in (Kind.UINT8, Kind.INT8):
+            return Field(kind, self._numbers("s", count)[0], item)
+        return Field(kind, self._numbers(STRUCT_CODES[item], count), item)

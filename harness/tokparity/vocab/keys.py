@@ -1,6 +1,6 @@
 """The GGUF keys that describe a tokenizer, and their types. docs/formats.md says what each means."""
 
-from tokparity.vocab.header import Kind
+from tokparity.vocab.fields import Kind
 
 _STANDARD = "tokenizer.ggml."
 MODEL = _STANDARD + "model"

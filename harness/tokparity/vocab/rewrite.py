@@ -19,7 +19,7 @@ def rewrite(source: Path, header: Header, vocab: Vocab, target: Path, progress: 
         raise TokparityError(f"{source} is damaged: general.alignment is {alignment!r:.50}. Download it again.")
     with atomic_path(target) as scratch, source.open("rb") as old, scratch.open("wb") as new:
         fetch, size = file_fetch(old), os.fstat(old.fileno()).st_size
-        descriptions = tensor_descriptions(fetch, str(source), size, header)
+        descriptions = tensor_descriptions(fetch, str(source), header)
         fields = {
             key: vocab.fields.get(key) if key.startswith("tokenizer.") else field
             for key, field in header.fields.items()

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from tokparity.cache import atomic_path
 from tokparity.errors import TokparityError
-from tokparity.vocab.header import STRUCT_CODES, Field, Header, Kind, read_header
+from tokparity.vocab.fields import STRUCT_CODES, Field, Kind
+from tokparity.vocab.header import Header, read_header
 
 ALIGNMENT = 32
 
