@@ -9,7 +9,6 @@ from tokparity.convert import convert
 from tokparity.results import BLAMES, CHECKS, Report
 from tokparity.run import Options, Shelf, run
 from tokparity.run.sources import open_gguf
-from tokparity.run.subject import extension_warnings
 
 PathLike = str | os.PathLike[str]
 
@@ -62,7 +61,7 @@ def convert_model(
     subject = Shelf().only(Options(models=_strings(model), trust_remote_code=trust_remote_code))
     conversion = convert(subject.reference, pre)
     conversion.write(Path(output))
-    return conversion.warnings + subject.warnings + extension_warnings(conversion.vocab)
+    return subject.warnings_on(conversion)
 
 
 def load_tokenizer(gguf: PathLike, *, standard: bool = False) -> Tokenizer:

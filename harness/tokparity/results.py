@@ -52,6 +52,11 @@ def portable(value: Any) -> Any:
     return {"error": value.message} if isinstance(value, Failure) else value
 
 
+def shared_start(one: Sequence[object], other: Sequence[object]) -> int:
+    """How many leading items two texts, or two lists of ids, have in common."""
+    return next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
+
+
 def is_failure(result: Any) -> bool:
     """For a result in that form."""
     return isinstance(result, dict) and "error" in result

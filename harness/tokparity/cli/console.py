@@ -24,10 +24,6 @@ def print_lines(lines: Iterable[str]) -> None:
         print(line)
 
 
-def warn(message: str) -> None:
-    print(f"WARN {printable(message)}", file=sys.stderr)
-
-
 def _started_bar() -> "Progress":
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn

@@ -9,7 +9,6 @@ from tokparity.cli.console import Display, model_options, print_lines
 from tokparity.notation import printable
 from tokparity.render.terminal import run_lines, summary_lines
 from tokparity.run import Shelf
-from tokparity.run.subject import extension_warnings
 from tokparity.vocab import keys
 
 
@@ -23,9 +22,7 @@ def convert(args: argparse.Namespace) -> int:
     print(f"INFO VOCABFILE: {str(path)!r}")
     pre = f", pre = {printable(vocab.get(keys.PRE))}" * (vocab.family == "gpt2")
     print(f"INFO {len(vocab.tokens):,} tokens, model = {vocab.family}{pre}")
-    print_lines(
-        f"WARN {printable(warning)}" for warning in conversion.warnings + subject.warnings + extension_warnings(vocab)
-    )
+    print_lines(f"WARN {printable(warning)}" for warning in subject.warnings_on(conversion))
     return 0
 
 

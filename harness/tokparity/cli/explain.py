@@ -16,7 +16,7 @@ from tokparity.render.chips import align, visible
 from tokparity.render.lines import error_lines, title
 from tokparity.render.markdown import bug_report
 from tokparity.render.terminal import cause_lines, table
-from tokparity.results import EncodeOptions
+from tokparity.results import EncodeOptions, shared_start
 from tokparity.run.options import versions
 from tokparity.textfile import require_unicode
 
@@ -92,8 +92,7 @@ def explain(args: argparse.Namespace) -> int:
         print("Both sides give the same ids.")
         return 0
     if isinstance(explanation.result, list):
-        pairs = enumerate(zip([*explanation.expected, None], [*explanation.result, None], strict=False))
-        print(f"They part at token {next(at for at, (one, other) in pairs if one != other)}, counted from 0.")
+        print(f"They part at token {shared_start(explanation.expected, explanation.result)}, counted from 0.")
     print_lines(error_lines(run) + cause_lines(run, commands=False))
     for finding in (finding for finding in run.findings if finding.blame == "implementation"):
         print_lines(["", "To paste into a bug report:", "", *bug_report(finding, run, versions())])

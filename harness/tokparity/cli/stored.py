@@ -1,7 +1,9 @@
 """`accept`, `report` and `cache`: the commands that work on what earlier runs stored."""
 
 import argparse
+import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from tokparity.cache import FOLDERS, cache_dir
@@ -36,8 +38,13 @@ def report(args: argparse.Namespace) -> int:
 
 def _megabytes(folder: Path) -> float:
     """Files that conda links into several builds count once."""
-    stats = (path.lstat() for path in folder.rglob("*") if not path.is_dir())
-    return sum(stat.st_size / stat.st_nlink for stat in stats) / 1e6
+    total = 0.0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with suppress(OSError):  # A run may have just pruned it.
+                status = os.lstat(Path(parent, name))
+                total += status.st_size / max(status.st_nlink, 1)
+    return total / 1e6
 
 
 def cache(args: argparse.Namespace) -> int:

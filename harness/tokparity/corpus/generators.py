@@ -131,7 +131,7 @@ def _among_words(rng: random.Random, tokens: Sequence[str], count: int) -> Itera
 
 def random_sequences(suite: str, seed: int, ids: Sequence[int], notable: Sequence[int]) -> Iterator[Ids]:
     """Ids that no text encodes to. `notable` ones, such as added tokens, come more often, and in pairs."""
-    if suite == "none" or not ids:
+    if not ids:
         return
     rng = random.Random(f"{seed} ids")
     yield []

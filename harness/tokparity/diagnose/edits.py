@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from tokparity.diagnose.probe import Edit, ids_of
 from tokparity.reference import Facts
-from tokparity.results import Difference
+from tokparity.results import Difference, shared_start
 
 _NOT_TEXT = re.compile("[\ufffd\udc80-\udcff]+")
 _MARKER = re.compile(r"(▁)+|[!-/:-@\[-`{-~]{1,2}")
@@ -48,8 +48,8 @@ def text_edits(expected: str, result: str, added: list[str]) -> tuple[Edit, ...]
     ours, theirs = expected.replace(" ", ""), result.replace(" ", "")
     found, our_gaps, their_gaps = set(), _gaps(expected), _gaps(result)
     if ours != theirs:
-        start = _shared(ours, theirs)
-        end = _shared(ours[start:][::-1], theirs[start:][::-1])
+        start = shared_start(ours, theirs)
+        end = shared_start(ours[start:][::-1], theirs[start:][::-1])
         found.add(_text_edit(ours, start, len(ours) - end, theirs[start : len(theirs) - end], added))
         shift = len(ours) - len(theirs)
         our_gaps = {at: n for at, n in our_gaps.items() if at < start or at > len(ours) - end}
@@ -60,11 +60,6 @@ def text_edits(expected: str, result: str, added: list[str]) -> tuple[Edit, ...]
         action = "adds" if their_gaps.get(at, 0) > our_gaps.get(at, 0) else "omits"
         found.add(Edit("space", action, _place(ours, at, added, action)))
     return tuple(sorted(found)) or (Edit("text", "replaces", "broken characters"),)
-
-
-def _shared(one: str, other: str) -> int:
-    """The length of their common start."""
-    return next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
 
 
 def _gaps(text: str) -> dict[int, int]:

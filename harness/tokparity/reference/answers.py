@@ -77,7 +77,7 @@ class Answers:
         answer = compute()
         packed = marshal.dumps(answer, _MARSHAL_VERSION)
         # A cache that cannot be written only costs time.
-        with suppress(TokparityError):
+        with suppress(TokparityError, OSError):
             with atomic_path(path) as scratch:
                 scratch.write_bytes(hashlib.sha256(key + packed).digest() + packed)
             self._until_pruning -= len(packed)
@@ -89,7 +89,7 @@ class Answers:
     def _prune(self) -> None:
         """The least recently used go first, until a tenth is free. Other runs may be doing the same."""
         entries = []
-        for path in self._folder.glob("[0-9a-f]*"):
+        for path in self._folder.glob("*"):  # Also what a killed run left half written.
             with suppress(OSError):
                 status = path.stat()
                 entries.append((status.st_mtime, status.st_size, path))

@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tokparity.results import shared_start
+
 _CONTEXT = 12
 _MAX_TOKENS = 300
 
@@ -19,11 +21,7 @@ def align(expected: Sequence[int], result: Sequence[int]) -> tuple[list[Stretch]
     """The stretches from just before the first difference, and whether any tokens were left out."""
     start = 0
     if max(len(expected), len(result)) > _MAX_TOKENS:
-        shared = next(
-            (at for at, (a, b) in enumerate(zip(expected, result, strict=False)) if a != b),
-            min(len(expected), len(result)),
-        )
-        start = max(shared - _CONTEXT, 0)
+        start = max(shared_start(expected, result) - _CONTEXT, 0)
     ours, theirs = list(expected[start : start + _MAX_TOKENS]), list(result[start : start + _MAX_TOKENS])
     opcodes = difflib.SequenceMatcher(None, ours, theirs, autojunk=False).get_opcodes()
     stretches = [Stretch(tag == "equal", ours[a:b], theirs[c:d]) for tag, a, b, c, d in opcodes]

@@ -22,7 +22,7 @@ def versions() -> dict[str, str]:
 
 
 def default_jobs() -> int:
-    """Past about four workers, the one process that compares their answers sets the pace."""
+    """With more workers than this, the one process that compares their answers sets the pace."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(cores, 8)
 

@@ -110,12 +110,8 @@ def plan_shards(reference: Reference, vocab: Vocab, options: Options, checks: Se
                 and (marked := list(filter(added.search, batch)))
             ):
                 yield Shard(source.name, progress, texts=marked, options=ALL_OPTIONS[1:], fixed=source.fixed)
-    if "decode" in checks:
-        sequences = (
-            random_sequences(options.suite, options.seed, ids, _notable_ids(reference))
-            if options.suite != "none"
-            else iter(())
-        )
+    if "decode" in checks and options.suite != "none":
+        sequences = random_sequences(options.suite, options.seed, ids, _notable_ids(reference))
         while chunk := list(itertools.islice(sequences, _MAX_ITEMS)):
             yield Shard("id sequences", 1.0, sequences=chunk)
 

@@ -53,6 +53,10 @@ class Subject:
         path = (folder or cache_dir() / "vocabs" / conversion.vocab.hash[:12]) / f"ggml-vocab-{self.model.name}.gguf"
         return GgufFile(str(path), conversion.write(path), path)
 
+    def warnings_on(self, conversion: Conversion) -> list[str]:
+        """For a conversion that is written for the user."""
+        return conversion.warnings + self.warnings + extension_warnings(conversion.vocab)
+
     @cached_property
     def warnings(self) -> list[str]:
         facts = self.reference.facts
