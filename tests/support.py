@@ -1,7 +1,9 @@
 """What several test files share."""
 
 import json
+import shutil
 import struct
+import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,6 +30,18 @@ class Outcome(NamedTuple):
 def only_run(report):
     (run,) = json.loads(Path(report).read_text())["runs"]
     return run
+
+
+def copy_of_checkout(target):
+    """What it takes to install and run, committed to a git repository of its own."""
+    for folder in ("harness", "vocabs", "fixtures"):
+        shutil.copytree(ROOT / folder, target / folder, ignore=shutil.ignore_patterns("__pycache__", "ggml-vocab-*"))
+    for name in ("pyproject.toml", "constraints.txt", "Makefile", "README.md", "LICENSE", ".gitignore"):
+        shutil.copy(ROOT / name, target)
+    git = ["git", "-C", target, "-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "copy", "--no-gpg-sign"]):
+        subprocess.run([*git, *command], check=True)
+    return target
 
 
 def edited(source, target, values):

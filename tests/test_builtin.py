@@ -57,6 +57,14 @@ def test_a_pattern_that_backtracks_without_end_is_stopped(cli, good, tmp_path):
     assert (done.code, "backtracks without end" in done.err) == (2, True)
 
 
+def test_a_piece_that_is_not_utf8_is_a_difference_in_every_report(cli, small, good, tmp_path):
+    file = edited(good("gpt2"), tmp_path / "f.gguf", {keys.TOKENS: at(0, "a\udcff")})
+    reports = [word for kind in ("json", "xml", "md", "html") for word in ("--report", tmp_path / f"r.{kind}")]
+    done = cli("check", small / "gpt2", "--gguf", file, "--suite", "none", "--text", "a!", *reports)
+    assert (done.code, "ERROR  detokenize=False id=0 expected='!' result=b'a\\xff'" in done.errors) == (1, True)
+    assert cli("accept", tmp_path / "r.json", "--known", tmp_path / "k.toml").code == cli("inspect", file).code == 0
+
+
 def test_a_piece_that_is_not_utf8_decodes_to_its_bytes(good, tmp_path):
     path = edited(good("gpt2"), tmp_path / "f", {keys.TOKENS: at(300, "\udcff")})
     assert tokparity.load_tokenizer(path).decode([300]) == b"\xff"

@@ -1,14 +1,19 @@
 """Causes, `explain`, and known differences."""
 
 import tomllib
+from types import SimpleNamespace
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from tokenizers import AddedToken
 
 import recipes
 import tokparity
 from support import ROOT, edited, only_run
+from tokparity.diagnose.edits import edits, text_edits
 from tokparity.notation import show
+from tokparity.results import Difference
 from tokparity.vocab import keys
 
 
@@ -81,6 +86,13 @@ def test_a_token_that_only_the_config_adds_does_not_trouble_the_other_views(tmp_
         recipes.byte_level(tmp_path, pad_token="<pad>"), "AddsASpace", texts="<pad>\ufffd", checks="decode"
     )
     assert [(f.blame, f.cause) for f in found] == [("implementation", "decoding adds a space at the start")]
+
+
+@given(st.lists(st.tuples(st.sampled_from([*"ant.,!?'-é🙂", "n't"]), st.integers(0, 2), st.integers(0, 2)), max_size=6))
+def test_edits_of_spaces_are_the_same_whether_or_not_they_are_looked_up_by_shape(parts):
+    expected, result = ("".join(" " * part[side] + part[0] for part in parts) for side in (1, 2))
+    difference = Difference(check="decode", ids=[1], expected=expected, result=result)
+    assert edits(difference, SimpleNamespace(added={})) == text_edits(expected, result, [])
 
 
 def test_error_lines_are_capped_and_all_are_counted(cli, small):

@@ -6,12 +6,17 @@ import subprocess
 import sys
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from support import only_run
-from tokparity import TokparityError
+from support import ROOT, only_run
+from tokparity import Report, TokparityError
 from tokparity.corpus import code_points
 from tokparity.corpus.files import read_corpus
 from tokparity.corpus.generators import Material, suite_sources
+from tokparity.golden import read_golden
+from tokparity.known import read_known
+from tokparity.run.models import select_models
 
 TEXTS = [" é\t", "a\x0cb\u2028c\rd\0", "  ", "\ufeff🙂"]
 CLEAN = "".join(text + "\n" for text in TEXTS)
@@ -63,6 +68,98 @@ def test_an_ambiguous_corpus_names_the_file_the_line_and_the_cause(tmp_path, nam
     (tmp_path / name).write_bytes(data)
     with pytest.raises(TokparityError, match=message):
         list(read_corpus(tmp_path / name))
+
+
+@pytest.mark.parametrize(
+    ("name", "bad"), [("a.txt", b"\xff"), ("a.jsonl", b"\xff"), ("a.jsonl", b'"a","b"'), ("a.jsonl", b"1")]
+)
+def test_far_into_a_file_the_line_is_still_named_and_all_before_it_are_read(tmp_path, name, bad):
+    (tmp_path / name).write_bytes(b'"fine"\n\n' * 20_000 + bad + b'\n"more"\n')
+    texts = []
+    with pytest.raises(TokparityError, match=r"line 40001\b"):
+        texts.extend(read_corpus(tmp_path / name))
+    assert len(texts) == 20_000
+
+
+@given(st.lists(st.text(max_size=5) | st.just("x" * 70_000), min_size=1, max_size=6), st.data())
+def test_any_texts_come_back_from_json_lines_as_they_were(tmp_path_factory, texts, data):
+    lines = [data.draw(st.sampled_from([text, {"text": text}, {"text": text, "n": float("nan")}])) for text in texts]
+    path = tmp_path_factory.getbasetemp() / "any.jsonl"
+    path.write_bytes("\n".join(json.dumps(line, ensure_ascii=data.draw(st.booleans())) for line in lines).encode())
+    assert list(read_corpus(path)) == texts
+
+
+PARTS = [
+    b"a",
+    b"\n",
+    b"\r",
+    b"\0",
+    b"\xff",
+    b"\xfe",
+    b"\xd8",
+    b"\x1f\x8b",
+    b'"',
+    b"[",
+    b"=",
+    b" => ",
+    b"1",
+    b"[[model]]\n",
+    b"id",
+]
+
+
+@pytest.mark.parametrize(
+    ("name", "read"),
+    {
+        "a.txt": lambda path: list(read_corpus(path)),
+        "a.jsonl": lambda path: list(read_corpus(path)),
+        "golden.txt": read_golden,
+        "models.toml": lambda path: select_models([], path),
+        "known.toml": read_known,
+        "report.json": Report.read,
+    }.items(),
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+@given(parts=st.lists(st.sampled_from(PARTS) | st.binary(max_size=3), max_size=12))
+def test_any_bytes_are_read_or_refused_with_the_files_name(tmp_path_factory, name, read, parts):
+    path = tmp_path_factory.getbasetemp() / name
+    path.write_bytes(b"".join(parts))
+    try:
+        assert read(path)
+    except TokparityError as error:
+        assert name in str(error)
+
+
+SAVED = {
+    "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
+    "BOM": lambda text: text.encode("utf-8-sig"),
+    "UTF-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "no last newline": lambda text: text.rstrip("\n").encode(),
+    "blank lines": lambda text: (text + "\n\n").encode(),
+    "gzip": lambda text: gzip.compress(text.encode()),
+}
+OTHER_FILES = {
+    "my models.TOML": ((ROOT / "vocabs/models.toml").read_text("utf-8"), lambda path: select_models([], path)),
+    "my known.TOML": ((ROOT / "fixtures/formats/known-1.toml").read_text("utf-8"), read_known),
+    "my golden.TXT": (" é  => 1,2\nb => 3\n", read_golden),
+}
+
+
+@pytest.mark.parametrize("name", OTHER_FILES)
+@pytest.mark.parametrize("saved", SAVED)
+def test_lists_of_models_known_differences_and_golden_files_give_the_clean_files_content(tmp_path, name, saved):
+    text, read = OTHER_FILES[name]
+    (tmp_path / "clean").write_bytes(text.encode())
+    (tmp_path / name).write_bytes(SAVED[saved](text))
+    assert read(tmp_path / name) == read(tmp_path / "clean")
+
+
+@pytest.mark.parametrize("name", OTHER_FILES)
+def test_a_legacy_encoding_in_one_of_those_is_named_with_its_line(tmp_path, name):
+    text, read = OTHER_FILES[name]
+    (tmp_path / name).write_bytes(b"\n# caf\xe9\n" + text.encode())
+    with pytest.raises(TokparityError, match=f"{name}, line 2: byte 0xE9"):
+        read(tmp_path / name)
 
 
 def test_a_broken_corpus_is_no_pass(cli, small, tmp_path):

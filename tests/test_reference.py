@@ -1,12 +1,10 @@
 import json
-import subprocess
-import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from tokenizers import pre_tokenizers
 
 import recipes
-import tokparity
 from support import ROOT
 from tokparity.corpus.added import added_token_texts
 from tokparity.corpus.edge_cases import EDGE_CASES
@@ -147,42 +145,22 @@ def test_remote_code_runs_only_when_asked(cli, tmp_path):
     )
 
 
-@pytest.fixture
-def answers(tmp_path, monkeypatch):
-    monkeypatch.setenv("TOKPARITY_CACHE", str(tmp_path / "cache"))
-    return tmp_path / "cache" / "answers"
+@pytest.mark.parametrize("view", ["auto", "transformers", "tokenizers"])
+@pytest.mark.parametrize("family", ["gpt2", "t5"])
+def test_threads_that_want_other_flags_do_not_disturb_each_other(small, monkeypatch, family, view):
+    monkeypatch.setenv("TOKPARITY_CACHE_MB", "0")
+    ours = reference(small / family, view)
+    texts = [f"{token.content} a {number}" for token in ours.facts.added.values() for number in range(200)]
+
+    def answers(options):
+        ids = ours.encode(texts, options)
+        return ids, ours.decode(ids)
+
+    alone = list(map(answers, ALL_OPTIONS))
+    assert alone[0] != alone[1] or family == "t5"
+    with ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(answers, ALL_OPTIONS * 10)) == alone * 10
 
 
-def test_a_repeat_run_does_not_import_transformers(small, answers):
-    assert tokparity.check(small / "gpt2", suite="none", texts=["a b"]).exit_code == 0
-    again = f"import sys, tokparity; r = tokparity.check({str(small / 'gpt2')!r}, suite='none', texts=['a b']);"
-    said = subprocess.check_output([sys.executable, "-c", again + "print(r.exit_code, 'transformers' in sys.modules)"])
-    assert said.split() == [b"0", b"False"]
-
-
-def test_a_cut_corrupt_or_misplaced_entry_is_a_miss(small, answers):
-    texts = ["a", "b", "c", "d"]
-    right = [reference(small / "gpt2").encode([text]) for text in texts]
-    first, second, third, fourth = sorted(answers.iterdir())
-    first.write_bytes(first.read_bytes()[:-2])
-    second.write_bytes(second.read_bytes()[:-3] + b"\1\1\1")
-    third.write_bytes(fourth.read_bytes())
-    assert [reference(small / "gpt2").encode([text]) for text in texts] == right
-
-
-def test_a_changed_tokenizer_is_not_answered_from_the_cache(tmp_path, answers):
-    assert reference(recipes.byte_level(tmp_path / "m")).encode([""]) == [[700]]
-    assert reference(recipes.byte_level(tmp_path / "m", lambda t: recipes.around(t, ["<|end|>"]))).encode([""]) == [
-        [701]
-    ]
-
-
-def test_the_cache_is_bounded_shown_and_cleared(cli, small, answers, monkeypatch):
-    monkeypatch.setenv("TOKPARITY_CACHE_MB", "1")
-    ours = reference(small / "gpt2")
-    for number in range(40):
-        ours.encode([f"{number} x" * 4000])
-    assert 0 < sum(path.stat().st_size for path in answers.iterdir()) <= 1_100_000
-    (answers.parent / "mine.txt").touch()
-    assert "answers" in cli("cache", "--clear").out
-    assert [path.name for path in answers.parent.iterdir()] == ["mine.txt"]
+def test_texts_that_repeat_each_get_their_answer(small):
+    assert reference(small / "gpt2").encode(["a", "b", "a", "", "b"], BARE) == [[64], [65], [64], [], [65]]

@@ -1,81 +1,25 @@
 """The GGUF that the user already has, and models on a hub: all served from this machine."""
 
-import http.server
 import json
 import os
-import re
-import subprocess
-import sys
-import threading
+from contextlib import ExitStack
 
 import pytest
 
+from hubs import listing, serving, with_hub
 from support import edited, with_tensor
 from tokparity.vocab import keys
-from tokparity.vocab.header import Field, Kind, read_header
+from tokparity.vocab.fields import Field, Kind
+from tokparity.vocab.header import read_header
 from tokparity.vocab.write import write_copy
 
 QUICKLY = ("--suite", "none", "--text", "a b")
 
 
-class Handler(http.server.BaseHTTPRequestHandler):
-    def log_message(self, *_):
-        pass
-
-    def answer(self, status, body=b"", **headers):
-        self.send_response(status)
-        for name, value in {"Content-Length": len(body), **headers}.items():
-            self.send_header(name.replace("_", "-"), str(value))
-        self.end_headers()
-        try:
-            self.wfile.write(body)
-            self.server.sent += len(body)
-        except OSError:
-            pass
-
-    def do_GET(self):
-        server = self.server
-        server.tokens.append(self.headers.get("Authorization"))
-        route = next((value for prefix, value in server.routes.items() if self.path.startswith(prefix)), 404)
-        wanted = re.match(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))
-        if server.hiccups and len(server.tokens) % 3 == 1:
-            self.answer(503)
-        elif isinstance(route, int):
-            self.answer(route, **server.error_headers)
-        elif isinstance(route, str):
-            self.answer(302, Location=route)
-        elif wanted and server.ranges:
-            body = route[int(wanted[1]) : int(wanted[2]) + 1]
-            self.answer(206, body, Content_Range=f"bytes {wanted[1]}-{int(wanted[1]) + len(body) - 1}/{len(route)}")
-        else:
-            self.answer(200, route)
-
-
 @pytest.fixture
 def serve():
-    servers = []
-
-    def start(routes, ranges=True, hiccups=False, **error_headers):
-        server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        vars(server).update(
-            routes=routes, ranges=ranges, hiccups=hiccups, error_headers=error_headers, sent=0, tokens=[]
-        )
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        servers.append(server)
-        return server
-
-    yield start
-    for server in servers:
-        server.shutdown()
-        server.server_close()
-
-
-def with_hub(hub_url, tmp_path, *arguments):
-    """In a process of its own, because the hub's client reads its address once."""
-    env = {**os.environ, "HF_ENDPOINT": hub_url, "HF_TOKEN": "secret", "HF_HOME": str(tmp_path / "hf")}
-    command = [sys.executable, "-m", "tokparity", *map(str, arguments)]
-    return subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+    with ExitStack() as servers:
+        yield lambda routes, **how: servers.enter_context(serving(routes, **how))
 
 
 @pytest.mark.parametrize("how", [{}, {"hiccups": True}])
@@ -95,8 +39,8 @@ def test_a_server_without_ranges_will_do_and_an_error_is_named(cli, serve, good)
 
 def test_the_token_goes_to_the_hub_alone(serve, small, good, tmp_path):
     store = serve({"/blob": good("gpt2").read_bytes()})
-    listing = json.dumps({"id": "o/r", "siblings": [{"rfilename": n} for n in ("a.gguf", "q/b.gguf", "README.md")]})
-    hub = serve({"/api/models/o/r": listing.encode(), "/o/r/resolve/main/": f"{store.url}/blob"})
+    files = listing("o/r", ["a.gguf", "q/b.gguf", "README.md"])
+    hub = serve(files | {"/o/r/resolve/main/": f"{store.url}/blob"})
     done = with_hub(
         hub.url,
         tmp_path,
@@ -129,10 +73,9 @@ def test_a_model_that_the_hub_does_not_serve(serve, tmp_path, status, code, mess
     assert (done.returncode, len(done.stderr.splitlines()), message in done.stderr) == (2, 1, True), done.stderr
 
 
-def test_without_a_network_a_cached_copy_will_do(serve, small, tmp_path):
-    gone = serve({})
-    gone.shutdown()
-    gone.server_close()
+def test_without_a_network_a_cached_copy_will_do(small, tmp_path):
+    with serving({}) as gone:
+        pass
     arguments = ("check", "o/r", "--checks", "metadata")
     done = with_hub(gone.url, tmp_path, *arguments)
     assert (done.returncode, "there is no cached copy" in done.stderr) == (2, True), done.stderr

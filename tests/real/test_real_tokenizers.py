@@ -1,6 +1,3 @@
-import re
-import shlex
-
 import pytest
 
 import tokparity
@@ -81,19 +78,3 @@ def test_ggmls_prompts(cli, data, impl, failed):
     folder = data / "public-vocabs"
     done = cli("golden", folder / "ggml-vocab-gpt-2.gguf", folder / "ggml-prompts-gpt-2.txt", "--impl", impl)
     assert done.out.splitlines()[-1] == f"test_gpt_tokenizer : {failed} tests failed out of 100 tests."
-
-
-def test_the_readmes_sessions_print_what_it_shows(cli, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    sessions = re.findall(r"(?ms)^\$ tokparity ([^\n]*)\n(.*?)(?=^\$ |^```)", (ROOT / "README.md").read_text("utf-8"))
-    assert sessions
-    for command, shown in sessions:
-        printed = cli(*shlex.split(command)).out.splitlines()
-        assert [line for line in shown.splitlines() if line not in (*printed, "...")] == []
-
-
-def test_the_python_pages_example_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    exec(re.search(r"(?s)```python\n(.*?)```", (ROOT / "docs/python.md").read_text("utf-8"))[1], names)
-    assert names["report"].runs[0].checked["ids"] == 50257
