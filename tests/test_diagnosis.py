@@ -183,6 +183,18 @@ def test_a_known_cause_that_spreads_is_new(gate):
     assert (done.code, "it has spread" in done.out) == (1, True)
 
 
+def test_a_known_cause_that_spreads_in_the_accepted_corpus_alone_is_new(gate, tmp_path):
+    (tmp_path / "mine.txt").write_text("é\nü\nfine\n", "utf-8")
+    mine = ("--suite", "none", "--corpus", tmp_path / "mine.txt")
+    gate("DropsE", *mine, accept=True)
+    same, spread = gate("DropsE", *mine), gate("DropsEAndU", *mine)
+    assert (same.code, "WARN" in same.out) == (0, False)
+    assert (spread.code, "it has spread: 2 of your texts differ, where 1 were accepted" in spread.out) == (1, True)
+    other = gate("DropsE", *mine, "--text", "café", accept=True)
+    assert (other.code, "accepted without these texts of yours" in other.out) == (0, True)
+    assert [gate("DropsEAndU", *mine, *more).code for more in ((), ("--text", "café"))] == [1, 1]
+
+
 def test_one_known_crash_excuses_no_other(gate):
     texts = ("--suite", "none", "--text", "m" * 200, "--text", "7" * 50)
     gate("CrashesOnM", *texts, accept=True)

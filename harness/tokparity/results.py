@@ -142,6 +142,8 @@ class Run:
     warnings: list[str] = field(default_factory=list)
     extension_keys: list[str] = field(default_factory=list)
     checked: dict[str, int] = field(default_factory=lambda: {"ids": 0, "texts": 0, "bytes": 0})
+    corpus_hash: str | None = None
+    """Of the user's own texts, if there are any and all were run."""
     checks: dict[str, CheckResult] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     differences: list[Difference] = field(default_factory=list)

@@ -4,7 +4,16 @@ import json
 from typing import Any
 
 from tokparity.errors import TokparityError
-from tokparity.known.entries import Entry, Known, counted_kinds, entries_for, extent_key, owner_of, suite_key
+from tokparity.known.entries import (
+    Entry,
+    Known,
+    corpus_key,
+    counted_kinds,
+    entries_for,
+    extent_key,
+    owner_of,
+    suite_key,
+)
 from tokparity.results import Finding, Report, Run
 
 _CHECK_OF_KIND = {"detokenize": "ids", "encode": "encode", "decode": "decode"}
@@ -37,12 +46,17 @@ def _entry(finding: Finding, before: Entry | None, run: Run, report: Report) -> 
     earlier = before.extent if before else {}
     extent = {key: dict(counts) for key, counts in earlier.items() if key == suite or not key.startswith(report.suite)}
     for kind in counted_kinds(finding):
-        check = run.checks.get(_CHECK_OF_KIND[kind])
-        if check and check.status != "not run" and (report.suite != "none" or kind == "detokenize"):
+        if _ran(run, _CHECK_OF_KIND[kind]) and (report.suite != "none" or kind == "detokenize"):
             extent.setdefault(extent_key(suite, kind), {})[kind] = finding.extent.get(kind, 0)
+    if run.corpus_hash and counted_kinds(finding) and _ran(run, check := finding.signature["check"]):
+        extent[corpus_key(run.corpus_hash)] = {check: finding.corpus_count}
     kept = before if finding.known else None
     example, cause = (kept.example, kept.cause) if kept else (finding.as_difference(), finding.cause)
     return Entry(finding.signature, example, cause, extent, before.remarks if before else {})
+
+
+def _ran(run: Run, check: str) -> bool:
+    return check in run.checks and run.checks[check].status != "not run"
 
 
 def _identity(signature: dict[str, Any]) -> str:

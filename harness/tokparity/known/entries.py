@@ -23,7 +23,7 @@ class Entry:
     example: Difference
     cause: str = ""
     extent: dict[str, dict[str, int]] = field(default_factory=dict)
-    """By suite and kind, the count over the inputs that no seed changes. A higher one is a new difference."""
+    """By kind, its count in a suite's seed-independent inputs, or in a corpus. A higher one is a new difference."""
     remarks: dict[str, Any] = field(default_factory=dict)
     """What people wrote: `reason`, `link` and any key of their own."""
 
@@ -35,7 +35,10 @@ class Entry:
     def accepted_count(self, suite: str, kind: str) -> int | None:
         return self.extent.get(extent_key(suite, kind), {}).get(kind)
 
-    def objection(self, finding: Finding, replayed: Difference | None, suite: str) -> str | None:
+    def accepted_in_corpus(self, corpus: str | None) -> int | None:
+        return self.extent.get(corpus_key(corpus), {}).get(self.signature.get("check", "")) if corpus else None
+
+    def objection(self, finding: Finding, replayed: Difference | None, suite: str, corpus: str | None) -> str | None:
         """Why this entry does not excuse a finding that has its signature."""
         if finding.signature.get("unclassified"):
             return "an unclassified difference is never known"
@@ -51,6 +54,8 @@ class Entry:
         for kind, count in finding.extent.items():
             if (before := self.accepted_count(suite, kind)) is not None and count > before:
                 return f"it has spread: {count:,} of the suite's fixed inputs differ, where {before:,} were accepted"
+        if (before := self.accepted_in_corpus(corpus)) is not None and finding.corpus_count > before:
+            return f"it has spread: {finding.corpus_count:,} of your texts differ, where {before:,} were accepted"
         return None
 
 
@@ -60,6 +65,10 @@ Known = dict[Owner, list[Entry]]
 
 def suite_key(suite: str, revision: int) -> str:
     return f"{suite}-{revision}"
+
+
+def corpus_key(corpus_hash: str) -> str:
+    return f"corpus-{corpus_hash}"
 
 
 def extent_key(suite: str, kind: str) -> str:

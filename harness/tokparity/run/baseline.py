@@ -21,8 +21,8 @@ class Baseline:
     def __init__(self, entries: Sequence[Entry], checks: Sequence[str], suite: str) -> None:
         """`checks` are those that run; the entries of the others are neither replayed nor fixed."""
         self._entries, self._suite = entries, suite
-        self.unguarded = False
-        """Whether an entry had no count to tell if its cause has spread."""
+        self.warnings: list[str] = []
+        """On the entries that had no count to tell if their cause has spread."""
         self._covered = [_asked_by(entry.example, checks) for entry in entries]
         self._replayed: list[Difference | None] = [entry.example for entry in self._entries]
 
@@ -40,17 +40,24 @@ class Baseline:
                 if unseen:
                     tally.add([now], [unseen])
 
-    def mark(self, findings: Sequence[Finding]) -> list[Finding]:
+    def mark(self, findings: Sequence[Finding], corpus: str | None) -> list[Finding]:
         """Set `known` on the findings that an entry excuses, and return the entries that no longer occur."""
         fixed = []
         for entry, covered, replayed in zip(self._entries, self._covered, self._replayed, strict=True):
             finding = next((finding for finding in findings if finding.signature == entry.signature), None)
             if finding is None:
                 fixed += [entry.as_finding()] * covered
-            elif why := entry.objection(finding, replayed, self._suite):
+            elif why := entry.objection(finding, replayed, self._suite, corpus):
                 finding.advice = f"It is not the known difference: {why}. {finding.advice}".strip()
             else:
                 finding.known = True
                 counted = (kind for kind in counted_kinds(finding) if kind in finding.extent)
-                self.unguarded |= any(entry.accepted_count(self._suite, kind) is None for kind in counted)
+                if any(entry.accepted_count(self._suite, kind) is None for kind in counted):
+                    self._unguarded("were accepted under another suite, so whether they have spread")
+                if counted_kinds(finding) and finding.corpus_count and entry.accepted_in_corpus(corpus) is None:
+                    self._unguarded("were accepted without these texts of yours, so whether they have spread in them")
         return fixed
+
+    def _unguarded(self, why: str) -> None:
+        warning = f"some known differences {why} is not checked; accept this run's report to check it from now on"
+        self.warnings += [warning] * (warning not in self.warnings)

@@ -1,11 +1,14 @@
 """One run: one GGUF in one implementation, against one model."""
 
+import hashlib
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
+
+import orjson
 
 from tokparity.checks.metadata import metadata_differences, unstated_ids
 from tokparity.corpus.generators import SUITE_REVISION
@@ -148,12 +151,16 @@ class Comparison:
 
         for check in checks:
             run.checks[check].reason = "it was stopped before its end"
+        corpus = hashlib.sha256()
         for shard, outcome, causes in _in_order(work, plan_shards(reference, vocab, self._options, checks), jobs):
             self._observer.progress(f"{self._subject.model.name} in {run.impl}: {shard.source}", shard.progress)
             self._checked += outcome.checked
+            if shard.own:
+                corpus.update(orjson.dumps(shard.texts)[1:-1] + b",")  # The same however they are cut.
             for check, found in causes.items():
                 run.checks[check].differences += len(found)
                 self._count(outcome.differences[check], found, shard.own, shard.fixed)
+        run.corpus_hash = corpus.hexdigest()[:12] if self._checked["corpus"] else None
         for check in checks:
             result = run.checks[check]
             result.reason = None if self._checked[_COUNTED_BY[check]] else "it has no input"
@@ -174,12 +181,8 @@ class Comparison:
         run, options = self._run, self._options
         findings = findings_of(classifier, self._tally, polished=run.error is None)
         run.findings = list(findings.values())
-        fixed = baseline.mark(run.findings)
-        if baseline.unguarded:
-            run.warnings.append(
-                "some known differences were accepted under another suite, so whether they have spread is not checked; "
-                "accept this run's report to check it from now on"
-            )
+        fixed = baseline.mark(run.findings, run.corpus_hash)
+        run.warnings += baseline.warnings
         run.fixed = [] if run.error else fixed
         run.differences, run.omitted = self._tally.lines(
             {cause for cause, finding in findings.items() if finding.known}
