@@ -68,6 +68,16 @@ class NeverAddsSpecial(DropsE):
         return {"add_special": False}
 
 
+def only_unparsed(faulty):
+    def encode(self, texts, options):
+        return Right.encode(self, texts if options.parse_special else [faulty.spoil(self, t) for t in texts], options)
+
+    return type("Unparsed", (Right,), {"encode": encode})
+
+
+DropsEUnparsed, DropsEAndUUnparsed = only_unparsed(DropsE), only_unparsed(DropsEAndU)
+
+
 class HangsInBatches(Right):
     def encode(self, texts, options):
         return time.sleep(600) if len(texts) > 2 else super().encode(texts, options)

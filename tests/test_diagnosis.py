@@ -189,10 +189,26 @@ def test_a_known_cause_that_spreads_in_the_accepted_corpus_alone_is_new(gate, tm
     gate("DropsE", *mine, accept=True)
     same, spread = gate("DropsE", *mine), gate("DropsEAndU", *mine)
     assert (same.code, "WARN" in same.out) == (0, False)
-    assert (spread.code, "it has spread: 2 of your texts differ, where 1 were accepted" in spread.out) == (1, True)
+    assert (spread.code, "it has spread: 2 differences in your texts, where 1 were accepted" in spread.out) == (1, True)
     other = gate("DropsE", *mine, "--text", "café", accept=True)
     assert (other.code, "accepted without these texts of yours" in other.out) == (0, True)
     assert [gate("DropsEAndU", *mine, *more).code for more in ((), ("--text", "café"))] == [1, 1]
+
+
+def test_so_is_one_that_spreads_there_only_under_other_flags(gate, tmp_path):
+    mine = ("--suite", "none", "--text", "é<|end|>", "--text", "ü<|end|>")
+    gate("DropsEUnparsed", *mine, accept=True)
+    assert [gate(fault, *mine).code for fault in ("DropsEUnparsed", "DropsEAndUUnparsed")] == [0, 1]
+
+
+def test_counts_are_kept_for_the_last_eight_corpora(gate, tmp_path):
+    for number in range(10):
+        gate("DropsE", "--suite", "none", "--text", f"é{number}", accept=True)
+    (entry,) = tomllib.loads((tmp_path / "known.toml").read_text("utf-8"))["difference"]
+    assert (len(entry["extent"]), list(entry["extent"])[-1]) == (
+        8,
+        "corpus-" + only_run(tmp_path / "r.json")["corpus_hash"],
+    )
 
 
 def test_one_known_crash_excuses_no_other(gate):

@@ -131,6 +131,13 @@ def test_a_bad_model_is_one_clear_message(cli, tmp_path, files, message):
     assert message in done.err
 
 
+def test_a_text_that_hugging_face_cannot_take_fails_that_model_alone(cli, small, tmp_path):
+    recipes.byte_level(tmp_path, chat_template="{{ '\\ud83d' }}")
+    done = cli("check", tmp_path, small / "bert", "--checks", "encode")
+    assert (done.code, "Hugging Face itself fails on '\\ud83d'" in done.err) == (2, True)
+    assert "1 of 2 at zero differences, 1 could not be checked." in done.out
+
+
 def test_remote_code_runs_only_when_asked(cli, tmp_path):
     folder = recipes.byte_level(tmp_path / "m", tokenizer_class="Own", auto_map={"AutoTokenizer": [None, "own.Own"]})
     (folder / "own.py").write_text(

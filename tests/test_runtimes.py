@@ -69,6 +69,14 @@ def test_a_runtime_with_a_stuck_flag_still_gets_every_text(check, tmp_path):
     assert only_run(tmp_path / "r.json")["checks"]["encode add_special=True"]["status"] == "not run"
 
 
+def test_a_runtime_gets_the_users_environment(check, monkeypatch):
+    monkeypatch.delenv("TOKENIZERS_PARALLELISM", raising=False)
+    assert (
+        "TOKENIZERS_PARALLELISM=unset"
+        in check("command:echo TOKENIZERS_PARALLELISM=${TOKENIZERS_PARALLELISM-unset}").err
+    )
+
+
 def test_a_hang_is_a_finding(check):
     done = check("Hangs", "a", "hang", more=("--timeout", 1.5, "--checks", "encode"))
     assert (done.code, done.errors) == (1, ["ERROR  timeout text='hang' message='no answer within 1.5 s'"])

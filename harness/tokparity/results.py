@@ -113,6 +113,8 @@ class Finding(Difference):
     advice: str = ""
     corpus_count: int = 0
     """How many of the user's own texts this cause touches."""
+    corpus_extent: int = 0
+    """Its count over those texts, under every flag setting that they ran with."""
     extent: dict[str, int] = field(default_factory=dict)
     """Its count, by kind, over the suite's inputs that no seed changes."""
     pieces: dict[str, str] = field(default_factory=dict)

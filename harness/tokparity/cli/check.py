@@ -36,8 +36,10 @@ class _Printing(Display):
 @contextmanager
 def _options(args: argparse.Namespace) -> Iterator[Options]:
     collect_garbage_rarely()
-    # Our own threads fill the cores that -j allows. Hugging Face's pool would take all, and waste a quarter.
-    os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+    # Our own threads fill the cores that -j allows. Hugging Face's pool would take them all.
+    # Kept out of `os.environ`, the setting does not reach the runtimes under test.
+    if "TOKENIZERS_PARALLELISM" not in os.environ:
+        os.putenv("TOKENIZERS_PARALLELISM", "false")
     for path in args.report:
         require_format(path)
     with corpus_paths(args.corpus) as corpora:

@@ -1,5 +1,7 @@
 """Reference to `Vocab`, and `Vocab` to a file."""
 
+import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,6 +57,8 @@ class Conversion:
             fields["general.source.huggingface.repository"] = Field(Kind.STRING, self.repo)
         fields |= self.vocab.fields
         if header := header_if_written(path, family, fields):
+            with suppress(OSError):
+                os.utime(path)  # For make.
             return header
         write_new(path, family, fields)
         return read_header(path)

@@ -68,6 +68,8 @@ def _plain_json_texts(lines: list[str]) -> list[str] | None:
 
 def _json_text(line: str, where: str) -> str:
     """The slow way, which takes NaN in other fields and tells what is wrong."""
+    if plain := _plain_json_texts([line]):
+        return plain[0]
     try:
         value = json.loads(line)
     except (ValueError, RecursionError) as error:

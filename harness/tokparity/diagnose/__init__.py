@@ -3,6 +3,6 @@
 from tokparity.diagnose.classify import Classifier
 from tokparity.diagnose.findings import findings_of
 from tokparity.diagnose.probe import Probe
-from tokparity.diagnose.tally import Tally
+from tokparity.diagnose.tally import Origin, Tally
 
-__all__ = ["Classifier", "Probe", "Tally", "findings_of"]
+__all__ = ["Classifier", "Origin", "Probe", "Tally", "findings_of"]

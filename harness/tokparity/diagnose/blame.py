@@ -128,8 +128,10 @@ class Judge:
 
     def _agreeing(self, view: Reference, cases: Sequence[Symptom], among: list[int]) -> list[int]:
         """The cases whose result is what `view` says, where that view is to be believed."""
-        if view.name == "sentencepiece":  # It has no decoding of its own.
-            among = [index for index in among if cases[index].difference.text]
+        # Ids come in great numbers and no view fails on them, so they are weighed only once the view agrees.
+        decodes = view.name != "sentencepiece"
+        pairs = zip(among, _differences(cases, among), strict=True)
+        among = [index for index, d in pairs if (decodes and d.text is None) or self._is_believed(view, d)]
         given = _differences(cases, among)
         try:
             said: list[object] = by_input(given, view.encode, lambda batch: view.decode(batch).texts)
@@ -143,7 +145,7 @@ class Judge:
         if difference.is_unanswered:
             return False
         if view.name == "sentencepiece":
-            return not any(token.content in (text or "") for token in facts.added.values())
+            return bool(text) and not any(token.content in (text or "") for token in facts.added.values())
         if text is None and max(ids_of(difference), default=0) >= len(view.facts.pieces):
             return False
         if view.name == "auto":

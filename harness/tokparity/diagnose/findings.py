@@ -43,6 +43,7 @@ def _finding(classifier: Classifier, signature: Signature, group: Group, polishe
     example, blame = group.example, features["blame"]
     finding = Finding(**vars(example), count=group.count, blame=blame, corpus_count=group.corpus_count)
     finding.signature = features | ({"digest": group.digest.hex()[:12]} if group.digest else {})
+    finding.corpus_extent = group.corpus_extent
     finding.extent, finding.checks = dict(+group.extent), sorted(group.checks)
     if blame == "file":
         guilty = features["key"].split()

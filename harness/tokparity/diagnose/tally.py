@@ -5,6 +5,7 @@ import operator
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from tokparity.diagnose.order import smallest
 from tokparity.diagnose.probe import Cause, Signature
@@ -14,11 +15,23 @@ KINDS = ("load", "metadata", "piece", "detokenize", "encode", "decode", "crash",
 _SIGNATURE = operator.itemgetter(0)
 
 
+class Origin(NamedTuple):
+    """Where a batch of inputs came from."""
+
+    own: bool = False
+    """They are the user's."""
+    fixed: bool = False
+    """No seed and no corpus changes them."""
+    again: bool = False
+    """These texts have been run already, under other flags."""
+
+
 @dataclass
 class Group:
     example: Difference
     count: int = 0
     corpus_count: int = 0
+    corpus_extent: int = 0
     extent: Counter[str] = field(default_factory=Counter)
     """Its count, by kind, over the inputs that no seed and no corpus changes."""
     checks: set[str] = field(default_factory=set)
@@ -36,13 +49,8 @@ class Tally:
         self._seen = 0
 
     def add(
-        self,
-        differences: Sequence[Difference],
-        causes: Sequence[Sequence[Cause]],
-        own: bool = False,
-        fixed: bool = False,
+        self, differences: Sequence[Difference], causes: Sequence[Sequence[Cause]], origin: Origin = Origin()
     ) -> None:
-        """`own` is for the user's texts, and `fixed` for inputs that no seed and no corpus changes."""
         # Those that are alike are counted together, since a shard has thousands of differences and few causes.
         alike: dict[tuple[str, bool, bool, tuple[Signature, ...]], list[int]] = {}
         for place, (d, its) in enumerate(zip(differences, causes, strict=True)):
@@ -59,8 +67,9 @@ class Tally:
         for (signature, kind), places in touched.items():
             group = self.groups[signature]
             group.count += len(places)
-            group.corpus_count += own * len(places)
-            group.extent[kind] += fixed * len(places)
+            group.corpus_count += (origin.own and not origin.again) * len(places)
+            group.corpus_extent += origin.own * len(places)
+            group.extent[kind] += origin.fixed * len(places)
             places.sort()
             first = group.first.setdefault(kind, [])
             first += [(self._seen + place, differences[place]) for place in places[: self._max_errors - len(first)]]

@@ -16,6 +16,7 @@ from tokparity.known.entries import (
 )
 from tokparity.results import Finding, Report, Run
 
+_CORPORA_KEPT = 8
 _CHECK_OF_KIND = {"detokenize": "ids", "encode": "encode", "decode": "decode"}
 
 
@@ -49,7 +50,9 @@ def _entry(finding: Finding, before: Entry | None, run: Run, report: Report) -> 
         if _ran(run, _CHECK_OF_KIND[kind]) and (report.suite != "none" or kind == "detokenize"):
             extent.setdefault(extent_key(suite, kind), {})[kind] = finding.extent.get(kind, 0)
     if run.corpus_hash and counted_kinds(finding) and _ran(run, check := finding.signature["check"]):
-        extent[corpus_key(run.corpus_hash)] = {check: finding.corpus_count}
+        extent[corpus_key(run.corpus_hash)] = {check: finding.corpus_extent}
+        for oldest in [key for key in extent if key.startswith(corpus_key(""))][:-_CORPORA_KEPT]:
+            del extent[oldest]
     kept = before if finding.known else None
     example, cause = (kept.example, kept.cause) if kept else (finding.as_difference(), finding.cause)
     return Entry(finding.signature, example, cause, extent, before.remarks if before else {})

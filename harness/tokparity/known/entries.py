@@ -54,8 +54,8 @@ class Entry:
         for kind, count in finding.extent.items():
             if (before := self.accepted_count(suite, kind)) is not None and count > before:
                 return f"it has spread: {count:,} of the suite's fixed inputs differ, where {before:,} were accepted"
-        if (before := self.accepted_in_corpus(corpus)) is not None and finding.corpus_count > before:
-            return f"it has spread: {finding.corpus_count:,} of your texts differ, where {before:,} were accepted"
+        if (before := self.accepted_in_corpus(corpus)) is not None and finding.corpus_extent > before:
+            return f"it has spread: {finding.corpus_extent:,} differences in your texts, where {before:,} were accepted"
         return None
 
 

@@ -48,6 +48,13 @@ def _limit_bytes() -> int:
     return int(value) * 10**6
 
 
+def _spelled(question: tuple[Any, ...]) -> bytes:
+    try:
+        return orjson.dumps(question)
+    except orjson.JSONEncodeError:  # A lone surrogate, which a chat template can render.
+        return ascii(question).encode()
+
+
 class Answers:
     def __init__(self, files: ModelFiles, enabled: bool) -> None:
         self._files, self._folder = files, cache_dir() / "answers"
@@ -63,10 +70,10 @@ class Answers:
         return digest.digest()
 
     def get(self, question: tuple[Any, ...], compute: Callable[[], Any]) -> Any:
-        """`question` holds only what JSON can, and what `compute` returns only built-in types."""
+        """`question` and what `compute` returns hold only built-in types."""
         if not self._limit:
             return compute()
-        key = hashlib.sha256(self._model + orjson.dumps(question)).digest()
+        key = hashlib.sha256(self._model + _spelled(question)).digest()
         path = self._folder / key.hex()[:40]
         with suppress(OSError):
             stored = path.read_bytes()

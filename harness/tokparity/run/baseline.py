@@ -54,7 +54,7 @@ class Baseline:
                 counted = (kind for kind in counted_kinds(finding) if kind in finding.extent)
                 if any(entry.accepted_count(self._suite, kind) is None for kind in counted):
                     self._unguarded("were accepted under another suite, so whether they have spread")
-                if counted_kinds(finding) and finding.corpus_count and entry.accepted_in_corpus(corpus) is None:
+                if counted_kinds(finding) and finding.corpus_extent and entry.accepted_in_corpus(corpus) is None:
                     self._unguarded("were accepted without these texts of yours, so whether they have spread in them")
         return fixed
 

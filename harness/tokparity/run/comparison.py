@@ -12,7 +12,7 @@ import orjson
 
 from tokparity.checks.metadata import metadata_differences, unstated_ids
 from tokparity.corpus.generators import SUITE_REVISION
-from tokparity.diagnose import Classifier, Probe, Tally, findings_of
+from tokparity.diagnose import Classifier, Origin, Probe, Tally, findings_of
 from tokparity.diagnose.probe import Cause
 from tokparity.errors import RefusedError, TokparityError, UnavailableError
 from tokparity.impls.client import Client
@@ -84,10 +84,8 @@ class Comparison:
                 self._fail(error)
             self._conclude(classifier, baseline)
 
-    def _count(
-        self, differences: list[Difference], causes: list[list[Cause]], own: bool = False, fixed: bool = False
-    ) -> None:
-        self._tally.add(differences, causes, own, fixed)
+    def _count(self, differences: list[Difference], causes: list[list[Cause]], origin: Origin = Origin()) -> None:
+        self._tally.add(differences, causes, origin)
         self._observer.differed(differences, causes)
 
     def _fail(self, error: TokparityError) -> None:
@@ -155,11 +153,11 @@ class Comparison:
         for shard, outcome, causes in _in_order(work, plan_shards(reference, vocab, self._options, checks), jobs):
             self._observer.progress(f"{self._subject.model.name} in {run.impl}: {shard.source}", shard.progress)
             self._checked += outcome.checked
-            if shard.own:
+            if shard.origin.own and not shard.origin.again:
                 corpus.update(orjson.dumps(shard.texts)[1:-1] + b",")  # The same however they are cut.
             for check, found in causes.items():
                 run.checks[check].differences += len(found)
-                self._count(outcome.differences[check], found, shard.own, shard.fixed)
+                self._count(outcome.differences[check], found, shard.origin)
         run.corpus_hash = corpus.hexdigest()[:12] if self._checked["corpus"] else None
         for check in checks:
             result = run.checks[check]

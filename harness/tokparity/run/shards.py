@@ -10,6 +10,7 @@ from tokparity.builtin.added_tokens import any_of
 from tokparity.checks.behaviour import decode_differences, encode_differences, piece_differences, stored_pieces
 from tokparity.corpus.files import read_corpus
 from tokparity.corpus.generators import Material, Source, random_sequences, suite_sources
+from tokparity.diagnose import Origin
 from tokparity.impls.client import Client
 from tokparity.reference import Reference
 from tokparity.results import ALL_OPTIONS, Difference, EncodeOptions, Ids
@@ -28,8 +29,7 @@ class Shard:
     texts: Sequence[str] = ()
     options: Sequence[EncodeOptions] = ()
     sequences: Sequence[Ids] = ()
-    own: bool = False
-    fixed: bool = False
+    origin: Origin = Origin()
 
 
 @dataclass
@@ -80,7 +80,7 @@ def plan_shards(reference: Reference, vocab: Vocab, options: Options, checks: Se
     ids = [token_id for token_id, piece in enumerate(facts.pieces) if piece is not None]
     if "ids" in checks:
         for start in range(0, len(ids), _MAX_ITEMS):
-            yield Shard("ids", 0.2 * start / len(ids), ids=ids[start : start + _MAX_ITEMS], fixed=True)
+            yield Shard("ids", 0.2 * start / len(ids), ids=ids[start : start + _MAX_ITEMS], origin=Origin(fixed=True))
     for given in options.inputs:
         if given.text is not None:
             yield Shard("given inputs", 0.2, texts=[given.text], options=[given.options])
@@ -102,14 +102,14 @@ def plan_shards(reference: Reference, vocab: Vocab, options: Options, checks: Se
         for number, batch in enumerate(batches(source.texts())):
             # A source's length is not known in advance, so the bar only nears its end.
             progress = 0.2 + 0.8 * (place + number / (number + 10)) / len(sources)
-            shard = partial(Shard, source.name, progress, own=source.own, fixed=source.fixed)
-            yield shard(texts=batch, options=ALL_OPTIONS if source.all_options else ALL_OPTIONS[:1])
+            shard, origin = partial(Shard, source.name, progress), Origin(source.own, source.fixed)
+            yield shard(texts=batch, options=ALL_OPTIONS if source.all_options else ALL_OPTIONS[:1], origin=origin)
             if (
                 not source.all_options
                 and added.search("".join(batch))
                 and (marked := list(filter(added.search, batch)))
             ):
-                yield Shard(source.name, progress, texts=marked, options=ALL_OPTIONS[1:], fixed=source.fixed)
+                yield shard(texts=marked, options=ALL_OPTIONS[1:], origin=origin._replace(again=True))
     if "decode" in checks and options.suite != "none":
         sequences = random_sequences(options.suite, options.seed, ids, _notable_ids(reference))
         while chunk := list(itertools.islice(sequences, _MAX_ITEMS)):
@@ -142,7 +142,7 @@ def compare_shard(shard: Shard, reference: Reference, client: Client, vocab: Voc
     if shard.options and (shard.options[0] == EncodeOptions() or len(shard.options) == 1):
         checked["texts"] += len(shard.texts)
         checked["bytes"] += len("".join(shard.texts).encode())
-        checked["corpus"] += len(shard.texts) * shard.own
+        checked["corpus"] += len(shard.texts) * shard.origin.own
     if "decode" in checks and sequences:
         found["decode"] = list(decode_differences(sequences, reference.decode(sequences), client.decode(sequences)))
         checked["sequences"] += len(sequences)
