@@ -25,8 +25,12 @@ from tokparity.cache import atomic_path, cache_dir
 from tokparity.hub import find_model
 from tokparity.impls.conda import install_build
 from tokparity.impls.find_libllama import find_libllama
+from tokparity.impls.libllama import LibLlama
 from tokparity.render.terminal import table
+from tokparity.results import EncodeOptions
+from tokparity.run.shards import batches
 from tokparity.vocab import Vocab
+from tokparity.workers import collect_garbage_rarely
 
 PEERS = cache_dir() / "bench"
 GPT2 = "openai-community/gpt2"
@@ -64,35 +68,38 @@ def peer() -> Any:
     return module
 
 
-def measure(*arguments: object, **env: str) -> tuple[float, float, str]:
-    """Wall seconds, peak megabytes of the whole process tree, and the output."""
+def measure(*arguments: object, memory: bool = False, **env: str) -> tuple[float, float]:
+    """Wall seconds, and the peak megabytes of the process tree if asked: watching that takes from a busy core."""
     with tempfile.TemporaryFile("w+") as output:
         start, peak = time.perf_counter(), 0
         process = psutil.Popen(
             [sys.executable, *map(str, arguments)], stdout=output, stderr=output, env=os.environ | env
         )
-        while process.poll() is None:
+        while memory and process.poll() is None:
             with suppress(psutil.Error):
                 peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children(recursive=True))))
             with suppress(psutil.TimeoutExpired):
                 process.wait(0.25)
+        process.communicate()
         seconds = time.perf_counter() - start
         output.seek(0)
         said = output.read()
     if process.returncode not in (0, 1) or "Traceback" in said:
         sys.exit(f"{arguments} failed:\n{said[-2000:]}")
-    return seconds, peak / 1e6, said
+    return seconds, peak / 1e6
 
 
-def check(corpus: Path, impl: str, cache: Path, texts: int) -> tuple[float, float]:
+def check(corpus: Path, impl: str, cache: Path, texts: int, memory: bool = False) -> tuple[float, float]:
     """A time counts only if the run's own report says that it did the work."""
     flags = ("--impl", impl, "--corpus", corpus, "--suite", "none", "--checks", "encode,decode")
     report = cache.with_suffix(".json")
-    measured = measure("-m", "tokparity", "check", GPT2, *flags, "--report", report, TOKPARITY_CACHE=str(cache))
+    measured = measure(
+        "-m", "tokparity", "check", GPT2, *flags, "--report", report, memory=memory, TOKPARITY_CACHE=str(cache)
+    )
     checked = tokparity.Report.read(report).runs[0].checked
     if min(checked["texts"], checked["sequences"]) < texts:
         sys.exit(f"{impl} checked {checked}, not {texts:,} texts")
-    return measured[:2]
+    return measured
 
 
 def faster(work: str, ours: float, theirs: float, target: float) -> Row:
@@ -103,6 +110,24 @@ def faster(work: str, ours: float, theirs: float, target: float) -> Row:
         f"{target:.2g}x",
         theirs / ours >= target,
     )
+
+
+def libraries_alone(folder: Path, gguf: Path, texts: list[str]) -> tuple[float, float]:
+    """The CPU seconds that Hugging Face and libllama take to encode and decode, with nothing compared."""
+    from transformers import AutoTokenizer
+
+    backend = AutoTokenizer.from_pretrained(folder).backend_tokenizer
+    libllama = LibLlama(str(gguf), str(find_libllama(install_build(BUILD, print))))
+    theirs = native = 0.0
+    for batch in batches(texts):
+        start = time.process_time()
+        ids = [encoding.ids for encoding in backend.encode_batch_fast(batch)]
+        backend.decode_batch(ids, skip_special_tokens=False)
+        middle = time.process_time()
+        libllama.encode(batch, EncodeOptions())
+        libllama.decode(ids)
+        theirs, native = theirs + middle - start, native + time.process_time() - middle
+    return theirs, native
 
 
 def beside_the_script(scratch: Path, args: argparse.Namespace) -> Iterator[Row]:
@@ -122,6 +147,8 @@ def beside_the_script(scratch: Path, args: argparse.Namespace) -> Iterator[Row]:
             [theirs, *(check(corpus, impl, scratch / f"{cache}{number}", len(texts))[0] for impl, cache in runs)]
         )
         print("  the script, then ours:", *(f"{seconds:.1f} s" for seconds in rounds[-1]), file=sys.stderr)
+    alone = libraries_alone(folder, gguf, texts)
+    print("  CPU seconds of Hugging Face alone: {:.1f}, of libllama alone: {:.1f}".format(*alone), file=sys.stderr)
     theirs, fresh, cached, builtin = map(statistics.median, zip(*rounds, strict=True))
     yield faster(f"{len(texts):,} texts in llama.cpp {BUILD}", fresh, theirs, 5)
     yield faster("the same, answers cached", cached, theirs, 15)
@@ -167,7 +194,7 @@ def beside_itself(scratch: Path, args: argparse.Namespace) -> Iterator[Row]:
             for number, line in enumerate(itertools.cycle(args.text.read_bytes().splitlines(keepends=True))):
                 if file.write(b"%d %s" % (number, line)) and file.tell() > megabytes * 10**6:
                     break
-        results.append(check(scratch / "big.txt", "builtin", scratch / f"c{megabytes}", number + 1))
+        results.append(check(scratch / "big.txt", "builtin", scratch / f"c{megabytes}", number + 1, memory=True))
     for what, unit, target, small, large in zip(("time", "memory"), ("s", "MB"), (11, 1.3), *results, strict=True):
         measured = f"{large:.0f} {unit} beside {small:.0f} {unit}"
         yield (
@@ -198,6 +225,8 @@ def main() -> int:
     if args.peer:
         peer().main(args.peer)
         return 0
+    collect_garbage_rarely()
+    os.putenv("TOKENIZERS_PARALLELISM", "false")  # For this process alone: what it times is on one core.
     rows = [["work", "measured", "ratio", "target", ""]]
     with tempfile.TemporaryDirectory() as scratch:
         for name in args.only or PARTS:
