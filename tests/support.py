@@ -10,6 +10,8 @@ from typing import NamedTuple
 import gguf
 import numpy
 
+from tokparity.hub import find_model
+from tokparity.reference import Reference
 from tokparity.vocab import Vocab
 from tokparity.vocab.header import read_header
 from tokparity.vocab.write import pack_field, pack_start, write_copy
@@ -25,6 +27,10 @@ class Outcome(NamedTuple):
     @property
     def errors(self):
         return [line for line in self.out.splitlines() if line.startswith("ERROR")]
+
+
+def reference(folder, view="auto"):
+    return Reference(find_model(str(folder)), view)
 
 
 def only_run(report):

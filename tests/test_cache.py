@@ -9,16 +9,10 @@ import pytest
 
 import recipes
 import tokparity
-from support import ROOT, edited
-from tokparity.hub import find_model
-from tokparity.reference import Reference
+from support import ROOT, edited, reference
 from tokparity.reference.answers import _software
 from tokparity.results import EncodeOptions
 from tokparity.vocab import keys
-
-
-def reference(folder, view="auto"):
-    return Reference(find_model(str(folder)), view)
 
 
 @pytest.fixture

@@ -5,18 +5,12 @@ import pytest
 from tokenizers import pre_tokenizers
 
 import recipes
-from support import ROOT
+from support import ROOT, reference
 from tokparity.corpus.added import added_token_texts
 from tokparity.corpus.edge_cases import EDGE_CASES
-from tokparity.hub import find_model
-from tokparity.reference import Reference
 from tokparity.results import ALL_OPTIONS, EncodeOptions
 
 BARE = EncodeOptions(add_special=False)
-
-
-def reference(folder, view="auto"):
-    return Reference(find_model(str(folder)), view)
 
 
 @pytest.mark.parametrize("family", recipes.FAMILIES)

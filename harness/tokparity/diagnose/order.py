@@ -34,10 +34,6 @@ def rank(difference: Difference) -> tuple[Any, ...]:
     return size_of(difference), ids or [], "", difference.token_id is None, False
 
 
-def is_smaller(first: Difference, second: Difference) -> bool:
-    return size_of(first) <= size_of(second) and rank(first) < rank(second)
-
-
 def smallest(differences: Sequence[Difference]) -> Difference:
     """The first of equals."""
     sizes = list(map(size_of, differences))

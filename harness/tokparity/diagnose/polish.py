@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tokparity.corpus.code_points import landmarks
 from tokparity.diagnose.classify import Classifier
-from tokparity.diagnose.order import char_rank, is_smaller
+from tokparity.diagnose.order import char_rank, smallest
 from tokparity.diagnose.probe import Signature, ids_of
 from tokparity.results import Difference
 
@@ -47,11 +47,10 @@ def polish(classifier: Classifier, signature: Signature, best: Difference) -> Di
     while tries < limit and (batch := list(itertools.islice(candidates, size))):
         tries, size = tries + len(batch), min(size * 2, 1024)
         failing = [d for d in classifier.probe.again(batch) if d and d.check == best.check]
-        before = best
-        for cause in itertools.chain.from_iterable(classifier.classify(failing)):
-            if cause.signature == signature and is_smaller(cause.example, best):
-                best = cause.example
-        if best is not before:
+        causes = itertools.chain.from_iterable(classifier.classify(failing))
+        least = smallest([best, *(cause.example for cause in causes if cause.signature == signature)])
+        if least is not best:
+            best = least
             candidates, size = _candidates(best), 64
     return _with_default_flags(classifier, best)
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import operator
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from tokparity.diagnose.probe import Cause, Signature
 from tokparity.results import Difference
 
 KINDS = ("load", "metadata", "piece", "detokenize", "encode", "decode", "crash", "timeout")
-_SIGNATURE = operator.itemgetter(0)
+_SIGNATURE = operator.attrgetter("signature")
 
 
 class Origin(NamedTuple):
@@ -52,18 +52,17 @@ class Tally:
         self, differences: Sequence[Difference], causes: Sequence[Sequence[Cause]], origin: Origin = Origin()
     ) -> None:
         # Those that are alike are counted together, since a shard has thousands of differences and few causes.
-        alike: dict[tuple[str, bool, bool, tuple[Signature, ...]], list[int]] = {}
+        alike: dict[tuple[str, bool, bool, tuple[Signature, ...]], list[int]] = defaultdict(list)
         for place, (d, its) in enumerate(zip(differences, causes, strict=True)):
-            key = (d.check, d.text is None, d.token_id is None, tuple(map(_SIGNATURE, its)))
-            (alike.get(key) or alike.setdefault(key, [])).append(place)
-        touched: dict[tuple[Signature, str], list[int]] = {}
+            alike[d.check, d.text is None, d.token_id is None, tuple(map(_SIGNATURE, its))].append(place)
+        touched: dict[tuple[Signature, str], list[int]] = defaultdict(list)
         for (kind, _, _, signatures), places in alike.items():
             for at, signature in enumerate(signatures):
                 self._show(signature, [causes[place][at].example for place in places])
             self._counts[kind, frozenset(signatures)] += len(places)
             for signature in set(signatures):
                 self.groups[signature].checks.add(differences[places[0]].found_by)
-                touched.setdefault((signature, kind), []).extend(places)
+                touched[signature, kind] += places
         for (signature, kind), places in touched.items():
             group = self.groups[signature]
             group.count += len(places)

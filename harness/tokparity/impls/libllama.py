@@ -139,7 +139,7 @@ class LibLlama:
         if self._detokenize is None:
             return [b"".join(map(self._piece, ids)) for ids in batch]
         detokenize, vocab, results = self._detokenize, self._vocab, []
-        given, at = (c_int32 * len(flat)).from_buffer(array("i", flat)), 0
+        given, at = c_int32.from_buffer(array("i", flat or [0])), 0
         chars, room = self._chars, len(self._chars)
         out = byref(chars)
         for length in map(len, batch):

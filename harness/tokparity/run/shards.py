@@ -104,11 +104,7 @@ def plan_shards(reference: Reference, vocab: Vocab, options: Options, checks: Se
             progress = 0.2 + 0.8 * (place + number / (number + 10)) / len(sources)
             shard, origin = partial(Shard, source.name, progress), Origin(source.own, source.fixed)
             yield shard(texts=batch, options=ALL_OPTIONS if source.all_options else ALL_OPTIONS[:1], origin=origin)
-            if (
-                not source.all_options
-                and added.search("".join(batch))
-                and (marked := list(filter(added.search, batch)))
-            ):
+            if not source.all_options and (marked := list(filter(added.search, batch))):
                 yield shard(texts=marked, options=ALL_OPTIONS[1:], origin=origin._replace(again=True))
     if "decode" in checks and options.suite != "none":
         sequences = random_sequences(options.suite, options.seed, ids, _notable_ids(reference))
