@@ -7,6 +7,7 @@ from tokparity.errors import TokparityError
 from tokparity.reference import Reference
 from tokparity.results import Difference, EncodeOptions, Ids, Run
 from tokparity.run import Observer, Options, Shelf, run
+from tokparity.run.sources import open_gguf
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,14 @@ def explain(text: str, flags: EncodeOptions, options: Options, observer: Observe
     ).runs
     if checked.error:
         raise TokparityError(checked.error)
-    reference = shelf.only(options).reference
+    if stuck := next((name.removeprefix("encode ") for name in checked.checks if name != "encode"), None):
+        raise TokparityError(
+            f"{checked.impl} cannot encode with {stuck}, so it has no answer to show. "
+            "Change --no-add-special or --no-parse-special, or choose another --impl."
+        )
+    subject = shelf.only(options)
+    reference = (subject.read_as(open_gguf(options.ggufs[0]).vocab) if options.ggufs else subject).reference
+    flags = reference.nearest(flags)
     (expected,) = reference.encode([text], flags)
     result = checked.differences[0].result if checked.differences else expected
     return Explanation(_stages(reference, text, flags), expected, result, reference.facts.pieces, checked)

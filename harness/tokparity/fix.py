@@ -3,102 +3,138 @@
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
+from tokparity.checks.behaviour import piece_differences, stored_pieces
+from tokparity.checks.metadata import metadata_differences, newer_differences
 from tokparity.diagnose.findings import wrong_key
 from tokparity.errors import TokparityError
-from tokparity.results import Report
+from tokparity.impls.spec import kind_of, resolve
+from tokparity.reference import Facts
+from tokparity.results import CHECKS, Report
 from tokparity.run import InnerObserver, Observer, Options, Shelf, run
-from tokparity.run.sources import open_gguf
-from tokparity.vocab import TokenType, Vocab, keys
-from tokparity.vocab.graft import PER_TOKEN, fitted, graft
+from tokparity.run.advice import keys_of, trial_specs
+from tokparity.run.bench import Bench
+from tokparity.run.material import material_of
+from tokparity.run.repair import Planner, Repair, our_keys, why_another_model
+from tokparity.run.shards import plan_shards
+from tokparity.run.sources import GgufFile, open_gguf, wholeness_warnings
+from tokparity.run.trial import Trial
+from tokparity.vocab import Vocab, keys
+from tokparity.vocab.graft import differing_keys, graft
 from tokparity.vocab.rewrite import rewrite
 
-_SAME_MODEL = 0.9
 _MAX_ROUNDS = 4
 
 
 @dataclass(frozen=True)
-class Repair:
+class Fixed:
     changed: list[str]
     left: list[str]
     """Keys that findings name and that were not changed, each with the reason."""
+    warnings: list[str]
     split: bool
     """Whether the copy is one shard of several."""
     check: Report
-    """Of the copy, in `builtin:standard`. It fails only on what is still the file's fault."""
+    """Of the copy. It fails only on what is still the file's fault."""
 
 
-def fix(source: str, output: Path, asked: Sequence[str], options: Options, observer: Observer) -> Repair:
+def fix(
+    source: str, output: Path, asked: Sequence[str], spec: str | None, options: Options, observer: Observer
+) -> Fixed:
     """`options` names the model. `asked` are keys to change whether or not a finding names them."""
-    gguf, shelf = open_gguf(source), Shelf()
-    if gguf.path is None:
-        raise TokparityError(f"{source} is not on this machine. Download it first.")
-    if output.exists() and any(output.samefile(path) for path in (gguf.path, source)):
-        raise TokparityError(f"{output} is the input, which is never changed. Give -o another path.")
-    theirs = gguf.vocab
-    whole = shelf.only(options).conversion().vocab
-    ours = _cut_to(fitted(whole, theirs), len(theirs.tokens))
-    _require_same_model(whole, theirs, source, options.models[0])
-    taken = [_full_key(name, ours, theirs) for name in asked]
-    for key in taken:
-        if reason := _obstacle(key, whole, ours, theirs):
-            raise TokparityError(f"--key {key}: {reason}. Leave it out.")
-    left: dict[str, str] = {}
-    options = replace(options, impls=("builtin:standard",), fail_on=("file",))
-    with tempfile.TemporaryDirectory() as scratch:
+    gguf, path = _open(source, output)
+    if spec and kind_of(spec) == "server":
+        raise TokparityError("a server cannot be given the copy to try. Pass another --impl, such as llama.cpp@latest.")
+    theirs, shelf = gguf.vocab, Shelf()
+    plain = shelf.only(options)
+    if why := why_another_model(plain.conversion().vocab, theirs):
+        raise TokparityError(
+            f"{source} is plainly not {options.models[0]}: {why}. Pass --model the model that it was converted from."
+        )
+    asked = [_full_key(name, plain.conversion().vocab, theirs) for name in asked]
+    # A key that is asked for takes the model's side, even where the file's was no fault.
+    subject = plain.read_as(graft(theirs, our_keys(plain, theirs), asked))
+    specs = list(dict.fromkeys([*trial_specs(None), *filter(None, [spec])]))
+    options = replace(options, impls=specs, fail_on=("file",), advise=False)
+    material = material_of(subject.reference, theirs, options.suite)
+    shards = partial(plan_shards, subject.reference, theirs, material, options, CHECKS)
+    with (
+        tempfile.TemporaryDirectory(prefix="tokparity-") as scratch,
+        Bench(resolve(specs[-1], observer.say), gguf, Path(scratch), options) as bench,
+    ):
+        trial = Trial(subject.reference, theirs, bench, specs, shards, observer.progress)
+        planner = Planner(subject, theirs, trial, asked, in_a_runtime=len(trial_specs(spec)) > 1)
+
+        def checked(vocab: Vocab) -> Report:
+            copy = str(gguf.loadable(Path(scratch), vocab))
+            return _require_ran(run(replace(options, ggufs=(copy,)), InnerObserver(observer), shelf), source)
+
         # One fault can hide another, so the check is repeated on the metadata alone until it names nothing new.
-        for rounds_left in range(_MAX_ROUNDS, -1, -1):
-            repaired = graft(theirs, ours, taken)
-            report = run(
-                replace(options, ggufs=(str(gguf.loadable(Path(scratch), repaired)),)), InnerObserver(observer), shelf
-            )
-            (checked,) = report.runs
-            if checked.error:
-                raise TokparityError(
-                    f"cannot fix {source}: {checked.error} To replace a key unseen, pass it with --key."
-                )
-            named = dict.fromkeys(
-                key for f in checked.findings if f.blame == "file" for key in f.signature["key"].split()
-            )
-            for key in named.keys() - set(taken):
-                chosen = (
-                    f"publishers set it on purpose; --key {key} changes it" if keys.is_publishers_choice(key) else None
-                )
-                if reason := _obstacle(key, whole, ours, theirs) or chosen:
-                    left[key] = reason
-            new = [key for key in named if key not in left and key not in taken]
-            if not new or not rounds_left:
+        named, reports = _stored_faults(subject.reference.facts, theirs), dict[str, Report]()
+        for _ in range(_MAX_ROUNDS):
+            if named or asked:
+                observer.say(f"trying our values for {', '.join(dict.fromkeys([*asked, *named]))}")
+            repair = planner.plan(named)
+            _require_asked(repair, asked)
+            if repair.vocab.hash not in reports:
+                observer.say(f"checking the tokenizer in {' and '.join(specs)}")
+                reports[repair.vocab.hash] = checked(repair.vocab)
+            report = reports[repair.vocab.hash]
+            faults = (finding for one in report.runs for finding in one.findings if finding.blame == "file")
+            if not (new := [key for finding in faults for key in keys_of(finding) if key not in named]):
                 break
-            taken += new
-    rewrite(gguf.path, gguf.header, repaired, output, lambda fraction: observer.progress(f"writing {output}", fraction))
-    if Vocab.read(output).hash != checked.vocab_hash:
+            named = list(dict.fromkeys(named + new))
+    rewrite(path, gguf.header, repair.vocab, output, lambda fraction: observer.progress(f"writing {output}", fraction))
+    if Vocab.read(output).hash != report.runs[0].vocab_hash:
         raise TokparityError(f"{output} does not read back as it was written. Delete it, and check the disk.")
-    checked.gguf = str(output)
-    changed = [wrong_key(key, theirs, ours, repaired=True) for key in taken if theirs.get(key) != ours.get(key)]
-    return Repair(
-        changed,
-        [f"{key}: {reason}" for key, reason in left.items()],
+    for one in report.runs:
+        one.gguf = str(output)
+        one.command = [
+            word if before != "--gguf" else str(output)
+            for before, word in zip(["", *one.command], one.command, strict=False)
+        ]
+    return Fixed(
+        [wrong_key(key, theirs, repair.vocab, repaired=True) for key in differing_keys(repair.vocab, theirs)],
+        [f"{key}: {reason}" for key, reason in repair.left.items()],
+        wholeness_warnings(gguf),
         gguf.header.get("split.count") not in (None, 0, 1),
         report,
     )
 
 
-def _cut_to(ours: Vocab, size: int) -> Vocab:
-    """The number of tokens must match the embeddings, so added tokens beyond them cannot be restored."""
-    return ours.with_values({key: ours.get(key)[:size] for key in PER_TOKEN if len(ours.get(key, ())) > size})
+def _open(source: str, output: Path) -> tuple[GgufFile, Path]:
+    gguf = open_gguf(source)
+    if gguf.path is None:
+        raise TokparityError(f"{source} is not on this machine. Download it first.")
+    if output.exists() and any(output.samefile(path) for path in (gguf.path, source)):
+        raise TokparityError(f"{output} is the input, which is never changed. Give -o another path.")
+    if gguf.cut_off:
+        raise TokparityError(f"{gguf.source} is cut off: {gguf.cut_off}. Download or copy it again, then repair it.")
+    return gguf, gguf.path
 
 
-def _require_same_model(ours: Vocab, theirs: Vocab, source: str, model: str) -> None:
-    ordinary = [i for i, token_type in enumerate(ours.types) if token_type == TokenType.NORMAL]
-    stored = theirs.tokens
-    shared = sum(i < len(stored) and stored[i].lstrip("▁") == ours.get(keys.TOKENS)[i].lstrip("▁") for i in ordinary)
-    total = max(len(ordinary), theirs.types.count(TokenType.NORMAL) - (len(ours.tokens) - len(ordinary)), 1)
-    if shared < _SAME_MODEL * total:
-        raise TokparityError(
-            f"{source} is plainly not {model}: only {shared:,} of {total:,} ordinary tokens are the same. "
-            "Pass --model the model that it was converted from."
-        )
+def _stored_faults(facts: Facts, vocab: Vocab) -> list[str]:
+    """The keys that are wrong on their face. Put right first, they spare shrinking thousands of texts."""
+    ids = [token_id for token_id, piece in enumerate(facts.pieces) if piece is not None]
+    named = [str(d.key) for d in (*metadata_differences(facts, vocab), *newer_differences(facts, vocab))]
+    if any(piece_differences(facts, vocab, ids, stored_pieces(vocab, ids))):
+        named.append(keys.TOKENS)
+    return list(dict.fromkeys(named))
+
+
+def _require_ran(report: Report, source: str) -> Report:
+    """Where our own tokenizer cannot run the file, the runtime that was named decides alone."""
+    if error := report.runs[-1].error:
+        raise TokparityError(f"cannot fix {source}: {error} To replace a key unseen, pass it with --key.")
+    return replace(report, runs=[one for one in report.runs if not one.error])
+
+
+def _require_asked(repair: Repair, asked: Sequence[str]) -> None:
+    for key in asked:
+        if key in repair.left:
+            raise TokparityError(f"--key {key}: {repair.left[key]}. Nothing was written.")
 
 
 def _full_key(name: str, ours: Vocab, theirs: Vocab) -> str:
@@ -106,13 +142,3 @@ def _full_key(name: str, ours: Vocab, theirs: Vocab) -> str:
         if keys.type_of(key) or key in theirs.fields or key in ours.fields:
             return key
     raise TokparityError(f"--key {name} is no tokenizer key. `tokparity inspect` lists a file's keys.")
-
-
-def _obstacle(key: str, whole: Vocab, ours: Vocab, theirs: Vocab) -> str | None:
-    if key.startswith(keys.EXTENSION) and key not in theirs.fields:
-        return "an extension key would repair nothing in other runtimes"
-    if key == keys.PRE and {keys.X_SPLIT, keys.X_IGNORE_MERGES} & whole.fields.keys():
-        return f"no name fits this tokenizer, and {ours.get(key)!r} merely comes close"
-    if key in keys.SPECIAL_IDS.values() and ours.get(key, 0) >= len(theirs.tokens):
-        return "the right token lies beyond the file's embeddings"
-    return None

@@ -8,15 +8,19 @@ import requests
 
 from tokparity.errors import TokparityError
 from tokparity.vocab.header import Header, parse_header
+from tokparity.vocab.length import why_cut_off
 
 _TRIES = 4
 _TIMEOUT_SECONDS = 60
 _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 
 
-def read_remote_header(url: str, name: str) -> Header:
+def read_remote(url: str, name: str) -> tuple[Header, str | None]:
+    """The header, and why the file is cut off if it is."""
     with requests.Session() as session:
-        return parse_header(_Ranges(session, url, name).fetch, name)
+        ranges = _Ranges(session, url, name)
+        header = parse_header(ranges.fetch, name)
+        return header, why_cut_off(ranges.fetch, ranges.length, header)
 
 
 def _hub_token(url: str) -> str | None:
@@ -34,6 +38,8 @@ class _Ranges:
             self._headers["Authorization"] = f"Bearer {token}"
         self._whole: requests.Response | None = None
         self._start, self._ended = bytearray(), False
+        self.length: int | None = None
+        """Of the whole file, once the server has told it."""
 
     def fetch(self, offset: int, length: int) -> bytes:
         """The file is downloaded from its start, and each byte once."""
@@ -63,6 +69,8 @@ class _Ranges:
         response = self._session.get(self._url, headers=headers, stream=True, timeout=_TIMEOUT_SECONDS)
         if response.status_code == requests.codes.ok:
             # The server ignores ranges. Reads come in order, so its one stream serves them all.
+            if (length_told := response.headers.get("Content-Length", "")).isdecimal():
+                self.length = int(length_told)
             _read(response, offset)
             self._whole = response
             return _read(response, length)
@@ -83,6 +91,7 @@ class _Ranges:
                 raise TokparityError(
                     f"cannot read {self._name}: the server sent another range. Download the file instead."
                 )
+            self.length = int(sent[3]) if sent[3] else None
             data = _read(response, length)
         # A server may cap the length of a range.
         more = data and len(data) < length and sent[3] and offset + len(data) < int(sent[3])

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tokparity.errors import TokparityError
-from tokparity.textfile import read_text
+from tokparity.textfile import read_text, require_number
 
 SCHEMA = 1
 CHECKS = ("metadata", "ids", "encode", "decode")
@@ -108,9 +108,13 @@ class Finding(Difference):
     known: bool = False
     fails: bool = True
     """False if it is known, or its blame is outside `--fail-on`."""
+    newer: bool = False
+    """Whether it comes of an upgrade of tokparity since the known differences were accepted, and so only warns."""
     checks: list[str] = field(default_factory=list)
     """The checks that met it."""
     advice: str = ""
+    repair: list[str] | None = None
+    """If a repair was tried and works: what `fix` needs beside the file and the model."""
     corpus_count: int = 0
     """How many of the user's own texts this cause touches."""
     corpus_extent: int = 0
@@ -142,6 +146,8 @@ class Run:
     status: str = "error"
     error: str | None = None
     warnings: list[str] = field(default_factory=list)
+    file_warnings: list[str] = field(default_factory=list)
+    """Those of them that are about this very file, and not its tokenizer."""
     extension_keys: list[str] = field(default_factory=list)
     checked: dict[str, int] = field(default_factory=lambda: {"ids": 0, "texts": 0, "bytes": 0})
     corpus_hash: str | None = None
@@ -206,6 +212,7 @@ class Report:
     def read(cls, path: Path | str) -> "Report":
         try:
             data = json.loads(read_text(Path(path)))
+            require_number(data["schema"], Path(path))
             if data["schema"] != SCHEMA:
                 raise TokparityError(f"{path} has schema {data['schema']!r}, not {SCHEMA}. Upgrade tokparity.")
             return cls.from_data(data)

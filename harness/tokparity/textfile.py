@@ -5,6 +5,7 @@ import gzip
 import io
 import itertools
 import re
+import sys
 import tomllib
 import zlib
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ _BOMS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _BLOCK_CHARACTERS = 2**16
+_LINE = re.compile(".*\n|.+")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -48,13 +50,13 @@ def _refuse(surrogate: str, where: str, stands_for_byte: bool) -> None:
     )
 
 
-def read_lines(path: Path) -> Iterator[str]:
+def read_lines(path: Path, longest: int = sys.maxsize) -> Iterator[str]:
     """Stream a file's lines with their endings. Only LF ends a line. gzip and a BOM are undone."""
-    return itertools.chain.from_iterable(read_blocks(path))
+    return itertools.chain.from_iterable(read_blocks(path, longest))
 
 
-def read_blocks(path: Path) -> Iterator[list[str]]:
-    """The same lines, many at a time."""
+def read_blocks(path: Path, longest: int = sys.maxsize) -> Iterator[list[str]]:
+    """The same lines, many at a time. One of over `longest` characters is refused before more of it is read."""
     number = 0
     try:
         with io.BufferedReader(io.FileIO(path), 2**20) as raw:
@@ -66,8 +68,14 @@ def read_blocks(path: Path) -> Iterator[list[str]]:
             encoding = next((name for bom, name in _BOMS if start.startswith(bom)), "utf-8-sig")
             errors = "surrogateescape" if encoding == "utf-8-sig" else "surrogatepass"
             text = io.TextIOWrapper(stream, encoding, errors, newline="\n")
-            while lines := text.readlines(_BLOCK_CHARACTERS):
-                whole = "".join(lines)
+            while whole := text.read(_BLOCK_CHARACTERS):
+                whole += text.readline(min(longest + 2, sys.maxsize))
+                lines = _LINE.findall(whole)
+                if len(lines[-1]) > longest and len(lines[-1].rstrip("\r\n")) > longest:
+                    raise TokparityError(
+                        f"{path}, line {number + len(lines)} has over {longest:,} characters, which is the limit. "
+                        "Cut it into shorter lines."
+                    )
                 if not whole.isascii() and (bad := _SURROGATE.search(whole)):
                     sound = whole.count("\n", 0, bad.start())
                     yield lines[:sound]
@@ -89,3 +97,12 @@ def read_toml(path: Path) -> dict[str, Any]:
         return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise TokparityError(f"{path} is not valid TOML: {error}. Correct that place.") from error
+
+
+def require_number(version: object, path: Path) -> None:
+    """For a format's version, which is easily typed as a string."""
+    if isinstance(version, str) and (number := re.fullmatch(r"\s*v?([0-9]+)(\.0)?\s*", version)):
+        raise TokparityError(
+            f"{path} has its version in quotes, as {version!r}, which makes it text. Write the number {number[1]} "
+            "without the quotes."
+        )

@@ -6,7 +6,7 @@ version, which is not Hugging Face's, so no result may depend on them.
 
 import json
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib import resources
 from typing import Any
@@ -72,6 +72,15 @@ def intersection(first: Ranges, second: Ranges) -> Ranges:
 def contains(ranges: Ranges, char: str) -> bool:
     index = bisect_right(ranges, (ord(char), LAST))
     return index > 0 and ord(char) <= ranges[index - 1][1]
+
+
+def representatives(classes: Sequence[Ranges]) -> list[str]:
+    """The first character of each group that `classes` do not tell apart."""
+    edges = sorted({0} | {edge for ranges in classes for low, high in ranges for edge in (low, high + 1)})
+    found: dict[tuple[bool, ...], str] = {}
+    for char in (chr(edge) for edge in edges if edge <= LAST and not 0xD800 <= edge < 0xE000):
+        found.setdefault(tuple(contains(ranges, char) for ranges in classes), char)
+    return list(found.values())
 
 
 @cache

@@ -57,6 +57,9 @@ class Charsmap:
         clusters: re.Pattern[str] = _clusters().for_text(text)
         return "".join(map(self._by_cluster.__getitem__, clusters.findall(text)))
 
+    def rewrites(self, char: str) -> bool:
+        return self._shortest_match(char) is not None
+
     def rules(self) -> dict[bytes, str]:
         """Everything that the charsmap replaces."""
         children = defaultdict(list)

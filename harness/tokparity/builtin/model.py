@@ -1,7 +1,7 @@
 """Build the model stage, word to ids, that a `Vocab` describes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from tokparity.builtin.bpe import Bpe
@@ -26,8 +26,7 @@ def build_model(vocab: Vocab, pieces: Sequence[str], stages: Stages, parse_speci
     types = vocab.types
     ids = {piece: i for i, piece in enumerate(pieces) if types[i] != TokenType.UNUSED}
     if vocab.family == "bert":
-        normal = {piece: i for piece, i in ids.items() if types[i] not in ADDED_TYPES}
-        return WordPiece(normal, _unknown_id(vocab), vocab.get(keys.X_WORD_LIMIT, 100))
+        return WordPiece(_own_pieces(vocab, ids), _unknown_id(vocab), vocab.get(keys.X_WORD_LIMIT, 100))
     unknown = _unknown(vocab, stages)
     if vocab.family == "t5":
         scores = _scores(vocab)
@@ -36,7 +35,7 @@ def build_model(vocab: Vocab, pieces: Sequence[str], stages: Stages, parse_speci
             if hidden or (types[i] in ADDED_TYPES and scores[i] <= OUTSIDE_MODEL):
                 del ids[piece]
         return Unigram(ids, scores, _unknown_id(vocab), unknown)
-    whole = {piece: i for piece, i in ids.items() if types[i] not in ADDED_TYPES} if stages.ignore_merges else {}
+    whole = _own_pieces(vocab, ids) if stages.ignore_merges else {}
     if vocab.family != "llama" or keys.X_MERGES in vocab.fields:
         merges = vocab.get(keys.X_MERGES, vocab.get(keys.MERGES, ()))
         # Reversed, so that the first of two equal merges counts, as in llama.cpp.
@@ -44,6 +43,12 @@ def build_model(vocab: Vocab, pieces: Sequence[str], stages: Stages, parse_speci
     scores = _scores(vocab)
     ranks = {piece: -scores[i] for piece, i in ids.items() if types[i] in MERGEABLE_TYPES}
     return Bpe(ids, ranks, "", whole, unknown)
+
+
+def _own_pieces(vocab: Vocab, ids: Mapping[str, int]) -> dict[str, int]:
+    """Those that the model looks words up among."""
+    types, also = vocab.types, set(vocab.get(keys.X_IN_MODEL, ()))
+    return {piece: i for piece, i in ids.items() if types[i] not in ADDED_TYPES or i in also}
 
 
 def safe_cuts(vocab: Vocab, stages: Stages) -> re.Pattern[str] | None:

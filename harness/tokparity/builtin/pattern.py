@@ -5,6 +5,8 @@ classes written out in full. Back references and most inline flags are left out,
 """
 
 import re
+import string
+from collections.abc import Iterator
 from typing import NoReturn
 
 from tokparity.builtin import charclass
@@ -40,6 +42,18 @@ class Pattern:
         """Every set of characters that the pattern tells from the rest."""
         return {part for part in self._parts if not isinstance(part, str)}
 
+    def literals(self) -> Iterator[str]:
+        """What it spells out, such as `'ll`. A class within a literal stands for one of its characters."""
+        run: list[Ranges] = []
+        for part in (*self._parts, "|"):
+            if not isinstance(part, str):
+                run += [part] if part else []
+            elif not _QUANTIFIER.fullmatch(part):
+                spelled = [ranges for ranges in run if len(ranges) <= 3 and all(low == high for low, high in ranges)]
+                if len(spelled) > 1:
+                    yield "".join(map(_example_of, run))
+                run = []
+
     def for_text(self, text: str) -> re.Pattern[str]:
         """The pattern as one capturing group."""
         last = 0x7F if text.isascii() else charclass.LAST if _ASTRAL.search(text) else 0xFFFF
@@ -50,6 +64,11 @@ class Pattern:
             except (re.error, OverflowError, RecursionError) as error:
                 raise UnsupportedError(f"the pattern {self.source[:200]!r} is not supported: {error}") from error
         return self._compiled[last]
+
+
+def _example_of(ranges: Ranges) -> str:
+    plain = (char for char in string.ascii_lowercase + string.printable if charclass.contains(ranges, char))
+    return next(plain, chr(ranges[0][0]).encode(errors="replace").decode())
 
 
 def _atom(ranges: Ranges, last: int) -> str:

@@ -1,7 +1,7 @@
 """What each `tokenizer.ggml.pre` name means: a split, and whether a word in the vocabulary skips merging.
 
 The patterns are those of the tokenizers that the names were made for. llama.cpp rewrites some to
-suit its regex engine, and ties other settings to some names; neither is part of the meaning.
+suit its regex engine, which is no part of the meaning. What else it ties to a name is listed last.
 """
 
 from dataclasses import dataclass
@@ -80,7 +80,7 @@ _THOUSANDS = r"\p{N}{1,3}(?=(?:\p{N}{3})*(?!\p{N}))"
 _HALVING_SPACES = "".join(rf"\s{{{2**power}}}(?!\S)|" for power in range(9, 1, -1))
 _CHAMELEON = ("<sentinel:[0-9]+>", "IMGIMG[A-I]{1,4}Z", r"[\t\n]|    |  ", _DIGIT, r"[\p{P}!-/:-@\[-`{-~]")
 
-# Roughly in the order that llama.cpp learned them, which is the order of preference among equals.
+# Roughly in the order that llama.cpp learned them.
 _ROWS = (
     ("gpt-2", Pre(_GPT2)),
     ("llama-bpe llama3 llama-v3", Pre(_LLAMA3, ignore_merges=True)),
@@ -145,3 +145,34 @@ _ROWS = (
 )
 
 PRE_NAMES = {name: pre for names, pre in _ROWS for name in names.split()}
+
+
+def _names(*lines: str) -> frozenset[str]:
+    return frozenset(" ".join(lines).split())
+
+
+ADD_BOS_UNLESS_TOLD = _names(
+    "llama-bpe llama3 llama-v3 falcon3 falcon-h1 midm-2.0 lfm2 jina-v5-nano tekken pixtral tekken-num3",
+    "nemotron-3.5-embed chameleon gemma4 granite-embed-multi-311m",
+)
+"""Under these, llama.cpp's newest source adds BOS where `add_bos_token` is absent."""
+
+PROVEN_BUILD = 9222
+"""The build of llama.cpp that the tests hold the next two sets against."""
+
+TOO_NEW = _names(
+    "mellum2 glm5 domyn-edge hy_v4 talkie nemotron-3.5-embed cohere2moe granite-embed-multi-97m inkling2 minicpm5",
+    "laguna tekken-num3 ufakzeka spark2_5 k2-horizon flint zonos3 granite-embed-multi-311m domyn-small mmbert",
+)
+"""That build refuses a file with one of these."""
+
+CLEAN_SPACES = _names(
+    "gpt-2 llama-bpe llama3 llama-v3 falcon mpt starcoder refact default stablelm2 olmo phi-2 jina-es jina-de",
+    "jina-v2-es jina-v2-de jina-v2-code dbrx smaug-bpe chatglm-bpe jais codeshell exaone minerva-7b bloom",
+    "gpt3-finnish jina-v1-en roberta-bpe gigachat a.x-4.0 exaone4 mellum modern-bert falcon3 falcon-h1 midm-2.0",
+    "lfm2 glm4 jina-v5-nano megrez pixtral exaone-moe jais-2 gemma4 sarvam-moe",
+)
+"""Under these, that build takes the spaces before punctuation out of decoded text, whatever the file says."""
+
+USUAL = _names("gpt-2 llama-bpe dbrx qwen2 smollm tekken gpt-4o deepseek-v3 bloom")
+"""Where several names share a split, the ones that converters write most, and so that runtimes get right."""

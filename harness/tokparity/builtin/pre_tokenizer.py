@@ -1,15 +1,17 @@
 """The pre-tokenizer: cut normalized text into the words that the model sees one at a time."""
 
+import itertools
 from collections.abc import Callable
 
 from tokparity.builtin import chain
+from tokparity.builtin.lead import marks_the_first
 from tokparity.builtin.pattern import Pattern
 from tokparity.errors import RefusedError
 from tokparity.vocab.pieces import to_byte_chars
-from tokparity.vocab.steps import Steps
+from tokparity.vocab.steps import Step, Steps
 
-Split = Callable[[str, bool], list[str]]
-"""Takes a stretch of text, and whether it opens the whole input. No word is empty."""
+Split = Callable[[str, int], list[str]]
+"""Takes a stretch of text and its lead, which `lead.py` explains. No word is empty."""
 
 # Whether a stretch joins the one before it, given which of the two are matches.
 _JOINS: dict[str, Callable[[bool, bool], bool]] = {
@@ -30,7 +32,7 @@ def _split(pattern: str, behavior: str, invert: bool) -> Split:
         raise RefusedError(f"{behavior!r} is no split behaviour")
     joins = _JOINS[behavior]
 
-    def split(text: str, _: bool) -> list[str]:
+    def split(text: str, _: int) -> list[str]:
         words: list[list[str]] = []
         before = False
         for place, stretch in enumerate(compiled.for_text(text).split(text)):
@@ -49,14 +51,15 @@ def _metaspace(mark: str, scheme: str, cut: bool) -> Split:
     if scheme not in ("always", "first", "never") or len(mark) != 1:
         raise RefusedError(f"{scheme!r} with {mark!r} is no prepend scheme")
 
-    def split(text: str, opens: bool) -> list[str]:
+    def split(text: str, lead: int) -> list[str]:
         text = text.replace(" ", mark)
-        if (scheme == "always" or (scheme == "first" and opens)) and text[0] != mark:
+        if (scheme == "always" or (scheme == "first" and lead)) and text[0] != mark:
             text = mark + text
         if not cut or text.rfind(mark) <= 0:
             return [text]
         head, *rest = text.split(mark)
-        return [head] * bool(head) + [mark + word for word in rest]
+        words = [mark + word for word in rest]
+        return [head, *words] if head else words
 
     return split
 
@@ -68,14 +71,35 @@ _MAKERS: dict[str, Callable[..., Split]] = {
 }
 
 
-def _then(first: Split, second: Split) -> Split:
-    def split(text: str, opens: bool) -> list[str]:
-        words = first(text, opens)
-        if not words:
-            return words
-        result = second(words[0], opens and text.startswith(words[0]))
-        for word in words[1:]:
-            result += second(word, False)
+def _leads(step: Step) -> Callable[[str, int, list[str]], list[int]]:
+    """From a text, its lead and the words that `step` makes of it, to the lead of each word."""
+    removing = Pattern(step[1]) if step[0] == "split" and step[2] == "removed" else None
+
+    def leads(text: str, lead: int, words: list[str]) -> list[int]:
+        stretches = removing.for_text(text).split(text) if removing else words
+        if step[0] == "bytes":
+            lead = len(text[:lead].encode())
+        elif step[0] == "metaspace" and lead:
+            lead += sum(map(len, words)) - len(text)
+        starts = itertools.accumulate(map(len, stretches), initial=0)
+        found = [(stretch, max(lead - start, 0)) for stretch, start in zip(stretches, starts, strict=False)]
+        return [left for stretch, left in (found[step[3] :: 2] if removing else found) if stretch]
+
+    return leads
+
+
+def _then(steps: Steps, first: Split, rest: Split) -> Split:
+    """`first` is the first of `steps`, and `rest` all the others."""
+    leads = _leads(steps[0]) if marks_the_first(steps[1:]) else None
+
+    def split(text: str, lead: int) -> list[str]:
+        words, result = first(text, lead), []
+        if leads and lead:
+            for word, its_lead in zip(words, leads(text, lead, words), strict=True):
+                result += rest(word, its_lead)
+        else:
+            for word in words:
+                result += rest(word, 0)
         return result
 
     return split
@@ -84,7 +108,7 @@ def _then(first: Split, second: Split) -> Split:
 def build_split(steps: Steps) -> Split:
     """The result must not be given an empty text."""
     functions = chain.build(steps, _MAKERS, "split") or [lambda text, _: [text]]
-    split = functions[0]
-    for function in functions[1:]:
-        split = _then(split, function)
+    split = functions[-1]
+    for at in reversed(range(len(functions) - 1)):
+        split = _then(steps[at:], functions[at], split)
     return split

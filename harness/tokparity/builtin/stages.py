@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from tokparity.builtin.pre_names import PRE_NAMES
+from tokparity.builtin.pre_names import ADD_BOS_UNLESS_TOLD, PRE_NAMES
 from tokparity.errors import UnsupportedError
 from tokparity.vocab import TEXT, TokenType, Vocab, keys
 from tokparity.vocab.pieces import SPACE
@@ -44,17 +44,34 @@ def stages_of(vocab: Vocab) -> Stages:
     )
 
 
+def pre_name(vocab: Vocab) -> str | None:
+    """None for the families that no name bears on."""
+    if vocab.family == "gpt2":
+        return vocab.get(keys.PRE) or "default"
+    return "gemma4" if vocab.family == "gemma4" else None
+
+
+def adds_bos(vocab: Vocab) -> bool:
+    return bool(vocab.get(keys.ADD_BOS, vocab.family in ("llama", "bert") or pre_name(vocab) in ADD_BOS_UNLESS_TOLD))
+
+
+def adds_eos(vocab: Vocab) -> bool:
+    return bool(vocab.get(keys.ADD_EOS, vocab.family in ("t5", "bert")))
+
+
 def template_of(vocab: Vocab) -> tuple[int | None, ...]:
     """What `add_special` makes of a text, which `TEXT` stands for. None is a token that the file fails to name."""
     if keys.X_TEMPLATE in vocab.fields:
         return tuple(vocab.get(keys.X_TEMPLATE))
     if vocab.family == "bert":
         return (vocab.special_id("cls"), TEXT, vocab.special_id("sep"))
-    return (vocab.special_id("bos"),) * vocab.add_bos + (TEXT,) + (vocab.special_id("eos"),) * vocab.add_eos
+    before = [vocab.special_id("bos")] if adds_bos(vocab) else []
+    after = [vocab.special_id("eos")] if adds_eos(vocab) else []
+    return (*before, TEXT, *after)
 
 
 def _byte_level(vocab: Vocab) -> Stages:
-    name = "gemma4" if vocab.family == "gemma4" else vocab.get(keys.PRE) or "default"
+    name = pre_name(vocab) or "default"
     if name not in PRE_NAMES and keys.X_SPLIT not in vocab.fields:
         raise UnsupportedError(f"{keys.PRE} is {name!r}, a name that this version of tokparity does not know")
     pre = PRE_NAMES.get(name, PRE_NAMES["default"])

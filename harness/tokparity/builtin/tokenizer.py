@@ -5,6 +5,7 @@ from functools import cache, cached_property
 
 from tokparity.builtin.added_tokens import AddedToken, AddedTokens
 from tokparity.builtin.decoder import Decoder
+from tokparity.builtin.lead import build_lead
 from tokparity.builtin.memo import Memo
 from tokparity.builtin.model import Model, build_model, safe_cuts
 from tokparity.builtin.normalizer import build_normalizer
@@ -28,6 +29,7 @@ class Tokenizer:
             self._pieces = tuple(map(restore_wordpiece, vocab.tokens, vocab.types))
         self._raw_added, self._normalized_added = _added_tokens(vocab)
         self._normalize = build_normalizer(self._stages.normalizer, vocab.get(keys.CHARSMAP, b""))
+        self._lead = build_lead(self._stages.normalizer, self._stages.split, vocab.get(keys.CHARSMAP, b""))
         # A last step to bytes is left to the word cache, which then spares most of that work.
         self._to_bytes = self._stages.split[-1:] == (BYTES,)
         self._split = build_split(self._stages.split[: -1 if self._to_bytes else None])
@@ -70,17 +72,19 @@ class Tokenizer:
         return model, Memo((lambda word: model(to_byte_chars(word))) if self._to_bytes else model)
 
     def _words(self, text: str, parse_special: bool) -> Iterator[int | list[str]]:
-        opens = True
-        for raw in self._raw_added.cut(text, parse_special):
-            parts = [raw] if isinstance(raw, int) else self._normalized_added.cut(self._normalize(raw), parse_special)
-            for part in parts:
+        for place, raw in enumerate(self._raw_added.cut(text, parse_special)):
+            if isinstance(raw, int):
+                yield raw
+                continue
+            lead = 0 if place else self._lead(raw)
+            for part in self._normalized_added.cut(self._normalize(raw), parse_special):
                 if isinstance(part, int):
                     yield part
                 elif self._cuts:
-                    yield from map(self._cuts.split, self._split(part, opens))
+                    yield from map(self._cuts.split, self._split(part, lead))
                 else:
-                    yield self._split(part, opens)
-                opens = False
+                    yield self._split(part, lead)
+                lead = 0
 
 
 def _added_tokens(vocab: Vocab) -> tuple[AddedTokens, AddedTokens]:

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from tokparity.builtin.charsmap import Charsmap
+from tokparity.builtin.stages import adds_bos, adds_eos
+from tokparity.checks.doubts import why_allowed
 from tokparity.errors import RefusedError
 from tokparity.reference import Facts
 from tokparity.reference.merge_order import pieces_in_order
 from tokparity.results import Difference
-from tokparity.vocab import SPECIAL_TYPES, TokenType, Vocab, keys
+from tokparity.vocab import ADDED_TYPES, SPECIAL_TYPES, TokenType, Vocab, keys
 from tokparity.vocab.data import DEFAULT_CLS, to_float32, type_name
 
 _FAMILIES = {"BPE": ("llama", "gpt2", "gemma4"), "WordPiece": ("bert",), "Unigram": ("t5",)}
@@ -20,16 +22,18 @@ def _differs(key: str, expected: Any, result: Any, token_id: int | None = None) 
 
 
 def metadata_differences(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
-    families = ("gpt2",) if facts.byte_level else _FAMILIES.get(facts.model.get("type", ""), (vocab.family,))
+    kind = facts.model.get("type", "")
+    families = ("gpt2",) if facts.byte_level and kind == "BPE" else _FAMILIES.get(kind, (vocab.family,))
     if vocab.family not in families:
         yield _differs(keys.MODEL, families[0], vocab.family)
     yield from _sizes(facts, vocab)
     yield from _duplicates(facts, vocab)
     yield from _special_ids(facts, vocab)
-    yield from _add_flags(facts, vocab)
+    if vocab.family != "bert":
+        yield from _add_flags(facts, vocab)
     yield from _switches(facts, vocab)
     yield from _token_types(facts, vocab)
-    if vocab.family in ("gpt2", "gemma4") and facts.model.get("type") == "BPE":
+    if vocab.family in ("gpt2", "gemma4") and kind == "BPE":
         yield from _merges(facts, vocab, keys.MERGES)
     if keys.X_MERGES in vocab.fields:
         yield from _merges(facts, vocab, keys.X_MERGES)
@@ -39,6 +43,21 @@ def metadata_differences(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
         yield from _scores(facts, vocab)
     yield from _charsmap(facts, vocab)
     yield from _chat_templates(facts, vocab)
+
+
+def newer_differences(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
+    """By the rules that came with suite revision 2, which older known-difference files know nothing of."""
+    # llama.cpp's own tools pass BERT's add_bos_token as add_special, so without it they add neither CLS nor SEP.
+    if vocab.family == "bert" and facts.prefix and not adds_bos(vocab):
+        yield from _add_flags(facts, vocab)
+    for token_id, stated in enumerate(vocab.types[: len(vocab.tokens)]):
+        if stated in ADDED_TYPES and not any(facts.pieces[token_id : token_id + 1]):
+            yield _differs(keys.TOKEN_TYPE, type_name(TokenType.UNUSED), type_name(stated), token_id)
+    for key in keys.OTHER_STOPS:
+        stop = vocab.get(key, len(facts.types))
+        ordinary = facts.types[stop : stop + 1] == [TokenType.NORMAL]
+        if ordinary and stop not in facts.named_ids.get("eos", {}):
+            yield _differs(key, None, stop)
 
 
 def unstated_ids(facts: Facts, vocab: Vocab) -> list[str]:
@@ -77,8 +96,6 @@ def _required(facts: Facts, vocab: Vocab, role: str) -> bool:
 
 def _special_ids(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
     expected, size = dict(facts.special_ids), len(vocab.tokens)
-    # Converters fill the roles that the tokenizer leaves open from config.json.
-    harmless = set(facts.config_ids) or {i for i, token in facts.added.items() if token.special}
     if vocab.family == "bert":
         # llama.cpp reads CLS from the BOS key, and its converter writes SEP under EOS too.
         cls, stated = expected.get("cls"), vocab.get(keys.SPECIAL_IDS["bos"])
@@ -88,8 +105,10 @@ def _special_ids(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
         wanted, stated, result = expected.get(role), vocab.get(key), vocab.special_id(role)
         if vocab.family == "bert" and (role == "bos" or (role == "eos" and stated in (None, expected.get("sep")))):
             continue
+        if why_allowed(facts, vocab, role):
+            continue
         if wanted is None:
-            wrong = stated is not None and (stated >= size or stated not in harmless)
+            wrong = stated is not None
         else:
             wrong = _required(facts, vocab, role) if result is None else result != wanted or result >= size
         if wrong:
@@ -101,11 +120,9 @@ def _special_ids(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
 
 
 def _add_flags(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
-    if vocab.family == "bert":
-        return  # It always adds CLS and SEP.
     for key, wanted, result in (
-        (keys.ADD_BOS, facts.prefix, vocab.add_bos),
-        (keys.ADD_EOS, facts.suffix, vocab.add_eos),
+        (keys.ADD_BOS, facts.prefix, adds_bos(vocab)),
+        (keys.ADD_EOS, facts.suffix, adds_eos(vocab)),
     ):
         if bool(wanted) != result:
             yield _differs(key, bool(wanted), result)
@@ -195,6 +212,7 @@ def _charsmap(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
 def _chat_templates(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
     wanted = {keys.template_key(name): text for name, text in facts.chat_templates.items()}
     stored = [key for key in vocab.fields if key == keys.CHAT_TEMPLATE or key.startswith(keys.CHAT_TEMPLATE + ".")]
+    unused = facts.stated_templates.keys() - wanted.values()
     for key in sorted({*wanted, *stored}):
-        if wanted.get(key) != (vocab.get(key) or None):
+        if wanted.get(key) != (vocab.get(key) or None) and not (key == keys.CHAT_TEMPLATE and vocab.get(key) in unused):
             yield _differs(key, wanted.get(key), vocab.get(key))

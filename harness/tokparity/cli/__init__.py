@@ -21,7 +21,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace", line_buffering=True)
     cannot = GIT_ABORT if "--git-bisect" in arguments else 2
-    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # These end a run as Ctrl-C does, so that its workers and folders go too. `nohup` still has its way.
+    endings = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGQUIT") if hasattr(signal, name)]
+    previous = {number: signal.getsignal(number) for number in endings if signal.getsignal(number) != signal.SIG_IGN}
+
+    def leave(number: int, _: object) -> None:
+        for other in previous:  # A closed terminal sends SIGHUP twice, and the second must not stop the clean-up.
+            signal.signal(other, lambda *_: None)
+        sys.exit(128 + number)
+
+    for number in previous:
+        signal.signal(number, leave)
     try:
         args = build_parser().parse_args(arguments)
         args.arguments = arguments
@@ -48,4 +58,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("error: this is a bug in tokparity, and nothing was proved. Please report it.", file=sys.stderr)
         return cannot
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for number, handler in previous.items():
+            signal.signal(number, handler)

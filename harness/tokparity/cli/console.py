@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from tokparity.corpus.files import MAX_TEXT, require_text
 from tokparity.notation import printable
 from tokparity.results import Run
 from tokparity.run import Observer, Options
-from tokparity.textfile import require_unicode
 from tokparity.workers import Limits
 
 if TYPE_CHECKING:
@@ -68,7 +68,8 @@ class Display(Observer):
 
 
 def standard_input() -> str:
-    return require_unicode(sys.stdin.buffer.read().decode("utf-8", "surrogateescape"), "standard input")
+    raw = sys.stdin.buffer.read(4 * MAX_TEXT + 1)  # No character takes more.
+    return require_text(raw.decode("utf-8", "surrogateescape"), "standard input")
 
 
 def limits_of(args: argparse.Namespace) -> Limits:

@@ -1,11 +1,12 @@
 """`convert` and `fix`: the commands that write a GGUF."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 from tokparity import convert as converting
 from tokparity import fix as fixing
-from tokparity.cli.console import Display, model_options, print_lines
+from tokparity.cli.console import Display, limits_of, model_options, print_lines
 from tokparity.notation import printable
 from tokparity.render.terminal import run_lines, summary_lines
 from tokparity.run import Shelf
@@ -27,13 +28,17 @@ def convert(args: argparse.Namespace) -> int:
 
 
 def fix(args: argparse.Namespace) -> int:
+    options = replace(model_options(args), limits=limits_of(args))
     with Display() as display:
-        repair = fixing.fix(args.gguf, args.output, args.key, model_options(args), display)
+        repair = fixing.fix(args.gguf, args.output, args.key, args.impl, options, display)
     print_lines(f"CHANGED {printable(line)}" for line in repair.changed)
     print_lines(f"WARN left alone: {printable(line)}" for line in repair.left)
+    print_lines(f"WARN {printable(warning)}" for warning in repair.warnings)
     if not repair.changed:
-        print("INFO no key needed changing, so the copy holds the same tokenizer")
+        print(
+            f"INFO no key {'was changed' if repair.left else 'needed changing'}, so the copy holds the same tokenizer"
+        )
     if repair.split:
         print("INFO this is the first shard of a split model: put it beside the others, under the first shard's name")
-    print_lines(run_lines(repair.check.runs[0]) + summary_lines(repair.check))
+    print_lines([line for run in repair.check.runs for line in run_lines(run)] + summary_lines(repair.check))
     return repair.check.exit_code

@@ -197,6 +197,7 @@ def build_parser() -> argparse.ArgumentParser:
     fix.add_argument(
         "--key", action="append", default=[], help="change this key too; EOS and the chat template change only so"
     )
+    _runtime_flags(fix)
     _model_flags(fix)
 
     accept = command("accept", "stored:accept", "record a report's findings as known differences")

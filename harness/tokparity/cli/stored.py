@@ -21,7 +21,7 @@ def accept(args: argparse.Namespace) -> int:
     unclassified = sum(bool(finding.signature.get("unclassified")) for finding in findings)
     fixed = sum(len(run.fixed) for run in report.runs)
     print(
-        f"INFO known differences in {str(args.known)!r}: {sum(map(len, known.values()))}, with "
+        f"INFO known differences in {str(args.known)!r}: {sum(len(record.entries) for record in known.values())}, with "
         f"{len(findings) - unclassified} newly accepted and {fixed} taken out as fixed"
     )
     if unclassified:

@@ -12,6 +12,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tokparity.builtin import charclass
+from tokparity.builtin.lead import build_lead
 from tokparity.builtin.normalizer import build_normalizer
 from tokparity.builtin.pattern import Pattern
 from tokparity.builtin.pre_tokenizer import build_split
@@ -38,10 +39,11 @@ def _parted(front: Front) -> tuple[Steps, Front]:
 
 @lru_cache(maxsize=128)
 def words_of(front: Front) -> Callable[[str, bool], list[str]]:
-    """Leaves out the steps that `_parted` compares by name."""
+    """The function takes a text, and whether that opens the input. It leaves out what `_parted` compares by name."""
     front = _parted(front)[1]
     normalize, split = build_normalizer(front.normalizer), build_split(front.split)
-    return lambda text, opens: split(normalized, opens) if (normalized := normalize(text)) else []
+    lead = build_lead(*front)
+    return lambda text, opens: split(normalized, lead(text) if opens else 0) if (normalized := normalize(text)) else []
 
 
 def behave_alike(first: Front, second: Front) -> bool:
@@ -62,10 +64,8 @@ def differences(first: Front, second: Front) -> Iterator[str]:
 
 def _trial_texts(*fronts: Front) -> Iterator[str]:
     yield from sorted(EDGE_CASES, key=lambda text: (not text.isascii(), len(text)))
-    sources = [
-        step[1] for front in fronts for step in front.normalizer + front.split if step[0] in ("split", "replace")
-    ]
-    alphabet = _alphabet(sources)
+    sources = _patterns(*fronts)
+    alphabet = charclass.representatives(classes_of(*fronts))
     literals = sorted({word.replace("\\", "") for source in sources for word in re.split(r"(?<!\\)[|():?*+]", source)})
     yield from (a + b for a in ["", *alphabet] for b in alphabet)
     yield from (a + word + b for word in literals for a in ("", " ", "a") for b in ("", "a"))
@@ -81,11 +81,11 @@ def _trial_texts(*fronts: Front) -> Iterator[str]:
         yield "".join(rng.choice(few) * rng.choice((1, 1, 1, 2, 4)) for _ in range(rng.randint(3, 9)))
 
 
-def _alphabet(sources: list[str]) -> list[str]:
-    classes = {ranges for source in sources for ranges in Pattern(source).classes}
-    classes |= {charclass.named("Space"), *map(charclass.of_chars, " ▁a")}
-    edges = sorted({0} | {edge for ranges in classes for low, high in ranges for edge in (low, high + 1)})
-    found: dict[tuple[bool, ...], str] = {}
-    for char in (chr(edge) for edge in edges if edge <= charclass.LAST and not 0xD800 <= edge < 0xE000):
-        found.setdefault(tuple(charclass.contains(ranges, char) for ranges in classes), char)
-    return list(found.values())
+def _patterns(*fronts: Front) -> list[str]:
+    return [step[1] for front in fronts for step in front.normalizer + front.split if step[0] in ("split", "replace")]
+
+
+def classes_of(*fronts: Front) -> list[charclass.Ranges]:
+    """Every set of characters that one of them tells from the rest."""
+    classes = {ranges for source in _patterns(*fronts) for ranges in Pattern(source).classes}
+    return sorted(classes | {charclass.named("Space"), *map(charclass.of_chars, " ▁a")})

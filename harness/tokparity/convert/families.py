@@ -18,17 +18,9 @@ def family_of(facts: Facts) -> str:
         for setting in ("continuing_subword_prefix", "end_of_word_suffix"):
             if model.get(setting):
                 raise UnsupportedError(f"GGUF cannot express its BPE model's {setting}={model[setting]!r}")
-        if facts.byte_level:
-            return "gpt2"
-        if SPACE not in repr([facts.parts("normalizer"), facts.parts("pre_tokenizer")]):
-            raise UnsupportedError(
-                "its BPE model has neither a ByteLevel pre-tokenizer nor SentencePiece's ▁ for spaces"
-            )
-        return "llama"
+        return "gpt2" if facts.byte_level else "llama"
     if model["type"] not in ("WordPiece", "Unigram"):
         raise UnsupportedError(f"GGUF cannot express its {model['type']} model")
-    if facts.byte_level:
-        raise UnsupportedError(f"GGUF cannot express a {model['type']} model with a ByteLevel pre-tokenizer")
     if facts.unknown_id is None:
         raise UnsupportedError(f"its {model['type']} model has no unknown token")
     if model.get("continuing_subword_prefix", "##") != "##":

@@ -4,12 +4,13 @@ from collections import Counter
 from typing import Any
 
 from tokparity.builtin.normalizer import build_normalizer
-from tokparity.convert.components import normalizer_steps
+from tokparity.builtin.pre_tokenizer import build_split
+from tokparity.convert.components import normalizer_steps, split_steps
 from tokparity.errors import UnsupportedError
 from tokparity.reference import Facts
 from tokparity.vocab import TEXT, TokenType, keys
 from tokparity.vocab.data import DEFAULT_CLS
-from tokparity.vocab.pieces import padding, restore_wordpiece, store_wordpiece
+from tokparity.vocab.pieces import from_byte_chars, padding, restore_wordpiece, store_wordpiece
 from tokparity.vocab.walk import MAX_STRINGS
 
 
@@ -31,15 +32,19 @@ def piece_keys(facts: Facts, family: str) -> dict[str, Any]:
 
 
 def special_keys(facts: Facts, family: str) -> dict[str, Any]:
-    ids = dict(facts.special_ids)
+    ids, flags = dict(facts.special_ids), dict[str, Any]()
     if family == "bert":
-        flags, plain = {}, len(facts.prefix) == len(facts.suffix) == 1
+        plain = len(facts.prefix) == len(facts.suffix) == 1
         # llama.cpp reads CLS from the BOS key and defaults it to 101, so any other id must be stated there.
         if "bos" in ids or ids.get("cls", DEFAULT_CLS) != DEFAULT_CLS:
             ids["bos"] = ids.get("cls", ids.get("bos", DEFAULT_CLS))
     else:
-        flags = {keys.ADD_BOS: bool(facts.prefix), keys.ADD_EOS: bool(facts.suffix)}
+        flags |= {keys.ADD_BOS: bool(facts.prefix), keys.ADD_EOS: bool(facts.suffix)}
         plain = len(facts.prefix) <= 1 and len(facts.suffix) <= 1
+        # EOS must be the token that is appended, and generation must still stop at the one that the model calls EOS.
+        named = [i for i, source in facts.named_ids["eos"].items() if source == "tokenizer_config.json"]
+        if facts.suffix and named and named[0] != facts.suffix[-1] and named[0] < len(facts.pieces):
+            flags[keys.OTHER_STOPS[0]] = named[0]
     template = None if plain else [*facts.prefix, TEXT, *facts.suffix]
     return {**{key: ids.get(role) for role, key in keys.SPECIAL_IDS.items()}, **flags, keys.X_TEMPLATE: template}
 
@@ -50,6 +55,7 @@ def added_token_keys(facts: Facts) -> dict[str, Any]:
         keys.X_LSTRIP: [i for i, token in added.items() if token.lstrip] or None,
         keys.X_RSTRIP: [i for i, token in added.items() if token.rstrip] or None,
         keys.X_SINGLE_WORD: [i for i, token in added.items() if token.single_word] or None,
+        keys.X_IN_MODEL: _matched_as_words(facts) or None,
     }
     late = [i for i, token in added.items() if token.normalized]
     steps = normalizer_steps(facts)
@@ -59,6 +65,20 @@ def added_token_keys(facts: Facts) -> dict[str, Any]:
         values[keys.X_NORMALIZED] = late
         values[keys.X_NORMALIZED_FORMS] = None if forms == [facts.pieces[i] for i in late] else forms
     return values
+
+
+def _matched_as_words(facts: Facts) -> list[int]:
+    """WordPiece and `ignore_merges` look a word up whole, and find an added token if the split leaves it in one."""
+    if facts.model["type"] != "WordPiece" and not facts.model.get("ignore_merges"):
+        return []
+    split = build_split(split_steps(facts))
+
+    def stays_whole(piece: str) -> bool:
+        text = from_byte_chars(piece).decode(errors="replace") if facts.byte_level else piece
+        return any(piece in split(before + text, 0) for before in ("", "a", "1", ".", "\n"))
+
+    pieces = ((i, facts.pieces[i]) for i, token in facts.added.items() if token.in_model)
+    return [i for i, piece in pieces if piece and stays_whole(piece)]
 
 
 def _passes_interfere(facts: Facts) -> bool:

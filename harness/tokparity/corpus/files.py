@@ -11,6 +11,27 @@ from tokparity.errors import TokparityError
 from tokparity.textfile import read_blocks, read_lines, require_unicode
 
 UNITS = ("line", "paragraph", "file")
+MAX_TEXT = 2**24
+"""In characters: about four times a context of a million tokens. Each takes some 100 bytes to compare."""
+_MAX_JSON_LINE = 8 * MAX_TEXT
+
+
+def require_text(text: str, where: str) -> str:
+    """Return `text`, if a tokenizer can be given it."""
+    return require_unicode(_bounded([text], where), where)
+
+
+def _bounded(parts: Iterable[str], where: object, joint: str = "") -> str:
+    """The parts as one text. It is refused as soon as it is too long."""
+    kept, size = [], -len(joint)
+    for part in parts:
+        size += len(joint) + len(part)
+        if size > MAX_TEXT:
+            raise TokparityError(
+                f"{where} holds a text of over {MAX_TEXT:,} characters, which is the limit. Cut it into shorter ones."
+            )
+        kept.append(part)
+    return joint.join(kept)
 
 
 def corpus_files(path: Path) -> list[Path]:
@@ -36,18 +57,18 @@ def read_corpus(path: Path, unit: str = "line") -> Iterator[str]:
 def _read_file(path: Path, unit: str) -> Iterator[str]:
     if path.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson")):
         return itertools.chain.from_iterable(_json_blocks(path))
-    lines = read_lines(path)
+    lines = read_lines(path, MAX_TEXT)
     if unit == "file":
-        return iter(["".join(lines)])
+        return iter([_bounded(lines, path)])
     bare = (line[:-2] if line.endswith("\r\n") else line.removesuffix("\n") for line in lines)
     if unit == "paragraph":
-        return ("\n".join(group) for filled, group in itertools.groupby(bare, bool) if filled)
+        return (_bounded(group, path, "\n") for filled, group in itertools.groupby(bare, bool) if filled)
     return filter(None, bare)
 
 
 def _json_blocks(path: Path) -> Iterator[Iterable[str]]:
     first = 1
-    for lines in read_blocks(path):
+    for lines in read_blocks(path, _MAX_JSON_LINE):
         yield _plain_json_texts(lines) or (
             _json_text(line, f"{path}, line {number}") for number, line in enumerate(lines, first) if line.strip()
         )
@@ -63,7 +84,7 @@ def _plain_json_texts(lines: list[str]) -> list[str] | None:
     if (kinds := set(map(type, values))) == {dict}:
         values = [value.get("text") for value in values]
         kinds = set(map(type, values))
-    return values if kinds == {str} else None
+    return values if kinds == {str} and max(map(len, values)) <= MAX_TEXT else None
 
 
 def _json_text(line: str, where: str) -> str:
@@ -79,4 +100,4 @@ def _json_text(line: str, where: str) -> str:
     text = value.get("text") if isinstance(value, dict) else value
     if not isinstance(text, str):
         raise TokparityError(f'{where} has no text. Each line must be a string, or an object with a "text" string.')
-    return require_unicode(text, where)
+    return require_text(text, where)

@@ -7,15 +7,17 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from tokparity.builtin import charclass
-from tokparity.corpus import code_points
+from tokparity.corpus import code_points, derived
 from tokparity.corpus.added import added_token_texts
+from tokparity.corpus.documents import crowded_texts, documents
 from tokparity.corpus.edge_cases import EDGE_CASES
+from tokparity.corpus.near_equal import near_equal_texts
 from tokparity.results import Ids
 
 SUITES = ("quick", "full", "none")
-SUITE_REVISION = 1
-"""Raise it when the inputs that need no seed change: known-difference files hold counts over them."""
-LONG_RUN = 200_000
+SUITE_REVISION = 2
+"""Known-difference files hold counts over each revision's inputs. So add a source under a new one, and edit none."""
+LONG_RUN, SHORTENED_RUN = 200_000, 5000
 
 _SPACES = (" ", " ", " ", "  ", "\n", "\t", "\r\n", "\xa0", "")
 _EMOJI = ("🙂", "👩", "❤", "©", "‼", "🇯", "🏽", "\u200d", "\ufe0f", "\u20e3", "1", " ", "a")
@@ -29,7 +31,17 @@ class Material:
     words: Callable[[], Sequence[str]]
     """The text of every ordinary token."""
     added: Sequence[str]
+    flagged: Sequence[str]
+    """One added token for each way of matching that there is."""
     chats: Sequence[str]
+    long_chats: Sequence[str]
+    patterns: Sequence[str]
+    """Those of its normalizer and its split."""
+    rewritten: Callable[[], str]
+    """The characters that its charsmap rewrites."""
+    word_limit: int | None
+    slow_runs: str
+    """The characters of which the reference cannot take a long run."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +54,14 @@ class Source:
     """Whether they are the user's."""
     fixed: bool = True
     """Whether they are the same for every seed and every user."""
+    since: int = 1
+    """The revision that brought them."""
+    in_a_row: bool = False
+    """Whether one worker must be given them all, one after another."""
+
+
+def run_characters(suite: str) -> str:
+    return "m 7.\nÉ中🙂" if suite == "full" else "m 7."
 
 
 def suite_sources(suite: str, seed: int, material: Material) -> list[Source]:
@@ -70,8 +90,26 @@ def suite_sources(suite: str, seed: int, material: Material) -> list[Source]:
         seeded("random characters", lambda rng: _mixtures(rng, code_points.landmarks() + "ab '1" * 1000, 1500 * scale)),
         seeded("random words", lambda rng: _sentences(rng, material.words(), 2000 * scale)),
         seeded("random added tokens", lambda rng: _among_words(rng, material.added, 200 * scale), all_options=True),
-        Source("long runs", lambda: (char * LONG_RUN for char in ("m 7.\nÉ中🙂" if full else "m 7."))),
+        Source("long runs", lambda: _long_runs(run_characters(suite), material.slow_runs)),
+        Source("derived texts", lambda: dict.fromkeys(_derived(material)), since=2),
+        Source("ways of matching", lambda: added_token_texts(material.flagged, True), all_options=True, since=2),
+        Source("crowded texts", lambda: crowded_texts(material.added), all_options=True, since=2),
+        Source("long chats", lambda: material.long_chats, all_options=True, fixed=False, since=2),
+        Source("nearly equal texts", lambda: near_equal_texts(material.added), since=2, in_a_row=True),
+        Source("documents", lambda: documents(material.words(), full), since=2),
     ]
+
+
+def _long_runs(chars: str, slow: str) -> Iterator[str]:
+    return (char * (SHORTENED_RUN if char in slow else LONG_RUN) for char in chars)
+
+
+def _derived(material: Material) -> Iterator[str]:
+    yield from derived.split_texts(material.patterns, material.words())
+    yield from derived.respelled_words(material.words())
+    yield from map(code_points.in_context, sorted(set(material.rewritten()) - set(code_points.landmarks())))
+    if material.word_limit is not None and material.word_limit < LONG_RUN:
+        yield from derived.words_at_the_limit(material.word_limit, material.words())
 
 
 def _added_tokens(tokens: Sequence[str], full: bool) -> Iterator[str]:
@@ -138,3 +176,12 @@ def random_sequences(suite: str, seed: int, ids: Sequence[int], notable: Sequenc
     yield from map(list, itertools.product(notable[:40], repeat=2))
     for _ in range(50_000 if suite == "full" else 3000):
         yield [rng.choice(notable if notable and rng.random() < 0.4 else ids) for _ in range(rng.randint(2, 8))]
+
+
+def long_sequences(seed: int, ids: Sequence[int], spanning: Ids) -> Iterator[Ids]:
+    """`spanning` are the ids of characters that take several tokens. Shifted, they lie across any boundary."""
+    rng = random.Random(f"{seed} long ids")
+    for shift in range(4 if spanning else 0):
+        yield [*[ids[-1]] * shift, *itertools.islice(itertools.cycle(spanning), 4200 // len(spanning) * len(spanning))]
+    for length in (300, 5000) if ids else ():
+        yield rng.choices(ids, k=length)

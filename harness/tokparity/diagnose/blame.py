@@ -19,6 +19,7 @@ _INERT_KEYS = (
     keys.CHAT_TEMPLATE,
     keys.SPECIAL_IDS["pad"],
     keys.SPECIAL_IDS["mask"],
+    *keys.OTHER_STOPS,
     keys.TOKEN_TYPE_COUNT,
     keys.X_VERSION,
 )
@@ -49,7 +50,12 @@ class Judge:
     def _suspects(self) -> tuple[str, ...]:
         differing = differing_keys(self.good, self._probe.vocab) if self.good else []
         named = self.good is not None and self.good.family == "gpt2"
-        return tuple(key for key in differing if not key.startswith(_INERT_KEYS) and (named or key != keys.PRE))
+        settled = self._probe.settled() if differing else ()
+        return tuple(
+            key
+            for key in differing
+            if not (key.startswith(_INERT_KEYS) or key in settled) and (named or key != keys.PRE)
+        )
 
     @property
     def has_suspects(self) -> bool:

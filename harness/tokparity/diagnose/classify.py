@@ -9,6 +9,7 @@ from tokparity.diagnose.crashes import CrashSymptoms
 from tokparity.diagnose.probe import Cause, Probe, Signature, Symptom, signature
 from tokparity.diagnose.sequences import sequence_symptoms
 from tokparity.diagnose.texts import TextSymptoms
+from tokparity.reference.views import REPAIRED_SPLIT
 from tokparity.results import Difference, EncodeOptions
 from tokparity.vocab import keys
 from tokparity.vocab.data import type_name
@@ -53,8 +54,10 @@ class Classifier:
         if kind != "encode":
             return self._blamed(differences, [[self._crash(difference)] for difference in differences])
         # What the file's keys put right is its fault as a whole, and needs no cores.
-        whole = [Symptom(difference, _ENCODE) for difference in differences if self.judge.has_suspects]
-        files = {at: verdict for at, verdict in self.judge.file_or_view(whole).items() if verdict.blame == "file"}
+        doubted = self.probe.reference.facts.doubts_its_split
+        whole = [Symptom(difference, _ENCODE) for difference in differences if self.judge.has_suspects or doubted]
+        judged = self.judge.file_or_view(whole).items()
+        files = {at: verdict for at, verdict in judged if verdict.blame == "file" or verdict.view == REPAIRED_SPLIT}
         rest = [difference for at, difference in enumerate(differences) if at not in files]
         others = iter(self._blamed(rest, self._encode(rest, differences[0].options)))
         return [
@@ -98,4 +101,6 @@ def _signature(items: Signature, verdict: Verdict) -> Signature:
     features = dict(items)
     if verdict.blame == "file":
         features = {"check": features["check"], "key": " ".join(verdict.keys)}
+    if verdict.view == REPAIRED_SPLIT:
+        features = {"check": features["check"]}
     return signature(**features, blame=verdict.blame, view=verdict.view)

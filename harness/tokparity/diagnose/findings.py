@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from tokparity.corpus.generators import SUITE_REVISION
 from tokparity.diagnose.classify import Classifier
 from tokparity.diagnose.polish import polish
 from tokparity.diagnose.probe import Signature, ids_of
 from tokparity.diagnose.sentences import sentence
 from tokparity.diagnose.tally import KINDS, Group, Tally
 from tokparity.notation import show
+from tokparity.reference.views import REPAIRED_SPLIT
 from tokparity.results import BLAMES, Finding
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.data import type_name
@@ -44,7 +46,7 @@ def _finding(classifier: Classifier, signature: Signature, group: Group, polishe
     finding = Finding(**vars(example), count=group.count, blame=blame, corpus_count=group.corpus_count)
     finding.signature = features | ({"digest": group.digest.hex()[:12]} if group.digest else {})
     finding.corpus_extent = group.corpus_extent
-    finding.extent, finding.checks = dict(+group.extent), sorted(group.checks)
+    finding.extent, finding.checks = group.extent(SUITE_REVISION), sorted(group.checks)
     if blame == "file":
         guilty = features["key"].split()
         # So that knowing one wrong value of a key excuses no other.
@@ -66,6 +68,8 @@ def _finding(classifier: Classifier, signature: Signature, group: Group, polishe
     if blame == "reference":
         views = features["view"], classifier.probe.reference.name
         finding.advice = "Hugging Face's view `{}` gives this result too, and `{}` the expected one.".format(*views)
+    if features.get("view") == REPAIRED_SPLIT:
+        finding.advice = "Leave the file as it is: the model's makers can tell which split it was trained with."
     ids = [
         i
         for side in (example.expected, example.result)

@@ -1,6 +1,6 @@
 """What diagnosis may ask. `run` hands one in."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -60,6 +60,8 @@ class Probe:
     """Our own, with its extension keys; None if the tokenizer cannot be converted."""
     open: Callable[[str | None, Vocab], Side | None]
     """A SPEC, or the implementation under test, on other tokenizer keys; None if it will not load them."""
+    settled: Callable[[], Collection[str]] = tuple
+    """The file's keys that are not to be blamed, though ours are other."""
 
     def encode(self, texts: Sequence[str], options: EncodeOptions, side: Side | None = None) -> list[Difference | None]:
         results = (side or self.side).encode(texts, options)

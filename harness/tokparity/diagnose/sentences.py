@@ -7,6 +7,7 @@ from tokparity.diagnose.encode_features import LONG
 from tokparity.diagnose.probe import Probe
 from tokparity.diagnose.tally import Group
 from tokparity.notation import show
+from tokparity.reference.views import REPAIRED_SPLIT
 from tokparity.results import Difference
 
 _CLASSES = {
@@ -51,6 +52,8 @@ def sentence(probe: Probe, signature: Mapping[str, Any], group: Group) -> str:
     check, example = signature["check"], group.example
     if signature.get("unclassified"):
         return "these differences were left unclassified, because they did not repeat, or took too many tries to shrink"
+    if signature.get("view") == REPAIRED_SPLIT:
+        return f"transformers calls this tokenizer's own split wrong, and gives these ids with {REPAIRED_SPLIT}=True"
     if check == "load":
         return "the implementation refuses the file"
     if check in ("crash", "timeout"):

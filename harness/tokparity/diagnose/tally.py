@@ -24,6 +24,8 @@ class Origin(NamedTuple):
     """No seed and no corpus changes them."""
     again: bool = False
     """These texts have been run already, under other flags."""
+    since: int = 1
+    """The suite revision that brought these inputs, these flag settings or this rule."""
 
 
 @dataclass
@@ -32,13 +34,17 @@ class Group:
     count: int = 0
     corpus_count: int = 0
     corpus_extent: int = 0
-    extent: Counter[str] = field(default_factory=Counter)
-    """Its count, by kind, over the inputs that no seed and no corpus changes."""
+    extents: dict[int, Counter[str]] = field(default_factory=dict)
+    """For each revision whose inputs show it: its count, by kind, over those that no seed and no corpus changes."""
     checks: set[str] = field(default_factory=set)
     characters: set[str] = field(default_factory=set)
     digest: bytes = b""
     """Of every difference, for the checks that always see the same inputs."""
     first: dict[str, list[tuple[int, Difference]]] = field(default_factory=dict)
+
+    def extent(self, revision: int) -> dict[str, int]:
+        """Over the inputs of that revision, which has those of all before it."""
+        return dict(sum((counts for since, counts in self.extents.items() if since <= revision), Counter()))
 
 
 class Tally:
@@ -68,7 +74,7 @@ class Tally:
             group.count += len(places)
             group.corpus_count += (origin.own and not origin.again) * len(places)
             group.corpus_extent += origin.own * len(places)
-            group.extent[kind] += origin.fixed * len(places)
+            group.extents.setdefault(origin.since, Counter())[kind] += origin.fixed * len(places)
             places.sort()
             first = group.first.setdefault(kind, [])
             first += [(self._seen + place, differences[place]) for place in places[: self._max_errors - len(first)]]

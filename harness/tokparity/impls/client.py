@@ -3,7 +3,8 @@
 import itertools
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn, Self
@@ -17,6 +18,12 @@ from tokparity.results import EncodeOptions, Failure, Ids, as_text
 from tokparity.workers import Limits, Worker, WorkerDiedError
 
 _LOAD_SECONDS = 120
+_ITEMS_PER_TIMEOUT = 250_000
+"""An input with more characters or ids than this has as much more time."""
+
+
+def _longest(request: dict[str, Any]) -> int:
+    return 0 if request["op"] == "piece" else max(map(len, request.get("texts") or request["ids"]))
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,7 @@ class Client:
         self._all: set[Worker] = set()
         self._idle: list[Worker] = []
         self._closed = False
+        self._kept = threading.local()
         self.quarantine = Quarantine()
         try:
             worker, self.greeting = self._start()
@@ -59,6 +67,28 @@ class Client:
             for worker in self._idle:
                 worker.close()
             self._idle.clear()
+
+    @contextmanager
+    def one_worker(self) -> Iterator[None]:
+        """Until the block ends, one worker answers this thread and no other. Only its death brings a second."""
+        with self._turn():
+            yield
+
+    @contextmanager
+    def _turn(self) -> Iterator[list[Worker]]:
+        """The list holds this thread's worker, or is empty if it has yet to be started."""
+        if (kept := getattr(self._kept, "worker", None)) is not None:
+            yield kept
+            return
+        with self._turns:
+            with self._lock:
+                kept = self._kept.worker = [self._idle.pop()] if self._idle else []
+            try:
+                yield kept
+            finally:
+                self._kept.worker = None
+                with self._lock:
+                    self._idle += kept
 
     def nearest(self, options: EncodeOptions) -> EncodeOptions:
         """`options`, with any stuck flag as it is stuck."""
@@ -152,17 +182,14 @@ class Client:
         return results
 
     def _send(self, request: dict[str, Any], count: int) -> list[Any] | Failure:
-        with self._turns:
-            with self._lock:
-                idle = self._idle.pop() if self._idle else None
-            worker = idle or self._start()[0]
+        with self._turn() as kept:
+            worker = kept.pop() if kept else self._start()[0]
             try:
-                reply = worker.ask(request)
+                reply = worker.ask(request, self._limits.seconds * max(_longest(request) / _ITEMS_PER_TIMEOUT, 1))
             except WorkerDiedError as death:
                 self._discard(worker)
                 return death.failure
-            with self._lock:
-                self._idle.append(worker)
+            kept.append(worker)
         if isinstance(reply, dict):
             self._require_able(reply)
         if not isinstance(reply, dict) or not isinstance(results := reply.get("results"), list):

@@ -7,11 +7,12 @@ from tokparity.errors import TokparityError
 from tokparity.known.entries import (
     Entry,
     Known,
+    Record,
     corpus_key,
     counted_kinds,
-    entries_for,
     extent_key,
     owner_of,
+    record_for,
     suite_key,
 )
 from tokparity.results import Finding, Report, Run
@@ -29,17 +30,15 @@ def accepted(known: Known, report: Report) -> Known:
                 f"the run of {run.model} in {run.impl} did not finish, so it cannot be accepted: {run.error}"
             )
         # Entries that another build or file name lent to this run become its own.
-        before = {_identity(entry.signature): entry for entry in entries_for(known, run)}
+        before = {_identity(entry.signature): entry for entry in record_for(known, run).entries}
         fixed = {_identity(finding.signature) for finding in run.fixed}
         own = {key: entry for key, entry in before.items() if key not in fixed}
         for finding in run.findings:
             if not finding.signature.get("unclassified"):
                 key = _identity(finding.signature)
                 own[key] = _entry(finding, before.get(key), run, report)
-        result[owner_of(run)] = list(own.values())
-    # A clean run needs a record only where it would otherwise borrow.
-    troubled = {owner.model for owner, entries in result.items() if entries}
-    return {owner: entries for owner, entries in result.items() if owner.model in troubled}
+        result[owner_of(run)] = Record(list(own.values()), max(report.suite_revision, 1))
+    return result
 
 
 def _entry(finding: Finding, before: Entry | None, run: Run, report: Report) -> Entry:

@@ -1,9 +1,11 @@
 """What an entry holds, which runs it serves, and which findings it excuses."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
+from tokparity.corpus.generators import SUITE_REVISION
 from tokparity.impls.spec import kind_of
 from tokparity.results import Difference, Finding, Run
 
@@ -32,14 +34,26 @@ class Entry:
         finding.blame, finding.checks = str(self.signature.get("blame", "unknown")), [self.example.found_by]
         return finding
 
-    def accepted_count(self, suite: str, kind: str) -> int | None:
-        return self.extent.get(extent_key(suite, kind), {}).get(kind)
+    def accepted_count(self, suite: str, kind: str) -> tuple[int, int] | None:
+        """The latest revision of the suite that it has a count for, and that count."""
+        for revision in range(SUITE_REVISION, 0, -1):
+            count = self.extent.get(extent_key(suite_key(suite, revision), kind), {}).get(kind)
+            if count is not None:
+                return revision, count
+        return None
 
     def accepted_in_corpus(self, corpus: str | None) -> int | None:
         return self.extent.get(corpus_key(corpus), {}).get(self.signature.get("check", "")) if corpus else None
 
-    def objection(self, finding: Finding, replayed: Difference | None, suite: str, corpus: str | None) -> str | None:
-        """Why this entry does not excuse a finding that has its signature."""
+    def objection(
+        self,
+        finding: Finding,
+        replayed: Difference | None,
+        extent: Callable[[int], dict[str, int]],
+        suite: str,
+        corpus: str | None,
+    ) -> str | None:
+        """Why this entry does not excuse a finding that has its signature. `extent` gives its counts in a revision."""
         if finding.signature.get("unclassified"):
             return "an unclassified difference is never known"
         if replayed is None:
@@ -51,16 +65,25 @@ class Entry:
             self.example.text or ""
         ):
             return "a far shorter input than its known example is now enough"
-        for kind, count in finding.extent.items():
-            if (before := self.accepted_count(suite, kind)) is not None and count > before:
-                return f"it has spread: {count:,} of the suite's fixed inputs differ, where {before:,} were accepted"
+        for kind in finding.extent:
+            if (accepted := self.accepted_count(suite, kind)) and (now := extent(accepted[0]).get(kind, 0)) > accepted[
+                1
+            ]:
+                return f"it has spread: {now:,} of the suite's fixed inputs differ, where {accepted[1]:,} were accepted"
         if (before := self.accepted_in_corpus(corpus)) is not None and finding.corpus_extent > before:
             return f"it has spread: {finding.corpus_extent:,} differences in your texts, where {before:,} were accepted"
         return None
 
 
-Known = dict[Owner, list[Entry]]
-"""An owner with no entries was accepted as clean, and borrows none."""
+class Record(NamedTuple):
+    """With no entries, its owner was accepted as clean, and borrows none."""
+
+    entries: list[Entry]
+    revision: int
+    """That of the suite when it was accepted."""
+
+
+Known = dict[Owner, Record]
 
 
 def suite_key(suite: str, revision: int) -> str:
@@ -95,5 +118,8 @@ def lenders(known: Known, owner: Owner) -> list[Owner]:
     return [other for other in found if other.gguf == owner.gguf] or found
 
 
-def entries_for(known: Known, run: Run) -> list[Entry]:
-    return [entry for lender in lenders(known, owner_of(run)) for entry in known[lender]]
+def record_for(known: Known, run: Run) -> Record:
+    """Revision 1 wrote nothing for a clean run, so one without a record may be as old as the file's oldest."""
+    records = [known[lender] for lender in lenders(known, owner_of(run))]
+    revision = min((record.revision for record in records or known.values()), default=1)
+    return Record([entry for record in records for entry in record.entries], revision)

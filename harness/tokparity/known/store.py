@@ -10,9 +10,9 @@ import tomli_w
 from tokparity.cache import write_text
 from tokparity.errors import TokparityError
 from tokparity.impls.spec import kind_of
-from tokparity.known.entries import Entry, Known, Owner
+from tokparity.known.entries import Entry, Known, Owner, Record
 from tokparity.results import Difference
-from tokparity.textfile import read_toml
+from tokparity.textfile import read_toml, require_number
 
 VERSION = 1
 _HEADING = (
@@ -25,6 +25,7 @@ _IN_JSON = ("ids", "expected", "result")
 
 def read_known(path: Path) -> Known:
     data = read_toml(path)
+    require_number(data.get("version", VERSION), path)
     if data.pop("version", None) != VERSION:
         raise TokparityError(
             f"{path} is not a known-differences file of version {VERSION}. "
@@ -36,8 +37,11 @@ def read_known(path: Path) -> Known:
             raise TokparityError(f"{path}: {name} is neither [[difference]] nor [[clean]]. Correct it, or delete it.")
         for number, table in enumerate(tables, 1):
             try:
-                entries = known.setdefault(_owner(table), [])
-                entries += [_entry(table)] if name == "difference" else []
+                revision = table.pop("suite_revision", 1)
+                _require(int, revision)
+                record = known.setdefault(_owner(table), Record([], revision))
+                if name == "difference":
+                    record.entries.append(_entry(table))
             except (KeyError, TypeError, ValueError, AttributeError, TokparityError) as error:
                 raise TokparityError(
                     f"{path}, {name} {number}: {'it lacks ' * isinstance(error, KeyError)}{error}. "
@@ -70,10 +74,11 @@ def _entry(table: dict[str, Any]) -> Entry:
 
 def write_known(path: Path, known: Known) -> None:
     blocks = [f"{_HEADING}version = {VERSION}\n"]
-    for owner, entries in sorted(known.items()):
+    for owner, (entries, revision) in sorted(known.items()):
+        head: dict[str, Any] = owner._asdict() | ({"suite_revision": revision} if revision > 1 else {})
         ordered = sorted(entries, key=lambda entry: sorted(map(repr, entry.signature.items())))
-        blocks += ["[[difference]]\n" + "".join(_lines(owner._asdict() | _table(entry))) for entry in ordered]
-        blocks += [] if entries else ["[[clean]]\n" + "".join(_lines(owner._asdict()))]
+        blocks += ["[[difference]]\n" + "".join(_lines(head | _table(entry))) for entry in ordered]
+        blocks += [] if entries else ["[[clean]]\n" + "".join(_lines(head))]
     write_text(path, "\n".join(blocks))
 
 

@@ -21,6 +21,7 @@ import orjson
 from tokparity.cache import atomic_path, cache_dir
 from tokparity.errors import TokparityError
 from tokparity.hub import ModelFiles
+from tokparity.reference.snapshot import Snapshot
 
 DEFAULT_MEGABYTES = 1000
 _LIBRARIES = ("transformers", "tokenizers", "sentencepiece", "protobuf", "jinja2")
@@ -58,16 +59,13 @@ def _spelled(question: tuple[Any, ...]) -> bytes:
 class Answers:
     def __init__(self, files: ModelFiles, enabled: bool) -> None:
         self._files, self._folder = files, cache_dir() / "answers"
-        self._limit = _limit_bytes() * enabled
+        self.snapshot = Snapshot(files)
+        self._limit = _limit_bytes() if enabled else 0
         self._until_pruning = 0
 
     @cached_property
     def _model(self) -> bytes:
-        digest = hashlib.sha256(_software() + ascii(self._files.label).encode())
-        for path in self._files.files():
-            with path.open("rb") as file:
-                digest.update(os.fsencode(path.name) + hashlib.file_digest(file, "sha256").digest())
-        return digest.digest()
+        return hashlib.sha256(_software() + ascii(self._files.label).encode() + self.snapshot.digest).digest()
 
     def get(self, question: tuple[Any, ...], compute: Callable[[], Any]) -> Any:
         """`question` and what `compute` returns hold only built-in types."""

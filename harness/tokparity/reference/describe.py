@@ -1,19 +1,32 @@
 """Gather the `Facts` of a loaded tokenizer."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from tokparity.errors import TokparityError, UnsupportedError
 from tokparity.hub import ModelFiles
+from tokparity.reference import open_values
 from tokparity.reference.corrections import garbled_added_tokens
 from tokparity.reference.facts import Added, Facts
-from tokparity.reference.load import import_transformers, settings
+from tokparity.reference.load import import_transformers
 from tokparity.vocab import keys
+
+Turns = list[tuple[str, str]]
+"""Each a role and its content."""
 
 _CONVERSATIONS = (
     [("user", "Hello")],
     [("system", "Be brief."), ("user", "What is 12 + 30?"), ("assistant", "42."), ("user", " Why?\n")],
     [("user", "Übersetze:\n\n```\n\tx = 1\n```"), ("assistant", "\n你好 🙂 ")],
 )
+_SAID = (
+    "What is {0} times 7?",
+    "{0} × 7.\n\n  Shall I go on?",
+    "Ja, größer als {0} 🙂",
+    "```\n\tx = {0}\n```\n",
+    "好，{0}。",
+)
+_LONG_CONVERSATION = [(("user", "assistant")[turn % 2], _SAID[turn % 5].format(turn)) for turn in range(601)]
 
 
 def describe(tokenizer: Any, backend: Any, state: dict[str, Any], files: ModelFiles, warnings: list[str]) -> Facts:
@@ -42,14 +55,14 @@ def describe(tokenizer: Any, backend: Any, state: dict[str, Any], files: ModelFi
         )
     unknown_id = model.get("unk_id") if scores else vocab.get(model.get("unk_token"))
     prefix, suffix = _around_text(tokenizer, backend, files.label)
-    config = settings(files, "config.json")
-    config = {**config, **(config["text_config"] if isinstance(config.get("text_config"), dict) else {})}
+    config = open_values.model_config(files)
     templates = tokenizer.chat_template or {}
     templates = {"default": templates} if isinstance(templates, str) else dict(templates)
-    chats = _render_chats(tokenizer, templates)
+    chats = _render_chats(tokenizer, templates, _CONVERSATIONS)
     if backend is None:
         warnings = [*warnings, "this tokenizer is written in Python, so only texts can show wrong merges or scores"]
-    unrendered = ["the chat template renders none of the sample conversations, so none is among the texts"]
+    if templates and not chats:
+        warnings = [*warnings, "the chat template renders none of the sample conversations, so none is among the texts"]
     return Facts(
         pieces=list(map(piece_of, range(size))),
         added=added,
@@ -59,8 +72,12 @@ def describe(tokenizer: Any, backend: Any, state: dict[str, Any], files: ModelFi
         clean_spaces=_cleans_spaces(tokenizer, backend, model),
         chat_templates=templates,
         chats=chats,
+        long_chats=_render_chats(tokenizer, templates, [_LONG_CONVERSATION])[:1],
         config_size=config["vocab_size"] if isinstance(config.get("vocab_size"), int) else 0,
-        config_ids=_config_ids({**settings(files, "generation_config.json"), **config}),
+        named_ids=open_values.named_ids(files, tokenizer),
+        open_flags=open_values.open_flags(files, {"bos": bool(prefix), "eos": bool(suffix)}) if state else {},
+        stated_templates=open_values.stated_templates(files),
+        doubts_its_split=getattr(getattr(tokenizer, "_tokenizer", None), "fix_mistral_regex", None) is False,
         components={**{s: state[s] for s in ("normalizer", "pre_tokenizer", "decoder")}, "model": model}
         if state
         else {},
@@ -68,7 +85,7 @@ def describe(tokenizer: Any, backend: Any, state: dict[str, Any], files: ModelFi
         scores=scores,
         unknown_id=unknown_id,
         garbled=garbled_added_tokens(backend, state.get("decoder"), list(added)),
-        warnings=warnings + unrendered * bool(templates and not chats),
+        warnings=warnings,
     )
 
 
@@ -111,15 +128,10 @@ def _cleans_spaces(tokenizer: Any, backend: Any, model: dict[str, Any]) -> bool:
     return bool(cleaned != backend.decode(ids, skip_special_tokens=False))
 
 
-def _config_ids(config: dict[str, Any]) -> list[int]:
-    values = (value for key, value in config.items() if key.endswith("_token_id"))
-    return [i for value in values for i in (value if isinstance(value, list) else [value]) if isinstance(i, int)]
-
-
-def _render_chats(tokenizer: Any, templates: dict[str, str]) -> list[str]:
+def _render_chats(tokenizer: Any, templates: dict[str, str], conversations: Sequence[Turns]) -> list[str]:
     chats = []
     for template in templates.values():
-        for turns in _CONVERSATIONS:
+        for turns in conversations:
             messages = [{"role": role, "content": content} for role, content in turns]
             try:
                 chats.append(

@@ -40,7 +40,18 @@ def _view_warnings(reference: Reference, texts: Sequence[str]) -> list[str]:
     return warnings
 
 
-def _example(ours: Reference, theirs: Reference, texts: Sequence[str], options: EncodeOptions) -> str | None:
+def reading_example(read: Reference, plain: Reference, texts: Sequence[str], options: EncodeOptions) -> str | None:
+    """The smallest text to which a GGUF's reading of the model gives other ids, with both."""
+    return _example(read, plain, texts, options, ("file", "model"))
+
+
+def _example(
+    ours: Reference,
+    theirs: Reference,
+    texts: Sequence[str],
+    options: EncodeOptions,
+    names: tuple[str, str] | None = None,
+) -> str | None:
     def differing(batch: Sequence[str]) -> list[str]:
         answers = zip(batch, ours.encode(batch, options), theirs.encode(batch, options), strict=True)
         return [text for text, first, second in answers if first != second]
@@ -49,8 +60,9 @@ def _example(ours: Reference, theirs: Reference, texts: Sequence[str], options: 
     if text is None:
         return None
     (first,), (second,) = ours.encode([text], options), theirs.encode([text], options)
-    flag = "" if options.add_special else " add_special=False"
-    return f"text={show(text)}{flag} {ours.name}={show(first)} {theirs.name}={show(second)}"
+    flags = "".join(f" {flag}=False" for flag, on in options._asdict().items() if not on)
+    one, other = names or (ours.name, theirs.name)
+    return f"text={show(text)}{flags} {one}={show(first)} {other}={show(second)}"
 
 
 def _smallest(differing: Callable[[Sequence[str]], list[str]], texts: Sequence[str]) -> str | None:

@@ -38,9 +38,17 @@ class Facts:
     chat_templates: dict[str, str]
     chats: list[str]
     """Conversations rendered with those templates."""
+    long_chats: list[str]
+    """One of hundreds of turns, for the first of them that takes it."""
     config_size: int
-    config_ids: list[int]
-    """The special ids in `config.json`, which converters fall back on."""
+    named_ids: dict[str, dict[int, str]]
+    """For each role, every id that one of the model's files gives it, and that file's name."""
+    open_flags: dict[str, str]
+    """`bos` or `eos` where the model's files leave it open whether that is added, and why."""
+    stated_templates: dict[str, str]
+    """Every chat template in the model's files, and the file's name."""
+    doubts_its_split: bool
+    """Whether transformers calls this tokenizer's split wrong, and offers `fix_mistral_regex`."""
     components: dict[str, Component | None]
     """Empty if the tokenizer is not backed by `tokenizers`. The model is without its vocabulary and merges."""
     merges: list[list[str]]

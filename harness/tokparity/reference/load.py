@@ -9,6 +9,7 @@ from typing import Any
 
 from tokparity.errors import TokparityError
 from tokparity.hub import ModelFiles
+from tokparity.reference.complaints import complaints
 from tokparity.textfile import read_lines, read_text
 
 _NOT_VOCABULARIES = ("config.json", "_map.json", "added_tokens.json", "chat_template.json", ".jinja")
@@ -47,13 +48,20 @@ def sentencepiece_model(files: ModelFiles) -> Path | None:
     return min(found, key=lambda path: (path.name != "tokenizer.model", path.name), default=None)
 
 
-def load_tokenizer(files: ModelFiles, trust_remote_code: bool) -> tuple[Any, list[str]]:
-    """The transformers tokenizer, and warnings about anything that had to be assumed."""
+def load_tokenizer(files: ModelFiles, trust_remote_code: bool, **options: Any) -> tuple[Any, list[str]]:
+    """The transformers tokenizer, and warnings: its own, and about anything that had to be assumed."""
+    import_transformers()
+    with complaints(files) as said:
+        tokenizer, assumed = _load_with_a_vocabulary(files, {"trust_remote_code": trust_remote_code, **options})
+    return tokenizer, assumed + said
+
+
+def _load_with_a_vocabulary(files: ModelFiles, options: dict[str, Any]) -> tuple[Any, list[str]]:
     if any(not path.name.endswith(_NOT_VOCABULARIES) for path in files.files()) or not files.path.is_dir():
-        return _load(files, trust_remote_code)
+        return _load(files, options)
     # A few classes, such as ByT5's, need no vocabulary. The others would make up one of five tokens.
     if "tokenizer_class" in settings(files, "tokenizer_config.json"):
-        tokenizer, warnings = _load(files, trust_remote_code)
+        tokenizer, warnings = _load(files, options)
         if not isinstance(tokenizer, import_transformers().PreTrainedTokenizerFast):
             return tokenizer, warnings
     raise TokparityError(
@@ -62,12 +70,12 @@ def load_tokenizer(files: ModelFiles, trust_remote_code: bool) -> tuple[Any, lis
     )
 
 
-def _load(files: ModelFiles, trust_remote_code: bool) -> tuple[Any, list[str]]:
+def _load(files: ModelFiles, options: dict[str, Any]) -> tuple[Any, list[str]]:
     config, tokenizer_config = settings(files, "config.json"), settings(files, "tokenizer_config.json")
     transformers = import_transformers()
     auto_map = tokenizer_config.get("auto_map") or {}
     own_class = hasattr(transformers, tokenizer_config.get("tokenizer_class") or "?")
-    if (isinstance(auto_map, list) or "AutoTokenizer" in auto_map) and not (trust_remote_code or own_class):
+    if (isinstance(auto_map, list) or "AutoTokenizer" in auto_map) and not (options["trust_remote_code"] or own_class):
         raise TokparityError(
             f"{files.label} defines its tokenizer in its own Python code. "
             "Read that code, then pass --trust-remote-code to run it."
@@ -76,8 +84,8 @@ def _load(files: ModelFiles, trust_remote_code: bool) -> tuple[Any, list[str]]:
         if not files.path.is_dir():
             return transformers.PreTrainedTokenizerFast(tokenizer_file=str(files.path)), []
         if "model_type" in config or "tokenizer_class" in tokenizer_config:
-            return transformers.AutoTokenizer.from_pretrained(files.path, trust_remote_code=trust_remote_code), []
-        return _load_bare(files, tokenizer_config)
+            return transformers.AutoTokenizer.from_pretrained(files.path, **options), []
+        return _load_bare(files, tokenizer_config, options)
     except TokparityError:
         raise
     except Exception as error:  # transformers raises every kind of error for a damaged file.
@@ -90,11 +98,11 @@ def _load(files: ModelFiles, trust_remote_code: bool) -> tuple[Any, list[str]]:
         ) from error
 
 
-def _load_bare(files: ModelFiles, tokenizer_config: dict[str, Any]) -> tuple[Any, list[str]]:
+def _load_bare(files: ModelFiles, tokenizer_config: dict[str, Any], options: dict[str, Any]) -> tuple[Any, list[str]]:
     """Nothing names a tokenizer class, so the files that are there decide."""
     transformers, folder = import_transformers(), files.path
     if tokenizer_json(files):
-        return transformers.PreTrainedTokenizerFast.from_pretrained(folder), []
+        return transformers.PreTrainedTokenizerFast.from_pretrained(folder, **options), []
     if model := sentencepiece_model(files):
         return _load_sentencepiece(files, model), []
     if (folder / "vocab.json").is_file() and (folder / "merges.txt").is_file():

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,7 +14,8 @@ from tokparity.reference.corrections import components_only
 from tokparity.reference.facts import Facts
 from tokparity.reference.load import sentencepiece_model, tokenizer_json
 from tokparity.reference.raw_bytes import raw_bytes
-from tokparity.reference.views import SentencePieceView, TokenizersView, TransformersView, View
+from tokparity.reference.reading import Reading
+from tokparity.reference.views import REPAIRED_SPLIT, SentencePieceView, TokenizersView, TransformersView, View
 from tokparity.results import EncodeOptions, Ids
 
 Input = TypeVar("Input")
@@ -31,8 +33,10 @@ class Decoded(NamedTuple):
 
 
 class Reference:
-    def __init__(self, files: ModelFiles, view: str = "auto", trust_remote_code: bool = False) -> None:
-        self.files, self.name, self.trust_remote_code = files, view, trust_remote_code
+    def __init__(
+        self, files: ModelFiles, view: str = "auto", trust_remote_code: bool = False, reading: Reading = Reading()
+    ) -> None:
+        self.files, self.name, self.trust_remote_code, self.reading = files, view, trust_remote_code, reading
         self._view: View | None = None
         self._lock = threading.RLock()
         # A model's own code can read anything, so nothing can be said about what affects its answers.
@@ -43,9 +47,15 @@ class Reference:
         """The same model in another view, sharing what is already loaded."""
         with self._lock:
             if view not in self._relatives:
-                other = self._relatives[view] = Reference(self.files, view, self.trust_remote_code)
+                other = self._relatives[view] = Reference(self.files, view, self.trust_remote_code, self.reading)
                 other._lock, other._answers, other._relatives = self._lock, self._answers, self._relatives
             return self._relatives[view]
+
+    def read_as(self, reading: Reading) -> "Reference":
+        """The same model, on a GGUF's side where its files leave a value open."""
+        other = Reference(self.files, self.name, self.trust_remote_code, reading)
+        other._answers = self._answers
+        return other
 
     def other_views(self) -> list["Reference"]:
         """Those that this model has. `auto` stands for transformers, which it differs from only on purpose."""
@@ -57,6 +67,7 @@ class Reference:
             "auto": True,
             "tokenizers": tokenizer_json(self.files),
             "sentencepiece": sentencepiece_model(self.files),
+            REPAIRED_SPLIT: self.under("auto").facts.doubts_its_split,
         }
         return [view for view, there in files.items() if there]
 
@@ -64,22 +75,39 @@ class Reference:
     def view(self) -> View:
         """Loading takes seconds, so it waits for the first answer that is not in the cache."""
         with self._lock:
-            self._view = self._view or self._load()
+            if self._view is None:
+                with self.unchanged_files():
+                    loaded = self._load()
+                self._view = loaded
             return self._view
 
+    def unchanged_files(self) -> AbstractContextManager[None]:
+        """For whatever reads the model's files."""
+        return self._answers.snapshot.holding()
+
     def remembered(self, question: tuple[Any, ...], compute: Callable[[], Any]) -> Any:
-        return self._answers.get((self.name, *question), compute)
+        return self._answers.get((self.name, list(self.reading), *question), compute)
 
     def _load(self) -> View:
-        if self.name in ("auto", "transformers"):
-            return TransformersView(self.files, self.trust_remote_code, corrected=self.name == "auto")
+        if self.name in ("auto", "transformers", REPAIRED_SPLIT):
+            return TransformersView(self.files, self.trust_remote_code, self.name, self.reading)
         auto = self.under("auto").view
         assert isinstance(auto, TransformersView)
-        return TokenizersView(self.files, auto) if self.name == "tokenizers" else SentencePieceView(self.files, auto)
+        if self.name == "tokenizers":
+            return TokenizersView(self.files, auto, self.reading)
+        return SentencePieceView(self.files, auto)
 
     @cached_property
     def facts(self) -> Facts:
-        return Facts.from_plain(self.remembered(("facts",), lambda: self.view.facts.to_plain()))
+        def compute() -> dict[str, Any]:
+            with self.unchanged_files():
+                return self.view.facts.to_plain()
+
+        return Facts.from_plain(self.remembered(("facts",), compute))
+
+    def nearest(self, options: EncodeOptions) -> EncodeOptions:
+        """The sentencepiece view never parses special tokens, so neither may the other side."""
+        return options._replace(parse_special=False) if self.name == "sentencepiece" else options
 
     def encode(self, texts: Sequence[str], options: EncodeOptions = EncodeOptions()) -> list[Ids]:
         def compute() -> list[Ids]:

@@ -21,11 +21,14 @@ from tokparity.reference.load import (
     settings,
     tokenizer_json,
 )
+from tokparity.reference.reading import Reading, read_as
 from tokparity.reference.switch import Switch
 from tokparity.results import EncodeOptions, Ids
 from tokparity.vocab.pieces import to_byte_chars
 
 VIEWS = ("auto", "transformers", "tokenizers", "sentencepiece")
+REPAIRED_SPLIT = "fix_mistral_regex"
+"""One more view, of the models whose split transformers calls wrong: with the setting that it recommends."""
 _ENCODING_METHODS = ("__call__", "_call_one", "encode_plus", "batch_encode_plus", "_encode_plus", "_batch_encode_plus")
 _AT_ONCE = 1000
 """More encodings than this outgrow the processor's cache before their ids are read."""
@@ -61,21 +64,24 @@ def _unlimited(backend: Any) -> Any:
 
 
 class TransformersView:
-    """`AutoTokenizer` as users call it. With `corrected`, this is the view `auto`."""
+    """`AutoTokenizer` as users call it. Under any name but `transformers`, it is corrected."""
 
-    def __init__(self, files: ModelFiles, trust_remote_code: bool, corrected: bool) -> None:
-        self.tokenizer, warnings = load_tokenizer(files, trust_remote_code)
+    def __init__(self, files: ModelFiles, trust_remote_code: bool, name: str, reading: Reading) -> None:
+        options = {REPAIRED_SPLIT: True} if name == REPAIRED_SPLIT else {}
+        self.tokenizer, warnings = load_tokenizer(files, trust_remote_code, **options)
         fast = isinstance(self.tokenizer, import_transformers().PreTrainedTokenizerFast)
-        self.backend: Any = _unlimited(self.tokenizer.backend_tokenizer) if fast else None
-        self._corrected = corrected and fast
+        self.backend: Any = read_as(_unlimited(self.tokenizer.backend_tokenizer), reading) if fast else None
+        self._corrected = name != "transformers" and fast
         self._parsing, self._alone = Switch(self._set_parsing), threading.Lock()
         state = {} if self.backend is None else json.loads(self.backend.to_str())
         self.replaced: dict[str, Any] = {}
-        if self._corrected and state["model"]["type"] == "BPE" and (path := tokenizer_json(files)):
+        if self._corrected and not options and state["model"]["type"] == "BPE" and (path := tokenizer_json(files)):
             self._restore(
                 corrections.authors_stages(read_json(path), state, settings(files, "tokenizer_config.json")), state
             )
         self.facts = describe(self.tokenizer, self.backend, state, files, warnings)
+        if fast:
+            self.tokenizer._tokenizer = self.backend  # Only now, so that a token which is left out kept its id above.
         self._whole_model = getattr(self.backend, "model", None)
 
     def _restore(self, stages: dict[str, Any], state: dict[str, Any]) -> None:
@@ -148,13 +154,13 @@ class TransformersView:
 class TokenizersView:
     """`tokenizer.json` alone. Which token is BOS or EOS, and the chat template, still come from transformers."""
 
-    def __init__(self, files: ModelFiles, auto: TransformersView) -> None:
+    def __init__(self, files: ModelFiles, auto: TransformersView, reading: Reading) -> None:
         from tokenizers import Tokenizer
 
         path = tokenizer_json(files)
         if path is None:
             raise TokparityError(f"{files.label} has no tokenizer.json. Choose another --reference.")
-        self.backend = _unlimited(Tokenizer.from_file(str(path)))
+        self.backend = read_as(_unlimited(Tokenizer.from_file(str(path))), reading)
         self._files, self._auto = files, auto
         self._parsing = Switch(lambda on: setattr(self.backend, "encode_special_tokens", not on))
 

@@ -2,7 +2,6 @@
 
 from tokparity.notation import printable, shell_command, show
 from tokparity.results import Difference, Finding, Run
-from tokparity.vocab import keys
 
 _KINDS = {"piece": "detokenize=False", "detokenize": "detokenize=True"}
 _MAX_ARGUMENT = 200
@@ -71,9 +70,19 @@ def reproduce_command(finding: Difference, run: Run) -> str:
 
 def advice(finding: Finding, run: Run) -> str:
     """What to do about it."""
-    if finding.blame == "file" and run.gguf:
-        chosen = [word for key in (finding.key or "",) if keys.is_publishers_choice(key) for word in ("--key", key)]
-        command = ["tokparity", "fix", run.gguf, "--model", *run.command[:1], "-o", "fixed.gguf", *chosen]
+    if finding.repair is not None and run.gguf:
+        trust = [word for word in run.command if word == "--trust-remote-code"]
+        command = [
+            "tokparity",
+            "fix",
+            run.gguf,
+            "--model",
+            *run.command[:1],
+            "-o",
+            "fixed.gguf",
+            *finding.repair,
+            *trust,
+        ]
         return f"{finding.advice} Repair a copy: {shell_command(command)}".strip()
     return finding.advice
 

@@ -125,7 +125,9 @@ def _run_section(run: Run, report: Report) -> list[str]:
         lines += [f"{len(new) - _MAX_FINDINGS} more causes are in the JSON and HTML reports.", ""]
     if run.fixed:
         lines += ["These known differences no longer occur:", "", *block(map(describe, run.fixed))]
-    return [f"### {code(title(run))}", "", *lines] if lines and not run.same_as else []
+    if run.same_as:
+        lines = [line for warning in run.file_warnings for line in (f"- Warning: {prose(warning)}", "")]
+    return [f"### {code(title(run))}", "", *lines] if lines else []
 
 
 def to_markdown(report: Report) -> str:

@@ -25,7 +25,7 @@ def outcome(run: Run, check: str) -> tuple[str, str]:
         return "error", printable(run.error)
     if result.status == "not run":
         return "skipped", printable(result.reason or "not run")
-    if run.status != "pass" and (fixed := _of_check(run.fixed, check)):
+    if run.status != "pass" and (fixed := _of_check([f for f in run.fixed if not f.newer], check)):
         return "failure", "\n".join(
             f"FIXED  {describe(finding)}" for finding in fixed
         ) + "\nTake them out with `tokparity accept`."

@@ -17,6 +17,7 @@ def run_lines(run: Run) -> list[str]:
     if run.same_as:
         return [
             *lines,
+            *(f"WARN {printable(warning)}" for warning in run.file_warnings),
             f"INFO its tokenizer is identical to that of {run.same_as!r}, so the result is the same: {run.status}",
         ]
     lines += [f"INFO {printable(note)}" for note in run.notes]
@@ -29,7 +30,8 @@ def cause_lines(run: Run, commands: bool = True) -> list[str]:
     lines = [f"{len(new)} cause{'s' * (len(new) != 1)}:"] if new else []
     advised = set()
     for number, finding in enumerate(new, 1):
-        lines.append(f"{number:3}. [{finding.blame}] {printable(finding.cause)}")
+        newer = " (newer than the known differences)" if finding.newer else ""
+        lines.append(f"{number:3}. [{finding.blame}] {printable(finding.cause)}{newer}")
         lines.append(f"     {reach(finding, run)}; the smallest: {describe(finding)}")
         lines += [f"     That text is {points}."] if (points := code_points(finding.text)) else []
         if (text := advice(finding, run)) and not (finding.blame == "file" and text in advised):
@@ -39,9 +41,8 @@ def cause_lines(run: Run, commands: bool = True) -> list[str]:
             lines.append(f"     See it: {reproduce_command(finding, run)}")
     if known := [finding.count for finding in run.findings if finding.known]:
         lines.append(f"INFO {len(known)} known cause{'s' * (len(known) != 1)}, with {sum(known):,} differences")
-    for finding in run.fixed:
-        lines.append(f"FIXED  {describe(finding)}")
-    if run.fixed:
+    if fixed := [f"FIXED  {describe(finding)}" for finding in run.fixed if not finding.newer]:
+        lines += fixed
         lines.append("       These known differences no longer occur. Take them out with `tokparity accept`.")
     return lines
 
@@ -72,9 +73,9 @@ def summary_rows(report: Report) -> list[list[str]]:
 def _excuse(run: Run) -> str:
     if run.status != "pass" or not run.findings:
         return ""
-    return (
-        " (known differences)" if all(finding.known for finding in run.findings) else " (differences outside --fail-on)"
-    )
+    if all(finding.known for finding in run.findings):
+        return " (known differences)"
+    return " (newer differences)" if any(f.newer for f in run.findings) else " (differences outside --fail-on)"
 
 
 def verdict(report: Report) -> str:
@@ -92,9 +93,16 @@ def verdict(report: Report) -> str:
 
 
 def caveat(report: Report) -> str | None:
-    if any(is_real(run.impl) for run in report.runs):
-        return None
-    return "No real runtime was tested, only tokparity's own code. To test one, add --impl llama.cpp@latest."
+    """What was not checked."""
+    unrun: dict[str, dict[str, None]] = {}
+    for run in report.runs:
+        for check, result in run.checks.items():
+            if result.status == "not run":
+                unrun.setdefault(run.impl, {})[check] = None
+    said = [printable(f"Not checked in {impl}: {', '.join(checks)}.") for impl, checks in unrun.items()]
+    if not any(is_real(run.impl) for run in report.runs):
+        said.append("No real runtime was tested, only tokparity's own code. To test one, add --impl llama.cpp@latest.")
+    return " ".join(said) or None
 
 
 def summary_lines(report: Report) -> list[str]:

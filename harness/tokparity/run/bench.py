@@ -7,12 +7,13 @@ from pathlib import Path
 
 from tokparity.errors import RefusedError, UnsupportedError
 from tokparity.impls.client import Client
-from tokparity.impls.interface import Side
 from tokparity.impls.spec import Runtime, kind_of, resolve
 from tokparity.results import EncodeOptions, Failure, Ids
 from tokparity.run.options import Options
 from tokparity.run.sources import GgufFile
 from tokparity.vocab import Vocab
+
+STANDARD = "builtin:standard"
 
 
 class Refusing:
@@ -32,15 +33,16 @@ class Bench(ExitStack):
     def __init__(self, runtime: Runtime, gguf: GgufFile, scratch: Path, options: Options) -> None:
         super().__init__()
         self._runtime, self._gguf, self._scratch, self._options = runtime, gguf, scratch, options
-        self._others: dict[tuple[str | None, int], tuple[Vocab, Side | None]] = {}
+        self._others: dict[tuple[str | None, int], tuple[Vocab, Client | None]] = {}
         self._lock = threading.Lock()
 
     def under_test(self) -> Client:
         client = Client(self._runtime, self._gguf.loadable(self._scratch), self._options.limits, self._options.jobs)
         return self.enter_context(client)
 
-    def other(self, spec: str | None, vocab: Vocab) -> Side | None:
+    def other(self, spec: str | None, vocab: Vocab) -> Client | None:
         """`spec`, or else the implementation under test, on these keys. None if it cannot be had."""
+        spec = None if spec == self._runtime.spec else spec
         if spec is None and kind_of(self._runtime.spec) == "server":
             return None  # It answers for the one file that it has loaded.
         # Vocabularies put together from the same files share their fields, which spares hashing megabytes.
@@ -50,7 +52,7 @@ class Bench(ExitStack):
                 self._others[key] = (vocab, self._open(resolve(spec) if spec else self._runtime, vocab))
             return self._others[key][1]
 
-    def _open(self, runtime: Runtime, vocab: Vocab) -> Side | None:
+    def _open(self, runtime: Runtime, vocab: Vocab) -> Client | None:
         try:
             return self.enter_context(Client(runtime, self._gguf.loadable(self._scratch, vocab), self._options.limits))
         except (RefusedError, UnsupportedError):

@@ -17,8 +17,10 @@ from tokparity.hub import ModelFiles
 from tokparity.impls.client import Client
 from tokparity.impls.spec import resolve
 from tokparity.reference import Reference
+from tokparity.reference.reading import Reading
+from tokparity.run.compare import Outcome, compare_shard
 from tokparity.run.options import versions
-from tokparity.run.shards import Outcome, Shard, compare_shard
+from tokparity.run.shards import Shard
 from tokparity.vocab import Vocab
 from tokparity.workers import Limits
 
@@ -34,6 +36,7 @@ class Bundle:
     model_files: dict[str, bytes]
     single_file: str | None
     view: str
+    reading: Reading
     trust_remote_code: bool
     gguf: bytes
     impl: str
@@ -48,12 +51,15 @@ def bundle_of(
 ) -> Bundle:
     files = reference.files
     paths = [*files.files(), *(files.folder.glob("*.py") if reference.trust_remote_code else ())]
+    with reference.unchanged_files():
+        contents = {path.relative_to(files.folder).as_posix(): path.read_bytes() for path in paths}
     return Bundle(
         key=uuid.uuid4().hex,
         label=files.label,
-        model_files={path.relative_to(files.folder).as_posix(): path.read_bytes() for path in paths},
+        model_files=contents,
         single_file=None if files.path.is_dir() else files.path.name,
         view=reference.name,
+        reading=reference.reading,
         trust_remote_code=reference.trust_remote_code,
         gguf=gguf.read_bytes(),
         impl=impl,
@@ -86,7 +92,7 @@ def _unpack(bundle: Bundle) -> tuple[ExitStack, Reference, Client, Vocab]:
                 f"{bundle.impl} is version {client.greeting.version} on a Dask worker, "
                 f"and {bundle.impl_version} here. Make them equal."
             )
-        reference = Reference(files, bundle.view, bundle.trust_remote_code)
+        reference = Reference(files, bundle.view, bundle.trust_remote_code, bundle.reading)
         return stack.pop_all(), reference, client, Vocab.read(folder / "file.gguf")
 
 

@@ -4,28 +4,33 @@ import hashlib
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
 
 import orjson
 
-from tokparity.checks.metadata import metadata_differences, unstated_ids
-from tokparity.corpus.generators import SUITE_REVISION
+from tokparity.checks.metadata import metadata_differences, newer_differences, unstated_ids
+from tokparity.corpus.generators import SHORTENED_RUN, SUITE_REVISION, Material
 from tokparity.diagnose import Classifier, Origin, Probe, Tally, findings_of
-from tokparity.diagnose.probe import Cause
+from tokparity.diagnose.probe import Cause, Signature, signature
 from tokparity.errors import RefusedError, TokparityError, UnavailableError
 from tokparity.impls.client import Client
 from tokparity.impls.spec import Runtime
-from tokparity.known import Known, entries_for, suite_key
-from tokparity.results import CheckResult, Difference, Run
+from tokparity.known import Known, Record, record_for
+from tokparity.notation import show
+from tokparity.results import CheckResult, Difference, Finding, Run
+from tokparity.run.advice import advise
 from tokparity.run.baseline import Baseline
 from tokparity.run.bench import Bench, Refusing
 from tokparity.run.cluster import bundle_of, open_cluster
+from tokparity.run.compare import Outcome, compare_shard
+from tokparity.run.material import material_of
 from tokparity.run.options import Observer, Options
-from tokparity.run.shards import Outcome, Shard, compare_shard, plan_shards
+from tokparity.run.shards import Shard, plan_shards
 from tokparity.run.sources import GgufFile
 from tokparity.run.subject import Subject
+from tokparity.vocab import keys
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -58,31 +63,32 @@ class Comparison:
         self._tally = Tally(options.max_errors)
         self._checked: Counter[str] = Counter()
 
-    def carry_out(self, runtime: Runtime, scratch: Path, known: Known) -> None:
+    def carry_out(self, runtime: Runtime, scratch: Path, known: Known | None) -> None:
         run, reference = self._run, self._subject.reference
         with Bench(runtime, self._gguf, scratch, self._options) as bench:
             client, refusal = self._open(bench)
-            probe = Probe(
-                reference, self._gguf.vocab, client or Refusing(), self._subject.vocab_if_convertible, bench.other
-            )
+            vocab, subject = self._gguf.vocab, self._subject
+            settled = partial(subject.settled_keys, vocab)
+            probe = Probe(reference, vocab, client or Refusing(), subject.vocab_if_convertible, bench.other, settled)
             classifier = Classifier(probe, self._options.diagnose)
             if refusal:
                 self._count([refusal], classifier.classify([refusal]))
             if "metadata" in run.checks:
                 self._metadata(classifier)
             checks = self._answerable(client) if client else []
-            baseline = Baseline(
-                entries_for(known, run),
-                checks + ["metadata"] * ("metadata" in run.checks),
-                suite_key(self._options.suite, SUITE_REVISION),
-            )
+            record = Record([], SUITE_REVISION) if known is None else record_for(known, run)
+            baseline = Baseline(record, [*checks, *{"metadata"} & run.checks.keys()], self._options.suite)
             try:
                 if client and checks:
                     self._behaviour(client, classifier, checks, *self._comparer(bench, client, checks))
                     baseline.replay(classifier, self._tally)
             except TokparityError as error:
                 self._fail(error)
-            self._conclude(classifier, baseline)
+            self._conclude(classifier, baseline, bench)
+
+    @cached_property
+    def _material(self) -> Material:
+        return material_of(self._subject.reference, self._gguf.vocab, self._options.suite)
 
     def _count(self, differences: list[Difference], causes: list[list[Cause]], origin: Origin = Origin()) -> None:
         self._tally.add(differences, causes, origin)
@@ -110,7 +116,11 @@ class Comparison:
         facts, vocab = self._subject.reference.facts, self._gguf.vocab
         differences = list(metadata_differences(facts, vocab))
         self._count(differences, classifier.classify(differences))
-        self._run.checks["metadata"] = CheckResult("fail" if differences else "pass", len(differences))
+        newer = list(newer_differences(facts, vocab))
+        causes = [[Cause(signature(check="metadata", blame="file", key=d.key, since=2), d)] for d in newer]
+        self._count(newer, causes, Origin(since=2))
+        count = len(differences) + len(newer)
+        self._run.checks["metadata"] = CheckResult("fail" if count else "pass", count)
         self._run.warnings += unstated_ids(facts, vocab)
 
     def _answerable(self, client: Client) -> list[str]:
@@ -150,7 +160,13 @@ class Comparison:
         for check in checks:
             run.checks[check].reason = "it was stopped before its end"
         corpus = hashlib.sha256()
-        for shard, outcome, causes in _in_order(work, plan_shards(reference, vocab, self._options, checks), jobs):
+        if self._material.slow_runs:
+            run.warnings.append(
+                f"Hugging Face's time grows with the square of a run of {show(self._material.slow_runs)} in this "
+                f"tokenizer, so the suite's long runs of that have only {SHORTENED_RUN:,} characters"
+            )
+        shards = plan_shards(reference, vocab, self._material, self._options, checks)
+        for shard, outcome, causes in _in_order(work, shards, jobs):
             self._observer.progress(f"{self._subject.model.name} in {run.impl}: {shard.source}", shard.progress)
             self._checked += outcome.checked
             if shard.origin.own and not shard.origin.again:
@@ -175,19 +191,37 @@ class Comparison:
                 "inputs that hold a stretch which had already crashed it were counted as crashes, and not sent"
             )
 
-    def _conclude(self, classifier: Classifier, baseline: Baseline) -> None:
+    def _excuse(self, findings: dict[Signature, Finding], probe: Probe, baseline: Baseline) -> list[Finding]:
+        """Returns the known differences that no longer occur."""
+        subject, vocab = self._subject, self._gguf.vocab
+        fixed = baseline.mark(findings, self._tally, self._run.corpus_hash)
+        changed = fixed or not all(finding.known for finding in findings.values())
+        if changed and baseline.revision < SUITE_REVISION and not self._run.error:
+            rejudged = {key for doubt in subject.doubts(vocab) for key in doubt.keys}
+            if keys.PRE in subject.settled_keys(vocab):
+                rejudged.add(keys.PRE)
+            former = subject.former_conversion(vocab)
+            side = probe.open(None, former) if former else None
+            baseline.mark_upgrades(findings, fixed, self._tally, rejudged, probe, side)
+        return fixed
+
+    def _conclude(self, classifier: Classifier, baseline: Baseline, bench: Bench) -> None:
         run, options = self._run, self._options
         findings = findings_of(classifier, self._tally, polished=run.error is None)
         run.findings = list(findings.values())
-        fixed = baseline.mark(run.findings, run.corpus_hash)
+        fixed = self._excuse(findings, classifier.probe, baseline)
         run.warnings += baseline.warnings
         run.fixed = [] if run.error else fixed
         run.differences, run.omitted = self._tally.lines(
-            {cause for cause, finding in findings.items() if finding.known}
+            {cause for cause, finding in findings.items() if finding.known or finding.newer}
         )
         run.checked = {name: self._checked[name] for name in ("ids", "texts", "bytes", "sequences", "corpus")}
         for finding in run.findings:
-            finding.fails = not finding.known and finding.blame in (*options.fail_on, "unknown")
+            finding.fails = not (finding.known or finding.newer) and finding.blame in (*options.fail_on, "unknown")
+        faults = [finding for finding in run.findings if finding.blame == "file" and not finding.known]
+        if faults and options.advise and not run.error:
+            advise(faults, self._subject, self._gguf, run.impl, bench, self._material, self._observer)
+        cured = any(not finding.newer for finding in run.fixed)
         failing = [finding for finding in run.findings if finding.fails]
         unrun = [check for check in options.checks if run.checks[check].status == "not run"]
         # A refused file is a difference, not a missing check; unless excusing it would pass checks that never ran.
@@ -197,4 +231,4 @@ class Comparison:
             run.error = f"{reasons}. " + (
                 f"--checks {rest} leaves it out." if rest else "Choose other --checks, or give it input."
             )
-        run.status = "error" if run.error else "fail" if failing or (run.fixed and options.fixed_fails) else "pass"
+        run.status = "error" if run.error else "fail" if failing or (cured and options.fixed_fails) else "pass"

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tokparity.errors import TokparityError
-from tokparity.textfile import read_toml
+from tokparity.textfile import read_toml, require_number
 
 _VERSION = 1
 _FIELDS = {"name": str, "id": str, "revision": str, "optional": bool, "untested": bool}
@@ -44,6 +44,7 @@ def select_models(names: Sequence[str], models_file: Path | None) -> list[Model]
 
 def _read_models(path: Path) -> list[Model]:
     data = read_toml(path)
+    require_number(data.get("version", _VERSION), path)
     if data.get("version", _VERSION) != _VERSION:
         raise TokparityError(f"{path} has version {data['version']!r}, not {_VERSION}. Upgrade tokparity.")
     tables = data.get("model")

@@ -6,14 +6,13 @@ from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
 
-from tokparity.corpus.files import UNITS, corpus_files
+from tokparity.corpus.files import UNITS, corpus_files, require_text
 from tokparity.corpus.generators import SUITES
 from tokparity.diagnose.probe import Cause
 from tokparity.errors import TokparityError
 from tokparity.impls.spec import kind_of
 from tokparity.reference import VIEWS
 from tokparity.results import BLAMES, CHECKS, Difference, Run
-from tokparity.textfile import require_unicode
 from tokparity.workers import Limits
 
 
@@ -45,6 +44,8 @@ class Options:
     trust_remote_code: bool = False
     diagnose: bool = True
     """Without it, differences are counted and left unclassified."""
+    advise: bool = True
+    """Whether a repair is tried, and offered, for the faults of the file."""
     known: Path | None = None
     fixed_fails: bool = True
     """Whether a known difference that no longer occurs fails the run."""
@@ -78,7 +79,7 @@ class Options:
         for spec in self.impls:
             kind_of(spec)
         for text in self.texts:
-            require_unicode(text, "--text")
+            require_text(text, "--text")
         for corpus in self.corpora:
             corpus_files(corpus)
 

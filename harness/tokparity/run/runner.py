@@ -13,7 +13,7 @@ from tokparity.results import CHECKS, CheckResult, Report, Run
 from tokparity.run.comparison import Comparison
 from tokparity.run.models import Model, select_models, short_name
 from tokparity.run.options import Observer, Options, versions
-from tokparity.run.sources import GgufFile, expand, is_accessory, open_gguf
+from tokparity.run.sources import GgufFile, expand, is_accessory, open_gguf, wholeness_warnings
 from tokparity.run.subject import Shelf, Subject, extension_warnings
 
 
@@ -32,7 +32,7 @@ def run(options: Options, observer: Observer | None = None, shelf: Shelf | None 
 class _Runner:
     def __init__(self, options: Options, observer: Observer, shelf: Shelf, scratch: Path) -> None:
         self._options, self._observer, self._shelf, self._scratch = options, observer, shelf, scratch
-        self._known = read_known(options.known) if options.known else {}
+        self._known = read_known(options.known) if options.known else None
         self._runtimes: dict[str, Runtime] = {}
         self._accessories: set[str] = set()
         self._done: dict[tuple[object, ...], Run] = {}
@@ -75,7 +75,7 @@ class _Runner:
 
     def _pairing(self, model: Model | None, source: str | None, listed: bool = False) -> Iterator[Run]:
         """One model and one file, in every implementation. Without `source` the file is our conversion."""
-        warnings = []
+        warnings, own_warnings = [], []
         try:
             gguf = open_gguf(source) if source else None
             if gguf and listed and is_accessory(gguf.header):
@@ -92,6 +92,10 @@ class _Runner:
                 gguf = subject.write(self._options.vocab_dir)
                 warnings += subject.conversion().warnings
             warnings += subject.warnings + extension_warnings(gguf.vocab)
+            own_warnings = wholeness_warnings(gguf)
+            if source:
+                subject = subject.read_as(gguf.vocab)
+                warnings += [doubt.warning for doubt in subject.doubts(gguf.vocab)]
         except TokparityError as error:
             yield from (self._failed(self._blank(model, source, spec), error) for spec in self._options.impls)
             return
@@ -104,7 +108,10 @@ class _Runner:
                 list(warnings),
             )
             run.command = self._command(run, given=source is not None)
-            yield self._compare(run, subject, gguf)
+            run = self._compare(run, subject, gguf)
+            run.file_warnings = own_warnings
+            run.warnings += own_warnings
+            yield run
 
     def _command(self, run: Run, given: bool) -> list[str]:
         flags = {
@@ -116,7 +123,7 @@ class _Runner:
         return [
             "@".join(filter(None, (run.model, run.revision))),
             *named,
-            *["--trust-remote-code"] * self._options.trust_remote_code,
+            *(["--trust-remote-code"] if self._options.trust_remote_code else []),
         ]
 
     def _compare(self, run: Run, subject: Subject, gguf: GgufFile) -> Run:
@@ -126,10 +133,11 @@ class _Runner:
             if is_real(run.impl)
             else []
         )
-        identity = (subject.model, run.impl, run.vocab_hash, *named)
+        identity = (subject.model, run.impl, run.vocab_hash, bool(gguf.cut_off), *named)
         if identity in self._done:
             twin = copy.deepcopy(self._done[identity])
             twin.same_as, twin.gguf, twin.command = twin.gguf, run.gguf, run.command
+            twin.warnings = [warning for warning in twin.warnings if warning not in twin.file_warnings]
             return twin
         self._done[identity] = run
         try:

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,12 +11,14 @@ from tokparity.errors import TokparityError
 from tokparity.hub import list_ggufs
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.fields import Field
-from tokparity.vocab.header import Header, read_header
+from tokparity.vocab.header import Header, file_fetch, read_header
+from tokparity.vocab.length import why_cut_off
 from tokparity.vocab.write import write_copy
 
 _SHARD = re.compile(r"-(\d{5})(-of-\d{5}\.gguf(?:\?.*)?)$", re.IGNORECASE)
 _HUB = re.compile(r"hf://(?P<repo>[^/@]+/[^/@]+)(?:@(?P<revision>[^/]+))?(?:/(?P<file>.*))?")
 _HUB_PAGE = re.compile(r"https?://(?:www\.)?(?:huggingface\.co|hf\.co)/([\w.-]+/[\w.-]+)")
+_SHARDS_NAMED = 3
 _ORIGINS = (
     "general.source.huggingface.repository",
     "general.source.repo_url",
@@ -32,6 +35,10 @@ class GgufFile:
     header: Header
     path: Path | None
     """Of the file with the metadata, if it is on this machine."""
+    cut_off: str | None = None
+    """Why that file is too short for its tensors, if it is."""
+    source: str = ""
+    """Where that file is. For a later shard, this is not the label."""
 
     @cached_property
     def vocab(self) -> Vocab:
@@ -114,10 +121,42 @@ def open_gguf(source: str) -> GgufFile:
     return file
 
 
+def wholeness_warnings(file: GgufFile) -> list[str]:
+    """The tokenizer of a model that no runtime will load may still be right, so these fail nothing."""
+    faults = [f"{file.source} is cut off: {file.cut_off}"] if file.cut_off else []
+    count = file.header.get("split.count")
+    if isinstance(count, int) and 1 < count < 100_000:
+        faults += _shard_faults(file.source, count)
+    more = f", and {len(faults) - _SHARDS_NAMED} more like it" if len(faults) > _SHARDS_NAMED else ""
+    way = "Its tokenizer was checked, but the model will not load. Download or copy it again"
+    return [f"{'; '.join(faults[:_SHARDS_NAMED])}{more}. {way}"] if faults else []
+
+
+def _shard_faults(first: str, count: int) -> Iterator[str]:
+    if not _SHARD.search(first):
+        yield f"{first} is one of {count} shards, and its name does not lead to the others"
+        return
+    for number in range(2, count + 1):
+        name = _SHARD.sub(rf"-{number:05}\2", first)
+        if "://" not in name and not Path(name).exists():
+            yield f"the shard {name} is missing"
+            continue
+        try:
+            if why := _open_one(name, name).cut_off:
+                yield f"the shard {name} is cut off: {why}"
+        except TokparityError as error:
+            yield f"the shard {name} is missing or damaged ({str(error).rstrip('.')})"
+            if "://" in name:
+                return  # A server that is down would cost a wait for each.
+
+
 def _open_one(source: str, label: str) -> GgufFile:
     if "://" not in source:
-        return GgufFile(label, read_header(Path(source)), Path(source))
-    from tokparity.remote import read_remote_header
+        path = Path(source)
+        header = read_header(path)
+        with path.open("rb") as file:
+            return GgufFile(label, header, path, why_cut_off(file_fetch(file), path.stat().st_size, header), source)
+    from tokparity.remote import read_remote
 
     url = source
     if hub := _HUB.fullmatch(source):
@@ -129,4 +168,5 @@ def _open_one(source: str, label: str) -> GgufFile:
             raise TokparityError(f"{source} is not a hub address ({error}). Write hf://org/repo/file.gguf.") from error
     elif not source.startswith(("http://", "https://")):
         raise TokparityError(f"{source} cannot be fetched. Pass a path, an http(s) URL or hf://org/repo/file.gguf.")
-    return GgufFile(label, read_remote_header(url, source), None)
+    header, cut_off = read_remote(url, source)
+    return GgufFile(label, header, None, cut_off, source)

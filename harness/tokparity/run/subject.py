@@ -4,8 +4,11 @@ import threading
 from functools import cached_property
 from pathlib import Path
 
+from tokparity.builtin.stages import pre_name
 from tokparity.cache import cache_dir
+from tokparity.checks.doubts import Doubt, doubts, reading_of
 from tokparity.convert import Conversion, convert
+from tokparity.convert.equal_names import Names
 from tokparity.corpus.added import added_token_texts
 from tokparity.corpus.edge_cases import EDGE_CASES
 from tokparity.errors import UnsupportedError
@@ -13,6 +16,7 @@ from tokparity.hub import find_model
 from tokparity.notation import show
 from tokparity.reference import Reference
 from tokparity.reference.disagreement import view_warnings
+from tokparity.reference.views import REPAIRED_SPLIT
 from tokparity.run.models import Model, select_models
 from tokparity.run.options import Options
 from tokparity.run.sources import GgufFile
@@ -20,12 +24,47 @@ from tokparity.vocab import Vocab, keys
 
 
 class Subject:
-    def __init__(self, model: Model, options: Options) -> None:
-        self.model = model
-        self.reference = Reference(
-            find_model(model.source, options.trust_remote_code), options.reference, options.trust_remote_code
-        )
+    def __init__(self, model: Model, reference: Reference, plain: "Subject | None" = None) -> None:
+        """`plain` is the same model as it is, if `reference` takes a GGUF's side."""
+        self.model, self.reference, self.plain = model, reference, plain or self
         self._lock = threading.Lock()
+        self._readings = {reference.reading: self}
+
+    def read_as(self, vocab: Vocab) -> "Subject":
+        """The model on that file's side, wherever its own files leave a value open."""
+        plain = self.plain
+        reading = reading_of(plain.reference.under("auto"), vocab)
+        if reading not in plain._readings:
+            plain._readings[reading] = Subject(self.model, plain.reference.read_as(reading), plain)
+        return plain._readings[reading]
+
+    def doubts(self, vocab: Vocab) -> list[Doubt]:
+        return doubts(self.plain.reference.under("auto"), self.reference.under("auto"), vocab)
+
+    @cached_property
+    def names(self) -> Names | None:
+        """The `pre` names for it, if it is a byte-level BPE that we can convert."""
+        ours = self.vocab_if_convertible()
+        return Names(self.reference.under("auto").facts) if ours and ours.family == "gpt2" else None
+
+    def settled_keys(self, vocab: Vocab) -> set[str]:
+        """Those that the file states otherwise than our conversion, and that are not to be blamed or replaced."""
+        settled = {key for doubt in self.doubts(vocab) for key in doubt.settles}
+        name, ours = pre_name(vocab), self.vocab_if_convertible()
+        if self.names and name and ours and name != ours.get(keys.PRE):
+            readings = [self.names]
+            if self.reference.under("auto").facts.doubts_its_split:
+                readings.append(Names(self.reference.under(REPAIRED_SPLIT).facts))
+            if any(names.gives_the_ids(name) for names in readings):
+                settled.add(keys.PRE)
+        return settled
+
+    def former_conversion(self, vocab: Vocab) -> Vocab | None:
+        """If `vocab` is our conversion: what that was under suite revision 1, unless runtimes see no change."""
+        ours = self.vocab_if_convertible()
+        if self.names and ours and ours.hash == vocab.hash and self.names.oldest() != ours.get(keys.PRE):
+            return ours.with_values({keys.PRE: self.names.oldest()})
+        return None
 
     @cached_property
     def _converted(self) -> Conversion | UnsupportedError:
@@ -88,7 +127,8 @@ class Shelf:
         key = (model, options.reference, options.trust_remote_code)
         if key not in self._held:
             self._held.clear()
-            self._held[key] = Subject(model, options)
+            files = find_model(model.source, options.trust_remote_code)
+            self._held[key] = Subject(model, Reference(files, options.reference, options.trust_remote_code))
         return self._held[key]
 
     def only(self, options: Options) -> Subject:

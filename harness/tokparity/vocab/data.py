@@ -125,14 +125,6 @@ class Vocab:
             found = self.get(keys.SPECIAL_IDS["bos"])  # Where llama.cpp's converter puts it.
         return _DEFAULT_IDS.get(self.family, {}).get(role) if found is None else found
 
-    @property
-    def add_bos(self) -> bool:
-        return bool(self.get(keys.ADD_BOS, self.family == "llama"))
-
-    @property
-    def add_eos(self) -> bool:
-        return bool(self.get(keys.ADD_EOS, self.family == "t5"))
-
     @cached_property
     def hash(self) -> str:
         """Equal for equal tokenizers, whatever the key order, byte order and tensors."""

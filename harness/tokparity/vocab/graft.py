@@ -11,6 +11,9 @@ PER_TOKEN = (keys.TOKENS, keys.TOKEN_TYPE, keys.SCORES, keys.X_SCORES)
 
 def fitted(ours: Vocab, theirs: Vocab) -> Vocab:
     """`ours` with as many tokens as `theirs`, if the two differ in nothing but padding. Their padding is kept."""
+    if ours.family == "bert":
+        # We leave these out, and a file that states them must have them on.
+        ours = ours.with_values({key: True for key in (keys.ADD_BOS, keys.ADD_EOS) if key in theirs.fields})
     real = max((i + 1 for i, token_type in enumerate(ours.types) if token_type != TokenType.UNUSED), default=0)
     size = len(theirs.tokens)
     if size < real:

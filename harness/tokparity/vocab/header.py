@@ -67,7 +67,8 @@ def parse_header(fetch: Fetch, name: str) -> Header:
 def tensor_descriptions(fetch: Fetch, name: str, header: Header) -> bytes:
     """The bytes between the metadata and the padding before the tensors' data."""
     walk = Walk(fetch, name, header.byte_order, header.end)
-    walk.over_tensors(header.tensor_count)
+    for _ in walk.over_tensors(header.tensor_count):
+        pass
     return walk.since(header.end)
 
 

@@ -33,6 +33,9 @@ SPECIAL_IDS = {
     "mask": _STANDARD + "mask_token_id",
 }
 
+OTHER_STOPS = (_STANDARD + "eot_token_id", _STANDARD + "eom_token_id")
+"""llama.cpp ends generation at these as it does at EOS."""
+
 EXTENSION = "tokenizer.tokparity."
 EXTENSION_VERSION = 1
 X_VERSION = EXTENSION + "version"
@@ -41,6 +44,7 @@ X_RSTRIP = EXTENSION + "added.rstrip"
 X_SINGLE_WORD = EXTENSION + "added.single_word"
 X_NORMALIZED = EXTENSION + "added.normalized"
 X_NORMALIZED_FORMS = EXTENSION + "added.normalized_forms"
+X_IN_MODEL = EXTENSION + "added.in_model"
 X_NORMALIZER = EXTENSION + "normalizer"
 X_SPLIT = EXTENSION + "split"
 X_IGNORE_MERGES = EXTENSION + "ignore_merges"
@@ -57,6 +61,7 @@ BEHAVIOURS = {
     X_SINGLE_WORD: "added tokens that match only as whole words",
     X_NORMALIZED: "added tokens that are matched after the normalizer",
     X_NORMALIZED_FORMS: "added tokens that the normalizer respells",
+    X_IN_MODEL: "added tokens that the model also matches as words",
     X_NORMALIZER: "a normalizer chain",
     X_SPLIT: "a split that has no name",
     X_IGNORE_MERGES: "an ignore_merges setting that no name gives",
@@ -79,10 +84,12 @@ TYPES: dict[str, tuple[Kind, Kind | None]] = {
         (Kind.BOOL, None),
     ),
     **dict.fromkeys((NFC, LOWERCASE, STRIP_ACCENTS, X_IGNORE_MERGES), (Kind.BOOL, None)),
-    **dict.fromkeys((*SPECIAL_IDS.values(), TOKEN_TYPE_COUNT, X_VERSION, X_WORD_LIMIT), (Kind.UINT32, None)),
+    **dict.fromkeys(
+        (*SPECIAL_IDS.values(), *OTHER_STOPS, TOKEN_TYPE_COUNT, X_VERSION, X_WORD_LIMIT), (Kind.UINT32, None)
+    ),
     **dict.fromkeys((TOKENS, MERGES, CHAT_TEMPLATE_NAMES, X_MERGES, X_NORMALIZED_FORMS), (Kind.ARRAY, Kind.STRING)),
     **dict.fromkeys(
-        (TOKEN_TYPE, X_LSTRIP, X_RSTRIP, X_SINGLE_WORD, X_NORMALIZED, X_TEMPLATE),
+        (TOKEN_TYPE, X_LSTRIP, X_RSTRIP, X_SINGLE_WORD, X_NORMALIZED, X_IN_MODEL, X_TEMPLATE),
         (Kind.ARRAY, Kind.INT32),
     ),
     SCORES: (Kind.ARRAY, Kind.FLOAT32),

@@ -1,7 +1,8 @@
 """Walk over a GGUF's metadata and keep none of it, so that a file past a limit costs little time and memory."""
 
+import math
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 from tokparity.errors import TokparityError
@@ -43,12 +44,15 @@ class Walk:
             self._over_strings(1)
             self._over_value(self._kind(), 0)
 
-    def over_tensors(self, count: int) -> None:
-        """Their descriptions. Their types are not looked at."""
+    def over_tensors(self, count: int) -> Iterator[tuple[int, int, int]]:
+        """Their descriptions: each one's number of elements, type and offset."""
         self._spend("strings", count)
         for _ in range(count):
             self._over_strings(1)
-            self._skip(8 * self.number("I") + 4 + 8)
+            if (dimensions := self.number("I")) > MAX_DEPTH:
+                self.damaged(f"a tensor has {dimensions:,} dimensions")
+            elements = math.prod(self.number("Q") for _ in range(dimensions))
+            yield elements, self.number("I"), self.number("Q")
 
     def since(self, start: int) -> bytes:
         """All that was walked over."""

@@ -1,0 +1,211 @@
+"""Where a GGUF differs from the reference and is not at fault: the model's files leave the value open or disagree,
+or llama.cpp's converter departs from them on purpose. Each doubt is one `WARN`, which says what it changes.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tokparity.builtin.pre_names import ADD_BOS_UNLESS_TOLD
+from tokparity.builtin.stages import adds_bos, adds_eos, pre_name
+from tokparity.corpus.added import added_token_texts
+from tokparity.corpus.edge_cases import EDGE_CASES
+from tokparity.notation import show
+from tokparity.reference import Facts, Reference
+from tokparity.reference.disagreement import reading_example
+from tokparity.reference.reading import Reading
+from tokparity.results import EncodeOptions
+from tokparity.vocab import SPECIAL_TYPES, TokenType, Vocab, keys
+from tokparity.vocab.pieces import SPACE
+
+# The converter knows these by their spelling. The first are special, and typed so that a chat parser sees them.
+_SHOWN = re.compile(
+    r'<\|(channel|tool_call|tool_response)>|<(channel|tool_call|tool_response)\|>|<\|"\|>'
+    r"|<spk:\d+>|<ev:[a-z_]+>|<sty:(stt|end):[a-z_]+>"
+)
+_HIDDEN = re.compile(r"(?s)<\|.*\|>|<｜.*｜>|<unused.*>|<pad>|<mask>|<2mass>|\[@BOS@\]|</assistant>")
+_LISTED = 3
+
+
+class Doubt(NamedTuple):
+    keys: tuple[str, ...]
+    """Those that would be called wrong without it."""
+    warning: str
+    settles: tuple[str, ...] = ()
+    """Those of them whose value the reading does not carry into our conversion, and which must stay as they are."""
+
+
+def reading_of(reference: Reference, vocab: Vocab) -> Reading:
+    """The side that the file takes, wherever that bears on ids."""
+    facts = reference.facts
+    if not facts.components:
+        return Reading()
+    reading = Reading(_around(facts, vocab), _size(facts, vocab), _retyped(facts, vocab))
+    if spaced := _spaced(facts, vocab):
+        # It is a mere spelling only while text with real spaces keeps its ids.
+        texts = [text for text in EDGE_CASES if SPACE not in text]
+        texts += added_token_texts([vocab.tokens[i] for i in spaced], thorough=True)
+        if reference.read_as(Reading(spaced=spaced)).encode(texts) == reference.encode(texts):
+            return reading._replace(spaced=spaced)
+    return reading
+
+
+def _why_open(facts: Facts, role: str) -> str | None:
+    if role not in facts.special_ids:
+        return None
+    piece = facts.pieces[facts.special_ids[role]] or ""
+    opens_chats = facts.chats and all(chat.startswith(piece) and chat.count(piece) == 1 for chat in facts.chats)
+    if role == "bos" and opens_chats and not facts.prefix:
+        return "the chat template starts with it, and the tokenizer does not add it"
+    return facts.open_flags.get(role)
+
+
+def _around(facts: Facts, vocab: Vocab) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
+    def side(role: str, given: list[int], adds: bool) -> tuple[int, ...]:
+        if adds == bool(given) or len(given) > 1 or not _why_open(facts, role):
+            return tuple(given)
+        return (facts.special_ids[role],) if adds else ()
+
+    around = side("bos", facts.prefix, adds_bos(vocab)), side("eos", facts.suffix, adds_eos(vocab))
+    return None if vocab.family == "bert" or around == (tuple(facts.prefix), tuple(facts.suffix)) else around
+
+
+def _size(facts: Facts, vocab: Vocab) -> int | None:
+    size = len(vocab.tokens)
+    lacking = [i for i in range(size, len(facts.pieces)) if facts.pieces[i] is not None]
+    spare = all(i in facts.added and not facts.added[i].in_model for i in lacking)
+    unused = {*facts.prefix, *facts.suffix}.isdisjoint(lacking)
+    return size if lacking and spare and unused and 0 < facts.config_size <= size else None
+
+
+def _retyped(facts: Facts, vocab: Vocab) -> tuple[int, ...]:
+    def on_purpose(content: str, special: bool, stated: int) -> bool:
+        if special:
+            return stated == TokenType.USER_DEFINED and bool(_SHOWN.fullmatch(content))
+        return stated in SPECIAL_TYPES and bool(_HIDDEN.fullmatch(content))
+
+    typed = ((i, token) for i, token in facts.added.items() if i < len(vocab.types))
+    return tuple(i for i, token in typed if on_purpose(token.content, token.special, vocab.types[i]))
+
+
+def _spaced(facts: Facts, vocab: Vocab) -> tuple[int, ...]:
+    stored = vocab.tokens
+    marked = (i for i, token in facts.added.items() if SPACE in token.content and not token.special)
+    return tuple(i for i in marked if stored[i : i + 1] == (facts.added[i].content.replace(SPACE, " "),))
+
+
+def _listing(facts: Facts, ids: Sequence[int]) -> str:
+    more = f" and {len(ids) - _LISTED:,} more" if len(ids) > _LISTED else ""
+    return ", ".join(f"{show(facts.pieces[i])} (id {i})" for i in ids[:_LISTED]) + more
+
+
+def doubts(plain: Reference, read: Reference, vocab: Vocab) -> list[Doubt]:
+    """`read` is `plain` under the file's reading."""
+    found = [*_about_flags(plain.facts, read.facts, vocab), *_about_tokens(plain, read)]
+    return [*found, *_about_ids(read.facts, vocab), *_about_templates(plain.facts, vocab)]
+
+
+def _about_flags(facts: Facts, read: Facts, vocab: Vocab) -> Iterator[Doubt]:
+    flags = (("bos", keys.ADD_BOS, facts.prefix, read.prefix), ("eos", keys.ADD_EOS, facts.suffix, read.suffix))
+    for role, key, given, taken in flags:
+        if given != taken:
+            sides = (
+                "the file adds it and transformers does not" if taken else "transformers adds it and the file does not"
+            )
+            yield Doubt(
+                (key,),
+                f"it is open whether {role.upper()} is added to a text: {_why_open(facts, role)}. "
+                f"Here {sides}; the file's way is expected",
+            )
+    if keys.ADD_BOS not in vocab.fields and pre_name(vocab) in ADD_BOS_UNLESS_TOLD:
+        yield Doubt(
+            (keys.ADD_BOS,),
+            f"the file does not state {keys.ADD_BOS}. llama.cpp adds BOS under pre = {pre_name(vocab)}; "
+            "other runtimes may not",
+        )
+    if vocab.family == "bert" and facts.suffix and adds_bos(vocab) and not adds_eos(vocab):
+        yield Doubt((), f"{keys.ADD_EOS} is false. llama.cpp adds SEP all the same; other runtimes may not")
+
+
+def _about_tokens(plain: Reference, read: Reference) -> Iterator[Doubt]:
+    facts, reading = plain.facts, read.reading
+
+    def effect(ids: Sequence[int], options: EncodeOptions) -> str:
+        example = reading_example(read, plain, [facts.added[ids[0]].content], options)
+        return f": {example}" if example else ""
+
+    if reading.size is not None:
+        lacking = _listing(facts, [i for i in facts.added if i >= reading.size])
+        yield Doubt(
+            (keys.TOKENS, keys.TOKEN_TYPE, keys.SCORES),
+            f"the file lacks {lacking}, past the vocab_size of {facts.config_size:,} in config.json. "
+            "The model has no row there, so that is no fault, and such text is expected to be read as plain text",
+        )
+    retyped = (
+        (True, "user-defined, so that a chat parser can see them. They show in generated text, and match"),
+        (False, "control tokens. They are hidden in generated text, and do not match"),
+    )
+    for special, what in retyped:
+        if ids := [i for i in reading.retyped if facts.added[i].special == special]:
+            yield Doubt(
+                (keys.TOKEN_TYPE,),
+                f"as llama.cpp's converter does on purpose, the file types {_listing(facts, ids)} as {what} with "
+                f"parse_special off{effect(ids, EncodeOptions(False, False))}. "
+                "Only `fix --key token_type` changes that",
+            )
+    if reading.spaced:
+        yield Doubt(
+            (keys.TOKENS,),
+            f"as llama.cpp's converter does on purpose, the file spells {_listing(facts, reading.spaced)} with spaces. "
+            f"That changes only text with {SPACE} itself{effect(reading.spaced, EncodeOptions(False))}. "
+            "Only `fix --key tokens` changes that",
+        )
+
+
+def why_allowed(facts: Facts, vocab: Vocab, role: str) -> str | None:
+    """Why the file may give `role` another id than the tokenizer does, if it may."""
+    stated, named = vocab.get(keys.SPECIAL_IDS[role]), facts.named_ids.get(role, {})
+    if stated in (None, facts.special_ids.get(role)) or stated >= len(vocab.tokens):
+        return None
+    is_special = stated in facts.added and facts.added[stated].special
+    if role not in facts.special_ids:
+        sources = [ids[stated] for ids in (named, *facts.named_ids.values()) if stated in ids]
+        # Generation ends at EOS, so where the model's files name any, no other will do.
+        open_role = is_special and not (role == "eos" and named)
+        return f"as in {sources[0]}" if sources else "which no file of the model names" if open_role else None
+    # An id that is put into texts is settled by what the tokenizer puts there.
+    in_use = {
+        "bos": facts.prefix and adds_bos(vocab),
+        "eos": facts.suffix and adds_eos(vocab),
+        "unk": facts.unknown_id is not None,
+        "cls": facts.prefix,
+        "sep": facts.suffix,
+    }
+    return f"as in {named[stated]}" if stated in named and stated in facts.added and not in_use.get(role) else None
+
+
+def _about_ids(facts: Facts, vocab: Vocab) -> Iterator[Doubt]:
+    told = {}
+    for role, key in keys.SPECIAL_IDS.items():
+        # BERT's CLS and SEP stand under these two keys as well, where llama.cpp reads them.
+        if not (vocab.family == "bert" and role in ("bos", "eos")) and (why := why_allowed(facts, vocab, role)):
+            told[key] = f"{key} is {vocab.get(key)}, {why}, and the tokenizer has {facts.special_ids.get(role, 'none')}"
+    if told:
+        # One that the tokenizer puts into texts is free only while the file does not add it.
+        used = {keys.SPECIAL_IDS[role] for role, ids in (("bos", facts.prefix), ("eos", facts.suffix)) if ids}
+        yield Doubt(
+            tuple(told),
+            "the model's files leave this open, so it is no fault: " + "; ".join(told.values()),
+            tuple(told.keys() - used),
+        )
+
+
+def _about_templates(facts: Facts, vocab: Vocab) -> Iterator[Doubt]:
+    stated = vocab.get(keys.CHAT_TEMPLATE)
+    if stated in facts.stated_templates and stated not in facts.chat_templates.values():
+        yield Doubt(
+            (keys.CHAT_TEMPLATE,),
+            f"the model's files disagree on the chat template: the file has the one in "
+            f"{facts.stated_templates[stated]}, which transformers' tokenizer does not use",
+            (keys.CHAT_TEMPLATE,),
+        )

@@ -1,0 +1,70 @@
+"""What a model's other files say where they differ from its tokenizer, and what none of them says."""
+
+import json
+from typing import Any
+
+from tokparity.hub import ModelFiles
+from tokparity.reference.load import read_json, sentencepiece_model, settings, tokenizer_json
+from tokparity.textfile import read_text
+from tokparity.vocab import keys
+
+
+def model_config(files: ModelFiles) -> dict[str, Any]:
+    config = settings(files, "config.json")
+    return {**config, **(config["text_config"] if isinstance(config.get("text_config"), dict) else {})}
+
+
+def named_ids(files: ModelFiles, tokenizer: Any) -> dict[str, dict[int, str]]:
+    """For each role, every id that a file gives it, and that file's name."""
+    sources = {
+        "config.json": model_config(files),
+        "generation_config.json": settings(files, "generation_config.json"),
+        "tokenizer_config.json": {
+            f"{role}_token_id": getattr(tokenizer, f"{role}_token_id", None) for role in keys.SPECIAL_IDS
+        },
+    }
+    found: dict[str, dict[int, str]] = {}
+    for name, values in sources.items():
+        for key, value in values.items():
+            ids = [i for i in (value if isinstance(value, list) else [value]) if type(i) is int]
+            if key.endswith("_token_id"):
+                found.setdefault(key.removesuffix("_token_id"), {}).update(dict.fromkeys(ids, name))
+    return found
+
+
+def open_flags(files: ModelFiles, adds: dict[str, bool]) -> dict[str, str]:
+    """Why it is open whether `bos` or `eos` is added, for each where it is. `adds` is what transformers does."""
+    config, path = settings(files, "tokenizer_config.json"), tokenizer_json(files)
+    classed = "tokenizer_class" in config or "model_type" in settings(files, "config.json")
+    found = {}
+    for role, added in adds.items():
+        stated = config.get(f"add_{role}_token")
+        if not isinstance(stated, bool):
+            # A class that adds a token has settled that. One that adds no BOS did add it under transformers 4.
+            if path is None and sentencepiece_model(files) and (not classed or (role == "bos" and not added)):
+                found[role] = "a SentencePiece model does not say, and no other file of this model does"
+        elif stated != added or (path and _post_processor_adds(read_json(path), role) != stated):
+            found[role] = (
+                f"tokenizer_config.json has add_{role}_token = {stated}, and the tokenizer itself says otherwise"
+            )
+    return found
+
+
+def _post_processor_adds(file: dict[str, Any], role: str) -> bool:
+    from tokenizers import Tokenizer
+
+    model = {"type": "BPE", "vocab": {"a": 0}, "merges": []}
+    bare = Tokenizer.from_str(json.dumps({"model": model, "post_processor": file.get("post_processor")}))
+    return bool(bare.encode("a").special_tokens_mask[0 if role == "bos" else -1])
+
+
+def stated_templates(files: ModelFiles) -> dict[str, str]:
+    """Each chat template that a file holds, and that file's name. transformers reads only one of these files."""
+    found: dict[str, str] = {}
+    for name in ("tokenizer_config.json", "chat_template.json"):
+        value = settings(files, name).get("chat_template")
+        listed = [item.get("template") for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+        found |= {text: name for text in (value, *listed) if isinstance(text, str)}
+    if (path := files.path / "chat_template.jinja").is_file():
+        found[read_text(path)] = path.name
+    return found

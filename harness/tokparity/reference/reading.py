@@ -1,0 +1,53 @@
+"""Where a model's files leave a value open, a GGUF may take either side. A `Reading` puts the reference on its side."""
+
+import json
+from typing import Any, NamedTuple
+
+from tokparity.vocab.pieces import SPACE
+
+
+class Reading(NamedTuple):
+    """The default changes nothing."""
+
+    around: tuple[tuple[int, ...], tuple[int, ...]] | None = None
+    """The ids that `add_special` puts before and after a text."""
+    size: int | None = None
+    """Added tokens from this id on are left out."""
+    retyped: tuple[int, ...] = ()
+    """Added tokens that are special if the model says that they are not, and the other way round."""
+    spaced: tuple[int, ...] = ()
+    """Added tokens that are spelled with a space for each `▁`."""
+
+
+def read_as(backend: Any, reading: Reading) -> Any:
+    """A `tokenizers.Tokenizer` that is `backend` but for `reading`."""
+    from tokenizers import Tokenizer, processors
+
+    if reading == Reading():
+        return backend
+    state = json.loads(backend.to_str())
+    state["added_tokens"] = [t for t in state["added_tokens"] if reading.size is None or t["id"] < reading.size]
+    respelled = {}
+    for token in state["added_tokens"]:
+        if token["id"] in reading.retyped:
+            token["special"] = not token["special"]
+        if token["id"] in reading.spaced:
+            respelled[token["content"]] = token["content"].replace(SPACE, " ")
+            token["content"] = respelled[token["content"]]
+    if respelled:
+        _respell(state["model"], respelled)
+    changed = Tokenizer.from_str(json.dumps(state))
+    if reading.around:
+        before, after = ([f"id{i}" for i in ids] for ids in reading.around)
+        named = [(f"id{i}", i) for i in sorted({*reading.around[0], *reading.around[1]})]
+        changed.post_processor = processors.TemplateProcessing(single=[*before, "$A", *after], special_tokens=named)
+    return changed
+
+
+def _respell(model: dict[str, Any], respelled: dict[str, str]) -> None:
+    if isinstance(model["vocab"], list):
+        model["vocab"] = [[respelled.get(piece, piece), score] for piece, score in model["vocab"]]
+    else:
+        model["vocab"] = {respelled.get(piece, piece): token_id for piece, token_id in model["vocab"].items()}
+    if "merges" in model:
+        model["merges"] = [pair for pair in model["merges"] if respelled.keys().isdisjoint([*pair, "".join(pair)])]

@@ -1,0 +1,133 @@
+"""Which keys a repair changes. `check` asks before it advises `fix`, and `fix` before it writes."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tokparity.builtin.pre_names import CLEAN_SPACES, PROVEN_BUILD, TOO_NEW
+from tokparity.builtin.stages import adds_bos, adds_eos
+from tokparity.run.subject import Subject
+from tokparity.run.trial import Trial
+from tokparity.vocab import TokenType, Vocab, keys
+from tokparity.vocab.graft import PER_TOKEN, differing_keys, fitted, graft
+
+_SAME_MODEL = 0.9
+_EOS = keys.SPECIAL_IDS["eos"]
+_MAX_TRIALS = 6
+_OTHER_NAMES = 6
+
+
+@dataclass(frozen=True)
+class Repair:
+    vocab: Vocab
+    left: dict[str, str]
+    """The keys that were named and stay as they are, each with the reason."""
+
+
+def our_keys(subject: Subject, theirs: Vocab) -> Vocab:
+    """Our conversion, with as many tokens as the file: that number must match the embeddings."""
+    ours, size = fitted(subject.conversion().vocab, theirs), len(theirs.tokens)
+    return ours.with_values({key: ours.get(key)[:size] for key in PER_TOKEN if len(ours.get(key, ())) > size})
+
+
+def why_another_model(ours: Vocab, theirs: Vocab) -> str | None:
+    ordinary = [i for i, token_type in enumerate(ours.types) if token_type == TokenType.NORMAL]
+    stored, right = theirs.tokens, ours.tokens
+    shared = sum(i < len(stored) and stored[i].lstrip("▁") == right[i].lstrip("▁") for i in ordinary)
+    total = max(len(ordinary), theirs.types.count(TokenType.NORMAL) - (len(right) - len(ordinary)), 1)
+    return f"only {shared:,} of {total:,} ordinary tokens are the same" if shared < _SAME_MODEL * total else None
+
+
+class Planner:
+    def __init__(self, subject: Subject, theirs: Vocab, trial: Trial, asked: Sequence[str], in_a_runtime: bool) -> None:
+        """`asked` are the keys that the user has named. `in_a_runtime` is whether `trial` has a real one."""
+        self._subject, self._theirs, self._trial, self._asked = subject, theirs, trial, asked
+        self._ours, self._in_a_runtime = our_keys(subject, theirs), in_a_runtime
+        self._settled = subject.settled_keys(theirs) - set(asked)
+
+    def plan(self, named: Iterable[str]) -> Repair:
+        """As many of the named keys as can be changed without harm."""
+        left, taken = {}, []
+        for key in dict.fromkeys([*self._asked, *named]):
+            if reason := self._obstacle(key):
+                left[key] = reason
+            elif self._theirs.get(key) != self._ours.get(key):
+                taken.append(key)
+        for flag, role, adds in ((keys.ADD_BOS, "bos", adds_bos), (keys.ADD_EOS, "eos", adds_eos)):
+            key = keys.SPECIAL_IDS[role]
+            wrong_id = self._theirs.special_id(role) != self._ours.special_id(role) and self._ours.family != "bert"
+            if flag in taken and adds(self._ours) and wrong_id and key not in taken:
+                if reason := self._obstacle(key):
+                    taken.remove(flag)
+                    left[flag] = f"alone it would add the wrong token. It goes with {key}, and {reason}"
+                else:
+                    taken.append(key)
+        return self._harmless(taken, left)
+
+    def _obstacle(self, key: str) -> str | None:
+        ours, theirs, whole = self._ours, self._theirs, self._subject.conversion().vocab
+        if key.startswith(keys.EXTENSION) and key not in theirs.fields:
+            return "an extension key would repair nothing in other runtimes"
+        if key == keys.PRE and {keys.X_SPLIT, keys.X_IGNORE_MERGES} & whole.fields.keys():
+            return f"no name fits this tokenizer, and {ours.get(key)!r} merely comes close"
+        if key in keys.SPECIAL_IDS.values() and ours.get(key, 0) >= len(theirs.tokens):
+            return "the right token lies beyond the file's embeddings"
+        if key == _EOS and self._stop_to_keep() and not self._free_stop_key():
+            return f"generation must go on stopping at {theirs.get(_EOS)}, and no key is free to say so"
+        if key in self._asked:
+            return None
+        if key == keys.PRE and self._subject.reference.under("auto").facts.doubts_its_split:
+            return "transformers doubts this tokenizer's own split; --key pre changes it all the same"
+        if key == keys.PRE and ours.get(key) in TOO_NEW and not self._in_a_runtime:
+            return (
+                f"only {ours.get(key)!r} fits, which llama.cpp {PROVEN_BUILD} refuses to load; "
+                "name a runtime that knows it with --impl, or write it with --key pre"
+            )
+        if keys.is_publishers_choice(key):
+            return f"publishers set it on purpose; --key {key} changes it"
+        return "the model's files leave it open" if key in self._settled else None
+
+    def _stop_to_keep(self) -> bool:
+        """Whether the file's EOS is one at which the model ends generation, and that no other key has."""
+        stop, named = self._theirs.get(_EOS), self._subject.reference.facts.named_ids.get("eos", {})
+        return stop in named and stop not in [self._ours.get(_EOS), *map(self._theirs.get, keys.OTHER_STOPS)]
+
+    def _free_stop_key(self) -> str | None:
+        return next((key for key in keys.OTHER_STOPS if key not in self._theirs.fields), None)
+
+    def _repaired(self, taken: Sequence[str], name: str | None = None) -> Vocab:
+        vocab, more = graft(self._theirs, self._ours, taken), dict[str, Any]()
+        if name:
+            vocab = vocab.with_values({keys.PRE: name})
+        # Another name may have another default for an absent flag.
+        if keys.ADD_BOS not in vocab.fields and adds_bos(vocab) != adds_bos(self._theirs):
+            more[keys.ADD_BOS] = adds_bos(self._ours)
+        if _EOS in taken and self._stop_to_keep() and (key := self._free_stop_key()):
+            more[key] = self._theirs.get(_EOS)
+        return vocab.with_values(more)
+
+    def _harmless(self, taken: list[str], left: dict[str, str]) -> Repair:
+        name = None
+        for _ in range(_MAX_TRIALS):
+            repaired = self._repaired(taken, name)
+            if not taken or (harm := self._trial.harm(repaired)) is None:
+                return Repair(repaired, left)
+            cures = (other for other in self._others(taken, name) if not self._trial.harm(self._repaired(*other), harm))
+            kept, name = next(cures, ([], None))
+            left |= {key: f"with our value, {harm}" for key in taken if key not in kept}
+            taken = kept
+        return Repair(self._theirs, left | dict.fromkeys(taken, "no way to change it without harm was found"))
+
+    def _others(self, taken: list[str], name: str | None) -> Iterator[tuple[list[str], str | None]]:
+        """What to try instead: an equal name, then one more key, then one fewer."""
+        if keys.PRE in taken and self._subject.names and name is None:
+            equal = [other for other in self._subject.names.equal() if other not in TOO_NEW]
+            # Names with one split part mostly in whether spaces are cleaned, so each way is tried early.
+            by_cleaning = {other in CLEAN_SPACES: other for other in reversed(equal)}
+            for other in list(dict.fromkeys([*by_cleaning.values(), *equal]))[:_OTHER_NAMES]:
+                yield taken, other
+        for key in differing_keys(self._ours.standard(), self._theirs.standard()):
+            if key not in taken and not self._obstacle(key):
+                yield [*taken, key], name
+        for key in reversed(taken):
+            yield [other for other in taken if other != key], name if key != keys.PRE else None
