@@ -15,7 +15,7 @@ READY := $(VENV)/.ready
 DEV_READY := $(VENV)/.dev-ready
 KNOWN ?= $(wildcard fixtures/known/$(IMPL).toml)
 
-.PHONY: test-vocab test lint bench tables setup
+.PHONY: test-vocab test sweep lint bench tables setup
 
 test-vocab: $(READY)
 	$(BIN)/tokparity check $(MODELS) --models vocabs/models.toml --vocab-dir vocabs --impl '$(IMPL)' --suite $(SUITE) \
@@ -23,6 +23,9 @@ test-vocab: $(READY)
 
 test: $(DEV_READY)
 	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+
+sweep: $(DEV_READY)
+	$(BIN)/pytest -n auto --maxprocesses 4 -m sweep $(ARGS)
 
 lint: $(DEV_READY)
 	$(BIN)/ruff check .
@@ -33,8 +36,9 @@ lint: $(DEV_READY)
 bench: $(DEV_READY)
 	$(BIN)/python benchmarks/bench.py $(ARGS)
 
-tables: $(READY)
+tables: $(DEV_READY)
 	$(BIN)/python scripts/generate_tables.py
+	$(BIN)/python scripts/generate_properties.py
 
 setup: $(DEV_READY)
 

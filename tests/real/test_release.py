@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import tomllib
 import zipfile
 from pathlib import Path
 
+import grimp
 import pytest
 import rattler
 from filelock import FileLock
@@ -87,3 +89,24 @@ def test_uvx_and_a_git_url_on_python_3_13(shell, tmp_path):
     assert "1 of 1 at zero differences." in shell(*uvx, "tokparity", "check", GPT2, "--report", tmp_path / "r.json")
     assert only_run(tmp_path / "r.json")["checked"]["ids"] == 50257
     assert int(json.loads((tmp_path / "r.json").read_text())["versions"]["transformers"].partition(".")[0]) >= 5
+
+
+def test_the_lowest_versions_that_it_allows(shell, small, tmp_path):
+    source = copy_of_checkout(tmp_path / "source")
+    shell(UV, "venv", "--python", python("3.11"), tmp_path / "env")
+    shell(UV, "pip", "install", "--python", tmp_path / "env", "--resolution", "lowest-direct", f"{source}[cluster]")
+    program, few = tmp_path / "env/bin/tokparity", ("--suite", "none", "--text", "the a book")
+    models = [GPT2, *(small / family for family in recipes.FAMILIES)]
+    reports = [word for name in ("r.json", "r.html", "r.md") for word in ("--report", tmp_path / name)]
+    assert "5 of 5 at zero differences." in shell(program, "check", *models, *few, *reports)
+    shell(program, "accept", tmp_path / "r.json", "--known", tmp_path / "known.toml")
+    assert "Both sides give the same ids." in shell(program, "explain", GPT2, "a", "--impl", "llama.cpp@9222")
+    assert shell(tmp_path / "env/bin/python", "-c", "import distributed, tokparity.remote; print('ok')") == "ok\n"
+
+
+def test_every_library_that_the_source_imports_is_declared():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    declared = {re.match(r"[\w-]+", line)[0].replace("-", "_") for line in project["dependencies"]}
+    graph = grimp.build_graph("tokparity", include_external_packages=True, cache_dir=None)
+    imported = {name for name in graph.modules if not name.startswith("tokparity")} - sys.stdlib_module_names
+    assert imported - declared == {"rattler", "distributed", "pytest"}  # py-rattler, an extra, and the plugin's host.

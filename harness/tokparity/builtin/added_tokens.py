@@ -49,11 +49,13 @@ class AddedTokens:
             token, (start, end) = self._tokens[found[0]], found.span()
             if (token.special and not parse_special) or (token.single_word and _touches_word(text, start, end)):
                 continue
-            if before := text[done:start].rstrip(space * token.lstrip):
+            if before := text[done:start].rstrip(space if token.lstrip else ""):
                 parts.append(before)
-            parts.append(token.id)
             while token.rstrip and end < len(text) and text[end] in space:
                 end += 1
+            # One that is white space itself may have been swallowed whole by the token before it.
+            if not (token.lstrip and end <= done):
+                parts.append(token.id)
             done = end
         if done < len(text):
             parts.append(text[done:])

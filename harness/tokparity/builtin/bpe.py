@@ -83,5 +83,8 @@ class Bpe:
             was_unknown = not known
         return symbols
 
+    def with_equal_ranks(self) -> "Bpe":
+        return Bpe(self._ids, dict.fromkeys(self._ranks, 0), self._joint, self._whole, self._unknown)
+
     def lacks(self, char: str) -> bool:
         return char not in self._alphabet and not self._unknown.as_bytes(char)

@@ -8,6 +8,7 @@ matching prefix maps to, so `ª` with an acute becomes a bare `a`. Any other goe
 import re
 import struct
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import cache
 
 from tokparity.builtin.memo import Memo
@@ -16,6 +17,8 @@ from tokparity.errors import RefusedError
 
 MAX_RULES = 2_000_000
 _SHORT_CLUSTER = 6
+_LONGEST_KEY = 0xFF
+_WORDS = re.compile(" ?[^ ]+| ")
 
 _LEAD, _VOWEL, _TAIL = r"[\u1100-\u115f\ua960-\ua97c]", r"[\u1160-\u11a7\ud7b0-\ud7c6]", r"[\u11a8-\u11ff\ud7cb-\ud7fb]"
 _OPEN_SYLLABLE = "[" + "".join(map(chr, range(0xAC00, 0xD7A4, 28))) + "]"
@@ -50,12 +53,26 @@ class Charsmap:
         self._replacements = blob[4 + size :]
         self._by_point = Memo(self._replace_char)
         self._by_cluster = Memo(self._replace_cluster)
+        self._by_word = Memo(self._replace_longest)
 
     def __call__(self, text: str) -> str:
         if not _joiners().for_text(text).search(text):
             return text.translate(self._by_point)
         clusters: re.Pattern[str] = _clusters().for_text(text)
         return "".join(map(self._by_cluster.__getitem__, clusters.findall(text)))
+
+    def by_longest_match(self, text: str) -> str:
+        """As SentencePiece itself applies it. No key has a space past its start, so words can be remembered."""
+        return "".join(map(self._by_word.__getitem__, _WORDS.findall(text)))
+
+    def _replace_longest(self, word: str) -> str:
+        raw, at, parts = word.encode(), 0, []
+        while at < len(raw):
+            *_, (size, replacement) = [(0, ""), *self._matches(raw[at : at + _LONGEST_KEY])]
+            end = at + (size or 1)
+            parts.append(replacement.encode() if size else raw[at:end])
+            at = end
+        return b"".join(parts).decode(errors="replace")
 
     def rewrites(self, char: str) -> bool:
         return self._shortest_match(char) is not None
@@ -74,7 +91,7 @@ class Charsmap:
             base, prefix = waiting.pop()
             for index in children.get(base, ()):
                 key = prefix + bytes([self._units[index] & 0xFF])
-                if len(key) > 0xFF:
+                if len(key) > _LONGEST_KEY:
                     raise RefusedError("the charsmap is broken: its trie has a loop")
                 if self._units[index] >> 8 & 1:
                     found[key] = self._leaf(self._base(index))
@@ -92,16 +109,19 @@ class Charsmap:
         except (IndexError, ValueError) as error:
             raise RefusedError("the charsmap is broken: a rule has no valid replacement") from error
 
-    def _shortest_match(self, text: str) -> str | None:
+    def _matches(self, raw: bytes) -> Iterator[tuple[int, str]]:
+        """The length of each key that `raw` starts with, and its replacement."""
         base = self._base(0)
-        for byte in text.encode():
+        for size, byte in enumerate(raw, 1):
             index = base ^ byte
             if not byte or index >= len(self._units) or self._units[index] & 0x800000FF != byte:
                 break
             base = self._base(index)
             if self._units[index] >> 8 & 1:
-                return self._leaf(base)
-        return None
+                yield size, self._leaf(base)
+
+    def _shortest_match(self, text: str) -> str | None:
+        return next((replacement for _, replacement in self._matches(text.encode())), None)
 
     def _replace_char(self, point: int) -> str:
         found = self._shortest_match(chr(point))

@@ -11,9 +11,12 @@ from tokparity.vocab import ADDED_TYPES, TokenType
 from tokparity.vocab.pieces import BYTE_PIECE, from_byte_chars
 from tokparity.vocab.steps import Steps
 
+Rules = tuple[tuple[str, str], ...]
+"""Each a text and what replaces it, in the order that they apply."""
+
 _CONTRACTIONS = ((" ' ", "'"), (" n't", "n't"), (" 'm", "'m"), (" 's", "'s"), (" 've", "'ve"), (" 're", "'re"))
-_CLEAN_TEXT = (*((" " + mark, mark) for mark in ".?!,"), *_CONTRACTIONS)
-_CLEAN_PIECE = (*_CLEAN_TEXT[:7], (" do not", " don't"), *_CLEAN_TEXT[7:])
+CLEAN_TEXT = (*((" " + mark, mark) for mark in ".?!,"), *_CONTRACTIONS)
+_CLEAN_PIECE = (*CLEAN_TEXT[:7], (" do not", " don't"), *CLEAN_TEXT[7:])
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class _Step:
     """Whether the steps after this one see the text as a single piece."""
 
 
-def _clean(text: str, rules: Sequence[tuple[str, str]]) -> str:
+def _clean(text: str, rules: Rules) -> str:
     for old, new in rules:
         text = text.replace(old, new)
     return text
@@ -84,11 +87,11 @@ _MAKERS: dict[str, Callable[..., _Step]] = {
 
 
 class Decoder:
-    def __init__(self, steps: Steps, pieces: Sequence[str], types: Sequence[int], clean_spaces: bool) -> None:
+    def __init__(self, steps: Steps, pieces: Sequence[str], types: Sequence[int], cleaning: Rules) -> None:
         built = chain.build(steps, _MAKERS, "decoder")
         fused = next((place + 1 for place, step in enumerate(built) if step.fuses), len(built))
         self._on_piece, self._on_text = built[:fused], built[fused:]
-        self._pieces, self._types, self._clean_spaces = pieces, types, clean_spaces
+        self._pieces, self._types, self._cleaning = pieces, types, cleaning
         self._unused = frozenset(i for i, token_type in enumerate(types) if token_type == TokenType.UNUSED)
         self._first, self._later = Memo(partial(self._piece_text, first=True)), Memo(self._piece_text)
 
@@ -108,4 +111,4 @@ class Decoder:
         text = self._first[ids[0]] + "".join(map(self._later.__getitem__, ids[1:]))
         for step in self._on_text:
             text = step.edit(_escape(text.encode("utf-8", "surrogateescape")), True, False)
-        return (_clean(text, _CLEAN_TEXT) if self._clean_spaces else text).encode("utf-8", "surrogateescape")
+        return _clean(text, self._cleaning).encode("utf-8", "surrogateescape")

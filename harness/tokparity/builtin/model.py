@@ -26,7 +26,7 @@ def build_model(vocab: Vocab, pieces: Sequence[str], stages: Stages, parse_speci
     types = vocab.types
     ids = {piece: i for i, piece in enumerate(pieces) if types[i] != TokenType.UNUSED}
     if vocab.family == "bert":
-        return WordPiece(_own_pieces(vocab, ids), _unknown_id(vocab), vocab.get(keys.X_WORD_LIMIT, 100))
+        return WordPiece(_own_pieces(vocab, ids), _unknown_id(vocab), stages.word_limit)
     unknown = _unknown(vocab, stages)
     if vocab.family == "t5":
         scores = _scores(vocab)
@@ -53,7 +53,7 @@ def _own_pieces(vocab: Vocab, ids: Mapping[str, int]) -> dict[str, int]:
 
 def safe_cuts(vocab: Vocab, stages: Stages) -> re.Pattern[str] | None:
     """SentencePiece BPE sees a whole line as one word. Cutting where no piece could span lets words be cached."""
-    if vocab.family != "llama" or stages.ignore_merges or SPACE not in vocab.tokens:
+    if vocab.family != "llama" or stages.ignore_merges or stages.unknown == "drop" or SPACE not in vocab.tokens:
         return None
     before_mark = {piece[at - 1] for piece in vocab.tokens if piece.rfind(SPACE) > 0 for at in _marks(piece)}
     return re.compile(f"(?<=[^{re.escape(''.join(sorted(before_mark | {SPACE})))}])(?={SPACE})")

@@ -23,7 +23,7 @@ def _prepend(prefix: str) -> Normalize:
 
 def _strip(left: bool, right: bool) -> Normalize:
     space = charclass.chars_of("Space")
-    return lambda text: text.lstrip(space * left).rstrip(space * right)
+    return lambda text: text.lstrip(space if left else "").rstrip(space if right else "")
 
 
 @cache

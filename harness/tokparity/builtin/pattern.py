@@ -7,7 +7,7 @@ classes written out in full. Back references and most inline flags are left out,
 import re
 import string
 from collections.abc import Iterator
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from tokparity.builtin import charclass
 from tokparity.builtin.charclass import Ranges
@@ -28,12 +28,22 @@ _LIGATURES = ("ss", "st", "ff", "fi", "fl")
 Parts = list[str | Ranges]
 
 
+class Site(NamedTuple):
+    """A part of a pattern's source."""
+
+    kind: str
+    """`alternative`, `count`, `flag`, `look` (ahead or behind), `member` (of a bracket) or `class` (outside one)."""
+    start: int
+    end: int
+
+
 class Pattern:
     """A pattern, compiled on demand for ASCII, for the BMP and for everything: `re` is slow past the BMP."""
 
     def __init__(self, source: str) -> None:
         self.source = source
-        self._parts = _Translator(source).translate()
+        translator = _Translator(source)
+        self._parts, self.sites = translator.translate(), translator.sites
         self._compiled: dict[int, re.Pattern[str]] = {}
         self.for_text("")
 
@@ -53,6 +63,10 @@ class Pattern:
                 if len(spelled) > 1:
                     yield "".join(map(_example_of, run))
                 run = []
+
+    def split(self, text: str) -> list[str]:
+        """The stretches between matches at even places, and the matches at odd ones."""
+        return self.for_text(text).split(text)
 
     def for_text(self, text: str) -> re.Pattern[str]:
         """The pattern as one capturing group."""
@@ -79,6 +93,7 @@ def _atom(ranges: Ranges, last: int) -> str:
 class _Translator:
     def __init__(self, source: str) -> None:
         self.source, self.at = source, 0
+        self.sites: list[Site] = []
 
     def translate(self) -> Parts:
         if len(self.source) > MAX_LENGTH:
@@ -96,7 +111,8 @@ class _Translator:
 
     def skip(self, text: str) -> bool:
         found = self.source.startswith(text, self.at)
-        self.at += len(text) * found
+        if found:
+            self.at += len(text)
         return found
 
     def match(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
@@ -112,14 +128,21 @@ class _Translator:
 
     def sequence(self, flags: str) -> Parts:
         parts: Parts = []
+        starts = [self.at]
         while self.at < len(self.source) and self.source[self.at] != ")":
             atom = ["|"] if self.skip("|") else self.atom(flags)
+            if atom == ["|"]:
+                starts.append(self.at)
             # In this syntax `{1,3}+` repeats the repetition; it is not possessive.
             stacked = False
             while quantifier := self.match(_QUANTIFIER):
                 atom = ["(?:", *atom, ")", quantifier[0]] if stacked else [*atom, quantifier[0]]
                 stacked = True
+                self.sites.append(Site("count", *quantifier.span()))
             parts += atom
+        if len(starts) > 1:
+            ends = [*(start - 1 for start in starts[1:]), self.at]
+            self.sites += [Site("alternative", start, end) for start, end in zip(starts, ends, strict=True)]
         return parts
 
     def atom(self, flags: str) -> Parts:
@@ -138,13 +161,20 @@ class _Translator:
             return [self.bracket(flags)]
         if "i" in flags and self.source[self.at : self.at + 2].lower() in _LIGATURES:
             self.refuse("a pair of letters that a ligature matches without case")
-        return [self.folded(self.member("BareWord"), flags)]
+        start, member = self.at, self.member("BareWord")
+        if not _is_one(member):
+            self.sites.append(Site("class", start, self.at))
+        return [self.folded(member, flags)]
 
     def group(self, flags: str) -> Parts:
         opening = self.match(_GROUP) or self.refuse(f"the group {self.source[self.at : self.at + 4]!r}")
         flags = flags.replace("i", "") if opening["flags"] == "-i" else flags + (opening["flags"] or "")
         inside = self.sequence(flags)
         self.next_char()
+        if opening["kept"]:
+            self.sites.append(Site("look", opening.start(), self.at))
+        elif opening["flags"] == "i":
+            self.sites.append(Site("flag", *opening.span()))
         return ["(?" + (opening["kept"] or ":"), *inside, ")"]
 
     def bracket(self, flags: str) -> Ranges:
@@ -159,10 +189,11 @@ class _Translator:
             elif self.skip("["):
                 members.append(self.bracket(""))
             else:
-                member = self.member("Word")
+                begin, member = self.at, self.member("Word")
                 if _is_one(member) and not self.source.startswith("-]", self.at) and self.skip("-"):
                     member = ((member[0][0], self.member("Word")[0][0]),)
                 members.append(member)
+                self.sites.append(Site("member", begin, self.at))
         ranges = self.folded(charclass.intersection(allowed, charclass.union(members)), flags)
         return charclass.complement(ranges) if negated else ranges
 

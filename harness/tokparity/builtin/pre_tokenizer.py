@@ -1,7 +1,7 @@
 """The pre-tokenizer: cut normalized text into the words that the model sees one at a time."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from tokparity.builtin import chain
 from tokparity.builtin.lead import marks_the_first
@@ -22,12 +22,15 @@ _JOINS: dict[str, Callable[[bool, bool], bool]] = {
 
 
 def _split(pattern: str, behavior: str, invert: bool) -> Split:
-    compiled = Pattern(pattern)
-    # `re.split` gives the stretches between matches at even places, and the matches at odd ones.
+    return split_by(Pattern(pattern).split, behavior, invert)
+
+
+def split_by(stretches: Callable[[str], list[str]], behavior: str, invert: bool) -> Split:
+    """`stretches` gives those between matches at even places, and the matches at odd ones."""
     if behavior == "isolated":
-        return lambda text, _: list(filter(None, compiled.for_text(text).split(text)))
+        return lambda text, _: list(filter(None, stretches(text)))
     if behavior == "removed":
-        return lambda text, _: list(filter(None, compiled.for_text(text).split(text)[invert::2]))
+        return lambda text, _: list(filter(None, stretches(text)[invert::2]))
     if behavior not in _JOINS:
         raise RefusedError(f"{behavior!r} is no split behaviour")
     joins = _JOINS[behavior]
@@ -35,7 +38,7 @@ def _split(pattern: str, behavior: str, invert: bool) -> Split:
     def split(text: str, _: int) -> list[str]:
         words: list[list[str]] = []
         before = False
-        for place, stretch in enumerate(compiled.for_text(text).split(text)):
+        for place, stretch in enumerate(stretches(text)):
             if stretch or place % 2:
                 this = bool(place % 2) != invert
                 if not (words and joins(before, this)):
@@ -76,7 +79,7 @@ def _leads(step: Step) -> Callable[[str, int, list[str]], list[int]]:
     removing = Pattern(step[1]) if step[0] == "split" and step[2] == "removed" else None
 
     def leads(text: str, lead: int, words: list[str]) -> list[int]:
-        stretches = removing.for_text(text).split(text) if removing else words
+        stretches = removing.split(text) if removing else words
         if step[0] == "bytes":
             lead = len(text[:lead].encode())
         elif step[0] == "metaspace" and lead:
@@ -107,8 +110,12 @@ def _then(steps: Steps, first: Split, rest: Split) -> Split:
 
 def build_split(steps: Steps) -> Split:
     """The result must not be given an empty text."""
-    functions = chain.build(steps, _MAKERS, "split") or [lambda text, _: [text]]
-    split = functions[-1]
+    return chained(steps, chain.build(steps, _MAKERS, "split"))
+
+
+def chained(steps: Steps, functions: Sequence[Split]) -> Split:
+    """`functions` are those of `steps`."""
+    split = functions[-1] if functions else lambda text, _: [text]
     for at in reversed(range(len(functions) - 1)):
         split = _then(steps[at:], functions[at], split)
     return split

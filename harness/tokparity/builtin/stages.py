@@ -20,6 +20,7 @@ class Stages:
     ignore_merges: bool = False
     unknown: str = "fuse"
     """`drop`, `each` or `fuse`."""
+    word_limit: int = 100
 
 
 def stages_of(vocab: Vocab) -> Stages:
@@ -41,6 +42,7 @@ def stages_of(vocab: Vocab) -> Stages:
         chain(keys.X_DECODER, stages.decoder),
         vocab.get(keys.X_IGNORE_MERGES, stages.ignore_merges),
         vocab.get(keys.X_UNKNOWN, stages.unknown),
+        vocab.get(keys.X_WORD_LIMIT, stages.word_limit),
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 
 from tokparity.builtin.added_tokens import AddedToken, AddedTokens
-from tokparity.builtin.decoder import Decoder
+from tokparity.builtin.decoder import CLEAN_TEXT, Decoder, Rules
 from tokparity.builtin.lead import build_lead
 from tokparity.builtin.memo import Memo
 from tokparity.builtin.model import Model, build_model, safe_cuts
@@ -24,17 +24,15 @@ class Tokenizer:
         self._vocab, self._stages = vocab, stages_of(vocab)
         if len(vocab.types) < len(vocab.tokens):
             raise RefusedError(f"{keys.TOKEN_TYPE} has {len(vocab.types):,} entries for {len(vocab.tokens):,} tokens")
-        self._pieces = vocab.tokens
-        if vocab.family == "bert":
-            self._pieces = tuple(map(restore_wordpiece, vocab.tokens, vocab.types))
-        self._raw_added, self._normalized_added = _added_tokens(vocab)
+        self._pieces = pieces_of(vocab)
+        self._raw_added, self._normalized_added = map(AddedTokens, added_tokens_of(vocab))
         self._normalize = build_normalizer(self._stages.normalizer, vocab.get(keys.CHARSMAP, b""))
         self._lead = build_lead(self._stages.normalizer, self._stages.split, vocab.get(keys.CHARSMAP, b""))
         # A last step to bytes is left to the word cache, which then spares most of that work.
         self._to_bytes = self._stages.split[-1:] == (BYTES,)
         self._split = build_split(self._stages.split[: -1 if self._to_bytes else None])
         self._cuts = safe_cuts(vocab, self._stages)
-        self._prefix, self._suffix = _around_text(vocab)
+        self._prefix, self._suffix = around_text(vocab)
         self._models = cache(self._build_model)
         self._models(True)
 
@@ -65,7 +63,7 @@ class Tokenizer:
 
     @cached_property
     def _decoder(self) -> Decoder:
-        return Decoder(self._stages.decoder, self._pieces, self._vocab.types, self._vocab.get(keys.CLEAN_SPACES, False))
+        return Decoder(self._stages.decoder, self._pieces, self._vocab.types, cleaning_of(self._vocab))
 
     def _build_model(self, parse_special: bool) -> tuple[Model, Memo[str, list[int]]]:
         model = build_model(self._vocab, self._pieces, self._stages, parse_special)
@@ -87,7 +85,16 @@ class Tokenizer:
                 lead = 0
 
 
-def _added_tokens(vocab: Vocab) -> tuple[AddedTokens, AddedTokens]:
+def pieces_of(vocab: Vocab) -> tuple[str, ...]:
+    """In Hugging Face's spelling."""
+    return tuple(map(restore_wordpiece, vocab.tokens, vocab.types)) if vocab.family == "bert" else vocab.tokens
+
+
+def cleaning_of(vocab: Vocab) -> Rules:
+    return CLEAN_TEXT if vocab.get(keys.CLEAN_SPACES, False) else ()
+
+
+def added_tokens_of(vocab: Vocab) -> tuple[dict[str, AddedToken], dict[str, AddedToken]]:
     """Those matched in the text as given, and those matched after the normalizer."""
     lstrip, rstrip, single_word = (
         set(vocab.get(key, ())) for key in (keys.X_LSTRIP, keys.X_RSTRIP, keys.X_SINGLE_WORD)
@@ -100,10 +107,10 @@ def _added_tokens(vocab: Vocab) -> tuple[AddedTokens, AddedTokens]:
         if token_type in ADDED_TYPES:
             token = AddedToken(i, token_type in SPECIAL_TYPES, i in lstrip, i in rstrip, i in single_word)
             (late if i in forms else early).setdefault(forms.get(i) or piece, token)
-    return AddedTokens(early), AddedTokens(late)
+    return early, late
 
 
-def _around_text(vocab: Vocab) -> tuple[list[int], list[int]]:
+def around_text(vocab: Vocab) -> tuple[list[int], list[int]]:
     template = template_of(vocab)
     ids = [i for i in template if i is not None and TEXT <= i < len(vocab.tokens)]
     if len(ids) < len(template) or ids.count(TEXT) != 1:

@@ -13,7 +13,7 @@ from tokparity.corpus.added import added_token_texts
 from tokparity.corpus.edge_cases import EDGE_CASES
 from tokparity.errors import RefusedError, UnsupportedError
 from tokparity.notation import show
-from tokparity.reference import Reference
+from tokparity.reference import Facts, Reference
 from tokparity.results import as_text
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.data import to_float32
@@ -95,6 +95,11 @@ def convert(reference: Reference, pre: str | None = None) -> Conversion:
     return Conversion(vocab, warnings, reference.files.repo)
 
 
+def _named(facts: Facts, *stages: str) -> str:
+    kinds = {stage: " then ".join(part["type"] for part in facts.parts(stage)) for stage in stages}
+    return ", ".join(f"its {stage.replace('_', '-')} {kind}" for stage, kind in kinds.items() if kind) or "no decoder"
+
+
 def _try_out(vocab: Vocab, reference: Reference) -> None:
     """A tokenizer class can do things in Python that its components do not show."""
     tokenizer = Tokenizer(vocab)
@@ -104,8 +109,12 @@ def _try_out(vocab: Vocab, reference: Reference) -> None:
     decoded = reference.decode(expected)
     for index, (text, ids) in enumerate(zip(texts, expected, strict=True)):
         if tokenizer.encode(text) != ids:
-            raise UnsupportedError(f"it encodes {show(text)} as {show(ids)}, which its components do not explain")
+            raise UnsupportedError(
+                f"it encodes {show(text)} as {show(ids)}, which GGUF cannot express with "
+                f"{_named(reference.facts, 'normalizer', 'pre_tokenizer', 'model')}"
+            )
         if not decoded.accepts(index, as_text(tokenizer.decode(ids))):
             raise UnsupportedError(
-                f"its decoder gives {show(decoded.texts[index])} for {show(ids)}, which GGUF cannot express"
+                f"it decodes {show(ids)} as {show(decoded.texts[index])}, which GGUF cannot express with "
+                f"{_named(reference.facts, 'decoder')}"
             )

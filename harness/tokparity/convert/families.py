@@ -60,6 +60,14 @@ def _spells_every_byte(facts: Facts) -> bool:
     return facts.types.count(TokenType.BYTE) == 256
 
 
+def _is_always_cut_out(facts: Facts, token_id: int) -> bool:
+    """Whether the model can never see this added token's text."""
+    token = facts.added[token_id]
+    only_marks = all(SPACE in (part.get("content"), part.get("prepend")) for part in facts.parts("normalizer"))
+    drops = facts.unknown_id is None and not _spells_every_byte(facts)
+    return only_marks and not (drops or token.single_word or SPACE in (facts.pieces[token_id] or ""))
+
+
 def _scores_suffice(facts: Facts, order: dict[str, int]) -> bool:
     """Scores join any two neighbours that spell a piece; merges join only the listed pairs."""
     ranks, known = pair_ranks(facts.merges), set(facts.pieces)
@@ -69,8 +77,7 @@ def _scores_suffice(facts: Facts, order: dict[str, int]) -> bool:
         if token_type not in MERGEABLE_TYPES:
             if piece in order and len(merge_alone(piece, ranks)[0]) == 1:
                 return False
-        elif token_id not in facts.added or SPACE in piece or facts.added[token_id].single_word:
-            # Any other added token is cut out before the model could see it.
+        elif token_id not in facts.added or not _is_always_cut_out(facts, token_id):
             halves = ((piece[:at], piece[at:]) for at in range(1, len(piece)) if piece[:at] in known)
             if (
                 any(pair not in ranks and pair[1] in known for pair in halves)

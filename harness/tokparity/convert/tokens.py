@@ -24,10 +24,13 @@ def piece_keys(facts: Facts, family: str) -> dict[str, Any]:
         if piece is not None:
             tokens[token_id] = store_wordpiece(piece, types[token_id]) if family == "bert" else piece
             if family == "bert" and restore_wordpiece(tokens[token_id], types[token_id]) != piece:
-                raise UnsupportedError(f"its WordPiece piece {piece!r} has no spelling of its own in GGUF")
+                raise UnsupportedError(f"its WordPiece model has the piece {piece!r}, which GGUF cannot spell")
     if len(set(tokens)) < size:
         twice = next(piece for piece, count in Counter(tokens).items() if count > 1)
-        raise UnsupportedError(f"two of its tokens would both be stored as {twice!r}, and llama.cpp aborts on that")
+        raise UnsupportedError(
+            f"its {facts.model['type']} model has two tokens that would both be stored as {twice!r}, "
+            "and llama.cpp aborts on that"
+        )
     return {keys.TOKENS: tokens, keys.TOKEN_TYPE: list(map(int, types))}
 
 
@@ -62,6 +65,9 @@ def added_token_keys(facts: Facts) -> dict[str, Any]:
     if late and (steps or _passes_interfere(facts)):
         normalize = build_normalizer(steps, facts.charsmaps[0] if facts.charsmaps else b"")
         forms = [normalize(added[i].content) for i in late]
+        if "" in forms:
+            erased = added[late[forms.index("")]].content
+            raise UnsupportedError(f"its normalizer erases the AddedToken {erased!r}, which Hugging Face cannot run")
         values[keys.X_NORMALIZED] = late
         values[keys.X_NORMALIZED_FORMS] = None if forms == [facts.pieces[i] for i in late] else forms
     return values
@@ -77,8 +83,14 @@ def _matched_as_words(facts: Facts) -> list[int]:
         text = from_byte_chars(piece).decode(errors="replace") if facts.byte_level else piece
         return any(piece in split(before + text, 0) for before in ("", "a", "1", ".", "\n"))
 
-    pieces = ((i, facts.pieces[i]) for i, token in facts.added.items() if token.in_model)
-    return [i for i, piece in pieces if piece and stays_whole(piece)]
+    found = [i for i, token in facts.added.items() if token.in_model and stays_whole(token.content)]
+    for token_id in found:
+        content, stored = facts.added[token_id].content, facts.pieces[token_id] or ""
+        if content != stored and content in stored:
+            raise UnsupportedError(
+                f"its AddedToken {content!r} is {stored!r} once normalized, and GGUF has one spelling"
+            )
+    return [i for i in found if facts.added[i].content == facts.pieces[i]]
 
 
 def _passes_interfere(facts: Facts) -> bool:

@@ -17,12 +17,12 @@ from tokparity.builtin.pattern import Pattern
 from tokparity.builtin.unicode_forms import decompose
 from tokparity.errors import UnsupportedError
 
-_PIECES_OF_A_KIND = 3
+_PIECES_OF_A_KIND = 2
 _SHORT_PIECE = 6
-_MAX_CLASSES = 24
+_MAX_CLASSES = 32
 _MAX_COUNT = 1100
 _RESPELLED_WORDS = 60
-_ALWAYS_TOLD_APART = (r"\p{L}", r"\p{Lu}", r"\p{N}", r"\s", " ", r"\n", r"\p{M}", r"\p{P}")
+_ALWAYS_TOLD_APART = (r"\p{L}", r"\p{Lu}", r"\p{N}", r"\s", " ", r"\n", r"\p{M}", r"\p{P}", r"[\x00-\x7f]")
 _FULL_WIDTH = {point: point + 0xFEE0 for point in range(0x21, 0x7F)}
 
 
@@ -41,7 +41,7 @@ def split_texts(patterns: Sequence[str], words: Sequence[str]) -> Iterator[str]:
     lengths = sorted({length for count in counts if count < _MAX_COUNT for length in range(count - 1, count + 3)} | {2})
     for piece in pieces:
         for char in neighbours:
-            yield from (char + piece, piece + char)
+            yield from (char + piece, piece + char, f"a{piece}{char}a")
         yield from (f"a{piece}a", f" {piece} ", f"{piece}{piece}a")
         for length in lengths:
             yield from (piece[0] * length + piece, piece + piece[-1] * length, "a" + piece[0] * length + piece + "a")
@@ -81,7 +81,7 @@ def _neighbours(classes: Sequence[Ranges], pieces: Sequence[str]) -> list[str]:
 
 def _starting_with(ordered: Sequence[str], start: str) -> list[str]:
     first, last = (bisect.bisect_right(ordered, bound) for bound in (start, start + "\U0010ffff"))
-    return sorted(ordered[first:last], key=len)[: 2 * _PIECES_OF_A_KIND]
+    return sorted(ordered[first:last], key=len)[: 3 * _PIECES_OF_A_KIND]
 
 
 def _around_literals(literals: Sequence[str], words: Sequence[str], neighbours: Sequence[str]) -> Iterator[str]:

@@ -58,16 +58,17 @@ def _blocks(rng: random.Random, words: Sequence[str]) -> list[str]:
 
 
 def _document(size: int, rng: random.Random, blocks: Sequence[str], seams: dict[str, _Seam]) -> str:
-    # Each encoding's round sizes, the next one last. Those from 100,000 on recur, as a window does.
-    ahead = sorted({*_ROUND, *range(2**17, size, 2**17), *range(10**5, size, 10**5), *range(250_000, size, 250_000)})
-    marks = dict.fromkeys(_WIDTHS, ahead[::-1])
+    # Smaller documents have the smaller sizes. The large ones recur, as a window does.
+    recurring = (mark for step in (10**5, 2**17, 250_000) for mark in range(step, size, step))
+    ahead = {*recurring, *(mark for mark in _ROUND if mark > size // 5)}
+    marks = {encoding: sorted(ahead, reverse=True) for encoding in _WIDTHS}
     parts, length = list[str](), dict.fromkeys(_WIDTHS, 0)
     while length["utf-8"] < size:
         part = rng.choice(blocks) + rng.choice(_ENDINGS)
         gaps = {encoding: marks[encoding][-1] - length[encoding] for encoding in _WIDTHS}
         encoding = min(gaps, key=gaps.__getitem__)
         before, after = seams[encoding]
-        if gaps[encoding] < 4 * len(part) + 80:
+        if gaps[encoding] < _length(part, "utf-8") + 60:
             marks[encoding].pop()
             # A runtime that looks for the nearest line end or space finds an unsafe one on either side.
             opening = f".\n\nIt  {before}"
@@ -88,6 +89,10 @@ def documents(words: Sequence[str], full: bool) -> Iterator[str]:
     yield "".join(rng.choices(_WIDE, k=6000))
     yield "".join(itertools.chain.from_iterable(zip(rng.choices("a.1", k=900), _gaps(rng), strict=False)))
     yield " ".join(rng.choices(PROSE, k=150))  # One line.
+    stems = [word for word in map(str.strip, words[:: len(words) // 500 + 1]) if word.isalpha()] or ["a", "the"]
+    plain = [stem.lower() for stem in stems if stem.isascii()] or stems
+    for count in (100, 400, 3000):  # Words of hundreds and of thousands of letters, and numbers as long.
+        yield from ("".join(rng.choices(alphabet, k=count)) for alphabet in (plain, stems, "0123456789"))
 
 
 def _gaps(rng: random.Random) -> Iterator[str]:

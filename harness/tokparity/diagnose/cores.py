@@ -20,6 +20,8 @@ Ask = Callable[[Sequence[str]], list[Difference | None]]
 
 _MAX_ROUNDS = 40
 _SHORT = 16
+LONG_TEXT = 1000
+"""A core that stays longer than this is one of size. Each try of it is dear, so it is not taken further."""
 
 
 def run_searches(searches: Sequence[Search[Result]], ask: Ask, budget: int) -> list[Result | None]:
@@ -88,6 +90,10 @@ class CoreFinder:
                     break
             else:
                 window = yield from _window(failing, edges)
+                if len(window.text or "") > LONG_TEXT:
+                    found.append(window)
+                    self._found[whole] = found
+                    return found
                 found.append((yield from self._plainer(window, edges)))
                 text = text.replace(window.text or text, "")
             text = _trim(text, edges)
@@ -123,7 +129,7 @@ def _trim(text: str, edges: tuple[bool, bool]) -> str:
 def _window(best: Difference, edges: tuple[bool, bool]) -> Search[Difference]:
     """Cut from both ends, in steps that halve."""
     step = len(best.text or "") // 2
-    while step:
+    while step and (len(best.text or "") <= LONG_TEXT or 16 * step > len(best.text or "")):
         text = best.text or ""
         tried = [cut for cut in (_trim(text[:-step], edges), _trim(text[step:], edges)) if cut]
         better = next(filter(None, (yield tried)), None)

@@ -10,6 +10,7 @@ from typing import Any
 
 from tokparity.builtin import charclass
 from tokparity.builtin.unicode_forms import compose, decompose
+from tokparity.diagnose.cores import LONG_TEXT
 from tokparity.reference import Reference
 from tokparity.results import Difference
 from tokparity.vocab.pieces import SPACE
@@ -61,6 +62,8 @@ class EncodeFeatures:
         error = {"effect": "error"} if isinstance(difference.result, dict) else {}
         if not text:
             features: dict[str, Any] = {"stage": "post-processor"}
+        elif len(text) > LONG_TEXT:
+            features = {"stage": "model", "action": "long", "size": True}
         elif len(text) >= LONG and not self._added_in(difference):
             features = {"stage": "model", "action": "long"}
         else:

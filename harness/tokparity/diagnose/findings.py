@@ -6,6 +6,7 @@ from typing import Any
 
 from tokparity.corpus.generators import SUITE_REVISION
 from tokparity.diagnose.classify import Classifier
+from tokparity.diagnose.order import size_of
 from tokparity.diagnose.polish import polish
 from tokparity.diagnose.probe import Signature, ids_of
 from tokparity.diagnose.sentences import sentence
@@ -17,6 +18,7 @@ from tokparity.vocab import Vocab, keys
 from tokparity.vocab.data import type_name
 
 _POLISHED = 60
+_MAX_POLISHED = 250
 _MAX_PIECES = 400
 
 
@@ -40,7 +42,12 @@ def findings_of(classifier: Classifier, tally: Tally, polished: bool) -> dict[Si
 
 def _finding(classifier: Classifier, signature: Signature, group: Group, polished: bool) -> Finding:
     features = dict(signature)
-    if polished and group.example.check in ("encode", "decode") and not features.get("unclassified"):
+    if (
+        polished
+        and group.example.check in ("encode", "decode")
+        and not features.get("unclassified")
+        and size_of(group.example) <= _MAX_POLISHED
+    ):
         group = replace(group, example=polish(classifier, signature, group.example))
     example, blame = group.example, features["blame"]
     finding = Finding(**vars(example), count=group.count, blame=blame, corpus_count=group.corpus_count)

@@ -90,6 +90,8 @@ def _encoding(probe: Probe, signature: Mapping[str, Any], group: Group) -> str:
         return _ADDED[action or ""].format(**signature) + " once the normalizer has respelled it" * (
             "respelled" in signature
         )
+    if signature.get("size"):
+        return "only a long text gets other ids, as if it were cut off or worked on in parts"
     if action == "long":
         whole = probe.reference.facts.unknown_id in group.example.expected
         return (

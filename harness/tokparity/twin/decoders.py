@@ -1,0 +1,81 @@
+"""How a twin's decoder can write pieces otherwise."""
+
+from collections.abc import Sequence
+
+from tokparity.builtin.decoder import Decoder
+from tokparity.twin.design import Design
+from tokparity.vocab import ADDED_TYPES, SPECIAL_TYPES
+from tokparity.vocab.pieces import from_byte_chars
+
+WAYS = {
+    "space at the start": "decoded text keeps the space that marks the start of its first word",
+    "no marker at the start": "when the first token continues a word, its ## is left out of the decoded text",
+    "no space before added": "decoded text has no space before an added token",
+    "one space at the start": "only one space is taken from the first token, where the model's decoder takes all",
+    "no space after special": "decoded text loses the space that follows a special token",
+    "spaces around added": "decoded text gets a space before and after each added token",
+    "special hidden": "special tokens are left out of decoded text",
+    "added as stored": "an added token is decoded as it is stored, and not through the decoder",
+    "added as bytes": "an added token is decoded as an ordinary token is, which garbles what is not ASCII",
+    "each alone": "each token is decoded on its own, so a character that takes several is lost",
+    "first each time": "each token is decoded as if it were the first, so the spaces between words are lost",
+    "invalid dropped": "bytes that make no whole character are dropped from decoded text",
+    "start stripped": "white space is taken from the start of decoded text",
+    "end stripped": "white space is taken from the end of decoded text",
+    "ends stripped": "white space is taken from both ends of decoded text",
+    "one space stripped": "a space is taken from the start of decoded text",
+    "space added": "a space is put at the start of decoded text",
+    "ends at NUL": "decoded text stops at its first NUL",
+}
+
+
+class TwinDecoder(Decoder):
+    def __init__(self, design: Design, pieces: Sequence[str], types: Sequence[int]) -> None:
+        ways = self._ways = design.decoding
+        steps = design.decoder
+        if "space at the start" in ways:
+            steps = tuple(step for step in steps if step[:3] != ("strip", " ", 1))
+        super().__init__(steps, pieces, types, design.cleaning)
+
+    def _piece_text(self, token_id: int, first: bool = False) -> str:
+        text, ways = super()._piece_text(token_id, first), self._ways
+        if not ways:
+            return text
+        if "each alone" in ways:
+            return text.encode("utf-8", "surrogateescape").decode(errors="replace")
+        piece, kind, later = self._pieces[token_id], self._types[token_id], super()._piece_text(token_id)
+        if kind in SPECIAL_TYPES and "special hidden" in ways:
+            return ""
+        if kind in ADDED_TYPES:
+            if "added as bytes" in ways:
+                text = from_byte_chars(piece).decode("utf-8", "surrogateescape")
+            if ways & {"added as stored", "no space before added"}:
+                text = piece if "added as stored" in ways or text == " " + piece else text
+            return f" {text} " if "spaces around added" in ways else text
+        if first and piece.startswith("##") and later == piece[2:]:
+            return later if "no marker at the start" in ways else text
+        if first and "space at the start" in ways:
+            return later
+        return later.removeprefix(" ") if first and "one space at the start" in ways else text
+
+    def __call__(self, ids: Sequence[int]) -> bytes:
+        ways, whole = self._ways, super().__call__
+        if "first each time" in ways:
+            raw = b"".join(whole([token_id]) for token_id in ids)
+        elif "no space after special" in ways:
+            starts = [0, *(at + 1 for at, token_id in enumerate(ids) if self._types[token_id] in SPECIAL_TYPES)]
+            raw = b"".join(whole(ids[start:end]) for start, end in zip(starts, [*starts[1:], None], strict=True))
+        else:
+            raw = whole(ids)
+        if "ends at NUL" in ways:
+            raw = raw.partition(b"\0")[0]
+        if "invalid dropped" in ways:
+            raw = raw.decode(errors="ignore").encode()
+        if ways & {"start stripped", "end stripped", "ends stripped"}:
+            text = raw.decode("utf-8", "surrogateescape")
+            text = text.lstrip() if ways & {"start stripped", "ends stripped"} else text
+            text = text.rstrip() if ways & {"end stripped", "ends stripped"} else text
+            raw = text.encode("utf-8", "surrogateescape")
+        if "one space stripped" in ways:
+            raw = raw.removeprefix(b" ")
+        return b" " + raw if "space added" in ways else raw

@@ -1,0 +1,44 @@
+"""All that a twin does, as plain data. A deviation is an edit of this."""
+
+from dataclasses import dataclass
+
+from tokparity.builtin.charclass import Ranges
+from tokparity.builtin.decoder import Rules
+from tokparity.vocab.steps import Steps
+
+
+@dataclass(frozen=True)
+class ModelDesign:
+    ignore_merges: bool
+    unknown: str
+    word_limit: int
+    ways: frozenset[str] = frozenset()
+    """The names in `twin/models.py` of what it does otherwise."""
+
+
+@dataclass(frozen=True)
+class Design:
+    normalizer: Steps
+    """It may have the steps of `twin/normalizers.py` too."""
+    split: Steps
+    model: ModelDesign
+    around: tuple[tuple[int, ...], tuple[int, ...]]
+    """What `add_special` puts before and after a text."""
+    decoder: Steps
+    cleaning: Rules
+    before: Steps = ()
+    """Normalizer steps for the whole input, before added tokens are looked for."""
+    skipped: tuple[tuple[str, Ranges], ...] = ()
+    """Normalizer steps by name, and the characters that they leave alone."""
+    classed: tuple[tuple[Ranges, str], ...] = ()
+    """Characters that the split takes for another one."""
+    matching: frozenset[str] = frozenset()
+    """The names in `twin/matching.py` of how added tokens are matched otherwise."""
+    adding: frozenset[str] = frozenset()
+    """The names of how `around` is added otherwise."""
+    decoding: frozenset[str] = frozenset()
+    """The names in `twin/decoders.py` of how pieces are written otherwise."""
+    sizes: tuple[tuple[str, int, str], ...] = ()
+    """Limits, each as what happens at it, its size and its unit."""
+    cache: tuple[str, str, int] | None = None
+    """What is remembered between calls, under which part of it, and how long that part is."""

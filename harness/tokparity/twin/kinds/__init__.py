@@ -1,0 +1,1 @@
+"""The kinds of deviation, one to a file."""

@@ -1,0 +1,58 @@
+"""The model, which cuts a word into tokens, works otherwise."""
+
+from dataclasses import dataclass, replace
+
+from tokparity.twin.design import Design
+from tokparity.twin.deviation import Deviation
+from tokparity.twin.models import WAYS
+
+NO_LIMIT = 2**31
+_SETTINGS = {
+    "no ignore_merges": ("ignore_merges", False, "a word that is a token is still put together by merges"),
+    "ignore_merges": ("ignore_merges", True, "a word that is a token is taken whole, where the merges should decide"),
+    "unknown drop": ("unknown", "drop", "a character that has no token is dropped"),
+    "unknown fuse": ("unknown", "fuse", "one unknown token stands for a whole run of characters that have no token"),
+}
+_BPE = (
+    "no ignore_merges",
+    "ignore_merges",
+    "ties from the right",
+    "merges by id",
+    "merges from the left",
+    "longest match",
+)
+_UNKNOWN = ("no byte fallback", "unknown each", "unknown fuse", "unknown drop")
+WAYS_OF_FAMILY = {
+    "gpt2": (*_BPE, "last merge lost", "first merge lost"),
+    "llama": (*_BPE, *_UNKNOWN, "scores as Unigram"),
+    "bert": ("unknown rest", "unknown character", "limit in bytes"),
+    "t5": (*_UNKNOWN[:2], "ties from the right", "longest match", "scores as BPE", "control pieces match"),
+}
+
+
+@dataclass(frozen=True)
+class ModelChange(Deviation):
+    kind = "model"
+
+    way: str
+    """One in `WAYS_OF_FAMILY`, or `word limit`."""
+    limit: int = 0
+
+    def edit(self, design: Design) -> Design:
+        model = design.model
+        if self.way == "word limit":
+            model = replace(model, word_limit=self.limit)
+        elif self.way in _SETTINGS:
+            setting, value, _ = _SETTINGS[self.way]
+            model = replace(model, **{setting: value})  # type: ignore[arg-type]
+        else:
+            unknown = "each" if self.way == "unknown each" else model.unknown
+            model = replace(model, ways=model.ways | {self.way}, unknown=unknown)
+        return replace(design, model=model)
+
+    def sentence(self) -> str:
+        if self.way != "word limit":
+            return _SETTINGS[self.way][2] if self.way in _SETTINGS else WAYS[self.way]
+        if self.limit == NO_LIMIT:
+            return "a very long word is cut into tokens, where the model's tokenizer makes it the unknown token"
+        return f"the longest word that is cut into tokens has {self.limit:,} characters, which is not the model's limit"

@@ -1,0 +1,80 @@
+"""A twin's normalizer: the built-in steps, and some that only other tokenizers have."""
+
+import re
+from collections.abc import Callable
+from functools import cache, lru_cache
+
+from tokparity.builtin import charclass
+from tokparity.builtin.charclass import Ranges
+from tokparity.builtin.charsmap import Charsmap
+from tokparity.builtin.memo import Memo
+from tokparity.builtin.normalizer import Normalize, build_normalizer
+from tokparity.builtin.unicode_forms import compose, decompose
+from tokparity.vocab.steps import Step, Steps
+
+MAPPINGS: dict[str, Callable[[str], str]] = {
+    "nothing": lambda char: "",
+    "space": lambda char: " ",
+    "isolated": lambda char: f" {char} ",
+    "lowercase": lambda char: str(charclass.tables()["lowercase"].get(char, char)),
+    "first of NFD": lambda char: decompose(char)[0],
+    "NFC": compose,
+    "NFD": decompose,
+    "NFKC": lambda char: compose(char, compatible=True),
+    "U+FFFD": lambda char: "\ufffd",
+    "U+FFFD twice": lambda char: "\ufffd\ufffd",
+    "question mark": lambda char: "?",
+    "Latin-1": lambda char: char.encode().decode("latin-1"),
+    "16 bits": lambda char: chr(ord(char) & 0xFFFF).encode(errors="replace").decode(),
+}
+"""What a character can become."""
+END = "the end"
+"""One more thing that it can: the text stops there."""
+
+
+def _mapped(ranges: Ranges, to: str) -> Normalize:
+    if to == END:
+        ending = re.compile(charclass.to_re(ranges))
+        return lambda text: ending.split(text, maxsplit=1)[0]
+    mapping = MAPPINGS[to]
+    table = Memo[int, str](lambda point: mapping(chr(point)) if charclass.contains(ranges, chr(point)) else chr(point))
+    return lambda text: text.translate(table)
+
+
+@cache
+def _charsmap(blob: bytes) -> Charsmap:
+    return Charsmap(blob)
+
+
+@lru_cache(maxsize=512)
+def _step(step: Step, charsmap: bytes) -> Normalize:
+    if step[0] == "map":
+        return _mapped(*step[1:])
+    if step == ("first_of_nfd",):
+        return _mapped(charclass.complement(()), "first of NFD")
+    if step == ("charsmap_longest",):
+        return _charsmap(charsmap).by_longest_match
+    return _charsmap(charsmap) if step == ("charsmap",) else build_normalizer((step,))
+
+
+def is_builtin(step: Step) -> bool:
+    return step[0] not in ("map", "first_of_nfd", "charsmap_longest")
+
+
+def _skipping(function: Normalize, ranges: Ranges) -> Normalize:
+    runs = re.compile(f"({charclass.to_re(ranges)}+)")
+    return lambda text: "".join(run if at % 2 else function(run) for at, run in enumerate(runs.split(text)))
+
+
+def normalizer_of(steps: Steps, skipped: tuple[tuple[str, Ranges], ...], charsmap: bytes) -> Normalize:
+    functions = []
+    for step in steps:
+        ranges = charclass.union(ranges for name, ranges in skipped if name == step[0])
+        functions.append(_skipping(_step(step, charsmap), ranges) if ranges else _step(step, charsmap))
+
+    def normalize(text: str) -> str:
+        for function in functions:
+            text = function(text)
+        return text
+
+    return normalize

@@ -1,0 +1,35 @@
+"""Tokenizers put together at random: each converts and is at parity, or is refused by the name of a component."""
+
+import re
+
+import pytest
+
+import tokparity
+from pipelines import random_pipeline
+from support import ROOT
+
+REFUSALS = (ROOT / "docs/converting.md").read_text("utf-8").partition("## What is refused")[2].partition("\n## ")[0]
+COMPONENTS = set(re.findall(r"`(\w+)`", REFUSALS))
+
+
+def converts(folder):
+    try:
+        tokparity.convert_model(folder, folder / "out.gguf")
+    except tokparity.TokparityError as error:
+        assert COMPONENTS & set(re.findall(r"\w+", str(error).partition(": ")[2])), error
+        return False
+    return True
+
+
+@pytest.mark.parametrize(
+    "seed", [seed if seed in (1, 4, 29) else pytest.param(seed, marks=pytest.mark.sweep) for seed in range(200)]
+)
+def test_a_pipeline_is_at_parity_or_refused_by_name(tmp_path, seed):
+    if converts(random_pipeline(tmp_path, seed)):
+        (run,) = tokparity.check(tmp_path, gguf=tmp_path / "out.gguf").runs
+        assert (run.status, run.error, run.differences) == ("pass", None, [])
+
+
+@pytest.mark.parametrize("count", [30, pytest.param(200, marks=pytest.mark.sweep)])
+def test_nine_in_ten_convert(tmp_path, count):
+    assert sum(converts(random_pipeline(tmp_path / str(seed), seed)) for seed in range(count)) >= 0.9 * count
