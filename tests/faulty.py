@@ -113,3 +113,27 @@ class Chatters(Right):
 
 def Refuses(gguf):
     raise ValueError("not today")
+
+
+def RefusesAddedBos(gguf):
+    runtime = Right(gguf)
+    return Refuses(gguf) if runtime.tokenizer.encode("") else runtime
+
+
+def DropsTabsWithBos(gguf):
+    return (DropsTabs if Right(gguf).tokenizer.encode("") else Right)(gguf)
+
+
+class DropsTabsWhenBare(Right):
+    def encode(self, texts, options):
+        return super().encode(texts if options.add_special else [text.replace("\t", "") for text in texts], options)
+
+
+class AlwaysParses(Right):
+    @property
+    def fixed(self):
+        return {"parse_special": True}
+
+
+CutsLongTexts = spoiling(lambda text: text[:300_000])
+CutsLongTextsAndDropsTabs = spoiling(lambda text: text[:300_000].replace("\t", ""))

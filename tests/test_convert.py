@@ -4,6 +4,7 @@ import pytest
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers
 from tokenizers import pre_tokenizers as pre
 
+import cases
 import recipes
 import tokparity
 from support import ROOT
@@ -86,10 +87,11 @@ def test_it_pads_up_to_the_configs_size_and_never_cuts(tmp_path, extra, last):
         (split_by(LLAMA3.replace("{1,3}", "")), "qwen2"),
         (split_by(*(step[1] for step in PRE_NAMES["deepseek-v3"].split)), "deepseek-v3"),
         (split_by(PRE_NAMES["llama4"].split[0][1]), "gpt-4o"),
-        (setting(pre_tokenizer=pre.Sequence([pre.Digits(True), pre.ByteLevel(False)])), "starcoder"),
+        (setting(pre_tokenizer=pre.Sequence([pre.Digits(True), pre.ByteLevel(False)])), "smollm"),
+        (split_by(PRE_NAMES["llama4"].split[0][1], ignore_merges=True), "gpt-4o"),
     ],
 )
-def test_pre_is_the_oldest_name_that_behaves_alike(tmp_path, edit, name):
+def test_pre_is_the_usual_name_that_behaves_alike(tmp_path, edit, name):
     vocab, warnings = converted(recipes.byte_level(tmp_path, edit))
     assert (vocab.get(keys.PRE), vocab.extension_keys, warnings) == (name, [], [])
 
@@ -223,3 +225,31 @@ def test_the_manual_lists_every_pre_name_and_extension_key():
     manual = "".join((ROOT / "docs" / page).read_text("utf-8") for page in ("converting.md", "formats.md"))
     names = [*PRE_NAMES, *(key.removeprefix(keys.EXTENSION) for key in keys.TYPES if key.startswith(keys.EXTENSION))]
     assert [name for name in names if f"`{name}`" not in manual] == []
+
+
+@pytest.mark.parametrize(
+    ("case", "text", "ids"),
+    [(cases.control_token_as_a_word, "[SEP]", [2, 3, 3]), (cases.metaspace_first_after_strip, " a", [2])],
+)
+def test_rare_pipelines_convert(tmp_path, case, text, ids):
+    model, gguf = case(tmp_path)
+    assert tokparity.load_tokenizer(gguf).encode(text, parse_special=False) == ids
+    assert_parity(model)
+
+
+def test_ignore_merges_finds_a_control_token_that_the_model_has_as_a_word(tmp_path):
+    model, gguf = cases.with_file(tmp_path, cases.bytes_and(["END"], ignore_merges=True), {})
+    assert tokparity.load_tokenizer(gguf).encode("END", parse_special=False) == [0]
+    assert_parity(model)
+
+
+def test_generation_still_stops_at_eos_where_another_token_is_appended(tmp_path):
+    cases.appended_token_is_not_eos(tmp_path)
+    vocab = Vocab.read(tmp_path / "ours.gguf")
+    assert [vocab.get(key) for key in (keys.SPECIAL_IDS["eos"], keys.OTHER_STOPS[0])] == [0, 1]
+
+
+@pytest.mark.parametrize(("merge", "name"), [(("Ġ", "Ġ"), "qwen2"), (("s", "a"), "ufakzeka")])
+def test_an_older_name_is_taken_only_if_this_vocabulary_cannot_tell_it_from_the_exact_one(tmp_path, merge, name):
+    cases.with_file(tmp_path, cases.bytes_and(["<end>"], [merge, ("1", "2")], "ufakzeka"), {})
+    assert Vocab.read(tmp_path / "ours.gguf").get(keys.PRE) == name

@@ -268,3 +268,24 @@ def test_an_unfinished_run_cannot_be_accepted(cli, gate, tmp_path):
     assert gate("Right", "--suite", "none").code == 2
     assert cli("accept", tmp_path / "r.json", "--known", tmp_path / "known.toml").code == 2
     assert not (tmp_path / "known.toml").exists()
+
+
+def test_what_only_a_newer_suite_shows_warns_until_the_next_accept(gate, tmp_path):
+    released = (ROOT / "fixtures/formats/known-1.toml").read_text().replace("small", "gpt2")
+    (tmp_path / "known.toml").write_text(released)
+    done = gate("CutsLongTextsAndDropsTabs")
+    assert (done.code, done.errors, "WARN this tokparity is newer than the known differences" in done.out) == (
+        0,
+        [],
+        True,
+    )
+    assert gate("DropsTabsAndZ", *FEW, "--text", "z").code == 1
+    gate("DropsTabs", *FEW, accept=True)
+    assert gate("CutsLongTextsAndDropsTabs").code == 1
+
+
+def test_so_does_a_flag_setting_that_is_newer(gate, tmp_path):
+    (tmp_path / "known.toml").write_text("version = 1")
+    assert gate("DropsTabsWhenBare", *FEW).code == 0
+    gate("Right", *FEW, accept=True)
+    assert gate("DropsTabsWhenBare", *FEW).code == 1

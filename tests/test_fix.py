@@ -4,9 +4,10 @@ import os
 import pytest
 from tokenizers import AddedToken, Regex, pre_tokenizers
 
+import cases
 import recipes
 import tokparity
-from support import at, edited, with_tensor
+from support import ROOT, at, edited, with_tensor
 from tokparity.vocab import TokenType, Vocab, keys
 from tokparity.vocab.fields import Field, Kind
 from tokparity.vocab.header import read_header
@@ -59,7 +60,8 @@ def test_it_adds_no_extension_key_and_no_pre_that_merely_comes_close(cli, tmp_pa
 def test_it_keeps_the_number_of_tokens(cli, small, good, tmp_path):
     shorter = {key: lambda items: items[:-1] for key in (keys.TOKENS, keys.TOKEN_TYPE)}
     bad = edited(good("gpt2"), tmp_path / "m.gguf", shorter)
-    assert cli("fix", bad, "--model", small / "gpt2", "-o", tmp_path / "out.gguf").code == 1
+    done = cli("fix", bad, "--model", small / "gpt2", "-o", tmp_path / "out.gguf")
+    assert (done.code, "tokparity fix" in done.out) == (1, False)
     assert len(Vocab.read(tmp_path / "out.gguf").tokens) == 703
 
 
@@ -78,3 +80,54 @@ def test_a_full_disk_or_ctrl_c_leaves_no_file(cli, small, good, tmp_path, monkey
     monkeypatch.setattr(os, "fsync", fail)
     assert cli("fix", good("bert"), "--model", small / "bert", "-o", tmp_path / "out.gguf").code == code
     assert list(tmp_path.iterdir()) == []
+
+
+def test_o200k_gets_a_name_that_old_builds_load_and_the_equal_ones_are_listed(cli, tmp_path):
+    model, gguf = cases.o200k_pre_default(tmp_path)
+    done = cli("check", model, "--gguf", gguf, "--suite", "none", "--text", "it's")
+    assert "tokenizer.ggml.pre is 'default' and should be 'gpt-4o'" in done.out
+    assert "These names give the same ids as 'gpt-4o': llama4, " in done.out
+    assert cli("fix", gguf, "--model", model, "-o", tmp_path / "out.gguf").code == 0
+    assert tokparity.load_tokenizer(tmp_path / "out.gguf").encode("it's") == [73, 258]
+
+
+def test_a_name_that_only_new_builds_load_is_written_by_convert_with_a_warning_and_not_by_fix(cli, tmp_path):
+    tokenizer = cases.bytes_and(["<end>"], [("'", "s"), ("t", "'s")], "gpt-4o", ignore_merges=True, more=["zzz"])
+    model, gguf = cases.with_file(tmp_path, tokenizer, {keys.PRE: "default"}, eos_token="<end>")
+    assert "llama.cpp 9222 refuses a file with pre = granite" in cli("convert", model, "-o", tmp_path / "v.gguf").out
+    done = cli("fix", gguf, "--model", model, "-o", tmp_path / "out.gguf")
+    assert (done.code, Vocab.read(tmp_path / "out.gguf").get(keys.PRE)) == (1, "default")
+    assert ("refuses to load" in done.out, "tokparity fix" in done.out) == (True, False)
+
+
+def test_keys_that_work_only_together_change_together_or_not_at_all(cli, tmp_path):
+    model, gguf = cases.appended_token_is_not_eos(tmp_path)
+    arguments, output = ("fix", gguf, "--model", model, "-o", tmp_path / "out.gguf"), tmp_path / "out.gguf"
+    assert "alone it would add the wrong token" in cli(*arguments).out
+    assert Vocab.read(output).hash == Vocab.read(gguf).hash
+    assert cli(*arguments, "--key", "add_eos_token").code == 2
+    assert f"--key {EOS}" in cli("check", model, "--gguf", gguf, "--checks", "metadata").out
+    assert cli(*arguments, "--key", "eos_token_id").code == 0
+    assert (tokparity.load_tokenizer(output).encode(""), Vocab.read(output).get(keys.OTHER_STOPS[0])) == ([0], 1)
+
+
+def test_a_new_name_does_not_bring_its_own_default_for_bos(cli, tmp_path):
+    tokenizer = cases.bytes_and(["<end>", "<go>"], [("'", "S")], "llama-bpe", ignore_merges=True, more=["zzz"])
+    model, gguf = cases.with_file(tmp_path, tokenizer, {keys.PRE: "gpt-2", keys.ADD_BOS: None}, bos_token="<go>")
+    assert cli("fix", gguf, "--model", model, "-o", tmp_path / "out.gguf").code == 0
+    assert [Vocab.read(tmp_path / "out.gguf").get(key) for key in (keys.PRE, keys.ADD_BOS)] == ["llama-bpe", False]
+
+
+@pytest.mark.parametrize(
+    ("runtime", "said"),
+    [("RefusesAddedBos", "would not load the copy"), ("DropsTabsWithBos", "would encode '\\t' wrongly")],
+)
+def test_a_repair_that_harms_the_named_runtime_is_neither_offered_nor_written(
+    cli, small, good, tmp_path, monkeypatch, runtime, said
+):
+    monkeypatch.chdir(ROOT / "tests")
+    bad, impl = edited(good("gpt2"), tmp_path / "m.gguf", {keys.ADD_BOS: False}), ("--impl", f"python:faulty:{runtime}")
+    checked = cli("check", small / "gpt2", "--gguf", bad, *impl, "--checks", "metadata").out
+    assert (said in checked, "tokparity fix" in checked) == (True, False)
+    done = cli("fix", bad, "--model", small / "gpt2", "-o", tmp_path / "out.gguf", *impl)
+    assert (done.code, said in done.out, Vocab.read(tmp_path / "out.gguf").get(keys.ADD_BOS)) == (1, True, False)

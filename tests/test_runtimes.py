@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -218,3 +219,47 @@ def test_the_report_is_the_same_for_any_number_of_jobs(check, tmp_path):
         reports.append(json.loads((tmp_path / "r.json").read_text()))
     assert reports[0] == reports[1]
     assert reports[0]["runs"][0]["checks"]["encode"]["differences"] > 1000
+
+
+def test_the_last_line_says_what_was_not_checked(check):
+    done = check("AlwaysParses", "a")
+    assert (done.code, done.out.splitlines()[-1]) == (
+        0,
+        "Not checked in python:faulty:AlwaysParses: encode parse_special=False.",
+    )
+
+
+def test_explain_shows_no_answer_that_the_runtime_never_gave(cli, small, monkeypatch):
+    monkeypatch.chdir(ROOT / "tests")
+    done = cli("explain", small / "gpt2", "<|end|>", "--no-parse-special", "--impl", "python:faulty:AlwaysParses")
+    assert (done.code, done.out, "cannot encode with parse_special=False" in done.err) == (2, "", True)
+
+
+def test_the_users_texts_run_under_every_flag_setting(check, tmp_path):
+    assert [line.split(" expected")[0] for line in check("DropsTabsWhenBare", "\t").errors] == [
+        "ERROR  encode text='\\t' add_special=False",
+        "ERROR  encode text='\\t' add_special=False parse_special=False",
+    ]
+    (tmp_path / "c.txt").write_text("".join(f"{n}\tb\n" for n in range(9000)))
+    counts = []
+    for seed in (1, 1, 2):
+        done = check("DropsTabsWhenBare", more=("--corpus", tmp_path / "c.txt", "--seed", seed, "--checks", "encode"))
+        counts.append((done.code, only_run(tmp_path / "r.json")["checks"]["encode"]["differences"], done.errors))
+    assert (counts[0] == counts[1] != counts[2], counts[0][:2]) == (True, (1, 460))
+
+
+def test_a_closed_terminal_leaves_no_command_and_no_folder(small, tmp_path):
+    (tmp_path / "tmp").mkdir()
+    command = [sys.executable, "-m", "tokparity", "check", small / "gpt2", "--impl", "command:echo $$ > pid; sleep 600"]
+    with subprocess.Popen(
+        command,
+        cwd=tmp_path,
+        env={**os.environ, "TMPDIR": str(tmp_path / "tmp")},
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
+    ) as run:
+        while not ((tmp_path / "pid").exists() and (tmp_path / "pid").read_text()):
+            assert run.poll() is None
+            time.sleep(0.05)
+        run.send_signal(signal.SIGHUP)
+    assert (run.returncode, psutil.pid_exists(int((tmp_path / "pid").read_text()))) == (129, False)
+    assert list((tmp_path / "tmp").iterdir()) == []

@@ -64,10 +64,16 @@ def test_faults_of_neither_file_nor_runtime(model, tmp_path, name, text, expecte
         assert [finding.blame for finding in run.findings] == [blame]
 
 
-def test_the_default_suite_finds_berts_few_causes_by_itself_and_they_are_known(model):
-    known = ROOT / f"fixtures/known/{NEWEST}.toml"
-    (run,) = tokparity.check(model("bert-base-uncased"), impl=NEWEST, known=known, seed=5).runs
-    assert (run.status, len(run.findings) <= 20) == ("pass", True)
+@pytest.mark.parametrize("known", [f"known/{NEWEST}.toml", f"formats/known-1-{NEWEST}.toml"])
+@pytest.mark.parametrize("name", ["smollm2", "t5"])
+def test_the_baselines_of_this_release_and_of_the_first_hold_on_another_seed(model, known, name):
+    (run,) = tokparity.check(model(name), impl=NEWEST, known=ROOT / "fixtures" / known, seed=5).runs
+    assert (run.status, bool(run.findings)) == ("pass", True)
+
+
+def test_the_default_suite_finds_berts_few_causes_by_itself(model):
+    (run,) = tokparity.check(model("bert-base-uncased"), impl=NEWEST, checks="encode", seed=5).runs
+    assert (run.status, len(run.findings) <= 20) == ("fail", True)
     examples = {(f.signature.get("action"), f.signature.get("class")): f.text for f in run.findings}
     kinds = [("drops", "mark"), ("decomposes", None), ("drops", "control"), ("long", None)]
     assert [examples[kind] for kind in kinds] == ["\u0300", "\u09cb", "a\x0ba", "a" * 101]

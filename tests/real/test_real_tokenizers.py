@@ -12,7 +12,7 @@ from tokparity.vocab import Vocab, keys
 @pytest.mark.parametrize(
     ("name", "pre", "extensions"),
     [
-        ("smollm2", "starcoder", []),
+        ("smollm2", "smollm", []),
         ("whisper-tiny", "gpt-2", [keys.X_TEMPLATE]),
         ("flan-t5-small", "default", []),
         ("all-mpnet-base-v2", "default", [keys.X_LSTRIP, keys.X_NORMALIZED]),
