@@ -4,6 +4,7 @@ from hypothesis import settings
 import tokparity
 from support import Outcome
 from tokparity.cli import main
+from tokparity.corpus import documents
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -34,3 +35,10 @@ def good(small):
         return target
 
     return path
+
+
+@pytest.fixture
+def short_documents(monkeypatch):
+    """For tests of what follows a difference. The suite's longest documents would take most of their time."""
+    monkeypatch.setattr(documents, "LARGEST", 2**12)
+    monkeypatch.setattr(documents, "_SIZES", (2**10,))

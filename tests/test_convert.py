@@ -251,5 +251,5 @@ def test_generation_still_stops_at_eos_where_another_token_is_appended(tmp_path)
 
 @pytest.mark.parametrize(("merge", "name"), [(("Ġ", "Ġ"), "qwen2"), (("s", "a"), "ufakzeka")])
 def test_an_older_name_is_taken_only_if_this_vocabulary_cannot_tell_it_from_the_exact_one(tmp_path, merge, name):
-    cases.with_file(tmp_path, cases.bytes_and(["<end>"], [merge, ("1", "2")], "ufakzeka"), {})
+    cases.with_file(tmp_path, cases.bytes_and(["<end>"], [merge, ("1", "2"), ("a", "B")], "ufakzeka"), {})
     assert Vocab.read(tmp_path / "ours.gguf").get(keys.PRE) == name

@@ -16,6 +16,8 @@ from tokparity.notation import show
 from tokparity.results import Difference
 from tokparity.vocab import keys
 
+pytestmark = pytest.mark.usefixtures("short_documents")
+
 
 @pytest.fixture(autouse=True)
 def beside_faulty(monkeypatch):

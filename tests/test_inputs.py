@@ -177,7 +177,8 @@ def test_standard_input_serves_every_model(small, tmp_path):
 
 
 def sources(suite, seed):
-    return {source.name: source for source in suite_sources(suite, seed, Material(lambda: ["a", "b"], ["<s>"], []))}
+    material = Material(lambda: ["a", "b"], ["<s>"], ["<s>"], [], [], [], str, None, "")
+    return {source.name: source for source in suite_sources(suite, seed, material)}
 
 
 def test_a_seed_changes_only_the_sources_that_say_so():

@@ -95,10 +95,11 @@ def fix(
             word if before != "--gguf" else str(output)
             for before, word in zip(["", *one.command], one.command, strict=False)
         ]
+    caveats = trial.caveats.get(repair.vocab.hash, {}).values()
     return Fixed(
         [wrong_key(key, theirs, repair.vocab, repaired=True) for key in differing_keys(repair.vocab, theirs)],
         [f"{key}: {reason}" for key, reason in repair.left.items()],
-        wholeness_warnings(gguf),
+        [*wholeness_warnings(gguf), *(f"with the repaired keys, {harm}" for harm in caveats)],
         gguf.header.get("split.count") not in (None, 0, 1),
         report,
     )

@@ -14,6 +14,8 @@ from tokparity.impls.spec import resolve
 from tokparity.results import EncodeOptions
 from tokparity.vocab import Vocab, keys
 
+pytestmark = pytest.mark.usefixtures("short_documents")
+
 BUILD = f"llama.cpp@{PROVEN_BUILD}"
 
 
@@ -46,14 +48,22 @@ def test_our_conversion_of_a_case_loads(build, tmp_path, case):
     ("case", "flags", "text", "before", "after"),
     [
         (cases.o200k_pre_default, (), "it's", "[73, 84, 7, 83]", "[73, 258]"),
-        (cases.bert_flags_off, (), "good day", "[5, 6]", "[2, 5, 6, 3]"),
+        (cases.bert_flags_off, ("--impl", BUILD), "good day", "[5, 6]", "[2, 5, 6, 3]"),
         (cases.live_token_in_a_gap, (), "<tool_call>", "[258]", "[28, 84, 79, 79, 76, 63, 67, 65, 76, 76, 30]"),
     ],
 )
 def test_a_repair_gives_llama_tokenize_the_right_ids(cli, build, tmp_path, case, flags, text, before, after):
     model, gguf = case(tmp_path)
-    assert cli("fix", gguf, "--model", model, "-o", tmp_path / "out.gguf", "--impl", BUILD, *flags).code == 0
+    assert cli("fix", gguf, "--model", model, "-o", tmp_path / "out.gguf", *flags).code == 0
     assert [llama_tokenize(build, path, text) for path in (gguf, tmp_path / "out.gguf")] == [before, after]
+
+
+@pytest.mark.sweep
+def test_a_crash_on_a_long_run_is_told_and_does_not_stop_a_repair(cli, tmp_path):
+    model, gguf = cases.o200k_pre_default(tmp_path)
+    done = cli("fix", gguf, "--model", model, "-o", tmp_path / "out.gguf", "--impl", BUILD)
+    assert (done.code, Vocab.read(tmp_path / "out.gguf").get(keys.PRE)) == (0, "gpt-4o")
+    assert f"WARN with the repaired keys, {BUILD} would crash or hang on 'm'*200000" in done.out
 
 
 def test_llama_cpp_adds_bos_where_the_flag_is_absent(tmp_path):
@@ -74,6 +84,7 @@ def test_a_name_that_is_equal_in_effect_is_neither_blamed_nor_replaced(cli, mode
     assert Vocab.read(tmp_path / "out.gguf").get(keys.PRE) == "starcoder"
 
 
+@pytest.mark.sweep
 def test_gemmas_runs_of_spaces_as_the_converter_spells_them_are_no_fault(model, tmp_path):
     tokparity.convert_model(model("gemma3"), tmp_path / "ours.gguf")
     vocab = Vocab.read(tmp_path / "ours.gguf")

@@ -16,6 +16,7 @@ from support import ROOT, at, edited, tiny_llama
 from tokparity.hub import find_model
 from tokparity.vocab import keys
 
+pytestmark = pytest.mark.usefixtures("short_documents")
 NEWEST = "llama.cpp@9222"
 
 

@@ -16,6 +16,7 @@ from tokparity.reference.disagreement import reading_example
 from tokparity.reference.reading import Reading
 from tokparity.results import EncodeOptions
 from tokparity.vocab import SPECIAL_TYPES, TokenType, Vocab, keys
+from tokparity.vocab.data import roles_out_of_range
 from tokparity.vocab.pieces import SPACE
 
 # The converter knows these by their spelling. The first are special, and typed so that a chat parser sees them.
@@ -169,6 +170,8 @@ def why_allowed(facts: Facts, vocab: Vocab, role: str) -> str | None:
         return None
     is_special = stated in facts.added and facts.added[stated].special
     if role not in facts.special_ids:
+        if stated == facts.special_ids.get("unk") and role in roles_out_of_range(vocab.family, len(vocab.tokens)):
+            return "which stands in for a default that is out of range"
         sources = [ids[stated] for ids in (named, *facts.named_ids.values()) if stated in ids]
         # Generation ends at EOS, so where the model's files name any, no other will do.
         open_role = is_special and not (role == "eos" and named)

@@ -8,6 +8,7 @@ from tokparity.builtin.memo import Memo
 from tokparity.builtin.pre_names import ADD_BOS_UNLESS_TOLD, CLEAN_SPACES, PRE_NAMES, TOO_NEW, USUAL
 from tokparity.convert.behaviour import Front, behave_alike, classes_of, differences, words_of
 from tokparity.convert.components import split_steps
+from tokparity.convert.tokens import added_words
 from tokparity.corpus.edge_cases import EDGE_CASES
 from tokparity.reference import Facts
 from tokparity.reference.merge_order import merge_alone, pair_ranks
@@ -70,7 +71,8 @@ class Names:
     def unreachable(self) -> str | None:
         """A piece that is not what the merges make of its characters. Without one, `ignore_merges` changes nothing."""
         ranks, facts = pair_ranks(self._facts.merges), self._facts
-        pieces = (piece for i, piece in enumerate(facts.pieces) if piece and i not in facts.added)
+        never_words = facts.added.keys() - {i for i in added_words(facts) if facts.added[i].special}
+        pieces = (piece for i, piece in enumerate(facts.pieces) if piece and i not in never_words)
         return next((piece for piece in pieces if len(merge_alone(piece, ranks)[0]) > 1), None)
 
     def _fits(self, name: str) -> bool:

@@ -9,7 +9,7 @@ from tokparity.convert.components import normalizer_steps, split_steps
 from tokparity.errors import UnsupportedError
 from tokparity.reference import Facts
 from tokparity.vocab import TEXT, TokenType, keys
-from tokparity.vocab.data import DEFAULT_CLS
+from tokparity.vocab.data import DEFAULT_CLS, roles_out_of_range
 from tokparity.vocab.pieces import from_byte_chars, padding, restore_wordpiece, store_wordpiece
 from tokparity.vocab.walk import MAX_STRINGS
 
@@ -38,6 +38,8 @@ def special_keys(facts: Facts, family: str) -> dict[str, Any]:
     ids, flags = dict(facts.special_ids), dict[str, Any]()
     if family == "bert":
         plain = len(facts.prefix) == len(facts.suffix) == 1
+        if "unk" in ids:
+            ids = dict.fromkeys(roles_out_of_range(family, len(facts.pieces)), ids["unk"]) | ids
         # llama.cpp reads CLS from the BOS key and defaults it to 101, so any other id must be stated there.
         if "bos" in ids or ids.get("cls", DEFAULT_CLS) != DEFAULT_CLS:
             ids["bos"] = ids.get("cls", ids.get("bos", DEFAULT_CLS))
@@ -73,17 +75,22 @@ def added_token_keys(facts: Facts) -> dict[str, Any]:
     return values
 
 
-def _matched_as_words(facts: Facts) -> list[int]:
-    """WordPiece and `ignore_merges` look a word up whole, and find an added token if the split leaves it in one."""
-    if facts.model["type"] != "WordPiece" and not facts.model.get("ignore_merges"):
-        return []
+def added_words(facts: Facts) -> list[int]:
+    """The added tokens whose spelling the split may leave in one word."""
     split = build_split(split_steps(facts))
 
     def stays_whole(piece: str) -> bool:
         text = from_byte_chars(piece).decode(errors="replace") if facts.byte_level else piece
         return any(piece in split(before + text, 0) for before in ("", "a", "1", ".", "\n"))
 
-    found = [i for i, token in facts.added.items() if token.in_model and stays_whole(token.content)]
+    return [i for i, token in facts.added.items() if stays_whole(token.content)]
+
+
+def _matched_as_words(facts: Facts) -> list[int]:
+    """WordPiece and `ignore_merges` look a word up whole, and find an added token if the split leaves it in one."""
+    if facts.model["type"] != "WordPiece" and not facts.model.get("ignore_merges"):
+        return []
+    found = [i for i in added_words(facts) if facts.added[i].in_model]
     for token_id in found:
         content, stored = facts.added[token_id].content, facts.pieces[token_id] or ""
         if content != stored and content in stored:

@@ -17,6 +17,7 @@ from tokparity.results import Ids
 SUITES = ("quick", "full", "none")
 SUITE_REVISION = 2
 """Known-difference files hold counts over each revision's inputs. So add a source under a new one, and edit none."""
+LONG_RUNS = "long runs"
 LONG_RUN, SHORTENED_RUN = 200_000, 5000
 
 _SPACES = (" ", " ", " ", "  ", "\n", "\t", "\r\n", "\xa0", "")
@@ -90,7 +91,7 @@ def suite_sources(suite: str, seed: int, material: Material) -> list[Source]:
         seeded("random characters", lambda rng: _mixtures(rng, code_points.landmarks() + "ab '1" * 1000, 1500 * scale)),
         seeded("random words", lambda rng: _sentences(rng, material.words(), 2000 * scale)),
         seeded("random added tokens", lambda rng: _among_words(rng, material.added, 200 * scale), all_options=True),
-        Source("long runs", lambda: _long_runs(run_characters(suite), material.slow_runs)),
+        Source(LONG_RUNS, lambda: _long_runs(run_characters(suite), material.slow_runs)),
         Source("derived texts", lambda: dict.fromkeys(_derived(material)), since=2),
         Source("ways of matching", lambda: added_token_texts(material.flagged, True), all_options=True, since=2),
         Source("crowded texts", lambda: crowded_texts(material.added), all_options=True, since=2),

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from tokparity.corpus.generators import LONG_RUNS
 from tokparity.diagnose import Probe
 from tokparity.diagnose.probe import ids_of
 from tokparity.notation import show
 from tokparity.reference import Reference
 from tokparity.results import Difference
-from tokparity.run.bench import Bench
+from tokparity.run.bench import STANDARD, Bench
 from tokparity.run.compare import compare_shard
 from tokparity.run.shards import Shard, given_shards
 from tokparity.vocab import Vocab
@@ -26,6 +27,8 @@ class Harm(NamedTuple):
         if self.example is None:
             return f"{self.spec} would not load the copy"
         given = self.example.text if self.example.text is not None else ids_of(self.example)
+        if self.example.check in ("crash", "timeout"):
+            return f"{self.spec} would crash or hang on {show(given, _SHOWN)}, which it gets right now"
         verb = "decode" if self.example.text is None else "encode"
         return f"{self.spec} would {verb} {show(given, _SHOWN)} wrongly, which it gets right now"
 
@@ -42,6 +45,8 @@ class Trial:
     ) -> None:
         self._reference, self._theirs, self._bench = reference, theirs, bench
         self._specs, self._shards, self._progress = specs, shards, progress
+        self.caveats: dict[str, dict[str | None, Harm]] = {}
+        """By the hash of a repaired vocabulary: the long runs on which a runtime dies only with it."""
 
     def harm(self, repaired: Vocab, only: Harm | None = None) -> Harm | None:
         """The first that the repair does. With `only`, just that one is looked for."""
@@ -61,6 +66,11 @@ class Trial:
                 outcome = compare_shard(shard, self._reference, after, repaired, checks)
                 wrong = [d for found in outcome.differences.values() for d in found if d.check != "piece"]
                 spoiled = [d for d, earlier in zip(wrong, probe.again(wrong), strict=True) if earlier is None]
+                if shard.source == LONG_RUNS and spec != STANDARD:
+                    # Dying on 200,000 equal letters under the right split is no reason to keep prose wrong.
+                    fatal = [d for d in spoiled if d.check in ("crash", "timeout")]
+                    self.caveats.setdefault(repaired.hash, {}).update((d.text, Harm(spec, d)) for d in fatal)
+                    spoiled = [d for d in spoiled if d not in fatal]
                 if spoiled:
                     return Harm(spec, min(spoiled, key=lambda d: len(d.text or d.ids or "")))
         return None

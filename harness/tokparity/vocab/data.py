@@ -31,6 +31,11 @@ _DEFAULT_IDS = {
 }
 
 
+def roles_out_of_range(family: str | None, size: int) -> list[str]:
+    """Those whose default id so small a vocabulary lacks. llama.cpp loads it only if it states another id."""
+    return [role for role, default in _DEFAULT_IDS.get(family or "", {}).items() if default >= size]
+
+
 class TokenType(IntEnum):
     NORMAL = 1
     UNKNOWN = 2
