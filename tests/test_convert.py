@@ -251,5 +251,13 @@ def test_generation_still_stops_at_eos_where_another_token_is_appended(tmp_path)
 
 @pytest.mark.parametrize(("merge", "name"), [(("Ġ", "Ġ"), "qwen2"), (("s", "a"), "ufakzeka")])
 def test_an_older_name_is_taken_only_if_this_vocabulary_cannot_tell_it_from_the_exact_one(tmp_path, merge, name):
-    cases.with_file(tmp_path, cases.bytes_and(["<end>"], [merge, ("1", "2"), ("a", "B")], "ufakzeka"), {})
+    cases.with_file(tmp_path, cases.bytes_and(["<end>"], [merge, ("1", "2"), ("a", "B"), (".", "a")], "ufakzeka"), {})
     assert Vocab.read(tmp_path / "ours.gguf").get(keys.PRE) == name
+
+
+def test_a_wordpiece_decoder_on_another_model_does_not_ask_for_clean_spaces(tmp_path):
+    tokenizer = Tokenizer(models.Unigram([("<unk>", 0.0), ("a", -1.0), (" ", -1.0), (".", -1.0)], 0))
+    tokenizer.decoder = decoders.WordPiece(cleanup=True)
+    tokenizer.add_special_tokens(["<unk>"])
+    model, gguf = cases.with_file(tmp_path, tokenizer, {}, unk_token="<unk>")
+    assert tokparity.check(model, gguf=gguf, suite="none", texts="a .").exit_code == 0

@@ -134,7 +134,8 @@ def _switches(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
         return
     normalizers = facts.parts("normalizer")
     kinds = [part["type"] for part in normalizers]
-    by_piece = any(part.get("cleanup") for part in facts.parts("decoder"))
+    # Only in BERT's family does the key stand for the decoder's own cleaning too.
+    by_piece = vocab.family == "bert" and any(part.get("cleanup") for part in facts.parts("decoder"))
     wanted = {keys.CLEAN_SPACES: facts.clean_spaces or by_piece}
     if set(kinds) <= {"NFC", "BertNormalizer"}:
         wanted[keys.NFC] = "NFC" in kinds
