@@ -75,6 +75,7 @@ def test_the_baselines_of_this_release_and_of_the_first_hold_on_another_seed(mod
 def test_the_default_suite_finds_berts_few_causes_by_itself(model):
     (run,) = tokparity.check(model("bert-base-uncased"), impl=NEWEST, checks="encode", seed=5).runs
     assert (run.status, len(run.findings) <= 20) == ("fail", True)
+    assert "unknown" not in {finding.blame for finding in run.findings}
     examples = {(f.signature.get("action"), f.signature.get("class")): f.text for f in run.findings}
     kinds = [("drops", "mark"), ("decomposes", None), ("drops", "control"), ("long", None)]
     assert [examples[kind] for kind in kinds] == ["\u0300", "\u09cb", "a\x0ba", "a" * 101]

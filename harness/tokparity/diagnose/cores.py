@@ -94,8 +94,12 @@ class CoreFinder:
                     found.append(window)
                     self._found[whole] = found
                     return found
-                found.append((yield from self._plainer(window, edges)))
+                core = yield from self._plainer(window, edges)
+                found.append(core)
                 text = text.replace(window.text or text, "")
+                if len(text) > LONG_TEXT and (size := len(core.text or "")) > _SHORT:
+                    # A long word holds such a core many times over, and would use up the rounds.
+                    text = re.sub(rf"\S{{{size // 2}}}(?=\S)", r"\g<0> ", text)
             text = _trim(text, edges)
             rest = (yield [text])[0] if text else None
             if rest is None:
