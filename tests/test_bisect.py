@@ -14,8 +14,6 @@ BUILD = "test ! -e broken && cp source.py built.py"
 CONVERTER = """import os, sys
 sys.path.insert(0, {tests!r})
 from support import edited
-
-pytestmark = pytest.mark.usefixtures("short_documents")
 edited({good!r}, os.environ["TOKPARITY_GGUF"], {values!r})
 assert os.path.exists(os.environ["TOKPARITY_MODEL"] + "/tokenizer.json")
 """
