@@ -1,3 +1,7 @@
+import dataclasses
+import itertools
+import os
+
 import pytest
 from hypothesis import settings
 
@@ -5,9 +9,15 @@ import tokparity
 from support import Outcome
 from tokparity.cli import main
 from tokparity.corpus import documents
+from tokparity.corpus.generators import LONG_RUNS, suite_sources
+from tokparity.run import advice, shards
+from tokparity.workers import collect_garbage_rarely
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# As the command does. The tests already run a process to a core.
+os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+collect_garbage_rarely()
 
 
 @pytest.fixture
@@ -42,3 +52,18 @@ def short_documents(monkeypatch):
     """For tests of what follows a difference. The suite's longest documents would take most of their time."""
     monkeypatch.setattr(documents, "LARGEST", 2**12)
     monkeypatch.setattr(documents, "_SIZES", (2**10,))
+
+
+@pytest.fixture
+def few_texts(monkeypatch):
+    """For tests of wrong keys, which any few texts show. What this part of the suite catches, the whole does too."""
+
+    def sources(*arguments):
+        for source in suite_sources(*arguments):
+            if source.name in ("edge cases", "vocabulary words", "derived texts"):
+                yield source
+            elif source.name not in ("documents", "crowded texts", "long chats", "nearly equal texts", LONG_RUNS):
+                yield dataclasses.replace(source, texts=lambda texts=source.texts: itertools.islice(texts(), 100))
+
+    for module in (shards, advice):
+        monkeypatch.setattr(module, "suite_sources", sources)

@@ -16,8 +16,6 @@ from tokparity.notation import show
 from tokparity.results import Difference
 from tokparity.vocab import keys
 
-pytestmark = pytest.mark.usefixtures("short_documents")
-
 
 @pytest.fixture(autouse=True)
 def beside_faulty(monkeypatch):
@@ -49,12 +47,14 @@ def test_one_bug_gives_one_reproducer_from_any_text(small):
     assert [f.text for f in first] == ["\t"]
 
 
+@pytest.mark.usefixtures("short_documents")
 def test_when_every_text_fails_there_are_few_causes_and_all_are_counted(small):
     (run,) = tokparity.check(small / "gpt2", impl="python:faulty:Reverses", checks="encode").runs
     assert len(run.findings) <= 20
     assert sum(f.count for f in run.findings) >= run.checks["encode"].differences >= run.checked["texts"]
 
 
+@pytest.mark.usefixtures("short_documents")
 def test_a_wrong_file_in_a_wrong_runtime_gives_two_findings(small, good, tmp_path):
     bad = edited(good("bert"), tmp_path / "f", {keys.STRIP_ACCENTS: False})
     assert [(f.blame, f.key) for f in findings(small / "bert", "DropsE", gguf=bad, texts="é")] == [
@@ -165,6 +165,7 @@ def gate(cli, small, tmp_path):
 FEW = ("--suite", "none", "--text", "a\tb é")
 
 
+@pytest.mark.usefixtures("short_documents")
 def test_known_differences_pass_on_any_seed_and_corpus(gate, tmp_path):
     assert gate("DropsTabs", accept=True).code == 1
     assert [gate("DropsTabs", "--seed", 7).code, gate("DropsTabs", *FEW).code] == [0, 0]
@@ -179,6 +180,7 @@ def test_an_entry_excuses_no_other_bug(gate):
     assert (other.code, other.errors) == (1, ["ERROR  encode text='z' expected=[700, 89] result=[700]"])
 
 
+@pytest.mark.usefixtures("short_documents")
 def test_a_known_cause_that_spreads_is_new(gate):
     gate("DropsE", accept=True)
     done = gate("DropsEAndU")
@@ -213,12 +215,14 @@ def test_counts_are_kept_for_the_last_eight_corpora(gate, tmp_path):
     )
 
 
+@pytest.mark.usefixtures("short_documents")
 def test_one_known_crash_excuses_no_other(gate):
     texts = ("--suite", "none", "--text", "m" * 200, "--text", "7" * 50)
     gate("CrashesOnM", *texts, accept=True)
     assert [gate(fault, *texts).code for fault in ("CrashesOnM", "CrashesOnMAnd7")] == [0, 1]
 
 
+@pytest.mark.usefixtures("short_documents")
 def test_one_known_wrong_value_of_a_key_excuses_no_other_and_a_clean_sibling_can_be_accepted(gate, good, tmp_path):
     def with_pre(name, pre, accept=False):
         file = edited(good("gpt2"), tmp_path / name, {keys.PRE: pre})

@@ -11,7 +11,7 @@ import tokparity
 from support import at, edited, reference
 from tokparity.vocab import TokenType, Vocab, keys
 
-pytestmark = pytest.mark.usefixtures("short_documents")
+pytestmark = pytest.mark.usefixtures("few_texts")
 IDS = keys.SPECIAL_IDS
 TEXTS = ("", "a b", "<pic> <end>", "a<|tool_call>b<|fim|>")
 

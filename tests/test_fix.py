@@ -12,7 +12,7 @@ from tokparity.vocab import TokenType, Vocab, keys
 from tokparity.vocab.fields import Field, Kind
 from tokparity.vocab.header import read_header
 
-pytestmark = pytest.mark.usefixtures("short_documents")
+pytestmark = pytest.mark.usefixtures("few_texts")
 EOS = keys.SPECIAL_IDS["eos"]
 
 

@@ -8,6 +8,7 @@ import tokparity
 from support import at, edited, swapped
 from tokparity.vocab import TokenType, Vocab, keys
 
+pytestmark = pytest.mark.usefixtures("few_texts")
 IDS = keys.SPECIAL_IDS
 
 

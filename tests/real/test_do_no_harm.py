@@ -14,8 +14,6 @@ from tokparity.impls.spec import resolve
 from tokparity.results import EncodeOptions
 from tokparity.vocab import Vocab, keys
 
-pytestmark = pytest.mark.usefixtures("short_documents")
-
 BUILD = f"llama.cpp@{PROVEN_BUILD}"
 
 
@@ -52,6 +50,7 @@ def test_our_conversion_of_a_case_loads(build, tmp_path, case):
         (cases.live_token_in_a_gap, (), "<tool_call>", "[258]", "[28, 84, 79, 79, 76, 63, 67, 65, 76, 76, 30]"),
     ],
 )
+@pytest.mark.usefixtures("few_texts")
 def test_a_repair_gives_llama_tokenize_the_right_ids(cli, build, tmp_path, case, flags, text, before, after):
     model, gguf = case(tmp_path)
     assert cli("fix", gguf, "--model", model, "-o", tmp_path / "out.gguf", *flags).code == 0
@@ -74,6 +73,7 @@ def test_llama_cpp_adds_bos_where_the_flag_is_absent(tmp_path):
     )
 
 
+@pytest.mark.usefixtures("few_texts")
 def test_a_name_that_is_equal_in_effect_is_neither_blamed_nor_replaced(cli, model, data, tmp_path):
     other = edited(data / "upstream-conversions/ggml-vocab-smollm2.gguf", tmp_path / "f", {keys.PRE: "starcoder"})
     (run,) = tokparity.check(

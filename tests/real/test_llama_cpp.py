@@ -177,7 +177,7 @@ def test_llama_server(cli, small, good, server, tmp_path, monkeypatch, number, h
     assert (done.code, "cannot encode with parse_special=False" not in done.out) == (0, honours_parse_special)
 
 
-@pytest.mark.usefixtures("short_documents")
+@pytest.mark.sweep
 def test_llama3_under_a_wrong_pre_is_diagnosed_and_fixed(cli, model, server, tmp_path):
     tokparity.convert_model(model("llama3"), tmp_path / "v.gguf", pre="smaug-bpe")
     gguf, fixed = tiny_llama(tmp_path / "v.gguf", tmp_path / "m.gguf"), tmp_path / "fixed.gguf"

@@ -42,6 +42,7 @@ def test_the_reference_is_corrected(model, name, text, flags, ids):
     assert Reference(find_model(model(name))).encode([text], flags) == [ids]
 
 
+@pytest.mark.usefixtures("few_texts")
 def test_upstreams_t5_lost_its_added_tokens_and_fix_restores_them(cli, model, data, tmp_path):
     path = data / "upstream-conversions/ggml-vocab-t5.gguf"
     done = cli("check", model("t5"), "--gguf", path, "--checks", "ids", "--impl", "llama.cpp@9222")
@@ -54,6 +55,7 @@ def test_upstreams_t5_lost_its_added_tokens_and_fix_restores_them(cli, model, da
     assert "1 of 1 at zero differences" in cli("fix", path, "--model", model("t5"), "-o", tmp_path / "t5.gguf").out
 
 
+@pytest.mark.usefixtures("few_texts")
 def test_fix_leaves_a_pre_alone_that_equals_ours(cli, model, data, tmp_path):
     path = data / "upstream-conversions/ggml-vocab-smollm2.gguf"
     assert cli("fix", path, "--model", model("smollm2"), "-o", tmp_path / "out.gguf").code == 0

@@ -74,6 +74,7 @@ def test_the_wheel_beside_transformers_4_57_on_python_3_11(shell, small, tmp_pat
     assert GPT2 in (tmp_path / "r.html").read_text("utf-8")
 
 
+@pytest.mark.sweep
 def test_pip_and_a_git_url_on_python_3_12(shell, tmp_path):
     source = copy_of_checkout(tmp_path / "source")
     shell(python("3.12"), "-m", "venv", tmp_path / "env")
@@ -83,6 +84,7 @@ def test_pip_and_a_git_url_on_python_3_12(shell, tmp_path):
     assert "1 of 1 at zero differences." in shell(tmp_path / "env/bin/tokparity", "check", GPT2)
 
 
+@pytest.mark.sweep
 def test_uvx_and_a_git_url_on_python_3_13(shell, tmp_path):
     url = f"git+{copy_of_checkout(tmp_path / 'source').as_uri()}"
     uvx = (UV.with_name("uvx"), "--python", python("3.13"), "--from", url)
