@@ -15,7 +15,7 @@ from tokparity.reference import Facts
 from tokparity.results import CHECKS, Report
 from tokparity.run import InnerObserver, Observer, Options, Shelf, run
 from tokparity.run.advice import keys_of, trial_specs
-from tokparity.run.bench import Bench
+from tokparity.run.bench import STANDARD, Bench
 from tokparity.run.material import material_of
 from tokparity.run.repair import Planner, Repair, our_keys, why_another_model
 from tokparity.run.shards import plan_shards
@@ -56,7 +56,7 @@ def fix(
     asked = [_full_key(name, plain.conversion().vocab, theirs) for name in asked]
     # A key that is asked for takes the model's side, even where the file's was no fault.
     subject = plain.read_as(graft(theirs, our_keys(plain, theirs), asked))
-    specs = list(dict.fromkeys([*trial_specs(None), *filter(None, [spec])]))
+    specs = list(dict.fromkeys([STANDARD, spec or STANDARD]))
     options = replace(options, impls=specs, fail_on=("file",), advise=False)
     material = material_of(subject.reference, theirs, options.suite)
     shards = partial(plan_shards, subject.reference, theirs, material, options, CHECKS)

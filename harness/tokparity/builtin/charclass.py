@@ -74,12 +74,17 @@ def contains(ranges: Ranges, char: str) -> bool:
     return index > 0 and ord(char) <= ranges[index - 1][1]
 
 
-def representatives(classes: Sequence[Ranges]) -> list[str]:
-    """The first character of each group that `classes` do not tell apart."""
+def membership(classes: Sequence[Ranges], char: str) -> tuple[bool, ...]:
+    """Equal for the characters that `classes` do not tell apart."""
+    return tuple(contains(ranges, char) for ranges in classes)
+
+
+def representatives(classes: Sequence[Ranges], preferred: str = "") -> list[str]:
+    """One character of each group that `classes` do not tell apart: its first in `preferred`, or else its first."""
     edges = sorted({0} | {edge for ranges in classes for low, high in ranges for edge in (low, high + 1)})
     found: dict[tuple[bool, ...], str] = {}
-    for char in (chr(edge) for edge in edges if edge <= LAST and not 0xD800 <= edge < 0xE000):
-        found.setdefault(tuple(contains(ranges, char) for ranges in classes), char)
+    for char in (*preferred, *(chr(edge) for edge in edges if edge <= LAST and not 0xD800 <= edge < 0xE000)):
+        found.setdefault(membership(classes, char), char)
     return list(found.values())
 
 

@@ -111,7 +111,7 @@ class Names:
     def _parts_only_between_pieces(self, front: Front) -> bool:
         """The trial texts hold one character for each class, so a merge that joins any two of the classes counts."""
         classes = classes_of(self.ours, front)
-        kind = Memo[str, tuple[bool, ...]](lambda char: tuple(charclass.contains(ranges, char) for ranges in classes))
+        kind = Memo[str, tuple[bool, ...]](lambda char: charclass.membership(classes, char))
         # A byte beyond ASCII may be part of any such character.
         beyond = {kind[chr(edge)] for ranges in classes for low, high in ranges for edge in (low, high) if edge > 0x7F}
         beyond.add(kind["\U00050000"])

@@ -1,5 +1,6 @@
 """The keys that list tokens: pieces and types, special ids, added tokens and chat templates."""
 
+import re
 from collections import Counter
 from typing import Any
 
@@ -77,11 +78,16 @@ def added_token_keys(facts: Facts) -> dict[str, Any]:
 
 def added_words(facts: Facts) -> list[int]:
     """The added tokens whose spelling the split may leave in one word."""
-    split = build_split(split_steps(facts))
+    steps = split_steps(facts)
+    split = build_split(steps)
+    # Where the split counts characters, a word starts only after just so many.
+    counts = {int(count) for step in steps for count in re.findall(r"(?<=[{,])\d{1,4}(?=[,}])", str(step[1:2]))}
+    lengths = {1, *counts, *(count - 1 for count in counts)}
+    openings = dict.fromkeys(["", *(char * length for length in sorted(lengths) for char in "a1.\n")])
 
     def stays_whole(piece: str) -> bool:
         text = from_byte_chars(piece).decode(errors="replace") if facts.byte_level else piece
-        return any(piece in split(before + text, 0) for before in ("", "a", "1", ".", "\n"))
+        return any(piece in split(before + text, 0) for before in openings)
 
     return [i for i, token in facts.added.items() if stays_whole(token.content)]
 

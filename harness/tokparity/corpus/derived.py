@@ -36,7 +36,8 @@ def split_texts(patterns: Sequence[str], words: Sequence[str]) -> Iterator[str]:
     classes = sorted({ranges for pattern in compiled for ranges in pattern.classes if not _is_one_letter(ranges)})
     short = [word for word in words if 1 < len(word) <= _SHORT_PIECE and "\ufffd" not in word]
     pieces = _joining_pieces(classes, short)
-    neighbours = _neighbours(classes, pieces)
+    # A character of each class, and one that the vocabulary joins to others where there is one.
+    neighbours = charclass.representatives(classes, "".join(pieces))[:_MAX_CLASSES]
     counts = {int(count) for source in patterns for count in re.findall(r"(?<=[{,])\d{1,4}(?=[,}])", source)}
     lengths = sorted({length for count in counts if count < _MAX_COUNT for length in range(count - 1, count + 3)} | {2})
     for piece in pieces:
@@ -58,7 +59,7 @@ def _joining_pieces(classes: Sequence[Ranges], words: Sequence[str]) -> list[str
     kinds: dict[tuple[bool, ...], str] = {}
 
     def kind_of(point: int) -> str:
-        return kinds.setdefault(tuple(charclass.contains(ranges, chr(point)) for ranges in classes), chr(point))
+        return kinds.setdefault(charclass.membership(classes, chr(point)), chr(point))
 
     table, by_shape = Memo(kind_of), dict[str, list[str]]()
     for word in words:
@@ -69,14 +70,6 @@ def _joining_pieces(classes: Sequence[Ranges], words: Sequence[str]) -> list[str
             found = joining.setdefault(pair, [])
             found += by_shape[shape][: _PIECES_OF_A_KIND - len(found)]
     return list(dict.fromkeys(itertools.chain.from_iterable(joining.values())))
-
-
-def _neighbours(classes: Sequence[Ranges], pieces: Sequence[str]) -> list[str]:
-    """A character of each class, and one that the vocabulary joins to others where there is one."""
-    found: dict[tuple[bool, ...], str] = {}
-    for char in itertools.chain("".join(pieces), charclass.representatives(classes)):
-        found.setdefault(tuple(charclass.contains(ranges, char) for ranges in classes), char)
-    return list(found.values())[:_MAX_CLASSES]
 
 
 def _starting_with(ordered: Sequence[str], start: str) -> list[str]:

@@ -66,10 +66,10 @@ class Entry:
         ):
             return "a far shorter input than its known example is now enough"
         for kind in finding.extent:
-            if (accepted := self.accepted_count(suite, kind)) and (now := extent(accepted[0]).get(kind, 0)) > accepted[
-                1
-            ]:
-                return f"it has spread: {now:,} of the suite's fixed inputs differ, where {accepted[1]:,} were accepted"
+            if accepted := self.accepted_count(suite, kind):
+                revision, count = accepted
+                if (now := extent(revision).get(kind, 0)) > count:
+                    return f"it has spread: {now:,} of the suite's fixed inputs differ, where {count:,} were accepted"
         if (before := self.accepted_in_corpus(corpus)) is not None and finding.corpus_extent > before:
             return f"it has spread: {finding.corpus_extent:,} differences in your texts, where {before:,} were accepted"
         return None

@@ -46,11 +46,6 @@ def properties() -> dict[str, dict[str, Ranges]]:
     return {name: {value: charclass.parse_spans(spans) for value, spans in data[name].items()} for name in data}
 
 
-def listed(ranges: Ranges) -> str:
-    """The term for just these."""
-    return "only=" + " ".join(f"{low:04X}" if low == high else f"{low:04X}-{high:04X}" for low, high in ranges)
-
-
 @cache
 def _ranges_of(term: str) -> Ranges:
     name, _, value = term.partition("=")
