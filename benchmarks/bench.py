@@ -21,16 +21,16 @@ import psutil
 import requests
 
 import tokparity
-from tokparity.cache import atomic_path, cache_dir
-from tokparity.hub import find_model
+from tokparity.files.cache import atomic_path, cache_dir
 from tokparity.impls.conda import install_build
 from tokparity.impls.find_libllama import find_libllama
 from tokparity.impls.libllama import LibLlama
+from tokparity.impls.workers import collect_garbage_rarely
+from tokparity.plan.shards import batches
 from tokparity.render.terminal import table
-from tokparity.results import EncodeOptions
-from tokparity.run.shards import batches
+from tokparity.report.results import EncodeOptions
+from tokparity.sources.hub import find_model
 from tokparity.vocab import Vocab
-from tokparity.workers import collect_garbage_rarely
 
 PEERS = cache_dir() / "bench"
 GPT2 = "openai-community/gpt2"

@@ -10,8 +10,9 @@ from support import Outcome
 from tokparity.cli import main
 from tokparity.corpus import documents
 from tokparity.corpus.generators import LONG_RUNS, suite_sources
-from tokparity.run import advice, shards
-from tokparity.workers import collect_garbage_rarely
+from tokparity.impls.workers import collect_garbage_rarely
+from tokparity.plan import shards
+from tokparity.repair import advice
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import gguf
 import numpy
 
-from tokparity.hub import find_model
 from tokparity.reference import Reference
+from tokparity.sources.hub import find_model
 from tokparity.vocab import Vocab
 from tokparity.vocab.header import read_header
 from tokparity.vocab.write import pack_field, pack_start, write_copy

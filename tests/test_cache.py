@@ -11,7 +11,7 @@ import recipes
 import tokparity
 from support import ROOT, edited, reference
 from tokparity.reference.answers import _software
-from tokparity.results import EncodeOptions
+from tokparity.report.results import EncodeOptions
 from tokparity.vocab import keys
 
 

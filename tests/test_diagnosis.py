@@ -12,8 +12,8 @@ import recipes
 import tokparity
 from support import ROOT, edited, only_run
 from tokparity.diagnose.edits import edits, text_edits
-from tokparity.notation import show
-from tokparity.results import Difference
+from tokparity.report.notation import show
+from tokparity.report.results import Difference
 from tokparity.vocab import keys
 
 

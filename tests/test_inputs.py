@@ -14,9 +14,9 @@ from tokparity import Report, TokparityError
 from tokparity.corpus import code_points
 from tokparity.corpus.files import read_corpus
 from tokparity.corpus.generators import Material, suite_sources
-from tokparity.golden import read_golden
 from tokparity.known import read_known
-from tokparity.run.models import select_models
+from tokparity.sources.models import select_models
+from tokparity.tasks.golden import read_golden
 
 TEXTS = [" é\t", "a\x0cb\u2028c\rd\0", "  ", "\ufeff🙂"]
 CLEAN = "".join(text + "\n" for text in TEXTS)

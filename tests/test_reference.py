@@ -8,7 +8,7 @@ import recipes
 from support import ROOT, reference
 from tokparity.corpus.added import added_token_texts
 from tokparity.corpus.edge_cases import EDGE_CASES
-from tokparity.results import ALL_OPTIONS, EncodeOptions
+from tokparity.report.results import ALL_OPTIONS, EncodeOptions
 
 BARE = EncodeOptions(add_special=False)
 

@@ -12,7 +12,7 @@ import tokparity
 from support import ROOT
 from tokparity import Report
 from tokparity.known import read_known, write_known
-from tokparity.notation import shell_command
+from tokparity.report.notation import shell_command
 
 NASTY = "</script><img src=x onerror=alert(1)>`|```]]>\x1b[31m\0\u202eשלום"
 

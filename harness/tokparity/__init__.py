@@ -10,11 +10,11 @@ if TYPE_CHECKING:
     from tokparity.api import check, convert_model, load_tokenizer
     from tokparity.builtin import Tokenizer
     from tokparity.errors import TokparityError
-    from tokparity.results import Report
+    from tokparity.report.results import Report
 
 __all__ = ["Report", "Tokenizer", "TokparityError", "check", "convert_model", "load_tokenizer"]
 
-_HOMES = {"Report": "results", "Tokenizer": "builtin", "TokparityError": "errors"}
+_HOMES = {"Report": "report.results", "Tokenizer": "builtin", "TokparityError": "errors"}
 
 
 def __getattr__(name: str) -> Any:

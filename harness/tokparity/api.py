@@ -6,9 +6,9 @@ from pathlib import Path
 
 from tokparity.builtin import Tokenizer
 from tokparity.convert import convert
-from tokparity.results import BLAMES, CHECKS, Report
-from tokparity.run import Options, Shelf, run
-from tokparity.run.sources import open_gguf
+from tokparity.report.results import BLAMES, CHECKS, Report
+from tokparity.run import LastModel, Options, run
+from tokparity.sources.ggufs import open_gguf
 
 PathLike = str | os.PathLike[str]
 
@@ -58,7 +58,7 @@ def convert_model(
     model: PathLike, output: PathLike, *, pre: str | None = None, trust_remote_code: bool = False
 ) -> list[str]:
     """As `tokparity convert`. Returns the warnings."""
-    subject = Shelf().only(Options(models=_strings(model), trust_remote_code=trust_remote_code))
+    subject = LastModel().only(Options(models=_strings(model), trust_remote_code=trust_remote_code))
     conversion = convert(subject.reference, pre)
     conversion.write(Path(output))
     return subject.warnings_on(conversion)

@@ -11,7 +11,7 @@ from tokparity.builtin.pre_names import ADD_BOS_UNLESS_TOLD, CLEAN_SPACES, PRE_N
 from tokparity.errors import RefusedError
 from tokparity.impls.client import Client
 from tokparity.impls.spec import resolve
-from tokparity.results import EncodeOptions
+from tokparity.report.results import EncodeOptions
 from tokparity.vocab import Vocab, keys
 
 BUILD = f"llama.cpp@{PROVEN_BUILD}"

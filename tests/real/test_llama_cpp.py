@@ -13,7 +13,7 @@ import requests
 import recipes
 import tokparity
 from support import ROOT, at, edited, tiny_llama
-from tokparity.hub import find_model
+from tokparity.sources.hub import find_model
 from tokparity.vocab import keys
 
 NEWEST = "llama.cpp@9222"

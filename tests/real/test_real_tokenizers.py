@@ -3,9 +3,9 @@ import pytest
 import tokparity
 from support import ROOT
 from tokparity.corpus.edge_cases import EDGE_CASES
-from tokparity.hub import find_model
 from tokparity.reference import Reference
-from tokparity.results import EncodeOptions
+from tokparity.report.results import EncodeOptions
+from tokparity.sources.hub import find_model
 from tokparity.vocab import Vocab, keys
 
 

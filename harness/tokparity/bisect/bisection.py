@@ -10,13 +10,13 @@ from filelock import FileLock, Timeout
 from tokparity.bisect.observations import LOAD, Observations, as_passing, candidates, key_of, outcome
 from tokparity.bisect.search import first_new
 from tokparity.bisect.timelines import Commits, Timeline
-from tokparity.cache import cache_dir, write_text
 from tokparity.corpus.files import corpus_files
 from tokparity.errors import TokparityError, UnavailableError
-from tokparity.results import CHECKS, Change, Difference, Report, merge_reports
-from tokparity.run import Observer, Options, Shelf, run
-from tokparity.run.options import versions
-from tokparity.run.sources import open_gguf
+from tokparity.files.cache import cache_dir, write_text
+from tokparity.plan.options import versions
+from tokparity.report.results import CHECKS, Change, Difference, Report, merge_reports
+from tokparity.run import LastModel, Observer, Options, run
+from tokparity.sources.ggufs import open_gguf
 
 _MAX_FOLLOWED = 40
 
@@ -39,8 +39,8 @@ def bisect(timeline: Timeline, options: Options, observer: Observer) -> Report:
 
 class _Bisection:
     def __init__(self, timeline: Timeline, options: Options, observer: Observer) -> None:
-        self._timeline, self._observer, self._shelf = timeline, observer, Shelf()
-        subject = self._shelf.only(options)
+        self._timeline, self._observer, self._loaded = timeline, observer, LastModel()
+        subject = self._loaded.only(options)
         if not (options.ggufs or timeline.converts):
             options = replace(options, ggufs=(subject.write(options.vocab_dir).label,))
         self._options, self._model = options, subject.reference.files
@@ -130,7 +130,7 @@ class _Bisection:
 
     def _observe(self, options: Options) -> tuple[Observations, Report]:
         observations = Observations(self._observer)
-        report = run(options, observations, self._shelf)
+        report = run(options, observations, self._loaded)
         if len(report.runs) != 1:
             raise TokparityError("a bisect follows one GGUF in one implementation. Pass one of each.")
         if report.runs[0].error:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tokparity.bisect.shell import run_logged
 from tokparity.errors import UnavailableError
-from tokparity.workers import Launch
+from tokparity.impls.workers import Launch
 
 # CMake only warns about the options that a commit does not have.
 _OFF = (

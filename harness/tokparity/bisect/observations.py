@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tokparity.diagnose.order import rank
 from tokparity.diagnose.probe import Cause, Signature
-from tokparity.results import Difference
+from tokparity.report.results import Difference
 from tokparity.run import InnerObserver, Observer
 
 LOAD = Difference(check="load")

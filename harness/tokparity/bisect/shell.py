@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from tokparity.errors import TokparityError, UnavailableError
-from tokparity.workers import Launch, kill_tree, start
+from tokparity.impls.workers import Launch, kill_tree, start
 
 # In a git hook these name the user's repository, and would redirect a checkout there.
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")

@@ -9,11 +9,11 @@ from typing import Protocol
 
 from tokparity.bisect.llama_build import build_libllama, llama_source
 from tokparity.bisect.shell import git, run_logged
-from tokparity.cache import cache_dir
 from tokparity.errors import TokparityError, UnavailableError
+from tokparity.files.cache import cache_dir
 from tokparity.impls.conda import available_builds
+from tokparity.impls.workers import Launch
 from tokparity.run import Options
-from tokparity.workers import Launch
 
 
 class Timeline(Protocol):

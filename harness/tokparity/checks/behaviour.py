@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from tokparity.reference import Decoded, Facts
-from tokparity.results import Difference, EncodeOptions, Failure, Ids, portable
+from tokparity.report.results import Difference, EncodeOptions, Failure, Ids, portable
 from tokparity.vocab import TokenType, Vocab
 from tokparity.vocab.pieces import restore_wordpiece
 

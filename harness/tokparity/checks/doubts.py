@@ -10,11 +10,11 @@ from tokparity.builtin.pre_names import ADD_BOS_UNLESS_TOLD
 from tokparity.builtin.stages import adds_bos, adds_eos, pre_name
 from tokparity.corpus.added import added_token_texts
 from tokparity.corpus.edge_cases import EDGE_CASES
-from tokparity.notation import show
 from tokparity.reference import Facts, Reference
 from tokparity.reference.disagreement import reading_example
 from tokparity.reference.reading import Reading
-from tokparity.results import EncodeOptions
+from tokparity.report.notation import show
+from tokparity.report.results import EncodeOptions
 from tokparity.vocab import SPECIAL_TYPES, TokenType, Vocab, keys
 from tokparity.vocab.data import roles_out_of_range
 from tokparity.vocab.pieces import SPACE

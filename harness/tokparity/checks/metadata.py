@@ -10,7 +10,7 @@ from tokparity.checks.doubts import why_allowed
 from tokparity.errors import RefusedError
 from tokparity.reference import Facts
 from tokparity.reference.merge_order import pieces_in_order
-from tokparity.results import Difference
+from tokparity.report.results import Difference
 from tokparity.vocab import ADDED_TYPES, SPECIAL_TYPES, TokenType, Vocab, keys
 from tokparity.vocab.data import DEFAULT_CLS, to_float32, type_name
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from tokparity.cli.parser import build_parser
 from tokparity.errors import TokparityError, UnavailableError
-from tokparity.notation import printable
+from tokparity.report.notation import printable
 
 GIT_SKIP, GIT_ABORT = 125, 128
 

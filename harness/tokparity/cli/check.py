@@ -9,14 +9,14 @@ from dataclasses import replace
 from tokparity.cli import GIT_ABORT, GIT_SKIP
 from tokparity.cli.console import Display, corpus_paths, limits_of, model_options, print_lines
 from tokparity.errors import TokparityError
-from tokparity.notation import shell_command
+from tokparity.impls.workers import collect_garbage_rarely
+from tokparity.plan.options import default_jobs
 from tokparity.render import require_format, write_report
 from tokparity.render.markdown import bisect_lines
 from tokparity.render.terminal import run_lines, summary_lines
-from tokparity.results import BLAMES, CHECKS, Run
+from tokparity.report.notation import shell_command
+from tokparity.report.results import BLAMES, CHECKS, Run
 from tokparity.run import Options, run
-from tokparity.run.options import default_jobs
-from tokparity.workers import collect_garbage_rarely
 
 
 class _Printing(Display):

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from tokparity.corpus.files import MAX_TEXT, require_text
-from tokparity.notation import printable
-from tokparity.results import Run
+from tokparity.impls.workers import Limits
+from tokparity.report.notation import printable
+from tokparity.report.results import Run
 from tokparity.run import Observer, Options
-from tokparity.workers import Limits
 
 if TYPE_CHECKING:
     from rich.progress import Progress

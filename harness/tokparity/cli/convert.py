@@ -5,16 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from tokparity import convert as converting
-from tokparity import fix as fixing
 from tokparity.cli.console import Display, limits_of, model_options, print_lines
-from tokparity.notation import printable
 from tokparity.render.terminal import run_lines, summary_lines
-from tokparity.run import Shelf
+from tokparity.report.notation import printable
+from tokparity.run import LastModel
+from tokparity.tasks import fix as fixing
 from tokparity.vocab import keys
 
 
 def convert(args: argparse.Namespace) -> int:
-    subject = Shelf().only(model_options(args))
+    subject = LastModel().only(model_options(args))
     conversion = converting.convert(subject.reference, args.pre)
     name = f"ggml-vocab-{subject.model.name}.gguf"
     path = Path(name) if args.output is None else args.output / name if args.output.is_dir() else args.output

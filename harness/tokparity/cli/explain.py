@@ -8,17 +8,17 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from tokparity import explain as explaining
 from tokparity.cli.console import Display, limits_of, model_options, print_lines, standard_input
 from tokparity.errors import TokparityError
-from tokparity.notation import printable, show
+from tokparity.files.textfile import require_unicode
+from tokparity.plan.options import versions
 from tokparity.render.chips import align, visible
 from tokparity.render.lines import error_lines, title
 from tokparity.render.markdown import bug_report
 from tokparity.render.terminal import cause_lines, table
-from tokparity.results import EncodeOptions, shared_start
-from tokparity.run.options import versions
-from tokparity.textfile import require_unicode
+from tokparity.report.notation import printable, show
+from tokparity.report.results import EncodeOptions, shared_start
+from tokparity.tasks import explain as explaining
 
 _MAX_PARTS = 60
 _MAX_PART_LENGTH = 200

@@ -6,10 +6,10 @@ from collections import Counter
 from tokparity.builtin.stages import stages_of, template_of
 from tokparity.cli.console import print_lines
 from tokparity.errors import TokparityError
-from tokparity.notation import printable, show
+from tokparity.plan.subject import extension_warnings
 from tokparity.render.terminal import table
-from tokparity.run.sources import open_gguf
-from tokparity.run.subject import extension_warnings
+from tokparity.report.notation import printable, show
+from tokparity.sources.ggufs import open_gguf
 from tokparity.vocab import TEXT, Vocab, keys
 from tokparity.vocab.data import type_name
 from tokparity.vocab.fields import Field

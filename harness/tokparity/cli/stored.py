@@ -6,11 +6,11 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from tokparity.cache import FOLDERS, cache_dir
+from tokparity.files.cache import FOLDERS, cache_dir
 from tokparity.known import accepted, read_known, write_known
-from tokparity.notation import printable
 from tokparity.render import require_format, write_report
-from tokparity.results import Report, merge_reports
+from tokparity.report.notation import printable
+from tokparity.report.results import Report, merge_reports
 
 
 def accept(args: argparse.Namespace) -> int:

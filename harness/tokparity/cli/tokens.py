@@ -10,20 +10,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tokparity import golden as recorded
 from tokparity.cli.console import Display, corpus_paths, limits_of, model_options, print_lines, standard_input
 from tokparity.corpus.files import read_corpus
 from tokparity.errors import RefusedError, TokparityError
+from tokparity.files.textfile import require_unicode
 from tokparity.impls.client import Client
 from tokparity.impls.spec import resolve
-from tokparity.notation import printable, show
+from tokparity.plan.shards import batches
 from tokparity.render.lines import describe
 from tokparity.render.terminal import table
-from tokparity.results import EncodeOptions, Failure, Ids, portable
-from tokparity.run import Shelf
-from tokparity.run.shards import batches
-from tokparity.run.sources import open_gguf
-from tokparity.textfile import require_unicode
+from tokparity.report.notation import printable, show
+from tokparity.report.results import EncodeOptions, Failure, Ids, portable
+from tokparity.run import LastModel
+from tokparity.sources.ggufs import open_gguf
+from tokparity.tasks import golden as recorded
 from tokparity.vocab import Vocab
 from tokparity.vocab.data import type_name
 from tokparity.vocab.pieces import piece_bytes
@@ -115,7 +115,7 @@ def detokenize(args: argparse.Namespace) -> int:
 def golden(args: argparse.Namespace) -> int:
     path = args.file or Path(f"{args.gguf}.inp")
     if args.models:
-        written = recorded.write_golden(path, Shelf().only(model_options(args)).reference)
+        written = recorded.write_golden(path, LastModel().only(model_options(args)).reference)
         print_lines(f"INFO wrote {str(file)!r}" for file in written)
         return 0
     tests = recorded.read_golden(path)

@@ -12,9 +12,9 @@ from tokparity.convert.stage_keys import with_stages
 from tokparity.corpus.added import added_token_texts
 from tokparity.corpus.edge_cases import EDGE_CASES
 from tokparity.errors import RefusedError, UnsupportedError
-from tokparity.notation import show
 from tokparity.reference import Facts, Reference
-from tokparity.results import as_text
+from tokparity.report.notation import show
+from tokparity.report.results import as_text
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.data import to_float32
 from tokparity.vocab.fields import Field, Kind

@@ -6,8 +6,8 @@ from typing import Any
 from tokparity.builtin.pre_names import PRE_NAMES, PROVEN_BUILD, TOO_NEW
 from tokparity.convert.behaviour import differences, words_of
 from tokparity.convert.equal_names import Names, front_of
-from tokparity.notation import show
 from tokparity.reference import Facts
+from tokparity.report.notation import show
 from tokparity.vocab import keys
 from tokparity.vocab.pieces import from_byte_chars
 from tokparity.vocab.steps import Steps, dump_steps

@@ -8,7 +8,7 @@ from pathlib import Path
 import orjson
 
 from tokparity.errors import TokparityError
-from tokparity.textfile import read_blocks, read_lines, require_unicode
+from tokparity.files.textfile import read_blocks, read_lines, require_unicode
 
 UNITS = ("line", "paragraph", "file")
 MAX_TEXT = 2**24

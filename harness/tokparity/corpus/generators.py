@@ -12,7 +12,7 @@ from tokparity.corpus.added import added_token_texts
 from tokparity.corpus.documents import crowded_texts, documents
 from tokparity.corpus.edge_cases import EDGE_CASES
 from tokparity.corpus.near_equal import near_equal_texts
-from tokparity.results import Ids
+from tokparity.report.results import Ids
 
 SUITES = ("quick", "full", "none")
 SUITE_REVISION = 2

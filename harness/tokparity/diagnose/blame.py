@@ -10,7 +10,7 @@ from tokparity.diagnose.probe import Probe, Symptom, by_input, ids_of
 from tokparity.errors import UnsupportedError
 from tokparity.impls.interface import Side
 from tokparity.reference import Reference
-from tokparity.results import Difference, is_failure, portable
+from tokparity.report.results import Difference, is_failure, portable
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.graft import differing_keys, fitted, graft
 

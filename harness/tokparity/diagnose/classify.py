@@ -10,7 +10,7 @@ from tokparity.diagnose.probe import Cause, Probe, Signature, Symptom, signature
 from tokparity.diagnose.sequences import sequence_symptoms
 from tokparity.diagnose.texts import TextSymptoms
 from tokparity.reference.views import REPAIRED_SPLIT
-from tokparity.results import Difference, EncodeOptions
+from tokparity.report.results import Difference, EncodeOptions
 from tokparity.vocab import keys
 from tokparity.vocab.data import type_name
 

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from tokparity.builtin import charclass
 from tokparity.diagnose.order import char_rank
-from tokparity.results import Difference
+from tokparity.report.results import Difference
 
 Result = TypeVar("Result")
 Search = Generator[list[str], list[Difference | None], Result]

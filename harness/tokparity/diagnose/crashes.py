@@ -11,7 +11,7 @@ from typing import Any
 
 from tokparity.diagnose.encode_features import LONG, char_class
 from tokparity.diagnose.probe import Probe, Symptom, ids_of, signature
-from tokparity.results import Difference
+from tokparity.report.results import Difference
 
 _EXACT = 20
 _MAX_WINDOWS = 12

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from tokparity.diagnose.probe import Edit, ids_of
 from tokparity.reference import Facts
-from tokparity.results import Difference, shared_start
+from tokparity.report.results import Difference, shared_start
 
 _NOT_TEXT = re.compile("[\ufffd\udc80-\udcff]+")
 _MARKER = re.compile(r"(▁)+|[!-/:-@\[-`{-~]{1,2}")

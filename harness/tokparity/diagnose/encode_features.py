@@ -12,7 +12,7 @@ from tokparity.builtin import charclass
 from tokparity.builtin.unicode_forms import compose, decompose
 from tokparity.diagnose.cores import LONG_TEXT
 from tokparity.reference import Reference
-from tokparity.results import Difference
+from tokparity.report.results import Difference
 from tokparity.vocab.pieces import SPACE
 
 LONG = 32

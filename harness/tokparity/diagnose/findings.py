@@ -11,9 +11,9 @@ from tokparity.diagnose.polish import polish
 from tokparity.diagnose.probe import Signature, ids_of
 from tokparity.diagnose.sentences import sentence
 from tokparity.diagnose.tally import KINDS, Group, Tally
-from tokparity.notation import show
 from tokparity.reference.views import REPAIRED_SPLIT
-from tokparity.results import BLAMES, Finding
+from tokparity.report.notation import show
+from tokparity.report.results import BLAMES, Finding
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.data import type_name
 

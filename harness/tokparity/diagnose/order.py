@@ -4,7 +4,7 @@ import string
 from collections.abc import Sequence
 from typing import Any
 
-from tokparity.results import Difference
+from tokparity.report.results import Difference
 
 _PLAINEST = string.ascii_lowercase + string.digits + " " + string.ascii_uppercase + string.punctuation
 _RANKS = {char: rank for rank, char in enumerate(_PLAINEST)}

@@ -8,7 +8,7 @@ from tokparity.corpus.code_points import landmarks
 from tokparity.diagnose.classify import Classifier
 from tokparity.diagnose.order import char_rank, smallest
 from tokparity.diagnose.probe import Signature, ids_of
-from tokparity.results import Difference
+from tokparity.report.results import Difference
 
 _MAX_TRIES = 12_000
 _MAX_TRIES_FOR_A_KEY = 200

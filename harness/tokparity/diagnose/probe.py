@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 from tokparity.checks.behaviour import decode_differences, encode_differences, piece_differences, stored_pieces
 from tokparity.impls.interface import Side
 from tokparity.reference import Reference
-from tokparity.results import Difference, EncodeOptions, Ids
+from tokparity.report.results import Difference, EncodeOptions, Ids
 from tokparity.vocab import Vocab
 
 Answer = TypeVar("Answer")

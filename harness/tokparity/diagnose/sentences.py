@@ -6,9 +6,9 @@ from typing import Any
 from tokparity.diagnose.encode_features import LONG
 from tokparity.diagnose.probe import Probe
 from tokparity.diagnose.tally import Group
-from tokparity.notation import show
 from tokparity.reference.views import REPAIRED_SPLIT
-from tokparity.results import Difference
+from tokparity.report.notation import show
+from tokparity.report.results import Difference
 
 _CLASSES = {
     "mark": "a combining mark",

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from tokparity.diagnose.edits import edits
 from tokparity.diagnose.probe import Edit, Probe, Signature, Symptom, ids_of, signature
-from tokparity.results import Difference
+from tokparity.report.results import Difference
 
 _MAX_HALVINGS = 20
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tokparity.diagnose.order import smallest
 from tokparity.diagnose.probe import Cause, Signature
-from tokparity.results import Difference
+from tokparity.report.results import Difference
 
 KINDS = ("load", "metadata", "piece", "detokenize", "encode", "decode", "crash", "timeout")
 _SIGNATURE = operator.attrgetter("signature")

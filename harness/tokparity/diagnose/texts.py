@@ -7,7 +7,7 @@ from typing import Any
 from tokparity.diagnose.cores import CoreFinder, run_searches
 from tokparity.diagnose.encode_features import EncodeFeatures
 from tokparity.diagnose.probe import Probe, Symptom, Symptoms, signature
-from tokparity.results import Difference, EncodeOptions
+from tokparity.report.results import Difference, EncodeOptions
 
 _BASE_BUDGET = 20_000
 _BUDGET_PER_TEXT = 20

@@ -9,7 +9,7 @@ from typing import Any
 
 from tokparity.builtin import Tokenizer
 from tokparity.errors import UnsupportedError
-from tokparity.results import EncodeOptions, Ids
+from tokparity.report.results import EncodeOptions, Ids
 from tokparity.vocab import Vocab, keys
 
 _KEYS_WITH_PATTERNS = (keys.X_NORMALIZER, keys.X_SPLIT, keys.X_DECODER)

@@ -13,9 +13,9 @@ from tokparity.errors import RefusedError, TokparityError, UnavailableError, Uns
 from tokparity.impls.interface import OPERATIONS, PROTOCOL
 from tokparity.impls.quarantine import Quarantine
 from tokparity.impls.spec import Runtime
-from tokparity.notation import show
-from tokparity.results import EncodeOptions, Failure, Ids, as_text
-from tokparity.workers import Limits, Worker, WorkerDiedError
+from tokparity.impls.workers import Limits, Worker, WorkerDiedError
+from tokparity.report.notation import show
+from tokparity.report.results import EncodeOptions, Failure, Ids, as_text
 
 _LOAD_SECONDS = 120
 _ITEMS_PER_TIMEOUT = 250_000

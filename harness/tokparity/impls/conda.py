@@ -5,8 +5,8 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from tokparity.cache import cache_dir
 from tokparity.errors import UnavailableError
+from tokparity.files.cache import cache_dir
 
 _CHANNEL = "conda-forge"
 _COMPLETE = ".tokparity-complete"

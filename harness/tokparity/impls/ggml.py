@@ -10,7 +10,7 @@ from importlib import metadata
 from pathlib import Path
 
 from tokparity.builtin.added_tokens import AddedToken, AddedTokens
-from tokparity.results import EncodeOptions, Ids
+from tokparity.report.results import EncodeOptions, Ids
 from tokparity.vocab import ADDED_TYPES, SPECIAL_TYPES, TokenType, Vocab
 from tokparity.vocab.pieces import piece_bytes
 

@@ -7,7 +7,7 @@ from importlib import util
 from pathlib import Path
 
 from tokparity.errors import UnavailableError
-from tokparity.results import EncodeOptions, Ids
+from tokparity.report.results import EncodeOptions, Ids
 
 
 class GgufLoader:

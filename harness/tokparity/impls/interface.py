@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from tokparity.results import EncodeOptions, Failure, Ids
+from tokparity.report.results import EncodeOptions, Failure, Ids
 
 PROTOCOL = 1
 OPERATIONS = ("encode", "decode", "piece")

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from tokparity.errors import RefusedError, UnavailableError
-from tokparity.results import EncodeOptions, Ids
+from tokparity.report.results import EncodeOptions, Ids
 
 _LOG_CALLBACK = ctypes.CFUNCTYPE(None, c_int, c_char_p, c_void_p)
 _POINTER = ctypes.sizeof(c_void_p)

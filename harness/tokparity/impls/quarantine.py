@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from tokparity.errors import TokparityError
-from tokparity.results import Failure
+from tokparity.report.results import Failure
 
 _FREE_DEATHS = 4
 _MAX_DEATHS = 200

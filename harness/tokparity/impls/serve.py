@@ -12,8 +12,8 @@ import orjson
 
 from tokparity.errors import TokparityError, UnavailableError, UnsupportedError
 from tokparity.impls.interface import PROTOCOL
-from tokparity.results import EncodeOptions, as_text
-from tokparity.workers import collect_garbage_rarely
+from tokparity.impls.workers import collect_garbage_rarely
+from tokparity.report.results import EncodeOptions, as_text
 
 _METHODS = {"encode": "encode", "decode": "decode", "piece": "pieces", "unknown": "unknown_characters"}
 _KINDS: dict[type, str] = {UnavailableError: "unavailable", UnsupportedError: "unsupported"}

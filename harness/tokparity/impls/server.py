@@ -8,7 +8,7 @@ from typing import Any
 import requests
 
 from tokparity.errors import UnavailableError
-from tokparity.results import EncodeOptions, Ids
+from tokparity.report.results import EncodeOptions, Ids
 from tokparity.vocab import SPECIAL_TYPES, Vocab
 
 

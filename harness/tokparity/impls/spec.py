@@ -8,7 +8,7 @@ from pathlib import Path
 from tokparity.errors import TokparityError
 from tokparity.impls.conda import install_build
 from tokparity.impls.find_libllama import find_libllama
-from tokparity.workers import Launch
+from tokparity.impls.workers import Launch
 
 _FORMS = (
     "builtin, builtin:standard, llama.cpp@BUILD, llama.cpp:PATH, server:URL, "

@@ -15,7 +15,7 @@ from tokparity.known.entries import (
     record_for,
     suite_key,
 )
-from tokparity.results import Finding, Report, Run
+from tokparity.report.results import Finding, Report, Run
 
 _CORPORA_KEPT = 8
 _CHECK_OF_KIND = {"detokenize": "ids", "encode": "encode", "decode": "decode"}

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from tokparity.corpus.generators import SUITE_REVISION
 from tokparity.impls.spec import kind_of
-from tokparity.results import Difference, Finding, Run
+from tokparity.report.results import Difference, Finding, Run
 
 _ANY_SUITE = "ids"
 _FAR_SHORTER = 10

@@ -7,12 +7,12 @@ from typing import Any
 
 import tomli_w
 
-from tokparity.cache import write_text
 from tokparity.errors import TokparityError
+from tokparity.files.cache import write_text
+from tokparity.files.textfile import read_toml, require_number
 from tokparity.impls.spec import kind_of
 from tokparity.known.entries import Entry, Known, Owner, Record
-from tokparity.results import Difference
-from tokparity.textfile import read_toml, require_number
+from tokparity.report.results import Difference
 
 VERSION = 1
 _HEADING = (

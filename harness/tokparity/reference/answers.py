@@ -18,10 +18,10 @@ from typing import Any
 
 import orjson
 
-from tokparity.cache import atomic_path, cache_dir
 from tokparity.errors import TokparityError
-from tokparity.hub import ModelFiles
+from tokparity.files.cache import atomic_path, cache_dir
 from tokparity.reference.snapshot import Snapshot
+from tokparity.sources.hub import ModelFiles
 
 DEFAULT_MEGABYTES = 1000
 _LIBRARIES = ("transformers", "tokenizers", "sentencepiece", "protobuf", "jinja2")
@@ -38,7 +38,7 @@ def _software() -> bytes:
         with suppress(metadata.PackageNotFoundError):
             versions.append(f"{name} {metadata.version(name)}")
     package = Path(__file__).parents[1]
-    sources = sorted([*package.glob("reference/*.py"), *package.glob("vocab/*.py"), package / "notation.py"])
+    sources = sorted([*package.glob("reference/*.py"), *package.glob("vocab/*.py"), package / "report/notation.py"])
     return hashlib.sha256(repr(versions).encode() + b"".join(path.read_bytes() for path in sources)).digest()
 
 

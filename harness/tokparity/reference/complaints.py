@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from logging.handlers import BufferingHandler
 
-from tokparity.hub import ModelFiles
+from tokparity.sources.hub import ModelFiles
 
 _MAX_RECORDS = 1000
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from tokparity.errors import TokparityError, UnsupportedError
-from tokparity.hub import ModelFiles
 from tokparity.reference import open_values
 from tokparity.reference.corrections import garbled_added_tokens
 from tokparity.reference.facts import Added, Facts
 from tokparity.reference.load import import_transformers
+from tokparity.sources.hub import ModelFiles
 from tokparity.vocab import keys
 
 Turns = list[tuple[str, str]]

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 
 from tokparity.errors import UnsupportedError
-from tokparity.notation import show
 from tokparity.reference.reference import Reference
 from tokparity.reference.views import TransformersView
-from tokparity.results import EncodeOptions
+from tokparity.report.notation import show
+from tokparity.report.results import EncodeOptions
 
 _BARE = EncodeOptions(add_special=False)
 

@@ -3,7 +3,7 @@
 import time
 
 from tokparity.reference.reference import Reference
-from tokparity.results import EncodeOptions
+from tokparity.report.results import EncodeOptions
 
 _SHORT, _LONG = 1500, 15_000
 _NOTICEABLE_SECONDS = 0.1

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from tokparity.errors import TokparityError
-from tokparity.hub import ModelFiles
+from tokparity.files.textfile import read_lines, read_text
 from tokparity.reference.complaints import complaints
-from tokparity.textfile import read_lines, read_text
+from tokparity.sources.hub import ModelFiles
 
 _NOT_VOCABULARIES = ("config.json", "_map.json", "added_tokens.json", "chat_template.json", ".jinja")
 

@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-from tokparity.hub import ModelFiles
+from tokparity.files.textfile import read_text
 from tokparity.reference.load import read_json, sentencepiece_model, settings, tokenizer_json
-from tokparity.textfile import read_text
+from tokparity.sources.hub import ModelFiles
 from tokparity.vocab import keys
 
 

@@ -7,8 +7,6 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
 from tokparity.errors import TokparityError
-from tokparity.hub import ModelFiles
-from tokparity.notation import show
 from tokparity.reference.answers import Answers
 from tokparity.reference.corrections import components_only
 from tokparity.reference.facts import Facts
@@ -16,7 +14,9 @@ from tokparity.reference.load import sentencepiece_model, tokenizer_json
 from tokparity.reference.raw_bytes import raw_bytes
 from tokparity.reference.reading import Reading
 from tokparity.reference.views import REPAIRED_SPLIT, SentencePieceView, TokenizersView, TransformersView, View
-from tokparity.results import EncodeOptions, Ids
+from tokparity.report.notation import show
+from tokparity.report.results import EncodeOptions, Ids
+from tokparity.sources.hub import ModelFiles
 
 Input = TypeVar("Input")
 Answer = TypeVar("Answer")

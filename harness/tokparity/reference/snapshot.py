@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tokparity.errors import TokparityError
-from tokparity.hub import ModelFiles
+from tokparity.sources.hub import ModelFiles
 
 
 class _State(NamedTuple):

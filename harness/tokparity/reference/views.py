@@ -9,7 +9,6 @@ from functools import cached_property, partial
 from typing import Any, Protocol
 
 from tokparity.errors import TokparityError, UnsupportedError
-from tokparity.hub import ModelFiles
 from tokparity.reference import corrections
 from tokparity.reference.describe import describe
 from tokparity.reference.facts import Facts
@@ -23,7 +22,8 @@ from tokparity.reference.load import (
 )
 from tokparity.reference.reading import Reading, read_as
 from tokparity.reference.switch import Switch
-from tokparity.results import EncodeOptions, Ids
+from tokparity.report.results import EncodeOptions, Ids
+from tokparity.sources.hub import ModelFiles
 from tokparity.vocab.pieces import to_byte_chars
 
 VIEWS = ("auto", "transformers", "tokenizers", "sentencepiece")

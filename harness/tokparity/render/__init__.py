@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from tokparity.cache import write_text
 from tokparity.errors import TokparityError
+from tokparity.files.cache import write_text
 from tokparity.render.html import to_html
 from tokparity.render.junit import to_junit
 from tokparity.render.markdown import to_markdown
-from tokparity.results import Report
+from tokparity.report.results import Report
 
 _FORMATS: dict[str, Callable[[Report], str]] = {
     ".json": Report.to_json,

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tokparity.results import shared_start
+from tokparity.report.results import shared_start
 
 _CONTEXT = 12
 _MAX_TOKENS = 300

@@ -4,12 +4,12 @@ from importlib import resources
 from pathlib import PurePath
 from typing import Any
 
-from tokparity.notation import code_points, printable, show
 from tokparity.render import lines
 from tokparity.render.chips import align, visible
 from tokparity.render.markdown import bug_report
 from tokparity.render.terminal import caveat, verdict
-from tokparity.results import BLAMES, Report, Run
+from tokparity.report.notation import code_points, printable, show
+from tokparity.report.results import BLAMES, Report, Run
 
 
 def _matrix(runs: list[Run]) -> tuple[list[str], dict[str, dict[str, list[int]]]]:

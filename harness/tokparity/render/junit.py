@@ -2,10 +2,10 @@
 
 from xml.etree import ElementTree
 
-from tokparity.notation import printable
 from tokparity.render.lines import title
 from tokparity.render.outcome import outcome
-from tokparity.results import Report
+from tokparity.report.notation import printable
+from tokparity.report.results import Report
 
 
 def to_junit(report: Report) -> str:

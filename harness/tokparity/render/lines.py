@@ -1,7 +1,7 @@
 """The `INFO`, `WARN` and `ERROR` lines, and the words for a finding that every format shares."""
 
-from tokparity.notation import printable, shell_command, show
-from tokparity.results import Difference, Finding, Run
+from tokparity.report.notation import printable, shell_command, show
+from tokparity.report.results import Difference, Finding, Run
 
 _KINDS = {"piece": "detokenize=False", "detokenize": "detokenize=True"}
 _MAX_ARGUMENT = 200

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from tokparity.notation import code_points, printable, show
 from tokparity.render.lines import advice, describe, reach, reproduce_command, title
 from tokparity.render.terminal import caveat, summary_rows, verdict
-from tokparity.results import Change, Difference, Finding, Report, Run
+from tokparity.report.notation import code_points, printable, show
+from tokparity.report.results import Change, Difference, Finding, Report, Run
 
 _MAX_FINDINGS = 30
 

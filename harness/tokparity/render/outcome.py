@@ -1,8 +1,8 @@
 """One check of one run as a test's outcome, for JUnit and pytest."""
 
-from tokparity.notation import printable
 from tokparity.render.lines import describe, error_lines
-from tokparity.results import CHECKS, Finding, Run
+from tokparity.report.notation import printable
+from tokparity.report.results import CHECKS, Finding, Run
 
 
 def _of_check(findings: list[Finding], check: str) -> list[Finding]:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from rich.cells import cell_len
 
 from tokparity.impls.spec import is_real
-from tokparity.notation import code_points, printable
 from tokparity.render.lines import advice, describe, error_lines, reach, reproduce_command, title
-from tokparity.results import CHECKS, Report, Run
+from tokparity.report.notation import code_points, printable
+from tokparity.report.results import CHECKS, Report, Run
 
 
 def run_lines(run: Run) -> list[str]:

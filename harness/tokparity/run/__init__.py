@@ -1,7 +1,7 @@
 """Turn (model, GGUF, implementation, options) into a `Report`. Every front end comes through here."""
 
-from tokparity.run.options import InnerObserver, Observer, Options
+from tokparity.plan.options import InnerObserver, Observer, Options
+from tokparity.plan.subject import LastModel
 from tokparity.run.runner import run
-from tokparity.run.subject import Shelf
 
-__all__ = ["InnerObserver", "Observer", "Options", "Shelf", "run"]
+__all__ = ["InnerObserver", "LastModel", "Observer", "Options", "run"]

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 from tokparity.checks.behaviour import decode_differences, encode_differences, piece_differences, stored_pieces
 from tokparity.impls.client import Client
+from tokparity.plan.shards import Shard
 from tokparity.reference import Facts, Reference
-from tokparity.results import Difference, EncodeOptions
-from tokparity.run.shards import Shard
+from tokparity.report.results import Difference, EncodeOptions
 from tokparity.vocab import Vocab
 
 

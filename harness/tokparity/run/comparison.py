@@ -18,18 +18,18 @@ from tokparity.errors import RefusedError, TokparityError, UnavailableError
 from tokparity.impls.client import Client
 from tokparity.impls.spec import Runtime
 from tokparity.known import Known, Record, record_for
-from tokparity.notation import show
-from tokparity.results import CheckResult, Difference, Finding, Run
-from tokparity.run.advice import advise
-from tokparity.run.baseline import Baseline
-from tokparity.run.bench import Bench, Refusing
-from tokparity.run.cluster import bundle_of, open_cluster
+from tokparity.known.baseline import Baseline
+from tokparity.observe.cluster import bundle_of, open_cluster
+from tokparity.observe.runtimes import Refusing, Runtimes
+from tokparity.plan.material import material_of
+from tokparity.plan.options import Observer, Options
+from tokparity.plan.shards import Shard, plan_shards
+from tokparity.plan.subject import Subject
+from tokparity.repair.advice import advise
+from tokparity.report.notation import show
+from tokparity.report.results import CheckResult, Difference, Finding, Run
 from tokparity.run.compare import Outcome, compare_shard
-from tokparity.run.material import material_of
-from tokparity.run.options import Observer, Options
-from tokparity.run.shards import Shard, plan_shards
-from tokparity.run.sources import GgufFile
-from tokparity.run.subject import Subject
+from tokparity.sources.ggufs import GgufFile
 from tokparity.vocab import keys
 
 Item = TypeVar("Item")
@@ -65,11 +65,11 @@ class Comparison:
 
     def carry_out(self, runtime: Runtime, scratch: Path, known: Known | None) -> None:
         run, reference = self._run, self._subject.reference
-        with Bench(runtime, self._gguf, scratch, self._options) as bench:
-            client, refusal = self._open(bench)
+        with Runtimes(runtime, self._gguf, scratch, self._options) as runtimes:
+            client, refusal = self._open(runtimes)
             vocab, subject = self._gguf.vocab, self._subject
             settled = partial(subject.settled_keys, vocab)
-            probe = Probe(reference, vocab, client or Refusing(), subject.vocab_if_convertible, bench.other, settled)
+            probe = Probe(reference, vocab, client or Refusing(), subject.vocab_if_convertible, runtimes.other, settled)
             classifier = Classifier(probe, self._options.diagnose)
             if refusal:
                 self._count([refusal], classifier.classify([refusal]))
@@ -80,11 +80,11 @@ class Comparison:
             baseline = Baseline(record, [*checks, *{"metadata"} & run.checks.keys()], self._options.suite)
             try:
                 if client and checks:
-                    self._behaviour(client, classifier, checks, *self._comparer(bench, client, checks))
+                    self._behaviour(client, classifier, checks, *self._comparer(runtimes, client, checks))
                     baseline.replay(classifier, self._tally)
             except TokparityError as error:
                 self._fail(error)
-            self._conclude(classifier, baseline, bench)
+            self._conclude(classifier, baseline, runtimes)
 
     @cached_property
     def _material(self) -> Material:
@@ -98,9 +98,9 @@ class Comparison:
         self._run.error = self._run.error or str(error)
         self._run.unavailable |= isinstance(error, UnavailableError)
 
-    def _open(self, bench: Bench) -> tuple[Client | None, Difference | None]:
+    def _open(self, runtimes: Runtimes) -> tuple[Client | None, Difference | None]:
         try:
-            client = bench.under_test()
+            client = runtimes.under_test()
         except TokparityError as error:
             for check in self._run.checks.keys() - {"metadata"}:
                 self._run.checks[check].reason = "the implementation did not load the file"
@@ -133,7 +133,7 @@ class Comparison:
             self._run.notes.append(f"{self._run.impl} has no call for stored pieces, so detokenize=False read the file")
         return checks
 
-    def _comparer(self, bench: Bench, client: Client, checks: list[str]) -> tuple[Compare, int]:
+    def _comparer(self, runtimes: Runtimes, client: Client, checks: list[str]) -> tuple[Compare, int]:
         """What compares a shard, and how many it can take at once."""
         options, reference = self._options, self._subject.reference
         if options.cluster is None:
@@ -141,7 +141,7 @@ class Comparison:
                 compare_shard, reference=reference, client=client, vocab=self._gguf.vocab, checks=checks
             ), options.jobs
         bundle = bundle_of(reference, client.gguf, self._run.impl, client.greeting.version, options.limits, checks)
-        cluster = bench.enter_context(open_cluster(options.cluster, bundle))
+        cluster = runtimes.enter_context(open_cluster(options.cluster, bundle))
         return cluster.compare, cluster.threads
 
     def _behaviour(
@@ -205,7 +205,7 @@ class Comparison:
             baseline.mark_upgrades(findings, fixed, self._tally, rejudged, probe, side)
         return fixed
 
-    def _conclude(self, classifier: Classifier, baseline: Baseline, bench: Bench) -> None:
+    def _conclude(self, classifier: Classifier, baseline: Baseline, runtimes: Runtimes) -> None:
         run, options = self._run, self._options
         findings = findings_of(classifier, self._tally, polished=run.error is None)
         run.findings = list(findings.values())
@@ -220,7 +220,7 @@ class Comparison:
             finding.fails = not (finding.known or finding.newer) and finding.blame in (*options.fail_on, "unknown")
         faults = [finding for finding in run.findings if finding.blame == "file" and not finding.known]
         if faults and options.advise and not run.error:
-            advise(faults, self._subject, self._gguf, run.impl, bench, self._material, self._observer)
+            advise(faults, self._subject, self._gguf, run.impl, runtimes, self._material, self._observer)
         cured = any(not finding.newer for finding in run.fixed)
         failing = [finding for finding in run.findings if finding.fails]
         unrun = [check for check in options.checks if run.checks[check].status == "not run"]

@@ -9,29 +9,29 @@ from tokparity.corpus.generators import SUITE_REVISION
 from tokparity.errors import TokparityError, UnavailableError
 from tokparity.impls.spec import Runtime, is_real, resolve
 from tokparity.known import read_known
-from tokparity.results import CHECKS, CheckResult, Report, Run
+from tokparity.plan.options import Observer, Options, versions
+from tokparity.plan.subject import LastModel, Subject, extension_warnings
+from tokparity.report.results import CHECKS, CheckResult, Report, Run
 from tokparity.run.comparison import Comparison
-from tokparity.run.models import Model, select_models, short_name
-from tokparity.run.options import Observer, Options, versions
-from tokparity.run.sources import GgufFile, expand, is_accessory, open_gguf, wholeness_warnings
-from tokparity.run.subject import Shelf, Subject, extension_warnings
+from tokparity.sources.ggufs import GgufFile, expand, is_accessory, open_gguf, wholeness_warnings
+from tokparity.sources.models import Model, select_models, short_name
 
 
-def run(options: Options, observer: Observer | None = None, shelf: Shelf | None = None) -> Report:
+def run(options: Options, observer: Observer | None = None, loaded: LastModel | None = None) -> Report:
     """Bad options raise. A model, file or runtime that fails becomes a run with an error, and the others go on."""
     options.validate()
     observer = observer or Observer()
     report = Report(seed=options.seed, suite=options.suite, suite_revision=SUITE_REVISION, versions=versions())
     with tempfile.TemporaryDirectory(prefix="tokparity-") as scratch:
-        for finished in _Runner(options, observer, shelf or Shelf(), Path(scratch)).runs():
+        for finished in _Runner(options, observer, loaded or LastModel(), Path(scratch)).runs():
             report.runs.append(finished)
             observer.finished(finished)
     return report
 
 
 class _Runner:
-    def __init__(self, options: Options, observer: Observer, shelf: Shelf, scratch: Path) -> None:
-        self._options, self._observer, self._shelf, self._scratch = options, observer, shelf, scratch
+    def __init__(self, options: Options, observer: Observer, loaded: LastModel, scratch: Path) -> None:
+        self._options, self._observer, self._loaded, self._scratch = options, observer, loaded, scratch
         self._known = read_known(options.known) if options.known else None
         self._runtimes: dict[str, Runtime] = {}
         self._accessories: set[str] = set()
@@ -87,7 +87,7 @@ class _Runner:
                 model, warning = _inferred_model(gguf)
                 warnings.append(warning)
             self._observer.progress(f"{model.name}: loading", 0.0)
-            subject = self._shelf.subject(model, self._options)
+            subject = self._loaded.subject(model, self._options)
             if gguf is None:
                 gguf = subject.write(self._options.vocab_dir)
                 warnings += subject.conversion().warnings

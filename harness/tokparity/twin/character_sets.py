@@ -8,7 +8,7 @@ from importlib import resources
 from tokparity.builtin import charclass
 from tokparity.builtin.charclass import Ranges
 from tokparity.errors import UnsupportedError
-from tokparity.notation import show
+from tokparity.report.notation import show
 
 EVERYTHING = charclass.complement(())
 PLANES = {

@@ -1,6 +1,6 @@
 """Each step in plain words, which complete "it does not ..."."""
 
-from tokparity.notation import show
+from tokparity.report.notation import show
 from tokparity.vocab import steps
 from tokparity.vocab.steps import Step
 

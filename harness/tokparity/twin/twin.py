@@ -9,7 +9,7 @@ from tokparity.builtin.memo import Memo
 from tokparity.builtin.model import safe_cuts
 from tokparity.builtin.stages import stages_of
 from tokparity.builtin.tokenizer import added_tokens_of, around_text, cleaning_of, pieces_of
-from tokparity.results import EncodeOptions, Ids
+from tokparity.report.results import EncodeOptions, Ids
 from tokparity.twin import sizes
 from tokparity.twin.decoders import TwinDecoder
 from tokparity.twin.design import Design, ModelDesign

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from tokparity.builtin.decoder import Rules
-from tokparity.notation import show
+from tokparity.report.notation import show
 from tokparity.twin.design import Design
 from tokparity.twin.deviation import Deviation
 

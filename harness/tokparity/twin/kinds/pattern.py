@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from tokparity.builtin.pattern import Site
 from tokparity.errors import UnsupportedError
-from tokparity.notation import show
+from tokparity.report.notation import show
 from tokparity.twin.design import Design
 from tokparity.twin.deviation import Deviation
 from tokparity.twin.splits import pattern_of

@@ -5,21 +5,21 @@ from functools import cached_property
 from pathlib import Path
 
 from tokparity.builtin.stages import pre_name
-from tokparity.cache import cache_dir
 from tokparity.checks.doubts import Doubt, doubts, reading_of
 from tokparity.convert import Conversion, convert
 from tokparity.convert.equal_names import Names
 from tokparity.corpus.added import added_token_texts
 from tokparity.corpus.edge_cases import EDGE_CASES
 from tokparity.errors import UnsupportedError
-from tokparity.hub import find_model
-from tokparity.notation import show
+from tokparity.files.cache import cache_dir
+from tokparity.plan.options import Options
 from tokparity.reference import Reference
 from tokparity.reference.disagreement import view_warnings
 from tokparity.reference.views import REPAIRED_SPLIT
-from tokparity.run.models import Model, select_models
-from tokparity.run.options import Options
-from tokparity.run.sources import GgufFile
+from tokparity.report.notation import show
+from tokparity.sources.ggufs import GgufFile
+from tokparity.sources.hub import find_model
+from tokparity.sources.models import Model, select_models
 from tokparity.vocab import Vocab, keys
 
 
@@ -117,7 +117,7 @@ class Subject:
         return found
 
 
-class Shelf:
+class LastModel:
     """Keeps the last model loaded, for callers that make several runs with one."""
 
     def __init__(self) -> None:

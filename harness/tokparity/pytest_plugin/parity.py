@@ -12,12 +12,12 @@ import pytest
 from filelock import FileLock
 
 from tokparity.errors import TokparityError
+from tokparity.plan.options import versions
 from tokparity.render import require_format, write_report
 from tokparity.render.outcome import outcome
-from tokparity.results import BLAMES, CHECKS, Report, merge_reports
+from tokparity.report.results import BLAMES, CHECKS, Report, merge_reports
 from tokparity.run import Options, run
-from tokparity.run.models import select_models
-from tokparity.run.options import versions
+from tokparity.sources.models import select_models
 
 
 def _setting(config: pytest.Config, name: str, path: bool = False) -> list[str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tokparity.errors import TokparityError
-from tokparity.textfile import read_text, require_number
+from tokparity.files.textfile import read_text, require_number
 
 SCHEMA = 1
 CHECKS = ("metadata", "ids", "encode", "decode")

@@ -8,7 +8,7 @@ from tokparity.diagnose.probe import Probe, Signature, ids_of
 from tokparity.impls.interface import Side
 from tokparity.known import Record
 from tokparity.known.entries import counted_kinds
-from tokparity.results import Difference, Finding
+from tokparity.report.results import Difference, Finding
 
 _ASKED = ("encode", "decode", "detokenize", "crash", "timeout")
 

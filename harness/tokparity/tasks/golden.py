@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tokparity.cache import atomic_path
 from tokparity.checks.behaviour import encode_differences
 from tokparity.corpus.edge_cases import EDGE_CASES
 from tokparity.errors import TokparityError
+from tokparity.files.cache import atomic_path
+from tokparity.files.textfile import read_text
 from tokparity.impls.client import Client
 from tokparity.reference import Reference
-from tokparity.results import Difference, EncodeOptions, Ids
-from tokparity.textfile import read_text
+from tokparity.report.results import Difference, EncodeOptions, Ids
 
 _SEPARATOR = "\n__ggml_vocab_test__\n"
 _ARROW = re.compile(r"(?s)(.*) => ?([0-9, ]*)")

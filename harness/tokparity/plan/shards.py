@@ -10,10 +10,10 @@ from tokparity.builtin.added_tokens import any_of
 from tokparity.corpus.files import read_corpus
 from tokparity.corpus.generators import Material, Source, long_sequences, random_sequences, suite_sources
 from tokparity.diagnose import Origin
+from tokparity.plan.material import notable_ids, pieces_in_gaps, spanning_ids
+from tokparity.plan.options import Options
 from tokparity.reference import Reference
-from tokparity.results import ALL_OPTIONS, Difference, EncodeOptions, Ids
-from tokparity.run.material import notable_ids, pieces_in_gaps, spanning_ids
-from tokparity.run.options import Options
+from tokparity.report.results import ALL_OPTIONS, Difference, EncodeOptions, Ids
 from tokparity.vocab import Vocab
 
 _MAX_ITEMS = 4000

@@ -11,9 +11,9 @@ from tokparity.corpus.generators import SUITES
 from tokparity.diagnose.probe import Cause
 from tokparity.errors import TokparityError
 from tokparity.impls.spec import kind_of
+from tokparity.impls.workers import Limits
 from tokparity.reference import VIEWS
-from tokparity.results import BLAMES, CHECKS, Difference, Run
-from tokparity.workers import Limits
+from tokparity.report.results import BLAMES, CHECKS, Difference, Run
 
 
 def versions() -> dict[str, str]:

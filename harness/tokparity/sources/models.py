@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tokparity.errors import TokparityError
-from tokparity.textfile import read_toml, require_number
+from tokparity.files.textfile import read_toml, require_number
 
 _VERSION = 1
 _FIELDS = {"name": str, "id": str, "revision": str, "optional": bool, "untested": bool}

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from tokparity.errors import TokparityError
-from tokparity.hub import list_ggufs
+from tokparity.sources.hub import list_ggufs
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.fields import Field
 from tokparity.vocab.header import Header, file_fetch, read_header
@@ -156,7 +156,7 @@ def _open_one(source: str, label: str) -> GgufFile:
         header = read_header(path)
         with path.open("rb") as file:
             return GgufFile(label, header, path, why_cut_off(file_fetch(file), path.stat().st_size, header), source)
-    from tokparity.remote import read_remote
+    from tokparity.sources.remote import read_remote
 
     url = source
     if hub := _HUB.fullmatch(source):

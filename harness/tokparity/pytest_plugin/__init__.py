@@ -32,6 +32,6 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "tokparity: a tokenizer parity test")
     subjects = ("tokparity_model", "tokparity_models_file", "tokparity_gguf")
     if any(config.getoption(name) or config.getini(name) for name in subjects):
-        from tokparity.pytest_parity import Parity
+        from tokparity.pytest_plugin.parity import Parity
 
         config.pluginmanager.register(Parity(config), "tokparity-parity")

@@ -10,7 +10,7 @@ from tokparity.corpus.generators import Material, run_characters
 from tokparity.errors import RefusedError, UnsupportedError
 from tokparity.reference import Facts, Reference
 from tokparity.reference.growth import slow_runs
-from tokparity.results import EncodeOptions, Ids
+from tokparity.report.results import EncodeOptions, Ids
 from tokparity.vocab import TokenType, Vocab
 
 _BARE = EncodeOptions(add_special=False)

@@ -7,14 +7,14 @@ from tokparity.checks.behaviour import piece_differences, stored_pieces
 from tokparity.checks.metadata import metadata_differences, newer_differences
 from tokparity.corpus.generators import Material, Source, suite_sources
 from tokparity.impls.spec import is_real, kind_of
-from tokparity.results import Finding
-from tokparity.run.bench import STANDARD, Bench
-from tokparity.run.options import Observer
-from tokparity.run.repair import Planner, Repair, why_another_model
-from tokparity.run.shards import Shard, given_shards, text_shards
-from tokparity.run.sources import GgufFile
-from tokparity.run.subject import Subject
-from tokparity.run.trial import Trial
+from tokparity.observe.runtimes import STANDARD, Runtimes
+from tokparity.plan.options import Observer
+from tokparity.plan.shards import Shard, given_shards, text_shards
+from tokparity.plan.subject import Subject
+from tokparity.repair.planner import Planner, Repair, why_another_model
+from tokparity.repair.trial import Trial
+from tokparity.report.results import Finding
+from tokparity.sources.ggufs import GgufFile
 from tokparity.vocab import keys
 
 _TRIED_SOURCES = ("edge cases", "added tokens", "chat templates", "derived texts", "random code points")
@@ -37,7 +37,7 @@ def advise(
     subject: Subject,
     gguf: GgufFile,
     spec: str,
-    bench: Bench,
+    runtimes: Runtimes,
     material: Material,
     observer: Observer,
 ) -> None:
@@ -62,7 +62,7 @@ def advise(
     chosen = [key for key in named if keys.is_publishers_choice(key)]
     if keys.ADD_EOS in named and theirs.special_id("eos") != subject.conversion().vocab.special_id("eos"):
         chosen += [keys.SPECIAL_IDS["eos"]] if subject.reference.facts.suffix and theirs.family != "bert" else []
-    trial = Trial(subject.reference, theirs, bench, specs, shards, observer.progress)
+    trial = Trial(subject.reference, theirs, runtimes, specs, shards, observer.progress)
     repair = Planner(subject, theirs, trial, chosen, in_a_runtime=len(specs) > 1).plan(named)
     for finding in findings:
         if _is_cured(finding, subject, gguf, repair):

@@ -16,7 +16,7 @@ FOLDERS = {
     "llama.cpp": "installed builds",
     "conda": "the packages that those come from",
     "bisect": "worktrees, builds and unfinished bisects",
-    "bench": "the peers of `make bench`",
+    "runtimes": "the peers of `make runtimes`",
 }
 
 

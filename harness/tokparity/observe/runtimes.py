@@ -8,9 +8,9 @@ from pathlib import Path
 from tokparity.errors import RefusedError, UnsupportedError
 from tokparity.impls.client import Client
 from tokparity.impls.spec import Runtime, kind_of, resolve
-from tokparity.results import EncodeOptions, Failure, Ids
-from tokparity.run.options import Options
-from tokparity.run.sources import GgufFile
+from tokparity.plan.options import Options
+from tokparity.report.results import EncodeOptions, Failure, Ids
+from tokparity.sources.ggufs import GgufFile
 from tokparity.vocab import Vocab
 
 STANDARD = "builtin:standard"
@@ -29,7 +29,7 @@ class Refusing:
         return [Failure("error", "not loaded")] * len(batch)
 
 
-class Bench(ExitStack):
+class Runtimes(ExitStack):
     def __init__(self, runtime: Runtime, gguf: GgufFile, scratch: Path, options: Options) -> None:
         super().__init__()
         self._runtime, self._gguf, self._scratch, self._options = runtime, gguf, scratch, options

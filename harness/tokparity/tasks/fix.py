@@ -11,16 +11,16 @@ from tokparity.checks.metadata import metadata_differences, newer_differences
 from tokparity.diagnose.findings import wrong_key
 from tokparity.errors import TokparityError
 from tokparity.impls.spec import kind_of, resolve
+from tokparity.observe.runtimes import STANDARD, Runtimes
+from tokparity.plan.material import material_of
+from tokparity.plan.shards import plan_shards
 from tokparity.reference import Facts
-from tokparity.results import CHECKS, Report
-from tokparity.run import InnerObserver, Observer, Options, Shelf, run
-from tokparity.run.advice import keys_of, trial_specs
-from tokparity.run.bench import STANDARD, Bench
-from tokparity.run.material import material_of
-from tokparity.run.repair import Planner, Repair, our_keys, why_another_model
-from tokparity.run.shards import plan_shards
-from tokparity.run.sources import GgufFile, open_gguf, wholeness_warnings
-from tokparity.run.trial import Trial
+from tokparity.repair.advice import keys_of, trial_specs
+from tokparity.repair.planner import Planner, Repair, our_keys, why_another_model
+from tokparity.repair.trial import Trial
+from tokparity.report.results import CHECKS, Report
+from tokparity.run import InnerObserver, LastModel, Observer, Options, run
+from tokparity.sources.ggufs import GgufFile, open_gguf, wholeness_warnings
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.graft import differing_keys, graft
 from tokparity.vocab.rewrite import rewrite
@@ -47,8 +47,8 @@ def fix(
     gguf, path = _open(source, output)
     if spec and kind_of(spec) == "server":
         raise TokparityError("a server cannot be given the copy to try. Pass another --impl, such as llama.cpp@latest.")
-    theirs, shelf = gguf.vocab, Shelf()
-    plain = shelf.only(options)
+    theirs, loaded = gguf.vocab, LastModel()
+    plain = loaded.only(options)
     if why := why_another_model(plain.conversion().vocab, theirs):
         raise TokparityError(
             f"{source} is plainly not {options.models[0]}: {why}. Pass --model the model that it was converted from."
@@ -62,14 +62,14 @@ def fix(
     shards = partial(plan_shards, subject.reference, theirs, material, options, CHECKS)
     with (
         tempfile.TemporaryDirectory(prefix="tokparity-") as scratch,
-        Bench(resolve(specs[-1], observer.say), gguf, Path(scratch), options) as bench,
+        Runtimes(resolve(specs[-1], observer.say), gguf, Path(scratch), options) as runtimes,
     ):
-        trial = Trial(subject.reference, theirs, bench, specs, shards, observer.progress)
+        trial = Trial(subject.reference, theirs, runtimes, specs, shards, observer.progress)
         planner = Planner(subject, theirs, trial, asked, in_a_runtime=len(trial_specs(spec)) > 1)
 
         def checked(vocab: Vocab) -> Report:
             copy = str(gguf.loadable(Path(scratch), vocab))
-            return _require_ran(run(replace(options, ggufs=(copy,)), InnerObserver(observer), shelf), source)
+            return _require_ran(run(replace(options, ggufs=(copy,)), InnerObserver(observer), loaded), source)
 
         # One fault can hide another, so the check is repeated on the metadata alone until it names nothing new.
         named, reports = _stored_faults(subject.reference.facts, theirs), dict[str, Report]()

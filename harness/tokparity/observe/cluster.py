@@ -13,16 +13,16 @@ from pathlib import Path
 from typing import Any
 
 from tokparity.errors import TokparityError
-from tokparity.hub import ModelFiles
 from tokparity.impls.client import Client
 from tokparity.impls.spec import resolve
+from tokparity.impls.workers import Limits
+from tokparity.plan.options import versions
+from tokparity.plan.shards import Shard
 from tokparity.reference import Reference
 from tokparity.reference.reading import Reading
 from tokparity.run.compare import Outcome, compare_shard
-from tokparity.run.options import versions
-from tokparity.run.shards import Shard
+from tokparity.sources.hub import ModelFiles
 from tokparity.vocab import Vocab
-from tokparity.workers import Limits
 
 _PATIENCE_SECONDS = 30
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 from tokparity.corpus.generators import LONG_RUNS
 from tokparity.diagnose import Probe
 from tokparity.diagnose.probe import ids_of
-from tokparity.notation import show
+from tokparity.observe.runtimes import STANDARD, Runtimes
+from tokparity.plan.shards import Shard, given_shards
 from tokparity.reference import Reference
-from tokparity.results import Difference
-from tokparity.run.bench import STANDARD, Bench
+from tokparity.report.notation import show
+from tokparity.report.results import Difference
 from tokparity.run.compare import compare_shard
-from tokparity.run.shards import Shard, given_shards
 from tokparity.vocab import Vocab
 
 _OPERATIONS = ("encode", "decode")
@@ -38,12 +38,12 @@ class Trial:
         self,
         reference: Reference,
         theirs: Vocab,
-        bench: Bench,
+        runtimes: Runtimes,
         specs: Sequence[str],
         shards: Callable[[], Iterable[Shard]],
         progress: Callable[[str, float], None],
     ) -> None:
-        self._reference, self._theirs, self._bench = reference, theirs, bench
+        self._reference, self._theirs, self._runtimes = reference, theirs, runtimes
         self._specs, self._shards, self._progress = specs, shards, progress
         self.caveats: dict[str, dict[str | None, Harm]] = {}
         """By the hash of a repaired vocabulary: the long runs on which a runtime dies only with it."""
@@ -51,13 +51,13 @@ class Trial:
     def harm(self, repaired: Vocab, only: Harm | None = None) -> Harm | None:
         """The first that the repair does. With `only`, just that one is looked for."""
         for spec in [only.spec] if only else self._specs:
-            before, after = (self._bench.other(spec, vocab) for vocab in (self._theirs, repaired))
+            before, after = (self._runtimes.other(spec, vocab) for vocab in (self._theirs, repaired))
             # Our own tokenizer may be unable to run a file at all, which a runtime that is named can make up for.
             if after is None and (before is not None or spec == self._specs[-1]):
                 return Harm(spec, None)
             if before is None or after is None:
                 continue
-            probe = Probe(self._reference, self._theirs, before, lambda: None, self._bench.other)
+            probe = Probe(self._reference, self._theirs, before, lambda: None, self._runtimes.other)
             checks = [check for check in _OPERATIONS if check in after.greeting.answers]
             for shard in given_shards(filter(None, [only.example])) if only else self._shards():
                 self._progress(f"trying the repair in {spec}: {shard.source}", shard.progress)

@@ -5,9 +5,9 @@ from typing import Any
 
 from tokparity.errors import TokparityError
 from tokparity.reference import Reference
-from tokparity.results import Difference, EncodeOptions, Ids, Run
-from tokparity.run import Observer, Options, Shelf, run
-from tokparity.run.sources import open_gguf
+from tokparity.report.results import Difference, EncodeOptions, Ids, Run
+from tokparity.run import LastModel, Observer, Options, run
+from tokparity.sources.ggufs import open_gguf
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,10 @@ class Explanation:
 
 
 def explain(text: str, flags: EncodeOptions, options: Options, observer: Observer) -> Explanation:
-    shelf = Shelf()
+    loaded = LastModel()
     given = Difference(check="encode", text=text, **flags._asdict())
     (checked,) = run(
-        replace(options, suite="none", checks=("encode",), inputs=(given,), max_errors=1), observer, shelf
+        replace(options, suite="none", checks=("encode",), inputs=(given,), max_errors=1), observer, loaded
     ).runs
     if checked.error:
         raise TokparityError(checked.error)
@@ -34,7 +34,7 @@ def explain(text: str, flags: EncodeOptions, options: Options, observer: Observe
             f"{checked.impl} cannot encode with {stuck}, so it has no answer to show. "
             "Change --no-add-special or --no-parse-special, or choose another --impl."
         )
-    subject = shelf.only(options)
+    subject = loaded.only(options)
     reference = (subject.read_as(open_gguf(options.ggufs[0]).vocab) if options.ggufs else subject).reference
     flags = reference.nearest(flags)
     (expected,) = reference.encode([text], flags)

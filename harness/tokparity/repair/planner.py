@@ -6,8 +6,8 @@ from typing import Any
 
 from tokparity.builtin.pre_names import CLEAN_SPACES, PROVEN_BUILD, TOO_NEW
 from tokparity.builtin.stages import adds_bos, adds_eos
-from tokparity.run.subject import Subject
-from tokparity.run.trial import Trial
+from tokparity.plan.subject import Subject
+from tokparity.repair.trial import Trial
 from tokparity.vocab import TokenType, Vocab, keys
 from tokparity.vocab.graft import PER_TOKEN, differing_keys, fitted, graft
 

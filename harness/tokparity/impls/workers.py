@@ -20,7 +20,7 @@ import orjson
 import psutil
 
 from tokparity.errors import UnavailableError
-from tokparity.results import Failure
+from tokparity.report.results import Failure
 
 _POLL_SECONDS = 0.1
 _TAIL_BYTES = 2000

@@ -1,0 +1,1 @@
+"""Where models and GGUFs come from: folders, lists, the hub and URLs."""

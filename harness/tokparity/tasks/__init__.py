@@ -1,0 +1,1 @@
+"""The commands that build on a run, one to a file."""
