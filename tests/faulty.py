@@ -1,10 +1,13 @@
 """Runtimes with faults, for `--impl python:faulty:NAME`. Each is the built-in tokenizer but for its fault."""
 
 import os
+import re
 import signal
 import time
+from pathlib import Path
 
 import tokparity
+from tokparity.vocab import Vocab, keys
 
 
 class Right:
@@ -137,3 +140,36 @@ class AlwaysParses(Right):
 
 CutsLongTexts = spoiling(lambda text: text[:300_000])
 CutsLongTextsAndDropsTabs = spoiling(lambda text: text[:300_000].replace("\t", ""))
+CutsAt1000 = spoiling(lambda text: text[:1000])
+DropsThai = spoiling(lambda text: re.sub("[\u0e01-\u0e3a\u0e40-\u0e5b]", "", text))
+DropsOneNewEmoji = spoiling(lambda text: text.replace("🫠", ""))
+DropsEAndN = spoiling(lambda text: text.replace("é", "").replace("ñ", ""))
+EAsQuestionMark = spoiling(lambda text: text.replace("é", "?"))
+DropsEAndARareLetter = spoiling(lambda text: text.replace("é", "").replace("ꭕ", ""))
+GarblesX = spoiling(lambda text: text[::-1] if " <x>" in text else text)
+ScramblesLongTexts = spoiling(lambda text: text[1:] + "#" if len(text) > 500 else text)
+
+
+def scrambled(text, letters, mark="#"):
+    """In a way that no deviation has."""
+    return f"{text[::-1]}{mark}{len(text)}" if any(letter in text for letter in letters) else text
+
+
+ScramblesQ = spoiling(lambda text: scrambled(text, "q"))
+ScramblesQAndJ = spoiling(lambda text: scrambled(text, "qj"))
+ScramblesQOtherwise = spoiling(lambda text: scrambled(text, "q", "%"))
+ScramblesQAndDropsTabs = spoiling(lambda text: scrambled(text, "q").replace("\t", ""))
+Varies = spoiling(lambda text: text + str(time.monotonic_ns()))
+
+
+def DropsTabsUnderMpt(gguf):
+    return (DropsTabs if Vocab.read(Path(gguf)).get(keys.PRE) == "mpt" else Right)(gguf)
+
+
+class CachesLowercase(Right):
+    def __init__(self, gguf):
+        super().__init__(gguf)
+        self.first = {}
+
+    def spoil(self, text):
+        return self.first.setdefault(text.lower(), text)

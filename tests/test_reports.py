@@ -52,8 +52,13 @@ def test_json_has_the_contracts_fields_and_reads_back_whole(saved):
 def test_files_of_each_released_format_version_still_open(tmp_path):
     formats = ROOT / "fixtures/formats"
     assert Report.read(formats / "report-1.json").runs[0].findings[0].text == "\t"
-    write_known(tmp_path / "known.toml", read_known(formats / "known-1.toml"))
-    assert (tmp_path / "known.toml").read_text() == (formats / "known-1.toml").read_text()
+    for path in formats.glob("known-*.toml"):
+        write_known(tmp_path / path.name, known := read_known(path))
+        again = read_known(tmp_path / path.name)
+        assert {owner: sorted(map(repr, its.entries)) for owner, its in again.items()} == {
+            owner: sorted(map(repr, its.entries)) for owner, its in known.items()
+        }
+    assert (tmp_path / "known-2.toml").read_text("utf-8") == (formats / "known-2.toml").read_text("utf-8")
     assert tokparity.load_tokenizer(formats / "extensions-1.gguf").encode("AB <x> c") == [0, 1, 5, 6, 4]
 
 

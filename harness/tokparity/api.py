@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from tokparity.builtin import Tokenizer
+from tokparity.checks.registry import CHECKS
 from tokparity.convert import convert
-from tokparity.report.results import BLAMES, CHECKS, Report
+from tokparity.report.results import BLAMES, Report
 from tokparity.run import LastModel, Options, run
 from tokparity.sources.ggufs import open_gguf
 

@@ -3,19 +3,21 @@
 import dataclasses
 import hashlib
 import json
+import sys
 from dataclasses import replace
 
 from filelock import FileLock, Timeout
 
-from tokparity.bisect.observations import LOAD, Observations, as_passing, candidates, key_of, outcome
+from tokparity.bisect.observations import LOAD, abridged, as_passing, candidates, key_of, outcome, seen_in
 from tokparity.bisect.search import first_new
 from tokparity.bisect.timelines import Commits, Timeline
+from tokparity.checks.registry import CHECKS
 from tokparity.corpus.files import corpus_files
 from tokparity.errors import TokparityError, UnavailableError
 from tokparity.files.cache import cache_dir, write_text
 from tokparity.plan.options import versions
-from tokparity.report.results import CHECKS, Change, Difference, Report, merge_reports
-from tokparity.run import LastModel, Observer, Options, run
+from tokparity.report.results import Change, Difference, Report, merge_reports
+from tokparity.run import InnerObserver, LastModel, Observer, Options, run
 from tokparity.sources.ggufs import open_gguf
 
 _MAX_FOLLOWED = 40
@@ -95,9 +97,9 @@ class _Bisection:
 
     def _compare_ends(self) -> None:
         old, new = self._timeline.steps[0], self._timeline.steps[-1]
-        (before, first), (after, second) = self._run_end(old), self._run_end(new)
-        self._ends = merge_reports([first, second])
-        groups = candidates(before, after)
+        ends = merge_reports([self._run_end(old), self._run_end(new)])
+        self._ends = replace(ends, runs=[abridged(end, self._options.max_errors) for end in ends.runs])
+        groups = candidates(*ends.runs)
         if not groups:
             raise TokparityError(
                 f"{self._timeline.subject(old)} and {self._timeline.subject(new)} give the same results on "
@@ -128,25 +130,25 @@ class _Bisection:
             self._prepared = (step, self._timeline.prepare(step, self._options, self._model.folder, self._observer.say))
         return self._prepared[1]
 
-    def _observe(self, options: Options) -> tuple[Observations, Report]:
-        observations = Observations(self._observer)
-        report = run(options, observations, self._loaded)
+    def _observe(self, options: Options) -> Report:
+        """It lists every difference."""
+        report = run(replace(options, max_errors=sys.maxsize), InnerObserver(self._observer), self._loaded)
         if len(report.runs) != 1:
             raise TokparityError("a bisect follows one GGUF in one implementation. Pass one of each.")
         if report.runs[0].error:
             raise UnavailableError(report.runs[0].error)
-        return observations, report
+        return report
 
-    def _run_end(self, step: str) -> tuple[Observations, Report]:
+    def _run_end(self, step: str) -> Report:
         self._observer.say(f"checking {self._timeline.subject(step)}")
         try:
-            observations, report = self._observe(self._prepare(step))
+            report = self._observe(self._prepare(step))
         except UnavailableError as error:
             raise TokparityError(
                 f"{self._timeline.subject(step)} cannot be tested, and both ends must be: {error}"
             ) from error
         report.runs[0].impl_version = step
-        return observations, report
+        return report
 
     def _visit(self, step: str) -> Seen | None:
         if step not in self._seen:
@@ -163,7 +165,7 @@ class _Bisection:
             options = replace(
                 self._prepare(step), suite="none", corpora=(), texts=(), inputs=asked, checks=checks, diagnose=False
             )
-            seen = self._observe(options)[0].seen
+            seen = seen_in(self._observe(options).runs[0])
             if key_of(LOAD) in seen and asked:
                 raise UnavailableError(f"it refuses the file: {seen[key_of(LOAD)].result}")
         except UnavailableError as error:

@@ -1,15 +1,12 @@
 """What one step gives for each input, and which inputs tell two steps apart."""
 
-from collections.abc import Sequence
+from collections import Counter
 from dataclasses import replace
 
-from tokparity.diagnose.order import rank
-from tokparity.diagnose.probe import Cause, Signature
-from tokparity.report.results import Difference
-from tokparity.run import InnerObserver, Observer
+from tokparity.causes.tally import smallest
+from tokparity.report.results import Difference, Finding, Run
 
 LOAD = Difference(check="load")
-_PER_CAUSE = 3
 
 
 def key_of(difference: Difference) -> str:
@@ -29,52 +26,60 @@ def outcome(difference: Difference | None) -> object:
     return "error" if difference.is_unanswered else [difference.result]
 
 
-class Observations(InnerObserver):
-    """Every difference of one run. An input that is absent was right."""
-
-    def __init__(self, observer: Observer) -> None:
-        super().__init__(observer)
-        self.seen: dict[str, Difference] = {}
-        self.causes: dict[str, Sequence[Cause]] = {}
-
-    def differed(self, differences: Sequence[Difference], causes: Sequence[Sequence[Cause]]) -> None:
-        for difference, its in zip(differences, causes, strict=True):
-            key = key_of(difference)
-            self.seen.setdefault(key, difference)
-            self.causes.setdefault(key, its)
+def seen_in(run: Run) -> dict[str, Difference]:
+    """For a run that lists every difference. An input that is absent was right."""
+    return {key_of(difference): difference for difference in reversed(run.differences)}
 
 
-def candidates(old: Observations, new: Observations) -> list[list[Difference]]:
+def _examples(finding: Finding) -> list[Difference]:
+    """The length that crashes varies by build, so a crash is probed only as it came."""
+    if finding.check in ("crash", "timeout"):
+        return []
+    if finding.effects:
+        return [effect.as_difference() for effect in finding.effects]
+    return [finding.as_difference()]
+
+
+def candidates(old: Run, new: Run) -> list[list[Difference]]:
     """For each cause that the ends do not share, inputs that may show it, the smallest first.
 
     The last of each list is an input on which the ends are known to part.
     """
-    if (key_of(LOAD) in old.seen) != (key_of(LOAD) in new.seen):
+    before, after = seen_in(old), seen_in(new)
+    if (key_of(LOAD) in before) != (key_of(LOAD) in after):
         return [[LOAD]]
-    groups: dict[Signature, tuple[dict[str, Difference], list[Difference]]] = {}
-    old_cores, new_cores = _cores(old), _cores(new)
-    for key, difference in (new.seen | old.seen).items():
-        if outcome(old.seen.get(key)) == outcome(new.seen.get(key)):
-            continue
-        own = [
-            cause
-            for end, shared in ((old, new_cores), (new, old_cores))
-            for cause in end.causes.get(key, ())
-            if shared.get((cause.signature, key_of(cause.example))) != outcome(cause.example)
-        ]
-        crashes = any(key in end.seen and end.seen[key].check in ("crash", "timeout") for end in (old, new))
-        for cause in own or (old.causes.get(key) or new.causes[key])[:1]:
-            cores, whole = groups.setdefault(cause.signature, ({}, []))
-            whole.append(difference)
-            # The length that crashes varies by build, so a crash is probed as it came.
-            if own and not crashes:
-                cores[key_of(cause.example)] = cause.example
-    return [[*sorted(cores.values(), key=rank)[:_PER_CAUSE], min(whole, key=rank)] for cores, whole in groups.values()]
+    parted = {key: d for key, d in (after | before).items() if outcome(before.get(key)) != outcome(after.get(key))}
+    own: list[tuple[Finding, list[str]]] = []
+    shared: list[tuple[Finding, list[str]]] = []
+    for run, other in ((old, new), (new, old)):
+        for finding in run.findings:
+            # What is not explained may hide a change behind one signature, unless its example tells.
+            same = any((f.signature, outcome(f)) == (finding.signature, outcome(finding)) for f in other.findings)
+            keys = [key for at in finding.lines if (key := key_of(run.differences[at])) in parted]
+            (shared if same else own).append((finding, keys))
+    groups = [[*_examples(finding), smallest(map(parted.__getitem__, keys))] for finding, keys in own if keys]
+    covered = {key for _, keys in own for key in keys}
+    for _, keys in shared:
+        if rest := [key for key in keys if key not in covered]:
+            groups.append([smallest(map(parted.__getitem__, rest))])
+            covered.update(rest)
+    return groups
 
 
-def _cores(end: Observations) -> dict[tuple[Signature, str], object]:
-    causes = {id(cause): cause for found in end.causes.values() for cause in found}.values()
-    return {(cause.signature, key_of(cause.example)): outcome(cause.example) for cause in causes}
+def abridged(run: Run, max_errors: int) -> Run:
+    """With only the first few differences of each kind listed."""
+    counts: Counter[str] = Counter()
+    places: dict[int, int] = {}
+    for at, difference in enumerate(run.differences):
+        counts[difference.check] += 1
+        if counts[difference.check] <= max_errors:
+            places[at] = len(places)
+    return replace(
+        run,
+        differences=[run.differences[at] for at in places],
+        omitted={kind: count - max_errors for kind, count in counts.items() if count > max_errors},
+        findings=[replace(f, lines=[places[at] for at in f.lines if at in places]) for f in run.findings],
+    )
 
 
 def as_passing(difference: Difference) -> Difference:

@@ -6,7 +6,7 @@ from tokparity.builtin.pre_names import ADD_BOS_UNLESS_TOLD, PRE_NAMES
 from tokparity.errors import UnsupportedError
 from tokparity.vocab import TEXT, TokenType, Vocab, keys
 from tokparity.vocab.pieces import SPACE
-from tokparity.vocab.steps import BERT_SPLIT, BYTES, ON_WHITESPACE, PREFIX_SPACE, Steps, load_steps
+from tokparity.vocab.steps import BERT_SPLIT, BYTES, ON_WHITESPACE, PREFIX_SPACE, Step, Steps, load_steps
 
 _SPACES_TO_MARKS = ("replace", " ", SPACE)
 _MARKS_TO_SPACES = ("replace", SPACE, " ")
@@ -23,6 +23,10 @@ class Stages:
     word_limit: int = 100
 
 
+def _only_if(wanted: object, step: Step) -> Steps:
+    return (step,) if wanted else ()
+
+
 def stages_of(vocab: Vocab) -> Stages:
     families = {"gpt2": _byte_level, "gemma4": _byte_level, "llama": _llama, "bert": _bert, "t5": _t5}
     if vocab.family not in families:
@@ -37,7 +41,7 @@ def stages_of(vocab: Vocab) -> Stages:
         return load_steps(vocab.get(key), key) if key in vocab.fields else standard
 
     return Stages(
-        chain(keys.X_NORMALIZER, (("nfc",),) * vocab.get(keys.NFC, False) + stages.normalizer),
+        chain(keys.X_NORMALIZER, _only_if(vocab.get(keys.NFC, False), ("nfc",)) + stages.normalizer),
         chain(keys.X_SPLIT, stages.split),
         chain(keys.X_DECODER, stages.decoder),
         vocab.get(keys.X_IGNORE_MERGES, stages.ignore_merges),
@@ -81,13 +85,13 @@ def _byte_level(vocab: Vocab) -> Stages:
         scheme = vocab.get(keys.PREPEND_SCHEME, "never")
         marked = _llama(vocab.with_values({keys.PREPEND_SCHEME: scheme}))
         return replace(marked, split=marked.split + pre.split)
-    prefix = (PREFIX_SPACE,) * vocab.get(keys.ADD_SPACE_PREFIX, False)
+    prefix = _only_if(vocab.get(keys.ADD_SPACE_PREFIX, False), PREFIX_SPACE)
     return Stages((), (*prefix, *pre.split, BYTES), (("byte_level",),), pre.ignore_merges, "drop")
 
 
 def _marked_decoder(vocab: Vocab, prepended: bool) -> Steps:
-    fallback = (("byte_fallback",),) * (TokenType.BYTE in vocab.types)
-    return (_MARKS_TO_SPACES, *fallback, ("fuse",), *(("strip", " ", 1, 0),) * prepended)
+    fallback = _only_if(TokenType.BYTE in vocab.types, ("byte_fallback",))
+    return (_MARKS_TO_SPACES, *fallback, ("fuse",), *_only_if(prepended, ("strip", " ", 1, 0)))
 
 
 def _llama(vocab: Vocab) -> Stages:
@@ -95,21 +99,21 @@ def _llama(vocab: Vocab) -> Stages:
         return Stages((), (("metaspace", SPACE, scheme, False),), _marked_decoder(vocab, scheme != "never"))
     # Without a scheme the mark is prepended even to a text that starts with a space, as in SentencePiece.
     prepended = vocab.get(keys.ADD_SPACE_PREFIX, True)
-    return Stages((("prepend", SPACE),) * prepended + (_SPACES_TO_MARKS,), (), _marked_decoder(vocab, prepended))
+    return Stages((*_only_if(prepended, ("prepend", SPACE)), _SPACES_TO_MARKS), (), _marked_decoder(vocab, prepended))
 
 
 def _bert(vocab: Vocab) -> Stages:
     lowercase = vocab.get(keys.LOWERCASE, True)
-    accents = (("bert_accents",),) * vocab.get(keys.STRIP_ACCENTS, lowercase)
-    normalizer = (("bert_clean",), ("bert_chinese",), *accents, *(("lowercase",),) * lowercase)
+    accents = _only_if(vocab.get(keys.STRIP_ACCENTS, lowercase), ("bert_accents",))
+    normalizer = (("bert_clean",), ("bert_chinese",), *accents, *_only_if(lowercase, ("lowercase",)))
     return Stages(normalizer, BERT_SPLIT, (("wordpiece", vocab.get(keys.CLEAN_SPACES, True)),))
 
 
 def _t5(vocab: Vocab) -> Stages:
     scheme = vocab.get(keys.PREPEND_SCHEME, "always" if vocab.get(keys.ADD_SPACE_PREFIX, False) else "never")
-    words = (ON_WHITESPACE,) * vocab.get(keys.REMOVE_EXTRA_WHITESPACES, False)
+    words = _only_if(vocab.get(keys.REMOVE_EXTRA_WHITESPACES, False), ON_WHITESPACE)
     decoder: Steps = (("metaspace", SPACE, scheme != "never"),)
     if TokenType.BYTE in vocab.types:
         decoder = _marked_decoder(vocab, scheme != "never")
-    normalizer = (("charsmap",),) * bool(vocab.get(keys.CHARSMAP))
+    normalizer = _only_if(vocab.get(keys.CHARSMAP), ("charsmap",))
     return Stages(normalizer, (*words, ("metaspace", SPACE, scheme, True)), decoder)

@@ -22,8 +22,7 @@ class Tokenizer:
 
     def __init__(self, vocab: Vocab) -> None:
         self._vocab, self._stages = vocab, stages_of(vocab)
-        if len(vocab.types) < len(vocab.tokens):
-            raise RefusedError(f"{keys.TOKEN_TYPE} has {len(vocab.types):,} entries for {len(vocab.tokens):,} tokens")
+        require_types(vocab)
         self._pieces = pieces_of(vocab)
         self._raw_added, self._normalized_added = map(AddedTokens, added_tokens_of(vocab))
         self._normalize = build_normalizer(self._stages.normalizer, vocab.get(keys.CHARSMAP, b""))
@@ -83,6 +82,11 @@ class Tokenizer:
                 else:
                     yield self._split(part, lead)
                 lead = 0
+
+
+def require_types(vocab: Vocab) -> None:
+    if len(vocab.types) < len(vocab.tokens):
+        raise RefusedError(f"{keys.TOKEN_TYPE} has {len(vocab.types):,} entries for {len(vocab.tokens):,} tokens")
 
 
 def pieces_of(vocab: Vocab) -> tuple[str, ...]:

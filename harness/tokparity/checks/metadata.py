@@ -6,6 +6,7 @@ from typing import Any
 
 from tokparity.builtin.charsmap import Charsmap
 from tokparity.builtin.stages import adds_bos, adds_eos
+from tokparity.checks.check import Check, Stored
 from tokparity.checks.doubts import why_allowed
 from tokparity.errors import RefusedError
 from tokparity.reference import Facts
@@ -17,11 +18,22 @@ from tokparity.vocab.data import DEFAULT_CLS, to_float32, type_name
 _FAMILIES = {"BPE": ("llama", "gpt2", "gemma4"), "WordPiece": ("bert",), "Unigram": ("t5",)}
 
 
+class Metadata(Check):
+    name = "metadata"
+
+    def in_the_file(self, facts: Facts, vocab: Vocab) -> Iterator[Stored]:
+        yield from (Stored(difference, difference.key) for difference in _first_rules(facts, vocab))
+        yield from (Stored(difference, difference.key, since=2) for difference in _second_rules(facts, vocab))
+
+    def warnings(self, facts: Facts, vocab: Vocab) -> list[str]:
+        return _unstated_ids(facts, vocab)
+
+
 def _differs(key: str, expected: Any, result: Any, token_id: int | None = None) -> Difference:
     return Difference(check="metadata", key=key, token_id=token_id, expected=expected, result=result)
 
 
-def metadata_differences(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
+def _first_rules(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
     kind = facts.model.get("type", "")
     families = ("gpt2",) if facts.byte_level and kind == "BPE" else _FAMILIES.get(kind, (vocab.family,))
     if vocab.family not in families:
@@ -45,7 +57,7 @@ def metadata_differences(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
     yield from _chat_templates(facts, vocab)
 
 
-def newer_differences(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
+def _second_rules(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
     """By the rules that came with suite revision 2, which older known-difference files know nothing of."""
     # llama.cpp's own tools pass BERT's add_bos_token as add_special, so without it they add neither CLS nor SEP.
     if vocab.family == "bert" and facts.prefix and not adds_bos(vocab):
@@ -60,7 +72,7 @@ def newer_differences(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
             yield _differs(key, None, stop)
 
 
-def unstated_ids(facts: Facts, vocab: Vocab) -> list[str]:
+def _unstated_ids(facts: Facts, vocab: Vocab) -> list[str]:
     """Warnings for the ids that converters often leave out, and that no text depends on."""
     missing = [
         role for role in facts.special_ids if vocab.special_id(role) is None and not _required(facts, vocab, role)

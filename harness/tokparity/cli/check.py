@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from tokparity.checks.registry import CHECKS
 from tokparity.cli import GIT_ABORT, GIT_SKIP
 from tokparity.cli.console import Display, corpus_paths, limits_of, model_options, print_lines
 from tokparity.errors import TokparityError
@@ -15,7 +16,7 @@ from tokparity.render import require_format, write_report
 from tokparity.render.markdown import bisect_lines
 from tokparity.render.terminal import run_lines, summary_lines
 from tokparity.report.notation import shell_command
-from tokparity.report.results import BLAMES, CHECKS, Run
+from tokparity.report.results import BLAMES, Run
 from tokparity.run import Options, run
 
 

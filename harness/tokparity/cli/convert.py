@@ -21,7 +21,7 @@ def convert(args: argparse.Namespace) -> int:
     conversion.write(path)
     vocab = conversion.vocab
     print(f"INFO VOCABFILE: {str(path)!r}")
-    pre = f", pre = {printable(vocab.get(keys.PRE))}" * (vocab.family == "gpt2")
+    pre = f", pre = {printable(vocab.get(keys.PRE))}" if vocab.family == "gpt2" else ""
     print(f"INFO {len(vocab.tokens):,} tokens, model = {vocab.family}{pre}")
     print_lines(f"WARN {printable(warning)}" for warning in subject.warnings_on(conversion))
     return 0

@@ -34,10 +34,10 @@ def _stage_rows(explanation: explaining.Explanation) -> list[list[str]]:
     def shown(part: str | int) -> str:
         if isinstance(part, int):
             return f"{_piece(explanation, part)}={part}"
-        return f"[{visible(part[:_MAX_PART_LENGTH])}{'...' * (len(part) > _MAX_PART_LENGTH)}]"
+        return f"[{visible(part[:_MAX_PART_LENGTH])}{'...' if len(part) > _MAX_PART_LENGTH else ''}]"
 
     return [
-        [f"  {stage}", " ".join([*map(shown, parts[:_MAX_PARTS]), *["..."] * (len(parts) > _MAX_PARTS)])]
+        [f"  {stage}", " ".join(map(shown, parts[:_MAX_PARTS])) + (" ..." if len(parts) > _MAX_PARTS else "")]
         for stage, parts in explanation.stages.items()
     ]
 

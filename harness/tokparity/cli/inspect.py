@@ -21,7 +21,8 @@ def _value(key: str, field: Field, vocab: Vocab) -> str:
     if key == keys.TOKEN_TYPE:
         return ", ".join(f"{count:,} {type_name(kind)}" for kind, count in Counter(field.value).most_common(8))
     if field.item_kind is not None:
-        return f"{len(field.value):,} entries: {show(list(field.value[:4]))[1:-1]}{', ...' * (len(field.value) > 4)}"
+        more = ", ..." if len(field.value) > 4 else ""
+        return f"{len(field.value):,} entries: {show(list(field.value[:4]))[1:-1]}{more}"
     if key.endswith("_token_id") and isinstance(field.value, int):
         return f"{field.value} {_piece(vocab, field.value)}"
     return show(field.value)

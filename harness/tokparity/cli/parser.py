@@ -4,11 +4,10 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from tokparity.impls.spec import FORMS
+
 _MODEL = "a hub id (org/name, org/name@revision), a folder, a tokenizer.json, or a name in --models"
-_SPEC = (
-    "builtin (the default), builtin:standard, llama.cpp@BUILD, llama.cpp@latest, llama.cpp:PATH, "
-    "server:URL, command:CMD, python:MODULE:FACTORY, transformers or ggml"
-)
+_SPEC = f"{FORMS}; the first is the default"
 _GGUF = "a file, a URL or hf://org/repo/file.gguf; only its header is read"
 
 

@@ -66,7 +66,7 @@ def tokenize(args: argparse.Namespace) -> int:
                     print(f"{teller}: unknown token '{printable(char)}'", file=sys.stderr)
                 if isinstance(ids, Failure):
                     _report_failure(ids, f"text={show(text)}")
-                    print_lines(["null"] * (args.format == "ids"))  # So that each text keeps its line.
+                    print_lines(["null"] if args.format == "ids" else [])  # So that each text keeps its line.
                     code = 1
                 else:
                     print_lines(_token_lines(ids, vocab, args.format))

@@ -43,7 +43,7 @@ def _bert_normalizer(part: Component) -> list[Step]:
 
 
 def _byte_level(part: Component) -> list[Step]:
-    words = [isolate(steps.GPT2_PATTERN)] * part.get("use_regex", True)
+    words = [isolate(steps.GPT2_PATTERN)] if part.get("use_regex", True) else []
     return [steps.PREFIX_SPACE] * part["add_prefix_space"] + words + [steps.BYTES]
 
 

@@ -6,8 +6,8 @@ from functools import cached_property
 from tokparity.builtin import charclass
 from tokparity.builtin.memo import Memo
 from tokparity.builtin.pre_names import ADD_BOS_UNLESS_TOLD, CLEAN_SPACES, PRE_NAMES, TOO_NEW, USUAL
-from tokparity.convert.behaviour import Front, behave_alike, classes_of, differences, words_of
 from tokparity.convert.components import split_steps
+from tokparity.convert.front import Front, behave_alike, classes_of, differences, words_of
 from tokparity.convert.tokens import added_words
 from tokparity.corpus.edge_cases import EDGE_CASES
 from tokparity.reference import Facts

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from tokparity.builtin.pre_names import PRE_NAMES, PROVEN_BUILD, TOO_NEW
-from tokparity.convert.behaviour import differences, words_of
 from tokparity.convert.equal_names import Names, front_of
+from tokparity.convert.front import differences, words_of
 from tokparity.reference import Facts
 from tokparity.report.notation import show
 from tokparity.vocab import keys

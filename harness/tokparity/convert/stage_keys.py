@@ -3,8 +3,8 @@
 from typing import Any
 
 from tokparity.builtin.stages import stages_of
-from tokparity.convert.behaviour import Front, behave_alike
 from tokparity.convert.components import decoder_steps, normalizer_steps, split_steps
+from tokparity.convert.front import Front, behave_alike
 from tokparity.convert.pre import pre_keys
 from tokparity.errors import TokparityError
 from tokparity.reference import Facts

@@ -12,7 +12,6 @@ from tokparity.errors import UnsupportedError
 from tokparity.report.results import EncodeOptions, Ids
 from tokparity.vocab import Vocab, keys
 
-_KEYS_WITH_PATTERNS = (keys.X_NORMALIZER, keys.X_SPLIT, keys.X_DECODER)
 _CPU_SECONDS = 2.0
 _CPU_SECONDS_PER_ITEM = 1e-4
 
@@ -36,7 +35,7 @@ class Builtin:
         self._tokens = vocab.tokens
         self._tokenizer = Tokenizer(vocab.standard() if variant == "standard" else vocab)
         self.version = metadata.version("tokparity")
-        self._guarded = hasattr(signal, "setitimer") and any(key in vocab.fields for key in _KEYS_WITH_PATTERNS)
+        self._guarded = hasattr(signal, "setitimer") and any(key in vocab.fields for key in keys.WITH_PATTERNS)
         if self._guarded:
             signal.signal(signal.SIGVTALRM, _give_up)
 

@@ -1,4 +1,4 @@
-"""The child's side of the protocol, for the adapters written in Python: `python -m tokparity.impls.serve SPEC`."""
+"""The child's side of the protocol, for the adapters written in Python: `python -m tokparity.impls.serve ADAPTER`."""
 
 import importlib
 import os
@@ -17,13 +17,6 @@ from tokparity.report.results import EncodeOptions, as_text
 
 _METHODS = {"encode": "encode", "decode": "decode", "piece": "pieces", "unknown": "unknown_characters"}
 _KINDS: dict[type, str] = {UnavailableError: "unavailable", UnsupportedError: "unsupported"}
-_ADAPTERS = {
-    "builtin": "tokparity.impls.builtin:Builtin",
-    "ggml": "tokparity.impls.ggml:Greedy",
-    "llama.cpp": "tokparity.impls.libllama:LibLlama",
-    "server": "tokparity.impls.server:Server",
-    "transformers": "tokparity.impls.gguf_loader:GgufLoader",
-}
 
 
 def _factory(name: str) -> Any:
@@ -36,12 +29,10 @@ def _factory(name: str) -> Any:
         ) from error
 
 
-def _open(spec: str, gguf: str) -> Any:
-    kind, _, argument = spec.partition(":")
-    if kind == "python":
-        sys.path.insert(0, "")
-        return _factory(argument)(gguf)
-    return _factory(_ADAPTERS[kind])(gguf, *[argument] * bool(argument))
+def users_adapter(gguf: str, name: str) -> Any:
+    sys.path.insert(0, "")
+    sys.dont_write_bytecode = True  # In a bisect, it would be trusted for a source of the same size and second.
+    return _factory(name)(gguf)
 
 
 def _describe(error: BaseException) -> str:
@@ -78,8 +69,8 @@ def _jsonable(value: Any) -> Any:
 
 
 class _Session:
-    def __init__(self, spec: str) -> None:
-        self._spec = spec
+    def __init__(self, factory: str, *arguments: str) -> None:
+        self._factory, self._arguments = factory, arguments
         self._adapter: Any = None
 
     def answer(self, request: dict[str, Any]) -> dict[str, Any]:
@@ -95,7 +86,7 @@ class _Session:
             return {"protocol": PROTOCOL, "error": _describe(error), "kind": _KINDS.get(type(error), "refused")}
 
     def _load(self, gguf: str) -> dict[str, Any]:
-        adapter = self._adapter = _open(self._spec, gguf)
+        adapter = self._adapter = _factory(self._factory)(gguf, *self._arguments)
         return {
             "protocol": PROTOCOL,
             "version": str(getattr(adapter, "version", "unknown")),
@@ -114,7 +105,7 @@ def _leave_with(parent: int) -> None:
     os._exit(1)
 
 
-def main(spec: str) -> None:
+def main(adapter: Sequence[str]) -> None:
     threading.Thread(target=_leave_with, args=(os.getppid(),), daemon=True).start()
     if sys.platform != "win32":
         import resource
@@ -124,11 +115,11 @@ def main(spec: str) -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     collect_garbage_rarely()
-    session = _Session(spec)
+    session = _Session(*adapter)
     for line in sys.stdin.buffer:
         replies.write(orjson.dumps(session.answer(orjson.loads(line)), _jsonable, orjson.OPT_APPEND_NEWLINE))
         replies.flush()
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(sys.argv[1:])

@@ -1,19 +1,61 @@
-"""From the SPEC of `--impl` to the process that answers for it."""
+"""The runtimes, a row each: from the SPEC of `--impl` to the process that answers for it."""
 
+import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from tokparity.errors import TokparityError
-from tokparity.impls.conda import install_build
-from tokparity.impls.find_libllama import find_libllama
 from tokparity.impls.workers import Launch
 
-_FORMS = (
-    "builtin, builtin:standard, llama.cpp@BUILD, llama.cpp:PATH, server:URL, "
-    "command:CMD, python:MODULE:FACTORY, transformers or ggml"
+Say = Callable[[str], None]
+
+
+class Row(NamedTuple):
+    kind: str
+    """Known differences serve every SPEC of one kind."""
+    form: str
+    """As the help shows it."""
+    pattern: str
+    """Of the whole SPEC. Its group, if it has one, is the adapter's argument."""
+    adapter: str | None
+    """`module:factory`, which a worker calls with the GGUF and the argument. None if the argument is a command."""
+    prepare: Callable[[str, Path, Say], str] = lambda argument, cwd, say: argument
+    """Finds or installs what the argument names."""
+    real: bool = True
+    """Whether people ship it, unlike our own models of a runtime."""
+    takes_files: bool = True
+    """Whether it can be given another GGUF than the one under test."""
+
+
+def _library_of_build(build: str, cwd: Path, say: Say) -> str:
+    from tokparity.impls.conda import install_build
+    from tokparity.impls.find_libllama import find_libllama
+
+    return str(find_libllama(install_build(build.removeprefix("b"), say)))
+
+
+def _library_at(path: str, cwd: Path, say: Say) -> str:
+    from tokparity.impls.find_libllama import find_libllama
+
+    return str(find_libllama(cwd / Path(path).expanduser() if path else None))
+
+
+_BUILTIN, _LIBLLAMA = "tokparity.impls.builtin:Builtin", "tokparity.impls.libllama:LibLlama"
+ROWS = (
+    Row("builtin", "builtin", "builtin", _BUILTIN, real=False),
+    Row("builtin:standard", "builtin:standard", "builtin:(standard)", _BUILTIN, real=False),
+    Row("llama.cpp", "llama.cpp@BUILD", r"llama\.cpp@(latest|b?[0-9]+)", _LIBLLAMA, _library_of_build),
+    Row("llama.cpp", "llama.cpp:PATH", r"llama\.cpp(?::(.*))?", _LIBLLAMA, _library_at),
+    Row("server", "server:URL", "server:(https?://.*)", "tokparity.impls.server:Server", takes_files=False),
+    Row("command", "command:CMD", r"command:(\s*\S.*)", None),
+    Row("python", "python:MODULE:FACTORY", "python:(.+:[^:]+)", "tokparity.impls.serve:users_adapter"),
+    Row("transformers", "transformers", "transformers", "tokparity.impls.gguf_loader:GgufLoader"),
+    Row("ggml", "ggml", "ggml", "tokparity.impls.ggml:Greedy", real=False),
 )
+FORMS = f"{', '.join(row.form for row in ROWS[:-1])} or {ROWS[-1].form}"
 
 
 @dataclass(frozen=True)
@@ -22,41 +64,34 @@ class Runtime:
     launch: Launch
 
 
+def _parsed(spec: str) -> tuple[Row, str]:
+    for row in ROWS:
+        if found := re.fullmatch(row.pattern, spec, re.DOTALL):
+            return row, "".join(found.groups(""))
+    raise TokparityError(f"--impl {spec!r} is none of {FORMS}.")
+
+
 def kind_of(spec: str) -> str:
-    """`llama.cpp` for every build and path of it, and so on. A malformed SPEC is refused."""
-    kind, _, argument = spec.replace("llama.cpp@", "llama.cpp:", 1).partition(":")
-    build = argument.removeprefix("b")
-    valid = {
-        "builtin": spec in ("builtin", "builtin:standard"),
-        "ggml": spec == kind,
-        "transformers": spec == kind,
-        "llama.cpp": not spec.startswith("llama.cpp@") or argument == "latest" or (build.isascii() and build.isdigit()),
-        "server": argument.startswith(("http://", "https://")),
-        "command": bool(argument.strip()),
-        "python": all(argument.rpartition(":")),
-    }
-    if not valid.get(kind):
-        raise TokparityError(f"--impl {spec!r} is none of {_FORMS}.")
-    return spec if kind == "builtin" else kind
+    """A malformed SPEC is refused."""
+    return _parsed(spec)[0].kind
 
 
 def is_real(spec: str) -> bool:
-    """Whether it is a runtime that people ship, not one of our models of one."""
-    return kind_of(spec) not in ("builtin", "builtin:standard", "ggml")
+    return _parsed(spec)[0].real
+
+
+def takes_files(spec: str) -> bool:
+    return _parsed(spec)[0].takes_files
 
 
 def resolve(
-    spec: str, say: Callable[[str], None] = lambda _: None, cwd: Path | None = None, env: dict[str, str] | None = None
+    spec: str, say: Say = lambda _: None, cwd: Path | None = None, env: dict[str, str] | None = None
 ) -> Runtime:
-    """Installs a conda-forge build if it must. Relative paths in `spec` start at `cwd`."""
-    kind, argument, served = kind_of(spec), spec.partition(":")[2], spec
-    if kind == "command":
+    """Installs the runtime if it must. Relative paths in `spec` start at `cwd`."""
+    row, argument = _parsed(spec)
+    argument = row.prepare(argument, cwd or Path(), say)
+    if row.adapter is None:
         return Runtime(spec, Launch(argument, cwd, env))
-    if spec.startswith("llama.cpp@"):
-        served = f"llama.cpp:{find_libllama(install_build(spec.partition('@')[2].removeprefix('b'), say))}"
-    elif kind == "llama.cpp":
-        served = f"llama.cpp:{find_libllama((cwd or Path()) / Path(argument).expanduser() if argument else None)}"
     # -P keeps the user's folder off the path, where a file could shadow a module of ours.
-    # -B is for bisects: bytecode is trusted if its source has the same size and second.
-    flags = ("-P", "-B") if kind == "python" else ("-P",)
-    return Runtime(spec, Launch((sys.executable, *flags, "-m", "tokparity.impls.serve", served), cwd, env))
+    command = (sys.executable, "-P", "-m", "tokparity.impls.serve", row.adapter, *filter(None, [argument]))
+    return Runtime(spec, Launch(command, cwd, env))

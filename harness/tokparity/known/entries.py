@@ -1,6 +1,6 @@
-"""What an entry holds, which runs it serves, and which findings it excuses."""
+"""What an entry holds, and which runs it serves."""
 
-from collections.abc import Callable
+import json
 from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any, NamedTuple
@@ -8,9 +8,12 @@ from typing import Any, NamedTuple
 from tokparity.corpus.generators import SUITE_REVISION
 from tokparity.impls.spec import kind_of
 from tokparity.report.results import Difference, Finding, Run
+from tokparity.twin import Deviation
+from tokparity.twin.kinds import from_plain
 
+FAR_SHORTER = 10
+"""A crash is new if its input is this many times shorter than the known one."""
 _ANY_SUITE = "ids"
-_FAR_SHORTER = 10
 
 
 class Owner(NamedTuple):
@@ -25,9 +28,17 @@ class Entry:
     example: Difference
     cause: str = ""
     extent: dict[str, dict[str, int]] = field(default_factory=dict)
-    """By kind, its count in a suite's seed-independent inputs, or in a corpus. A higher one is a new difference."""
+    """Where no deviation makes it exact: by kind, its count in a suite's seed-independent inputs, or in a corpus."""
     remarks: dict[str, Any] = field(default_factory=dict)
     """What people wrote: `reason`, `link` and any key of their own."""
+    pins: list[str] = field(default_factory=list)
+    cores: list[Any] = field(default_factory=list)
+    first_version: bool = False
+    """Whether it was accepted before causes were proven, and has not been since."""
+
+    @property
+    def deviation(self) -> Deviation | None:
+        return from_plain(json.loads(self.signature["deviation"])) if "deviation" in self.signature else None
 
     def as_finding(self) -> Finding:
         finding = Finding(**vars(self.example), count=0, signature=self.signature, cause=self.cause, known=True)
@@ -45,35 +56,6 @@ class Entry:
     def accepted_in_corpus(self, corpus: str | None) -> int | None:
         return self.extent.get(corpus_key(corpus), {}).get(self.signature.get("check", "")) if corpus else None
 
-    def objection(
-        self,
-        finding: Finding,
-        replayed: Difference | None,
-        extent: Callable[[int], dict[str, int]],
-        suite: str,
-        corpus: str | None,
-    ) -> str | None:
-        """Why this entry does not excuse a finding that has its signature. `extent` gives its counts in a revision."""
-        if finding.signature.get("unclassified"):
-            return "an unclassified difference is never known"
-        if replayed is None:
-            return "its known example now passes, so this is another difference of the same kind"
-        # A crash's message holds addresses and paths, and a refusal's holds line numbers.
-        if replayed.check in ("encode", "decode", "detokenize") and replayed.result != self.example.result:
-            return "its known example now gives another wrong result"
-        if finding.check in ("crash", "timeout") and len(finding.text or "") * _FAR_SHORTER < len(
-            self.example.text or ""
-        ):
-            return "a far shorter input than its known example is now enough"
-        for kind in finding.extent:
-            if accepted := self.accepted_count(suite, kind):
-                revision, count = accepted
-                if (now := extent(revision).get(kind, 0)) > count:
-                    return f"it has spread: {now:,} of the suite's fixed inputs differ, where {count:,} were accepted"
-        if (before := self.accepted_in_corpus(corpus)) is not None and finding.corpus_extent > before:
-            return f"it has spread: {finding.corpus_extent:,} differences in your texts, where {before:,} were accepted"
-        return None
-
 
 class Record(NamedTuple):
     """With no entries, its owner was accepted as clean, and borrows none."""
@@ -81,9 +63,20 @@ class Record(NamedTuple):
     entries: list[Entry]
     revision: int
     """That of the suite when it was accepted."""
+    checks: tuple[str, ...] = ()
+    """Those that ran. Version 1 did not say."""
 
 
 Known = dict[Owner, Record]
+
+
+def identity(signature: dict[str, Any], exactly: bool = True) -> str:
+    """Equal for one cause. If not `exactly`, also where a key or a piece is now wrong in another way."""
+    if "deviation" in signature:
+        return str(signature["deviation"])
+    if "key" in signature:
+        signature = {"key": str(signature["key"]).partition(" ")[0], "digest": signature.get("digest")}
+    return json.dumps({name: value for name, value in signature.items() if exactly or name != "digest"}, sort_keys=True)
 
 
 def suite_key(suite: str, revision: int) -> str:
@@ -99,11 +92,11 @@ def extent_key(suite: str, kind: str) -> str:
     return _ANY_SUITE if kind == "detokenize" else suite
 
 
-def counted_kinds(finding: Finding) -> tuple[str, ...]:
-    """Those that tell if a cause has spread. A file's fault is pinned by its digest, and a crash is erratic."""
-    if finding.blame == "file":
+def counted_kinds(signature: dict[str, Any]) -> tuple[str, ...]:
+    """Those that tell if a cause has spread. A deviation or a key is exact, and a crash is erratic."""
+    if signature.keys() & {"deviation", "key", "varies"}:
         return ()
-    return {"encode": ("encode",), "decode": ("detokenize", "decode")}.get(finding.signature.get("check", ""), ())
+    return {"encode": ("encode",), "decode": ("detokenize", "decode")}.get(signature.get("check", ""), ())
 
 
 def owner_of(run: Run) -> Owner:
@@ -122,4 +115,5 @@ def record_for(known: Known, run: Run) -> Record:
     """Revision 1 wrote nothing for a clean run, so one without a record may be as old as the file's oldest."""
     records = [known[lender] for lender in lenders(known, owner_of(run))]
     revision = min((record.revision for record in records or known.values()), default=1)
-    return Record([entry for record in records for entry in record.entries], revision)
+    checks = tuple(dict.fromkeys(check for record in records for check in record.checks))
+    return Record([entry for record in records for entry in record.entries], revision, checks)

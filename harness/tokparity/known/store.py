@@ -3,10 +3,12 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
+from types import UnionType
 from typing import Any
 
 import tomli_w
 
+from tokparity.corpus.generators import SUITE_REVISION
 from tokparity.errors import TokparityError
 from tokparity.files.cache import write_text
 from tokparity.files.textfile import read_toml, require_number
@@ -14,7 +16,8 @@ from tokparity.impls.spec import kind_of
 from tokparity.known.entries import Entry, Known, Owner, Record
 from tokparity.report.results import Difference
 
-VERSION = 1
+VERSION = 2
+_TABLES = {1: ("difference", "clean"), 2: ("difference", "run")}
 _HEADING = (
     "# Known tokenizer differences, written by `tokparity accept`. Edit only `reason` and `link`; both are kept.\n"
 )
@@ -26,31 +29,39 @@ _IN_JSON = ("ids", "expected", "result")
 def read_known(path: Path) -> Known:
     data = read_toml(path)
     require_number(data.get("version", VERSION), path)
-    if data.pop("version", None) != VERSION:
+    version = data.pop("version", None)
+    if version not in tuple(_TABLES):
         raise TokparityError(
-            f"{path} is not a known-differences file of version {VERSION}. "
+            f"{path} is not a known-differences file of version 1 or {VERSION}. "
             "Upgrade tokparity, or write one with `tokparity accept`."
         )
     known: Known = {}
-    for name, tables in data.items():
-        if name not in ("difference", "clean") or not isinstance(tables, list):
-            raise TokparityError(f"{path}: {name} is neither [[difference]] nor [[clean]]. Correct it, or delete it.")
+    for name, tables in sorted(data.items(), key=lambda item: item[0] != "run"):
+        if name not in _TABLES[version] or not isinstance(tables, list):
+            blocks = " nor ".join(f"[[{block}]]" for block in _TABLES[version])
+            raise TokparityError(f"{path}: {name} is neither {blocks}. Correct it, or delete it.")
         for number, table in enumerate(tables, 1):
             try:
-                revision = table.pop("suite_revision", 1)
-                _require(int, revision)
-                record = known.setdefault(_owner(table), Record([], revision))
-                if name == "difference":
-                    record.entries.append(_entry(table))
+                _add(known, name, table, version)
             except (KeyError, TypeError, ValueError, AttributeError, TokparityError) as error:
-                raise TokparityError(
-                    f"{path}, {name} {number}: {'it lacks ' * isinstance(error, KeyError)}{error}. "
-                    "Restore the entry, or delete it."
-                ) from error
+                told = f"it lacks {error}" if isinstance(error, KeyError) else error
+                raise TokparityError(f"{path}, {name} {number}: {told}. Restore the entry, or delete it.") from error
     return known
 
 
-def _require(kind: type, *values: object) -> None:
+def _add(known: Known, name: str, table: dict[str, Any], version: int) -> None:
+    owner = _owner(table)
+    if name == "run":
+        record = known[owner] = Record([], table["suite_revision"], tuple(table["checks"]))
+    else:
+        record = known.setdefault(owner, Record([], table.pop("suite_revision", 1 if version == 1 else SUITE_REVISION)))
+    _require(int, record.revision)
+    _require(str, *record.checks)
+    if name == "difference":
+        record.entries.append(_entry(table, version))
+
+
+def _require(kind: type | UnionType, *values: object) -> None:
     if wrong := [value for value in values if not isinstance(value, kind)]:
         raise TypeError(f"{wrong[0]!r} has the wrong type")
 
@@ -62,23 +73,35 @@ def _owner(table: dict[str, Any]) -> Owner:
     return owner
 
 
-def _entry(table: dict[str, Any]) -> Entry:
+def _entry(table: dict[str, Any], version: int) -> Entry:
     stored = table.pop("example")
+    # What version 2 added lies under `example`, where no key of the user's own can be.
+    pins, cores, first = stored.pop("pins", ""), stored.pop("cores", "[]"), stored.pop("version", version) == 1
     example = Difference(**{name: json.loads(value) if name in _IN_JSON else value for name, value in stored.items()})
     entry = Entry(dict(table.pop("signature")), example, table.pop("cause", ""), table.pop("extent", {}), table)
+    entry.pins, entry.cores, entry.first_version = pins.split(), list(json.loads(cores)), first
     counts = [count for by_kind in entry.extent.values() for count in by_kind.values()]
     _require(str, entry.cause, example.text or "")
     _require(int, *counts, *(example.ids or ()), example.token_id or 0)
+    _require(str | int, *entry.signature.values())
+    _require(str if example.text is not None else list, *entry.cores)
+    try:
+        if deviation := entry.deviation:
+            deviation.sentence()
+    except (LookupError, TypeError, ValueError, AttributeError, TokparityError) as error:
+        raise ValueError("its deviation is damaged, or from a newer tokparity") from error
     return entry
 
 
 def write_known(path: Path, known: Known) -> None:
     blocks = [f"{_HEADING}version = {VERSION}\n"]
-    for owner, (entries, revision) in sorted(known.items()):
-        head: dict[str, Any] = owner._asdict() | ({"suite_revision": revision} if revision > 1 else {})
+    for owner, (entries, revision, checks) in sorted(known.items()):
+        head: dict[str, Any] = owner._asdict()
+        blocks.append(
+            "[[run]]\n" + "".join(_lines(head | {"suite_revision": revision})) + f"checks = {json.dumps(checks)}\n"
+        )
         ordered = sorted(entries, key=lambda entry: sorted(map(repr, entry.signature.items())))
         blocks += ["[[difference]]\n" + "".join(_lines(head | _table(entry))) for entry in ordered]
-        blocks += [] if entries else ["[[clean]]\n" + "".join(_lines(head))]
     write_text(path, "\n".join(blocks))
 
 
@@ -86,6 +109,12 @@ def _table(entry: Entry) -> dict[str, Any]:
     values, plain = vars(entry.example), vars(Difference(check=""))
     example = {name: values[name] for name in ("check", *_INPUTS) if values[name] != plain[name]}
     example |= {name: json.dumps(values[name]) for name in _IN_JSON if values[name] is not None}
+    if entry.cores:
+        example["cores"] = json.dumps(entry.cores)
+    if entry.pins:
+        example["pins"] = " ".join(entry.pins)
+    if entry.first_version:
+        example["version"] = 1
     told = {"cause": entry.cause, "reason": "", **entry.remarks}
     return {**told, "signature": entry.signature, "example": example, "extent": entry.extent}
 

@@ -1,12 +1,10 @@
-"""`--cluster`: compare shards on Dask workers. They share no disk with us, so each is sent the files.
-
-Differences come back whole and are diagnosed here, so the report is the one that a local run gives.
-"""
+"""`--cluster`: Dask's workers in place of our processes. They share no disk with us, so each is sent the files."""
 
 import tempfile
 import threading
 import uuid
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,11 +14,10 @@ from tokparity.errors import TokparityError
 from tokparity.impls.client import Client
 from tokparity.impls.spec import resolve
 from tokparity.impls.workers import Limits
+from tokparity.observe.sides import Item, Result, Shared, Sides
 from tokparity.plan.options import versions
-from tokparity.plan.shards import Shard
 from tokparity.reference import Reference
 from tokparity.reference.reading import Reading
-from tokparity.run.compare import Outcome, compare_shard
 from tokparity.sources.hub import ModelFiles
 from tokparity.vocab import Vocab
 
@@ -43,12 +40,9 @@ class Bundle:
     impl_version: str
     versions: dict[str, str]
     limits: Limits
-    checks: Sequence[str]
 
 
-def bundle_of(
-    reference: Reference, gguf: Path, impl: str, impl_version: str, limits: Limits, checks: Sequence[str]
-) -> Bundle:
+def bundle_of(reference: Reference, gguf: Path, impl: str, impl_version: str, limits: Limits) -> Bundle:
     files = reference.files
     paths = [*files.files(), *(files.folder.glob("*.py") if reference.trust_remote_code else ())]
     with reference.unchanged_files():
@@ -66,15 +60,14 @@ def bundle_of(
         impl_version=impl_version,
         versions=versions(),
         limits=limits,
-        checks=checks,
     )
 
 
-_unpacked: dict[str, tuple[ExitStack, Reference, Client, Vocab]] = {}
+_unpacked: dict[str, tuple[ExitStack, Sides]] = {}
 _unpacking = threading.Lock()
 
 
-def _unpack(bundle: Bundle) -> tuple[ExitStack, Reference, Client, Vocab]:
+def _unpack(bundle: Bundle) -> tuple[ExitStack, Sides]:
     if versions() != bundle.versions:
         raise TokparityError(f"a Dask worker has {versions()}, not {bundle.versions}. Install the same versions there.")
     with ExitStack() as stack:
@@ -93,15 +86,14 @@ def _unpack(bundle: Bundle) -> tuple[ExitStack, Reference, Client, Vocab]:
                 f"and {bundle.impl_version} here. Make them equal."
             )
         reference = Reference(files, bundle.view, bundle.trust_remote_code, bundle.reading)
-        return stack.pop_all(), reference, client, Vocab.read(folder / "file.gguf")
+        return stack.pop_all(), Sides(reference, Vocab.read(folder / "file.gguf"), lambda: client)
 
 
-def _compare(bundle: Bundle, shard: Shard) -> Outcome:
+def _sides(bundle: Bundle) -> Sides:
     with _unpacking:
         if bundle.key not in _unpacked:
             _unpacked[bundle.key] = _unpack(bundle)
-    _, reference, client, vocab = _unpacked[bundle.key]
-    return compare_shard(shard, reference, client, vocab, bundle.checks)
+    return _unpacked[bundle.key][1]
 
 
 def _release(key: str) -> None:
@@ -114,17 +106,30 @@ class Cluster:
     def __init__(self, dask: Any, address: str, bundle: Bundle) -> None:
         self._dask, self._address = dask, address
         self._require_workers()
-        self.threads: int = sum(dask.nthreads().values())
+        self._threads: int = sum(dask.nthreads().values())
         # As a task and not scattered data, it is made again if the worker that holds it dies.
         self._bundle = dask.submit(lambda: bundle, pure=False)
 
-    def compare(self, shard: Shard) -> Outcome:
-        # Wrapped, because Dask would search every list of texts for tasks.
-        future = self._dask.submit(lambda bundle: _compare(bundle, shard), self._bundle, pure=False)
+    def map(
+        self, work: Callable[[Sides, Shared, Item], Result], shared: Shared, items: Iterable[Item]
+    ) -> Iterator[Result]:
+        held = self._dask.submit(lambda: [shared], pure=False)
+
+        def task(item: Item) -> Callable[[Bundle, list[Shared]], Result]:
+            """Wrapped, because Dask would search every list of texts for tasks."""
+            return lambda bundle, held: work(_sides(bundle), held[0], item)
+
+        started: deque[Any] = deque()
+        for item in items:
+            started.append(self._dask.submit(task(item), self._bundle, held, pure=False))
+            if len(started) > 2 * self._threads:
+                yield self._result(started.popleft())
+        yield from map(self._result, started)
+
+    def _result(self, future: Any) -> Any:
         while True:
             try:
-                outcome: Outcome = future.result(timeout=_PATIENCE_SECONDS)
-                return outcome
+                return future.result(timeout=_PATIENCE_SECONDS)
             except TimeoutError:
                 self._require_workers()
             except TokparityError:

@@ -1,59 +1,63 @@
-"""The workers of one run: the implementation under test, and the other pairings that blame tries."""
+"""The runtimes that the main process asks: the one under test, and the other pairings that blame and repair try."""
 
-import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
 
+from tokparity.checks.registry import ask
 from tokparity.errors import RefusedError, UnsupportedError
 from tokparity.impls.client import Client
-from tokparity.impls.spec import Runtime, kind_of, resolve
-from tokparity.plan.options import Options
-from tokparity.report.results import EncodeOptions, Failure, Ids
+from tokparity.impls.spec import Runtime, resolve, takes_files
+from tokparity.impls.workers import Limits
+from tokparity.report.cases import Answer, Case
 from tokparity.sources.ggufs import GgufFile
 from tokparity.vocab import Vocab
 
 STANDARD = "builtin:standard"
 
 
-class Refusing:
-    """Stands in for an implementation that would not load the file."""
-
-    def allows(self, options: EncodeOptions) -> bool:
-        return True
-
-    def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids | Failure]:
-        return [Failure("error", "not loaded")] * len(texts)
-
-    def decode(self, batch: Sequence[Ids]) -> list[str | bytes | Failure]:
-        return [Failure("error", "not loaded")] * len(batch)
-
-
 class Runtimes(ExitStack):
-    def __init__(self, runtime: Runtime, gguf: GgufFile, scratch: Path, options: Options) -> None:
+    def __init__(self, runtime: Runtime, gguf: GgufFile, scratch: Path, limits: Limits) -> None:
         super().__init__()
-        self._runtime, self._gguf, self._scratch, self._options = runtime, gguf, scratch, options
+        self.spec = runtime.spec
+        self._runtime, self._gguf, self._scratch, self._limits = runtime, gguf, scratch, limits
         self._others: dict[tuple[str | None, int], tuple[Vocab, Client | None]] = {}
-        self._lock = threading.Lock()
 
+    def start(self) -> Client:
+        """The runtime under test, anew. The caller closes it."""
+        return Client(self._runtime, self._gguf.loadable(self._scratch), self._limits)
+
+    @cached_property
     def under_test(self) -> Client:
-        client = Client(self._runtime, self._gguf.loadable(self._scratch), self._options.limits, self._options.jobs)
-        return self.enter_context(client)
+        return self.enter_context(self.start())
+
+    def ask(self, cases: Sequence[Case]) -> list[Answer]:
+        return ask(self.under_test, cases)
+
+    def ask_afresh(self, cases: Sequence[Case]) -> list[Answer]:
+        """One after another, of a worker that has been asked nothing else."""
+        with self.start() as client:
+            return [answer for case in cases for answer in ask(client, [case])]
+
+    def forget(self) -> None:
+        """From now on, `ask` goes to a new worker."""
+        self.under_test.close()
+        del self.under_test
 
     def other(self, spec: str | None, vocab: Vocab) -> Client | None:
-        """`spec`, or else the implementation under test, on these keys. None if it cannot be had."""
-        spec = None if spec == self._runtime.spec else spec
-        if spec is None and kind_of(self._runtime.spec) == "server":
-            return None  # It answers for the one file that it has loaded.
+        """`spec`, or else the runtime under test, on these keys. None if it cannot be had."""
+        spec = None if spec == self.spec else spec
+        if spec is None and not takes_files(self.spec):
+            return None
         # Vocabularies put together from the same files share their fields, which spares hashing megabytes.
         key = (spec, hash(frozenset((name, id(field)) for name, field in vocab.fields.items())))
-        with self._lock:
-            if key not in self._others:
-                self._others[key] = (vocab, self._open(resolve(spec) if spec else self._runtime, vocab))
-            return self._others[key][1]
+        if key not in self._others:
+            self._others[key] = (vocab, self._open(resolve(spec) if spec else self._runtime, vocab))
+        return self._others[key][1]
 
     def _open(self, runtime: Runtime, vocab: Vocab) -> Client | None:
         try:
-            return self.enter_context(Client(runtime, self._gguf.loadable(self._scratch, vocab), self._options.limits))
+            return self.enter_context(Client(runtime, self._gguf.loadable(self._scratch, vocab), self._limits))
         except (RefusedError, UnsupportedError):
             return None

@@ -10,10 +10,7 @@ from tokparity.corpus.generators import Material, run_characters
 from tokparity.errors import RefusedError, UnsupportedError
 from tokparity.reference import Facts, Reference
 from tokparity.reference.growth import slow_runs
-from tokparity.report.results import EncodeOptions, Ids
 from tokparity.vocab import TokenType, Vocab
-
-_BARE = EncodeOptions(add_special=False)
 
 
 def material_of(reference: Reference, vocab: Vocab, suite: str) -> Material:
@@ -69,15 +66,3 @@ def _rewritten(facts: Facts) -> str:
     with suppress(RefusedError):
         return "".join(char for charsmap in map(Charsmap, facts.charsmaps) for char in chars if charsmap.rewrites(char))
     return ""
-
-
-def notable_ids(reference: Reference) -> list[int]:
-    added = list(reference.facts.added)
-    texts = ["a . b , c ' d ! e ? f 's n't 'm 've 're do not", "unaffable 🙂\n", "  x"]
-    ordinary = itertools.chain.from_iterable(reference.encode(texts, _BARE))
-    return list(dict.fromkeys([*added[:4], *added[-3:], *ordinary, *added]))
-
-
-def spanning_ids(reference: Reference) -> Ids:
-    """Those of characters of two to four bytes that few vocabularies have whole."""
-    return reference.encode(["ϡꙮ𐀀𓂀ᚠ🜁"], _BARE)[0]

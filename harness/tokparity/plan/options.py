@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
 
+from tokparity.checks.registry import CHECKS
 from tokparity.corpus.files import UNITS, corpus_files, require_text
 from tokparity.corpus.generators import SUITES
-from tokparity.diagnose.probe import Cause
 from tokparity.errors import TokparityError
 from tokparity.impls.spec import kind_of
 from tokparity.impls.workers import Limits
 from tokparity.reference import VIEWS
-from tokparity.report.results import BLAMES, CHECKS, Difference, Run
+from tokparity.report.results import BLAMES, Difference, Run
 
 
 def versions() -> dict[str, str]:
@@ -21,7 +21,7 @@ def versions() -> dict[str, str]:
 
 
 def default_jobs() -> int:
-    """With more workers than this, the one process that compares their answers sets the pace."""
+    """With more workers than this, the one process that plans their shards sets the pace."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(cores, 8)
 
@@ -92,9 +92,6 @@ class Observer:
 
     def progress(self, label: str, fraction: float) -> None:
         """How far one run has come."""
-
-    def differed(self, differences: Sequence[Difference], causes: Sequence[Sequence[Cause]]) -> None:
-        """Every difference comes by, also those that the report only counts."""
 
     def finished(self, run: Run) -> None:
         """A run is complete."""

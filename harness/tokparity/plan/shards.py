@@ -3,38 +3,22 @@
 import itertools
 import random
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from tokparity.builtin.added_tokens import any_of
+from tokparity.checks.registry import ASKING, given_shards
 from tokparity.corpus.files import read_corpus
-from tokparity.corpus.generators import Material, Source, long_sequences, random_sequences, suite_sources
-from tokparity.diagnose import Origin
-from tokparity.plan.material import notable_ids, pieces_in_gaps, spanning_ids
+from tokparity.corpus.generators import Material, Source, suite_sources
+from tokparity.plan.material import pieces_in_gaps
 from tokparity.plan.options import Options
 from tokparity.reference import Reference
-from tokparity.report.results import ALL_OPTIONS, Difference, EncodeOptions, Ids
+from tokparity.report.cases import SHARD_ITEMS, Origin, Shard
+from tokparity.report.results import ALL_OPTIONS
 from tokparity.vocab import Vocab
 
-_MAX_ITEMS = 4000
 _MAX_CHARACTERS = 150_000
 _SAMPLED_AT_FIRST, _SAMPLED_LATER = 200, 20
 _SHORT_TEXT = 400
-
-
-@dataclass(frozen=True)
-class Shard:
-    source: str
-    progress: float
-    ids: Sequence[int] = ()
-    texts: Sequence[str] = ()
-    options: Sequence[EncodeOptions] = ()
-    sequences: Sequence[Ids] = ()
-    origin: Origin = Origin()
-    in_a_row: bool = False
-    """Whether one worker must answer all of it, with nothing else in between."""
-    beyond_default: bool = False
-    """Whether to leave out a difference that these texts have shown, just the same, under the default flags."""
 
 
 def batches(texts: Iterable[str]) -> Iterator[list[str]]:
@@ -43,30 +27,22 @@ def batches(texts: Iterable[str]) -> Iterator[list[str]]:
     for text in texts:
         batch.append(text)
         size += len(text)
-        if len(batch) == _MAX_ITEMS or size >= _MAX_CHARACTERS:
+        if len(batch) == SHARD_ITEMS or size >= _MAX_CHARACTERS:
             yield batch
             batch, size = [], 0
     if batch:
         yield batch
 
 
-def given_shards(inputs: Iterable[Difference]) -> Iterator[Shard]:
-    for given in inputs:
-        if given.text is not None:
-            yield Shard("given inputs", 0.2, texts=[given.text], options=[given.options])
-        else:
-            yield Shard("given inputs", 0.2, sequences=[given.ids or [given.token_id or 0]])
-
-
 def plan_shards(
     reference: Reference, vocab: Vocab, material: Material, options: Options, checks: Sequence[str]
 ) -> Iterator[Shard]:
-    ids = [token_id for token_id, piece in enumerate(reference.facts.pieces) if piece is not None]
-    if "ids" in checks:
-        for start in range(0, len(ids), _MAX_ITEMS):
-            yield Shard("ids", 0.2 * start / len(ids), ids=ids[start : start + _MAX_ITEMS], origin=Origin(fixed=True))
+    """`checks` are those that ask the runtime."""
+    on_texts = [ASKING[name] for name in checks if ASKING[name].takes_texts]
+    for check in (ASKING[name] for name in checks if not ASKING[name].takes_texts):
+        yield from check.shards(reference, options.suite, options.seed)
     yield from given_shards(options.inputs)
-    if "encode" not in checks and "decode" not in checks:
+    if not on_texts:
         return
     sources = [Source("--text", lambda: options.texts, own=True, fixed=False)] if options.texts else []
     sources += [
@@ -77,12 +53,8 @@ def plan_shards(
     if options.suite != "none":
         sources.append(Source("unused ids", partial(pieces_in_gaps, reference.facts, vocab), since=2))
     yield from text_shards(sources, material.added, options.seed)
-    if "decode" in checks and options.suite != "none":
-        sequences = random_sequences(options.suite, options.seed, ids, notable_ids(reference))
-        while chunk := list(itertools.islice(sequences, _MAX_ITEMS)):
-            yield Shard("id sequences", 1.0, sequences=chunk)
-        long = list(long_sequences(options.seed, ids, spanning_ids(reference)))
-        yield Shard("long id sequences", 1.0, sequences=long, origin=Origin(since=2))
+    for check in on_texts:
+        yield from check.shards(reference, options.suite, options.seed)
 
 
 def text_shards(sources: Sequence[Source], added: Sequence[str], seed: int) -> Iterator[Shard]:
@@ -98,7 +70,8 @@ def text_shards(sources: Sequence[Source], added: Sequence[str], seed: int) -> I
             continue
         for number, batch in enumerate(batches(source.texts())):
             # A source's length is not known in advance, so the bar only nears its end.
-            shard = partial(Shard, source.name, 0.2 + 0.8 * (place + number / (number + 10)) / len(sources))
+            progress = 0.2 + 0.8 * (place + number / (number + 10)) / len(sources)
+            shard = partial(Shard, source.name, progress, kept=not source.own or number == 0)
             yield shard(texts=batch, options=ALL_OPTIONS if source.all_options else ALL_OPTIONS[:1], origin=origin)
             if not source.all_options and (marked := list(filter(holds_added, batch))):
                 yield shard(texts=marked, options=ALL_OPTIONS[1:], origin=again)

@@ -11,11 +11,12 @@ from typing import Any
 import pytest
 from filelock import FileLock
 
+from tokparity.checks.registry import CHECKS
 from tokparity.errors import TokparityError
 from tokparity.plan.options import versions
 from tokparity.render import require_format, write_report
 from tokparity.render.outcome import outcome
-from tokparity.report.results import BLAMES, CHECKS, Report, merge_reports
+from tokparity.report.results import BLAMES, Report, merge_reports
 from tokparity.run import Options, run
 from tokparity.sources.models import select_models
 

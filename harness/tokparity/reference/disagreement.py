@@ -1,12 +1,15 @@
 """Warnings about where Hugging Face's views of a model part, each with the smallest text found."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from tokparity.errors import UnsupportedError
 from tokparity.reference.reference import Reference
 from tokparity.reference.views import TransformersView
+from tokparity.report.cases import Case
 from tokparity.report.notation import show
 from tokparity.report.results import EncodeOptions
+from tokparity.shrink.passes import delete_stretches
+from tokparity.shrink.shrinker import shrink
 
 _BARE = EncodeOptions(add_special=False)
 
@@ -56,21 +59,15 @@ def _example(
         answers = zip(batch, ours.encode(batch, options), theirs.encode(batch, options), strict=True)
         return [text for text, first, second in answers if first != second]
 
-    text = _smallest(differing, texts)
-    if text is None:
+    found = differing(texts)
+    if not found:
         return None
+    shortest = Case("encode", min(found, key=lambda text: (len(text), text)), options)
+    text = shrink(shortest, lambda case: bool(differing([case.given])), [delete_stretches]).given
     (first,), (second,) = ours.encode([text], options), theirs.encode([text], options)
     flags = "".join(f" {flag}=False" for flag, on in options._asdict().items() if not on)
     one, other = names or (ours.name, theirs.name)
     return f"text={show(text)}{flags} {one}={show(first)} {other}={show(second)}"
-
-
-def _smallest(differing: Callable[[Sequence[str]], list[str]], texts: Sequence[str]) -> str | None:
-    best = None
-    while found := differing(texts):
-        best = min(found, key=lambda text: (len(text), text))
-        texts = [best[:at] + best[at + 1 :] for at in range(len(best))]
-    return best
 
 
 def _edited_decoding(reference: Reference, view: TransformersView) -> list[str]:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from tokparity.errors import TokparityError
 from tokparity.reference.answers import Answers
 from tokparity.reference.corrections import components_only
+from tokparity.reference.deadline import Deadline
 from tokparity.reference.facts import Facts
 from tokparity.reference.load import sentencepiece_model, tokenizer_json
 from tokparity.reference.raw_bytes import raw_bytes
@@ -18,7 +19,7 @@ from tokparity.report.notation import show
 from tokparity.report.results import EncodeOptions, Ids
 from tokparity.sources.hub import ModelFiles
 
-Input = TypeVar("Input")
+Input = TypeVar("Input", str, Ids)
 Answer = TypeVar("Answer")
 
 
@@ -42,6 +43,7 @@ class Reference:
         # A model's own code can read anything, so nothing can be said about what affects its answers.
         self._answers = Answers(files, enabled=not trust_remote_code)
         self._relatives = {view: self}
+        self.deadline: Deadline | None = None
 
     def under(self, view: str) -> "Reference":
         """The same model in another view, sharing what is already loaded."""
@@ -160,7 +162,7 @@ class Reference:
 
     def _ask(self, call: Callable[[Sequence[Input]], list[Answer]], inputs: Sequence[Input]) -> list[Answer]:
         try:
-            return call(inputs)
+            return self.deadline.ask(call, inputs) if self.deadline else call(inputs)
         except BaseException as error:
             # A panic in Rust arrives as a BaseException, from a module that cannot be imported.
             if not isinstance(error, Exception) and type(error).__name__ != "PanicException":

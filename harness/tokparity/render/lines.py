@@ -1,6 +1,6 @@
 """The `INFO`, `WARN` and `ERROR` lines, and the words for a finding that every format shares."""
 
-from tokparity.report.notation import printable, shell_command, show
+from tokparity.report.notation import counted, printable, shell_command, show
 from tokparity.report.results import Difference, Finding, Run
 
 _KINDS = {"piece": "detokenize=False", "detokenize": "detokenize=True"}
@@ -43,12 +43,19 @@ def error_lines(run: Run, kinds: tuple[str, ...] | None = None) -> list[str]:
 
 def reach(finding: Finding, run: Run) -> str:
     """How much a finding matters."""
-    text = f"{finding.count:,} difference{'s' * (finding.count != 1)}"
+    text = counted(finding.count, "difference")
     if total := run.checked.get("corpus"):
         share = min(finding.corpus_count / total, 1)
         part = "none" if not share else "under 0.1%" if share < 0.001 else f"{share:.1%}"
-        text += f", {part} of your {total:,} text{'s' * (total != 1)}"
+        text += f", {part} of your {counted(total, 'text')}"
     return text
+
+
+def effect_lines(finding: Finding) -> list[str]:
+    """What a fault of the file leads to, beside its own example."""
+    return [
+        f"It leads to {counted(effect.count, 'difference')} like: {describe(effect)}" for effect in finding.effects[1:]
+    ]
 
 
 def reproduce_command(finding: Difference, run: Run) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from tokparity.render.lines import advice, describe, reach, reproduce_command, title
+from tokparity.render.lines import advice, describe, effect_lines, reach, reproduce_command, title
 from tokparity.render.terminal import caveat, summary_rows, verdict
 from tokparity.report.notation import code_points, printable, show
 from tokparity.report.results import Change, Difference, Finding, Report, Run
@@ -108,10 +108,11 @@ def bisect_lines(report: Report) -> list[str]:
 def _run_section(run: Run, report: Report) -> list[str]:
     new = [finding for finding in run.findings if not finding.known]
     lines = [f"Could not be checked: {prose(run.error)}", ""] if run.error else []
-    lines += [f"- Warning: {prose(warning)}" for warning in run.warnings] + [""] * bool(run.warnings)
+    lines += [f"- Warning: {prose(warning)}" for warning in run.warnings]
+    lines += [""] if run.warnings else []
     for finding in new[:_MAX_FINDINGS]:
         lines += [f"**{prose(finding.blame)}**: {prose(finding.cause)} ({reach(finding, run)})", ""]
-        lines += block(filter(None, [f"ERROR  {describe(finding)}", advice(finding, run)]))
+        lines += block(filter(None, [f"ERROR  {describe(finding)}", *effect_lines(finding), advice(finding, run)]))
         if finding.blame == "implementation":
             pasted = "\n".join(bug_report(finding, run, report.versions)).splitlines()
             lines += [

@@ -1,8 +1,9 @@
 """One check of one run as a test's outcome, for JUnit and pytest."""
 
+from tokparity.checks.registry import CHECKS
 from tokparity.render.lines import describe, error_lines
 from tokparity.report.notation import printable
-from tokparity.report.results import CHECKS, Finding, Run
+from tokparity.report.results import Finding, Run
 
 
 def _of_check(findings: list[Finding], check: str) -> list[Finding]:

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len
 
+from tokparity.checks.registry import CHECKS
 from tokparity.impls.spec import is_real
-from tokparity.render.lines import advice, describe, error_lines, reach, reproduce_command, title
-from tokparity.report.notation import code_points, printable
-from tokparity.report.results import CHECKS, Report, Run
+from tokparity.render.lines import advice, describe, effect_lines, error_lines, reach, reproduce_command, title
+from tokparity.report.notation import code_points, counted, printable
+from tokparity.report.results import Report, Run
 
 
 def run_lines(run: Run) -> list[str]:
@@ -27,20 +28,21 @@ def run_lines(run: Run) -> list[str]:
 
 def cause_lines(run: Run, commands: bool = True) -> list[str]:
     new = [finding for finding in run.findings if not finding.known]
-    lines = [f"{len(new)} cause{'s' * (len(new) != 1)}:"] if new else []
+    lines = [f"{counted(len(new), 'cause')}:"] if new else []
     advised = set()
     for number, finding in enumerate(new, 1):
         newer = " (newer than the known differences)" if finding.newer else ""
         lines.append(f"{number:3}. [{finding.blame}] {printable(finding.cause)}{newer}")
         lines.append(f"     {reach(finding, run)}; the smallest: {describe(finding)}")
         lines += [f"     That text is {points}."] if (points := code_points(finding.text)) else []
+        lines += [f"     {line}" for line in effect_lines(finding)]
         if (text := advice(finding, run)) and not (finding.blame == "file" and text in advised):
             lines.append(f"     {printable(text)}")
             advised.add(text)
         if commands and finding.blame == "implementation" and finding.text is not None:
             lines.append(f"     See it: {reproduce_command(finding, run)}")
     if known := [finding.count for finding in run.findings if finding.known]:
-        lines.append(f"INFO {len(known)} known cause{'s' * (len(known) != 1)}, with {sum(known):,} differences")
+        lines.append(f"INFO {counted(len(known), 'known cause')}, with {sum(known):,} differences")
     if fixed := [f"FIXED  {describe(finding)}" for finding in run.fixed if not finding.newer]:
         lines += fixed
         lines.append("       These known differences no longer occur. Take them out with `tokparity accept`.")
@@ -60,12 +62,12 @@ def table(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> list[str]
 
 def summary_rows(report: Report) -> list[list[str]]:
     by_file = len({(run.model, run.impl) for run in report.runs}) < len(report.runs)
-    rows = [["model", *["file"] * by_file, "implementation", "ids", "texts", *CHECKS, "result"]]
+    rows = [["model", *(["file"] if by_file else []), "implementation", "ids", "texts", *CHECKS, "result"]]
     for run in report.runs:
         results = [run.checks.get(check) for check in CHECKS]
         cells = ["-" if r is None else "not run" if r.status == "not run" else f"{r.differences:,}" for r in results]
         counts = [f"{run.checked.get(name, 0):,}" for name in ("ids", "texts")]
-        names = [run.model or "?", *[run.gguf or "-"] * by_file, run.impl]
+        names = [run.model or "?", *([run.gguf or "-"] if by_file else []), run.impl]
         rows.append([*map(printable, names), *counts, *cells, run.status + _excuse(run)])
     return rows
 

@@ -1,21 +1,25 @@
 """What to do about a fault of the file. `fix` is advised only where it was tried, and cures the finding."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from tokparity.builtin.pre_names import TOO_NEW
-from tokparity.checks.behaviour import piece_differences, stored_pieces
-from tokparity.checks.metadata import metadata_differences, newer_differences
+from tokparity.checks.ids import piece_differences
+from tokparity.checks.metadata import Metadata
+from tokparity.checks.registry import ask, case_of, given_shards, judge
 from tokparity.corpus.generators import Material, Source, suite_sources
-from tokparity.impls.spec import is_real, kind_of
+from tokparity.impls.spec import is_real, takes_files
 from tokparity.observe.runtimes import STANDARD, Runtimes
 from tokparity.plan.options import Observer
-from tokparity.plan.shards import Shard, given_shards, text_shards
+from tokparity.plan.shards import text_shards
 from tokparity.plan.subject import Subject
-from tokparity.repair.planner import Planner, Repair, why_another_model
+from tokparity.repair.planner import Planner, Repair
 from tokparity.repair.trial import Trial
+from tokparity.report.cases import Shard
 from tokparity.report.results import Finding
 from tokparity.sources.ggufs import GgufFile
 from tokparity.vocab import keys
+from tokparity.vocab.graft import why_another_model
 
 _TRIED_SOURCES = ("edge cases", "added tokens", "chat templates", "derived texts", "random code points")
 _CONVERT_AGAIN = "Convert the model again."
@@ -24,73 +28,87 @@ _GOES_WITH = (keys.SPECIAL_IDS["eos"], keys.ADD_EOS)
 
 
 def trial_specs(spec: str | None) -> list[str]:
-    """A server cannot be given another file."""
-    return [STANDARD, spec] if spec and is_real(spec) and kind_of(spec) != "server" else [STANDARD]
+    return [STANDARD, spec] if spec and is_real(spec) and takes_files(spec) else [STANDARD]
 
 
-def keys_of(finding: Finding) -> list[str]:
-    return str(finding.signature["key"]).split()
-
-
-def advise(
+def advised(
     findings: Sequence[Finding],
     subject: Subject,
     gguf: GgufFile,
-    spec: str,
+    runtimes: Runtimes,
+    material: Callable[[], Material],
+    observer: Observer,
+) -> list[Finding]:
+    """With `advice` and `repair` on the new faults of the file."""
+    faults = [finding for finding in findings if finding.blame == "file" and not finding.known]
+    told = iter(_advice(faults, subject, gguf, runtimes, material(), observer) if faults else ())
+
+    def with_advice(finding: Finding, advice: str, repair: list[str] | None) -> Finding:
+        return replace(finding, advice=f"{finding.advice} {advice}".strip(), repair=repair)
+
+    return [with_advice(finding, *next(told)) if finding in faults else finding for finding in findings]
+
+
+def _advice(
+    faults: Sequence[Finding],
+    subject: Subject,
+    gguf: GgufFile,
     runtimes: Runtimes,
     material: Material,
     observer: Observer,
-) -> None:
-    """Sets `advice` and `repair` on the findings, all of which blame the file."""
+) -> Iterator[tuple[str, list[str] | None]]:
     theirs, ours = gguf.vocab, subject.vocab_if_convertible()
     why = "Download it again: it is cut off, and cannot be repaired." if gguf.cut_off else None
     if ours is None:
         why = _CONVERT_AGAIN
-    elif another := why_another_model(ours, theirs):
-        why = f"It seems to be the file of another model: {another}."
+    elif why_another_model(ours, theirs):
+        why = "It seems to be the file of another model. Name the one that it was converted from."
     if why:
-        for finding in findings:
-            finding.advice = f"{finding.advice} {why}".strip()
+        yield from ((why, None) for _ in faults)
         return
 
     def shards() -> Iterator[Shard]:
-        yield from given_shards(f for f in findings if f.text is not None or f.ids)
+        yield from given_shards(effect for fault in faults for effect in fault.effects)
         sources: list[Source] = [s for s in suite_sources("quick", 0, material) if s.name in _TRIED_SOURCES]
         yield from text_shards(sources, material.added, 0)
 
-    specs, named = trial_specs(spec), [key for finding in findings for key in keys_of(finding)]
+    specs, named = trial_specs(runtimes.spec), [key for fault in faults for key in fault.keys]
     chosen = [key for key in named if keys.is_publishers_choice(key)]
     if keys.ADD_EOS in named and theirs.special_id("eos") != subject.conversion().vocab.special_id("eos"):
         chosen += [keys.SPECIAL_IDS["eos"]] if subject.reference.facts.suffix and theirs.family != "bert" else []
     trial = Trial(subject.reference, theirs, runtimes, specs, shards, observer.progress)
     repair = Planner(subject, theirs, trial, chosen, in_a_runtime=len(specs) > 1).plan(named)
-    for finding in findings:
-        if _is_cured(finding, subject, gguf, repair):
+    for fault in faults:
+        if _is_cured(fault, subject, gguf, repair, runtimes):
             # `fix` runs the suite, and so would never meet what only the user's own texts show.
-            unseen = keys_of(finding) if finding.count == finding.corpus_extent else []
-            needed = [key for key in chosen if key in keys_of(finding) or (key, finding.key) == _GOES_WITH]
+            unseen = fault.keys if fault.count == fault.corpus_extent else []
+            needed = [key for key in chosen if key in fault.keys or (key, fault.key) == _GOES_WITH]
             words = [word for key in dict.fromkeys(needed + unseen) for word in ("--key", key)]
-            finding.repair = words + (["--impl", spec] if len(specs) > 1 else [])
-            told = _equal_names(subject, repair) if keys.PRE in keys_of(finding) else ""
+            names = _equal_names(subject, repair) if keys.PRE in fault.keys else ""
+            yield names, words + (["--impl", runtimes.spec] if len(specs) > 1 else [])
         else:
-            reasons = [
-                f"{key} cannot be repaired: {repair.left[key]}." for key in keys_of(finding) if key in repair.left
-            ]
-            told = " ".join(reasons) or f"No change of keys repairs that. {_CONVERT_AGAIN}"
-        finding.advice = f"{finding.advice} {told}".strip()
+            reasons = [f"{key} cannot be repaired: {repair.left[key]}." for key in fault.keys if key in repair.left]
+            yield " ".join(reasons) or f"No change of keys repairs that. {_CONVERT_AGAIN}", None
 
 
-def _is_cured(finding: Finding, subject: Subject, gguf: GgufFile, repair: Repair) -> bool:
+def _is_cured(fault: Finding, subject: Subject, gguf: GgufFile, repair: Repair, runtimes: Runtimes) -> bool:
     facts, vocab = subject.reference.facts, repair.vocab
-    if all(gguf.vocab.get(key) == vocab.get(key) for key in keys_of(finding)):
+    if all(gguf.vocab.get(key) == vocab.get(key) for key in fault.keys):
         return False
-    if finding.check == "metadata":
-        left = [*metadata_differences(facts, vocab), *newer_differences(facts, vocab)]
-        return not any((d.key, d.token_id) == (finding.key, finding.token_id) for d in left)
-    if finding.check == "piece":
-        ids = [finding.token_id or 0]
-        return not any(piece_differences(facts, vocab, ids, stored_pieces(vocab, ids)))
-    return repair.left.keys().isdisjoint(keys_of(finding))
+    if fault.check == "metadata":
+        left = [stored.difference for stored in Metadata().in_the_file(facts, vocab)]
+        return not any((d.key, d.token_id) == (fault.key, fault.token_id) for d in left)
+    if fault.check == "piece":
+        return not any(piece_differences(facts, vocab, [fault.token_id or 0]))
+    if not repair.left.keys().isdisjoint(fault.keys):
+        return False
+    # An input may have a second cause, so it is enough that its answer is right or another.
+    case, spec = case_of(fault), "builtin" if gguf.vocab.extension_keys else STANDARD
+    before, after = (runtimes.other(spec, its) if case else None for its in (gguf.vocab, vocab))
+    if case is None or before is None or after is None:
+        return True
+    now = ask(after, [case])
+    return now != ask(before, [case]) or judge(subject.reference, [case], now) == [None]
 
 
 def _equal_names(subject: Subject, repair: Repair) -> str:

@@ -8,10 +8,9 @@ from tokparity.builtin.pre_names import CLEAN_SPACES, PROVEN_BUILD, TOO_NEW
 from tokparity.builtin.stages import adds_bos, adds_eos
 from tokparity.plan.subject import Subject
 from tokparity.repair.trial import Trial
-from tokparity.vocab import TokenType, Vocab, keys
+from tokparity.vocab import Vocab, keys
 from tokparity.vocab.graft import PER_TOKEN, differing_keys, fitted, graft
 
-_SAME_MODEL = 0.9
 _EOS = keys.SPECIAL_IDS["eos"]
 _MAX_TRIALS = 6
 _OTHER_NAMES = 6
@@ -28,14 +27,6 @@ def our_keys(subject: Subject, theirs: Vocab) -> Vocab:
     """Our conversion, with as many tokens as the file: that number must match the embeddings."""
     ours, size = fitted(subject.conversion().vocab, theirs), len(theirs.tokens)
     return ours.with_values({key: ours.get(key)[:size] for key in PER_TOKEN if len(ours.get(key, ())) > size})
-
-
-def why_another_model(ours: Vocab, theirs: Vocab) -> str | None:
-    ordinary = [i for i, token_type in enumerate(ours.types) if token_type == TokenType.NORMAL]
-    stored, right = theirs.tokens, ours.tokens
-    shared = sum(i < len(stored) and stored[i].lstrip("▁") == right[i].lstrip("▁") for i in ordinary)
-    total = max(len(ordinary), theirs.types.count(TokenType.NORMAL) - (len(right) - len(ordinary)), 1)
-    return f"only {shared:,} of {total:,} ordinary tokens are the same" if shared < _SAME_MODEL * total else None
 
 
 class Planner:

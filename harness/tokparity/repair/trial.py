@@ -3,34 +3,31 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from tokparity.checks.registry import ASKING, ask, judge, visit
 from tokparity.corpus.generators import LONG_RUNS
-from tokparity.diagnose import Probe
-from tokparity.diagnose.probe import ids_of
+from tokparity.observe.record import seen_at
 from tokparity.observe.runtimes import STANDARD, Runtimes
-from tokparity.plan.shards import Shard, given_shards
 from tokparity.reference import Reference
+from tokparity.report.cases import Case, Seen, Shard, is_death
 from tokparity.report.notation import show
-from tokparity.report.results import Difference
-from tokparity.run.compare import compare_shard
 from tokparity.vocab import Vocab
 
-_OPERATIONS = ("encode", "decode")
 _SHOWN = 60
 
 
 class Harm(NamedTuple):
     spec: str
-    example: Difference | None
+    example: Seen | None
     """None if the copy does not load."""
 
     def __str__(self) -> str:
         if self.example is None:
             return f"{self.spec} would not load the copy"
-        given = self.example.text if self.example.text is not None else ids_of(self.example)
-        if self.example.check in ("crash", "timeout"):
-            return f"{self.spec} would crash or hang on {show(given, _SHOWN)}, which it gets right now"
-        verb = "decode" if self.example.text is None else "encode"
-        return f"{self.spec} would {verb} {show(given, _SHOWN)} wrongly, which it gets right now"
+        case, answer = self.example
+        given = show(case.given if isinstance(case.given, str) else list(case.given), _SHOWN)
+        if is_death(answer):
+            return f"{self.spec} would crash or hang on {given}, which it gets right now"
+        return f"{self.spec} would {case.operation} {given} wrongly, which it gets right now"
 
 
 class Trial:
@@ -45,7 +42,7 @@ class Trial:
     ) -> None:
         self._reference, self._theirs, self._runtimes = reference, theirs, runtimes
         self._specs, self._shards, self._progress = specs, shards, progress
-        self.caveats: dict[str, dict[str | None, Harm]] = {}
+        self.caveats: dict[str, dict[Case, Harm]] = {}
         """By the hash of a repaired vocabulary: the long runs on which a runtime dies only with it."""
 
     def harm(self, repaired: Vocab, only: Harm | None = None) -> Harm | None:
@@ -57,20 +54,20 @@ class Trial:
                 return Harm(spec, None)
             if before is None or after is None:
                 continue
-            probe = Probe(self._reference, self._theirs, before, lambda: None, self._runtimes.other)
-            checks = [check for check in _OPERATIONS if check in after.greeting.answers]
-            for shard in given_shards(filter(None, [only.example])) if only else self._shards():
+            checks = [name for name, check in ASKING.items() if check.operation in after.greeting.answers]
+            known = only and only.example and only.example.case
+            for shard in [ASKING[known.operation].shard_of(known)] if known else () if only else self._shards():
                 self._progress(f"trying the repair in {spec}: {shard.source}", shard.progress)
-                if shard.ids and "decode" not in checks:
-                    continue
-                outcome = compare_shard(shard, self._reference, after, repaired, checks)
-                wrong = [d for found in outcome.differences.values() for d in found if d.check != "piece"]
-                spoiled = [d for d, earlier in zip(wrong, probe.again(wrong), strict=True) if earlier is None]
+                batches = visit(shard, self._reference, after, repaired, checks).batches
+                wrong = [seen_at(batch, place) for batch in batches for place in batch.wrong]
+                cases = [seen.case for seen in wrong]
+                earlier = judge(self._reference, cases, ask(before, cases))
+                spoiled = [seen for seen, difference in zip(wrong, earlier, strict=True) if difference is None]
                 if shard.source == LONG_RUNS and spec != STANDARD:
                     # Dying on 200,000 equal letters under the right split is no reason to keep prose wrong.
-                    fatal = [d for d in spoiled if d.check in ("crash", "timeout")]
-                    self.caveats.setdefault(repaired.hash, {}).update((d.text, Harm(spec, d)) for d in fatal)
-                    spoiled = [d for d in spoiled if d not in fatal]
+                    fatal = {seen.case: Harm(spec, seen) for seen in spoiled if is_death(seen.answer)}
+                    self.caveats.setdefault(repaired.hash, {}).update(fatal)
+                    spoiled = [seen for seen in spoiled if seen.case not in fatal]
                 if spoiled:
-                    return Harm(spec, min(spoiled, key=lambda d: len(d.text or d.ids or "")))
+                    return Harm(spec, min(spoiled, key=lambda seen: len(seen.case.given)))
         return None

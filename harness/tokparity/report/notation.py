@@ -31,9 +31,13 @@ def show(value: Any, limit: int | None = _MAX_LENGTH) -> str:
 def _show_text(text: str) -> str:
     parts, done = [], 0
     for run in _RUNS.finditer(text):
-        parts += [repr(text[done : run.start()])] * (run.start() > done) + [f"{run[1]!r}*{len(run[0])}"]
+        if run.start() > done:
+            parts.append(repr(text[done : run.start()]))
+        parts.append(f"{run[1]!r}*{len(run[0])}")
         done = run.end()
-    return "+".join(parts + [repr(text[done:])] * (done < len(text) or not parts))
+    if done < len(text) or not parts:
+        parts.append(repr(text[done:]))
+    return "+".join(parts)
 
 
 def _show_list(items: list[Any]) -> str:
@@ -41,12 +45,16 @@ def _show_list(items: list[Any]) -> str:
     plain: list[Any] = []
     for item, group in itertools.groupby(items):
         run = list(group)
-        if len(run) > _LONG_RUN:
-            parts += [repr(plain)] * bool(plain) + [f"[{item!r}]*{len(run)}"]
-            plain = []
-        else:
+        if len(run) <= _LONG_RUN:
             plain += run
-    return "+".join(parts + [repr(plain)] * (bool(plain) or not parts))
+            continue
+        if plain:
+            parts.append(repr(plain))
+        parts.append(f"[{item!r}]*{len(run)}")
+        plain = []
+    if plain or not parts:
+        parts.append(repr(plain))
+    return "+".join(parts)
 
 
 def printable(text: str) -> str:
@@ -74,3 +82,8 @@ def _survives_pasting(word: str) -> bool:
 def _ansi_quote(word: str) -> str:
     raw = word.encode("utf-8", "surrogateescape")
     return "$'" + "".join(chr(b) if 0x20 <= b < 0x7F and b not in b"'\\" else f"\\x{b:02x}" for b in raw) + "'"
+
+
+def counted(count: int, one: str, several: str | None = None) -> str:
+    """`1 cause`, `1,200 causes`."""
+    return f"{count:,} {one if count == 1 else several or one + 's'}"

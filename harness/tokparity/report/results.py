@@ -11,7 +11,8 @@ from tokparity.errors import TokparityError
 from tokparity.files.textfile import read_text, require_number
 
 SCHEMA = 1
-CHECKS = ("metadata", "ids", "encode", "decode")
+KINDS = ("load", "metadata", "piece", "detokenize", "encode", "decode", "crash", "timeout")
+"""Of difference, in the order in which they are listed."""
 BLAMES = ("file", "implementation", "format", "reference", "unknown")
 
 Ids = list[int]
@@ -52,6 +53,12 @@ def portable(value: Any) -> Any:
     return {"error": value.message} if isinstance(value, Failure) else value
 
 
+def unportable(result: Any) -> Any:
+    if isinstance(result, dict):
+        return bytes.fromhex(result["hex"]) if "hex" in result else Failure("error", result["error"])
+    return result
+
+
 def shared_start(one: Sequence[object], other: Sequence[object]) -> int:
     """How many leading items two texts, or two lists of ids, have in common."""
     return next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
@@ -67,7 +74,7 @@ class Difference:
     """One input on which the two sides part."""
 
     check: str
-    """metadata, piece, detokenize, encode, decode, load, crash or timeout."""
+    """One of `KINDS`."""
     token_id: int | None = None
     key: str | None = None
     text: str | None = None
@@ -88,13 +95,20 @@ class Difference:
 
     @property
     def found_by(self) -> str:
-        """The one of `CHECKS` that runs this input, or `load`."""
+        """The check that runs this input, or `load`."""
         if self.check in ("metadata", "load"):
             return self.check
         return "encode" if self.text is not None else "decode" if self.token_id is None else "ids"
 
     def as_difference(self) -> "Difference":
         return Difference(**{item.name: getattr(self, item.name) for item in dataclasses.fields(Difference)})
+
+
+@dataclass(kw_only=True)
+class Effect(Difference):
+    """The `count` differences of one kind that a fault of the file brings, shown by the smallest."""
+
+    count: int = 1
 
 
 @dataclass(kw_only=True)
@@ -105,6 +119,20 @@ class Finding(Difference):
     blame: str = "unknown"
     signature: dict[str, Any] = field(default_factory=dict)
     cause: str = ""
+    proven: bool | None = None
+    """None in a report from before causes were proven."""
+    deviation: dict[str, Any] | None = None
+    keys: list[str] = field(default_factory=list)
+    """The file's keys at fault."""
+    effects: list[Effect] = field(default_factory=list)
+    lines: list[int] = field(default_factory=list)
+    """The places of its differences among the run's."""
+    pins: list[str] = field(default_factory=list)
+    """Where no deviation or key predicts them, digests of its inputs and their answers."""
+    cores: list[Any] = field(default_factory=list)
+    """And the shortest inputs that were found to show it."""
+    replaces: list[dict[str, Any]] = field(default_factory=list)
+    """The signatures of the known differences that it stands for, where they are not its own."""
     known: bool = False
     fails: bool = True
     """False if it is known, or its blame is outside `--fail-on`."""
@@ -256,7 +284,7 @@ def _build(kind: Any, data: dict[str, Any], **nested: Any) -> Any:
         if isinstance(inner, dict):
             values[name] = {key: _build(nested[name], item) for key, item in inner.items()}
         else:
-            values[name] = [_build(nested[name], item) for item in inner]
+            values[name] = [_build(nested[name], item, effects=Effect) for item in inner]
     return kind(**values)
 
 

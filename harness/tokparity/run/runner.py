@@ -1,17 +1,19 @@
 """Plan the runs that the options ask for, and assemble their `Report`."""
 
 import copy
+import gc
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from tokparity.checks.registry import CHECKS
 from tokparity.corpus.generators import SUITE_REVISION
 from tokparity.errors import TokparityError, UnavailableError
 from tokparity.impls.spec import Runtime, is_real, resolve
 from tokparity.known import read_known
 from tokparity.plan.options import Observer, Options, versions
 from tokparity.plan.subject import LastModel, Subject, extension_warnings
-from tokparity.report.results import CHECKS, CheckResult, Report, Run
+from tokparity.report.results import CheckResult, Report, Run
 from tokparity.run.comparison import Comparison
 from tokparity.sources.ggufs import GgufFile, expand, is_accessory, open_gguf, wholeness_warnings
 from tokparity.sources.models import Model, select_models, short_name
@@ -148,6 +150,8 @@ class _Runner:
             )
         except TokparityError as error:
             self._failed(run, error)
+        if run.findings:
+            gc.collect()  # Twins hold whole vocabularies, in cycles.
         return run
 
 

@@ -80,7 +80,7 @@ def _download(repo: str, revision: str | None, with_code: bool) -> Path:
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     disable_progress_bars()
-    patterns = [*_TOKENIZER_FILES, *["*.py"] * with_code]
+    patterns = [*_TOKENIZER_FILES, *(["*.py"] if with_code else [])]
     # The hub's patterns let `*` cross folders, so the copies under onnx/ and the like are excluded by name.
     nested = ["[!a]*/*", "a[!d]*/*"]
     try:

@@ -6,23 +6,25 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from tokparity.checks.behaviour import piece_differences, stored_pieces
-from tokparity.checks.metadata import metadata_differences, newer_differences
-from tokparity.diagnose.findings import wrong_key
+from tokparity.causes.sentences import wrong_key
+from tokparity.checks.decode import used_ids
+from tokparity.checks.ids import piece_differences
+from tokparity.checks.metadata import Metadata
+from tokparity.checks.registry import ASKING
 from tokparity.errors import TokparityError
-from tokparity.impls.spec import kind_of, resolve
+from tokparity.impls.spec import resolve, takes_files
 from tokparity.observe.runtimes import STANDARD, Runtimes
 from tokparity.plan.material import material_of
 from tokparity.plan.shards import plan_shards
 from tokparity.reference import Facts
-from tokparity.repair.advice import keys_of, trial_specs
-from tokparity.repair.planner import Planner, Repair, our_keys, why_another_model
+from tokparity.repair.advice import trial_specs
+from tokparity.repair.planner import Planner, Repair, our_keys
 from tokparity.repair.trial import Trial
-from tokparity.report.results import CHECKS, Report
+from tokparity.report.results import Report
 from tokparity.run import InnerObserver, LastModel, Observer, Options, run
 from tokparity.sources.ggufs import GgufFile, open_gguf, wholeness_warnings
 from tokparity.vocab import Vocab, keys
-from tokparity.vocab.graft import differing_keys, graft
+from tokparity.vocab.graft import differing_keys, graft, why_another_model
 from tokparity.vocab.rewrite import rewrite
 
 _MAX_ROUNDS = 4
@@ -45,7 +47,7 @@ def fix(
 ) -> Fixed:
     """`options` names the model. `asked` are keys to change whether or not a finding names them."""
     gguf, path = _open(source, output)
-    if spec and kind_of(spec) == "server":
+    if spec and not takes_files(spec):
         raise TokparityError("a server cannot be given the copy to try. Pass another --impl, such as llama.cpp@latest.")
     theirs, loaded = gguf.vocab, LastModel()
     plain = loaded.only(options)
@@ -59,10 +61,10 @@ def fix(
     specs = list(dict.fromkeys([STANDARD, spec or STANDARD]))
     options = replace(options, impls=specs, fail_on=("file",), advise=False)
     material = material_of(subject.reference, theirs, options.suite)
-    shards = partial(plan_shards, subject.reference, theirs, material, options, CHECKS)
+    shards = partial(plan_shards, subject.reference, theirs, material, options, list(ASKING))
     with (
         tempfile.TemporaryDirectory(prefix="tokparity-") as scratch,
-        Runtimes(resolve(specs[-1], observer.say), gguf, Path(scratch), options) as runtimes,
+        Runtimes(resolve(specs[-1], observer.say), gguf, Path(scratch), options.limits) as runtimes,
     ):
         trial = Trial(subject.reference, theirs, runtimes, specs, shards, observer.progress)
         planner = Planner(subject, theirs, trial, asked, in_a_runtime=len(trial_specs(spec)) > 1)
@@ -83,7 +85,7 @@ def fix(
                 reports[repair.vocab.hash] = checked(repair.vocab)
             report = reports[repair.vocab.hash]
             faults = (finding for one in report.runs for finding in one.findings if finding.blame == "file")
-            if not (new := [key for finding in faults for key in keys_of(finding) if key not in named]):
+            if not (new := [key for finding in faults for key in finding.keys if key not in named]):
                 break
             named = list(dict.fromkeys(named + new))
     rewrite(path, gguf.header, repair.vocab, output, lambda fraction: observer.progress(f"writing {output}", fraction))
@@ -118,9 +120,8 @@ def _open(source: str, output: Path) -> tuple[GgufFile, Path]:
 
 def _stored_faults(facts: Facts, vocab: Vocab) -> list[str]:
     """The keys that are wrong on their face. Put right first, they spare shrinking thousands of texts."""
-    ids = [token_id for token_id, piece in enumerate(facts.pieces) if piece is not None]
-    named = [str(d.key) for d in (*metadata_differences(facts, vocab), *newer_differences(facts, vocab))]
-    if any(piece_differences(facts, vocab, ids, stored_pieces(vocab, ids))):
+    named = [str(stored.key) for stored in Metadata().in_the_file(facts, vocab)]
+    if any(piece_differences(facts, vocab, used_ids(facts))):
         named.append(keys.TOKENS)
     return list(dict.fromkeys(named))
 
@@ -129,6 +130,9 @@ def _require_ran(report: Report, source: str) -> Report:
     """Where our own tokenizer cannot run the file, the runtime that was named decides alone."""
     if error := report.runs[-1].error:
         raise TokparityError(f"cannot fix {source}: {error} To replace a key unseen, pass it with --key.")
+    report.runs[-1].warnings += [
+        f"the copy was not tried in {one.impl}: {one.error}" for one in report.runs if one.error
+    ]
     return replace(report, runs=[one for one in report.runs if not one.error])
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tokparity.checks.behaviour import encode_differences
+from tokparity.checks.encode import Encode
 from tokparity.corpus.edge_cases import EDGE_CASES
 from tokparity.errors import TokparityError
 from tokparity.files.cache import atomic_path
@@ -44,7 +44,7 @@ def _read_pair(inp: Path, out: Path) -> Golden:
     content = read_text(inp)
     if _SEPARATOR.replace("\n", "\r\n") in content:
         content = content.replace("\r\n", "\n")  # A checkout on Windows has changed every line ending.
-    texts = (content + "\n" * content.endswith(_SEPARATOR[:-1])).split(_SEPARATOR)
+    texts = (content + "\n" if content.endswith(_SEPARATOR[:-1]) else content).split(_SEPARATOR)
     texts = texts if texts[-1].strip("\n") else texts[:-1]
     lines = read_text(out).removesuffix("\n").split("\n")
     if len(lines) < len(texts) or any(line.strip() for line in lines[len(texts) :]):
@@ -82,9 +82,9 @@ def failures(golden: Golden, client: Client) -> list[Difference]:
         raise TokparityError(
             f"this implementation cannot encode with {golden.options}, as these tests do. Choose another --impl."
         )
-    return list(
-        encode_differences(golden.texts, golden.options, golden.ids, client.encode(golden.texts, golden.options))
-    )
+    check, options = Encode(), golden.options
+    rows = zip(golden.texts, golden.ids, client.encode(golden.texts, options), strict=True)
+    return [check.difference(check.case(text, options), ids, answer) for text, ids, answer in rows if ids != answer]
 
 
 def write_golden(path: Path, reference: Reference) -> tuple[Path, Path]:

@@ -32,13 +32,15 @@ WAYS = {
 class TwinDecoder(Decoder):
     def __init__(self, design: Design, pieces: Sequence[str], types: Sequence[int]) -> None:
         ways = self._ways = design.decoding
-        steps = design.decoder
+        steps, self._written = design.decoder, dict(design.written)
         if "space at the start" in ways:
             steps = tuple(step for step in steps if step[:3] != ("strip", " ", 1))
         super().__init__(steps, pieces, types, design.cleaning)
 
     def _piece_text(self, token_id: int, first: bool = False) -> str:
         text, ways = super()._piece_text(token_id, first), self._ways
+        if self._pieces[token_id] in self._written:
+            return self._written[self._pieces[token_id]]
         if not ways:
             return text
         if "each alone" in ways:
@@ -57,6 +59,10 @@ class TwinDecoder(Decoder):
         if first and "space at the start" in ways:
             return later
         return later.removeprefix(" ") if first and "one space at the start" in ways else text
+
+    def inner_text(self, token_id: int) -> str:
+        """What it adds to a text that has begun."""
+        return self._later[token_id]
 
     def __call__(self, ids: Sequence[int]) -> bytes:
         ways, whole = self._ways, super().__call__

@@ -14,6 +14,7 @@ class ModelDesign:
     word_limit: int
     ways: frozenset[str] = frozenset()
     """The names in `twin/models.py` of what it does otherwise."""
+    lost_merges: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -40,5 +41,7 @@ class Design:
     """The names in `twin/decoders.py` of how pieces are written otherwise."""
     sizes: tuple[tuple[str, int, str], ...] = ()
     """Limits, each as what happens at it, its size and its unit."""
-    cache: tuple[str, str, int] | None = None
-    """What is remembered between calls, under which part of it, and how long that part is."""
+    retyped: frozenset[tuple[str, str]] = frozenset()
+    """Single tokens, and what they are matched as."""
+    written: tuple[tuple[str, str], ...] = ()
+    """Single tokens, and the text that they are decoded as."""

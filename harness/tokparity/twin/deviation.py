@@ -2,10 +2,13 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from tokparity.report.cases import Case
 from tokparity.twin.design import Design
+from tokparity.vocab import Vocab
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,42 @@ class Deviation(ABC):
 
     @abstractmethod
     def sentence(self) -> str:
-        """What a tokenizer that has it does, for someone who has not read our manual."""
+        """What a runtime that has it does, for someone who has not read our manual."""
+
+    @property
+    def operations(self) -> tuple[str, ...]:
+        """Those whose answers it can change."""
+        return ("encode",)
+
+    @property
+    def is_narrow(self) -> bool:
+        """Whether it only lists what was seen to differ. A broader cause is then still looked for."""
+        return False
+
+    def may_touch(self, case: Case, normalize: Callable[[str], str]) -> bool:
+        """False only where it plainly cannot change the answer, which spares running a twin."""
+        return True
 
     def to_plain(self) -> dict[str, Any]:
-        return {"kind": self.kind, **dataclasses.asdict(self)}
+        return {"kind": self.kind, **{name: _as_lists(value) for name, value in dataclasses.asdict(self).items()}}
+
+
+@dataclass(frozen=True)
+class KeyDeviation(Deviation):
+    """It edits the keys that the design is made from."""
+
+    keys: tuple[str, ...]
+
+    @abstractmethod
+    def rekey(self, ours: Vocab, theirs: Vocab) -> Vocab: ...
+
+    def edit(self, design: Design) -> Design:
+        return design
+
+    @property
+    def operations(self) -> tuple[str, ...]:
+        return ("encode", "decode")
+
+
+def _as_lists(value: Any) -> Any:
+    return list(map(_as_lists, value)) if isinstance(value, tuple) else value

@@ -86,8 +86,15 @@ def cuts_of(
     late: Mapping[str, AddedToken],
     pieces: tuple[str, ...],
     ways: frozenset[str],
+    retyped: frozenset[tuple[str, str]],
 ) -> tuple[Cut, Cut]:
     """For the text as given, and for the normalized text."""
+    for piece, kind in sorted(retyped):
+        if piece in pieces:
+            token_id = pieces.index(piece)
+            early, late = ({text: t for text, t in tokens.items() if t.id != token_id} for tokens in (early, late))
+            if kind != "ordinary":
+                early = {**early, piece: AddedToken(token_id, kind == "special", False, False, False)}
     if "none normalized" in ways:
         early, late = {**{pieces[token.id]: token for token in late.values()}, **early}, {}
     elif "all normalized" in ways:

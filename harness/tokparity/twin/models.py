@@ -2,11 +2,10 @@
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 
 from tokparity.builtin.bpe import Bpe
 from tokparity.builtin.model import build_model
-from tokparity.builtin.stages import stages_of
+from tokparity.builtin.stages import Stages
 from tokparity.twin.design import ModelDesign
 from tokparity.vocab import TokenType, Vocab, keys
 
@@ -26,13 +25,16 @@ WAYS = {
     "unknown character": "where no token fits, only that character becomes the unknown token, and not the whole word",
     "limit in bytes": "the limit on a word's length is counted in bytes, and not in characters",
     "unknown each": "each character that has no token becomes an unknown token, where one should stand for a run",
+    "dropped after merging": "a byte that has no token is dropped only after merging, so its neighbours stay apart",
+    "control pieces never match": "a special token that only the normalizer spells out is read as plain text",
+    "hash merges lost": "the merges that start with # are never applied",
     "control pieces match": "with parse_special off, the model still finds special tokens in the text",
 }
 
 
-def _edited(vocab: Vocab, ways: frozenset[str]) -> Vocab:
+def _edited(vocab: Vocab, design: ModelDesign) -> Vocab:
     """The ways that other keys bring about."""
-    values: dict[str, object] = {}
+    ways, values = design.ways, dict[str, object]()
     merges = keys.X_MERGES if keys.X_MERGES in vocab.fields else keys.MERGES
     if "no byte fallback" in ways:
         values[keys.TOKEN_TYPE] = [TokenType.UNUSED if kind == TokenType.BYTE else kind for kind in vocab.types]
@@ -45,6 +47,9 @@ def _edited(vocab: Vocab, ways: frozenset[str]) -> Vocab:
         values |= {keys.MODEL: "llama", keys.SCORES: by_id, keys.X_SCORES: None, keys.X_MERGES: None}
     if ways & {"last merge lost", "first merge lost"} and merges in vocab.fields:
         values[merges] = vocab.get(merges)[1:] if "first merge lost" in ways else vocab.get(merges)[:-1]
+    if (design.lost_merges or "hash merges lost" in ways) and merges in vocab.fields:
+        kept = (merge for merge in vocab.get(merges) if merge not in design.lost_merges)
+        values[merges] = [merge for merge in kept if merge[:1] != "#" or "hash merges lost" not in ways]
     return vocab.with_values(values)
 
 
@@ -107,10 +112,9 @@ def _piecewise(ids: Mapping[str, int], unknown_id: int, model: WordIds, limit: i
 
 def model_of(vocab: Vocab, pieces: Sequence[str], design: ModelDesign, parse_special: bool) -> WordIds:
     ways, unknown_id = design.ways, vocab.special_id("unk") or 0
-    stages = replace(
-        stages_of(vocab), ignore_merges=design.ignore_merges, unknown=design.unknown, word_limit=design.word_limit
-    )
-    vocab, parse_special = _edited(vocab, ways), parse_special or "control pieces match" in ways
+    stages = Stages((), (), (), design.ignore_merges, design.unknown, design.word_limit)
+    vocab = _edited(vocab, design)
+    parse_special = (parse_special or "control pieces match" in ways) and "control pieces never match" not in ways
     if "ties from the right" in ways and vocab.family != "bert":
         model = _from_the_right(build_model(*_mirrored(vocab, pieces), stages, parse_special), vocab)
     else:
@@ -127,11 +131,17 @@ def model_of(vocab: Vocab, pieces: Sequence[str], design: ModelDesign, parse_spe
         return model
     if "merges from the left" in ways and isinstance(model, Bpe):
         model = model.with_equal_ranks()
+    if "dropped after merging" in ways:
+        model = _between_unknown(ordinary, model)
     if "longest match" in ways:
         model = _longest_match(ordinary, model)
     if "unknown each" in ways and vocab.family == "t5":
         model = _unknown_each(ordinary, unknown_id, model)
     return model
+
+
+def _between_unknown(ids: Mapping[str, int], model: WordIds) -> WordIds:
+    return lambda word: [i for _, run in itertools.groupby(word, ids.__contains__) for i in model("".join(run))]
 
 
 def _unknown_each(ids: Mapping[str, int], unknown_id: int, model: WordIds) -> WordIds:

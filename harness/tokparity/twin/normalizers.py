@@ -18,6 +18,7 @@ MAPPINGS: dict[str, Callable[[str], str]] = {
     "isolated": lambda char: f" {char} ",
     "lowercase": lambda char: str(charclass.tables()["lowercase"].get(char, char)),
     "first of NFD": lambda char: decompose(char)[0],
+    "casefold": str.casefold,
     "NFC": compose,
     "NFD": decompose,
     "NFKC": lambda char: compose(char, compatible=True),
@@ -30,6 +31,10 @@ MAPPINGS: dict[str, Callable[[str], str]] = {
 """What a character can become."""
 END = "the end"
 """One more thing that it can: the text stops there."""
+FIRST_ONLY = ("prepend_first", "prepend_first_unless_spaced")
+"""The steps that are left out after an added token."""
+_PREPENDING = (*FIRST_ONLY, "prepend_unless_spaced")
+_BY_PYTHON: dict[str, Normalize] = {"lowercase_by_word": str.lower, "casefold": str.casefold}
 
 
 def _mapped(ranges: Ranges, to: str) -> Normalize:
@@ -52,13 +57,20 @@ def _step(step: Step, charsmap: bytes) -> Normalize:
         return _mapped(*step[1:])
     if step == ("first_of_nfd",):
         return _mapped(charclass.complement(()), "first of NFD")
+    if step[0] in _BY_PYTHON:
+        return _BY_PYTHON[step[0]]
+    if step[0] in _PREPENDING:
+        spaced = (" ", step[1]) if step[0].endswith("unless_spaced") else ()
+        return lambda text: step[1] + text if text and not text.startswith(spaced) else text
+    if step == ("nfkd_accents",):
+        return build_normalizer((("nfkd",), ("bert_accents",)))
     if step == ("charsmap_longest",):
         return _charsmap(charsmap).by_longest_match
     return _charsmap(charsmap) if step == ("charsmap",) else build_normalizer((step,))
 
 
 def is_builtin(step: Step) -> bool:
-    return step[0] not in ("map", "first_of_nfd", "charsmap_longest")
+    return step[0] not in ("map", "first_of_nfd", "nfkd_accents", "charsmap_longest", *_BY_PYTHON, *_PREPENDING)
 
 
 def _skipping(function: Normalize, ranges: Ranges) -> Normalize:

@@ -24,6 +24,10 @@ WAYS = {
 _BOUNDARIES = {"a space": " ", "a line end": "\n"}
 
 
+def length_in(text: str, unit: str) -> int:
+    return len(text.encode(ENCODINGS[unit])) // _WIDTHS[unit]
+
+
 def start_of(text: str, size: int, unit: str) -> str:
     """The whole characters within `size` units."""
     return text[:size].encode(ENCODINGS[unit])[: size * _WIDTHS[unit]].decode(ENCODINGS[unit], "ignore")

@@ -8,16 +8,19 @@ _NORMALIZER = {
     "nfc": "compose letters and their accents (NFC)",
     "nfd": "take letters and their accents apart (NFD)",
     "nfkc": "fold ligatures, wide forms and the like (NFKC)",
-    "nfkd": "fold ligatures, wide forms and the like, and take accents apart (NFKD)",
+    "nfkd": "fold ligatures, wide forms and the like, taking accents apart (NFKD)",
     "lowercase": "lowercase all text",
+    "lowercase_by_word": "lowercase with a final sigma at the end of a Greek word",
+    "casefold": "fold case, so that 'ß' becomes 'ss'",
     "nmt": "clean out control characters and rare spaces",
     "strip_marks": "drop combining marks",
     "bert_clean": "drop control characters",
     "bert_chinese": "set each Chinese character apart",
     "bert_accents": "strip accents",
+    "nfkd_accents": "strip accents, also folding ligatures, wide forms and the like (NFKD)",
     "charsmap": "apply the SentencePiece character map to one grapheme at a time",
-    "charsmap_longest": "apply that map by longest match, as SentencePiece does",
-    "first_of_nfd": "keep only the first part of each decomposed character, so that Korean syllables lose their vowels",
+    "charsmap_longest": "apply the character map by longest match, as SentencePiece does",
+    "first_of_nfd": "keep only the first part of each decomposed character (so Korean syllables lose their vowels)",
 }
 _DECODER = {
     "byte_level": "turn tokens back into bytes when decoding",
@@ -26,7 +29,7 @@ _DECODER = {
     "spaces": "put a space between tokens when decoding",
 }
 _NAMED_SPLITS = {
-    steps.ON_WHITESPACE: "cut at all white space and drop it",
+    steps.ON_WHITESPACE: "cut at all white space, dropping it",
     steps.EACH_DIGIT: "set each digit apart",
     steps.BERT_SPLIT[1]: "set each punctuation mark apart",
     steps.PREFIX_SPACE: "put a space before the text",
@@ -35,7 +38,7 @@ _NAMED_SPLITS = {
 }
 _BEHAVIOURS = {
     "isolated": "set {} apart",
-    "removed": "cut at {} and drop it",
+    "removed": "cut at {}, dropping it",
     "merged_with_previous": "cut after {}",
     "merged_with_next": "cut before {}",
     "contiguous": "set runs of {} apart",
@@ -44,6 +47,18 @@ _SCHEMES = {
     "always": "one before the text and after each added token",
     "first": "one before the text only",
     "never": "none before the text",
+}
+_REPLACING = {
+    (" +", " "): "read a run of spaces as one",
+    (" {2,}", " "): "read a run of spaces as one",
+    (r"\s+", " "): "read any run of white space, rare kinds included, as one space",
+    (r"\r\n", "\n"): "read CR LF as LF",
+    (r"\r\n?", "\n"): "read CR and CR LF as LF",
+    (r"\A +| +\z", ""): "take spaces from both ends of the text",
+    (r"\A +", ""): "take spaces from the start of the text",
+    (r" +\z", ""): "take spaces from the end of the text",
+    (r"\A\x{feff}", ""): "drop a byte order mark at the start of the text",
+    (r"\n\z", ""): "drop a line end at the end of the text",
 }
 _SHOWN = 80
 
@@ -71,12 +86,14 @@ def _decoder(step: Step) -> str:
 
 
 def describe_step(stage: str, step: Step) -> str:
-    if stage != "normalizer":
+    if stage in ("split", "decoder"):
         return _split(step) if stage == "split" else _decoder(step)
     if step[0] == "replace":
-        return f"replace each match of {show(step[1], _SHOWN)} with {show(step[2])}"
-    if step[0] == "prepend":
-        return f"put {show(step[1])} before the text and after each added token"
+        return _REPLACING.get(step[1:], f"replace each match of {show(step[1], _SHOWN)} with {show(step[2])}")
+    if step[0].startswith("prepend"):
+        where = "before the text only" if "first" in step[0] else "before the text and after each added token"
+        unless = ", unless a space is there" if step[0].endswith("unless_spaced") else ""
+        return f"put {show(step[1])} {where}{unless}"
     if step[0] == "strip":
         ends = "both ends" if step[1] and step[2] else "the start" if step[1] else "the end"
         return f"take white space from {ends} of the text"

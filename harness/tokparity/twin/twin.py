@@ -1,102 +1,82 @@
-"""A tokenizer made from a `Design`. Twins of one vocabulary share their parts, so that a new one costs little."""
+"""A tokenizer made from a `Design`."""
 
-import functools
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache
+import itertools
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 
 from tokparity.builtin.lead import build_lead
-from tokparity.builtin.memo import Memo
-from tokparity.builtin.model import safe_cuts
-from tokparity.builtin.stages import stages_of
-from tokparity.builtin.tokenizer import added_tokens_of, around_text, cleaning_of, pieces_of
-from tokparity.report.results import EncodeOptions, Ids
+from tokparity.errors import TokparityError
+from tokparity.report.cases import Answer, Case
+from tokparity.report.results import EncodeOptions, Failure, Ids, as_text
 from tokparity.twin import sizes
 from tokparity.twin.decoders import TwinDecoder
 from tokparity.twin.design import Design, ModelDesign
-from tokparity.twin.deviation import Deviation
-from tokparity.twin.matching import Cut, cuts_of
-from tokparity.twin.models import model_of
-from tokparity.twin.normalizers import is_builtin, normalizer_of
+from tokparity.twin.normalizers import FIRST_ONLY, is_builtin, normalizer_of
+from tokparity.twin.parts import Parts
 from tokparity.twin.splits import split_of
-from tokparity.vocab import Vocab, keys
-from tokparity.vocab.pieces import to_byte_chars
 from tokparity.vocab.steps import BYTES
 
-_KEPT_MODELS = 8
+Models = Callable[[ModelDesign, bool, bool], Mapping[str, Ids]]
+"""From a design, `parse_special` and whether words become bytes first, to the ids of any word."""
 
-
-class Twins:
-    def __init__(self, vocab: Vocab) -> None:
-        self.vocab, self.pieces, stages = vocab, pieces_of(vocab), stages_of(vocab)
-        self.charsmap: bytes = vocab.get(keys.CHARSMAP, b"")
-        self.safe_cuts = safe_cuts(vocab, stages)
-        model = ModelDesign(stages.ignore_merges, stages.unknown, stages.word_limit)
-        before, after = map(tuple, around_text(vocab))
-        self.design = Design(
-            stages.normalizer, stages.split, model, (before, after), stages.decoder, cleaning_of(vocab)
-        )
-        self.added = added_tokens_of(vocab)
-        self.model = lru_cache(_KEPT_MODELS)(self._model)
-        self.cuts = functools.cache(self._cuts)
-
-    def edited(self, deviations: Iterable[Deviation]) -> Design:
-        return functools.reduce(lambda design, deviation: deviation.edit(design), deviations, self.design)
-
-    def twin(self, deviations: Iterable[Deviation] = ()) -> "Twin":
-        return Twin(self, self.edited(deviations))
-
-    def _model(self, design: ModelDesign, parse_special: bool, to_bytes: bool) -> Memo[str, Ids]:
-        model = model_of(self.vocab, self.pieces, design, parse_special)
-        return Memo((lambda word: model(to_byte_chars(word))) if to_bytes else model)
-
-    def _cuts(self, ways: frozenset[str]) -> tuple[Cut, Cut]:
-        return cuts_of(*self.added, self.pieces, ways)
+_ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 
 
 class Twin:
-    def __init__(self, twins: Twins, design: Design) -> None:
-        self._twins, self.design = twins, design
+    def __init__(self, parts: Parts, design: Design, models: Models) -> None:
+        self.parts, self.design, self._models = parts, design, models
         self._sizes = {way.removesuffix(" dropping"): (way, size, unit) for way, size, unit in design.sizes}
-        self._before = normalizer_of(design.before, (), twins.charsmap)
-        self._raw_added, self._normalized_added = twins.cuts(design.matching)
-        self._normalize = normalizer_of(design.normalizer, design.skipped, twins.charsmap)
-        self._lead = build_lead(tuple(filter(is_builtin, design.normalizer)), design.split, twins.charsmap)
+        self._before = normalizer_of(design.before, (), parts.charsmap)
+        self._raw_added, self._normalized_added = parts.cuts(design.matching, design.retyped)
+        self._normalize_first = normalizer_of(design.normalizer, design.skipped, parts.charsmap)
+        later = tuple(step for step in design.normalizer if step[0] not in FIRST_ONLY)
+        self._normalize_later = normalizer_of(later, design.skipped, parts.charsmap)
+        self._lead = build_lead(tuple(filter(is_builtin, design.normalizer)), design.split, parts.charsmap)
         self._to_bytes = design.split[-1:] == (BYTES,)
         self._split = split_of(design.split[: -1 if self._to_bytes else None], design.classed)
-        plain = design.model == twins.design.model and not design.sizes and not design.cache
-        self._safe_cuts = twins.safe_cuts if plain else None
-        self._remembered: dict[object, Ids] = {}
-        self._remembered_texts: dict[object, bytes] = {}
+        plain = design.model == parts.design.model and not design.sizes
+        self._safe_cuts = parts.safe_cuts if plain else None
+        self._word_ids: dict[bool, Mapping[str, Ids]] = {}
+
+    @property
+    def runs(self) -> bool:
+        return type(self.answer(Case("encode", "a"))) is not Failure
+
+    def answer(self, case: Case) -> Answer:
+        try:
+            if case.operation == "encode":
+                return self.encode(case.given, case.options)
+            return as_text(self.decode(case.given))
+        except (ValueError, LookupError, TokparityError):  # A wrong file's keys may not fit each other.
+            return Failure("error")
+
+    def gives(self, case: Case, answer: Answer) -> bool:
+        """The wording of an error is free, and so is the way to write bytes that are no character."""
+        own = self.answer(case)
+        if type(own) is bytes and type(answer) is str:
+            return answer in self._spellings(case.given, own)
+        if type(own) is Failure:
+            return type(answer) is Failure and answer.kind == "error"
+        return bool(own == answer)
+
+    def _spellings(self, ids: Sequence[int], raw: bytes) -> Iterator[str]:
+        yield raw.decode(errors="replace")
+        yield _ESCAPED_BYTE.sub("\ufffd", raw.decode(errors="surrogateescape"))
+        # Hugging Face replaces each of a run of byte tokens if any is invalid.
+        byte_of, spoiled = self.parts.bytes_by_id, list[int]()
+        invalid = next((i for i, byte in byte_of.items() if byte == 0xFF), None)
+        if invalid is not None:
+            for is_byte, group in itertools.groupby(ids, byte_of.__contains__):
+                run = list(group)
+                broken = is_byte and type(as_text(bytes(map(byte_of.__getitem__, run)))) is bytes
+                spoiled += [invalid] * len(run) if broken else run
+            yield _ESCAPED_BYTE.sub("\ufffd", self.decode(spoiled).decode(errors="surrogateescape"))
+
+    def normalize(self, text: str) -> str:
+        return self._normalize_first(self._before(text))
 
     def encode(self, text: str, options: EncodeOptions = EncodeOptions()) -> Ids:
-        if self.design.cache and self.design.cache[0] == "texts":
-            key = (self._key(text), None if self.design.cache[1] == "no flags" else options)
-            if key not in self._remembered:
-                self._remembered[key] = self._encode(text, options)
-            return self._remembered[key]
-        return self._encode(text, options)
-
-    def decode(self, ids: Sequence[int]) -> bytes:
-        if self.design.cache and self.design.cache[0] == "ids":
-            return self._remembered_texts.setdefault(self._key(tuple(ids)), self._decode(ids))
-        return self._decode(ids)
-
-    def _key(self, given: str | tuple[int, ...]) -> object:
-        assert self.design.cache is not None
-        _, part, size = self.design.cache
-        text = given if isinstance(given, str) else ""
-        parts: dict[str, Callable[[], object]] = {
-            "start": lambda: given[:size],
-            "start and length": lambda: (given[:size], len(given)),
-            "ends and length": lambda: (given[:size], given[-size:], len(given)),
-            "sorted": lambda: tuple(sorted(given)),
-            "lowercase": text.lower,
-            "stripped": text.strip,
-            "no flags": lambda: given,
-        }
-        return parts[part]()
-
-    def _encode(self, text: str, options: EncodeOptions) -> Ids:
         given, limits, adding = text, self._sizes, self.design.adding
         text = self._before(text)
         if "cut" in limits and limits["cut"][2] != "tokens":
@@ -121,20 +101,20 @@ class Twin:
         ids = [*before, *ids, *after]
         return ids[: limits["cut"][1]] if "cut" in limits and limits["cut"][2] == "tokens" else ids
 
+    def word_ids(self, parse_special: bool) -> Mapping[str, Ids]:
+        if parse_special not in self._word_ids:
+            ways = self.design.matching
+            matches = (parse_special or "always parsed" in ways) and "never parsed" not in ways
+            # Only Unigram finds special tokens by itself.
+            matches = matches or self.parts.vocab.family != "t5"
+            self._word_ids[parse_special] = self._models(self.design.model, matches, self._to_bytes)
+        return self._word_ids[parse_special]
+
     def _body(self, text: str, parse_special: bool) -> Ids:
-        design = self.design
-        matches = parse_special or "always parsed" in design.matching
-        unigram = self._twins.vocab.family == "t5"
-        word_ids = self._twins.model(
-            design.model, (matches and "never parsed" not in design.matching) or not unigram, self._to_bytes
-        )
-        ids: Ids = []
+        word_ids, ids = self.word_ids(parse_special), Ids()
         for part in self._words(text, parse_special):
             if isinstance(part, int):
                 ids.append(part)
-            elif design.cache and design.cache[0] == "words":
-                for word in part:
-                    ids += self._remembered.setdefault(self._key(word), word_ids[word])
             else:
                 for word in part:
                     ids += word_ids[word]
@@ -147,7 +127,7 @@ class Twin:
         places = [at for at, part in enumerate(parts) if isinstance(part, int)][self._sizes["added cut"][1] - 1 :]
         if len(places) < 2:
             return parts
-        rest = (self._twins.pieces[part] if isinstance(part, int) else part for part in parts[places[0] + 1 :])
+        rest = (self.parts.pieces[part] if isinstance(part, int) else part for part in parts[places[0] + 1 :])
         return [*parts[: places[0] + 1], "".join(rest)]
 
     def _words(self, text: str, parse_special: bool) -> Iterator[int | Iterable[str]]:
@@ -157,7 +137,8 @@ class Twin:
                 yield raw
                 continue
             lead = 0 if place else self._lead(raw)
-            for part in self._normalized_added(self._normalize(raw), parse_special):
+            normalize = self._normalize_later if place else self._normalize_first
+            for part in self._normalized_added(normalize(raw), parse_special):
                 if isinstance(part, int):
                     yield part
                 elif windowed:
@@ -169,14 +150,27 @@ class Twin:
                 lead = 0
 
     @cached_property
-    def _decoder(self) -> TwinDecoder:
-        return TwinDecoder(self.design, self._twins.pieces, self._twins.vocab.types)
+    def decoder(self) -> TwinDecoder:
+        return TwinDecoder(self.design, self.parts.pieces, self.parts.vocab.types)
 
-    def _decode(self, ids: Sequence[int]) -> bytes:
+    def decode(self, ids: Sequence[int]) -> bytes:
         _, cut, unit = self._sizes.get("decoding cut", ("", None, ""))
         ids = ids[:cut] if unit == "tokens" else ids
         if "decoding windows" in self._sizes:
             size = self._sizes["decoding windows"][1]
-            parts = (self._decoder(ids[at : at + size]) for at in range(0, len(ids), size))
+            parts = (self.decoder(ids[at : at + size]) for at in range(0, len(ids), size))
             return "".join(part.decode(errors="replace") for part in parts).encode()
-        return self._decoder(ids)[: cut if unit == "bytes" else None]
+        return self.decoder(ids)[: cut if unit == "bytes" else None]
+
+
+class NoTwin(Twin):
+    """For keys that the built-in tokenizer cannot run. It predicts nothing."""
+
+    def __init__(self) -> None:
+        pass
+
+    def answer(self, case: Case) -> Answer:
+        return Failure("error")
+
+    def gives(self, case: Case, answer: Answer) -> bool:
+        return False

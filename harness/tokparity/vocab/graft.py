@@ -7,6 +7,7 @@ from tokparity.vocab.data import TokenType, Vocab
 from tokparity.vocab.pieces import padding
 
 PER_TOKEN = (keys.TOKENS, keys.TOKEN_TYPE, keys.SCORES, keys.X_SCORES)
+_SAME_MODEL = 0.9
 
 
 def fitted(ours: Vocab, theirs: Vocab) -> Vocab:
@@ -50,3 +51,11 @@ def graft(theirs: Vocab, ours: Vocab, taken: Iterable[str]) -> Vocab:
         else:
             fields.pop(key, None)
     return Vocab(fields)
+
+
+def why_another_model(ours: Vocab, theirs: Vocab) -> str | None:
+    ordinary = [i for i, token_type in enumerate(ours.types) if token_type == TokenType.NORMAL]
+    stored, right = theirs.tokens, ours.tokens
+    shared = sum(i < len(stored) and stored[i].lstrip("▁") == right[i].lstrip("▁") for i in ordinary)
+    total = max(len(ordinary), theirs.types.count(TokenType.NORMAL) - (len(right) - len(ordinary)), 1)
+    return f"only {shared:,} of {total:,} ordinary tokens are the same" if shared < _SAME_MODEL * total else None

@@ -54,6 +54,7 @@ X_UNKNOWN = EXTENSION + "unknown"
 X_WORD_LIMIT = EXTENSION + "word_limit"
 X_TEMPLATE = EXTENSION + "template"
 X_DECODER = EXTENSION + "decoder"
+WITH_PATTERNS = (X_NORMALIZER, X_SPLIT, X_DECODER)
 
 BEHAVIOURS = {
     X_LSTRIP: "added tokens that swallow the space before them (lstrip)",

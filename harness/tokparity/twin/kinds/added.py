@@ -1,7 +1,9 @@
 """Added tokens are matched otherwise."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from tokparity.twin.clue import Clue
 from tokparity.twin.design import Design
 from tokparity.twin.deviation import Deviation
 from tokparity.twin.matching import WAYS
@@ -18,3 +20,8 @@ class Matching(Deviation):
 
     def sentence(self) -> str:
         return WAYS[self.way]
+
+
+def suggest(clue: Clue) -> Iterator[Matching]:
+    if clue.case.operation == "encode":
+        yield from map(Matching, WAYS)

@@ -1,7 +1,9 @@
 """Other special tokens are put around the text, or at other times."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from tokparity.twin.clue import Clue
 from tokparity.twin.design import Design
 from tokparity.twin.deviation import Deviation
 
@@ -10,6 +12,7 @@ WAYS = {
     "not to empty": "an empty text gets no special tokens around it",
     "not twice": "a special token is not added where the text itself has it in that place",
 }
+_MAX_AROUND = 8
 
 
 @dataclass(frozen=True)
@@ -30,4 +33,18 @@ class Around(Deviation):
         if self.way != "other":
             return WAYS[self.way]
         before, after = (str(list(ids)) if ids else "nothing" for ids in (self.before, self.after))
-        return f"it puts {before} before a text and {after} after it, which are not the model's special tokens"
+        return f"the runtime puts {before} before a text and {after} after it, unlike the model's tokenizer"
+
+
+def suggest(clue: Clue) -> Iterator[Around]:
+    if clue.case.operation != "encode" or not clue.is_answered:
+        return
+    yield from map(Around, WAYS)
+    around, bare = clue.ask([clue.case._replace(given=text) for text in ("", "a")])
+    # A runtime may add nothing to an empty text, so what it puts around a letter counts too.
+    body = clue.twin.encode("a", clue.case.options._replace(add_special=False))
+    for ids, inner in ((around, []), (bare, body)):
+        if isinstance(ids, list) and len(ids) <= len(inner) + _MAX_AROUND and clue.case.options.add_special:
+            for at in range(len(ids) - len(inner) + 1):
+                if ids[at : at + len(inner)] == inner:
+                    yield Around("other", tuple(ids[:at]), tuple(ids[at + len(inner) :]))

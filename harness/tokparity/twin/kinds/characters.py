@@ -1,11 +1,20 @@
 """A set of characters is mapped, classed or normalized otherwise."""
 
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
+from tokparity.builtin import charclass
+from tokparity.report.cases import Case
+from tokparity.shrink.shrinker import item_rank
 from tokparity.twin.character_sets import CharacterSet
+from tokparity.twin.clue import Clue
 from tokparity.twin.design import Design
 from tokparity.twin.deviation import Deviation
-from tokparity.twin.normalizers import END
+from tokparity.twin.normalizers import END, MAPPINGS
+from tokparity.twin.set_learning import learned_sets
+from tokparity.twin.set_naming import listing
 from tokparity.twin.step_names import describe_step
 
 CLASSES = {
@@ -18,7 +27,19 @@ CLASSES = {
 }
 """A character that stands for each class."""
 
+_CLASSED = {
+    "unassigned": "neither letters, digits, spaces nor punctuation",
+    "letter": "letters",
+    "digit": "digits",
+    "white space": "white space",
+    "punctuation": "punctuation",
+    "symbol": "symbols",
+}
+_MAX_DISTINCT = 20
+_OF_ENCODINGS = ("16 bits", "Latin-1", "U+FFFD twice")
+"""These hold for whole planes. Where they fit a few characters, both sides merely have no token for them."""
 _MAPPED = {
+    "casefold": "case-folded",
     "nothing": "dropped",
     "space": "read as a space",
     "isolated": "set apart as a word",
@@ -57,10 +78,51 @@ class Characters(Deviation):
     def sentence(self) -> str:
         chars = CharacterSet(self.which)
         if self.action == "skipped":
-            return f"where it should {describe_step('normalizer', (self.how,))}, it passes over {chars}"
+            return f"where it should {describe_step('normalizer', (self.how,))}, the runtime passes over {chars}"
         if self.action != "classed":
             return f"{chars} {'is' if chars.is_one else 'are'} {_MAPPED.get(self.how, f'normalized to {self.how}')}"
         if self.how == "unassigned" and chars.newer_than:
-            return f"its Unicode tables end at version {chars.newer_than}: it cuts words as if {chars} were unassigned"
-        other = "neither letters, digits nor spaces" if self.how == "unassigned" else self.how.removesuffix("s")
-        return f"when it cuts text into words, it takes {chars} for {other}"
+            return (
+                f"the runtime's Unicode tables end at version {chars.newer_than}: "
+                "it cuts text into words as if all later characters were unassigned"
+            )
+        return f"when it cuts text into words, the runtime takes {chars} for {_CLASSED[self.how]}"
+
+    @property
+    def is_narrow(self) -> bool:
+        return self.which[0].startswith("only=")
+
+    def may_touch(self, case: Case, normalize: Callable[[str], str]) -> bool:
+        text = case.given
+        if self.action == "classed":
+            return bool(_finder(self.which)(normalize(text) + " ▁"))
+        if self.action == "mapped":
+            return bool(_finder(self.which)(text))
+        # What a step sees may have been made of other characters, though not of plain ASCII.
+        return not text.isascii() or bool(_finder(self.which)(text + text.swapcase() + " ▁"))
+
+
+@cache
+def _finder(which: tuple[str, ...]) -> Callable[[str], object]:
+    return re.compile(charclass.to_re(CharacterSet(which).ranges)).search
+
+
+def suggest(clue: Clue) -> Iterator[Characters]:
+    text = clue.case.given
+    if clue.case.operation != "encode" or len(set(text)) > _MAX_DISTINCT or clue.is_long:
+        return
+    steps = dict.fromkeys(step[0] for step in clue.design.normalizer if len(step) == 1)
+    ways = [("skipped", name) for name in steps] + [("classed", name) for name in CLASSES]
+    ways += [("mapped", name) for name in (*MAPPINGS, END)]
+    for char in sorted(set(text), key=item_rank, reverse=True):
+        only = (listing([ord(char)]),)
+        fitting = [partial(Characters, *way) for way in ways if clue.fits(Characters(*way, only))]
+        for make, which in learned_sets(clue, char, fitting):
+            found = make(which)
+            if found.is_narrow and found.how in _OF_ENCODINGS:
+                continue
+            yield found
+            if found.action == "mapped":
+                yield replace(found, action="normalized")
+        if fitting:
+            return

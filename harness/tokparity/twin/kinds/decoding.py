@@ -1,7 +1,9 @@
 """Pieces are written otherwise when they are decoded."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from tokparity.twin.clue import Clue
 from tokparity.twin.decoders import WAYS
 from tokparity.twin.design import Design
 from tokparity.twin.deviation import Deviation
@@ -18,3 +20,12 @@ class Decoding(Deviation):
 
     def sentence(self) -> str:
         return WAYS[self.way]
+
+    @property
+    def operations(self) -> tuple[str, ...]:
+        return ("decode",)
+
+
+def suggest(clue: Clue) -> Iterator[Decoding]:
+    if clue.case.operation == "decode":
+        yield from map(Decoding, WAYS)

@@ -3,16 +3,18 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from tokparity.builtin.pattern import Site
 from tokparity.errors import UnsupportedError
 from tokparity.report.notation import show
+from tokparity.twin.clue import Clue
 from tokparity.twin.design import Design
 from tokparity.twin.deviation import Deviation
 from tokparity.twin.splits import pattern_of
 
 _NARROWER = {
-    r"\p{L}": ("[A-Za-z]", r"[\p{L}\p{M}]"),
+    r"\p{L}": ("[A-Za-z]", r"[\p{L}\p{M}]", r"[\p{L}_]"),
     r"\p{N}": ("[0-9]", r"\p{Nd}"),
     r"\d": ("[0-9]",),
     r"\s": (r"[ \t-\r]", "[ ]"),
@@ -53,7 +55,7 @@ class PatternEdit(Deviation):
             "member": f"lacks {show(self.old)} in the class at {around}",
             "everywhere": f"has {show(self.new)} for {show(self.old)}",
         }.get(self.part, f"has {show(self.new) if self.new else 'nothing'} for {show(self.old)} at {around}")
-        return f"its pattern for cutting text into words {told}"
+        return f"the runtime's pattern for cutting text into words {told}"
 
 
 def _other_counts(count: str) -> list[str]:
@@ -78,7 +80,16 @@ def _replacements(source: str, site: Site) -> Iterator[tuple[int, str, str]]:
         yield site.start, old, "(?:" if site.kind == "flag" else ""
 
 
-def pattern_edits(source: str) -> Iterator[PatternEdit]:
+def _runs(edit: PatternEdit) -> bool:
+    try:
+        pattern_of(edit.edited)
+    except UnsupportedError:
+        return False
+    return True
+
+
+@lru_cache(maxsize=16)
+def pattern_edits(source: str) -> list[PatternEdit]:
     """Each that leaves a pattern which can be run."""
     sites = pattern_of(source).sites
     members = [site for site in sites if site.kind == "member"][:_MAX_MEMBERS]
@@ -87,9 +98,11 @@ def pattern_edits(source: str) -> Iterator[PatternEdit]:
     ]
     for site in (site for site in sites if site.kind != "member" or site in members):
         edits += [PatternEdit(source, site.kind, *change) for change in _replacements(source, site)]
-    for edit in {edit.edited: edit for edit in reversed(edits)}.values():
-        try:
-            pattern_of(edit.edited)
-        except UnsupportedError:
-            continue
-        yield edit
+    first = {edit.edited: edit for edit in reversed(edits)}
+    return [edit for edit in edits if first[edit.edited] is edit and _runs(edit)]
+
+
+def suggest(clue: Clue) -> Iterator[PatternEdit]:
+    for step in clue.design.split:
+        if clue.case.operation == "encode" and step[0] == "split":
+            yield from pattern_edits(step[1])

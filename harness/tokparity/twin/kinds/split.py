@@ -1,8 +1,10 @@
 """The whole split is that of another `pre` name."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from tokparity.builtin.pre_names import PRE_NAMES
+from tokparity.builtin.pre_names import PRE_NAMES, USUAL
+from tokparity.twin.clue import Clue
 from tokparity.twin.design import Design
 from tokparity.twin.deviation import Deviation
 from tokparity.vocab.steps import BYTES, PREFIX_SPACE
@@ -21,4 +23,11 @@ class OtherSplit(Deviation):
         return replace(design, split=(*prefix, *PRE_NAMES[self.pre].split, BYTES))
 
     def sentence(self) -> str:
-        return f"it cuts text into words as for tokenizer.ggml.pre = {self.pre}, which is not this model's way"
+        return f"the runtime cuts text into words as for tokenizer.ggml.pre = {self.pre}, which is not this model's way"
+
+
+def suggest(clue: Clue) -> Iterator[OtherSplit]:
+    if clue.case.operation == "encode" and BYTES in clue.design.split:
+        names = sorted((name for name, pre in PRE_NAMES.items() if pre.byte_level), key=lambda name: name not in USUAL)
+        by_split = {PRE_NAMES[name].split: name for name in reversed(names)}
+        yield from (OtherSplit(name) for name in names if name in by_split.values())

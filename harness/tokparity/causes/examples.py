@@ -1,0 +1,35 @@
+"""The smallest input that shows each cause. It is shrunk on twins, and then put to both sides."""
+
+from collections.abc import Iterator, Sequence
+
+from tokparity.blame.suspects import Suspects
+from tokparity.causes.cause import LONG
+from tokparity.causes.search import Lab
+from tokparity.report.cases import Case
+from tokparity.shrink.shrinker import rank, shrink
+from tokparity.twin import Deviation
+from tokparity.twin.kinds.wrong_key import WrongKey
+
+
+def smaller_examples(
+    lab: Lab, suspects: Suspects, found: Sequence[Deviation], deviation: Deviation, seen: Case, shrunk: Case | None
+) -> Iterator[Case]:
+    """`seen` is the smallest of the run's inputs that it touches, and `shrunk` one that it was found from."""
+    assert lab.twins is not None
+    twins = lab.twins
+    if shrunk and len(shrunk.given) >= LONG:
+        yield shrunk
+        return
+    beside = suspects.background if isinstance(deviation, WrongKey) else [one for one in found if one != deviation]
+    having, without = twins.twin((*beside, deviation)), twins.twin(beside)
+
+    def shows_it(case: Case) -> bool:
+        if not lab.is_fair(case) or (answer := having.answer(case)) == without.answer(case):
+            return False
+        return bool(answer != twins.sound.answer(case))
+
+    for start in sorted(filter(shows_it, filter(None, (seen, shrunk))), key=rank)[:1]:
+        smallest = shrink(start, shows_it, lab.check.passes)
+        yield smallest
+        if len(smallest.given) < LONG:
+            yield from lab.check.variations(smallest, lab.reference)

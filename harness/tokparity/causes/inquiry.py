@@ -1,0 +1,218 @@
+"""The stage that explains: find and test each operation's deviations, then count each difference under its causes."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tokparity.blame.suspects import Suspects
+from tokparity.causes.cause import LONG, Cause, Prior, Signature, pin, signature
+from tokparity.causes.crashes import Crashes
+from tokparity.causes.examples import smaller_examples
+from tokparity.causes.history import Unsteady
+from tokparity.causes.prediction import Account, Theory, Wrong, attribute, causes_of, mispredicted
+from tokparity.causes.search import Lab, Search
+from tokparity.causes.tally import Tally, smallest
+from tokparity.checks.check import Stored
+from tokparity.checks.registry import ASKING, OPERATIONS, ask, case_of, judge
+from tokparity.observe.record import Record
+from tokparity.observe.runtimes import Runtimes
+from tokparity.observe.sides import Workers
+from tokparity.reference import Facts, Reference
+from tokparity.report.cases import Case, Origin, Seen, is_death
+from tokparity.report.results import Difference
+from tokparity.shrink.shrinker import rank
+from tokparity.twin import Deviation
+from tokparity.twin.kinds.wrong_key import WrongKey
+from tokparity.vocab.data import type_name
+
+_ROUNDS = 5
+_GRAFT_TRIALS = 30
+
+
+class Shown(NamedTuple):
+    difference: Difference
+    causes: frozenset[Cause]
+
+
+@dataclass
+class Explanation:
+    tally: Tally
+    theories: dict[str, Theory] = field(default_factory=dict)
+    examples: dict[Cause, dict[str, Difference]] = field(default_factory=dict)
+    """The best for each operation that a cause touches."""
+    replays: dict[Case, Shown | None] = field(default_factory=dict)
+    """For each example of a known difference that could be asked. None if it is right now."""
+    unsteady: dict[str, Unsteady] = field(default_factory=dict)
+    overreaching: set[Deviation] = field(default_factory=set)
+    digests: dict[Signature, str] = field(default_factory=dict)
+    """Of all the differences of a cause that lies in keys or pieces."""
+
+
+def _stored_cause(stored: Stored, facts: Facts) -> Signature:
+    difference = stored.difference
+    if stored.key:
+        since = stored.since if stored.since > 1 else None
+        return signature(check=difference.check, blame="file", key=stored.key, since=since)
+    token = type_name(facts.types[difference.token_id or 0])
+    return signature(check=difference.check, blame="implementation", token=token)
+
+
+def count_stored(stored: Iterable[Stored], facts: Facts, max_errors: int) -> Explanation:
+    tally, chains = Tally(max_errors), dict[Signature, bytes]()
+    for one in stored:
+        cause, d = _stored_cause(one, facts), one.difference
+        tally.add(d, [cause], Origin(fixed=d.check != "metadata", since=one.since))
+        chains[cause] = hashlib.sha256(
+            chains.get(cause, b"") + ascii((d.token_id, d.expected, d.result)).encode()
+        ).digest()
+    return Explanation(tally, digests={cause: chain.hex()[:12] for cause, chain in chains.items()})
+
+
+def count_only(
+    stored: Iterable[Stored], facts: Facts, record: Record, workers: Workers, max_errors: int
+) -> Explanation:
+    """With no question to either side."""
+    counted = count_stored(stored, facts, max_errors)
+
+    def unclassified(death: Seen) -> Signature:
+        return signature(check=death.answer.kind, blame="unknown", unclassified=True)
+
+    _count(counted.tally, Account(None, max_errors=max_errors), record, workers, unclassified)
+    return counted
+
+
+def _count(
+    tally: Tally, account: Account, record: Record, workers: Workers, cause_of: Callable[[Seen], Signature]
+) -> None:
+    for rows, span, check, origin, deaths in workers.map(attribute, account, record.wrong_batches()):
+        tally.merge(rows, span)
+        for death in deaths:
+            tally.add(
+                ASKING[check].difference(death.case, None, death.answer), [cause_of(death)], origin, [pin(*death)]
+            )
+
+
+@dataclass
+class Inquiry:
+    reference: Reference
+    suspects: Suspects
+    runtimes: Runtimes
+    record: Record
+    workers: Workers
+    prior: Prior
+    progress: Callable[[str], None]
+
+    def explain(self, stored: Iterable[Stored], max_errors: int) -> Explanation:
+        found = count_stored(stored, self.reference.facts, max_errors)
+        pinned = self._replayed()
+        searches = {operation: self._prove(operation, pinned) for operation in OPERATIONS}
+        found.theories = {operation: search.theory if search else Theory() for operation, search in searches.items()}
+        account = Account(self.suspects, found.theories, self.prior.pins, max_errors)
+        crashes = Crashes(
+            self.runtimes, "implementation" if self.suspects.on_file or self.suspects.twins else "unknown"
+        )
+        self.progress("counting each cause")
+        _count(found.tally, account, self.record, self.workers, crashes.cause_of)
+
+        found.replays = self._shown(account, crashes, pinned)
+        for shown in filter(None, found.replays.values()):
+            if unseen := shown.causes.difference(found.tally.causes):
+                found.tally.add(shown.difference, unseen, Origin())
+        shown_by = [Shown(row.smallest, key.causes) for key, row in found.tally.rows.items()]
+        shown_by += filter(None, self._shown(account, crashes, dict(core for core, _ in crashes.cores)).values())
+        for operation, search in searches.items():
+            if search:
+                smaller = dict(self._lab(operation).answers(self._smaller(operation, search, found.tally)))
+                shown_by += filter(None, self._shown(account, crashes, smaller).values())
+                found.overreaching |= search.overreaching
+                found.unsteady |= {operation: search.unsteady} if search.unsteady else {}
+        found.examples = _best_examples([*shown_by, *filter(None, found.replays.values())])
+        return found
+
+    def _lab(self, operation: str) -> Lab:
+        return Lab(ASKING[operation], self.reference, self.runtimes, self.suspects.twins, self.record.asked_before)
+
+    def _replayed(self) -> dict[Case, object]:
+        cases = filter(None, map(case_of, self.prior.examples))
+        fair = [case for case in dict.fromkeys(cases) if self._lab(case.operation).is_fair(case)]
+        return {case: self.runtimes.ask([case])[0] for case in fair}
+
+    def _shown(self, account: Account, crashes: Crashes, answers: Mapping[Case, object]) -> dict[Case, Shown | None]:
+        differences = dict(zip(answers, judge(self.reference, list(answers), list(answers.values())), strict=True))
+        wrongs = [Wrong(c, d.expected, answers[c]) for c, d in differences.items() if d and not is_death(answers[c])]
+        causes = dict(zip((wrong.case for wrong in wrongs), causes_of(account, self.reference, wrongs), strict=True))
+        return {
+            case: Shown(d, causes.get(case) or frozenset({crashes.cause_of(Seen(case, answers[case]))})) if d else None
+            for case, d in differences.items()
+        }
+
+    def _prove(self, operation: str, pinned: Mapping[Case, object]) -> Search | None:
+        replayed = [Seen(*pair) for pair in pinned.items() if pair[0].operation == operation and not is_death(pair[1])]
+        judged = dict(
+            zip(
+                dict(replayed),
+                judge(self.reference, [s.case for s in replayed], [s.answer for s in replayed]),
+                strict=True,
+            )
+        )
+        wrong = [seen for seen in replayed if judged[seen.case]]
+        wrong += [seen for seen in self.record.wrong if seen.case.operation == operation]
+        if not wrong and not self.record.differs(operation):
+            return None
+        self.progress(f"finding the causes in {operation}")
+        known = {one: example for one, example in self.prior.deviations.items() if operation in one.operations}
+        still = {case: now.result for case, now in judged.items() if now}
+        kept = [
+            one for one, example in known.items() if still.get(case_of(example) or Case("", ""), ...) == example.result
+        ]
+        faults = [fault for fault in self.suspects.wrong_keys if self._is_read(fault, wrong)]
+        ignored = [one for one in self.suspects.ignored if operation in one.operations]
+        search = Search(self._lab(operation), [*faults, *ignored, *known], kept)
+        right = [seen for seen in self.record.right if seen.case.operation == operation]
+        search.learn(wrong, [*right, *(seen for seen in replayed if not judged[seen.case])])
+        rounds, tested = 0, None
+        while self.suspects.twins and search.found != tested:
+            rounds, tested = rounds + 1, search.found
+            self.progress(f"testing the causes in {operation}")
+            shared = (self.suspects.twins, search.theory)
+            parted = list(self.workers.map(mispredicted, shared, self.record.batches(operation)))
+            missed, broken = ([seen for pair in parted for seen in pair[side]] for side in (0, 1))
+            if missed or broken:
+                search.learn(missed, broken, exploring=rounds < _ROUNDS)
+        return search
+
+    def _is_read(self, fault: WrongKey, wrong: Sequence[Seen]) -> bool:
+        """False if the runtime gives the same wrong answers with our values for these keys."""
+        assert self.suspects.twins is not None
+        twins, background = self.suspects.twins, self.suspects.background
+        having, without = twins.twin((*background, fault)), twins.twin(background)
+        short = (seen for seen in wrong if len(seen.case.given) < LONG)
+        touched = [seen for seen in short if having.answer(seen.case) != without.answer(seen.case)]
+        touched = touched[:: len(touched) // _GRAFT_TRIALS + 1]
+        mended = self.runtimes.other(None, self.suspects.mended(fault.keys)) if touched else None
+        return mended is None or ask(mended, [seen.case for seen in touched]) != [seen.answer for seen in touched]
+
+    def _smaller(self, operation: str, search: Search, tally: Tally) -> Iterable[Case]:
+        yield from search.unexplained
+        for cause in tally.causes:
+            rows = [
+                row
+                for key, row in tally.of([cause])
+                if key.check in ASKING and ASKING[key.check].operation == operation
+            ]
+            if isinstance(cause, Deviation) and rows and (seen := case_of(smallest(row.smallest for row in rows))):
+                pinned = case_of(self.prior.deviations[cause]) if cause in self.prior.deviations else None
+                shrunk = search.clues.get(cause, pinned)
+                yield from smaller_examples(self._lab(operation), self.suspects, search.found, cause, seen, shrunk)
+
+
+def _best_examples(shown: Iterable[Shown]) -> dict[Cause, dict[str, Difference]]:
+    """The smallest, though a short one that has no other cause goes before all."""
+    asked = [(case, one) for one in shown if (case := case_of(one.difference))]
+    asked.sort(key=lambda pair: (len(pair[1].causes) > 1 or len(pair[0].given) >= LONG, rank(pair[0])))
+    best: dict[Cause, dict[str, Difference]] = {}
+    for case, (difference, causes) in asked:
+        for cause in causes:
+            best.setdefault(cause, {}).setdefault(case.operation, difference)
+    return best

@@ -1,0 +1,121 @@
+"""A cause in words. Where no deviation was proven, they claim only what was seen."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tokparity.blame.suspects import Suspects
+from tokparity.causes.history import Unsteady
+from tokparity.report.cases import Case
+from tokparity.report.notation import counted, show
+from tokparity.report.results import Difference, portable
+from tokparity.twin import Deviation, Twins
+from tokparity.vocab import Vocab, keys
+from tokparity.vocab.data import type_name
+
+_BRIEF = 80
+_GLOSSED = 16
+_LISTED = 3
+
+
+def _brief(value: Any) -> str:
+    shown = "absent" if value is None else show(value)
+    return shown if len(shown) <= _BRIEF else shown[: _BRIEF - 3] + "..."
+
+
+def _input(case: Case) -> str:
+    flags = "".join(f" with {flag} off" for flag, on in case.options._asdict().items() if not on)
+    return _brief(case.given if isinstance(case.given, str) else list(case.given)) + flags
+
+
+def of_deviation(deviation: Deviation, example: Difference, twins: Twins) -> str:
+    """With the text that the example is taken for, if that text gets the runtime's ids."""
+    text = example.text or ""
+    if 0 < len(text) <= _GLOSSED and (read := twins.twin([deviation]).normalize(text)) != twins.sound.normalize(text):
+        plain = read.strip() if text == text.strip() else read
+        if plain != text and twins.sound.gives(Case("encode", plain, example.options), example.result):
+            return f"{deviation.sentence()}: {show(text)} is read as {show(plain)}"
+    return deviation.sentence()
+
+
+def of_unsteady(unsteady: Unsteady) -> str:
+    given, alone = _input(unsteady.seen.case), _brief(portable(unsteady.alone))
+    if not unsteady.after:
+        return f"the runtime's answers do not repeat: {given} got this one in the run, and {alone} when asked alone"
+    before = ", then ".join(map(_input, unsteady.after[:_LISTED]))
+    if len(unsteady.after) > _LISTED:
+        before += f" and {counted(len(unsteady.after) - _LISTED, 'more input')}"
+    return f"the runtime's answers depend on earlier inputs: {given} gets this one after {before}, and {alone} alone"
+
+
+def of_observation(features: Mapping[str, Any], example: Difference, searched: bool) -> str:
+    check = features["check"]
+    if features.get("unclassified"):
+        return "these differences were counted, and their cause was not looked for"
+    if check == "load":
+        return "the implementation refuses the file"
+    if "token" in features:
+        return f"the runtime does not give a {features['token']} token's piece as the file stores it"
+    if check in ("crash", "timeout"):
+        does = f"{'it hangs' if check == 'timeout' else 'it crashes'} when it {features['operation']}s"
+        if features.get("varies"):
+            return f"{does} a batch of inputs, though on none of them alone"
+        kind = features.get("input", "").split()[1:] if features.get("input", example.text) != example.text else []
+        long_text = kind and example.text is not None
+        return f"{does} {f'a long text that is mostly of the class {kind[0]!r}' if long_text else 'this input'}"
+    inputs, items = ("texts", "characters") if example.text is not None else ("lists of ids", "ids")
+    seen = (
+        "get an error" if features.get("error") else "get other ids" if example.text is not None else "get other text"
+    )
+    if features.get("long"):
+        inputs, seen = (
+            f"long {inputs}",
+            f"{seen}; the shortest found has {len(example.text or example.ids or ''):,} {items}",
+        )
+    why = (
+        "No small change to the tokenizer predicts those answers"
+        if searched
+        else "tokparity cannot model this tokenizer"
+    )
+    return f"not explained: some {inputs} {seen}. {why}"
+
+
+def of_file(guilty: Sequence[str], example: Difference, suspects: Suspects) -> str:
+    theirs, ours = suspects.theirs, suspects.good
+    if suspects.another_model:
+        return f"the file has another model's tokenizer: {suspects.another_model}"
+    if ours and keys.TOKENS in guilty and (lost := ours.tokens[len(theirs.tokens) :]):
+        some = ", ".join(map(show, lost[:_LISTED])) + (" and more" if len(lost) > _LISTED else "")
+        return f"the file lacks {counted(len(lost), 'token')} that the model has: {some}"
+    lists = (keys.TOKENS, keys.MERGES, keys.CHARSMAP)
+    if example.check == "metadata" and example.token_id is None and len(guilty) == 1 and example.key not in lists:
+        return f"{example.key} is {_brief(example.result)} and should be {_brief(example.expected)}"
+    return "; ".join(wrong_key(key, theirs, ours) for key in guilty)
+
+
+def with_our(key: str, ours: Vocab) -> str:
+    value = ours.get(key)
+    if value is None:
+        return f"without {key}"
+    return f"with our {key}" if isinstance(value, tuple | bytes) else f"with {key} = {_brief(value)}"
+
+
+def wrong_key(key: str, theirs: Vocab, ours: Vocab | None, repaired: bool = False) -> str:
+    """A key's wrong and right values."""
+    stated, right = theirs.get(key), (ours or theirs).get(key)
+    shape = "{} was {} and is now {}" if repaired else "{} is {} and should be {}"
+    if stated == right:
+        return f"{key} does not match the tokenizer"
+    if not isinstance(stated, tuple | bytes) and not isinstance(right, tuple | bytes):
+        return shape.format(key, _brief(stated), _brief(right))
+    if stated is None or right is None or len(stated) != len(right):
+        return shape.format(key, f"a list of {_length(stated)}", f"one of {_length(right)}")
+    wrong = [index for index, (one, other) in enumerate(zip(stated, right, strict=True)) if one != other]
+    values = [
+        type_name(side[wrong[0]]) if key == keys.TOKEN_TYPE else _brief(side[wrong[0]]) for side in (stated, right)
+    ]
+    more = f", with {len(wrong) - 1:,} more like it" if len(wrong) > 1 else ""
+    return shape.format(f"{key}[{wrong[0]}]", *values) + more
+
+
+def _length(items: Sequence[Any] | None) -> str:
+    return counted(len(items), "entry", "entries") if items else "no entries"

@@ -1,0 +1,84 @@
+"""Differences counted by their causes, in memory that does not grow with their number."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tokparity.causes.cause import MAX_PINS, Cause
+from tokparity.checks.registry import case_of
+from tokparity.report.cases import Origin
+from tokparity.report.results import KINDS, Difference
+from tokparity.shrink.shrinker import rank
+
+
+class Key(NamedTuple):
+    kind: str
+    check: str
+    causes: frozenset[Cause]
+    origin: Origin
+
+
+@dataclass
+class Row:
+    count: int
+    smallest: Difference
+    first: list[tuple[int, Difference]]
+    """With their places in the run."""
+    pins: list[str] = field(default_factory=list)
+
+
+def smallest(differences: Iterable[Difference]) -> Difference:
+    """Of those that have no input, the first."""
+    return min(differences, key=lambda difference: rank(case) if (case := case_of(difference)) else ())
+
+
+class Tally:
+    def __init__(self, max_errors: int) -> None:
+        self.rows: dict[Key, Row] = {}
+        self.max_errors, self._seen = max_errors, 0
+
+    def add(self, difference: Difference, causes: Iterable[Cause], origin: Origin, pins: Iterable[str] = ()) -> None:
+        key = Key(difference.check, difference.found_by, frozenset(causes), origin)
+        self.merge({key: Row(1, difference, [(0, difference)], list(pins))}, 1)
+
+    def merge(self, rows: dict[Key, Row], span: int) -> None:
+        """Their places are counted from 0, and lie below `span`."""
+        for key, row in rows.items():
+            ours = self.rows.setdefault(key, Row(0, row.smallest, []))
+            ours.count += row.count
+            ours.smallest = smallest([ours.smallest, row.smallest])
+            ours.first += [(self._seen + at, d) for at, d in row.first[: self.max_errors - len(ours.first)]]
+            ours.pins += row.pins[: MAX_PINS - len(ours.pins)]
+        self._seen += span
+
+    @property
+    def causes(self) -> list[Cause]:
+        return sorted({cause for key in self.rows for cause in key.causes}, key=repr)
+
+    def of(self, causes: Collection[Cause]) -> Iterator[tuple[Key, Row]]:
+        """The rows that have any of them."""
+        return ((key, row) for key, row in self.rows.items() if not key.causes.isdisjoint(causes))
+
+    def count(self, causes: Collection[Cause], where: Callable[[Key], object] = lambda key: True) -> int:
+        return sum(row.count for key, row in self.of(causes) if where(key))
+
+    def extent(self, causes: Collection[Cause], revision: int, alone: bool = False) -> dict[str, int]:
+        """By kind, over the inputs of that suite revision that no seed and no corpus changes."""
+        counts: Counter[str] = Counter()
+        for key, row in self.of(causes):
+            if key.origin.fixed and key.origin.since <= revision and not (alone and key.causes.difference(causes)):
+                counts[key.kind] += row.count
+        return dict(counts)
+
+    def lines(self, excused: Collection[Cause]) -> tuple[list[tuple[Difference, frozenset[Cause]]], dict[str, int]]:
+        """The first differences of each kind that have a cause outside `excused`, and how many more there are."""
+        shown, omitted = [], {}
+        for kind in KINDS:
+            rows = [(key, row) for key, row in self.rows.items() if key.kind == kind and key.causes.difference(excused)]
+            first = {place: (difference, key.causes) for key, row in rows for place, difference in row.first}
+            kept = [first[place] for place in sorted(first)[: self.max_errors]]
+            shown += kept
+            if more := sum(row.count for _, row in rows) - len(kept):
+                omitted[kind] = more
+        return shown, omitted

@@ -1,0 +1,97 @@
+"""Run the table's experiments on a cause's example."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from tokparity.blame.experiments import fewest_keys, in_our_tokenizer, views_agreeing
+from tokparity.blame.suspects import Suspects
+from tokparity.blame.table import Evidence, Gives, blames
+from tokparity.causes.cause import Cause, features_of
+from tokparity.checks.registry import ask, case_of, judge
+from tokparity.impls.spec import takes_files
+from tokparity.observe.runtimes import Runtimes
+from tokparity.reference import Reference
+from tokparity.report.cases import Case, Seen, is_death
+from tokparity.report.results import Difference, unportable
+from tokparity.twin import Deviation
+from tokparity.twin.kinds.ignored_key import IgnoredKey
+from tokparity.twin.kinds.wrong_key import WrongKey
+
+
+class Verdict(NamedTuple):
+    blame: str
+    keys: tuple[str, ...] = ()
+    """Under `file`, those at fault. Under `implementation`, those of ours with which the runtime is right."""
+    view: str | None = None
+
+
+@dataclass(frozen=True)
+class Judge:
+    reference: Reference
+    suspects: Suspects
+    runtimes: Runtimes
+
+    def refusal(self) -> Verdict:
+        def loads(taken: Sequence[str]) -> bool:
+            return self.runtimes.other(None, self.suspects.mended(taken)) is not None
+
+        if guilty := fewest_keys(self.suspects.blamable, loads):
+            return Verdict("file", guilty)
+        twins = self.suspects.twins
+        return Verdict("implementation" if twins and twins.twin(self.suspects.ignored).runs else "unknown")
+
+    def verdict(self, cause: Cause, example: Difference, more: Sequence[Difference]) -> Verdict:
+        """`more` are other differences of that cause."""
+        features, case = features_of(cause), case_of(example)
+        stated = Verdict(features.get("blame", ""), tuple(features.get("key", "").split()), features.get("view"))
+        if case is None or stated.view or features.keys() & {"unclassified", "varies", "token"}:
+            return stated
+        if not isinstance(cause, Deviation):
+            # Workers have blamed each of its differences, as far as they could without the runtime.
+            cure = self._cure(case, example)
+            if cure and self.suspects.on_file is None and set(cure) <= set(self.suspects.blamable):
+                return Verdict(blames(Evidence(runtime_is_cured=True))[0], cure)
+            return stated._replace(keys=cure if stated.blame == "implementation" else ())
+        if view := self._view(cause, [case, *filter(None, map(case_of, more))]):
+            return Verdict(blames(Evidence(view=view))[0], view=view)
+        if isinstance(cause, WrongKey):
+            return Verdict(blames(Evidence(Gives.SAME, curing_keys=cause.keys))[0], cause.keys)
+        if isinstance(cause, IgnoredKey):
+            return Verdict(blames(Evidence(Gives.SAME, Gives.SAME, extensions_cure=True))[0])
+        return self._of_the_runtime(cause, case, example)
+
+    def _of_the_runtime(self, deviation: Deviation, case: Case, example: Difference) -> Verdict:
+        assert self.suspects.twins is not None
+        # The example may have other causes too, which are not on trial here.
+        alone = self.suspects.twins.twin([deviation])
+        answer = unportable(example.result) if self.suspects.is_right(alone, case, example.expected) else alone.answer(case)
+        evidence, cure = in_our_tokenizer(self.suspects, case, example.expected, answer), self._cure(case, example)
+        if takes_files(self.runtimes.spec):
+            at_fault = cure and set(cure) <= set(self.suspects.blamable)
+            evidence = replace(evidence, runtime_is_cured=bool(at_fault))
+        blame = blames(evidence)[0]
+        return Verdict(blame, cure or evidence.curing_keys if blame == "file" else cure)
+
+    def _cure(self, case: Case, example: Difference) -> tuple[str, ...]:
+        def cures(taken: Sequence[str]) -> bool:
+            if (client := self.runtimes.other(None, self.suspects.mended(taken))) is None:
+                return False
+            answers = ask(client, [case])
+            if example.check in ("crash", "timeout"):
+                return not is_death(answers[0])
+            return judge(self.reference, [case], answers) == [None]
+
+        return fewest_keys(self.suspects.active, cures)
+
+    def _view(self, deviation: Deviation, cases: Sequence[Case]) -> str | None:
+        """One that does as the deviation does: on the example, and on most of the others."""
+        assert self.suspects.twins is not None
+        twins = self.suspects.twins
+        alone = twins.twin([deviation])
+        seen = [Seen(case, alone.answer(case)) for case in cases]
+        seen = [seen[0], *(one for one in seen[1:] if not twins.sound.gives(*one))]
+        for view, agrees in () if twins.sound.gives(*seen[0]) else views_agreeing(self.reference, seen).items():
+            if agrees.get(0) and 2 * sum(agrees.values()) > len(agrees):
+                return view
+        return None

@@ -1,0 +1,150 @@
+"""What every check is, and what it has to work with."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
+
+from tokparity.impls.client import Client
+from tokparity.reference import Facts, Reference
+from tokparity.report.cases import Answer, Case, Origin, Shard, is_death
+from tokparity.report.results import Difference, EncodeOptions, Ids, portable
+from tokparity.shrink.shrinker import Pass
+from tokparity.vocab import Vocab
+
+
+class Stored(NamedTuple):
+    """A difference in what the file holds, which no other input could show."""
+
+    difference: Difference
+    key: str | None
+    """The key at fault. None if the file is right, and the runtime reads it wrongly."""
+    since: int = 1
+
+
+@dataclass
+class Batch:
+    """The runtime's answers to inputs that have the same flags."""
+
+    check: str
+    options: EncodeOptions
+    inputs: Any
+    """A list, or `IdLists`. So are the answers."""
+    answers: Any
+    wrong: dict[int, tuple[Any, Answer]]
+    """By place, what was expected and what came. Only here is a wrong answer to be found."""
+    origin: Origin = Origin()
+
+
+@dataclass
+class Visit:
+    """One shard at both sides. The checks add what they see."""
+
+    shard: Shard
+    reference: Reference
+    client: Client
+    vocab: Vocab
+    turns_flags: bool
+    """Whether the runtime is given texts, so that its stuck flags matter."""
+    batches: list[Batch] = field(default_factory=list)
+    stored: list[Stored] = field(default_factory=list)
+    checked: Counter[str] = field(default_factory=Counter)
+
+    def possible(self, options: EncodeOptions) -> EncodeOptions:
+        """A runtime with a stuck flag still gets every text, under the setting that it has."""
+        options = self.reference.nearest(options)
+        return self.client.nearest(options) if self.turns_flags else options
+
+    @cached_property
+    def expected_ids(self) -> dict[EncodeOptions, list[Ids]]:
+        asked = dict.fromkeys(map(self.possible, self.shard.options))
+        return {options: self.reference.encode(self.shard.texts, options) for options in asked}
+
+
+class Check:
+    name: ClassVar[str]
+
+    def in_the_file(self, facts: Facts, vocab: Vocab) -> Iterable[Stored]:
+        """The differences that need no runtime."""
+        return ()
+
+    def warnings(self, facts: Facts, vocab: Vocab) -> list[str]:
+        return []
+
+
+class AskingCheck(Check, ABC):
+    """One that puts cases to the runtime."""
+
+    operation: ClassVar[str]
+    """What the runtime must answer."""
+    counted: ClassVar[str]
+    """Its name in `Visit.checked`."""
+    takes_texts: ClassVar[bool] = True
+    """Whether it works on the suite's texts and the user's, beside its own `shards`."""
+    passes: ClassVar[Sequence[Pass]]
+
+    def shards(self, reference: Reference, suite: str, seed: int) -> Iterable[Shard]:
+        return ()
+
+    def notes(self, spec: str, client: Client) -> list[str]:
+        return []
+
+    @abstractmethod
+    def observe(self, visit: Visit) -> None: ...
+
+    @abstractmethod
+    def ask(self, client: Client, inputs: Sequence[Any], options: EncodeOptions) -> list[Answer]: ...
+
+    @abstractmethod
+    def wrong(
+        self, reference: Reference, inputs: Sequence[Any], options: EncodeOptions, answers: Sequence[Answer]
+    ) -> dict[int, tuple[Any, Answer]]:
+        """As in `Batch`."""
+
+    @abstractmethod
+    def case(self, given: Any, options: EncodeOptions) -> Case: ...
+
+    @abstractmethod
+    def case_of(self, difference: Difference) -> Case | None:
+        """None if its input is not of this check's kind."""
+
+    @abstractmethod
+    def line(self, case: Case, expected: Any) -> Difference:
+        """Without the result."""
+
+    @abstractmethod
+    def shard_of(self, case: Case) -> Shard: ...
+
+    @abstractmethod
+    def pack(self, batch: Batch) -> Batch:
+        """With its ids in flat arrays."""
+
+    @abstractmethod
+    def is_fair(self, case: Case, reference: Reference, client: Client) -> bool:
+        """Whether both sides can be asked it."""
+
+    @abstractmethod
+    def believes(self, view: Reference, facts: Facts, case: Case) -> bool:
+        """Whether another of Hugging Face's views has a say on it."""
+
+    @abstractmethod
+    def variations(self, case: Case, reference: Reference) -> Iterable[Case]:
+        """Inputs like it, on which a cause that was found from it is tested."""
+
+    @abstractmethod
+    def controls(self, reference: Reference) -> Iterable[Case]:
+        """Varied inputs, on which every cause is tested, however few the run had."""
+
+    def difference(self, case: Case, expected: Any, answer: Answer) -> Difference:
+        return answered(self.line(case, expected), answer)
+
+
+def answered(difference: Difference, answer: Answer) -> Difference:
+    """With its result. A death is a kind of difference of its own."""
+    if is_death(answer):
+        return replace(
+            difference, check=answer.kind, signal=answer.signal, expected=None, result=answer.message or None
+        )
+    return replace(difference, result=portable(answer))

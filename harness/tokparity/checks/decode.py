@@ -1,0 +1,108 @@
+"""The `decode` check: a list of ids, to text."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from tokparity.checks.check import AskingCheck, Batch, Visit
+from tokparity.corpus.edge_cases import EDGE_CASES
+from tokparity.corpus.generators import long_sequences, random_sequences
+from tokparity.impls.client import Client
+from tokparity.reference import Facts, Reference
+from tokparity.report.cases import SHARD_ITEMS, Answer, Case, IdLists, Origin, Shard
+from tokparity.report.results import Difference, EncodeOptions, Ids
+from tokparity.shrink import passes
+
+_BARE = EncodeOptions(add_special=False)
+
+
+def used_ids(facts: Facts) -> Ids:
+    return [token_id for token_id, piece in enumerate(facts.pieces) if piece is not None]
+
+
+def _notable_ids(reference: Reference) -> Ids:
+    added = list(reference.facts.added)
+    texts = ["a . b , c ' d ! e ? f 's n't 'm 've 're do not", "unaffable 🙂\n", "  x"]
+    ordinary = itertools.chain.from_iterable(reference.encode(texts, _BARE))
+    return list(dict.fromkeys([*added[:4], *added[-3:], *ordinary, *added]))
+
+
+class Decode(AskingCheck):
+    name = operation = "decode"
+    counted = "sequences"
+    passes = (passes.cut_ends, passes.delete_stretches, passes.lower_ids)
+
+    def shards(self, reference: Reference, suite: str, seed: int) -> Iterator[Shard]:
+        if suite == "none":
+            return
+        ids = used_ids(reference.facts)
+        sequences = random_sequences(suite, seed, ids, _notable_ids(reference))
+        while chunk := list(itertools.islice(sequences, SHARD_ITEMS)):
+            yield Shard("id sequences", 1.0, sequences=chunk)
+        # Characters of two to four bytes, which few vocabularies have whole.
+        (spanning,) = reference.encode(["ϡꙮ𐀀𓂀ᚠ🜁"], _BARE)
+        yield Shard(
+            "long id sequences", 1.0, sequences=list(long_sequences(seed, ids, spanning)), origin=Origin(since=2)
+        )
+
+    def observe(self, visit: Visit) -> None:
+        sequences = list(visit.shard.sequences)
+        for place, (options, expected) in enumerate(() if visit.shard.beyond_default else visit.expected_ids.items()):
+            if options.add_special or place == 0:
+                sequences += expected
+        self._observe(visit, sequences)
+
+    def _observe(self, visit: Visit, sequences: list[Ids]) -> None:
+        if sequences:
+            answers = self.ask(visit.client, sequences, EncodeOptions())
+            wrong = self.wrong(visit.reference, sequences, EncodeOptions(), answers)
+            visit.batches.append(Batch(self.name, EncodeOptions(), sequences, answers, wrong, visit.shard.origin))
+            visit.checked[self.counted] += len(sequences)
+
+    def ask(self, client: Client, inputs: Sequence[Ids], options: EncodeOptions) -> list[Answer]:
+        return client.decode(inputs)
+
+    def wrong(
+        self, reference: Reference, inputs: Sequence[Ids], options: EncodeOptions, answers: Sequence[Answer]
+    ) -> dict[int, tuple[Any, Answer]]:
+        expected = reference.decode([ids if type(ids) is list else list(ids) for ids in inputs])
+        if expected.texts == answers:
+            return {}
+        pairs = enumerate(zip(expected.texts, answers, strict=True))
+        return {at: pair for at, pair in pairs if not expected.accepts(at, pair[1])}
+
+    def case(self, given: Ids, options: EncodeOptions = EncodeOptions()) -> Case:
+        return Case(self.operation, tuple(given))
+
+    def case_of(self, difference: Difference) -> Case | None:
+        if difference.check in ("metadata", "piece") or (difference.ids is None and difference.token_id is None):
+            return None
+        return self.case(difference.ids or [] if difference.token_id is None else [difference.token_id])
+
+    def line(self, case: Case, expected: str) -> Difference:
+        return Difference(check=self.name, ids=list(case.given), expected=expected)
+
+    def shard_of(self, case: Case) -> Shard:
+        return Shard("given inputs", 0.2, sequences=[list(case.given)])
+
+    def pack(self, batch: Batch) -> Batch:
+        return replace(batch, inputs=IdLists(batch.inputs))
+
+    def is_fair(self, case: Case, reference: Reference, client: Client) -> bool:
+        pieces = reference.facts.pieces
+        return all(0 <= token_id < len(pieces) and pieces[token_id] is not None for token_id in set(case.given))
+
+    def believes(self, view: Reference, facts: Facts, case: Case) -> bool:
+        if view.name == "sentencepiece" or max(case.given, default=0) >= len(view.facts.pieces):
+            return False
+        return view.name == "auto" or facts.garbled.keys().isdisjoint(case.given)
+
+    def variations(self, case: Case, reference: Reference) -> Iterator[Case]:
+        yield self.case(case.given * 2)
+        for ids in reference.encode(["The", " and more", "1.", "é中🙂"], _BARE):
+            yield from map(self.case, ([*ids, *case.given], [*case.given, *ids], [*ids, *case.given, *ids]))
+
+    def controls(self, reference: Reference) -> Iterator[Case]:
+        for options in (EncodeOptions(), _BARE):
+            yield from map(self.case, reference.encode(EDGE_CASES, options))

@@ -1,0 +1,110 @@
+"""The `encode` check: a text and two flags, to ids."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from tokparity.checks.check import AskingCheck, Batch, Visit
+from tokparity.corpus.edge_cases import EDGE_CASES
+from tokparity.impls.client import Client
+from tokparity.reference import Facts, Reference
+from tokparity.report.cases import Answer, Case, IdLists, Shard
+from tokparity.report.results import ALL_OPTIONS, Difference, EncodeOptions, Failure, Ids
+from tokparity.shrink import passes
+
+_SETTINGS = ("{} and more", "The {}", "a{}b", "1{}2", "{}{}", "{} {}", "é中🙂{}.", "{}\n{}")
+
+
+def _wrong(expected: Sequence[Ids], answers: Sequence[Answer]) -> dict[int, tuple[Any, Answer]]:
+    if expected == answers:
+        return {}
+    return {at: pair for at, pair in enumerate(zip(expected, answers, strict=True)) if pair[0] != pair[1]}
+
+
+class Encode(AskingCheck):
+    name = operation = counted = "encode"
+    passes = (passes.cut_ends, passes.delete_stretches, passes.default_flags, passes.plainer_characters)
+
+    def observe(self, visit: Visit) -> None:
+        shard = visit.shard
+        for options, expected in visit.expected_ids.items():
+            answers = self.ask(visit.client, shard.texts, options)
+            batch = Batch(self.name, options, shard.texts, answers, _wrong(expected, answers), shard.origin)
+            visit.batches.append(self._news(batch, visit) if shard.beyond_default and batch.wrong else batch)
+            visit.checked[self.counted] += len(shard.texts)
+        for options in map(visit.reference.nearest, shard.options):
+            if options not in visit.expected_ids:
+                visit.checked["unanswered"] += len(shard.texts)
+
+    def _news(self, batch: Batch, visit: Visit) -> Batch:
+        """Without the texts that are wrong in the same way under the default flags."""
+        default, facts = visit.possible(EncodeOptions()), visit.reference.facts
+        places = list(batch.wrong)
+        texts = [batch.inputs[at] for at in places]
+        shown = self.wrong(visit.reference, texts, default, self.ask(visit.client, texts, default))
+
+        def as_under_default(side: Answer) -> Answer:
+            if type(side) is Failure:
+                return side.kind, side.signal
+            return facts.prefix + side + facts.suffix if default.add_special and not batch.options.add_special else side
+
+        def is_the_same(now: tuple[Any, Answer], before: tuple[Any, Answer]) -> bool:
+            if type(before[1]) is Failure:
+                return bool(as_under_default(now[1]) == as_under_default(before[1]))
+            return tuple(map(as_under_default, now)) == before
+
+        same = {places[at] for at, before in shown.items() if is_the_same(batch.wrong[places[at]], before)}
+        left = [at for at in range(len(batch.inputs)) if at not in same]
+        return replace(
+            batch,
+            inputs=[batch.inputs[at] for at in left],
+            answers=[batch.answers[at] for at in left],
+            wrong={place: batch.wrong[at] for place, at in enumerate(left) if at in batch.wrong},
+        )
+
+    def ask(self, client: Client, inputs: Sequence[str], options: EncodeOptions) -> list[Answer]:
+        return client.encode(inputs, options)
+
+    def wrong(
+        self, reference: Reference, inputs: Sequence[str], options: EncodeOptions, answers: Sequence[Answer]
+    ) -> dict[int, tuple[Any, Answer]]:
+        return _wrong(reference.encode(inputs, options), answers)
+
+    def case(self, given: str, options: EncodeOptions) -> Case:
+        return Case(self.operation, given, options)
+
+    def case_of(self, difference: Difference) -> Case | None:
+        return None if difference.text is None else self.case(difference.text, difference.options)
+
+    def line(self, case: Case, expected: Ids) -> Difference:
+        return Difference(check=self.name, text=case.given, expected=expected, **case.options._asdict())
+
+    def shard_of(self, case: Case) -> Shard:
+        return Shard("given inputs", 0.2, texts=[case.given], options=[case.options])
+
+    def pack(self, batch: Batch) -> Batch:
+        answers = list(batch.answers)
+        for place in batch.wrong:
+            answers[place] = []
+        return replace(batch, answers=IdLists(answers))
+
+    def is_fair(self, case: Case, reference: Reference, client: Client) -> bool:
+        return client.nearest(reference.nearest(case.options)) == case.options
+
+    def believes(self, view: Reference, facts: Facts, case: Case) -> bool:
+        present = [token for token in facts.added.values() if token.content in case.given]
+        if view.name == "sentencepiece":
+            return bool(case.given) and not present
+        # Only `auto` keeps a Unigram model from finding special tokens that are not to be parsed.
+        corrected = facts.scores and not case.options.parse_special and any(token.special for token in present)
+        return view.name == "auto" or not corrected
+
+    def variations(self, case: Case, reference: Reference) -> Iterator[Case]:
+        yield from (case._replace(given=setting.replace("{}", case.given)) for setting in _SETTINGS)
+        yield from (case._replace(options=options) for options in ALL_OPTIONS)
+
+    def controls(self, reference: Reference) -> Iterator[Case]:
+        added = [token.content for token in reference.facts.added.values()]
+        marked = [f"a {token} b{token}" for token in dict.fromkeys(added[:4] + added[-4:])]
+        yield from (self.case(text, options) for options in ALL_OPTIONS for text in [*marked, *EDGE_CASES[:20]])
+        yield from (self.case(text, reference.nearest(EncodeOptions())) for text in EDGE_CASES)

@@ -1,0 +1,86 @@
+"""One input to both sides, and where it came from."""
+
+import itertools
+from array import array
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from tokparity.report.results import EncodeOptions, Failure, Ids
+
+SHARD_ITEMS = 4000
+
+
+class Case(NamedTuple):
+    operation: str
+    """What a runtime is asked to do: `encode` or `decode`."""
+    given: Any
+    """A text, or a tuple of ids."""
+    options: EncodeOptions = EncodeOptions()
+
+
+Answer = Any
+"""Ids, a text, bytes that are not UTF-8, or a `Failure`."""
+
+Ask = Callable[[Sequence[Case]], list[Answer]]
+
+
+class Seen(NamedTuple):
+    case: Case
+    answer: Answer
+    """The runtime's."""
+
+
+def is_death(answer: Answer) -> bool:
+    return type(answer) is Failure and answer.kind != "error"
+
+
+def contains(given: Any, part: Any) -> bool:
+    """For two texts, or two tuples of ids."""
+    if isinstance(given, str):
+        return part in given
+    return any(given[at : at + len(part)] == part for at in range(len(given) - len(part) + 1))
+
+
+class Origin(NamedTuple):
+    own: bool = False
+    """The inputs are the user's."""
+    fixed: bool = False
+    """No seed and no corpus changes them."""
+    again: bool = False
+    """They have been run already, under other flags."""
+    since: int = 1
+    """The suite revision that brought them, or these flag settings, or this rule."""
+
+
+@dataclass(frozen=True)
+class Shard:
+    """What one worker takes through both sides at a time."""
+
+    source: str
+    progress: float
+    ids: Sequence[int] = ()
+    texts: Sequence[str] = ()
+    options: Sequence[EncodeOptions] = ()
+    sequences: Sequence[Ids] = ()
+    origin: Origin = Origin()
+    in_a_row: bool = False
+    """Whether one worker must answer all of it, with nothing else in between."""
+    beyond_default: bool = False
+    """Whether to leave out a difference that these texts have shown, just the same, under the default flags."""
+    kept: bool = True
+    """Whether a cause is tested on it even if it shows no difference."""
+
+
+class IdLists:
+    """Many lists of ids in one flat array, which is stored and sent without an object for each."""
+
+    def __init__(self, lists: Sequence[Ids]) -> None:
+        self._ids = array("i", list(itertools.chain.from_iterable(lists)))
+        self._ends = array("q", itertools.accumulate(map(len, lists), initial=0))
+
+    def __len__(self) -> int:
+        return len(self._ends) - 1
+
+    def __getitem__(self, index: int) -> Ids:
+        return self._ids[self._ends[index] : self._ends[index + 1]].tolist()

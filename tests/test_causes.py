@@ -1,0 +1,196 @@
+"""Causes, their blame, and `explain`."""
+
+import pytest
+from tokenizers import AddedToken
+
+import recipes
+import tokparity
+from support import ROOT, edited
+from tokparity.report.notation import show
+from tokparity.vocab import keys
+
+
+@pytest.fixture(autouse=True)
+def beside_faulty(monkeypatch):
+    monkeypatch.chdir(ROOT / "tests")
+
+
+def findings(model, fault, **options):
+    (run,) = tokparity.check(
+        model, impl=f"python:faulty:{fault}", **{"suite": "none", "checks": "encode", **options}
+    ).runs
+    assert run.error is None
+    return run.findings
+
+
+def test_a_text_with_two_bugs_gives_both_and_a_common_one_hides_no_rare_one(small):
+    found = findings(
+        small / "gpt2", "DropsTabsAndZ", texts=[*(f"line\t{n}" for n in range(500)), "the la\tzy dog", "fine"]
+    )
+    assert [(f.text, f.count, f.corpus_count, f.blame) for f in found] == [
+        ("\t", 501, 501, "implementation"),
+        ("z", 1, 1, "implementation"),
+    ]
+    assert (found[1].cause, found[1].proven) == ("'z' is dropped: 'z' is read as ''", True)
+    assert found[1].deviation == {"kind": "characters", "action": "mapped", "how": "nothing", "which": ["only=007A"]}
+
+
+def test_one_bug_gives_one_reproducer_from_any_text(small):
+    first, second = (findings(small / "llama", "DropsTabs", texts=text) for text in ("a\tb c", "Waves 🙂\t\t and"))
+    assert [(f.text, f.signature) for f in first] == [(f.text, f.signature) for f in second]
+    assert [f.text for f in first] == ["\t"]
+
+
+@pytest.mark.usefixtures("short_documents")
+def test_when_every_text_fails_there_are_few_causes_and_all_are_counted(small):
+    (run,) = tokparity.check(small / "gpt2", impl="python:faulty:Reverses", checks="encode").runs
+    (finding,) = [finding for finding in run.findings if not finding.proven]
+    assert (len(run.findings) <= 2, finding.deviation, finding.cause.startswith("not explained")) == (True, None, True)
+    assert sum(f.count for f in run.findings) == run.checks["encode"].differences >= run.checked["texts"]
+
+
+@pytest.mark.usefixtures("short_documents")
+def test_a_wrong_file_in_a_wrong_runtime_gives_two_findings(small, good, tmp_path):
+    bad = edited(good("bert"), tmp_path / "f", {keys.STRIP_ACCENTS: False})
+    assert [(f.blame, f.key) for f in findings(small / "bert", "DropsE", gguf=bad, texts="é")] == [
+        ("file", keys.STRIP_ACCENTS),
+        ("implementation", None),
+    ]
+
+
+def test_what_gguf_has_no_key_for_is_the_formats_fault(cli, tmp_path):
+    recipes.byte_level(tmp_path, lambda tokenizer: tokenizer.add_tokens([AddedToken("<x>", lstrip=True)]))
+    arguments = ("check", tmp_path, "--suite", "none", "--text", "some <x>")
+    assert "other runtimes will miss: added tokens that swallow the space before them" in cli(*arguments).out
+    done = cli(*arguments, "--impl", "builtin:standard")
+    assert (done.code, "[format] an added token does not swallow the space before it" in done.out) == (1, True)
+    assert cli(*arguments, "--impl", "builtin:standard", "--fail-on", "file,implementation").code == 0
+
+
+def test_a_crash_is_never_the_formats_fault(tmp_path):
+    recipes.byte_level(tmp_path, lambda tokenizer: recipes.around(tokenizer, ["<|start|>", "<|user|>"]))
+    assert [f.blame for f in findings(tmp_path, "CrashesOnNul", texts="a\0")] == ["implementation"]
+
+
+def test_padding_that_text_can_match_is_the_files_fault(small, good, tmp_path):
+    padded = {keys.TOKENS: lambda tokens: (*tokens, "[PAD704]"), keys.TOKEN_TYPE: lambda types: (*types, 4)}
+    found = findings(small / "gpt2", "Right", gguf=edited(good("gpt2"), tmp_path / "f", padded), texts="[PAD704]")
+    assert [(f.blame, f.key) for f in found] == [("file", keys.TOKEN_TYPE)]
+
+
+def test_a_token_that_only_the_config_adds_does_not_trouble_the_other_views(tmp_path):
+    found = findings(
+        recipes.byte_level(tmp_path, pad_token="<pad>"), "AddsASpace", texts="<pad>\ufffd", checks="decode"
+    )
+    assert [(f.blame, f.cause) for f in found] == [("implementation", "a space is put at the start of decoded text")]
+
+
+def test_error_lines_are_capped_and_all_are_counted(cli, small):
+    texts = [f"--text=\t{n}" for n in range(5)]
+    done = cli(
+        "check", small / "gpt2", "--impl", "python:faulty:DropsTabs", "--suite", "none", "--max-errors", 2, *texts
+    )
+    assert done.errors == [
+        f"ERROR  encode text='\\t{n}' expected=[700, 197, {15 + n}] result=[700, {15 + n}]" for n in (0, 1)
+    ]
+    assert "... and 3 more for encode" in done.out
+    assert "100.0% of your 5 texts" in done.out
+
+
+@pytest.mark.parametrize(
+    ("value", "shown"),
+    [
+        ("m" * 32, repr("m" * 32)),
+        ("m" * 50000, "'m'*50000"),
+        ("a" + "\n" * 33 + "b", "'a'+'\\n'*33+'b'"),
+        ([1] + [7] * 40, "[1]+[7]*40"),
+        ("", "''"),
+    ],
+)
+def test_long_runs_are_folded(value, shown):
+    assert show(value) == shown
+
+
+def test_explain_shows_the_stages_where_the_sides_part_and_the_blame(cli, small):
+    done = cli("explain", small / "bert", "Thé[MASK]\u200b", "--impl", "python:faulty:DropsE")
+    lines = [" ".join(line.split()) for line in done.out.splitlines()]
+    assert done.code == 1
+    assert "added tokens [Thé] [MASK]=103 [\\u200b]" in lines
+    assert "normalizer [the] [MASK]=103 []" in lines
+    assert "They part at token 1, counted from 0." in lines
+    assert any("^^^" in line for line in lines)
+    assert "[implementation]" in done.out
+    assert "\x1b" not in done.out
+    assert cli("explain", small / "bert", "the").code == 0
+
+
+@pytest.mark.parametrize(
+    ("fault", "text", "sentence"),
+    [
+        ("DropsThai", "aก", "characters of the Thai script are dropped"),
+        ("DropsEAndU", "é", "'é' (U+00E9), 'ü' (U+00FC) are dropped"),
+        ("DropsOneNewEmoji", "🫠", "'🫠' (U+1FAE0) is dropped"),
+        ("CutsAt1000", "a b " * 400, "a text is cut off after 1,000 characters"),
+    ],
+)
+def test_a_set_or_a_size_is_learned_from_one_text_and_named_truly(small, fault, text, sentence):
+    (finding,) = findings(small / "gpt2", fault, texts=text)
+    assert (finding.proven, finding.cause.partition(":")[0]) == (True, sentence)
+
+
+def test_what_no_deviation_predicts_is_told_apart_from_what_one_does(small):
+    found = findings(small / "gpt2", "ScramblesQAndDropsTabs", texts=["a\tb", "quiz", "aqua vit", "fine"])
+    assert [(f.proven, f.corpus_count, f.blame) for f in found] == [
+        (False, 2, "implementation"),
+        (True, 1, "implementation"),
+    ]
+
+
+def test_where_only_long_inputs_fail_that_is_said(small):
+    (finding,) = findings(small / "gpt2", "ScramblesLongTexts", texts=["so it is " * 100, "a b " * 300, "short"])
+    assert (finding.proven, "long texts get other ids; the shortest found has 501" in finding.cause) == (False, True)
+
+
+def test_a_stale_file_is_one_finding_with_its_effects(small, good, tmp_path):
+    shorter = {keys.TOKENS: lambda tokens: tokens[:-1], keys.TOKEN_TYPE: lambda types: types[:-1]}
+    stale = edited(good("gpt2"), tmp_path / "f", shorter)
+    (run,) = tokparity.check(small / "gpt2", gguf=stale, suite="none", texts="a <think> b").runs
+    (finding,) = run.findings
+    assert finding.cause == "the file lacks 1 token that the model has: '<think>'"
+    assert [effect.check for effect in finding.effects] == ["metadata", "piece", "detokenize", "encode", "decode"]
+    assert (
+        finding.count
+        == sum(effect.count for effect in finding.effects)
+        == sum(c.differences for c in run.checks.values())
+    )
+
+
+def test_the_file_of_another_model_is_one_finding(small, good):
+    (run,) = tokparity.check(small / "gpt2", gguf=good("llama"), suite="none", texts=recipes.LINES[:5]).runs
+    assert [(f.blame, "another model's tokenizer" in f.cause) for f in run.findings] == [("file", True)]
+
+
+def test_a_bug_under_one_name_is_the_runtimes_though_an_equal_name_cures_it(small, good, tmp_path):
+    equal = edited(good("gpt2"), tmp_path / "f", {keys.PRE: "mpt"})
+    (finding,) = findings(small / "gpt2", "DropsTabsUnderMpt", gguf=equal, texts="a\tb")
+    assert (finding.blame, "with tokenizer.ggml.pre = 'gpt-2'" in finding.advice) == ("implementation", True)
+
+
+def test_garbage_on_an_input_that_needs_an_extension_key_is_the_runtimes_fault(tmp_path):
+    recipes.byte_level(tmp_path, lambda tokenizer: tokenizer.add_tokens([AddedToken("<x>", lstrip=True)]))
+    report = tokparity.check(
+        tmp_path, impl="python:faulty:GarblesX", suite="none", checks="encode", texts="a <x>", fail_on="implementation"
+    )
+    assert (report.exit_code, {f.blame for f in report.runs[0].findings}) == (1, {"implementation"})
+
+
+def test_answers_that_vary_are_the_runtimes_fault_whatever_keys_differ(small, good, tmp_path):
+    other = edited(good("gpt2"), tmp_path / "f", {keys.PRE: "mpt", keys.ADD_EOS: None})
+    (finding,) = findings(small / "gpt2", "Varies", gguf=other, texts=recipes.LINES[:9])
+    assert (finding.blame, "answers do not repeat" in finding.cause) == ("implementation", True)
+
+
+def test_the_earlier_input_that_spoils_an_answer_is_named(small):
+    (finding,) = findings(small / "gpt2", "CachesLowercase", texts=["one", "The End", "two", "the end"])
+    assert (finding.blame, finding.proven) == ("implementation", True)
+    assert "'the end' gets this one after 'The End'," in finding.cause
