@@ -7,6 +7,8 @@ import time
 from pathlib import Path
 
 import tokparity
+from tokparity.twin import Twins
+from tokparity.twin.kinds.added import Matching
 from tokparity.vocab import Vocab, keys
 
 
@@ -138,8 +140,7 @@ class AlwaysParses(Right):
         return {"parse_special": True}
 
 
-CutsLongTexts = spoiling(lambda text: text[:300_000])
-CutsLongTextsAndDropsTabs = spoiling(lambda text: text[:300_000].replace("\t", ""))
+CutsVariedTextsAndDropsTabs = spoiling(lambda text: (text[:3000] if len(set(text)) > 20 else text).replace("\t", ""))
 CutsAt1000 = spoiling(lambda text: text[:1000])
 DropsThai = spoiling(lambda text: re.sub("[\u0e01-\u0e3a\u0e40-\u0e5b]", "", text))
 DropsOneNewEmoji = spoiling(lambda text: text.replace("🫠", ""))
@@ -173,3 +174,11 @@ class CachesLowercase(Right):
 
     def spoil(self, text):
         return self.first.setdefault(text.lower(), text)
+
+
+class StripsAsciiOnly(Right):
+    def __init__(self, gguf):
+        self.tokenizer = Twins(Vocab.read(Path(gguf))).twin([Matching("ASCII space")])
+
+    def encode(self, texts, options):
+        return [self.tokenizer.encode(text, options) for text in texts]

@@ -1,10 +1,16 @@
 """Files that are cut off, texts that are too long, and versions in quotes."""
 
-import pytest
+import os
+import signal
 
+import pytest
+from tokenizers import AddedToken
+
+import recipes
 from hubs import serving
 from support import only_run, tiny_llama, with_tensor
 from tokparity.corpus.files import MAX_TEXT
+from tokparity.reference import views
 from tokparity.vocab.fields import Field, Kind
 from tokparity.vocab.header import read_header
 
@@ -75,3 +81,23 @@ def test_a_version_in_quotes_is_named_as_the_fault(cli, small, tmp_path, flag):
     (tmp_path / "f.toml").write_text('version = "1"\n')
     done = cli("check", small / "gpt2", flag, tmp_path / "f.toml")
     assert (done.code, "Write the number 1 without the quotes" in done.err) == (2, True)
+
+
+def test_a_reference_that_takes_too_long_is_an_error_that_names_the_input(cli, tmp_path):
+    recipes.byte_level(
+        tmp_path / "m", lambda tokenizer: tokenizer.add_tokens([AddedToken(" ", lstrip=True, rstrip=True)])
+    )
+    (tmp_path / "t.txt").write_text("fine\n" + " " * 240_000 + "x\n")
+    done = cli("check", tmp_path / "m", "--suite", "none", "--corpus", tmp_path / "t.txt", "--timeout", 0.5)
+    assert (done.code, "Hugging Face itself gives no answer within 0.5 s on ' '*240000+'x'" in done.err) == (2, True)
+
+
+def test_so_is_one_that_dies(cli, small, monkeypatch):
+    encode = views._encode_with
+
+    def dying(backend, texts, options):
+        return os.kill(os.getpid(), signal.SIGKILL) if "fatal" in texts else encode(backend, texts, options)
+
+    monkeypatch.setattr(views, "_encode_with", dying)
+    done = cli("check", small / "gpt2", "--suite", "none", "--text", "fine", "--text", "fatal")
+    assert (done.code, "Hugging Face itself dies with SIGKILL on 'fatal'" in done.err) == (2, True)

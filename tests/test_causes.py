@@ -194,3 +194,9 @@ def test_the_earlier_input_that_spoils_an_answer_is_named(small):
     (finding,) = findings(small / "gpt2", "CachesLowercase", texts=["one", "The End", "two", "the end"])
     assert (finding.blame, finding.proven) == ("implementation", True)
     assert "'the end' gets this one after 'The End'," in finding.cause
+
+
+def test_a_runtime_that_has_lstrip_and_gets_it_wrong_is_not_excused_by_the_format(tmp_path):
+    recipes.byte_level(tmp_path, lambda tokenizer: tokenizer.add_tokens([AddedToken("<x>", lstrip=True)]))
+    (finding,) = findings(tmp_path, "StripsAsciiOnly", texts=["a\xa0<x>", "a\xa0 <x>"])
+    assert (finding.blame, finding.deviation) == ("implementation", {"kind": "added tokens", "way": "ASCII space"})

@@ -210,10 +210,11 @@ def test_an_unfinished_run_cannot_be_accepted(cli, gate, tmp_path):
     assert not (tmp_path / "known.toml").exists()
 
 
+@pytest.mark.usefixtures("short_documents")
 def test_what_only_a_newer_suite_shows_warns_until_the_next_accept(gate, tmp_path):
     released = (FORMATS / "known-1.toml").read_text().replace("small", "gpt2")
     (tmp_path / "known.toml").write_text(released)
-    done = gate("CutsLongTextsAndDropsTabs")
+    done = gate("CutsVariedTextsAndDropsTabs")
     assert (done.code, done.errors, "WARN this tokparity is newer than the known differences" in done.out) == (
         0,
         [],
@@ -221,7 +222,7 @@ def test_what_only_a_newer_suite_shows_warns_until_the_next_accept(gate, tmp_pat
     )
     assert gate("DropsTabsAndZ", *FEW, "--text", "z").code == 1
     gate("DropsTabs", *FEW, accept=True)
-    assert gate("CutsLongTextsAndDropsTabs").code == 1
+    assert gate("CutsVariedTextsAndDropsTabs").code == 1
 
 
 def test_so_does_a_flag_setting_that_is_newer(gate, tmp_path):

@@ -1,10 +1,17 @@
 """The default suite must catch every mutant of the built-in tokenizer that changes behaviour."""
 
+from pathlib import Path
+
 import pytest
 
 import mutants
 import recipes
+import tokparity
 from mutation import Mutation
+from tokparity.twin.kinds.characters import Characters
+from tokparity.twin.kinds.decoding import Decoding
+from tokparity.twin.kinds.model import ModelChange
+from tokparity.twin.kinds.step import StepChange
 
 
 @pytest.fixture(scope="module", params=recipes.FAMILIES)
@@ -36,3 +43,34 @@ def test_no_mutant_that_changes_behaviour_survives(mutation):
     survivors = [mutant for mutant in every if not mutation.caught_by(mutant)]
     assert [(mutant, witness) for mutant in survivors if (witness := mutation.witness(mutant))] == []
     assert len(every) - len(survivors) >= 60
+
+
+def causes(mutation, planted, monkeypatch):
+    every = mutants.mutants(mutation.twins)
+    monkeypatch.chdir(Path(mutants.__file__).parent)
+    monkeypatch.setenv("MUTANT", " ".join(str(every.index(mutant)) for mutant in planted))
+    (run,) = tokparity.check(mutation.reference.files.path, impl="python:mutants:Mutant").runs
+    assert run.error is None
+    return run.findings
+
+
+@pytest.mark.usefixtures("few_texts")
+@pytest.mark.parametrize(
+    ("mutation", "planted"),
+    [
+        ("gpt2", [Characters("classed", "unassigned", ("after=9.0",)), ModelChange("no ignore_merges")]),
+        ("bert", [StepChange("normalizer", ("bert_accents",), ("first_of_nfd",)), Decoding("no marker at the start")]),
+    ],
+    indirect=["mutation"],
+)
+def test_two_bugs_at_once_are_both_named(mutation, planted, monkeypatch):
+    found = causes(mutation, planted, monkeypatch)
+    assert sorted(repr(finding.deviation) for finding in found) == sorted(repr(one.to_plain()) for one in planted)
+
+
+@pytest.mark.sweep
+def test_a_mutant_is_one_proven_cause(mutation, monkeypatch):
+    found = [causes(mutation, [mutant], monkeypatch) for mutant in mutants.mutants(mutation.twins)[::3]]
+    caught = list(filter(None, found))
+    assert max(map(len, caught)) <= 4
+    assert sum([finding.proven for finding in its] == [True] for its in caught) >= 0.8 * len(caught)

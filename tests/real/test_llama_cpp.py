@@ -10,6 +10,7 @@ from importlib import util
 import pytest
 import requests
 
+import cases
 import recipes
 import tokparity
 from support import ROOT, at, edited, tiny_llama
@@ -73,18 +74,33 @@ def test_the_baselines_of_this_release_and_of_the_first_hold_on_another_seed(mod
 
 def test_the_default_suite_finds_berts_few_causes_by_itself(model):
     (run,) = tokparity.check(model("bert-base-uncased"), impl=NEWEST, checks="encode", seed=5).runs
-    assert (run.status, len(run.findings) <= 20) == ("fail", True)
-    assert "unknown" not in {finding.blame for finding in run.findings}
-    examples = {(f.signature.get("action"), f.signature.get("class")): f.text for f in run.findings}
-    kinds = [("drops", "mark"), ("decomposes", None), ("drops", "control"), ("long", None)]
-    assert [examples[kind] for kind in kinds] == ["\u0300", "\u09cb", "a\x0ba", "a" * 101]
+    assert (run.status, {finding.blame for finding in run.findings}) == ("fail", {"implementation"})
+    assert len(run.findings) <= 9
+    assert sum(f.count for f in run.findings if not f.proven) < run.checks["encode"].differences / 100
+    assert {"\u0300", "a\x0ba", "a" * 101} <= {finding.text for finding in run.findings if finding.proven}
+
+
+def test_two_causes_account_for_real_prose_in_a_cased_bert(model, data, tmp_path):
+    lines = (data / "udhr.txt").read_text("utf-8").split("\n")[::6]
+    (tmp_path / "some.txt").write_text("\n".join(lines), "utf-8")
+    (run,) = tokparity.check(
+        model("bert-base-cased"), impl=NEWEST, suite="none", checks="encode", corpus=tmp_path / "some.txt"
+    ).runs
+    assert [(f.proven, f.deviation["new"]) for f in run.findings] == [(True, ["lowercase"]), (True, ["first_of_nfd"])]
+
+
+def test_unknown_instead_of_byte_tokens_is_one_cause_for_every_letter(tmp_path):
+    model, gguf = cases.unigram_byte_fallback(tmp_path)
+    (run,) = tokparity.check(model, gguf=gguf, impl=NEWEST, suite="none", texts=["\u0221", *recipes.LINES[:3]]).runs
+    assert (run.differences[0].expected, run.differences[0].result) == ([259, 203, 164], [259, 0])
+    assert [finding.deviation["way"] for finding in run.findings] == ["no byte fallback"]
 
 
 def test_the_default_suite_finds_gpt2s_causes_by_itself(model, data):
     (run,) = tokparity.check(model("gpt2"), gguf=data / "upstream-conversions/ggml-vocab-gpt2.gguf", impl=NEWEST).runs
     assert {finding.blame for finding in run.findings} == {"implementation"}
     assert (764, " .", ".") in [(f.token_id, f.expected, f.result) for f in run.findings]
-    assert any("newer than the runtime's Unicode tables" in finding.cause for finding in run.findings)
+    assert any("Unicode tables end at version 15.1" in finding.cause for finding in run.findings)
 
 
 def test_a_long_run_crashes_8646_and_bisect_finds_the_fix(cli, model, tmp_path):
@@ -175,6 +191,15 @@ def test_llama_server(cli, small, good, server, tmp_path, monkeypatch, number, h
     monkeypatch.setenv("LLAMA_API_KEY", "k")
     done = cli(*arguments, "--checks", "encode,decode")
     assert (done.code, "cannot encode with parse_special=False" not in done.out) == (0, honours_parse_special)
+
+
+def test_a_server_is_not_blamed_for_its_files_fault(small, good, server, tmp_path):
+    gguf = tiny_llama(edited(good("gpt2"), tmp_path / "v.gguf", {keys.PRE: "starcoder"}), tmp_path / "m.gguf")
+    impl = f"server:{server(9222, gguf)}"
+    (run,) = tokparity.check(small / "gpt2", gguf=gguf, impl=impl, suite="none", checks="encode", texts="a 12").runs
+    assert [(f.blame, f.key, "cannot be given another file" in f.advice) for f in run.findings] == [
+        ("file", keys.PRE, True)
+    ]
 
 
 @pytest.mark.sweep

@@ -37,16 +37,22 @@ class AddedTokens:
         self._tokens = tokens
         self._pattern = any_of(tokens)
 
+    def _space(self) -> str:
+        return charclass.chars_of("Space")
+
+    def _token(self, matched: str) -> AddedToken:
+        return self._tokens[matched]
+
     def cut(self, text: str, parse_special: bool) -> list[str | int]:
         """The ids of the added tokens in `text`, and the non-empty stretches around them."""
         if not self._pattern.search(text):
             return [text] if text else []
-        space = charclass.chars_of("Space")
+        space = self._space()
         parts: list[str | int] = []
         done = 0
         for found in self._pattern.finditer(text):
             # A match that is passed over still hides any token that overlaps it, as in Hugging Face.
-            token, (start, end) = self._tokens[found[0]], found.span()
+            token, (start, end) = self._token(found[0]), found.span()
             if (token.special and not parse_special) or (token.single_word and _touches_word(text, start, end)):
                 continue
             if before := text[done:start].rstrip(space if token.lstrip else ""):

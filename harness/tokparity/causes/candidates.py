@@ -63,6 +63,12 @@ class Trials:
         return bool(others) and 2 * sum(case in self._varied for case in others) >= len(varied)
 
 
+def one_for_two(clue: Clue, trials: Trials, like: Deviation) -> Candidate | None:
+    """A deviation of that kind that has a name, in the place of two that the clue's twin lacks."""
+    suggested = (one for kind in KINDS if isinstance(like, kind.deviation) for one in kind.suggest(clue))
+    return trials.best(clue, ((one,) for one in suggested if not one.is_narrow), None)
+
+
 def _pairs(clue: Clue, suggested: Sequence[Deviation]) -> Iterator[tuple[Deviation, ...]]:
     """For two that both act on every input that shows either."""
     acting = [one for one in suggested if clue.also(one).answer(clue.case) != clue.predicted][:_PAIRED]

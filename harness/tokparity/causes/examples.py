@@ -1,5 +1,6 @@
 """The smallest input that shows each cause. It is shrunk on twins, and then put to both sides."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 
 from tokparity.blame.suspects import Suspects
@@ -28,8 +29,12 @@ def smaller_examples(
             return False
         return bool(answer != twins.sound.answer(case))
 
+    def shows_it_alone(case: Case) -> bool:
+        return shows_it(case) and twins.twin(found).answer(case) == twins.twin([deviation]).answer(case)
+
     for start in sorted(filter(shows_it, filter(None, (seen, shrunk))), key=rank)[:1]:
         smallest = shrink(start, shows_it, lab.check.passes)
         yield smallest
-        if len(smallest.given) < LONG:
-            yield from lab.check.variations(smallest, lab.reference)
+        if len(smallest.given) < LONG and not shows_it_alone(smallest):
+            alone = filter(shows_it_alone, (*lab.check.variations(smallest, lab.reference), seen))
+            yield from (shrink(case, shows_it_alone, lab.check.passes) for case in itertools.islice(alone, 1))

@@ -81,8 +81,8 @@ class _Writer:
         return example
 
     def more(self, cause: Cause) -> list[Difference]:
-        some = [row.smallest for _, row in self._tally.of([cause])]
-        return [d for d in some if len(d.text or d.ids or "") < LONG][:_MORE_EXAMPLES]
+        some = [difference for _, row in self._tally.of([cause]) for difference in row.sample]
+        return some[:: len(some) // _MORE_EXAMPLES + 1]
 
     def _counted(self, example: Difference, causes: Sequence[Cause], blame: str) -> Finding:
         tally, pieces = self._tally, self._judge.reference.facts.pieces

@@ -20,6 +20,7 @@ from tokparity.twin import Deviation, Twins
 from tokparity.twin.kinds.wrong_key import WrongKey
 
 _START = 4000
+_SAMPLED = 10
 
 
 class Wrong(NamedTuple):
@@ -152,6 +153,8 @@ def attribute(sides: Sides, account: Account, data: bytes) -> Attributed:
         smallest = check.difference(*min(candidates, key=lambda wrong: rank(wrong.case)))
         first = [(place, check.difference(*wrongs[place])) for place in places[: account.max_errors]]
         row = rows[Key(smallest.check, check.name, causes, batch.origin)] = Row(len(places), smallest, first)
+        spread = (wrongs[place] for place in places[:: len(places) // _SAMPLED + 1])
+        row.sample = [check.difference(*wrong) for wrong in spread if len(wrong.case.given) < LONG]
         if any("unexplained" in features_of(cause) for cause in causes):
             row.pins = [pin(wrongs[place].case, wrongs[place].answer) for place in places[:MAX_PINS]]
     return Attributed(rows, len(wrongs), check.name, batch.origin, deaths)

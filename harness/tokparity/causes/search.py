@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from tokparity.causes.candidates import Trials, best_candidate
+from tokparity.causes.candidates import Trials, best_candidate, one_for_two
 from tokparity.causes.history import Unsteady, same, trace
 from tokparity.causes.prediction import Theory, responsible
 from tokparity.checks.check import AskingCheck
@@ -147,22 +147,22 @@ class Search:
             return left[int(self._failures * 0.618 % 1 * len(left))]
         return next(self._open_and_long(is_new), None)
 
-    def _parts(self, case: Case) -> bool:
-        return any(not self._gives(seen) for seen in self._lab.answers([case]))
-
     def _explore(self, pick: Seen) -> None:
-        lab = self._lab
-        self._passed_over.add(pick.case)
+        lab, theory = self._lab, self.theory
+
+        def parts(case: Case) -> bool:
+            """A plainer input may fail for another cause, so one that was given up is kept out."""
+            return not theory.has_core(case) and any(not self._gives(seen) for seen in lab.answers([case]))
+
         repeats = same(lab.runtimes.ask([pick.case])[0], pick.answer)
-        case = shrink(pick.case, self._parts, lab.check.passes) if repeats else pick.case
+        case = shrink(pick.case, parts, lab.check.passes) if repeats else pick.case
         core = Seen(case, lab.runtimes.ask([case])[0])
         if not repeats or not same(lab.runtimes.ask_afresh([case])[0], core.answer):
             self._failures += 1
+            self._passed_over.add(pick.case)
             if pick.case in self._wrong and not (self.unsteady and self.unsteady.after):
                 self._follow(pick)
-        elif self._explain(core, pick):
-            self._passed_over.discard(pick.case)
-        else:
+        elif not self._explain(core, pick):
             self._failures += 1
             self._wrong[case] = core.answer
             self.unexplained.append(case)
@@ -171,7 +171,8 @@ class Search:
         runtimes = self._lab.runtimes
         runtimes.forget()
         if self.unsteady is None or self._failures <= 2:
-            traced = trace(pick, self._lab.asked_before(pick), runtimes.ask_afresh)
+            alike = filter(self._lab.is_fair, self._lab.check.variations(pick.case, self._lab.reference))
+            traced = trace(pick, [*self._lab.asked_before(pick), *alike], runtimes.ask_afresh)
             if not same(traced.alone, pick.answer) or not all(
                 same(answer, pick.answer) for answer in runtimes.ask_afresh([pick.case] * 20)
             ):
@@ -180,9 +181,8 @@ class Search:
     def _trials(self, core: Seen, pick: Seen, missed: Sequence[Seen], twin: Twin) -> Trials:
         lab = self._lab
         varied = lab.answers(lab.check.variations(core.case, lab.reference))
-        known = [*map(Seen._make, self._other.items()), *map(Seen._make, self._wrong.items())]
         others = [*map(Seen._make, self._telling.items()), pick, *_spread(missed, _OPEN_TRIALS)]
-        others += _spread([seen for seen in known if len(seen.case.given) <= _SHORT], _OTHER_TRIALS)
+        others += _spread(self._short_answers(), _OTHER_TRIALS)
         short = [seen for seen in others if len(seen.case.given) <= _SHORT]
         # Long inputs are dear, and tell something only of what a long one shows.
         longest = 1000 * len(core.case.given) if len(core.case.given) >= _SIZEABLE else 0
@@ -212,19 +212,42 @@ class Search:
                 self.found = (*base, *best.deviations)
                 self.clues |= dict.fromkeys(best.deviations, core.case)
                 self._other[core.case] = core.answer
+                self._merge(best.deviations[-1], core, pick, missed)
                 return True
         return False
 
+    def _merge(self, new: Deviation, core: Seen, pick: Seen, missed: Sequence[Seen]) -> None:
+        """An earlier deviation may have been only a part of the fault that the new one is the rest of."""
+        twins = self._lab.twins
+        assert twins is not None
+        for earlier in (one for one in self.found if one != new and one in self.clues):
+            base = tuple(one for one in self.found if one not in (earlier, new))
+            its = Seen(self.clues[earlier], self._other[self.clues[earlier]])
+            if not (wide := new.widened(its.case)) or not twins.twin((*base, wide)).gives(*its):
+                continue
+            given = [seen for seen in self._short_answers() if self._gives(seen)]
+            clue = Clue(twins, base, core.case, core.answer, self._lab.runtimes.ask, [its.case])
+            both = one_for_two(clue, self._trials(core, pick, [its, *missed], clue.twin), new)
+            if both and all(clue.also(*both.deviations).gives(*seen) for seen in given):
+                self.found = (*base, *both.deviations)
+                self.clues |= dict.fromkeys(both.deviations, core.case)
+                return
+
+    def _short_answers(self) -> list[Seen]:
+        return [Seen(*pair) for pair in (self._other | self._wrong).items() if len(pair[0].given) <= _SHORT]
+
     def _drop_needless(self) -> None:
-        """A later deviation may predict all that an earlier one did."""
-        twins, known = self._lab.twins, {**self._other, **self._wrong}
+        """A later deviation may predict all that an earlier one did, and a few narrow ones may explain only a part."""
+        twins = self._lab.twins
         searched = [one for one in self.found if one in self.clues and not isinstance(one, KeyDeviation)]
         if twins is None or len(self.found) < 2:
             return
-        given = [
-            seen for seen in map(Seen._make, known.items()) if len(seen.case.given) <= _SHORT and self._gives(seen)
-        ]
+        if self.theory.cores:
+            symptoms = {one for one in searched if one.is_narrow and not self._is_allowed(one)}
+            self._banned |= symptoms
+            self.found = tuple(one for one in self.found if one not in symptoms)
+        given = list(filter(self._gives, self._short_answers()))
         for one in searched:
             rest = twins.twin(other for other in self.found if other != one)
-            if all(rest.gives(*seen) for seen in (Seen(self.clues[one], known[self.clues[one]]), *given)):
+            if all(rest.gives(*seen) for seen in (Seen(self.clues[one], self._other[self.clues[one]]), *given)):
                 self.found = tuple(other for other in self.found if other != one)

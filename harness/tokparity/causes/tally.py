@@ -11,6 +11,8 @@ from tokparity.report.cases import Origin
 from tokparity.report.results import KINDS, Difference
 from tokparity.shrink.shrinker import rank
 
+_MAX_SAMPLE = 40
+
 
 class Key(NamedTuple):
     kind: str
@@ -26,6 +28,8 @@ class Row:
     first: list[tuple[int, Difference]]
     """With their places in the run."""
     pins: list[str] = field(default_factory=list)
+    sample: list[Difference] = field(default_factory=list)
+    """Short ones from all over."""
 
 
 def smallest(differences: Iterable[Difference]) -> Difference:
@@ -50,6 +54,7 @@ class Tally:
             ours.smallest = smallest([ours.smallest, row.smallest])
             ours.first += [(self._seen + at, d) for at, d in row.first[: self.max_errors - len(ours.first)]]
             ours.pins += row.pins[: MAX_PINS - len(ours.pins)]
+            ours.sample += row.sample[: _MAX_SAMPLE - len(ours.sample)]
         self._seen += span
 
     @property

@@ -59,13 +59,22 @@ class Judge:
             return Verdict(blames(Evidence(Gives.SAME, curing_keys=cause.keys))[0], cause.keys)
         if isinstance(cause, IgnoredKey):
             return Verdict(blames(Evidence(Gives.SAME, Gives.SAME, extensions_cure=True))[0])
-        return self._of_the_runtime(cause, case, example)
+        verdict = self._of_the_runtime(cause, case, example)
+        # A runtime may share one wrong answer with `builtin:standard`, and have a fault of its own all the same.
+        others = (
+            self._of_the_runtime(cause, its, d)
+            for d in more
+            if verdict.blame != "implementation" and (its := case_of(d))
+        )
+        return next((other for other in others if other.blame == "implementation"), verdict)
 
     def _of_the_runtime(self, deviation: Deviation, case: Case, example: Difference) -> Verdict:
         assert self.suspects.twins is not None
         # The example may have other causes too, which are not on trial here.
         alone = self.suspects.twins.twin([deviation])
-        answer = unportable(example.result) if self.suspects.is_right(alone, case, example.expected) else alone.answer(case)
+        answer = (
+            unportable(example.result) if self.suspects.is_right(alone, case, example.expected) else alone.answer(case)
+        )
         evidence, cure = in_our_tokenizer(self.suspects, case, example.expected, answer), self._cure(case, example)
         if takes_files(self.runtimes.spec):
             at_fault = cure and set(cure) <= set(self.suspects.blamable)

@@ -15,6 +15,7 @@ from tokparity.report.results import Difference, EncodeOptions, Ids
 from tokparity.shrink import passes
 
 _BARE = EncodeOptions(add_special=False)
+_AT_THE_ENDS = ' \t\n\r\0\x1f\x7f\x85\xa0\u200b\u2028\u3000\ufeff\ufffd\ufffe"#.▁🙂'
 
 
 def used_ids(facts: Facts) -> Ids:
@@ -40,6 +41,10 @@ class Decode(AskingCheck):
         sequences = random_sequences(suite, seed, ids, _notable_ids(reference))
         while chunk := list(itertools.islice(sequences, SHARD_ITEMS)):
             yield Shard("id sequences", 1.0, sequences=chunk)
+        # The suite's texts are decoded with the special tokens around them, which would hide a fault at either end.
+        ends = [text for char in _AT_THE_ENDS for text in (char, f"{char}a{char}", f"{char * 2} a {char * 2}")]
+        bare = reference.encode([*EDGE_CASES, *ends], _BARE)
+        yield Shard("bare texts", 1.0, sequences=bare, origin=Origin(fixed=True, since=2))
         # Characters of two to four bytes, which few vocabularies have whole.
         (spanning,) = reference.encode(["ϡꙮ𐀀𓂀ᚠ🜁"], _BARE)
         yield Shard(

@@ -30,6 +30,8 @@ _CATEGORIES = {
     "Ll": "small letters",
     "Nd": "digits",
     "Mn": "non-spacing marks",
+    "Mc": "spacing marks",
+    "Me": "enclosing marks",
     "Zs": "spaces",
     "Cc": "control characters",
     "Cf": "format characters",

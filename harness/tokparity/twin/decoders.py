@@ -25,6 +25,7 @@ WAYS = {
     "ends stripped": "white space is taken from both ends of decoded text",
     "one space stripped": "a space is taken from the start of decoded text",
     "space added": "a space is put at the start of decoded text",
+    "no byte order mark": "a byte order mark is dropped from the start of decoded text",
     "ends at NUL": "decoded text stops at its first NUL",
 }
 
@@ -58,7 +59,7 @@ class TwinDecoder(Decoder):
             return later if "no marker at the start" in ways else text
         if first and "space at the start" in ways:
             return later
-        return later.removeprefix(" ") if first and "one space at the start" in ways else text
+        return later.removeprefix(" ") if text != later and "one space at the start" in ways else text
 
     def inner_text(self, token_id: int) -> str:
         """What it adds to a text that has begun."""
@@ -75,6 +76,8 @@ class TwinDecoder(Decoder):
             raw = whole(ids)
         if "ends at NUL" in ways:
             raw = raw.partition(b"\0")[0]
+        if "no byte order mark" in ways:
+            raw = raw.removeprefix("\ufeff".encode())
         if "invalid dropped" in ways:
             raw = raw.decode(errors="ignore").encode()
         if ways & {"start stripped", "end stripped", "ends stripped"}:

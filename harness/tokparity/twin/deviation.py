@@ -39,6 +39,10 @@ class Deviation(ABC):
         """False only where it plainly cannot change the answer, which spares running a twin."""
         return True
 
+    def widened(self, case: Case) -> "Deviation | None":
+        """The same fault, made to hold for this case. If that fits, the two may have one cause."""
+        return None
+
     def to_plain(self) -> dict[str, Any]:
         return {"kind": self.kind, **{name: _as_lists(value) for name, value in dataclasses.asdict(self).items()}}
 

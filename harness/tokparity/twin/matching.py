@@ -1,5 +1,7 @@
 """How a twin can match added tokens otherwise."""
 
+import re
+import string
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
@@ -17,6 +19,9 @@ WAYS = {
     "all rstrip": "every added token swallows the white space after it",
     "all single_word": "an added token does not match where a letter or digit touches it",
     "all normalized": "added tokens are looked for in the normalized text, and not in the text as given",
+    "ASCII space": "an added token swallows only ASCII white space beside it, where the model's swallows any",
+    "plain space": "an added token swallows only plain spaces beside it, where the model's swallows any white space",
+    "any case": "added tokens match in capitals and small letters alike",
     "always parsed": "special tokens in the text match even with parse_special off",
     "never parsed": "special tokens in the text are read as plain text even with parse_special on",
     "user-defined need parse_special": "with parse_special off, added tokens that are not special do not match either",
@@ -37,6 +42,22 @@ def _edited(tokens: Mapping[str, AddedToken], ways: frozenset[str]) -> dict[str,
     if "shortest" in ways:
         kept = {text: token for text, token in kept.items() if not any(text[:at] in kept for at in range(len(text)))}
     return {text: replace(token, **flags) for text, token in kept.items()}
+
+
+class _Loose(AddedTokens):
+    def __init__(self, tokens: Mapping[str, AddedToken], ways: frozenset[str]) -> None:
+        super().__init__(tokens)
+        self._ways, self._lowered = ways, {text.lower(): token for text, token in tokens.items()}
+        if "any case" in ways:
+            self._pattern = re.compile(self._pattern.pattern, re.IGNORECASE | re.ASCII)
+
+    def _space(self) -> str:
+        if "plain space" in self._ways:
+            return " "
+        return string.whitespace if "ASCII space" in self._ways else super()._space()
+
+    def _token(self, matched: str) -> AddedToken:
+        return self._tokens.get(matched) or self._lowered[matched.lower()]
 
 
 def _longest_anywhere(tokens: Mapping[str, AddedToken]) -> Cut:
@@ -73,7 +94,7 @@ def _limited(cut: Cut, tokens: Mapping[str, AddedToken], each: bool) -> Cut:
 
 
 def _cut_of(tokens: Mapping[str, AddedToken], ways: frozenset[str]) -> Cut:
-    cut = _longest_anywhere(tokens) if "longest anywhere" in ways else AddedTokens(tokens).cut
+    cut = _longest_anywhere(tokens) if "longest anywhere" in ways else _Loose(tokens, ways).cut
     if ways & {"once each", "only the first"}:
         cut = _limited(cut, tokens, each="once each" in ways)
     if ways & {"always parsed", "never parsed"}:

@@ -33,7 +33,7 @@ END = "the end"
 """One more thing that it can: the text stops there."""
 FIRST_ONLY = ("prepend_first", "prepend_first_unless_spaced")
 """The steps that are left out after an added token."""
-_PREPENDING = (*FIRST_ONLY, "prepend_unless_spaced")
+_PREPENDING = (*FIRST_ONLY, "prepend_unless_spaced", "prepend_unless_blank")
 _BY_PYTHON: dict[str, Normalize] = {"lowercase_by_word": str.lower, "casefold": str.casefold}
 
 
@@ -59,6 +59,8 @@ def _step(step: Step, charsmap: bytes) -> Normalize:
         return _mapped(charclass.complement(()), "first of NFD")
     if step[0] in _BY_PYTHON:
         return _BY_PYTHON[step[0]]
+    if step[0] == "prepend_unless_blank":
+        return lambda text: step[1] + text if text.strip(" ") else text
     if step[0] in _PREPENDING:
         spaced = (" ", step[1]) if step[0].endswith("unless_spaced") else ()
         return lambda text: step[1] + text if text and not text.startswith(spaced) else text

@@ -16,6 +16,7 @@ WAYS = {
     "windows after a space": "a long text is tokenized in windows of up to {size:,} {unit}, cut after a space",
     "windows before a line end": "a long text is tokenized in windows of up to {size:,} {unit}, cut before a line end",
     "windows after a line end": "a long text is tokenized in windows of up to {size:,} {unit}, cut after a line end",
+    "part windows": "the text between added tokens is tokenized in separate windows of {size:,} {unit}",
     "word windows": "a long word is tokenized in separate windows of {size:,} {unit}",
     "added cut": "only the first {size:,} added {unit} in a text are matched",
     "decoding cut": "decoding stops after {size:,} {unit}",

@@ -60,6 +60,9 @@ _REPLACING = {
     (r"\A\x{feff}", ""): "drop a byte order mark at the start of the text",
     (r"\n\z", ""): "drop a line end at the end of the text",
 }
+_UNLESS = {"spaced": ", unless a space is there", "blank": ", even where a word has a space before it already"}
+ALL = 2**16
+"""As the count of a decoder's `strip`."""
 _SHOWN = 80
 
 
@@ -77,7 +80,10 @@ def _decoder(step: Step) -> str:
     if step[0] == "replace":
         return f"replace {show(step[1], _SHOWN)} with {show(step[2])} when decoding"
     if step[0] == "strip":
-        return f"take up to {step[2]} {show(step[1])} from the start of decoded text, and {step[3]} from its end"
+        what = "space" if step[1] == " " else show(step[1])
+        amounts = {"start": step[2], "end": step[3]}
+        told = [f"{'every' if n >= ALL else n} {what} from the {end}" for end, n in amounts.items() if n]
+        return f"take {' and '.join(told) or 'nothing from the ends'} of decoded text"
     if step[0] == "metaspace":
         return f"decode {show(step[1])} as a space{', except in the first token' if step[2] else ' everywhere'}"
     if step[0] == "wordpiece":
@@ -92,7 +98,7 @@ def describe_step(stage: str, step: Step) -> str:
         return _REPLACING.get(step[1:], f"replace each match of {show(step[1], _SHOWN)} with {show(step[2])}")
     if step[0].startswith("prepend"):
         where = "before the text only" if "first" in step[0] else "before the text and after each added token"
-        unless = ", unless a space is there" if step[0].endswith("unless_spaced") else ""
+        unless = _UNLESS.get(step[0].partition("_unless_")[2], "")
         return f"put {show(step[1])} {where}{unless}"
     if step[0] == "strip":
         ends = "both ends" if step[1] and step[2] else "the start" if step[1] else "the end"

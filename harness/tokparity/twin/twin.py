@@ -122,6 +122,10 @@ class Twin:
 
     def _parts(self, text: str, parse_special: bool) -> list[str | int]:
         parts = self._raw_added(text, parse_special)
+        if limit := self._sizes.get("part windows"):
+            parts = [
+                one for part in parts for one in ([part] if isinstance(part, int) else sizes.windows(part, *limit))
+            ]
         if "added cut" not in self._sizes:
             return parts
         places = [at for at, part in enumerate(parts) if isinstance(part, int)][self._sizes["added cut"][1] - 1 :]

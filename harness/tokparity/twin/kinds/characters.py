@@ -59,7 +59,7 @@ class Characters(Deviation):
     kind = "characters"
 
     action: str
-    """`mapped` in the input, `normalized` after added tokens are cut out, `skipped` by a step, or `classed`."""
+    """`mapped` in the input, `normalized` first or `normalized last`, `skipped` by a step, or `classed`."""
     how: str
     """What they are mapped to, the step's name, or the class."""
     which: tuple[str, ...]
@@ -71,6 +71,8 @@ class Characters(Deviation):
             return replace(design, before=(*design.before, ("map", ranges, self.how)))
         if self.action == "normalized":
             return replace(design, normalizer=(("map", ranges, self.how), *design.normalizer))
+        if self.action == "normalized last":
+            return replace(design, normalizer=(*design.normalizer, ("map", ranges, self.how)))
         if self.action == "skipped":
             return replace(design, skipped=(*design.skipped, (self.how, ranges)))
         return replace(design, classed=(*design.classed, (ranges, CLASSES[self.how])))
@@ -92,6 +94,10 @@ class Characters(Deviation):
     def is_narrow(self) -> bool:
         return self.which[0].startswith("only=")
 
+    def widened(self, case: Case) -> Deviation | None:
+        rare = [ord(char) for char in case.given if not char.isalnum() or not char.isascii()]
+        return replace(self, which=(listing(rare),)) if rare else None
+
     def may_touch(self, case: Case, normalize: Callable[[str], str]) -> bool:
         text = case.given
         if self.action == "classed":
@@ -111,7 +117,7 @@ def suggest(clue: Clue) -> Iterator[Characters]:
     text = clue.case.given
     if clue.case.operation != "encode" or len(set(text)) > _MAX_DISTINCT or clue.is_long:
         return
-    steps = dict.fromkeys(step[0] for step in clue.design.normalizer if len(step) == 1)
+    steps = dict.fromkeys(step[0] for step in clue.twins.sound.design.normalizer if len(step) == 1)
     ways = [("skipped", name) for name in steps] + [("classed", name) for name in CLASSES]
     ways += [("mapped", name) for name in (*MAPPINGS, END)]
     for char in sorted(set(text), key=item_rank, reverse=True):
@@ -123,6 +129,6 @@ def suggest(clue: Clue) -> Iterator[Characters]:
                 continue
             yield found
             if found.action == "mapped":
-                yield replace(found, action="normalized")
+                yield from (replace(found, action=action) for action in ("normalized", "normalized last"))
         if fitting:
             return

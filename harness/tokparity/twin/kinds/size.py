@@ -69,3 +69,5 @@ def suggest(clue: Clue) -> Iterator[Size]:
     for unit in ENCODINGS:
         for size in _sizes_below(length_in(given, unit)):
             yield from (Size(way, size, unit) for way in _ENCODING if unit != "characters" or "blocks" not in way)
+    for unit in ENCODINGS:
+        yield from (Size("word windows", n, unit) for n in _sizes_below(length_in(clue.twin.normalize(given), unit)))

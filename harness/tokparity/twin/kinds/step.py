@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from tokparity.twin.clue import Clue
 from tokparity.twin.design import Design
 from tokparity.twin.deviation import Deviation
-from tokparity.twin.step_names import describe_step
+from tokparity.twin.step_names import ALL, describe_step
 from tokparity.vocab.steps import BERT_SPLIT, BYTES, EACH_DIGIT, PREFIX_SPACE, Step
 
 _ALIKE = (
     ("nfc", "nfkc", "nfd", "nfkd"),
     ("lowercase", "lowercase_by_word", "casefold"),
     ("bert_accents", "first_of_nfd", "strip_marks", "nfd"),
-    ("prepend", "prepend_first", "prepend_unless_spaced", "prepend_first_unless_spaced"),
+    ("prepend", "prepend_first", "prepend_unless_spaced", "prepend_first_unless_spaced", "prepend_unless_blank"),
 )
 _THIRD_PERSON = {"apply": "applies"}
 _SCHEMES = ("always", "first", "never")
@@ -82,7 +82,7 @@ def _other_settings(step: Step) -> Iterator[Step]:
     if step[0] == "split":
         yield from ((*step[:2], behavior, step[3]) for behavior in _BEHAVIORS)
     if step[:2] == ("strip", " "):
-        yield ("strip", " ", 2**16, step[3])
+        yield ("strip", " ", ALL, step[3])
     for at, value in enumerate(step):
         if isinstance(value, bool) and step[0] != "split":
             yield (*step[:at], not value, *step[at + 1 :])
