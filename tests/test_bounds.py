@@ -10,7 +10,7 @@ import recipes
 from hubs import serving
 from support import only_run, tiny_llama, with_tensor
 from tokparity.corpus.files import MAX_TEXT
-from tokparity.reference import views
+from tokparity.reference.views import transformers_view
 from tokparity.vocab.fields import Field, Kind
 from tokparity.vocab.header import read_header
 
@@ -93,11 +93,11 @@ def test_a_reference_that_takes_too_long_is_an_error_that_names_the_input(cli, t
 
 
 def test_so_is_one_that_dies(cli, small, monkeypatch):
-    encode = views._encode_with
+    encode = transformers_view.encode_with
 
     def dying(backend, texts, options):
         return os.kill(os.getpid(), signal.SIGKILL) if "fatal" in texts else encode(backend, texts, options)
 
-    monkeypatch.setattr(views, "_encode_with", dying)
+    monkeypatch.setattr(transformers_view, "encode_with", dying)
     done = cli("check", small / "gpt2", "--suite", "none", "--text", "fine", "--text", "fatal")
     assert (done.code, "Hugging Face itself dies with SIGKILL on 'fatal'" in done.err) == (2, True)

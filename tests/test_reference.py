@@ -1,3 +1,4 @@
+import dataclasses
 import json
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,6 +9,7 @@ import recipes
 from support import ROOT, reference
 from tokparity.corpus.added import added_token_texts
 from tokparity.corpus.edge_cases import EDGE_CASES
+from tokparity.reference.audit import contradictions
 from tokparity.report.results import ALL_OPTIONS, EncodeOptions
 
 BARE = EncodeOptions(add_special=False)
@@ -165,3 +167,19 @@ def test_threads_that_want_other_flags_do_not_disturb_each_other(small, monkeypa
 
 def test_texts_that_repeat_each_get_their_answer(small):
     assert reference(small / "gpt2").encode(["a", "b", "a", "", "b"], BARE) == [[64], [65], [64], [], [65]]
+
+
+@pytest.mark.parametrize(
+    ("misread", "about"),
+    [
+        (lambda facts: {"prefix": []}, "the special tokens around a text"),
+        (lambda facts: {"special_ids": facts.special_ids | {"bos": 701}}, "the BOS token"),
+        (lambda facts: {"added": facts.added | {702: facts.added[702]._replace(special=False)}}, "is special"),
+        (lambda facts: {"added": facts.added | {702: facts.added[702]._replace(lstrip=True)}}, "the space before it"),
+        (lambda facts: {"pieces": [*facts.pieces[1:], "x"]}, "the id of"),
+    ],
+)
+def test_a_fact_that_was_read_wrongly_is_caught_by_the_references_behaviour(small, misread, about):
+    model = reference(small / "gpt2")
+    assert contradictions(model.facts, model.view) == []
+    assert about in contradictions(dataclasses.replace(model.facts, **misread(model.facts)), model.view)[0]

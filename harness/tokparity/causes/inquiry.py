@@ -110,7 +110,7 @@ class Inquiry:
         found.theories = {operation: search.theory if search else Theory() for operation, search in searches.items()}
         account = Account(self.suspects, found.theories, self.prior.pins, max_errors)
         crashes = Crashes(
-            self.runtimes, "implementation" if self.suspects.on_file or self.suspects.twins else "unknown"
+            self.runtimes, "implementation" if self.suspects.twins or self.suspects.on_file else "unknown"
         )
         self.progress("counting each cause")
         _count(found.tally, account, self.record, self.workers, crashes.cause_of)

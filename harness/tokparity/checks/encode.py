@@ -93,7 +93,7 @@ class Encode(AskingCheck):
 
     def believes(self, view: Reference, facts: Facts, case: Case) -> bool:
         present = [token for token in facts.added.values() if token.content in case.given]
-        if view.name == "sentencepiece":
+        if not view.knows_added_tokens:
             return bool(case.given) and not present
         # Only `auto` keeps a Unigram model from finding special tokens that are not to be parsed.
         corrected = facts.scores and not case.options.parse_special and any(token.special for token in present)

@@ -1,7 +1,6 @@
 """`check` and `bisect`."""
 
 import argparse
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -37,10 +36,6 @@ class _Printing(Display):
 @contextmanager
 def _options(args: argparse.Namespace) -> Iterator[Options]:
     collect_garbage_rarely()
-    # Our own threads fill the cores that -j allows. Hugging Face's pool would take them all.
-    # Kept out of `os.environ`, the setting does not reach the runtimes under test.
-    if "TOKENIZERS_PARALLELISM" not in os.environ:
-        os.putenv("TOKENIZERS_PARALLELISM", "false")
     for path in args.report:
         require_format(path)
     with corpus_paths(args.corpus) as corpora:

@@ -45,6 +45,8 @@ class _Child:
             self._serve(theirs, sides, work, seconds)
         if _PARALLELISM in os.environ:
             os.putenv(_PARALLELISM, os.environ[_PARALLELISM])
+        else:
+            os.unsetenv(_PARALLELISM)
         theirs.close()
 
     def _serve(self, pipe: Connection, sides: Sides, work: Callable[[Any], Any], seconds: float) -> NoReturn:

@@ -31,7 +31,7 @@ def _view_warnings(reference: Reference, texts: Sequence[str]) -> list[str]:
     if isinstance(view, TransformersView) and reference.name == "auto":
         warnings += _edited_decoding(reference, view)
     for other in reference.other_views():
-        plain = "sentencepiece" in (reference.name, other.name)
+        plain = not (reference.knows_added_tokens and other.knows_added_tokens)
         usable = [text for text in texts if not any(token in text for token in added)] if plain else texts
         try:
             example = _example(reference, other, usable, _BARE) or _example(reference, other, usable, EncodeOptions())

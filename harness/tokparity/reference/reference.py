@@ -8,13 +8,13 @@ from typing import Any, NamedTuple, TypeVar
 
 from tokparity.errors import TokparityError
 from tokparity.reference.answers import Answers
+from tokparity.reference.audit import contradictions
 from tokparity.reference.corrections import components_only
 from tokparity.reference.deadline import Deadline
 from tokparity.reference.facts import Facts
-from tokparity.reference.load import sentencepiece_model, tokenizer_json
 from tokparity.reference.raw_bytes import raw_bytes
 from tokparity.reference.reading import Reading
-from tokparity.reference.views import REPAIRED_SPLIT, SentencePieceView, TokenizersView, TransformersView, View
+from tokparity.reference.views import ROWS, Loading, TransformersView, View
 from tokparity.report.notation import show
 from tokparity.report.results import EncodeOptions, Ids
 from tokparity.sources.hub import ModelFiles
@@ -60,18 +60,16 @@ class Reference:
         return other
 
     def other_views(self) -> list["Reference"]:
-        """Those that this model has. `auto` stands for transformers, which it differs from only on purpose."""
+        """Those that this model has."""
         return [self.under(view) for view in self._present if view != self.name]
 
     @cached_property
     def _present(self) -> list[str]:
-        files = {
-            "auto": True,
-            "tokenizers": tokenizer_json(self.files),
-            "sentencepiece": sentencepiece_model(self.files),
-            REPAIRED_SPLIT: self.under("auto").facts.doubts_its_split,
-        }
-        return [view for view, there in files.items() if there]
+        return [view for view, row in ROWS.items() if row.is_compared(self.files, self.under("auto").facts)]
+
+    @property
+    def knows_added_tokens(self) -> bool:
+        return ROWS[self.name].knows_added_tokens
 
     @property
     def view(self) -> View:
@@ -91,25 +89,26 @@ class Reference:
         return self._answers.get((self.name, list(self.reading), *question), compute)
 
     def _load(self) -> View:
-        if self.name in ("auto", "transformers", REPAIRED_SPLIT):
-            return TransformersView(self.files, self.trust_remote_code, self.name, self.reading)
-        auto = self.under("auto").view
-        assert isinstance(auto, TransformersView)
-        if self.name == "tokenizers":
-            return TokenizersView(self.files, auto, self.reading)
-        return SentencePieceView(self.files, auto)
+        def auto() -> TransformersView:
+            view = self.under("auto").view
+            assert isinstance(view, TransformersView)
+            return view
+
+        return ROWS[self.name].load(Loading(self.name, self.files, self.trust_remote_code, self.reading, auto))
 
     @cached_property
     def facts(self) -> Facts:
         def compute() -> dict[str, Any]:
             with self.unchanged_files():
-                return self.view.facts.to_plain()
+                facts = self.view.facts
+                doubts = contradictions(facts, self.view) if self.knows_added_tokens else []
+            return facts.to_plain() | {"warnings": [*facts.warnings, *doubts]}
 
         return Facts.from_plain(self.remembered(("facts",), compute))
 
     def nearest(self, options: EncodeOptions) -> EncodeOptions:
-        """The sentencepiece view never parses special tokens, so neither may the other side."""
-        return options._replace(parse_special=False) if self.name == "sentencepiece" else options
+        """Where the view never parses special tokens, neither may the other side."""
+        return options if self.knows_added_tokens else options._replace(parse_special=False)
 
     def encode(self, texts: Sequence[str], options: EncodeOptions = EncodeOptions()) -> list[Ids]:
         def compute() -> list[Ids]:

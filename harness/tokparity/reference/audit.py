@@ -1,0 +1,82 @@
+"""Hold the facts against the reference's behaviour.
+
+The converter and the `metadata` check read the same facts, so one that was read wrongly would pass both.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from tokparity.reference.facts import Facts
+from tokparity.reference.views import View
+from tokparity.report.notation import show
+from tokparity.report.results import EncodeOptions
+
+_BARE, _UNPARSED = EncodeOptions(add_special=False), EncodeOptions(add_special=False, parse_special=False)
+_TEXTS = ("a", "The end .", "1 + 2")
+_SAMPLED = 2000
+
+
+def _around(facts: Facts, view: View) -> Iterator[str]:
+    bare, whole = view.encode(_TEXTS, _BARE), view.encode(_TEXTS, EncodeOptions())
+    if [facts.prefix + ids + facts.suffix for ids in bare] != whole:
+        yield "the special tokens around a text"
+    wordpiece = facts.model.get("type") == "WordPiece"
+    for role, at, added in (
+        ("cls" if wordpiece else "bos", 0, facts.prefix),
+        ("sep" if wordpiece else "eos", -1, facts.suffix),
+    ):
+        if added and facts.special_ids.get(role, whole[0][at]) != whole[0][at]:
+            yield f"the {role.upper()} token"
+
+
+def _added_tokens(facts: Facts, view: View) -> Iterator[str]:
+    """Only of those that match when they stand alone, since any other may be hidden by its neighbours."""
+    tokens = {i: token for i, token in facts.added.items() if token.content == token.content.strip() != ""}
+
+    def encoded(shape: str, options: EncodeOptions = _BARE) -> dict[int, list[int]]:
+        texts = [shape.replace("{}", token.content) for token in tokens.values()]
+        return dict(zip(tokens, view.encode(texts, options) if texts else [], strict=True))
+
+    alone, unparsed, before, after, inside = (
+        encoded("{}"),
+        encoded("{}", _UNPARSED),
+        encoded("\n{}"),
+        encoded("{}\n"),
+        encoded("a{}a"),
+    )
+    for token_id, token in ((i, token) for i, token in tokens.items() if alone[i] == [i]):
+        only_added = not token.in_model
+        wrong = {
+            "is special": token_id in unparsed[token_id] and only_added
+            if token.special
+            else unparsed[token_id] != [token_id],
+            "swallows the space before it": token.lstrip and not token.normalized and before[token_id] != [token_id],
+            "swallows the space after it": token.rstrip and not token.normalized and after[token_id] != [token_id],
+            "matches only as a word": token.single_word and only_added and token_id in inside[token_id],
+        }
+        yield from (f"whether {show(token.content)} {what}" for what, so in wrong.items() if so)
+
+
+def _pieces(facts: Facts, view: View) -> Iterator[str]:
+    if view.backend is None:
+        return
+    for piece in filter(None, facts.pieces[:: len(facts.pieces) // _SAMPLED + 1]):
+        found = view.backend.token_to_id(piece)
+        if found is not None and facts.pieces[found : found + 1] != [piece]:
+            yield f"the id of {show(piece)}"
+    unknown = facts.model.get("unk_token")
+    if unknown and facts.unknown_id not in (None, view.backend.model.token_to_id(unknown)):
+        yield "the unknown token"
+
+
+def contradictions(facts: Facts, view: View) -> list[str]:
+    """As warnings."""
+    found: list[str] = []
+    for audit in (_around, _added_tokens, _pieces):
+        with suppress(Exception):  # Where the tokenizer itself fails, the run names the input.
+            found += audit(facts, view)
+    return [
+        f"this tokenizer does not behave as its files were read to say, on {what}. "
+        "So the metadata check may be wrong about that; the other checks are not affected"
+        for what in found[:3]
+    ]

@@ -1,0 +1,53 @@
+"""The views of one tokenizer, a file and a row each."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from tokparity.reference.facts import Facts
+from tokparity.reference.load import sentencepiece_model, tokenizer_json
+from tokparity.reference.reading import Reading
+from tokparity.reference.views.sentencepiece_view import SentencePieceView
+from tokparity.reference.views.tokenizers_view import TokenizersView
+from tokparity.reference.views.transformers_view import TransformersView
+from tokparity.reference.views.view import REPAIRED_SPLIT, View
+from tokparity.sources.hub import ModelFiles
+
+__all__ = ["REPAIRED_SPLIT", "ROWS", "VIEWS", "Loading", "TransformersView", "View"]
+
+
+class Loading(NamedTuple):
+    name: str
+    files: ModelFiles
+    trust_remote_code: bool
+    reading: Reading
+    auto: Callable[[], TransformersView]
+    """The default view, for one that borrows from it."""
+
+
+class Row(NamedTuple):
+    load: Callable[[Loading], View]
+    is_compared: Callable[[ModelFiles, Facts], object]
+    """Whether it is asked about this model when it is not the reference. The facts are those of `auto`."""
+    knows_added_tokens: bool = True
+    can_be_chosen: bool = True
+
+
+def _transformers(given: Loading) -> View:
+    return TransformersView(given.files, given.trust_remote_code, given.name, given.reading)
+
+
+ROWS = {
+    "auto": Row(_transformers, lambda files, facts: True),
+    # `auto` stands for it, and differs from it only on purpose.
+    "transformers": Row(_transformers, lambda files, facts: False),
+    "tokenizers": Row(
+        lambda given: TokenizersView(given.files, given.auto(), given.reading), lambda files, _: tokenizer_json(files)
+    ),
+    "sentencepiece": Row(
+        lambda given: SentencePieceView(given.files, given.auto()),
+        lambda files, _: sentencepiece_model(files),
+        knows_added_tokens=False,
+    ),
+    REPAIRED_SPLIT: Row(_transformers, lambda _, facts: facts.doubts_its_split, can_be_chosen=False),
+}
+VIEWS = tuple(name for name, row in ROWS.items() if row.can_be_chosen)

@@ -1,0 +1,49 @@
+"""The view `tokenizers`."""
+
+import dataclasses
+import json
+from collections.abc import Sequence
+from functools import cached_property
+
+from tokparity.errors import TokparityError
+from tokparity.reference.describe import describe
+from tokparity.reference.facts import Facts
+from tokparity.reference.load import (
+    tokenizer_json,
+)
+from tokparity.reference.reading import Reading, read_as
+from tokparity.reference.switch import Switch
+from tokparity.reference.views.transformers_view import TransformersView
+from tokparity.reference.views.view import encode_with, unlimited
+from tokparity.report.results import EncodeOptions, Ids
+from tokparity.sources.hub import ModelFiles
+
+
+class TokenizersView:
+    """`tokenizer.json` alone. Which token is BOS or EOS, and the chat template, still come from transformers."""
+
+    def __init__(self, files: ModelFiles, auto: TransformersView, reading: Reading) -> None:
+        from tokenizers import Tokenizer
+
+        path = tokenizer_json(files)
+        if path is None:
+            raise TokparityError(f"{files.label} has no tokenizer.json. Choose another --reference.")
+        self.backend = read_as(unlimited(Tokenizer.from_file(str(path))), reading)
+        self._files, self._auto = files, auto
+        self._parsing = Switch(lambda on: setattr(self.backend, "encode_special_tokens", not on))
+
+    @cached_property
+    def facts(self) -> Facts:
+        facts = describe(self._auto.tokenizer, self.backend, json.loads(self.backend.to_str()), self._files, [])
+        return dataclasses.replace(facts, clean_spaces=False)
+
+    def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids]:
+        with self._parsing.held(options.parse_special):
+            return encode_with(self.backend, texts, options)
+
+    def decode(self, batch: Sequence[Ids]) -> list[str]:
+        with self._parsing.held(True):
+            return list(self.backend.decode_batch(batch, skip_special_tokens=False))
+
+    def clean(self, text: str) -> str:
+        return text

@@ -1,0 +1,41 @@
+"""What every view of a tokenizer is."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, Protocol
+
+from tokparity.reference.facts import Facts
+from tokparity.report.results import EncodeOptions, Ids
+
+REPAIRED_SPLIT = "fix_mistral_regex"
+"""One more view, of the models whose split transformers calls wrong: with the setting that it recommends."""
+_AT_ONCE = 1000
+"""More encodings than this outgrow the processor's cache before their ids are read."""
+
+
+class View(Protocol):
+    @property
+    def facts(self) -> Facts: ...
+
+    @property
+    def backend(self) -> Any:
+        """The `tokenizers.Tokenizer` behind it, or None."""
+
+    def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids]: ...
+
+    def decode(self, batch: Sequence[Ids]) -> list[str]: ...
+
+    def clean(self, text: str) -> str:
+        """What the view does to the decoder's text."""
+
+
+def encode_with(backend: Any, texts: Sequence[str], options: EncodeOptions) -> list[Ids]:
+    """The caller has set `parse_special` on the backend."""
+    encode = partial(backend.encode_batch_fast, add_special_tokens=options.add_special)
+    return [encoding.ids for at in range(0, len(texts), _AT_ONCE) for encoding in encode(texts[at : at + _AT_ONCE])]
+
+
+def unlimited(backend: Any) -> Any:
+    backend.no_padding()
+    backend.no_truncation()
+    return backend
