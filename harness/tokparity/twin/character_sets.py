@@ -61,7 +61,10 @@ def _ranges_of(term: str) -> Ranges:
         if name in ("after", "until"):
             ages = properties()["age"]
             place = list(ages).index(value) + 1
-            return charclass.union(list(ages.values())[place:] if name == "after" else list(ages.values())[:place])
+            until = charclass.union(list(ages.values())[:place])
+            # `tokenizers` knows some digits that are newer than any age which we have.
+            known = charclass.union([*ages.values(), charclass.named("Numeric")])
+            return until if name == "until" else charclass.intersection(known, charclass.complement(until))
         return charclass.union(properties()[name][one] for one in value.split(", "))
     except (KeyError, ValueError) as error:
         raise UnsupportedError(f"{term!r} names no set of characters") from error
