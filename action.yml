@@ -19,6 +19,9 @@ inputs:
   fail-on:
     description: The blames that fail the job, such as `file`. All by default.
     default: ""
+  severity:
+    description: The least that fails the job. With `high`, only wrong ids for everyday text do.
+    default: low
   suite:
     description: quick, full or none.
     default: quick
@@ -61,13 +64,14 @@ runs:
         IMPL: ${{ inputs.impl }}
         KNOWN: ${{ inputs.known }}
         FAIL_ON: ${{ inputs.fail-on }}
+        SEVERITY: ${{ inputs.severity }}
         SUITE: ${{ inputs.suite }}
         SEED: ${{ inputs.seed }}
       run: |
         reports="$RUNNER_TEMP/tokparity-reports/parity"
         "$RUNNER_TEMP/tokparity/bin/tokparity" check ${MODEL:+"$MODEL"} ${MODELS:+--models "$MODELS"} \
           ${GGUF:+--gguf "$GGUF"} ${KNOWN:+--known "$KNOWN"} ${FAIL_ON:+--fail-on "$FAIL_ON"} \
-          --impl "$IMPL" --suite "$SUITE" --seed "$SEED" \
+          --impl "$IMPL" --severity "$SEVERITY" --suite "$SUITE" --seed "$SEED" \
           --report "$reports.json" --report "$reports.xml" --report "$reports.md" --report "$reports.html"
     - name: Write the job summary
       if: always()

@@ -7,6 +7,8 @@ from pathlib import Path
 from tokparity.builtin import Tokenizer
 from tokparity.checks.registry import CHECKS
 from tokparity.convert import convert
+from tokparity.corpus.files import corpus_paths
+from tokparity.corpus.stored.records import Layout
 from tokparity.report.results import BLAMES, Report
 from tokparity.run import LastModel, Options, run
 from tokparity.sources.ggufs import open_gguf
@@ -35,24 +37,31 @@ def check(
     known: PathLike | None = None,
     fail_on: str | Iterable[str] = BLAMES,
     trust_remote_code: bool = False,
+    severity: str = "low",
+    field: str | Iterable[str] = (),
+    corpus_format: str | None = None,
+    group_by: str | None = None,
 ) -> Report:
     """As `tokparity check`. Parity is `exit_code == 0`: a model that could not be checked is a run with an `error`."""
-    return run(
-        Options(
-            models=_strings(model),
-            ggufs=_strings(gguf),
-            impls=_strings(impl),
-            suite=suite,
-            corpora=list(map(Path, _strings(corpus))),
-            texts=_strings(texts),
-            checks=_strings(checks),
-            seed=seed,
-            reference=reference,
-            known=None if known is None else Path(known),
-            fail_on=_strings(fail_on),
-            trust_remote_code=trust_remote_code,
+    with corpus_paths(_strings(corpus)) as corpora:
+        return run(
+            Options(
+                models=_strings(model),
+                ggufs=_strings(gguf),
+                impls=_strings(impl),
+                suite=suite,
+                corpora=corpora,
+                layout=Layout(format=corpus_format, fields=tuple(_strings(field)), group_by=group_by),
+                texts=_strings(texts),
+                checks=_strings(checks),
+                seed=seed,
+                reference=reference,
+                known=None if known is None else Path(known),
+                fail_on=_strings(fail_on),
+                severity=severity,
+                trust_remote_code=trust_remote_code,
+            )
         )
-    )
 
 
 def convert_model(

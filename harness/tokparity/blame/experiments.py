@@ -1,14 +1,15 @@
 """The experiments behind the table."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from tokparity.blame.suspects import Suspects
 from tokparity.blame.table import Evidence, Gives
-from tokparity.checks.registry import ASKING, judge
-from tokparity.errors import UnsupportedError
+from tokparity.checks.registry import ASKING, case_of, judge
+from tokparity.errors import TokparityError, UnsupportedError
 from tokparity.reference import Reference
 from tokparity.report.cases import Answer, Case, Seen
-from tokparity.report.results import Failure
+from tokparity.report.results import Difference, Failure
 from tokparity.twin import Twin
 
 
@@ -63,3 +64,16 @@ def fewest_keys(among: Sequence[str], cure: Callable[[Sequence[str]], bool]) -> 
         if fewer and cure(fewer):
             needed = fewer
     return tuple(needed)
+
+
+def plain_view_of(reference: Reference, example: Difference) -> str | None:
+    """The library that gives the expected value with no correction of ours, so that anyone can repeat it."""
+    case = case_of(example)
+    if case is None or example.expected is None:
+        return None
+    present = ("transformers", *(view.name for view in (reference, *reference.other_views())))
+    for name in ("transformers", "tokenizers"):
+        with suppress(TokparityError):
+            if name in present and judge(reference.under(name), [case], [example.expected]) == [None]:
+                return name
+    return None

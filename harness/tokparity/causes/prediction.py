@@ -1,5 +1,6 @@
 """What workers do with the run's batches: test the twin on every answer, and give each difference its causes."""
 
+import heapq
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -151,7 +152,8 @@ def attribute(sides: Sides, account: Account, data: bytes) -> Attributed:
         shortest = min(len(wrongs[place].case.given) for place in places)
         candidates = (wrongs[place] for place in places if len(wrongs[place].case.given) == shortest)
         smallest = check.difference(*min(candidates, key=lambda wrong: rank(wrong.case)))
-        first = [(place, check.difference(*wrongs[place])) for place in places[: account.max_errors]]
+        printed = heapq.nsmallest(account.max_errors, places, key=lambda place: len(wrongs[place].case.given))
+        first = [(place, check.difference(*wrongs[place])) for place in printed]
         row = rows[Key(smallest.check, check.name, causes, batch.origin)] = Row(len(places), smallest, first)
         spread = (wrongs[place] for place in places[:: len(places) // _SAMPLED + 1])
         row.sample = [check.difference(*wrong) for wrong in spread if len(wrong.case.given) < LONG]

@@ -6,7 +6,7 @@ from typing import Any
 from tokparity.blame.suspects import Suspects
 from tokparity.causes.history import Unsteady
 from tokparity.report.cases import Case
-from tokparity.report.notation import counted, show
+from tokparity.report.notation import counted, show, show_parted
 from tokparity.report.results import Difference, portable
 from tokparity.twin import Deviation, Twins
 from tokparity.vocab import Vocab, keys
@@ -88,6 +88,8 @@ def of_file(guilty: Sequence[str], example: Difference, suspects: Suspects) -> s
         return f"the file lacks {counted(len(lost), 'token')} that the model has: {some}"
     lists = (keys.TOKENS, keys.MERGES, keys.CHARSMAP)
     if example.check == "metadata" and example.token_id is None and len(guilty) == 1 and example.key not in lists:
+        if str(example.key).startswith(keys.CHAT_TEMPLATE) and example.result and example.expected:
+            return f"{example.key} is not the model's"
         return f"{example.key} is {_brief(example.result)} and should be {_brief(example.expected)}"
     return "; ".join(wrong_key(key, theirs, ours) for key in guilty)
 
@@ -105,6 +107,8 @@ def wrong_key(key: str, theirs: Vocab, ours: Vocab | None, repaired: bool = Fals
     shape = "{} was {} and is now {}" if repaired else "{} is {} and should be {}"
     if stated == right:
         return f"{key} does not match the tokenizer"
+    if isinstance(stated, str) and isinstance(right, str):
+        return shape.format(key, *show_parted(stated, right, _BRIEF))
     if not isinstance(stated, tuple | bytes) and not isinstance(right, tuple | bytes):
         return shape.format(key, _brief(stated), _brief(right))
     if stated is None or right is None or len(stated) != len(right):

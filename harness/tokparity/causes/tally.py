@@ -26,7 +26,7 @@ class Row:
     count: int
     smallest: Difference
     first: list[tuple[int, Difference]]
-    """With their places in the run."""
+    """Those to print, with their places in the run."""
     pins: list[str] = field(default_factory=list)
     sample: list[Difference] = field(default_factory=list)
     """Short ones from all over."""
@@ -35,6 +35,12 @@ class Row:
 def smallest(differences: Iterable[Difference]) -> Difference:
     """Of those that have no input, the first."""
     return min(differences, key=lambda difference: rank(case) if (case := case_of(difference)) else ())
+
+
+def _printed_first(placed: tuple[int, Difference]) -> tuple[bool, int, int]:
+    """The shortest, under the default flags if there are such. Single ids and keys stay in their order."""
+    place, difference = placed
+    return not all(difference.options), len(difference.text or difference.ids or ()), place
 
 
 class Tally:
@@ -52,7 +58,9 @@ class Tally:
             ours = self.rows.setdefault(key, Row(0, row.smallest, []))
             ours.count += row.count
             ours.smallest = smallest([ours.smallest, row.smallest])
-            ours.first += [(self._seen + at, d) for at, d in row.first[: self.max_errors - len(ours.first)]]
+            ours.first += [(self._seen + at, difference) for at, difference in row.first]
+            if len(ours.first) > self.max_errors:
+                ours.first = sorted(ours.first, key=_printed_first)[: self.max_errors]
             ours.pins += row.pins[: MAX_PINS - len(ours.pins)]
             ours.sample += row.sample[: _MAX_SAMPLE - len(ours.sample)]
         self._seen += span
@@ -77,12 +85,14 @@ class Tally:
         return dict(counts)
 
     def lines(self, excused: Collection[Cause]) -> tuple[list[tuple[Difference, frozenset[Cause]]], dict[str, int]]:
-        """The first differences of each kind that have a cause outside `excused`, and how many more there are."""
+        """A few differences of each kind that have a cause outside `excused`, and how many more there are."""
         shown, omitted = [], {}
         for kind in KINDS:
             rows = [(key, row) for key, row in self.rows.items() if key.kind == kind and key.causes.difference(excused)]
-            first = {place: (difference, key.causes) for key, row in rows for place, difference in row.first}
-            kept = [first[place] for place in sorted(first)[: self.max_errors]]
+            causes = {place: key.causes for key, row in rows for place, _ in row.first}
+            ordered = sorted((placed for _, row in rows for placed in row.first), key=_printed_first)
+            distinct = {repr(difference): (difference, causes[place]) for place, difference in ordered}
+            kept = list(distinct.values())[: self.max_errors]
             shown += kept
             if more := sum(row.count for _, row in rows) - len(kept):
                 omitted[kind] = more

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 from tokparity.impls.client import Client
 from tokparity.reference import Facts, Reference
 from tokparity.report.cases import Answer, Case, Origin, Shard, is_death
-from tokparity.report.results import Difference, EncodeOptions, Ids, portable
+from tokparity.report.results import Difference, EncodeOptions, Ids, Impact, portable
 from tokparity.shrink.shrinker import Pass
 from tokparity.vocab import Vocab
 
@@ -51,6 +51,7 @@ class Visit:
     batches: list[Batch] = field(default_factory=list)
     stored: list[Stored] = field(default_factory=list)
     checked: Counter[str] = field(default_factory=Counter)
+    impact: list[Impact] = field(default_factory=list)
 
     def possible(self, options: EncodeOptions) -> EncodeOptions:
         """A runtime with a stuck flag still gets every text, under the setting that it has."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from tokparity.checks.check import AskingCheck, Batch, Visit
+from tokparity.checks.impact import impact_of
 from tokparity.corpus.edge_cases import EDGE_CASES
 from tokparity.impls.client import Client
 from tokparity.reference import Facts, Reference
@@ -12,6 +13,8 @@ from tokparity.report.cases import Answer, Case, IdLists, Shard
 from tokparity.report.results import ALL_OPTIONS, Difference, EncodeOptions, Failure, Ids
 from tokparity.shrink import passes
 
+TRAINED_OTHERWISE = "otherwise in transformers"
+"""The count of the user's texts to which transformers gives other ids than the reference."""
 _SETTINGS = ("{} and more", "The {}", "a{}b", "1{}2", "{}{}", "{} {}", "é中🙂{}.", "{}\n{}")
 
 
@@ -32,6 +35,11 @@ class Encode(AskingCheck):
             batch = Batch(self.name, options, shard.texts, answers, _wrong(expected, answers), shard.origin)
             visit.batches.append(self._news(batch, visit) if shard.beyond_default and batch.wrong else batch)
             visit.checked[self.counted] += len(shard.texts)
+            if shard.labels:
+                visit.impact += impact_of(shard, expected, answers, visit.reference.facts.unknown_id)
+            if shard.labels and shard.origin.own and visit.reference.departs_from_transformers:
+                theirs = visit.reference.under("transformers").encode(shard.texts, options)
+                visit.checked[TRAINED_OTHERWISE] += len(_wrong(expected, theirs))
         for options in map(visit.reference.nearest, shard.options):
             if options not in visit.expected_ids:
                 visit.checked["unanswered"] += len(shard.texts)

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from tokparity.checks.registry import CHECKS
 from tokparity.cli import GIT_ABORT, GIT_SKIP
-from tokparity.cli.console import Display, corpus_paths, limits_of, model_options, print_lines
+from tokparity.cli.console import Display, layout_of, limits_of, model_options, print_lines
+from tokparity.corpus.files import corpus_paths
 from tokparity.errors import TokparityError
 from tokparity.impls.workers import collect_garbage_rarely
 from tokparity.plan.options import default_jobs
@@ -34,7 +35,7 @@ class _Printing(Display):
 
 
 @contextmanager
-def _options(args: argparse.Namespace) -> Iterator[Options]:
+def check_options(args: argparse.Namespace) -> Iterator[Options]:
     collect_garbage_rarely()
     for path in args.report:
         require_format(path)
@@ -45,13 +46,14 @@ def _options(args: argparse.Namespace) -> Iterator[Options]:
             impls=list(dict.fromkeys(args.impl or ["builtin"])),
             suite=args.suite,
             corpora=corpora,
-            corpus_unit=args.corpus_unit,
+            layout=layout_of(args),
             texts=args.text,
             checks=args.checks or CHECKS,
             seed=args.seed,
             reference=args.reference,
             known=args.known,
             fail_on=args.fail_on or BLAMES,
+            severity=args.severity,
             max_errors=args.max_errors,
             vocab_dir=args.vocab_dir,
             jobs=default_jobs() if args.jobs is None else args.jobs,
@@ -61,7 +63,7 @@ def _options(args: argparse.Namespace) -> Iterator[Options]:
 
 
 def check(args: argparse.Namespace) -> int:
-    with _options(args) as options, _Printing() as display:
+    with check_options(args) as options, _Printing() as display:
         report = run(replace(options, fixed_fails=not args.git_bisect), display)
     for path in args.report:
         write_report(report, path)
@@ -81,7 +83,7 @@ def bisect(args: argparse.Namespace) -> int:
         )
     if args.convert and args.gguf:
         raise TokparityError("--convert makes the GGUF at each commit. Leave out --gguf.")
-    with _options(args) as options, Display() as display:
+    with check_options(args) as options, Display() as display:
         if args.repo:
             report = bisecting.bisect(
                 bisecting.Commits(args.repo, args.old, args.new, args.build, args.convert, bool(args.impl)),

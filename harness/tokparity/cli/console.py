@@ -1,15 +1,11 @@
 """What the commands share: progress and messages on standard error, and turning flags into options."""
 
 import argparse
-import shutil
 import sys
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Self
 
-from tokparity.corpus.files import MAX_TEXT, require_text
+from tokparity.corpus.stored.records import MAX_TEXT, Layout, require_text
 from tokparity.impls.workers import Limits
 from tokparity.report.notation import printable
 from tokparity.report.results import Run
@@ -76,24 +72,9 @@ def limits_of(args: argparse.Namespace) -> Limits:
     return Limits(args.timeout, args.max_memory)
 
 
+def layout_of(args: argparse.Namespace) -> Layout:
+    return Layout(args.corpus_unit, args.corpus_format, tuple(dict.fromkeys(args.field)), vars(args).get("group_by"))
+
+
 def model_options(args: argparse.Namespace) -> Options:
     return Options(models=args.models, models_file=args.models_file, trust_remote_code=args.trust_remote_code)
-
-
-@contextmanager
-def corpus_paths(names: list[str]) -> Iterator[list[Path]]:
-    """Standard input and pipes are kept in files, because every run reads its corpora anew."""
-    with tempfile.TemporaryDirectory(prefix="tokparity-") as scratch:
-        paths = []
-        for number, path in enumerate(map(Path, names)):
-            if names[number] == "-" or path.is_fifo() or path.is_char_device():
-                copy = Path(scratch, str(number), "standard input" if names[number] == "-" else path.name)
-                copy.parent.mkdir()
-                with (
-                    open(0 if names[number] == "-" else path, "rb", closefd=names[number] != "-") as source,
-                    copy.open("wb") as target,
-                ):
-                    shutil.copyfileobj(source, target)
-                path = copy
-            paths.append(path)
-        yield paths

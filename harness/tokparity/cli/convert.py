@@ -6,10 +6,13 @@ from pathlib import Path
 
 from tokparity import convert as converting
 from tokparity.cli.console import Display, limits_of, model_options, print_lines
+from tokparity.errors import TokparityError
 from tokparity.render.terminal import run_lines, summary_lines
-from tokparity.report.notation import printable
+from tokparity.report.notation import counted, printable
+from tokparity.report.results import merge_reports
 from tokparity.run import LastModel
-from tokparity.tasks import fix as fixing
+from tokparity.tasks.fix import Fixed, Fixer
+from tokparity.tasks.fix_folder import fix_folder
 from tokparity.vocab import keys
 
 
@@ -28,17 +31,39 @@ def convert(args: argparse.Namespace) -> int:
 
 
 def fix(args: argparse.Namespace) -> int:
-    options = replace(model_options(args), limits=limits_of(args))
+    options, reports, errors = replace(model_options(args), limits=limits_of(args)), [], 0
     with Display() as display:
-        repair = fixing.fix(args.gguf, args.output, args.key, args.impl, options, display)
-    print_lines(f"CHANGED {printable(line)}" for line in repair.changed)
-    print_lines(f"WARN left alone: {printable(line)}" for line in repair.left)
-    print_lines(f"WARN {printable(warning)}" for warning in repair.warnings)
-    if not repair.changed:
-        print(
-            f"INFO no key {'was changed' if repair.left else 'needed changing'}, so the copy holds the same tokenizer"
+        fixer = Fixer(args.key, args.impl, options, display)
+        if not Path(args.gguf).is_dir():
+            fixed = fixer.fix(args.gguf, args.output)
+            display.clear()
+            print_lines(_fixed_lines(fixed, alone=True) + summary_lines(fixed.check))
+            return fixed.check.exit_code
+        for source, outcome in fix_folder(Path(args.gguf), args.output, fixer, display):
+            display.clear()
+            if isinstance(outcome, TokparityError):
+                display.say(f"error: {outcome}")
+                errors += 1
+            else:
+                print_lines([f"INFO repairing {source!r}", *_fixed_lines(outcome, alone=False)])
+                reports.append(outcome.check)
+    if not reports and not errors:
+        raise TokparityError(f"{args.gguf} holds no GGUF with a tokenizer. Pass the language model's.")
+    print_lines(summary_lines(merge_reports(reports)) if reports else [])
+    if errors:
+        print(f"{counted(errors, 'file')} could not be repaired; the errors say why.")
+    return 2 if errors else merge_reports(reports).exit_code
+
+
+def _fixed_lines(fixed: Fixed, alone: bool) -> list[str]:
+    lines = [f"CHANGED {line}" for line in fixed.changed] + [f"WARN left alone: {line}" for line in fixed.left]
+    lines += [f"WARN {warning}" for warning in fixed.warnings]
+    if not fixed.changed:
+        lines.append(
+            f"INFO no key {'was changed' if fixed.left else 'needed changing'}, so the copy holds the same tokenizer"
         )
-    if repair.split:
-        print("INFO this is the first shard of a split model: put it beside the others, under the first shard's name")
-    print_lines([line for run in repair.check.runs for line in run_lines(run)] + summary_lines(repair.check))
-    return repair.check.exit_code
+    if fixed.split and alone:
+        lines.append(
+            "INFO this is the first shard of a split model: put it beside the others, under the first shard's name"
+        )
+    return [*map(printable, lines), *(line for run in fixed.check.runs for line in run_lines(run))]

@@ -14,8 +14,8 @@ from tokparity.files.textfile import require_unicode
 from tokparity.plan.options import versions
 from tokparity.render.chips import align, visible
 from tokparity.render.lines import error_lines, title
-from tokparity.render.markdown import bug_report
 from tokparity.render.terminal import cause_lines, table
+from tokparity.render.upstream import bug_report
 from tokparity.report.notation import printable, show
 from tokparity.report.results import EncodeOptions, shared_start
 from tokparity.tasks import explain as explaining
@@ -60,9 +60,8 @@ def _aligned(explanation: explaining.Explanation) -> list[Text]:
             styles = ("cyan", "dim", "cyan", "dim", "") if same else ("bold green", "green", "bold red", "red", "red")
             for row, cell, style in zip(blocks[-1], [*cells, "" if same else "^" * size], styles, strict=True):
                 row.append(cell, style).append(" " * (size + 2 - cell_len(cell)))
-    return [row for block in blocks for row in block] + [
-        Text("Only the tokens around the first difference are shown.")
-    ] * cut
+    rows = [row for block in blocks for row in block]
+    return [*rows, Text("Only the tokens around the first difference are shown.")] if cut else rows
 
 
 def explain(args: argparse.Namespace) -> int:

@@ -4,10 +4,11 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from tokparity.impls.spec import FORMS
+from tokparity.corpus.stored.records import FORMATS, UNITS
+from tokparity.impls.spec import FORMS as SPECS
 
 _MODEL = "a hub id (org/name, org/name@revision), a folder, a tokenizer.json, or a name in --models"
-_SPEC = f"{FORMS}; the first is the default"
+_SPEC = f"{SPECS}; the first is the default"
 _GGUF = "a file, a URL or hf://org/repo/file.gguf; only its header is read"
 
 
@@ -43,8 +44,12 @@ def _model_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--trust-remote-code", action="store_true", help="let the model run its own Python code")
 
 
-def _runtime_flags(parser: argparse.ArgumentParser, repeat: bool = False) -> None:
-    parser.add_argument("--impl", metavar="SPEC", action="append" if repeat else "store", help=_SPEC)
+def _runtime_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--impl", metavar="SPEC", help=_SPEC)
+    _limit_flags(parser)
+
+
+def _limit_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--timeout", type=float, default=30.0, metavar="SECONDS", help="when an input counts as a hang (30)"
     )
@@ -68,13 +73,26 @@ def _corpus_flags(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="PATH",
-        help="a text file, a .jsonl, a folder of them, or - for standard input",
+        help="your own texts: a text, JSON, JSONL, CSV, TSV or Parquet file, a folder, or - for standard input",
+    )
+    parser.add_argument(
+        "--field",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="the field or column to read (text, messages or conversations); a.b leads into an object",
+    )
+    parser.add_argument(
+        "--corpus-format",
+        type=str.lower,
+        metavar="FORMAT",
+        choices=FORMATS,
+        help=f"{', '.join(FORMATS)} (by the file's name)",
     )
     parser.add_argument(
         "--corpus-unit",
-        default="line",
         metavar="UNIT",
-        choices=("line", "paragraph", "file"),
+        choices=UNITS,
         help="what a text is in a text file: line (the default), paragraph or file",
     )
 
@@ -88,7 +106,7 @@ def _reference_flag(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _check_flags(parser: argparse.ArgumentParser) -> None:
+def _check_flags(parser: argparse.ArgumentParser, with_impl: bool = True) -> None:
     add = parser.add_argument
     _model_flags(parser)
     add(
@@ -98,19 +116,31 @@ def _check_flags(parser: argparse.ArgumentParser) -> None:
         metavar="SOURCE",
         help=f"check this instead of converting: a folder, hf://org/repo, {_GGUF}",
     )
-    _runtime_flags(parser, repeat=True)
+    if with_impl:
+        add("--impl", metavar="SPEC", action="append", help=_SPEC)
+        add("--known", type=Path, metavar="FILE", help="pass on these known differences, and fail on any other")
+    else:
+        parser.set_defaults(impl=None, known=None)
+    _limit_flags(parser)
     add("--suite", default="quick", metavar="SUITE", help="quick (the default), full or none")
     _corpus_flags(parser)
+    add("--group-by", metavar="FIELD", help="show the damage to your texts by this field of theirs")
     add("--text", action="append", default=[], help="one more text")
     add("--checks", type=_commas, metavar="LIST", help="any of metadata,ids,encode,decode (all)")
     add("--seed", type=int, default=0, metavar="N", help="for the random texts (0)")
     _reference_flag(parser)
-    add("--known", type=Path, metavar="FILE", help="pass on these known differences, and fail on any other")
     add(
         "--fail-on",
         type=_commas,
         metavar="BLAMES",
         help="any of file,implementation,format,reference (all); unknown always fails",
+    )
+    add(
+        "--severity",
+        type=str.lower,
+        default="low",
+        metavar="LEVEL",
+        help="fail only from this level up: high (everyday or your own texts get wrong ids), medium, or low (all)",
     )
     add(
         "--report",
@@ -145,6 +175,12 @@ def build_parser() -> argparse.ArgumentParser:
     check.add_argument("models", nargs="*", metavar="MODEL", help=_MODEL)
     _check_flags(check)
     check.add_argument("--git-bisect", action="store_true", help="exit as `git bisect run` expects")
+
+    diff = command("diff", "diff:diff", "show what is fixed, new and unchanged between two builds or two reports")
+    diff.add_argument("models", nargs="*", metavar="MODEL", help=f"{_MODEL}; or two saved reports, OLD.json NEW.json")
+    diff.add_argument("--old", metavar="SPEC", help=f"the runtime before the change: {SPECS}")
+    diff.add_argument("--new", metavar="SPEC", help="and after it")
+    _check_flags(diff, with_impl=False)
 
     convert = command("convert", "convert:convert", "write a Hugging Face tokenizer as a vocabulary-only GGUF")
     convert.add_argument("models", nargs=1, metavar="MODEL", help=_MODEL)
@@ -190,9 +226,11 @@ def build_parser() -> argparse.ArgumentParser:
         flags(explain)
 
     fix = command("fix", "convert:fix", "write a copy of a GGUF with its tokenizer keys repaired")
-    fix.add_argument("gguf", metavar="GGUF", help="a file, which is never changed")
+    fix.add_argument("gguf", metavar="GGUF", help="a file, or a folder of them; it is never changed")
     fix.add_argument("--model", nargs=1, dest="models", required=True, metavar="MODEL", help=_MODEL)
-    fix.add_argument("-o", "--output", type=Path, required=True, metavar="FILE")
+    fix.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="PATH", help="a file, or a folder for a folder"
+    )
     fix.add_argument(
         "--key", action="append", default=[], help="change this key too; EOS and the chat template change only so"
     )

@@ -10,8 +10,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tokparity.cli.console import Display, corpus_paths, limits_of, model_options, print_lines, standard_input
-from tokparity.corpus.files import read_corpus
+from tokparity.cli.console import (
+    Display,
+    layout_of,
+    limits_of,
+    model_options,
+    print_lines,
+    standard_input,
+)
+from tokparity.corpus.files import corpus_paths, read_corpus
+from tokparity.corpus.stored.records import Remarks
 from tokparity.errors import RefusedError, TokparityError
 from tokparity.files.textfile import require_unicode
 from tokparity.impls.client import Client
@@ -53,12 +61,14 @@ def _report_failure(failure: Failure, given: str) -> None:
 
 def tokenize(args: argparse.Namespace) -> int:
     options, code = EncodeOptions(args.add_special, args.parse_special), 0
+    remarks = Remarks()
     teller = "gpt_tokenize" if "ggml" in (args.format, args.impl) else "tokparity"
     with _opened(args, "encode") as (client, vocab), corpus_paths(args.corpus) as corpora:
         if not client.allows(options):
             raise TokparityError(f"{args.impl} cannot turn that flag off. Leave it out, or choose another --impl.")
         given = [require_unicode(args.text, "TEXT")] if args.text is not None else [] if corpora else [standard_input()]
-        for texts in batches(itertools.chain(given, *(read_corpus(path, args.corpus_unit) for path in corpora))):
+        stored = (read_corpus(path, layout_of(args), remarks) for path in corpora)
+        for texts in batches(itertools.chain(given, *stored)):
             for text, ids, unknown in zip(
                 texts, client.encode(texts, options), client.unknown_characters(texts, options), strict=True
             ):
@@ -70,6 +80,8 @@ def tokenize(args: argparse.Namespace) -> int:
                     code = 1
                 else:
                     print_lines(_token_lines(ids, vocab, args.format))
+    for remark in remarks.lines():
+        print(f"WARN {printable(remark)}", file=sys.stderr)
     return code
 
 

@@ -1,37 +1,51 @@
 """Users' corpora. A text is never trimmed or normalised; only the line ending that closes it is taken off."""
 
 import itertools
-import json
-from collections.abc import Iterable, Iterator
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-import orjson
-
+from tokparity.corpus.stored import sniff
+from tokparity.corpus.stored.fields import NO_GROUP, TOOLS, Item, Picker
+from tokparity.corpus.stored.json_records import NotJsonError, json_lines, json_values
+from tokparity.corpus.stored.parquet import parquet_rows
+from tokparity.corpus.stored.records import (
+    MAX_TEXT,
+    PLAIN_FIELDS,
+    STANDARD_INPUT,
+    Layout,
+    NoTextError,
+    Records,
+    Remarks,
+    bounded,
+    listed,
+    name_of,
+)
+from tokparity.corpus.stored.tables import table_rows
 from tokparity.errors import TokparityError
-from tokparity.files.textfile import read_blocks, read_lines, require_unicode
-
-UNITS = ("line", "paragraph", "file")
-MAX_TEXT = 2**24
-"""In characters: about four times a context of a million tokens. Each takes some 100 bytes to compare."""
-_MAX_JSON_LINE = 8 * MAX_TEXT
+from tokparity.files.textfile import read_lines
+from tokparity.report.cases import Labels
 
 
-def require_text(text: str, where: str) -> str:
-    """Return `text`, if a tokenizer can be given it."""
-    return require_unicode(_bounded([text], where), where)
-
-
-def _bounded(parts: Iterable[str], where: object, joint: str = "") -> str:
-    """The parts as one text. It is refused as soon as it is too long."""
-    kept, size = [], -len(joint)
-    for part in parts:
-        size += len(joint) + len(part)
-        if size > MAX_TEXT:
-            raise TokparityError(
-                f"{where} holds a text of over {MAX_TEXT:,} characters, which is the limit. Cut it into shorter ones."
-            )
-        kept.append(part)
-    return joint.join(kept)
+@contextmanager
+def corpus_paths(names: list[str]) -> Iterator[list[Path]]:
+    """Standard input and pipes are kept in files, because every run reads its corpora anew."""
+    with tempfile.TemporaryDirectory(prefix="tokparity-") as scratch:
+        paths = []
+        for number, path in enumerate(map(Path, names)):
+            if names[number] == "-" or path.is_fifo() or path.is_char_device():
+                copy = Path(scratch, str(number), STANDARD_INPUT if names[number] == "-" else path.name)
+                copy.parent.mkdir()
+                with (
+                    open(0 if names[number] == "-" else path, "rb", closefd=names[number] != "-") as source,
+                    copy.open("wb") as target,
+                ):
+                    shutil.copyfileobj(source, target)
+                path = copy
+            paths.append(path)
+        yield paths
 
 
 def corpus_files(path: Path) -> list[Path]:
@@ -46,58 +60,83 @@ def corpus_files(path: Path) -> list[Path]:
     return [file for file in found if not file.is_dir()]
 
 
-def read_corpus(path: Path, unit: str = "line") -> Iterator[str]:
-    texts = itertools.chain.from_iterable(_read_file(file, unit) for file in corpus_files(path))
-    first = next(texts, None)
-    if first is None:
-        raise TokparityError(f"the corpus {path} holds no text. Pass one that does, or leave it out.")
-    return itertools.chain([first], texts)
+def read_items(path: Path, layout: Layout, remarks: Remarks) -> Iterator[Item]:
+    """Its texts and conversations, each with its file and its group. The first is read at once."""
+    files = (_read_file(file, layout, remarks, in_a_folder=file != path) for file in corpus_files(path))
+    items = _started(itertools.chain.from_iterable(files))
+    if items is None:
+        why = "".join(f" {remark}." for remark in remarks.lines())
+        raise TokparityError(f"the corpus {name_of(path)} holds no text.{why} Pass one that does, or leave it out.")
+    return items
 
 
-def _read_file(path: Path, unit: str) -> Iterator[str]:
-    if path.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson")):
-        return itertools.chain.from_iterable(_json_blocks(path))
+def read_corpus(path: Path, layout: Layout = Layout(), remarks: Remarks | None = None) -> Iterator[str]:
+    """For where there is no model to render a conversation."""
+    for text, _ in read_items(path, layout, remarks or Remarks()):
+        if not isinstance(text, str):
+            raise TokparityError(
+                f"{name_of(path)} holds conversations, and it takes a model to render them. Use `tokparity check`, "
+                "or name the turns' texts, as with --field messages.content."
+            )
+        yield text
+
+
+def _started(items: Iterator[Item]) -> Iterator[Item] | None:
+    first = next(items, None)
+    return None if first is None else itertools.chain([first], items)
+
+
+def _read_file(path: Path, layout: Layout, remarks: Remarks, in_a_folder: bool) -> Iterator[Item]:
+    stored_as = layout.format or sniff.named_format(path)
+    if not layout.format and sniff.is_parquet(path):
+        stored_as = "parquet"
+    if stored_as != "parquet" and (kind := sniff.binary_kind(path)):
+        if in_a_folder:
+            remarks.add(path, f"passed over as {kind}")
+            return iter(())
+        way = "Unpack it, and pass the folder" if kind.endswith("archive") else "Pass text that is saved as UTF-8"
+        raise TokparityError(f"{name_of(path)} is {kind}. {way}.")
+    stored_as = stored_as or _unnamed_format(path, layout, remarks, in_a_folder)
+    if stored_as != "text":
+        picker = Picker(path, "row" if stored_as == "parquet" else "line", layout, remarks)
+        try:
+            return _started(picker.items(_records(path, stored_as, layout, remarks))) or iter(())
+        except (NoTextError, NotJsonError) as error:
+            broken = isinstance(error, NotJsonError) and stored_as == "jsonl"
+            if broken or stored_as == "parquet" or not (in_a_folder or layout.unit):
+                raise
+            present = f" among {listed(error.present)}" if isinstance(error, NoTextError) and error.present else ""
+            remarks.add(path, f"read as plain text, for want of a field of text{present}")
+    elif layout.fields or layout.group_by:
+        remarks.add(path, "read as plain text, which has no fields")
+    labels: Labels = (("file", name_of(path)), *([("field", NO_GROUP)] if layout.group_by else []))
+    return zip(_plain_texts(path, layout.unit), itertools.repeat(labels))
+
+
+def _unnamed_format(path: Path, layout: Layout, remarks: Remarks, in_a_folder: bool) -> str:
+    """JSON is taken for what it looks like where there is no extension. A line of prose can look like a header."""
+    if in_a_folder or layout.unit or not (apparent := sniff.apparent_format(path, layout)):
+        return "text"
+    if layout.fields or (apparent != "csv" and not sniff.suffix_of(path)):
+        remarks.add(path, f"read as {apparent}, which it looks like; --corpus-format text reads plain lines")
+        return apparent
+    remarks.add(path, f"read as plain lines, though it looks like {apparent}; --corpus-format {apparent} reads that")
+    return "text"
+
+
+def _records(path: Path, stored_as: str, layout: Layout, remarks: Remarks) -> Records:
+    if stored_as == "parquet":
+        return parquet_rows(path, [*(layout.fields or PLAIN_FIELDS), TOOLS, *filter(None, [layout.group_by])])
+    if stored_as in ("csv", "tsv"):
+        return table_rows(path, layout.fields, remarks, tabs=stored_as == "tsv")
+    return json_lines(path) if stored_as == "jsonl" else json_values(path)
+
+
+def _plain_texts(path: Path, unit: str | None) -> Iterator[str]:
     lines = read_lines(path, MAX_TEXT)
     if unit == "file":
-        return iter([_bounded(lines, path)])
+        return iter([bounded(lines, path)])
     bare = (line[:-2] if line.endswith("\r\n") else line.removesuffix("\n") for line in lines)
     if unit == "paragraph":
-        return (_bounded(group, path, "\n") for filled, group in itertools.groupby(bare, bool) if filled)
+        return (bounded(group, path, "\n") for filled, group in itertools.groupby(bare, bool) if filled)
     return filter(None, bare)
-
-
-def _json_blocks(path: Path) -> Iterator[Iterable[str]]:
-    first = 1
-    for lines in read_blocks(path, _MAX_JSON_LINE):
-        yield _plain_json_texts(lines) or (
-            _json_text(line, f"{path}, line {number}") for number, line in enumerate(lines, first) if line.strip()
-        )
-        first += len(lines)
-
-
-def _plain_json_texts(lines: list[str]) -> list[str] | None:
-    """The quick way. None if any line needs a closer look."""
-    try:
-        values = list(map(orjson.loads, itertools.filterfalse(str.isspace, lines)))
-    except ValueError:
-        return None
-    if (kinds := set(map(type, values))) == {dict}:
-        values = [value.get("text") for value in values]
-        kinds = set(map(type, values))
-    return values if kinds == {str} and max(map(len, values)) <= MAX_TEXT else None
-
-
-def _json_text(line: str, where: str) -> str:
-    """The slow way, which takes NaN in other fields and tells what is wrong."""
-    if plain := _plain_json_texts([line]):
-        return plain[0]
-    try:
-        value = json.loads(line)
-    except (ValueError, RecursionError) as error:
-        raise TokparityError(
-            f"{where} is not JSON ({getattr(error, 'msg', error)}). Put one whole value on each line."
-        ) from error
-    text = value.get("text") if isinstance(value, dict) else value
-    if not isinstance(text, str):
-        raise TokparityError(f'{where} has no text. Each line must be a string, or an object with a "text" string.')
-    return require_text(text, where)

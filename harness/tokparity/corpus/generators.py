@@ -51,8 +51,6 @@ class Source:
     texts: Callable[[], Iterable[str]]
     all_options: bool = False
     """Whether the texts run under all four flag settings."""
-    own: bool = False
-    """Whether they are the user's."""
     fixed: bool = True
     """Whether they are the same for every seed and every user."""
     since: int = 1

@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tokparity.checks.check import Batch, Stored
+from tokparity.checks.impact import Damage
 from tokparity.checks.registry import ASKING, visit
 from tokparity.observe.sides import Sides
 from tokparity.report.cases import Case, Seen, Shard, is_death
+from tokparity.report.results import Impact
 
 _SHORTEST, _SPREAD, _RIGHT = 8, 16, 6
 _SHORT = 2000
@@ -30,6 +32,7 @@ class Outcome(NamedTuple):
     checked: Counter[str]
     batches: list[Packed]
     stored: list[Stored]
+    impact: list[Impact]
     unsent: bool
     """Whether inputs were counted as crashes without being sent."""
 
@@ -59,7 +62,7 @@ def _packed(batch: Batch) -> Packed:
 def observe(sides: Sides, checks: Sequence[str], shard: Shard) -> Outcome:
     done = visit(shard, sides.reference, sides.client, sides.vocab, checks)
     kept = [_packed(batch) for batch in done.batches if batch.wrong or shard.kept]
-    return Outcome(done.checked, kept, done.stored, bool(sides.client.quarantine.unsent))
+    return Outcome(done.checked, kept, done.stored, done.impact, bool(sides.client.quarantine.unsent))
 
 
 def unpack(data: bytes) -> Batch:
@@ -85,6 +88,7 @@ class Record:
         self.wrong: list[Seen] = []
         """A sample, and so is `right`."""
         self.right: list[Seen] = []
+        self.damage = Damage()
         self.unsent = False
 
     def close(self) -> None:
@@ -94,6 +98,7 @@ class Record:
         self.checked += outcome.checked
         self.stored += outcome.stored
         self.differences.update(stored.difference.found_by for stored in outcome.stored)
+        self.damage.add(outcome.impact)
         self.unsent |= outcome.unsent
         for check, differences, data, wrong, right in outcome.batches:
             self.differences[check] += differences

@@ -7,13 +7,14 @@ from importlib import metadata
 from pathlib import Path
 
 from tokparity.checks.registry import CHECKS
-from tokparity.corpus.files import UNITS, corpus_files, require_text
+from tokparity.corpus.files import read_items
 from tokparity.corpus.generators import SUITES
+from tokparity.corpus.stored.records import FORMATS, UNITS, Layout, Remarks, require_text
 from tokparity.errors import TokparityError
 from tokparity.impls.spec import kind_of
 from tokparity.impls.workers import Limits
 from tokparity.reference import VIEWS
-from tokparity.report.results import BLAMES, Difference, Run
+from tokparity.report.results import BLAMES, SEVERITIES, Difference, Run
 
 
 def versions() -> dict[str, str]:
@@ -34,7 +35,7 @@ class Options:
     impls: Sequence[str] = ("builtin",)
     suite: str = "quick"
     corpora: Sequence[Path] = ()
-    corpus_unit: str = "line"
+    layout: Layout = Layout()
     texts: Sequence[str] = ()
     inputs: Sequence[Difference] = ()
     """Texts with their flags, and ids, to run as they are."""
@@ -50,6 +51,8 @@ class Options:
     fixed_fails: bool = True
     """Whether a known difference that no longer occurs fails the run."""
     fail_on: Sequence[str] = BLAMES
+    severity: str = "low"
+    """The least that fails the run."""
     max_errors: int = 10
     vocab_dir: Path | None = None
     jobs: int = field(default_factory=default_jobs)
@@ -65,7 +68,9 @@ class Options:
             ("--checks", self.checks or [""], CHECKS),
             ("--reference", [self.reference], VIEWS),
             ("--fail-on", self.fail_on or [""], BLAMES),
-            ("--corpus-unit", [self.corpus_unit], UNITS),
+            ("--corpus-unit", [self.layout.unit or UNITS[0]], UNITS),
+            ("--corpus-format", [self.layout.format or FORMATS[0]], FORMATS),
+            ("--severity", [self.severity], SEVERITIES),
         )
         for flag, given, allowed in choices:
             if wrong := [value for value in given if value not in allowed]:
@@ -80,8 +85,10 @@ class Options:
             kind_of(spec)
         for text in self.texts:
             require_text(text, "--text")
+        if not self.corpora and (self.layout.fields or self.layout.group_by or self.layout.format):
+            raise TokparityError("--field, --group-by and --corpus-format say how to read a --corpus. Pass one.")
         for corpus in self.corpora:
-            corpus_files(corpus)
+            read_items(corpus, self.layout, Remarks())
 
 
 class Observer:

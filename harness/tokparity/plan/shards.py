@@ -2,17 +2,20 @@
 
 import itertools
 import random
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from typing import Any, TypeVar
 
 from tokparity.builtin.added_tokens import any_of
 from tokparity.checks.registry import ASKING, given_shards
-from tokparity.corpus.files import read_corpus
+from tokparity.corpus.everyday import everyday_texts
 from tokparity.corpus.generators import Material, Source, suite_sources
+from tokparity.corpus.stored.records import Remarks, name_of
 from tokparity.plan.material import pieces_in_gaps
 from tokparity.plan.options import Options
+from tokparity.plan.own_texts import own_texts
 from tokparity.reference import Reference
-from tokparity.report.cases import SHARD_ITEMS, Origin, Shard
+from tokparity.report.cases import SHARD_ITEMS, Labels, Origin, Shard
 from tokparity.report.results import ALL_OPTIONS
 from tokparity.vocab import Vocab
 
@@ -20,13 +23,15 @@ _MAX_CHARACTERS = 150_000
 _SAMPLED_AT_FIRST, _SAMPLED_LATER = 200, 20
 _SHORT_TEXT = 400
 
+Item = TypeVar("Item")
 
-def batches(texts: Iterable[str]) -> Iterator[list[str]]:
-    batch: list[str] = []
+
+def batches(items: Iterable[Item], length: Callable[[Any], int] = len) -> Iterator[list[Item]]:
+    batch: list[Item] = []
     size = 0
-    for text in texts:
-        batch.append(text)
-        size += len(text)
+    for item in items:
+        batch.append(item)
+        size += length(item)
         if len(batch) == SHARD_ITEMS or size >= _MAX_CHARACTERS:
             yield batch
             batch, size = [], 0
@@ -35,52 +40,71 @@ def batches(texts: Iterable[str]) -> Iterator[list[str]]:
 
 
 def plan_shards(
-    reference: Reference, vocab: Vocab, material: Material, options: Options, checks: Sequence[str]
+    reference: Reference,
+    vocab: Vocab,
+    material: Material,
+    options: Options,
+    checks: Sequence[str],
+    remarks: Remarks | None = None,
 ) -> Iterator[Shard]:
-    """`checks` are those that ask the runtime."""
+    """`checks` are those that ask the runtime. `remarks` is told how the corpora were read."""
     on_texts = [ASKING[name] for name in checks if ASKING[name].takes_texts]
     for check in (ASKING[name] for name in checks if not ASKING[name].takes_texts):
         yield from check.shards(reference, options.suite, options.seed)
     yield from given_shards(options.inputs)
     if not on_texts:
         return
-    sources = [Source("--text", lambda: options.texts, own=True, fixed=False)] if options.texts else []
-    sources += [
-        Source(str(path), partial(read_corpus, path, options.corpus_unit), own=True, fixed=False)
-        for path in options.corpora
-    ]
-    sources += suite_sources(options.suite, options.seed, material)
+    holds_added, rng = any_of(material.added).search, random.Random(f"{options.seed} sample")
+    given = ((text, (("file", "--text"),)) for text in options.texts)
+    yield from _weighed_shards("--text", given, Origin(own=True), holds_added, None)
+    for path in options.corpora:
+        texts = own_texts(path, options.layout, reference, remarks or Remarks())
+        yield from _weighed_shards(name_of(path), texts, Origin(own=True), holds_added, rng)
     if options.suite != "none":
-        sources.append(Source("unused ids", partial(pieces_in_gaps, reference.facts, vocab), since=2))
-    yield from text_shards(sources, material.added, options.seed)
+        sample = everyday_texts(material.chats)
+        yield from _weighed_shards("everyday sample", sample, Origin(since=2, sample=True), holds_added, None)
+        gaps = Source("unused ids", partial(pieces_in_gaps, reference.facts, vocab), since=2)
+        yield from text_shards([*suite_sources(options.suite, options.seed, material), gaps], material.added)
     for check in on_texts:
         yield from check.shards(reference, options.suite, options.seed)
 
 
-def text_shards(sources: Sequence[Source], added: Sequence[str], seed: int) -> Iterator[Shard]:
-    holds_added, rng = any_of(added).search, random.Random(f"{seed} sample")
+def _weighed_shards(
+    name: str,
+    labelled: Iterable[tuple[str, Labels]],
+    origin: Origin,
+    holds_added: Callable[[str], object],
+    rng: random.Random | None,
+) -> Iterator[Shard]:
+    """With `rng`, only a sample of the texts without an added token runs under the other flags."""
+    for number, batch in enumerate(batches(labelled, lambda item: len(item[0]))):
+        texts, labels = [text for text, _ in batch], [its for _, its in batch]
+        # A corpus's length is not known in advance, so the bar only nears the end of its part.
+        shard = partial(Shard, name, 0.2 + 0.2 * number / (number + 10), kept=number == 0)
+        yield shard(texts=texts, labels=labels, options=ALL_OPTIONS[:1], origin=origin)
+        # The sample's chats are everyday text only with their special tokens parsed. The suite has them too.
+        if origin.own and (marked := list(filter(holds_added, texts))):
+            yield shard(texts=marked, options=ALL_OPTIONS[1:], origin=origin._replace(again=True))
+        if rest := list(itertools.filterfalse(holds_added, _sample(texts, number, rng) if rng else texts)):
+            again = origin._replace(again=True, since=2)
+            yield shard(texts=rest, options=ALL_OPTIONS[1:], origin=again, beyond_default=True)
+
+
+def text_shards(sources: Sequence[Source], added: Sequence[str]) -> Iterator[Shard]:
+    holds_added = any_of(added).search
     for place, source in enumerate(sources):
-        origin = Origin(source.own, source.fixed, since=source.since)
-        again = origin._replace(again=True)
+        origin = Origin(fixed=source.fixed, since=source.since)
+        again, shard = origin._replace(again=True), partial(Shard, source.name, 0.4 + 0.6 * place / len(sources))
         if source.in_a_row:
-            shard, texts = partial(Shard, source.name, 0.2 + 0.8 * place / len(sources)), list(source.texts())
+            texts = list(source.texts())
             yield shard(texts=texts, options=ALL_OPTIONS[:1], origin=origin, in_a_row=True)
             short = [text for text in texts if len(text) < _SHORT_TEXT]
             yield shard(texts=short, options=ALL_OPTIONS[::-1], origin=again, in_a_row=True)
             continue
-        for number, batch in enumerate(batches(source.texts())):
-            # A source's length is not known in advance, so the bar only nears its end.
-            progress = 0.2 + 0.8 * (place + number / (number + 10)) / len(sources)
-            shard = partial(Shard, source.name, progress, kept=not source.own or number == 0)
+        for batch in batches(source.texts()):
             yield shard(texts=batch, options=ALL_OPTIONS if source.all_options else ALL_OPTIONS[:1], origin=origin)
             if not source.all_options and (marked := list(filter(holds_added, batch))):
                 yield shard(texts=marked, options=ALL_OPTIONS[1:], origin=again)
-            if source.own:
-                chosen = batch if source.name == "--text" else _sample(batch, number, rng)
-                if rest := list(itertools.filterfalse(holds_added, chosen)):
-                    yield shard(
-                        texts=rest, options=ALL_OPTIONS[1:], origin=Origin(again=True, since=2), beyond_default=True
-                    )
 
 
 def _sample(batch: list[str], number: int, rng: random.Random) -> list[str]:

@@ -10,10 +10,13 @@ SETTINGS = {
     "checks": "any of metadata, ids, encode and decode (all)",
     "suite": "quick (the default), full or none",
     "corpus": "texts of your own",
+    "field": "the fields or columns of the corpus to read",
+    "corpus_format": "its format (by the file's name)",
     "seed": "for the random texts (0)",
     "reference": "Hugging Face's view (auto)",
     "known": "a file of known differences, which become strict xfails",
     "fail_on": "the blames that fail a test (all)",
+    "severity": "the least that fails a test: high, medium or low (the default)",
     "report": "reports to write: .json, .xml, .md or .html",
     "vocab_dir": "where conversions go (the cache)",
 }

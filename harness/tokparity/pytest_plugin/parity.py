@@ -12,6 +12,7 @@ import pytest
 from filelock import FileLock
 
 from tokparity.checks.registry import CHECKS
+from tokparity.corpus.stored.records import Layout
 from tokparity.errors import TokparityError
 from tokparity.plan.options import versions
 from tokparity.render import require_format, write_report
@@ -51,6 +52,8 @@ def _options(config: pytest.Config) -> Options:
         checks=words("checks") or CHECKS,
         suite=[*words("suite"), "quick"][0],
         corpora=list(map(Path, _setting(config, "corpus", path=True))),
+        layout=Layout(format=next(iter(words("corpus_format")), None), fields=tuple(_setting(config, "field"))),
+        severity=[*words("severity"), "low"][0],
         seed=int(seed),
         reference=[*words("reference"), "auto"][0],
         known=path("known"),

@@ -1,6 +1,7 @@
 """Warnings about where Hugging Face's views of a model part, each with the smallest text found."""
 
 from collections.abc import Sequence
+from importlib import metadata
 
 from tokparity.errors import UnsupportedError
 from tokparity.reference.reference import Reference
@@ -11,6 +12,7 @@ from tokparity.report.results import EncodeOptions
 from tokparity.shrink.passes import delete_stretches
 from tokparity.shrink.shrinker import shrink
 
+_LIBRARIES = {"tokenizers": "tokenizer.json alone", "auto": "AutoTokenizer with the stages of tokenizer.json"}
 _BARE = EncodeOptions(add_special=False)
 
 
@@ -26,7 +28,9 @@ def _view_warnings(reference: Reference, texts: Sequence[str]) -> list[str]:
         example = _example(reference, reference.under("transformers"), texts, _BARE)
         warnings.append(
             f"transformers replaces the {' and '.join(view.replaced).replace('_', '-')} of tokenizer.json; "
-            f"the file's is expected{': ' + example if example else ''}"
+            f"the file's is expected{': ' + example if example else ''}. A model that was trained or fine-tuned "
+            f"through transformers {metadata.version('transformers')} saw the replacement, which `save_pretrained` "
+            "also writes; --reference transformers checks against that"
         )
     if isinstance(view, TransformersView) and reference.name == "auto":
         warnings += _edited_decoding(reference, view)
@@ -39,7 +43,10 @@ def _view_warnings(reference: Reference, texts: Sequence[str]) -> list[str]:
             warnings.append(f"the view {other.name} was not compared: {error}")
             continue
         if example:
-            warnings.append(f"Hugging Face's views differ: {example}")
+            warnings.append(
+                f"Hugging Face's views differ: {example}. A model saw the ids of the one that it was trained through; "
+                f"if that was {_LIBRARIES.get(other.name, other.name)}, --reference {other.name} checks against those"
+            )
     return warnings
 
 

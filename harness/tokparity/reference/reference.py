@@ -106,6 +106,11 @@ class Reference:
 
         return Facts.from_plain(self.remembered(("facts",), compute))
 
+    @cached_property
+    def departs_from_transformers(self) -> bool:
+        """Whether it keeps a stage of `tokenizer.json` that transformers replaces."""
+        return bool(self.remembered(("replaced",), lambda: bool(getattr(self.view, "replaced", None))))
+
     def nearest(self, options: EncodeOptions) -> EncodeOptions:
         """Where the view never parses special tokens, neither may the other side."""
         return options if self.knows_added_tokens else options._replace(parse_special=False)

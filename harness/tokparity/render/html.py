@@ -4,10 +4,11 @@ from importlib import resources
 from pathlib import PurePath
 from typing import Any
 
-from tokparity.render import lines
+from tokparity.render import damage, lines
 from tokparity.render.chips import align, visible
-from tokparity.render.markdown import bug_report
-from tokparity.render.terminal import caveat, verdict
+from tokparity.render.terminal import caveat, totals, verdicts
+from tokparity.render.upstream import bug_report
+from tokparity.report.commands import reproduce_command
 from tokparity.report.notation import code_points, printable, show
 from tokparity.report.results import BLAMES, Report, Run
 
@@ -48,7 +49,10 @@ def to_html(report: Report) -> str:
         columns=columns,
         rows=rows,
         blames=[blame for blame in BLAMES if any(f.blame == blame for run in report.runs for f in run.findings)],
-        verdict=verdict(report),
+        verdicts=verdicts(report),
+        totals=totals(report),
+        damage=damage,
+        reproduce_command=reproduce_command,
         caveat=caveat(report),
         lines=lines,
         align=align,

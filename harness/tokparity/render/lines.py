@@ -1,10 +1,17 @@
 """The `INFO`, `WARN` and `ERROR` lines, and the words for a finding that every format shares."""
 
-from tokparity.report.notation import counted, printable, shell_command, show
+import difflib
+import re
+
+from tokparity.report.commands import REPAIR, fix_command
+from tokparity.report.notation import counted, printable, share, show, show_parted
 from tokparity.report.results import Difference, Finding, Run
+from tokparity.vocab import keys
 
 _KINDS = {"piece": "detokenize=False", "detokenize": "detokenize=True"}
-_MAX_ARGUMENT = 200
+_LONG_VALUE = 300
+_WHOLE_VALUE = 4000
+_TEMPLATE_PARTS = re.compile(r"(?<=%\})|(?<=\}\})|(?<=\n)")
 
 
 def kind_name(check: str) -> str:
@@ -16,14 +23,15 @@ def describe(difference: Difference) -> str:
     d = difference
     parts = [kind_name(d.check)]
     given = {"key": d.key if d.check == "metadata" else None, "id": d.token_id, "text": d.text, "ids": d.ids}
-    parts += [f"{name}={show(value)}" for name, value in given.items() if value is not None]
+    parts += [f"{name}={show(value, _LONG_VALUE)}" for name, value in given.items() if value is not None]
     parts += [f"{flag}=False" for flag, on in d.options._asdict().items() if not on]
     if d.check in ("crash", "timeout", "load"):
         parts += [f"signal={printable(d.signal)}"] if d.signal else []
         # With a signal, the line is complete; what the runtime printed as it died is an explanation.
         parts += [f"message={show(d.result)}"] if d.result and not d.signal else []
     else:
-        parts += [f"expected={show(d.expected)}", f"result={show(d.result)}"]
+        expected, result = show_parted(d.expected, d.result, _WHOLE_VALUE if d.check in _KINDS else _LONG_VALUE)
+        parts += [f"expected={expected}", f"result={result}"]
     return " ".join(parts)
 
 
@@ -43,12 +51,23 @@ def error_lines(run: Run, kinds: tuple[str, ...] | None = None) -> list[str]:
 
 def reach(finding: Finding, run: Run) -> str:
     """How much a finding matters."""
-    text = counted(finding.count, "difference")
+    parts = [counted(finding.count, "difference")]
+    if finding.sample_count:
+        parts.append(counted(finding.sample_count, "everyday text"))
     if total := run.checked.get("corpus"):
-        share = min(finding.corpus_count / total, 1)
-        part = "none" if not share else "under 0.1%" if share < 0.001 else f"{share:.1%}"
-        text += f", {part} of your {counted(total, 'text')}"
-    return text
+        parts.append(
+            f"{share(finding.corpus_count, total) if finding.corpus_count else 'none'} of your {counted(total, 'text')}"
+        )
+    return (f"{finding.severity}: " if finding.severity else "") + ", ".join(parts)
+
+
+def template_diff(finding: Difference) -> list[str]:
+    """For a chat template that differs. Many are one line, so each tag gets its own."""
+    sides = (finding.expected, finding.result)
+    if not str(finding.key).startswith(keys.CHAT_TEMPLATE) or not all(isinstance(side, str) for side in sides):
+        return []
+    model, file = ([printable(part) for part in _TEMPLATE_PARTS.split(side) if part] for side in sides)
+    return list(difflib.unified_diff(model, file, "the model's template", "the file's", n=2, lineterm=""))
 
 
 def effect_lines(finding: Finding) -> list[str]:
@@ -58,39 +77,10 @@ def effect_lines(finding: Finding) -> list[str]:
     ]
 
 
-def reproduce_command(finding: Difference, run: Run) -> str:
-    text = finding.text
-    if text is None:
-        check = {"metadata": "metadata", "load": "metadata", "decode": "decode"}.get(finding.check, "ids")
-        if finding.ids and run.gguf:
-            return shell_command(["tokparity", "detokenize", run.gguf, *map(str, finding.ids), "--impl", run.impl])
-        return shell_command(["tokparity", "check", *run.command, "--checks", check])
-    flags = [f"--no-{flag.replace('_', '-')}" for flag, on in finding.options._asdict().items() if not on]
-    if "\0" in text or len(text) > _MAX_ARGUMENT:
-        # An argument cannot hold NUL, or be very long.
-        source = shell_command(
-            ["python3", "-c", f"import sys; sys.stdout.buffer.write(({show(text, limit=None)}).encode())"]
-        )
-        return f"{source} | {shell_command(['tokparity', 'explain', *run.command, *flags, '--stdin'])}"
-    return shell_command(["tokparity", "explain", *run.command[1:], *flags, "--", *run.command[:1], text])
-
-
 def advice(finding: Finding, run: Run) -> str:
-    """What to do about it."""
-    if finding.repair is not None and run.gguf:
-        trust = [word for word in run.command if word == "--trust-remote-code"]
-        command = [
-            "tokparity",
-            "fix",
-            run.gguf,
-            "--model",
-            *run.command[:1],
-            "-o",
-            "fixed.gguf",
-            *finding.repair,
-            *trust,
-        ]
-        return f"{finding.advice} Repair a copy: {shell_command(command)}".strip()
+    """A report from before findings were weighed has the flags of a repair, and not its command."""
+    if finding.severity is None and finding.repair is not None and run.gguf:
+        return f"{finding.advice} {REPAIR}{fix_command(run, finding.repair)}".strip()
     return finding.advice
 
 

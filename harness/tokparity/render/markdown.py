@@ -1,57 +1,16 @@
 """Markdown for a pull request, a job summary or an upstream bug report. Users' text goes only into code."""
 
-import re
-from collections.abc import Iterable, Mapping
-
-from tokparity.render.lines import advice, describe, effect_lines, reach, reproduce_command, title
-from tokparity.render.terminal import caveat, summary_rows, verdict
-from tokparity.report.notation import code_points, printable, show
+from tokparity.render import damage
+from tokparity.render.lines import advice, describe, effect_lines, reach, template_diff, title
+from tokparity.render.markup import block, code, grid, prose
+from tokparity.render.model_card import model_card
+from tokparity.render.terminal import caveat, summary_rows, totals, verdicts
+from tokparity.render.upstream import bug_report
+from tokparity.report.notation import show
 from tokparity.report.results import Change, Difference, Finding, Report, Run
 
 _MAX_FINDINGS = 30
-
-
-def _ticks(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
-
-
-def code(text: str) -> str:
-    text = printable(text)
-    return f"{_ticks(text, 1)} {text} {_ticks(text, 1)}" if "`" in text else f"`{text or ' '}`"
-
-
-def block(lines: Iterable[str], language: str = "text") -> list[str]:
-    body = "\n".join(map(printable, lines))
-    return [_ticks(body, 3) + language, body, _ticks(body, 3), ""]
-
-
-def prose(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|&~$#@!])", r"\\\1", printable(text))
-
-
-def bug_report(finding: Finding, run: Run, versions: Mapping[str, str]) -> list[str]:
-    """What a runtime's maintainers need, ready to paste."""
-    given = {"text": finding.text, "ids": finding.ids, "id": finding.token_id}
-    facts = [f"{name}: {show(value)}" for name, value in given.items() if value is not None]
-    facts += [f"code points: {points}"] if (points := code_points(finding.text)) else []
-    if finding.text is not None:
-        facts.append(", ".join(f"{flag}: {on}" for flag, on in finding.options._asdict().items()))
-    if finding.check in ("crash", "timeout", "load"):
-        facts.append(f"{finding.check}: {' '.join(filter(None, (finding.signal, finding.result)))}")
-    else:
-        facts += [f"Hugging Face: {show(finding.expected)}", f"{run.impl}: {show(finding.result)}"]
-    model = "@".join(filter(None, (run.model, run.revision)))
-    return [
-        f"**Tokenizer differs from Hugging Face: {prose(finding.cause)}**",
-        "",
-        f"- Model: {code(model)}",
-        f"- Runtime: {code(run.impl)}, version {code(run.impl_version or 'unknown')}",
-        f"- Compared with: {code(', '.join(f'{name} {version}' for name, version in versions.items()))}",
-        "- The GGUF's standard keys are enough to get this right: tokparity's own tokenizer does.",
-        "",
-        *block(facts),
-        *block([reproduce_command(finding, run)], "sh"),
-    ]
+_GROUPS_SHOWN = 25
 
 
 def _result(difference: Difference) -> str:
@@ -105,37 +64,47 @@ def bisect_lines(report: Report) -> list[str]:
     return lines + block(dict.fromkeys(change.command for change in changes), "sh")
 
 
+def finding_lines(finding: Finding, run: Run, report: Report) -> list[str]:
+    lines = [f"**{prose(finding.blame)}**: {prose(finding.cause)} ({reach(finding, run)})", ""]
+    lines += block(filter(None, [f"ERROR  {describe(finding)}", *effect_lines(finding), advice(finding, run)]))
+    lines += block(diff, "diff") if (diff := template_diff(finding)) else []
+    if finding.blame == "implementation":
+        pasted = "\n".join(bug_report(finding, run, report.versions)).splitlines()
+        lines += ["<details><summary>To paste into a bug report</summary>", "", *block(pasted, "markdown")]
+        lines += ["</details>", ""]
+    return lines
+
+
 def _run_section(run: Run, report: Report) -> list[str]:
-    new = [finding for finding in run.findings if not finding.known]
+    new = [finding for finding in run.findings if not finding.known and not run.same_as]
     lines = [f"Could not be checked: {prose(run.error)}", ""] if run.error else []
-    lines += [f"- Warning: {prose(warning)}" for warning in run.warnings]
-    lines += [""] if run.warnings else []
+    lines += [f"It has the same tokenizer as {code(run.same_as)}, and so the same result.", ""] if run.same_as else []
+    if warnings := run.file_warnings if run.same_as else run.warnings:
+        lines += [*(f"- Warning: {prose(warning)}" for warning in warnings), ""]
+    for breakdown in () if run.same_as else damage.breakdowns(run):
+        lines += grid([breakdown.title, *damage.COLUMNS], map(damage.cells, breakdown.hit[:_GROUPS_SHOWN]))
+        lines += [f"And {rest}.", ""] if (rest := damage.rest(breakdown, _GROUPS_SHOWN)) else []
     for finding in new[:_MAX_FINDINGS]:
-        lines += [f"**{prose(finding.blame)}**: {prose(finding.cause)} ({reach(finding, run)})", ""]
-        lines += block(filter(None, [f"ERROR  {describe(finding)}", *effect_lines(finding), advice(finding, run)]))
-        if finding.blame == "implementation":
-            pasted = "\n".join(bug_report(finding, run, report.versions)).splitlines()
-            lines += [
-                "<details><summary>To paste into a bug report</summary>",
-                "",
-                *block(pasted, "markdown"),
-                "</details>",
-                "",
-            ]
+        lines += finding_lines(finding, run, report)
     if len(new) > _MAX_FINDINGS:
-        lines += [f"{len(new) - _MAX_FINDINGS} more causes are in the JSON and HTML reports.", ""]
+        lines += [f"The JSON and HTML reports have {len(new) - _MAX_FINDINGS} more.", ""]
     if run.fixed:
         lines += ["These known differences no longer occur:", "", *block(map(describe, run.fixed))]
-    if run.same_as:
-        lines = [line for warning in run.file_warnings for line in (f"- Warning: {prose(warning)}", "")]
-    return [f"### {code(title(run))}", "", *lines] if lines else []
+    file = f", {code(run.gguf)}" if run.gguf and run.model else ""
+    return [f"### {code(title(run))}{file}", "", *lines] if lines else []
+
+
+def _verdict_lines(name: str, verdict: str) -> list[str]:
+    """A command at its end is there to be copied."""
+    words, start, command = verdict.partition("tokparity fix ")
+    return [(f"{code(name)}: " if name else "") + prose(words) + (code(start + command) if start else ""), ""]
 
 
 def to_markdown(report: Report) -> str:
     head, *rows = summary_rows(report)
-    lines = ["## Tokenizer parity", "", f"{verdict(report)} {prose(caveat(report) or '')}".strip(), ""]
-    lines += ["| " + " | ".join(map(prose, row)) + " |" for row in (head, ["---"] * len(head), *rows)] + [""]
+    lines = ["## Tokenizer parity", "", *(line for said in verdicts(report) for line in _verdict_lines(*said))]
+    lines += [f"{totals(report)} {prose(caveat(report) or '')}".strip(), "", *grid(head, rows)]
     lines += bisect_lines(report) if report.changes else []
     for run in report.runs:
         lines += _run_section(run, report)
-    return "\n".join(lines)
+    return "\n".join(lines if report.changes else lines + model_card(report))

@@ -16,13 +16,13 @@ from tokparity.plan.subject import Subject
 from tokparity.repair.planner import Planner, Repair
 from tokparity.repair.trial import Trial
 from tokparity.report.cases import Shard
+from tokparity.report.commands import CONVERT_AGAIN
 from tokparity.report.results import Finding
 from tokparity.sources.ggufs import GgufFile
 from tokparity.vocab import keys
 from tokparity.vocab.graft import why_another_model
 
 _TRIED_SOURCES = ("edge cases", "added tokens", "chat templates", "derived texts", "random code points")
-_CONVERT_AGAIN = "Convert the model again."
 _NAMES_LISTED = 8
 _GOES_WITH = (keys.SPECIAL_IDS["eos"], keys.ADD_EOS)
 
@@ -60,7 +60,7 @@ def _advice(
     theirs, ours = gguf.vocab, subject.vocab_if_convertible()
     why = "Download it again: it is cut off, and cannot be repaired." if gguf.cut_off else None
     if ours is None:
-        why = _CONVERT_AGAIN
+        why = CONVERT_AGAIN
     elif why_another_model(ours, theirs):
         why = "It seems to be the file of another model. Name the one that it was converted from."
     if why:
@@ -70,7 +70,7 @@ def _advice(
     def shards() -> Iterator[Shard]:
         yield from given_shards(effect for fault in faults for effect in fault.effects)
         sources: list[Source] = [s for s in suite_sources("quick", 0, material) if s.name in _TRIED_SOURCES]
-        yield from text_shards(sources, material.added, 0)
+        yield from text_shards(sources, material.added)
 
     specs, named = trial_specs(runtimes.spec), [key for fault in faults for key in fault.keys]
     chosen = [key for key in named if keys.is_publishers_choice(key)]
@@ -88,7 +88,7 @@ def _advice(
             yield names, words + (["--impl", runtimes.spec] if len(specs) > 1 else [])
         else:
             reasons = [f"{key} cannot be repaired: {repair.left[key]}." for key in fault.keys if key in repair.left]
-            yield " ".join(reasons) or f"No change of keys repairs that. {_CONVERT_AGAIN}", None
+            yield " ".join(reasons) or f"No change of keys repairs that. {CONVERT_AGAIN}", None
 
 
 def _is_cured(fault: Finding, subject: Subject, gguf: GgufFile, repair: Repair, runtimes: Runtimes) -> bool:

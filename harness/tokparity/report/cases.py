@@ -51,6 +51,16 @@ class Origin(NamedTuple):
     """They have been run already, under other flags."""
     since: int = 1
     """The suite revision that brought them, or these flag settings, or this rule."""
+    sample: bool = False
+    """They are the everyday sample."""
+
+    @property
+    def is_weighed(self) -> bool:
+        return self.own or self.sample
+
+
+Labels = tuple[tuple[str, str], ...]
+"""The groups in which a text is counted, such as `("file", "a.txt")`."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +71,8 @@ class Shard:
     progress: float
     ids: Sequence[int] = ()
     texts: Sequence[str] = ()
+    labels: Sequence[Labels] = ()
+    """One for each text, where the damage to them is to be measured."""
     options: Sequence[EncodeOptions] = ()
     sequences: Sequence[Ids] = ()
     origin: Origin = Origin()

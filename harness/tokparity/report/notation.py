@@ -4,13 +4,16 @@ import itertools
 import re
 import shlex
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
+
+from tokparity.report.results import shared_start
 
 _LONG_RUN = 32
 _RUNS = re.compile(rf"(?s)(.)\1{{{_LONG_RUN},}}")
 _MAX_LENGTH = 4000
 _SHORT_TEXT = 8
+_WINDOW = 48
 
 
 def show(value: Any, limit: int | None = _MAX_LENGTH) -> str:
@@ -26,6 +29,24 @@ def show(value: Any, limit: int | None = _MAX_LENGTH) -> str:
     if limit and len(shown) > limit:
         return f"{shown[:limit]}... ({len(shown) - limit:,} more characters in the JSON report)"
     return shown
+
+
+def show_parted(one: Any, other: Any, limit: int) -> tuple[str, str]:
+    """Two values. If either is over `limit` characters long, both are shown from just before they part."""
+    whole = show(one, None), show(other, None)
+    if max(map(len, whole)) <= limit:
+        return whole
+    if type(one) is not type(other) or not isinstance(one, str | list):
+        return show(one, limit), show(other, limit)
+    width = _WINDOW if isinstance(one, str) else _WINDOW // 4
+    start = max(shared_start(one, other) - width // 4, 0)
+
+    def window(value: Any) -> str:
+        before = f"<{start:,} equal>+" if start else ""
+        rest = len(value) - start - width
+        return before + show(value[start : start + width], limit) + (f"+<{rest:,} more>" if rest > 0 else "")
+
+    return window(one), window(other)
 
 
 def _show_text(text: str) -> str:
@@ -87,3 +108,15 @@ def _ansi_quote(word: str) -> str:
 def counted(count: int, one: str, several: str | None = None) -> str:
     """`1 cause`, `1,200 causes`."""
     return f"{count:,} {one if count == 1 else several or one + 's'}"
+
+
+def listing(words: Sequence[str]) -> str:
+    """`a, b and c`."""
+    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+
+
+def share(part: int, whole: int) -> str:
+    """A percentage that is never rounded to none or to all."""
+    if part <= 0 or part >= whole:
+        return "100%" if part > 0 else "0%"
+    return "under 0.1%" if part < whole / 1000 else f"{min(part / whole, 0.999):.1%}"

@@ -14,6 +14,7 @@ SCHEMA = 1
 KINDS = ("load", "metadata", "piece", "detokenize", "encode", "decode", "crash", "timeout")
 """Of difference, in the order in which they are listed."""
 BLAMES = ("file", "implementation", "format", "reference", "unknown")
+SEVERITIES = ("high", "medium", "low")
 
 Ids = list[int]
 
@@ -135,11 +136,17 @@ class Finding(Difference):
     """The signatures of the known differences that it stands for, where they are not its own."""
     known: bool = False
     fails: bool = True
-    """False if it is known, or its blame is outside `--fail-on`."""
+    """False if it is known, or outside `--fail-on` or `--severity`."""
     newer: bool = False
     """Whether it comes of an upgrade of tokparity since the known differences were accepted, and so only warns."""
     checks: list[str] = field(default_factory=list)
     """The checks that met it."""
+    severity: str | None = None
+    """None in a report from before findings were weighed."""
+    sample_count: int = 0
+    """How many texts of the everyday sample it touches."""
+    expected_by: str | None = None
+    """Which of `transformers` and `tokenizers` gives the expected value as it is, if that was tried and one does."""
     advice: str = ""
     repair: list[str] | None = None
     """If a repair was tried and works: what `fix` needs beside the file and the model."""
@@ -151,6 +158,30 @@ class Finding(Difference):
     """Its count, by kind, over the suite's inputs that no seed changes."""
     pieces: dict[str, str] = field(default_factory=dict)
     """The spelling of each id in the example, so that a report can be drawn without the tokenizer."""
+
+
+@dataclass(kw_only=True)
+class Impact:
+    """What becomes of one group of texts under the default flags."""
+
+    of: str
+    """`sample` or `corpus`."""
+    by: str
+    """`language`, `script`, `file` or `field`."""
+    group: str
+    texts: int = 0
+    differing: int = 0
+    tokens: int = 0
+    tokens_changed: int = 0
+    unknown_gained: int = 0
+
+    @property
+    def text_share(self) -> float:
+        return self.differing / max(self.texts, 1)
+
+    @property
+    def token_share(self) -> float:
+        return self.tokens_changed / max(self.tokens, 1)
 
 
 @dataclass
@@ -173,6 +204,14 @@ class Run:
     impl_version: str | None = None
     status: str = "error"
     error: str | None = None
+    severity: str | None = None
+    """The highest of its findings'."""
+    verdict: str | None = None
+    action: str | None = None
+    """The verdict's last sentence, if that says what to do."""
+    impact: list[Impact] = field(default_factory=list)
+    adds_bos: bool | None = None
+    """Whether the file asks for a token before the text."""
     warnings: list[str] = field(default_factory=list)
     file_warnings: list[str] = field(default_factory=list)
     """Those of them that are about this very file, and not its tokenizer."""
@@ -183,7 +222,7 @@ class Run:
     checks: dict[str, CheckResult] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     differences: list[Difference] = field(default_factory=list)
-    """The first few of each kind that are not known: the `ERROR` lines."""
+    """A few of each kind that are not known: the `ERROR` lines."""
     omitted: dict[str, int] = field(default_factory=dict)
     """How many more of each kind there are."""
     fixed: list[Finding] = field(default_factory=list)
@@ -253,7 +292,7 @@ class Report:
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Report":
         runs = [
-            _build(Run, run, findings=Finding, fixed=Finding, differences=Difference, checks=CheckResult)
+            _build(Run, run, findings=Finding, fixed=Finding, differences=Difference, checks=CheckResult, impact=Impact)
             for run in data["runs"]
         ]
         changes = (

@@ -3,20 +3,22 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 import orjson
 
+from tokparity.blame.experiments import plain_view_of
 from tokparity.blame.suspects import Suspects
 from tokparity.causes.cause import signature
 from tokparity.causes.findings import findings_of
 from tokparity.causes.inquiry import Explanation, Inquiry, count_only
 from tokparity.causes.verdicts import Judge
 from tokparity.checks.check import Stored
+from tokparity.checks.encode import TRAINED_OTHERWISE
 from tokparity.checks.registry import ASKING, BY_NAME, ask, case_of, judge
 from tokparity.corpus.generators import SHORTENED_RUN, SUITE_REVISION, Material
+from tokparity.corpus.stored.records import Remarks
 from tokparity.errors import RefusedError, TokparityError, UnavailableError
 from tokparity.impls.spec import Runtime
 from tokparity.known import Known, Record, record_for
@@ -37,6 +39,7 @@ from tokparity.report.notation import show
 from tokparity.report.results import CheckResult, Difference, Run
 from tokparity.sources.ggufs import GgufFile
 from tokparity.vocab import keys
+from tokparity.weigh.severity import in_order, is_gated, weighed
 
 
 class Comparison:
@@ -66,6 +69,8 @@ class Comparison:
             except TokparityError as error:
                 self._fail(error)
             run.checked = {name: record.checked[name] for name in ("ids", "texts", "bytes", "sequences", "corpus")}
+            if otherwise := record.checked[TRAINED_OTHERWISE]:
+                run.checked[TRAINED_OTHERWISE] = otherwise
             stored += record.stored
             if refusal or stored or record.differences.total() or baseline.has_entries:
                 self._account_for(refusal, stored, baseline)
@@ -122,10 +127,10 @@ class Comparison:
         return stored
 
     def _observe(self, checks: list[str]) -> None:
-        run, record, corpus = self._run, self._record, hashlib.sha256()
+        run, record, corpus, remarks = self._run, self._record, hashlib.sha256(), Remarks()
 
         def shards() -> Iterator[Shard]:
-            for shard in plan_shards(self._reference, self._gguf.vocab, self._material, self._options, checks):
+            for shard in plan_shards(self._reference, self._gguf.vocab, self._material, self._options, checks, remarks):
                 self._progress(shard.source, shard.progress)
                 if shard.origin.own and not shard.origin.again:
                     corpus.update(orjson.dumps(shard.texts)[1:-1] + b",")  # The same however they are cut.
@@ -142,6 +147,8 @@ class Comparison:
             record.add(outcome)
             for check in checks:
                 run.checks[check].differences = record.differences[check]
+        run.impact = record.damage.rows()
+        run.warnings += remarks.lines()
         run.corpus_hash = corpus.hexdigest()[:12] if record.checked["corpus"] else None
         for check in checks:
             result = run.checks[check]
@@ -179,14 +186,15 @@ class Comparison:
         silent = {cause for finding, causes in excused.found if finding.known or finding.newer for cause in causes}
         lines, run.omitted = explanation.tally.lines(silent)
         run.differences = [difference for difference, _ in lines]
-        run.findings = [
-            replace(
-                finding,
-                fails=not (finding.known or finding.newer) and finding.blame in (*options.fail_on, "unknown"),
-                lines=[at for at, (_, its) in enumerate(lines) if not its.isdisjoint(causes)],
-            )
-            for finding, causes in excused.found
-        ]
+        findings = []
+        for found, causes in excused.found:
+            finding = weighed(found, causes, explanation.tally)
+            finding.fails = not (found.known or found.newer) and is_gated(finding, options.fail_on, options.severity)
+            finding.lines = [at for at, (_, its) in enumerate(lines) if not its.isdisjoint(causes)]
+            if finding.blame == "implementation" and not finding.known and options.diagnose:
+                finding.expected_by = plain_view_of(self._reference, finding)
+            findings.append(finding)
+        run.findings = in_order(findings)
         if options.advise and not run.error:
             run.findings = advised(
                 run.findings, subject, self._gguf, self._runtimes, lambda: self._material, self._observer
@@ -220,6 +228,8 @@ class Comparison:
 
     def _conclude(self) -> None:
         run, options = self._run, self._options
+        if options.severity != "low" and run.findings and not run.impact and not run.error:
+            run.warnings.append("no everyday text was encoded, so a finding may matter more than its severity says")
         cured = any(not finding.newer for finding in run.fixed)
         failing = [finding for finding in run.findings if finding.fails]
         unrun = [check for check in options.checks if run.checks[check].status == "not run"]

@@ -4,8 +4,10 @@ import copy
 import gc
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
+from tokparity.builtin.stages import adds_bos
 from tokparity.checks.registry import CHECKS
 from tokparity.corpus.generators import SUITE_REVISION
 from tokparity.errors import TokparityError, UnavailableError
@@ -17,6 +19,7 @@ from tokparity.report.results import CheckResult, Report, Run
 from tokparity.run.comparison import Comparison
 from tokparity.sources.ggufs import GgufFile, expand, is_accessory, open_gguf, wholeness_warnings
 from tokparity.sources.models import Model, select_models, short_name
+from tokparity.weigh.verdict import concluded
 
 
 def run(options: Options, observer: Observer | None = None, loaded: LastModel | None = None) -> Report:
@@ -57,7 +60,7 @@ class _Runner:
                 )
                 continue
             for name in names:
-                yield from self._pairing(next(iter(models), None), name, listed=names != [source])
+                yield from self._pairing(next(iter(models), None), name, folder=source if names != [source] else None)
             if self._accessories.issuperset(names):
                 none = TokparityError(f"{source} holds no GGUF with a tokenizer. Pass the language model's.")
                 yield from (self._failed(self._blank(None, source, spec), none) for spec in options.impls)
@@ -73,14 +76,15 @@ class _Runner:
     @staticmethod
     def _failed(run: Run, error: TokparityError) -> Run:
         run.status, run.error, run.unavailable = "error", str(error), isinstance(error, UnavailableError)
+        run.verdict = concluded(run).verdict
         return run
 
-    def _pairing(self, model: Model | None, source: str | None, listed: bool = False) -> Iterator[Run]:
+    def _pairing(self, model: Model | None, source: str | None, folder: str | None = None) -> Iterator[Run]:
         """One model and one file, in every implementation. Without `source` the file is our conversion."""
         warnings, own_warnings = [], []
         try:
             gguf = open_gguf(source) if source else None
-            if gguf and listed and is_accessory(gguf.header):
+            if gguf and folder and is_accessory(gguf.header):
                 self._observer.say(f"{source} is a projector, an adapter or the like, with no tokenizer to check")
                 self._accessories.add(gguf.label)
                 return
@@ -109,11 +113,9 @@ class _Runner:
                 gguf.vocab.extension_keys,
                 list(warnings),
             )
-            run.command = self._command(run, given=source is not None)
+            run.command, run.adds_bos = self._command(run, given=source is not None), adds_bos(gguf.vocab)
             run = self._compare(run, subject, gguf)
-            run.file_warnings = own_warnings
-            run.warnings += own_warnings
-            yield run
+            yield concluded(replace(run, file_warnings=own_warnings, warnings=run.warnings + own_warnings), folder)
 
     def _command(self, run: Run, given: bool) -> list[str]:
         flags = {
@@ -129,17 +131,10 @@ class _Runner:
         ]
 
     def _compare(self, run: Run, subject: Subject, gguf: GgufFile) -> Run:
-        # llama.cpp changes how it treats some tokens by a model's name and architecture.
-        named = (
-            [ascii(gguf.header.get(key)) for key in ("general.name", "general.architecture")]
-            if is_real(run.impl)
-            else []
-        )
-        identity = (subject.model, run.impl, run.vocab_hash, bool(gguf.cut_off), *named)
+        identity = (subject.model, run.impl, bool(gguf.cut_off), *gguf.identity(is_real(run.impl)))
         if identity in self._done:
             twin = copy.deepcopy(self._done[identity])
             twin.same_as, twin.gguf, twin.command = twin.gguf, run.gguf, run.command
-            twin.warnings = [warning for warning in twin.warnings if warning not in twin.file_warnings]
             return twin
         self._done[identity] = run
         try:

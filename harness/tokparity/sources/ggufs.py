@@ -53,6 +53,11 @@ class GgufFile:
                     return (page[1] if page else value), key
         return None
 
+    def identity(self, in_a_runtime: bool) -> tuple[str, ...]:
+        """Equal for files that tokenize alike. llama.cpp treats some tokens by a model's name and architecture."""
+        names = ("general.name", "general.architecture") if in_a_runtime else ()
+        return (self.vocab.hash, *(ascii(self.header.get(key)) for key in names))
+
     def loadable(self, scratch: Path, vocab: Vocab | None = None) -> Path:
         """A file that any runtime can load: this one if it is a plain vocabulary, else its metadata alone.
 
@@ -100,6 +105,12 @@ def _is_gguf(path: Path) -> bool:
 
 def _first_shard(name: str) -> str:
     return _SHARD.sub(r"-00001\2", name)
+
+
+def later_shards(first: Path) -> list[Path]:
+    """Those that lie beside the first shard of a split model."""
+    beside = sorted(first.parent.iterdir()) if _SHARD.search(first.name) else []
+    return [path for path in beside if path != first and _first_shard(path.name) == first.name]
 
 
 def is_accessory(header: Header) -> bool:

@@ -34,6 +34,8 @@ def explain(text: str, flags: EncodeOptions, options: Options, observer: Observe
             f"{checked.impl} cannot encode with {stuck}, so it has no answer to show. "
             "Change --no-add-special or --no-parse-special, or choose another --impl."
         )
+    # One text alone does not tell how much a cause matters.
+    checked.findings = [replace(finding, severity=None, repair=None) for finding in checked.findings]
     subject = loaded.only(options)
     reference = (subject.read_as(open_gguf(options.ggufs[0]).vocab) if options.ggufs else subject).reference
     flags = reference.nearest(flags)

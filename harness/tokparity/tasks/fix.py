@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from tokparity.causes.sentences import wrong_key
 from tokparity.checks.decode import used_ids
@@ -12,7 +13,7 @@ from tokparity.checks.ids import piece_differences
 from tokparity.checks.metadata import Metadata
 from tokparity.checks.registry import ASKING
 from tokparity.errors import TokparityError
-from tokparity.impls.spec import resolve, takes_files
+from tokparity.impls.spec import is_real, resolve, takes_files
 from tokparity.observe.runtimes import STANDARD, Runtimes
 from tokparity.plan.material import material_of
 from tokparity.plan.shards import plan_shards
@@ -20,7 +21,7 @@ from tokparity.reference import Facts
 from tokparity.repair.advice import trial_specs
 from tokparity.repair.planner import Planner, Repair, our_keys
 from tokparity.repair.trial import Trial
-from tokparity.report.results import Report
+from tokparity.report.results import Report, Run
 from tokparity.run import InnerObserver, LastModel, Observer, Options, run
 from tokparity.sources.ggufs import GgufFile, open_gguf, wholeness_warnings
 from tokparity.vocab import Vocab, keys
@@ -42,15 +43,61 @@ class Fixed:
     """Of the copy. It fails only on what is still the file's fault."""
 
 
-def fix(
-    source: str, output: Path, asked: Sequence[str], spec: str | None, options: Options, observer: Observer
-) -> Fixed:
-    """`options` names the model. `asked` are keys to change whether or not a finding names them."""
-    gguf, path = _open(source, output)
-    if spec and not takes_files(spec):
-        raise TokparityError("a server cannot be given the copy to try. Pass another --impl, such as llama.cpp@latest.")
-    theirs, loaded = gguf.vocab, LastModel()
-    plain = loaded.only(options)
+class _Plan(NamedTuple):
+    repair: Repair
+    check: Report
+    caveats: list[str]
+
+
+class Fixer:
+    """For files of one model. Each distinct tokenizer is diagnosed once."""
+
+    def __init__(self, asked: Sequence[str], spec: str | None, options: Options, observer: Observer) -> None:
+        """`options` names the model. `asked` are keys to change whether or not a finding names them."""
+        if spec and not takes_files(spec):
+            raise TokparityError(
+                "a server cannot be given the copy to try. Pass another --impl, such as llama.cpp@latest."
+            )
+        self._asked, self._spec, self._options, self._observer = asked, spec, options, observer
+        self._loaded = LastModel()
+        self._plans: dict[tuple[str, ...], tuple[str, _Plan | TokparityError]] = {}
+
+    def fix(self, source: str, output: Path) -> Fixed:
+        gguf, path = _open(source, output)
+        key = gguf.identity(in_a_runtime=bool(self._spec and is_real(self._spec)))
+        if key not in self._plans:
+            try:
+                self._plans[key] = (
+                    str(output),
+                    _plan(gguf, self._asked, self._spec, self._options, self._observer, self._loaded),
+                )
+            except TokparityError as error:
+                self._plans[key] = source, error
+        first, plan = self._plans[key]
+        if isinstance(plan, TokparityError):
+            raise plan if first == source else TokparityError(f"{source} has the same tokenizer as {first}: {plan}")
+        repaired = plan.repair.vocab
+        rewrite(path, gguf.header, repaired, output, partial(self._observer.progress, f"writing {output}"))
+        if Vocab.read(output).hash != plan.check.runs[0].vocab_hash:
+            raise TokparityError(f"{output} does not read back as it was written. Delete it, and check the disk.")
+        return Fixed(
+            [wrong_key(key, gguf.vocab, repaired, repaired=True) for key in differing_keys(repaired, gguf.vocab)],
+            [f"{key}: {reason}" for key, reason in plan.repair.left.items()],
+            [*wholeness_warnings(gguf), *(f"with the repaired keys, {harm}" for harm in plan.caveats)],
+            gguf.header.get("split.count") not in (None, 0, 1),
+            replace(plan.check, runs=[_renamed(one, str(output), first) for one in plan.check.runs]),
+        )
+
+
+def _renamed(checked: Run, output: str, first: str) -> Run:
+    command = [output if word == checked.gguf else word for word in checked.command]
+    return replace(checked, gguf=output, command=command, same_as=None if output == first else first)
+
+
+def _plan(
+    gguf: GgufFile, asked: Sequence[str], spec: str | None, options: Options, observer: Observer, loaded: LastModel
+) -> _Plan:
+    source, theirs, plain = gguf.label, gguf.vocab, loaded.only(options)
     if why := why_another_model(plain.conversion().vocab, theirs):
         raise TokparityError(
             f"{source} is plainly not {options.models[0]}: {why}. Pass --model the model that it was converted from."
@@ -88,23 +135,7 @@ def fix(
             if not (new := [key for finding in faults for key in finding.keys if key not in named]):
                 break
             named = list(dict.fromkeys(named + new))
-    rewrite(path, gguf.header, repair.vocab, output, lambda fraction: observer.progress(f"writing {output}", fraction))
-    if Vocab.read(output).hash != report.runs[0].vocab_hash:
-        raise TokparityError(f"{output} does not read back as it was written. Delete it, and check the disk.")
-    for one in report.runs:
-        one.gguf = str(output)
-        one.command = [
-            word if before != "--gguf" else str(output)
-            for before, word in zip(["", *one.command], one.command, strict=False)
-        ]
-    caveats = trial.caveats.get(repair.vocab.hash, {}).values()
-    return Fixed(
-        [wrong_key(key, theirs, repair.vocab, repaired=True) for key in differing_keys(repair.vocab, theirs)],
-        [f"{key}: {reason}" for key, reason in repair.left.items()],
-        [*wholeness_warnings(gguf), *(f"with the repaired keys, {harm}" for harm in caveats)],
-        gguf.header.get("split.count") not in (None, 0, 1),
-        report,
-    )
+    return _Plan(repair, report, list(map(str, trial.caveats.get(repair.vocab.hash, {}).values())))
 
 
 def _open(source: str, output: Path) -> tuple[GgufFile, Path]:

@@ -1,12 +1,11 @@
 """Sets of characters that have a name: by category, script, block, plane and Unicode age, or one by one."""
 
-import json
 from dataclasses import dataclass
 from functools import cache, reduce
-from importlib import resources
 
 from tokparity.builtin import charclass
 from tokparity.builtin.charclass import Ranges
+from tokparity.builtin.properties import properties
 from tokparity.errors import UnsupportedError
 from tokparity.report.notation import show
 
@@ -39,13 +38,6 @@ _CATEGORIES = {
     "Cn": "unassigned code points",
 }
 _LISTED = 6
-
-
-@cache
-def properties() -> dict[str, dict[str, Ranges]]:
-    """For `script`, `block` and `age`, the characters of each value. Ages are in order."""
-    data = json.loads(resources.files(__package__).joinpath("unicode_properties.json").read_bytes())
-    return {name: {value: charclass.parse_spans(spans) for value, spans in data[name].items()} for name in data}
 
 
 @cache

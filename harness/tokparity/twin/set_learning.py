@@ -6,8 +6,9 @@ from functools import cache, cached_property
 from typing import TypeVar
 
 from tokparity.builtin import charclass
+from tokparity.builtin.properties import properties
 from tokparity.corpus.code_points import in_context, landmarks
-from tokparity.twin.character_sets import CharacterSet, properties
+from tokparity.twin.character_sets import CharacterSet
 from tokparity.twin.clue import Clue
 from tokparity.twin.deviation import Deviation
 from tokparity.twin.set_naming import listing, name_set, spans_term

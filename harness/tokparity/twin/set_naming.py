@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable, Iterator
 
 from tokparity.builtin import charclass
 from tokparity.builtin.charclass import Ranges
-from tokparity.twin.character_sets import PLANES, CharacterSet, properties
+from tokparity.builtin.properties import properties
+from tokparity.twin.character_sets import PLANES, CharacterSet
 
 _MAX_TERMS = 3
 _MAX_VALUES = 2

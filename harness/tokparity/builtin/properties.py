@@ -1,0 +1,47 @@
+"""Each character's script, block and Unicode age. They name things in reports, and change no ids."""
+
+import bisect
+import json
+from functools import cache
+from importlib import resources
+
+from tokparity.builtin import charclass
+from tokparity.builtin.charclass import Ranges
+
+NO_SCRIPT = "Common"
+_SAMPLED = 2000
+
+
+@cache
+def properties() -> dict[str, dict[str, Ranges]]:
+    """For `script`, `block` and `age`, the characters of each value. Ages are in order."""
+    data = json.loads(resources.files(__package__).joinpath("unicode_properties.json").read_bytes())
+    return {name: {value: charclass.parse_spans(spans) for value, spans in data[name].items()} for name in data}
+
+
+class _Marks(dict[int, str | None]):
+    """For `str.translate`: one character for each script, and none for digits, punctuation and the like."""
+
+    def __init__(self) -> None:
+        self.names = [name for name in properties()["script"] if name not in (NO_SCRIPT, "Inherited")]
+        scripts = properties()["script"]
+        self._spans = sorted((*span, chr(at)) for at, name in enumerate(self.names) for span in scripts[name])
+
+    def __missing__(self, point: int) -> str | None:
+        low, high, mark = self._spans[bisect.bisect(self._spans, (point + 1,)) - 1]
+        self[point] = mark if low <= point <= high else None
+        return self[point]
+
+
+@cache
+def _marks() -> _Marks:
+    return _Marks()
+
+
+def script_of(text: str) -> str:
+    """The one that has the most of its characters."""
+    if text.isascii():
+        return "Latin" if text.lower() != text.upper() else NO_SCRIPT
+    marked = text.translate(_marks())
+    marked = marked[:: len(marked) // _SAMPLED + 1]
+    return _marks().names[ord(max(sorted(set(marked)), key=marked.count))] if marked else NO_SCRIPT

@@ -1,0 +1,1 @@
+"""The formats in which users store texts. Each reader streams the records of one."""

@@ -1,0 +1,52 @@
+"""What changed between two sides, as Markdown for a pull request."""
+
+from collections.abc import Sequence
+
+from tokparity.render.lines import describe, reach
+from tokparity.render.markdown import finding_lines
+from tokparity.render.markup import code, prose
+from tokparity.report.contrast import Contrast
+from tokparity.report.results import Finding, Report, Run
+
+
+def _side(run: Run | None, with_file: bool) -> str:
+    if run is None:
+        return "nothing"
+    version = f" ({run.impl_version})" if run.impl_version and run.impl_version not in run.impl else ""
+    return code(run.impl + version) + (f" on {code(run.gguf or '')}" if with_file else "")
+
+
+def _listed(heading: str, findings: Sequence[Finding], run: Run | None) -> list[str]:
+    if not findings or run is None:
+        return []
+    items = (f"- {prose(f.cause)} ({f.blame}; {reach(f, run)}): {code(describe(f))}" for f in findings)
+    return [f"#### {heading}", "", *items, ""]
+
+
+def _section(contrast: Contrast, report: Report) -> list[str]:
+    old, new = contrast.old, contrast.new
+    either = new or old
+    assert either is not None
+    with_file = any("--gguf" in run.command for run in (old, new) if run)
+    lines = [f"### {code(either.model)}: from {_side(old, with_file)} to {_side(new, with_file)}", ""]
+    lines += [f"Not compared in full: {prose(contrast.error.rstrip('.'))}.", ""] if contrast.error else []
+    lines += [line for note in contrast.notes for line in (prose(note), "")]
+    if contrast.added and new:
+        lines += ["#### New", "", *(line for f in contrast.added for line in finding_lines(f, new, report))]
+    lines += _listed("Fixed", contrast.fixed, old) + _listed("Unchanged", contrast.unchanged, new)
+    lines += _listed("Not tried again", contrast.untried, old)
+    clean = not (contrast.added or contrast.fixed or contrast.unchanged or contrast.untried or contrast.error)
+    return [*lines, "Neither side has a difference.", ""] if clean else lines
+
+
+def contrast_lines(contrasts: Sequence[Contrast], report: Report) -> list[str]:
+    """`report` is the new side's."""
+    counts = {
+        "fixed": sum(len(contrast.fixed) for contrast in contrasts),
+        "new": sum(len(contrast.added) for contrast in contrasts),
+        "unchanged": sum(len(contrast.unchanged) for contrast in contrasts),
+    }
+    told = ", ".join(f"{count:,} {what}" for what, count in counts.items())
+    partly = " Not all could be compared." if any(contrast.error for contrast in contrasts) else ""
+    lines = ["## Tokenizer changes", "", f"Causes of difference from Hugging Face: {told}.{partly}", ""]
+    return lines + [line for contrast in contrasts for line in _section(contrast, report)]

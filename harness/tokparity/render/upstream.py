@@ -1,0 +1,85 @@
+"""What a runtime's maintainers need, ready to paste. It repeats the fault without tokparity."""
+
+from collections.abc import Mapping
+from pathlib import PurePosixPath
+
+from tokparity.render.markup import block, code, prose
+from tokparity.report.commands import is_argument, printing, reproduce_command
+from tokparity.report.notation import code_points, shell_command, show
+from tokparity.report.results import Finding, Run
+
+
+def bug_report(finding: Finding, run: Run, versions: Mapping[str, str]) -> list[str]:
+    given = {"text": finding.text, "ids": finding.ids, "id": finding.token_id}
+    facts = [f"{name}: {show(value)}" for name, value in given.items() if value is not None]
+    facts += [f"code points: {points}"] if (points := code_points(finding.text)) else []
+    if finding.text is not None:
+        facts.append(", ".join(f"{flag}: {on}" for flag, on in finding.options._asdict().items()))
+    if finding.check in ("crash", "timeout", "load"):
+        facts.append(f"{finding.check}: {' '.join(filter(None, (finding.signal, finding.result)))}")
+    else:
+        facts += [f"Hugging Face: {show(finding.expected)}", f"{run.impl}: {show(finding.result)}"]
+    model = "@".join(filter(None, (run.model, run.revision)))
+    return [
+        f"**Tokenizer differs from Hugging Face: {prose(finding.cause)}**",
+        "",
+        f"- Model: {code(model)}",
+        f"- Runtime: {code(run.impl)}, version {code(run.impl_version or 'unknown')}",
+        f"- Compared with: {code(', '.join(f'{name} {version}' for name, version in versions.items()))}",
+        "- The GGUF's standard keys are enough to get this right: tokparity's own tokenizer does.",
+        "",
+        *block(facts),
+        *_without_tokparity(finding, run),
+        "With tokparity:",
+        "",
+        *block([reproduce_command(finding, run)], "sh"),
+    ]
+
+
+def _without_tokparity(finding: Finding, run: Run) -> list[str]:
+    llama = run.impl.startswith(("llama.cpp", "server:"))
+    # `llama-tokenize` adds special tokens only where the file asks for BOS.
+    special = finding.add_special and not (llama and run.adds_bos is False)
+    lines = []
+    if finding.expected_by:
+        lines += ["Hugging Face's side:", "", *block(_python(finding, run, special), "python")]
+    if llama and finding.text is not None:
+        lines += ["llama.cpp's side:", "", *block([_llama_tokenize(finding, run, special)], "sh")]
+    elif llama and finding.check in ("decode", "detokenize"):
+        lines += ["llama.cpp's side is `llama_detokenize`, with `remove_special` off and `unparse_special` on.", ""]
+    return lines
+
+
+def _python(finding: Finding, run: Run, special: bool) -> list[str]:
+    source = ascii(run.model) + (f", revision={run.revision!a}" if run.revision else "")
+    ids = [finding.token_id] if finding.ids is None else finding.ids
+    text = show(finding.text, limit=None).encode("ascii", "backslashreplace").decode()
+    if finding.expected_by == "transformers":
+        source += ", trust_remote_code=True" if "--trust-remote-code" in run.command else ""
+        lines = ["from transformers import AutoTokenizer", f"tokenizer = AutoTokenizer.from_pretrained({source})"]
+        if run.model.endswith(".json") and not run.revision:
+            lines = [
+                "from transformers import PreTrainedTokenizerFast",
+                f"tokenizer = PreTrainedTokenizerFast(tokenizer_file={run.model!a})",
+            ]
+        call = f"encode({text}, add_special_tokens={special}, split_special_tokens={not finding.parse_special})"
+    else:
+        file = run.model if run.model.endswith(".json") else f"{run.model}/tokenizer.json"
+        loaded = f"from_pretrained({source})" if run.revision else f"from_file({file!a})"
+        lines = ["from tokenizers import Tokenizer", f"tokenizer = Tokenizer.{loaded}"]
+        lines += ["tokenizer.no_padding()", "tokenizer.no_truncation()"]
+        lines += [] if finding.parse_special else ["tokenizer.encode_special_tokens = True"]
+        call = f"encode({text}, add_special_tokens={special}).ids"
+    if finding.text is None:
+        return [*lines, f"print(repr(tokenizer.decode({show(ids, limit=None)}, skip_special_tokens=False)))"]
+    return [*lines, f"print(tokenizer.{call})"]
+
+
+def _llama_tokenize(finding: Finding, run: Run, special: bool) -> str:
+    text, gguf = finding.text or "", run.gguf or "model.gguf"
+    words = ["llama-tokenize", "-m", PurePosixPath(gguf).name if "://" in gguf else gguf]
+    words += ["--ids", "--log-disable", "--no-escape"]
+    words += ([] if special else ["--no-bos"]) + ([] if finding.parse_special else ["--no-parse-special"])
+    if is_argument(text):
+        return shell_command([*words, "-p", text])
+    return f"{printing(text)} | {shell_command([*words, '--stdin'])}"

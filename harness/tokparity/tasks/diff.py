@@ -1,0 +1,21 @@
+"""Run one model in two runtimes, for `diff`."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from tokparity.known import accepted, write_known
+from tokparity.report.results import Report
+from tokparity.run import InnerObserver, LastModel, Observer, Options, run
+
+
+def run_both(old: str, new: str, options: Options, observer: Observer) -> tuple[Report, Report]:
+    """The old side's findings are the new side's known differences, so that a cause keeps its name."""
+    replace(options, impls=[old, new]).validate()
+    loaded, inner = LastModel(), InnerObserver(observer)
+    before = run(replace(options, impls=[old], advise=False), inner, loaded)
+    lent = replace(before, runs=[replace(one, impl=new) for one in before.runs if not one.error])
+    with tempfile.TemporaryDirectory(prefix="tokparity-") as scratch:
+        known = Path(scratch, "known.toml")
+        write_known(known, accepted({}, lent))
+        return before, run(replace(options, impls=[new], known=known, fixed_fails=False), inner, loaded)

@@ -1,0 +1,38 @@
+"""Repair every GGUF of a folder into another, under the same names."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from tokparity.errors import TokparityError
+from tokparity.files.cache import atomic_path
+from tokparity.run import Observer
+from tokparity.sources.ggufs import expand, is_accessory, later_shards, open_gguf
+from tokparity.tasks.fix import Fixed, Fixer
+
+
+def fix_folder(
+    folder: Path, output: Path, fixer: Fixer, observer: Observer
+) -> Iterator[tuple[str, Fixed | TokparityError]]:
+    """One file that cannot be repaired does not stop the others."""
+    if output.exists() and not output.is_dir():
+        raise TokparityError(f"{folder} is a folder, and {output} is a file. Give -o a folder.")
+    if folder.resolve().is_relative_to(output.resolve()):
+        raise TokparityError(f"{output} holds the input, which is never changed. Give -o another folder.")
+    # The copies of an earlier repair may lie inside the folder.
+    inside = output.resolve()
+    sources = [path for path in map(Path, expand(str(folder))) if not path.parent.resolve().is_relative_to(inside)]
+    for source in sources:
+        target = output / source.relative_to(folder)
+        try:
+            if is_accessory(open_gguf(str(source)).header):
+                observer.say(f"{source} is a projector, an adapter or the like, with no tokenizer to repair")
+                continue
+            fixed = fixer.fix(str(source), target)
+            for shard in later_shards(source):
+                with atomic_path(target.with_name(shard.name)) as temporary:
+                    shutil.copyfile(shard, temporary)
+        except TokparityError as error:
+            yield str(source), error
+        else:
+            yield str(source), fixed
