@@ -182,3 +182,8 @@ class StripsAsciiOnly(Right):
 
     def encode(self, texts, options):
         return [self.tokenizer.encode(text, options) for text in texts]
+
+
+DropsBells = spoiling(lambda text: text.replace("\a", ""))
+DropsBellsAndThai = spoiling(lambda text: DropsThai.spoil(None, text).replace("\a", ""))
+EAsSnowman = spoiling(lambda text: text.replace("é", "☃"))

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import lzma
 import subprocess
 import sys
 
@@ -14,6 +15,7 @@ from tokparity import Report, TokparityError
 from tokparity.corpus import code_points
 from tokparity.corpus.files import read_corpus
 from tokparity.corpus.generators import Material, suite_sources
+from tokparity.corpus.stored.records import Layout
 from tokparity.known import read_known
 from tokparity.sources.models import select_models
 from tokparity.tasks.golden import read_golden
@@ -30,6 +32,11 @@ CLEAN = "".join(text + "\n" for text in TEXTS)
         "bom.txt": CLEAN.encode("utf-8-sig"),
         "utf16.txt": CLEAN.encode("utf-16"),
         "utf16be.txt": ("\ufeff" + CLEAN).encode("utf-16-be"),
+        "utf32.txt": CLEAN.encode("utf-32"),
+        "utf32be.txt": ("\ufeff" + CLEAN).encode("utf-32-be"),
+        "packed under another name.txt": gzip.compress(CLEAN.encode("utf-16")),
+        "unpacked.gz": CLEAN.encode(),
+        "packed.txt.xz": lzma.compress(CLEAN.encode()),
         "no last newline": CLEAN[:-1].encode(),
         "blank lines.TXT": CLEAN.replace("\n", "\n\n").encode(),
         "packed.txt.gz": gzip.compress(CLEAN.encode()),
@@ -47,8 +54,8 @@ def test_a_corpus_gives_the_clean_files_texts(tmp_path, name, data):
 
 def test_paragraphs_and_whole_files(tmp_path):
     (tmp_path / "a.py").write_bytes(b"a\r\n b\r\n\r\nc\r\n")
-    assert list(read_corpus(tmp_path, "paragraph")) == ["a\n b", "c"]
-    assert list(read_corpus(tmp_path, "file")) == ["a\r\n b\r\n\r\nc\r\n"]
+    assert list(read_corpus(tmp_path, Layout("paragraph"))) == ["a\n b", "c"]
+    assert list(read_corpus(tmp_path, Layout("file"))) == ["a\r\n b\r\n\r\nc\r\n"]
 
 
 @pytest.mark.parametrize(
@@ -112,7 +119,7 @@ PARTS = [
     ("name", "read"),
     {
         "a.txt": lambda path: list(read_corpus(path)),
-        "a.jsonl": lambda path: list(read_corpus(path)),
+        **{f"a.{suffix}": lambda path: list(read_corpus(path)) for suffix in ("jsonl", "json", "csv", "parquet")},
         "golden.txt": read_golden,
         "models.toml": lambda path: select_models([], path),
         "known.toml": read_known,

@@ -9,48 +9,57 @@ from pathlib import Path
 
 import pytest
 
-from hubs import hub_with, with_hub
 from support import ROOT, copy_of_checkout, edited, only_run
 from tokparity.vocab import keys
 
 README = (ROOT / "README.md").read_text("utf-8")
 TABLE = dict(re.findall(r"(?m)^\| ([^|]+) \| `tokparity ([^`]+)` \|$", README))
 ENDINGS = {
-    "check a GGUF that you have, reading only its header": (1, "Repair a copy: tokparity fix model.gguf"),
-    "check every quantisation in a repository": (1, "1 of 2 at zero differences, 1 failed."),
+    "check a folder, or `hf://org/repo`, of quantisations": (1, "Repair a copy: tokparity fix quants --model"),
+    "learn if training and serving agree on your data": (1, "your text gets wrong ids"),
+    "see what a change to a runtime fixed and broke": (0, "0 fixed, 0 new, "),
     "see one text, stage by stage": (0, "Both sides give the same ids."),
-    "repair a file without quantising again": (0, "CHANGED tokenizer.ggml.add_bos_token was False and is now True"),
+    "repair a file, or a folder, without quantising again": (
+        0,
+        "CHANGED tokenizer.ggml.add_bos_token was False and is now True",
+    ),
     "test your own tokenizer, in any language": (0, "1 of 1 at zero differences."),
     "fail CI only on what is new": (0, "1 with only excused differences."),
     "find the build that changed": (0, " between "),
 }
 
 
-def test_the_readmes_sessions_print_what_it_shows(cli, tmp_path, monkeypatch):
+def test_the_readmes_sessions_print_what_it_shows(cli, data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    Path("model.gguf").symlink_to(data / "upstream-conversions/ggml-vocab-smollm2.gguf")
     sessions = re.findall(r"(?ms)^\$ tokparity ([^\n]*)\n(.*?)(?=^\$ |^```)", README)
     assert sessions
     for command, shown in sessions:
-        printed = cli(*shlex.split(command)).out.splitlines()
-        assert [line for line in shown.splitlines() if line not in (*printed, "...")] == []
+        done = cli(*shlex.split(command))
+        assert [line for line in shown.splitlines() if line not in (*done.out.splitlines(), "...")] == []
+        assert done.code == 0
 
 
+@pytest.mark.usefixtures("few_texts")
 @pytest.mark.parametrize("purpose", sorted({*TABLE, *ENDINGS}))
-def test_a_command_of_the_readmes_table(cli, small, good, tmp_path, monkeypatch, purpose):
+def test_a_command_of_the_readmes_table(cli, small, good, build, tmp_path, monkeypatch, purpose):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"))
-    wrong = edited(good("gpt2"), "model.gguf", {keys.ADD_BOS: False})
+    Path("quants").mkdir()
+    for path in ("model.gguf", "quants/a.gguf"):
+        edited(good("gpt2"), path, {keys.ADD_BOS: False})
+    Path("train.jsonl").write_text('{"messages": [{"role": "user", "content": "Hi"}]}')
     Path("adapter").write_text(f"#!/bin/sh\nexec {shlex.quote(sys.executable)} -m tokparity.impls.serve builtin\n")
     Path("adapter").chmod(0o755)
-    stand_ins = {"MODEL": str(small / "gpt2"), "TEXT": "a book", "SPEC": "python:faulty:DropsTabs"}
+    stand_ins = {"MODEL": str(small / "gpt2"), "TEXT": "a book", "SPEC": "python:faulty:DropsTabs", "FOLDER": "quants"}
+    stand_ins["llama.cpp:BUILD_DIR"] = f"llama.cpp:{build(9222)}"
     words = [stand_ins.get(word, word) for word in shlex.split(TABLE[purpose])]
     if "--known" in words:
         cli(*words[: words.index("--known")], "--report", "r.json")
         cli("accept", "r.json", "--known", "known.toml")
-    with hub_with("org/repo", {"a.gguf": good("gpt2"), "b.gguf": wrong}) as hub:
-        done = with_hub(hub.url, tmp_path, *words)
+    done = cli(*words)
     code, line = ENDINGS[purpose]
-    assert (done.returncode, line in done.stdout) == (code, True), done.stdout + done.stderr
+    assert (done.code, line in done.out) == (code, True), done.out + done.err
 
 
 def test_make_test_vocab_in_a_fresh_clone(tmp_path):

@@ -7,6 +7,7 @@ from typing import Any
 
 from tokparity.checks.check import AskingCheck, Batch, Visit
 from tokparity.corpus.edge_cases import EDGE_CASES
+from tokparity.corpus.everyday import everyday_texts
 from tokparity.corpus.generators import long_sequences, random_sequences
 from tokparity.impls.client import Client
 from tokparity.reference import Facts, Reference
@@ -45,6 +46,8 @@ class Decode(AskingCheck):
         ends = [text for char in _AT_THE_ENDS for text in (char, f"{char}a{char}", f"{char * 2} a {char * 2}")]
         bare = reference.encode([*EDGE_CASES, *ends], _BARE)
         yield Shard("bare texts", 1.0, sequences=bare, origin=Origin(fixed=True, since=2))
+        everyday = reference.encode([text for text, _ in everyday_texts(())], _BARE)
+        yield Shard("everyday sample", 1.0, sequences=everyday, origin=Origin(again=True, since=2, sample=True))
         # Characters of two to four bytes, which few vocabularies have whole.
         (spanning,) = reference.encode(["ϡꙮ𐀀𓂀ᚠ🜁"], _BARE)
         yield Shard(

@@ -7,9 +7,9 @@ from importlib import metadata
 from pathlib import Path
 
 from tokparity.checks.registry import CHECKS
-from tokparity.corpus.files import read_items
+from tokparity.corpus.files import corpus_files
 from tokparity.corpus.generators import SUITES
-from tokparity.corpus.stored.records import FORMATS, UNITS, Layout, Remarks, require_text
+from tokparity.corpus.stored.records import FORMATS, UNITS, Layout, require_text
 from tokparity.errors import TokparityError
 from tokparity.impls.spec import kind_of
 from tokparity.impls.workers import Limits
@@ -88,7 +88,7 @@ class Options:
         if not self.corpora and (self.layout.fields or self.layout.group_by or self.layout.format):
             raise TokparityError("--field, --group-by and --corpus-format say how to read a --corpus. Pass one.")
         for corpus in self.corpora:
-            read_items(corpus, self.layout, Remarks())
+            corpus_files(corpus)
 
 
 class Observer:

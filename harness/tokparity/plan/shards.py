@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from tokparity.builtin.added_tokens import any_of
 from tokparity.checks.registry import ASKING, given_shards
 from tokparity.corpus.everyday import everyday_texts
+from tokparity.corpus.files import read_items
 from tokparity.corpus.generators import Material, Source, suite_sources
 from tokparity.corpus.stored.records import Remarks, name_of
 from tokparity.plan.material import pieces_in_gaps
@@ -49,6 +50,8 @@ def plan_shards(
 ) -> Iterator[Shard]:
     """`checks` are those that ask the runtime. `remarks` is told how the corpora were read."""
     on_texts = [ASKING[name] for name in checks if ASKING[name].takes_texts]
+    for path in options.corpora if on_texts else ():
+        read_items(path, options.layout, Remarks())  # One that cannot be read at all is refused before any work.
     for check in (ASKING[name] for name in checks if not ASKING[name].takes_texts):
         yield from check.shards(reference, options.suite, options.seed)
     yield from given_shards(options.inputs)

@@ -12,7 +12,7 @@ from tokparity.report.results import Finding, Impact, Run
 from tokparity.weigh.remedies import remedy
 from tokparity.weigh.severity import rank
 
-_NAMED = 8
+_ALL_NAMED, _WORST_NAMED = 20, 8
 _FILE_CHECKS = ("metadata", "ids", "encode")
 _MAX_CAUSE = 160
 
@@ -94,7 +94,7 @@ def _of_the_sample(groups: Sequence[Impact], wrong: str) -> str:
         return f"everyday prose {right}, but not always in {kinds}" if kinds else f"everyday text {right}"
     some = "" if any(row.text_share > 0.5 for row in languages) else "some "
     count = f"all {len(hit)}" if len(hit) == len(languages) else f"{len(hit)} of {len(languages)}"
-    named = listing(hit) if len(hit) <= _NAMED else f"worst in {listing(hit[:_NAMED])}"
+    named = listing(hit) if len(hit) <= _ALL_NAMED else f"worst in {listing(hit[:_WORST_NAMED])}"
     return f"{some}everyday text gets {wrong} in {count} languages tried ({named})" + (
         f", and in {kinds}" if kinds else ""
     )
