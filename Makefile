@@ -22,7 +22,7 @@ test-vocab: $(READY)
 		$(if $(KNOWN),--known '$(KNOWN)') --report reports/parity.json $(ARGS)
 
 test: $(DEV_READY)
-	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 sweep: $(DEV_READY)
 	$(BIN)/pytest -n auto --maxprocesses 4 -m sweep $(ARGS)

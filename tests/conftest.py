@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 
 import tokparity
-from support import Outcome
+from support import ROOT, Outcome
 from tokparity.cli import main
 from tokparity.corpus import documents
 from tokparity.corpus.generators import LONG_RUNS, suite_sources
@@ -19,6 +19,18 @@ settings.load_profile("seeded")
 # As the command does. The tests already run a process to a core.
 os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
 collect_garbage_rarely()
+
+
+@pytest.fixture(autouse=True)
+def one_job(monkeypatch):
+    """The tests take a core each. Those of several workers pass -j."""
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0}, raising=False)
+
+
+@pytest.fixture
+def faulty(monkeypatch):
+    """Lets `python:faulty:NAME` be found."""
+    monkeypatch.chdir(ROOT / "tests")
 
 
 @pytest.fixture

@@ -185,5 +185,5 @@ class StripsAsciiOnly(Right):
 
 
 DropsBells = spoiling(lambda text: text.replace("\a", ""))
-DropsBellsAndThai = spoiling(lambda text: DropsThai.spoil(None, text).replace("\a", ""))
+MapsBellsAndDropsThai = spoiling(lambda text: DropsThai.spoil(None, text).replace("\a", "!"))
 EAsSnowman = spoiling(lambda text: text.replace("é", "☃"))

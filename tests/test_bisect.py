@@ -95,6 +95,7 @@ def test_a_regression_among_a_standing_difference_and_broken_commits(bisect, cli
     assert git_bisect_run(repo, commits, f"rm -f built.py; {BUILD}; {command} --git-bisect") == 31
 
 
+@pytest.mark.sweep
 def test_a_regression_in_a_converter(bisect, small, good, tmp_path):
     def files(number):
         values = {"tokenizer.ggml.add_space_prefix": number >= 17}

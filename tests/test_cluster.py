@@ -44,6 +44,7 @@ def cluster(tmp_path):
             process.wait()
 
 
+@pytest.mark.usefixtures("few_texts")
 def test_the_report_equals_the_local_one_also_when_a_worker_is_killed(small, cluster, monkeypatch, tmp_path):
     monkeypatch.chdir(ROOT / "tests")
     address, worker = cluster

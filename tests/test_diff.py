@@ -6,6 +6,8 @@ import pytest
 
 from support import ROOT
 
+pytestmark = pytest.mark.usefixtures("faulty")
+
 TEXTS = ("--suite", "none", "--text", "a\tb", "--text", "zoo", "--text", "café", "--text", "quiz", "--text", "jam")
 
 

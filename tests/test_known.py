@@ -139,6 +139,7 @@ def test_a_bug_under_other_flags_that_spreads_is_new(gate, tmp_path):
     assert [gate(fault, *mine).code for fault in ("DropsEUnparsed", "DropsEAndUUnparsed")] == [0, 1]
 
 
+@pytest.mark.sweep
 def test_counts_are_kept_for_the_last_eight_corpora(gate, tmp_path):
     for number in range(10):
         gate("ScramblesQ", "--suite", "none", "--text", f"q{number}", accept=True)

@@ -93,7 +93,7 @@ def test_markdown_keeps_text_as_text(cli, saved):
         "summary",
     }
     assert set(re.findall(r"<(\w+)", html)) <= allowed
-    assert html.count("<tr>") == 3
+    assert html.partition("</table>")[0].count("<tr>") == 3
     assert "Hugging Face: [700, 197]" in html
 
 

@@ -57,7 +57,7 @@ def test_a_runtime_that_crashes_on_many_inputs_still_ends(check, tmp_path):
     assert finding["count"] > 20
 
 
-@pytest.mark.parametrize("fault", ["CrashesInBatches", "HangsInBatches"])
+@pytest.mark.parametrize("fault", ["CrashesInBatches", pytest.param("HangsInBatches", marks=pytest.mark.sweep)])
 def test_a_death_that_no_single_input_repeats_is_no_pass(check, fault):
     done = check(fault, "a", "b", "c", more=("--timeout", 6, "--fail-on", "file", "--checks", "encode"))
     assert done.code == 1
@@ -212,21 +212,20 @@ def test_an_unknown_layout_of_the_parameters_is_refused_not_guessed():
         vocab_only_offset(b"\7" * 512)
 
 
+@pytest.mark.usefixtures("few_texts")
 def test_the_report_is_the_same_for_any_number_of_jobs(check, tmp_path):
     reports = []
     for jobs in (1, 3):
         check("DropsTabsAndZ", suite="quick", more=("-j", jobs))
         reports.append(json.loads((tmp_path / "r.json").read_text()))
     assert reports[0] == reports[1]
-    assert reports[0]["runs"][0]["checks"]["encode"]["differences"] > 1000
+    assert reports[0]["runs"][0]["checks"]["encode"]["differences"] > 100
 
 
 def test_the_last_line_says_what_was_not_checked(check):
     done = check("AlwaysParses", "a")
-    assert (done.code, done.out.splitlines()[-1]) == (
-        0,
-        "Not checked in python:faulty:AlwaysParses: encode parse_special=False.",
-    )
+    assert "Not checked in python:faulty:AlwaysParses: encode parse_special=False." in done.out
+    assert (done.code, done.out.endswith("; not checked: encode parse_special=False.\n")) == (0, True)
 
 
 def test_explain_shows_no_answer_that_the_runtime_never_gave(cli, small, monkeypatch):

@@ -212,6 +212,7 @@ CHATS = {
 
 
 @pytest.mark.parametrize("name", CHATS)
+@pytest.mark.usefixtures("faulty")
 def test_a_conversation_is_rendered_with_the_models_template(small, tmp_path, name):
     path = tmp_path / name
     path.write_bytes(CHATS[name] if name == "a.parquet" else CHATS[name].encode())

@@ -16,7 +16,7 @@ from tokparity.corpus.everyday import everyday_texts, is_language
 from tokparity.report.notation import show_parted
 from tokparity.vocab import keys
 
-pytestmark = pytest.mark.usefixtures("few_texts")
+pytestmark = pytest.mark.usefixtures("few_texts", "faulty")
 
 
 def checked(cli, model, tmp_path, *flags):
@@ -93,7 +93,7 @@ def test_unknown_tokens_that_are_gained_are_counted(small):
 
 
 def test_findings_are_in_order_of_severity_and_the_shortest_texts_are_printed(cli, small, tmp_path):
-    _, run = checked(cli, small / "gpt2", tmp_path, "--impl", "python:faulty:DropsBellsAndThai")
+    _, run = checked(cli, small / "gpt2", tmp_path, "--impl", "python:faulty:MapsBellsAndDropsThai")
     assert [finding["severity"] for finding in run["findings"]] == ["high", "low"]
     assert Counter(len(difference["text"]) for difference in run["differences"]).most_common(1)[0][0] == 1
 

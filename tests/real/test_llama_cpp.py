@@ -43,7 +43,8 @@ def test_the_implementations_faults(request, model, name, upstream, rows):
     gguf = request.getfixturevalue("data") / f"upstream-conversions/ggml-vocab-{name}.gguf" if upstream else None
     (run,) = tokparity.check(model(name), gguf=gguf, impl=NEWEST, suite="none", checks="encode", texts=rows).runs
     assert {d.text: (d.expected, d.result) for d in run.differences} == rows
-    assert [finding.blame for finding in run.findings] == ["implementation"] * len(rows)
+    assert {(finding.blame, finding.proven) for finding in run.findings} == {("implementation", True)}
+    assert sum(finding.count for finding in run.findings) == len(rows)
 
 
 @pytest.mark.parametrize(
@@ -65,13 +66,24 @@ def test_faults_of_neither_file_nor_runtime(model, tmp_path, name, text, expecte
         assert [finding.blame for finding in run.findings] == [blame]
 
 
-@pytest.mark.parametrize("known", [f"known/{NEWEST}.toml", f"formats/known-1-{NEWEST}.toml"])
-@pytest.mark.parametrize("name", ["smollm2", "t5"])
+@pytest.mark.parametrize(
+    ("known", "name"),
+    [
+        (f"known/{NEWEST}.toml", "smollm2"),
+        (f"formats/known-1-{NEWEST}.toml", "t5"),
+        *(
+            pytest.param(known, name, marks=pytest.mark.sweep)
+            for known in (f"known/{NEWEST}.toml", f"formats/known-1-{NEWEST}.toml")
+            for name in ("gpt2", "bert-base-cased")
+        ),
+    ],
+)
 def test_the_baselines_of_this_release_and_of_the_first_hold_on_another_seed(model, known, name):
     (run,) = tokparity.check(model(name), impl=NEWEST, known=ROOT / "fixtures" / known, seed=5).runs
     assert (run.status, bool(run.findings)) == ("pass", True)
 
 
+@pytest.mark.usefixtures("short_documents")
 def test_the_default_suite_finds_berts_few_causes_by_itself(model):
     (run,) = tokparity.check(model("bert-base-uncased"), impl=NEWEST, checks="encode", seed=5).runs
     assert (run.status, {finding.blame for finding in run.findings}) == ("fail", {"implementation"})
@@ -96,6 +108,7 @@ def test_unknown_instead_of_byte_tokens_is_one_cause_for_every_letter(tmp_path):
     assert [finding.deviation["way"] for finding in run.findings] == ["no byte fallback"]
 
 
+@pytest.mark.sweep
 def test_the_default_suite_finds_gpt2s_causes_by_itself(model, data):
     (run,) = tokparity.check(model("gpt2"), gguf=data / "upstream-conversions/ggml-vocab-gpt2.gguf", impl=NEWEST).runs
     assert {finding.blame for finding in run.findings} == {"implementation"}

@@ -103,7 +103,9 @@ def test_the_lowest_versions_that_it_allows(shell, small, tmp_path):
     assert "5 of 5 at zero differences." in shell(program, "check", *models, *few, *reports)
     shell(program, "accept", tmp_path / "r.json", "--known", tmp_path / "known.toml")
     assert "Both sides give the same ids." in shell(program, "explain", GPT2, "a", "--impl", "llama.cpp@9222")
-    assert shell(tmp_path / "env/bin/python", "-c", "import distributed, tokparity.remote; print('ok')") == "ok\n"
+    assert (
+        shell(tmp_path / "env/bin/python", "-c", "import distributed, tokparity.sources.remote; print('ok')") == "ok\n"
+    )
 
 
 def test_every_library_that_the_source_imports_is_declared():
@@ -111,4 +113,5 @@ def test_every_library_that_the_source_imports_is_declared():
     declared = {re.match(r"[\w-]+", line)[0].replace("-", "_") for line in project["dependencies"]}
     graph = grimp.build_graph("tokparity", include_external_packages=True, cache_dir=None)
     imported = {name for name in graph.modules if not name.startswith("tokparity")} - sys.stdlib_module_names
-    assert imported - declared == {"rattler", "distributed", "pytest"}  # py-rattler, an extra, and the plugin's host.
+    # py-rattler, two extras, and the plugin's host.
+    assert imported - declared == {"rattler", "distributed", "pyarrow", "pytest"}

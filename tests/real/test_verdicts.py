@@ -16,7 +16,7 @@ NEWEST = "llama.cpp@9222"
 
 
 @pytest.fixture
-def sample_alone(monkeypatch):
+def sample_alone(monkeypatch, few_texts):
     """The rest of the suite has no part in what is high."""
     monkeypatch.setattr(shards, "suite_sources", lambda *_: [])
 

@@ -11,9 +11,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from charset_normalizer.utils import identify_sig_or_bom
-from xopen import xopen
-
 from tokparity.errors import TokparityError
 
 BLOCK_CHARACTERS = 2**16
@@ -40,6 +37,8 @@ def _lone_surrogate(char: str, where: str) -> TokparityError:
 @contextmanager
 def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
     """gzip, bzip2, xz and zstd are undone. Opened by its descriptor, a file is told by its content and not its name."""
+    from xopen import xopen  # Not above, where each worker of a runtime would wait for it.
+
     try:
         with os.fdopen(os.open(path, os.O_RDONLY), "rb") as raw, xopen(raw, "rb", threads=0) as stream:
             yield io.BufferedReader(stream, BLOCK_CHARACTERS)  # type: ignore[arg-type]
@@ -53,6 +52,8 @@ def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
 @contextmanager
 def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
     """UTF-8, unless a byte order mark says otherwise. What is not text comes as lone surrogates, to be refused."""
+    from charset_normalizer.utils import identify_sig_or_bom
+
     with open_bytes(path) as stream:
         marked, _ = identify_sig_or_bom(stream.peek(4))
         if marked in ("utf_16", "utf_32"):

@@ -1,4 +1,4 @@
-"""The child's side of the protocol, for the adapters written in Python: `python -m tokparity.impls.serve ADAPTER`."""
+"""The child's side of the protocol, for the adapters written in Python: `python -m tokparity.impls.serve SPEC`."""
 
 import importlib
 import os
@@ -12,6 +12,7 @@ import orjson
 
 from tokparity.errors import TokparityError, UnavailableError, UnsupportedError
 from tokparity.impls.interface import PROTOCOL
+from tokparity.impls.spec import adapter_of
 from tokparity.impls.workers import collect_garbage_rarely
 from tokparity.report.results import EncodeOptions, as_text
 
@@ -105,7 +106,9 @@ def _leave_with(parent: int) -> None:
     os._exit(1)
 
 
-def main(adapter: Sequence[str]) -> None:
+def main(spec: str, *prepared: str) -> None:
+    """`prepared` takes the place of the argument in `spec`."""
+    adapter, argument = adapter_of(spec)
     threading.Thread(target=_leave_with, args=(os.getppid(),), daemon=True).start()
     if sys.platform != "win32":
         import resource
@@ -115,11 +118,11 @@ def main(adapter: Sequence[str]) -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     collect_garbage_rarely()
-    session = _Session(*adapter)
+    session = _Session(adapter, *filter(None, prepared or [argument]))
     for line in sys.stdin.buffer:
         replies.write(orjson.dumps(session.answer(orjson.loads(line)), _jsonable, orjson.OPT_APPEND_NEWLINE))
         replies.flush()
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main(*sys.argv[1:])

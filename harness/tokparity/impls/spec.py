@@ -76,6 +76,12 @@ def kind_of(spec: str) -> str:
     return _parsed(spec)[0].kind
 
 
+def adapter_of(spec: str) -> tuple[str, str]:
+    """With its argument."""
+    row, argument = _parsed(spec)
+    return row.adapter or "", argument
+
+
 def is_real(spec: str) -> bool:
     return _parsed(spec)[0].real
 
@@ -93,5 +99,5 @@ def resolve(
     if row.adapter is None:
         return Runtime(spec, Launch(argument, cwd, env))
     # -P keeps the user's folder off the path, where a file could shadow a module of ours.
-    command = (sys.executable, "-P", "-m", "tokparity.impls.serve", row.adapter, *filter(None, [argument]))
+    command = (sys.executable, "-P", "-m", "tokparity.impls.serve", spec, argument)
     return Runtime(spec, Launch(command, cwd, env))

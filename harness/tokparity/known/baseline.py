@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from tokparity.causes.cause import Pins, Prior, features_of, signature
+from tokparity.causes.cause import Pins, Prior, features_of, pin, signature
 from tokparity.causes.findings import Found
 from tokparity.causes.inquiry import Explanation
 from tokparity.checks.registry import ASKING, case_of
 from tokparity.known.entries import FAR_SHORTER, Entry, Record, counted_kinds, identity
 from tokparity.known.first_version import FirstVersion, Standing
 from tokparity.report.notation import counted
-from tokparity.report.results import Difference, Finding
+from tokparity.report.results import Difference, Finding, unportable
 from tokparity.vocab import Vocab
 
 
@@ -28,6 +28,12 @@ def _is_run(example: Difference, checks: Sequence[str]) -> bool:
     return example.found_by in (*checks, "load")
 
 
+def _pins_of(entry: Entry) -> list[str]:
+    """Its example was accepted with its answer too."""
+    case = case_of(entry.example)
+    return [*entry.pins, pin(case, unportable(entry.example.result))] if case else entry.pins
+
+
 class Baseline:
     def __init__(self, record: Record, checks: Sequence[str], suite: str) -> None:
         """`checks` are those that run; the entries of the others are neither replayed nor fixed."""
@@ -42,7 +48,7 @@ class Baseline:
     def prior(self) -> Prior:
         pins = {
             signature(**entry.signature): Pins(
-                {given: answer for given, _, answer in (pin.partition(":") for pin in entry.pins)},
+                {given: answer for given, _, answer in (one.partition(":") for one in _pins_of(entry))},
                 [core if isinstance(core, str) else tuple(core) for core in entry.cores],
             )
             for entry in self._run

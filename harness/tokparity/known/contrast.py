@@ -63,7 +63,9 @@ def _contrast(before: Run | None, after: Run | None, old: Report, new: Report, b
                 same_inputs or _shows_again(finding, old, new, before, after)
             )
             (contrast.fixed if tried else contrast.untried).append(finding)
-    if (lost := sorted(_ran(before) - _ran(after))) and not any(f.check == "load" for f in after.findings):
+    if any(finding.check == "load" for finding in after.findings):
+        return contrast
+    if lost := sorted(_ran(before) - _ran(after)):
         contrast.error = f"the new run lacks the checks {', '.join(lost)}"
     elif _SUITES.index(new.suite) < _SUITES.index(old.suite) or before.corpus_hash not in (None, after.corpus_hash):
         contrast.error = "the new run lacks texts that the old one had. Give both the same --suite and --corpus"

@@ -118,5 +118,5 @@ def listing(words: Sequence[str]) -> str:
 def share(part: int, whole: int) -> str:
     """A percentage that is never rounded to none or to all."""
     if part <= 0 or part >= whole:
-        return "100%" if part > 0 else "0%"
+        return "100.0%" if part > 0 else "0%"
     return "under 0.1%" if part < whole / 1000 else f"{min(part / whole, 0.999):.1%}"

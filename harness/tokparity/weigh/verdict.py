@@ -110,8 +110,10 @@ def _action(run: Run, folder: str | None) -> str:
         return remedy(new[0], run) or "Leave the file as it is, and ask the model's makers which ids it was trained on."
     if not new and (ended := sum(not finding.newer for finding in run.fixed)):
         return f"Run `tokparity accept` to take out {counted(ended, 'known difference')} that ended."
+    if not run.findings:
+        return "" if is_real(run.impl) else "To try a real runtime, add --impl llama.cpp@latest."
     if not new:
-        return "Every difference is a known one." if run.findings else ""
+        return "Every difference is a known one."
     medium = [finding for finding in new if finding.severity == "medium"]
     if not medium and not _groups(run, "sample", "language"):
         return "Run the encode check on the default suite to learn whether the differences matter."
