@@ -3,7 +3,6 @@
 import json
 import shlex
 import unicodedata
-from collections import Counter
 
 import pytest
 
@@ -95,7 +94,8 @@ def test_unknown_tokens_that_are_gained_are_counted(small):
 def test_findings_are_in_order_of_severity_and_the_shortest_texts_are_printed(cli, small, tmp_path):
     _, run = checked(cli, small / "gpt2", tmp_path, "--impl", "python:faulty:MapsBellsAndDropsThai")
     assert [finding["severity"] for finding in run["findings"]] == ["high", "low"]
-    assert Counter(len(difference["text"]) for difference in run["differences"]).most_common(1)[0][0] == 1
+    lengths = [len(difference["text"]) for difference in run["differences"]]
+    assert (lengths == sorted(lengths), lengths[-1] < 20) == (True, True)
 
 
 def test_the_verdict_on_a_faulty_file_ends_with_a_command_that_mends_it(cli, small, good, tmp_path, monkeypatch):

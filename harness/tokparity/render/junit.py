@@ -20,9 +20,8 @@ def to_junit(report: Report) -> str:
                 tag = "skipped" if kind == "known" else kind
                 message = f"excused differences: {text}" if kind == "known" else text.partition("\n")[0]
                 ElementTree.SubElement(case, tag, message=message[:500]).text = text
-        ElementTree.SubElement(suite, "system-out").text = "\n".join(
-            f"WARN {printable(warning)}" for warning in run.warnings
-        )
+        said = [*(f"WARN {warning}" for warning in run.warnings), *filter(None, [run.verdict])]
+        ElementTree.SubElement(suite, "system-out").text = "\n".join(map(printable, said))
     for element in (root, *root):
         for name, tag in {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}.items():
             element.set(name, str(len(element.findall(f".//{tag}"))))
