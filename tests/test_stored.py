@@ -136,7 +136,9 @@ PAIRS = [{"prompt": "p", "answer": {"text": "a"}, "more": ["m", "n"], "n": 1}]
 def test_fields_repeat_lead_inside_and_are_listed(tmp_path, name, content):
     assert read(tmp_path / name, content, fields=["Prompt", "answer.text", "more"]) == (["p", "a", "m", "n"], [])
     assert "not checked: 'answer', 'more'" in read(tmp_path / name, fields=["prompt"])[1][0]
-    with pytest.raises(TokparityError, match=r"has no text. Its fields are 'prompt', 'answer.*'more', 'n'.* --field"):
+    with pytest.raises(
+        TokparityError, match=r"has no text under a usual name. Its fields are 'prompt', 'answer.*'more', 'n'.* --field"
+    ):
         read(tmp_path / name)
     with pytest.raises(TokparityError, match=r"no record of .* has a text in 'promt'"):
         read(tmp_path / name, fields=["prompt", "promt"])

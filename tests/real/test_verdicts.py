@@ -11,6 +11,7 @@ import pytest
 import tokparity
 from tokparity.plan import shards
 from tokparity.render.upstream import bug_report
+from tokparity.sources.hub import find_model
 
 NEWEST = "llama.cpp@9222"
 
@@ -69,3 +70,20 @@ def test_a_fine_tuner_is_told_which_ids_their_model_saw(model):
     assert "saw other ids for 1 of your texts, and --reference transformers checks against those" in run.verdict
     (run,) = tokparity.check(model("smollm2"), reference="transformers", **options).runs
     assert (run.findings[0].blame, "1 of your 2 texts (50.0%) gets other ids" in run.verdict) == ("reference", True)
+    assert "name the folder that its `save_pretrained` wrote" in run.verdict
+
+
+def test_a_saved_fine_tune_is_told_why_the_base_models_file_is_wrong_for_it(model, data, tmp_path, few_texts):
+    from transformers import AutoTokenizer
+
+    AutoTokenizer.from_pretrained(find_model(model("smollm2")).path).save_pretrained(tmp_path)
+    (run,) = tokparity.check(
+        tmp_path, gguf=upstream(data, "smollm2"), suite="none", checks="encode", texts="x =  9"
+    ).runs
+    (finding,) = run.findings
+    assert (finding.keys, "saved by transformers 5" in finding.advice) == (["tokenizer.ggml.pre"], True)
+
+
+def test_one_new_digit_is_not_taken_for_all_beyond_ascii(model):
+    (run,) = tokparity.check(model("smollm2"), impl=NEWEST, suite="none", checks="encode", texts="  \U00011de0").runs
+    assert "Unicode" in run.findings[0].cause

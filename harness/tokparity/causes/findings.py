@@ -161,7 +161,9 @@ class _Writer:
         if verdict.blame == "implementation" and verdict.keys and self._suspects.good:
             values = " and ".join(sentences.with_our(key, self._suspects.good) for key in verdict.keys)
             flags = " ".join(f"--key {key}" for key in verdict.keys)
-            return f"A workaround: this runtime gets that input right {values}. `tokparity fix {flags}` writes that."
+            return (
+                f"A workaround: this runtime gets that input right {values}. `tokparity fix` writes that with {flags}."
+            )
         return ""
 
     def of_fault(self, key: str, verdicts: dict[Cause, Verdict]) -> Finding:

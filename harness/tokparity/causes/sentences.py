@@ -66,6 +66,8 @@ def of_observation(features: Mapping[str, Any], example: Difference, searched: b
     seen = (
         "get an error" if features.get("error") else "get other ids" if example.text is not None else "get other text"
     )
+    if view := features.get("view"):
+        return f"Hugging Face's views disagree on some {inputs}, and the runtime answers as the view `{view}` does"
     if features.get("long"):
         inputs, seen = (
             f"long {inputs}",

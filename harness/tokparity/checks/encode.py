@@ -15,6 +15,8 @@ from tokparity.shrink import passes
 
 TRAINED_OTHERWISE = "otherwise in transformers"
 """The count of the user's texts to which transformers gives other ids than the reference."""
+_STAND_INS = "٣５²ⅣéЖ中한क\u0301\u093e。’€🙂\xa0\u200b"
+"""Common characters of each class beyond ASCII."""
 _SETTINGS = ("{} and more", "The {}", "a{}b", "1{}2", "{}{}", "{} {}", "é中🙂{}.", "{}\n{}")
 
 
@@ -110,6 +112,11 @@ class Encode(AskingCheck):
     def variations(self, case: Case, reference: Reference) -> Iterator[Case]:
         yield from (case._replace(given=setting.replace("{}", case.given)) for setting in _SETTINGS)
         yield from (case._replace(options=options) for options in ALL_OPTIONS)
+        # So that one odd character does not pass for all of its class.
+        for char in (
+            [char for char in dict.fromkeys(case.given) if not char.isascii()][:2] if len(case.given) < 20 else ()
+        ):
+            yield from (case._replace(given=case.given.replace(char, other)) for other in _STAND_INS)
 
     def controls(self, reference: Reference) -> Iterator[Case]:
         added = [token.content for token in reference.facts.added.values()]

@@ -8,7 +8,7 @@ from tokparity import convert as converting
 from tokparity.cli.console import Display, limits_of, model_options, print_lines
 from tokparity.errors import TokparityError
 from tokparity.render.terminal import run_lines, summary_lines
-from tokparity.report.notation import counted, printable
+from tokparity.report.notation import counted, listing, printable
 from tokparity.report.results import merge_reports
 from tokparity.run import LastModel
 from tokparity.tasks.fix import Fixed, Fixer
@@ -32,6 +32,7 @@ def convert(args: argparse.Namespace) -> int:
 
 def fix(args: argparse.Namespace) -> int:
     options, reports, errors = replace(model_options(args), limits=limits_of(args)), [], 0
+    repaired: list[str] = []
     with Display() as display:
         fixer = Fixer(args.key, args.impl, options, display)
         if not Path(args.gguf).is_dir():
@@ -47,11 +48,13 @@ def fix(args: argparse.Namespace) -> int:
             else:
                 print_lines([f"INFO repairing {source!r}", *_fixed_lines(outcome, alone=False)])
                 reports.append(outcome.check)
+                repaired += [source] if outcome.changed else []
     if not reports and not errors:
         raise TokparityError(f"{args.gguf} holds no GGUF with a tokenizer. Pass the language model's.")
     print_lines(summary_lines(merge_reports(reports)) if reports else [])
-    if errors:
-        print(f"{counted(errors, 'file')} could not be repaired; the errors say why.")
+    failed = f" {counted(errors, 'file')} could not be repaired; the errors say why." if errors else ""
+    changed = f"with repaired keys for {listing(repaired)}" if repaired else "with no key changed"
+    print(printable(f"Wrote {counted(len(reports), 'copy', 'copies')} to {args.output}, {changed}.{failed}"))
     return 2 if errors else merge_reports(reports).exit_code
 
 

@@ -9,11 +9,6 @@ from tokparity.report.results import Report, Run
 _LIBRARIES = ("transformers", "tokenizers")
 
 
-def _result(run: Run) -> str:
-    """The verdict's first sentence. Its second is advice for the publisher."""
-    return (run.verdict or "").removesuffix(run.action or "").strip()
-
-
 def _paragraph(runs: list[Run], report: Report) -> str:
     run, versions = runs[0], report.versions
     files = listing([code(PurePath(one.gguf or "").name) for one in runs])
@@ -21,13 +16,13 @@ def _paragraph(runs: list[Run], report: Report) -> str:
     model = f"{run.model}@{run.revision}" if run.revision else PurePath(run.model).name
     runtime = run.impl if not run.impl_version or run.impl_version in run.impl else f"{run.impl} ({run.impl_version})"
     ran = listing([check for check, result in run.checks.items() if result.status != "not run"])
-    causes = f"It found {counted(len(run.findings), 'cause')} of difference." if run.findings else "Nothing differed."
+    causes = f"It found {counted(len(run.findings), 'cause')} of difference from that view."
     return (
         f"> The tokenizer of {files} was compared with that of {code(model)} ({prose(libraries)}; view "
         f"{code(run.reference)}), in {code(runtime)}, by tokparity {prose(versions.get('tokparity', ''))}. "
         f"The checks were {prose(ran)}, on {counted(run.checked.get('ids', 0), 'token id')} and "
         f"{counted(run.checked.get('texts', 0), 'text')} (suite {code(report.suite)}, seed {report.seed}). "
-        f"{causes} {prose(_result(run))} The weights were not checked."
+        f"{causes} {prose(run.state)} The weights were not checked."
     )
 
 
@@ -36,6 +31,6 @@ def model_card(report: Report) -> list[str]:
     alike: dict[tuple[object, ...], list[Run]] = {}
     for run in report.runs:
         if run.verdict and not run.error and "--gguf" in run.command:
-            alike.setdefault((run.model, run.impl, run.same_as or run.gguf, _result(run)), []).append(run)
+            alike.setdefault((run.model, run.impl, run.same_as or run.gguf, run.state), []).append(run)
     paragraphs = [line for runs in alike.values() for line in (_paragraph(runs, report), "")]
     return ["### For the model card", "", *paragraphs] if paragraphs else []

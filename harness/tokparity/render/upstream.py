@@ -19,6 +19,7 @@ def bug_report(finding: Finding, run: Run, versions: Mapping[str, str]) -> list[
         facts.append(f"{finding.check}: {' '.join(filter(None, (finding.signal, finding.result)))}")
     else:
         facts += [f"Hugging Face: {show(finding.expected)}", f"{run.impl}: {show(finding.result)}"]
+    faults = [other for other in run.findings if other.blame == "file"]
     model = "@".join(filter(None, (run.model, run.revision)))
     return [
         f"**Tokenizer differs from Hugging Face: {prose(finding.cause)}**",
@@ -26,6 +27,8 @@ def bug_report(finding: Finding, run: Run, versions: Mapping[str, str]) -> list[
         f"- Model: {code(model)}",
         f"- Runtime: {code(run.impl)}, version {code(run.impl_version or 'unknown')}",
         f"- Compared with: {code(', '.join(f'{name} {version}' for name, version in versions.items()))}",
+        f"- File, to be attached: {code(PurePosixPath(run.gguf or '').name)}. Only its metadata matters.",
+        *(f"- The file has a fault too, without which this may not show: {prose(fault.cause)}" for fault in faults),
         "- The GGUF's standard keys are enough to get this right: tokparity's own tokenizer does.",
         "",
         *block(facts),
@@ -41,6 +44,8 @@ def _without_tokparity(finding: Finding, run: Run) -> list[str]:
     # `llama-tokenize` adds special tokens only where the file asks for BOS.
     special = finding.add_special and not (llama and run.adds_bos is False)
     lines = []
+    if finding.text is not None and special != finding.add_special:
+        lines += ["`llama-tokenize` adds no special tokens with this file, so neither side does below.", ""]
     if finding.expected_by:
         lines += ["Hugging Face's side:", "", *block(_python(finding, run, special), "python")]
     if llama and finding.text is not None:

@@ -13,6 +13,7 @@ from tokparity.observe.runtimes import STANDARD, Runtimes
 from tokparity.plan.options import Observer
 from tokparity.plan.shards import text_shards
 from tokparity.plan.subject import Subject
+from tokparity.reference.load import settings
 from tokparity.repair.planner import Planner, Repair
 from tokparity.repair.trial import Trial
 from tokparity.report.cases import Shard
@@ -23,6 +24,10 @@ from tokparity.vocab import keys
 from tokparity.vocab.graft import why_another_model
 
 _TRIED_SOURCES = ("edge cases", "added tokens", "chat templates", "derived texts", "random code points")
+_SAVED_ANEW = (
+    "This tokenizer was saved by transformers 5, which writes the split that it uses itself, even where the base "
+    "model had another. A model trained through it saw that split; if yours was not, check against the base model."
+)
 _NAMES_LISTED = 8
 _GOES_WITH = (keys.SPECIAL_IDS["eos"], keys.ADD_EOS)
 
@@ -84,7 +89,7 @@ def _advice(
             unseen = fault.keys if fault.count == fault.corpus_extent else []
             needed = [key for key in chosen if key in fault.keys or (key, fault.key) == _GOES_WITH]
             words = [word for key in dict.fromkeys(needed + unseen) for word in ("--key", key)]
-            names = _equal_names(subject, repair) if keys.PRE in fault.keys else ""
+            names = _on_the_name(subject, repair) if keys.PRE in fault.keys else ""
             yield names, words + (["--impl", runtimes.spec] if len(specs) > 1 else [])
         else:
             reasons = [f"{key} cannot be repaired: {repair.left[key]}." for key in fault.keys if key in repair.left]
@@ -109,6 +114,15 @@ def _is_cured(fault: Finding, subject: Subject, gguf: GgufFile, repair: Repair, 
         return True
     now = ask(after, [case])
     return now != ask(before, [case]) or judge(subject.reference, [case], now) == [None]
+
+
+def _on_the_name(subject: Subject, repair: Repair) -> str:
+    name, ours = repair.vocab.get(keys.PRE), subject.conversion().vocab.get(keys.PRE)
+    said = [] if name == ours else [f"The repair writes {name!r}, because {ours!r} fails its trial."]
+    said.append(_equal_names(subject, repair))
+    if settings(subject.reference.files, "tokenizer_config.json").get("backend"):
+        said.append(_SAVED_ANEW)
+    return " ".join(filter(None, said))
 
 
 def _equal_names(subject: Subject, repair: Repair) -> str:

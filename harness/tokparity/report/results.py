@@ -235,6 +235,11 @@ class Run:
     command: list[str] = field(default_factory=list)
     """The arguments that name this model, file and implementation."""
 
+    @property
+    def state(self) -> str:
+        """The verdict, without what to do."""
+        return (self.verdict or "").removesuffix(self.action or "").strip()
+
 
 @dataclass
 class Change:

@@ -115,7 +115,8 @@ class _Runner:
             )
             run.command, run.adds_bos = self._command(run, given=source is not None), adds_bos(gguf.vocab)
             run = self._compare(run, subject, gguf)
-            yield concluded(replace(run, file_warnings=own_warnings, warnings=run.warnings + own_warnings), folder)
+            run = replace(run, file_warnings=own_warnings, warnings=run.warnings + own_warnings)
+            yield concluded(run, folder, beside_real=any(map(is_real, self._options.impls)))
 
     def _command(self, run: Run, given: bool) -> list[str]:
         flags = {

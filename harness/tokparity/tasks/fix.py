@@ -60,6 +60,8 @@ class Fixer:
             )
         self._asked, self._spec, self._options, self._observer = asked, spec, options, observer
         self._loaded = LastModel()
+        self._checked: dict[tuple[str, ...], dict[str, Report]] = {}
+        """By what a runtime reads beside the tokenizer, then by the tokenizer's hash."""
         self._plans: dict[tuple[str, ...], tuple[str, _Plan | TokparityError]] = {}
 
     def fix(self, source: str, output: Path) -> Fixed:
@@ -67,10 +69,7 @@ class Fixer:
         key = gguf.identity(in_a_runtime=bool(self._spec and is_real(self._spec)))
         if key not in self._plans:
             try:
-                self._plans[key] = (
-                    str(output),
-                    _plan(gguf, self._asked, self._spec, self._options, self._observer, self._loaded),
-                )
+                self._plans[key] = str(output), self._plan(gguf, self._checked.setdefault(key[1:], {}))
             except TokparityError as error:
                 self._plans[key] = source, error
         first, plan = self._plans[key]
@@ -88,54 +87,55 @@ class Fixer:
             replace(plan.check, runs=[_renamed(one, str(output), first) for one in plan.check.runs]),
         )
 
+    def _plan(self, gguf: GgufFile, reports: dict[str, Report]) -> _Plan:
+        asked, spec, options, observer, loaded = self._asked, self._spec, self._options, self._observer, self._loaded
+        source, theirs, plain = gguf.label, gguf.vocab, loaded.only(options)
+        if why := why_another_model(plain.conversion().vocab, theirs):
+            raise TokparityError(
+                f"{source} is plainly not {options.models[0]}: {why}. "
+                "Pass --model the model that it was converted from."
+            )
+        asked = [_full_key(name, plain.conversion().vocab, theirs) for name in asked]
+        # A key that is asked for takes the model's side, even where the file's was no fault.
+        subject = plain.read_as(graft(theirs, our_keys(plain, theirs), asked))
+        specs = list(dict.fromkeys([STANDARD, spec or STANDARD]))
+        options = replace(options, impls=specs, fail_on=("file",), advise=False)
+        material = material_of(subject.reference, theirs, options.suite)
+        shards = partial(plan_shards, subject.reference, theirs, material, options, list(ASKING))
+        with (
+            tempfile.TemporaryDirectory(prefix="tokparity-") as scratch,
+            Runtimes(resolve(specs[-1], observer.say), gguf, Path(scratch), options.limits) as runtimes,
+        ):
+            trial = Trial(subject.reference, theirs, runtimes, specs, shards, observer.progress)
+            planner = Planner(subject, theirs, trial, asked, in_a_runtime=len(trial_specs(spec)) > 1)
+
+            def checked(vocab: Vocab) -> Report:
+                copy = str(gguf.loadable(Path(scratch), vocab))
+                return _require_ran(run(replace(options, ggufs=(copy,)), InnerObserver(observer), loaded), source)
+
+            # One fault can hide another, so the check is repeated on the metadata alone until it names nothing new.
+            named = _stored_faults(subject.reference.facts, theirs)
+            for _ in range(_MAX_ROUNDS):
+                if named or asked:
+                    observer.say(f"trying our values for {', '.join(dict.fromkeys([*asked, *named]))}")
+                repair = planner.plan(named)
+                _require_asked(repair, asked)
+                if repair.vocab.hash not in reports:
+                    observer.say(f"checking the tokenizer in {' and '.join(specs)}")
+                    reports[repair.vocab.hash] = checked(repair.vocab)
+                report = reports[repair.vocab.hash]
+                faults = (finding for one in report.runs for finding in one.findings if finding.blame == "file")
+                if not (new := [key for finding in faults for key in finding.keys if key not in named]):
+                    break
+                named = list(dict.fromkeys(named + new))
+        return _Plan(repair, report, list(map(str, trial.caveats.get(repair.vocab.hash, {}).values())))
+
 
 def _renamed(checked: Run, output: str, first: str) -> Run:
     command = [output if word == checked.gguf else word for word in checked.command]
+    if checked.findings:  # What to do about those is said in the flags of `check`.
+        checked = replace(checked, verdict=checked.state, action=None)
     return replace(checked, gguf=output, command=command, same_as=None if output == first else first)
-
-
-def _plan(
-    gguf: GgufFile, asked: Sequence[str], spec: str | None, options: Options, observer: Observer, loaded: LastModel
-) -> _Plan:
-    source, theirs, plain = gguf.label, gguf.vocab, loaded.only(options)
-    if why := why_another_model(plain.conversion().vocab, theirs):
-        raise TokparityError(
-            f"{source} is plainly not {options.models[0]}: {why}. Pass --model the model that it was converted from."
-        )
-    asked = [_full_key(name, plain.conversion().vocab, theirs) for name in asked]
-    # A key that is asked for takes the model's side, even where the file's was no fault.
-    subject = plain.read_as(graft(theirs, our_keys(plain, theirs), asked))
-    specs = list(dict.fromkeys([STANDARD, spec or STANDARD]))
-    options = replace(options, impls=specs, fail_on=("file",), advise=False)
-    material = material_of(subject.reference, theirs, options.suite)
-    shards = partial(plan_shards, subject.reference, theirs, material, options, list(ASKING))
-    with (
-        tempfile.TemporaryDirectory(prefix="tokparity-") as scratch,
-        Runtimes(resolve(specs[-1], observer.say), gguf, Path(scratch), options.limits) as runtimes,
-    ):
-        trial = Trial(subject.reference, theirs, runtimes, specs, shards, observer.progress)
-        planner = Planner(subject, theirs, trial, asked, in_a_runtime=len(trial_specs(spec)) > 1)
-
-        def checked(vocab: Vocab) -> Report:
-            copy = str(gguf.loadable(Path(scratch), vocab))
-            return _require_ran(run(replace(options, ggufs=(copy,)), InnerObserver(observer), loaded), source)
-
-        # One fault can hide another, so the check is repeated on the metadata alone until it names nothing new.
-        named, reports = _stored_faults(subject.reference.facts, theirs), dict[str, Report]()
-        for _ in range(_MAX_ROUNDS):
-            if named or asked:
-                observer.say(f"trying our values for {', '.join(dict.fromkeys([*asked, *named]))}")
-            repair = planner.plan(named)
-            _require_asked(repair, asked)
-            if repair.vocab.hash not in reports:
-                observer.say(f"checking the tokenizer in {' and '.join(specs)}")
-                reports[repair.vocab.hash] = checked(repair.vocab)
-            report = reports[repair.vocab.hash]
-            faults = (finding for one in report.runs for finding in one.findings if finding.blame == "file")
-            if not (new := [key for finding in faults for key in finding.keys if key not in named]):
-                break
-            named = list(dict.fromkeys(named + new))
-    return _Plan(repair, report, list(map(str, trial.caveats.get(repair.vocab.hash, {}).values())))
 
 
 def _open(source: str, output: Path) -> tuple[GgufFile, Path]:

@@ -17,11 +17,16 @@ _FILE_CHECKS = ("metadata", "ids", "encode")
 _MAX_CAUSE = 160
 
 
-def concluded(run: Run, folder: str | None = None) -> Run:
-    """With its severity, its verdict, and a remedy in each finding's advice."""
+def concluded(run: Run, folder: str | None = None, beside_real: bool = False) -> Run:
+    """With its severity, its verdict, and a remedy in each finding's advice.
+
+    `folder` is where the file was found, and `beside_real` says that a real runtime is tested in another run.
+    """
     findings = [replace(f, advice=f"{f.advice} {remedy(f, run, folder)}".strip()) for f in run.findings]
     severity = min((finding.severity for finding in findings), key=rank, default=None)
     action = "" if run.error else _action(run, folder)
+    if not (action or run.error or beside_real or is_real(run.impl)):
+        action = "To try a real runtime, add --impl llama.cpp@latest."
     verdict = f"{_state(run)} {action}".strip()
     return replace(run, findings=findings, severity=severity, verdict=verdict, action=action or None)
 
@@ -110,10 +115,8 @@ def _action(run: Run, folder: str | None) -> str:
         return remedy(new[0], run) or "Leave the file as it is, and ask the model's makers which ids it was trained on."
     if not new and (ended := sum(not finding.newer for finding in run.fixed)):
         return f"Run `tokparity accept` to take out {counted(ended, 'known difference')} that ended."
-    if not run.findings:
-        return "" if is_real(run.impl) else "To try a real runtime, add --impl llama.cpp@latest."
     if not new:
-        return "Every difference is a known one."
+        return "Every difference is a known one." if run.findings else ""
     medium = [finding for finding in new if finding.severity == "medium"]
     if not medium and not _groups(run, "sample", "language"):
         return "Run the encode check on the default suite to learn whether the differences matter."

@@ -40,7 +40,7 @@ class NoTextError(TokparityError):
 
     def __init__(self, where: object, asked: Sequence[str], present: Iterable[str]) -> None:
         self.present = list(present)
-        lacks = f"no field {' or '.join(map(show, asked))}" if asked else "no text"
+        lacks = f"no field {' or '.join(map(show, asked))}" if asked else "no text under a usual name"
         if self.present:
             way = f"Its fields are {listed(self.present)}. Name the one to read with --field"
         else:
