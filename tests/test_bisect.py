@@ -72,6 +72,7 @@ def git_bisect_run(repo, commits, script):
     return commits.index(git(repo, "rev-parse", "refs/bisect/bad"))
 
 
+@pytest.mark.sweep
 def test_a_regression_among_a_standing_difference_and_broken_commits(bisect, cli, small, tmp_path, monkeypatch):
     repo = tmp_path / "repo"
     commits = history(repo, 50, runtime(lambda n: "\t" + "z" * (n >= 31), broken={12, 23, 24, 25, 37}))
@@ -130,6 +131,7 @@ def test_equal_ends_and_bad_ends_are_clear_messages(bisect, tmp_path):
     assert "has no commit 'nope'" in bisect(["nope", "HEAD"])[0].err
 
 
+@pytest.mark.sweep
 def test_an_interrupted_bisect_resumes(bisect, tmp_path):
     commits = history(tmp_path / "repo", 17, runtime(lambda n: "z" * (n >= 11)))
     log, once = tmp_path / "built", tmp_path / "once"

@@ -74,9 +74,8 @@ def test_each_flag_view_and_library_version_has_answers_of_its_own(small, answer
     assert ask() == 5
 
 
-@pytest.mark.parametrize(
-    "megabytes", ["1", pytest.param("1000", marks=pytest.mark.sweep)], ids=["always full", "roomy"]
-)
+@pytest.mark.parametrize("megabytes", ["1", "1000"], ids=["always full", "roomy"])
+@pytest.mark.sweep
 def test_runs_at_once_on_one_cache_give_the_report_of_a_run_without_it(
     small, answers, tmp_path, monkeypatch, megabytes
 ):

@@ -155,7 +155,7 @@ FALCON = pre.Sequence([pre.Punctuation("contiguous"), pre.ByteLevel(False), pre.
         ("bert", setting(pre_tokenizer=pre.Whitespace()), [keys.X_SPLIT]),
         ("bert", adding("Héllo"), [keys.X_NORMALIZED]),
         ("t5", setting(pre_tokenizer=pre.Metaspace()), []),
-        ("t5", setting(normalizer=normalizers.NFKC()), [keys.X_NORMALIZER]),
+        pytest.param("t5", setting(normalizer=normalizers.NFKC()), [keys.X_NORMALIZER], marks=pytest.mark.sweep),
         ("t5", lambda t: t.add_special_tokens(["<x>"]), []),
         ("t5", with_finer_scores, [keys.X_SCORES]),
     ],

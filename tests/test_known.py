@@ -151,6 +151,7 @@ def test_counts_are_kept_for_the_last_eight_corpora(gate, tmp_path):
 
 
 @pytest.mark.usefixtures("short_documents")
+@pytest.mark.sweep
 def test_one_known_crash_excuses_no_other(gate):
     texts = ("--suite", "none", "--text", "m" * 200, "--text", "7" * 50)
     gate("CrashesOnM", *texts, accept=True)
@@ -212,6 +213,7 @@ def test_an_unfinished_run_cannot_be_accepted(cli, gate, tmp_path):
 
 
 @pytest.mark.usefixtures("short_documents")
+@pytest.mark.sweep
 def test_what_only_a_newer_suite_shows_warns_until_the_next_accept(gate, tmp_path):
     released = (FORMATS / "known-1.toml").read_text().replace("small", "gpt2")
     (tmp_path / "known.toml").write_text(released)

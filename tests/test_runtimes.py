@@ -50,6 +50,7 @@ def test_a_crash_is_a_finding_shrunk_along_the_ladder_and_the_run_goes_on(check,
     assert (run["checked"]["texts"], run["checks"]["decode"]["status"]) == (3, "pass")
 
 
+@pytest.mark.sweep
 def test_a_runtime_that_crashes_on_many_inputs_still_ends(check, tmp_path):
     done = check("CrashesOnNul", suite="quick", more=("--checks", "encode"))
     (finding,) = only_run(tmp_path / "r.json")["findings"]

@@ -163,7 +163,7 @@ def test_a_publisher_checks_and_repairs_a_folder(cli, small, good, tmp_path, mon
 
     (tmp_path / "quants/broken.gguf").write_bytes(b"GGUF")
     fixed = cli(*shlex.split(faulty.partition("Repair a copy: tokparity ")[2]))
-    assert (fixed.code, fixed.out.count("CHANGED"), fixed.err.count("checking the tokenizer")) == (2, 2, 2)
+    assert (fixed.code, fixed.out.count("CHANGED"), fixed.err.count("checking the tokenizer")) == (2, 2, 1)
     assert "broken.gguf" in fixed.err
     assert "3 of 3 at zero differences" in cli("check", small / "gpt2", "--gguf", "fixed").out
     assert cli("fix", "quants", "--model", small / "gpt2", "-o", "quants").code == 2

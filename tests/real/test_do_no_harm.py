@@ -22,6 +22,7 @@ def llama_tokenize(build, gguf, text):
     return subprocess.check_output(command, text=True).strip()
 
 
+@pytest.mark.sweep
 def test_the_table_of_names_agrees_with_the_build(tmp_path):
     _, gguf = cases.absent_add_bos(tmp_path)
     refused, cleans, adds = set(), set(), set()
@@ -74,6 +75,7 @@ def test_llama_cpp_adds_bos_where_the_flag_is_absent(tmp_path):
 
 
 @pytest.mark.usefixtures("few_texts")
+@pytest.mark.sweep
 def test_a_name_that_is_equal_in_effect_is_neither_blamed_nor_replaced(cli, model, data, tmp_path):
     other = edited(data / "upstream-conversions/ggml-vocab-smollm2.gguf", tmp_path / "f", {keys.PRE: "starcoder"})
     (run,) = tokparity.check(

@@ -84,6 +84,7 @@ def test_the_baselines_of_this_release_and_of_the_first_hold_on_another_seed(mod
 
 
 @pytest.mark.usefixtures("short_documents")
+@pytest.mark.sweep
 def test_the_default_suite_finds_berts_few_causes_by_itself(model):
     (run,) = tokparity.check(model("bert-base-uncased"), impl=NEWEST, checks="encode", seed=5).runs
     assert (run.status, {finding.blame for finding in run.findings}) == ("fail", {"implementation"})
@@ -116,6 +117,7 @@ def test_the_default_suite_finds_gpt2s_causes_by_itself(model, data):
     assert any("Unicode tables end at version 15.1" in finding.cause for finding in run.findings)
 
 
+@pytest.mark.sweep
 def test_a_long_run_crashes_8646_and_bisect_finds_the_fix(cli, model, tmp_path):
     (tmp_path / "long.txt").write_text("m" * 50_000)
     only = ("--corpus", tmp_path / "long.txt", "--suite", "none", "--checks", "encode")
@@ -136,7 +138,7 @@ def test_ordinary_pieces_outside_the_byte_alphabet_and_a_garbled_added_token(cli
     assert cli("check", tmp_path, "--checks", "metadata,ids").code == 0
 
 
-@pytest.mark.parametrize("number", [5649, 9222])
+@pytest.mark.parametrize("number", [pytest.param(5649, marks=pytest.mark.sweep), 9222])
 def test_old_and_new_builds_load_each_family_and_are_given_nul(small, build, number):
     models, impl = [small / family for family in recipes.FAMILIES], f"llama.cpp:{build(number)}"
     report = tokparity.check(models, impl=impl, suite="none", checks="encode", texts=["the a\0b book"])

@@ -41,7 +41,13 @@ def test_the_readmes_sessions_print_what_it_shows(cli, data, tmp_path, monkeypat
 
 
 @pytest.mark.usefixtures("few_texts")
-@pytest.mark.parametrize("purpose", sorted({*TABLE, *ENDINGS}))
+@pytest.mark.parametrize(
+    "purpose",
+    [
+        pytest.param(one, marks=pytest.mark.sweep) if "bisect" in TABLE.get(one, "") else one
+        for one in sorted({*TABLE, *ENDINGS})
+    ],
+)
 def test_a_command_of_the_readmes_table(cli, small, good, build, tmp_path, monkeypatch, purpose):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"))

@@ -19,7 +19,7 @@ from tokparity.vocab import Vocab, keys
         ("llama2", "default", []),
         ("llama3", "llama-bpe", []),
         ("qwen3", "qwen2", []),
-        ("gemma3", "default", []),
+        pytest.param("gemma3", "default", [], marks=pytest.mark.sweep),
         ("mistral", "default", []),
     ],
 )
@@ -28,6 +28,7 @@ def test_our_conversion_is_at_parity(model, name, pre, extensions):
     assert (run.status, run.extension_keys, Vocab.read(ROOT / run.gguf).get(keys.PRE)) == ("pass", extensions, pre)
 
 
+@pytest.mark.sweep
 def test_scores_finer_than_float32_break_ties(model):
     ties = {"suite": "none", "checks": "encode", "texts": "つつつ", "impl": ["builtin", "builtin:standard"]}
     runs = tokparity.check(model("paraphrase-multilingual-MiniLM-L12-v2"), **ties).runs

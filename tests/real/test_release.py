@@ -59,6 +59,7 @@ def shell(tmp_path):
     return run
 
 
+@pytest.mark.sweep
 def test_the_wheel_beside_transformers_4_57_on_python_3_11(shell, small, tmp_path):
     shell(UV, "build", "--out-dir", tmp_path, copy_of_checkout(tmp_path / "source"))
     (wheel,) = tmp_path.glob("*.whl")
@@ -101,6 +102,7 @@ def test_the_lowest_versions_that_it_allows(shell, small, tmp_path):
     models = [GPT2, *(small / family for family in recipes.FAMILIES)]
     reports = [word for name in ("r.json", "r.html", "r.md") for word in ("--report", tmp_path / name)]
     assert "5 of 5 at zero differences." in shell(program, "check", *models, *few, *reports)
+    assert "in all 55 languages tried" in shell(program, "check", small / "gpt2", "--checks", "encode")
     shell(program, "accept", tmp_path / "r.json", "--known", tmp_path / "known.toml")
     assert "Both sides give the same ids." in shell(program, "explain", GPT2, "a", "--impl", "llama.cpp@9222")
     assert (
