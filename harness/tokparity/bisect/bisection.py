@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from tokparity.bisect.observations import LOAD, abridged, as_passing, candidates, key_of, outcome, seen_in
 from tokparity.bisect.search import first_new
 from tokparity.bisect.timelines import Commits, Timeline
-from tokparity.checks.registry import CHECKS
+from tokparity.checks.registry import CHECKS, case_of
 from tokparity.corpus.files import corpus_files
 from tokparity.errors import TokparityError, UnavailableError
 from tokparity.files.cache import cache_dir, write_text
@@ -159,11 +159,18 @@ class _Bisection:
 
     def _test(self, step: str) -> Seen | None:
         asked = [d for d in self._followed if d.check not in ("load", "metadata", "piece")]
-        wanted = {"decode" if d in asked and d.text is None else d.found_by for d in self._followed}
+        wanted = {case.operation if (case := case_of(d)) else d.found_by for d in self._followed}
         checks = [check for check in CHECKS if check in wanted] or ["metadata"]
         try:
             options = replace(
-                self._prepare(step), suite="none", corpora=(), texts=(), inputs=asked, checks=checks, diagnose=False
+                self._prepare(step),
+                suite="none",
+                corpora=(),
+                texts=(),
+                inputs=asked,
+                checks=checks,
+                checks_named=True,
+                diagnose=False,
             )
             seen = seen_in(self._observe(options).runs[0])
             if key_of(LOAD) in seen and asked:

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from tokparity.causes.tally import smallest
+from tokparity.checks.registry import case_of
 from tokparity.report.results import Difference, Finding, Run
 
 LOAD = Difference(check="load")
@@ -14,7 +15,7 @@ def key_of(difference: Difference) -> str:
     d = difference
     if d.check in ("load", "metadata", "piece"):
         return ascii((d.check, d.key, d.token_id, d.expected if d.token_id is None else None))
-    return ascii((d.text, d.options) if d.text is not None else d.ids if d.token_id is None else [d.token_id])
+    return ascii(case_of(d) or (d.found_by, d.token_id))
 
 
 def outcome(difference: Difference | None) -> object:
@@ -48,7 +49,10 @@ def candidates(old: Run, new: Run) -> list[list[Difference]]:
     before, after = seen_in(old), seen_in(new)
     if (key_of(LOAD) in before) != (key_of(LOAD) in after):
         return [[LOAD]]
-    parted = {key: d for key, d in (after | before).items() if outcome(before.get(key)) != outcome(after.get(key))}
+    # A check that does not apply at one end would look as if it had passed there.
+    idle = {check for run in (old, new) for check, result in run.checks.items() if result.lacking}
+    asked = {key: d for key, d in (after | before).items() if d.found_by not in idle}
+    parted = {key: d for key, d in asked.items() if outcome(before.get(key)) != outcome(after.get(key))}
     own: list[tuple[Finding, list[str]]] = []
     shared: list[tuple[Finding, list[str]]] = []
     for run, other in ((old, new), (new, old)):
@@ -57,7 +61,11 @@ def candidates(old: Run, new: Run) -> list[list[Difference]]:
             same = any((f.signature, outcome(f)) == (finding.signature, outcome(finding)) for f in other.findings)
             keys = [key for at in finding.lines if (key := key_of(run.differences[at])) in parted]
             (shared if same else own).append((finding, keys))
-    groups = [[*_examples(finding), smallest(map(parted.__getitem__, keys))] for finding, keys in own if keys]
+    groups = [
+        [*(d for d in _examples(finding) if d.found_by not in idle), smallest(map(parted.__getitem__, keys))]
+        for finding, keys in own
+        if keys
+    ]
     covered = {key for _, keys in own for key in keys}
     for _, keys in shared:
         if rest := [key for key in keys if key not in covered]:
@@ -84,9 +92,5 @@ def abridged(run: Run, max_errors: int) -> Run:
 
 def as_passing(difference: Difference) -> Difference:
     """The same input, at a step that gets it right."""
-    check = (
-        ("decode" if difference.text is None else "encode")
-        if difference.check in ("crash", "timeout")
-        else difference.check
-    )
-    return replace(difference, check=check, signal=None, result=difference.expected)
+    check = difference.during or difference.check
+    return replace(difference, check=check, signal=None, during=None, result=difference.expected)

@@ -9,7 +9,7 @@ from tokparity.checks.registry import ASKING, case_of, judge
 from tokparity.errors import TokparityError, UnsupportedError
 from tokparity.reference import Reference
 from tokparity.report.cases import Answer, Case, Seen
-from tokparity.report.results import Difference, Failure
+from tokparity.report.results import Difference, Failure, unportable
 from tokparity.twin import Twin
 
 
@@ -74,6 +74,6 @@ def plain_view_of(reference: Reference, example: Difference) -> str | None:
     present = ("transformers", *(view.name for view in (reference, *reference.other_views())))
     for name in ("transformers", "tokenizers"):
         with suppress(TokparityError):
-            if name in present and judge(reference.under(name), [case], [example.expected]) == [None]:
+            if name in present and judge(reference.under(name), [case], [unportable(example.expected)]) == [None]:
                 return name
     return None

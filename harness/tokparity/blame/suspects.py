@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from tokparity.report.cases import Answer, Case
+from tokparity.report.results import Failure, unportable
 from tokparity.twin import Twin, Twins
 from tokparity.twin.kinds.ignored_key import IgnoredKey, ignored_keys
 from tokparity.twin.kinds.wrong_key import WrongKey
@@ -12,10 +13,10 @@ from tokparity.vocab import TokenType, Vocab, keys
 from tokparity.vocab.graft import PER_TOKEN, differing_keys, fitted, graft, why_another_model
 
 _INERT_KEYS = (
-    keys.CHAT_TEMPLATE,
-    keys.SPECIAL_IDS["pad"],
-    keys.SPECIAL_IDS["mask"],
+    keys.CHAT_TEMPLATE_NAMES,
     *keys.OTHER_STOPS,
+    *keys.INFILL_STOPS,
+    keys.X_STOPS,
     keys.TOKEN_TYPE_COUNT,
     keys.X_VERSION,
 )
@@ -38,7 +39,9 @@ class Suspects:
     def active(self) -> tuple[str, ...]:
         """The differing keys that an answer could depend on."""
         named = self.good is not None and self.good.family == "gpt2"
-        return tuple(key for key in self.differing if not key.startswith(_INERT_KEYS) and (named or key != keys.PRE))
+        templates = " ".join(self.theirs.get(key) for key in self.theirs.fields if keys.is_template(key))
+        unused = [keys.SPECIAL_IDS[role] for role in ("pad", "mask") if f"{role}_token" not in templates]
+        return tuple(key for key in self.differing if key not in (*_INERT_KEYS, *unused) and (named or key != keys.PRE))
 
     @cached_property
     def blamable(self) -> tuple[str, ...]:
@@ -107,11 +110,13 @@ class Suspects:
         answer = twin.answer(case)
         if type(answer) is bytes and self.twins:
             return bool(answer == self.twins.sound.answer(case))
-        return twin.gives(case, expected) if type(answer) is bytes else bool(answer == expected)
+        return twin.gives(case, unportable(expected)) if type(answer) in (bytes, Failure) else bool(answer == expected)
 
     def spoils(self, fault: WrongKey, case: Case, expected: Answer) -> bool:
         """Whether a runtime that reads these keys as they are meant gets the case wrong for them."""
         assert self.twins is not None
+        if not fault.bears_on(case.operation):
+            return False
         having = self.twins.twin((*self.background, fault))
         if self.is_right(having, case, expected):
             return False

@@ -7,7 +7,7 @@ from functools import partial
 from tokparity.builtin import chain
 from tokparity.builtin.memo import Memo
 from tokparity.builtin.normalizer import replace
-from tokparity.vocab import ADDED_TYPES, TokenType
+from tokparity.vocab import ADDED_TYPES, SPECIAL_TYPES, TokenType
 from tokparity.vocab.pieces import BYTE_PIECE, from_byte_chars
 from tokparity.vocab.steps import Steps
 
@@ -93,6 +93,7 @@ class Decoder:
         self._on_piece, self._on_text = built[:fused], built[fused:]
         self._pieces, self._types, self._cleaning = pieces, types, cleaning
         self._unused = frozenset(i for i, token_type in enumerate(types) if token_type == TokenType.UNUSED)
+        self._hidden = frozenset(i for i, token_type in enumerate(types) if token_type in SPECIAL_TYPES)
         self._first, self._later = Memo(partial(self._piece_text, first=True)), Memo(self._piece_text)
 
     def _piece_text(self, token_id: int, first: bool = False) -> str:
@@ -108,7 +109,15 @@ class Decoder:
             ids = [token_id for token_id in ids if token_id not in self._unused]
         if not ids:
             return b""
-        text = self._first[ids[0]] + "".join(map(self._later.__getitem__, ids[1:]))
+        text = self._finished(self._first[ids[0]] + "".join(map(self._later.__getitem__, ids[1:])))
+        return _clean(text, self._cleaning).encode("utf-8", "surrogateescape")
+
+    def stream(self, ids: Sequence[int], show_special: bool) -> bytes:
+        """What they add to a text that has begun. Spaces are not cleaned, since what was sent cannot be taken back."""
+        shown = (i for i in ids if i not in self._unused and (show_special or i not in self._hidden))
+        return self._finished("a" + "".join(map(self._later.__getitem__, shown)))[1:].encode("utf-8", "surrogateescape")
+
+    def _finished(self, text: str) -> str:
         for step in self._on_text:
             text = step.edit(_escape(text.encode("utf-8", "surrogateescape")), True, False)
-        return _clean(text, self._cleaning).encode("utf-8", "surrogateescape")
+        return text

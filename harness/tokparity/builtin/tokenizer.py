@@ -51,6 +51,9 @@ class Tokenizer:
         """Special tokens are kept. The result is not UTF-8 where the ids stop inside a character."""
         return self._decoder(ids)
 
+    def _stream(self, ids: Sequence[int], show_special: bool) -> bytes:
+        return self._decoder.stream(ids, show_special)
+
     def unknown_characters(self, text: str, *, parse_special: bool = True) -> list[str]:
         """The characters of the normalized text that the vocabulary cannot spell, each whole, in order."""
         model = self._models(True)[0]

@@ -65,7 +65,9 @@ class Trials:
 
 def one_for_two(clue: Clue, trials: Trials, like: Deviation) -> Candidate | None:
     """A deviation of that kind that has a name, in the place of two that the clue's twin lacks."""
-    suggested = (one for kind in KINDS if isinstance(like, kind.deviation) for one in kind.suggest(clue))
+    suggested = (
+        one for kind in KINDS if isinstance(like, kind.deviation) and kind.suits(clue) for one in kind.suggest(clue)
+    )
     return trials.best(clue, ((one,) for one in suggested if not one.is_narrow), None)
 
 
@@ -81,7 +83,7 @@ def best_candidate(
     """`spare` are tried before all that is suggested."""
     best, simplest = None, list[Deviation]()
     for tier in sorted({kind.tier for kind in KINDS}):
-        kinds = [kind for kind in KINDS if kind.tier == tier and (kind.long or not clue.is_long)]
+        kinds = [kind for kind in KINDS if kind.tier == tier and kind.suits(clue) and (kind.long or not clue.is_long)]
         suggested = [*(spare if tier == 0 else ()), *(one for kind in kinds for one in kind.suggest(clue))]
         suggested = [one for one in dict.fromkeys(suggested) if one not in clue.found and allowed(one)]
         best = trials.best(clue, ((one,) for one in suggested), best)

@@ -94,11 +94,35 @@ class _Writer:
             **vars(example),
             blame=blame,
             count=tally.count(causes),
-            corpus_count=tally.count(causes, lambda key: key.origin.own and not key.origin.again),
+            corpus_count=tally.most(causes, lambda origin: origin.own),
             corpus_extent=tally.count(causes, lambda key: key.origin.own),
             extent=tally.extent(causes, SUITE_REVISION),
             checks=sorted({key.check for key, _ in tally.of(causes)}),
+            prompts=self._prompts(example),
             pieces={str(i): pieces[i] or "" for i in known[:_MAX_PIECES]},
+        )
+
+    def _prompts(self, example: Difference) -> list[str]:
+        reference, sides = self._judge.reference, [example.expected, example.result]
+        size = len(reference.facts.pieces)
+        if example.messages is None or not all(type(ids) is list and all(0 <= i < size for i in ids) for ids in sides):
+            return []
+        return reference.decode(sides, cleaned=False).texts
+
+    def _stage(self, example: Difference) -> str:
+        """For an answer that is built on that to a text: which of the two steps goes wrong."""
+        reference, runtimes, case = self._judge.reference, self._judge.runtimes, case_of(example)
+        text = ASKING[case.operation].as_text(case, reference) if case and not example.is_unanswered else None
+        client = runtimes.under_test if text else None
+        if not (text and client and "encode" in client.greeting.answers and client.allows(text.options)):
+            return ""
+        (answer,) = runtimes.ask([text])
+        if answer == example.result:
+            return ". In the example the tokenizing differs: the right prompt gets the same wrong ids"
+        return (
+            ". In the example the rendering differs: the right prompt gets the right ids"
+            if answer == example.expected
+            else ""
         )
 
     def of_cause(self, cause: Cause, verdict: Verdict) -> Finding:
@@ -128,6 +152,8 @@ class _Writer:
             finding.cause = sentences.of_deviation(deviation, finding, self._suspects.twins)
             finding.deviation = deviation.to_plain()
             finding.signature["deviation"] = json.dumps(finding.deviation)
+        if "chat" not in deviation.operations and not isinstance(deviation, WrongKey):
+            finding.cause += self._stage(finding)
         if not finding.proven:
             finding.cause += " (as accepted; it does not hold for every input)"
 
@@ -140,8 +166,13 @@ class _Writer:
         finding.proven = bool(unsteady and unsteady.after)
         if unsteady:
             finding.cause = sentences.of_unsteady(unsteady)
+        elif "stops" in features:
+            finding.cause = sentences.of_stops(features["stops"], finding, self._judge.reference.facts)
+            if features["stops"] != "fails":  # Every id was asked, so nothing is left to predict.
+                finding.proven, finding.deviation = True, {"kind": "stop", "stops": features["stops"]}
         else:
             finding.cause = sentences.of_observation(features, finding, self._suspects.twins is not None)
+            finding.cause += self._stage(finding) if features.get("unexplained") else ""
         finding.pins = [pin for _, row in self._tally.of([cause]) for pin in row.pins][:MAX_PINS]
         if features.get("unexplained") and (case := case_of(finding)):
             cores = dict.fromkeys([case.given, *explanation.theories[case.operation].cores])
@@ -156,7 +187,8 @@ class _Writer:
             name = self._judge.reference.name
             return f"Hugging Face's view `{verdict.view}` gives this result too, and `{name}` the expected one."
         if verdict.blame == "format" and ours:
-            needed = cause.keys if isinstance(cause, KeyDeviation) else ours.extension_keys
+            needed = cause.keys if isinstance(cause, KeyDeviation) else features_of(cause).get("needs", "").split()
+            needed = needed or ours.extension_keys
             return f"GGUF has no key for {' or '.join(keys.BEHAVIOURS[key] for key in needed)}."
         if verdict.blame == "implementation" and verdict.keys and self._suspects.good:
             values = " and ".join(sentences.with_our(key, self._suspects.good) for key in verdict.keys)
@@ -180,6 +212,10 @@ class _Writer:
         digest = digest_of(together, suspects.theirs, suspects.good)
         finding.signature = {"blame": "file", "check": finding.check, "key": " ".join(guilty), "digest": digest}
         finding.cause = sentences.of_file(guilty, finding, suspects)
+        if finding.check == "stop":
+            way = "never" if finding.expected else "wrongly"
+            finding.cause += f", so {sentences.of_stops(way, effects[0], self._judge.reference.facts)}"
+        finding.prompts = next(filter(None, map(self._prompts, effects)), [])
         if not takes_files(self._judge.runtimes.spec) and any(case_of(effect) for effect in effects):
             finding.advice = (
                 "This runtime cannot be given another file, so whether it has faults of its own here is not known."

@@ -23,6 +23,7 @@ from tokparity.report.cases import Case, Origin, Seen, is_death
 from tokparity.report.results import Difference
 from tokparity.shrink.shrinker import rank
 from tokparity.twin import Deviation
+from tokparity.twin.deviation import KeyDeviation
 from tokparity.twin.kinds.wrong_key import WrongKey
 from tokparity.vocab.data import type_name
 
@@ -52,8 +53,10 @@ class Explanation:
 def _stored_cause(stored: Stored, facts: Facts) -> Signature:
     difference = stored.difference
     if stored.key:
-        since = stored.since if stored.since > 1 else None
+        since = stored.origin.since if stored.origin.since > 1 else None
         return signature(check=difference.check, blame="file", key=stored.key, since=since)
+    if stored.features:
+        return signature(**{"check": difference.found_by, "blame": "implementation", **dict(stored.features)})
     token = type_name(facts.types[difference.token_id or 0])
     return signature(check=difference.check, blame="implementation", token=token)
 
@@ -62,7 +65,7 @@ def count_stored(stored: Iterable[Stored], facts: Facts, max_errors: int) -> Exp
     tally, chains = Tally(max_errors), dict[Signature, bytes]()
     for one in stored:
         cause, d = _stored_cause(one, facts), one.difference
-        tally.add(d, [cause], Origin(fixed=d.check != "metadata", since=one.since))
+        tally.add(d, [cause], one.origin)
         chains[cause] = hashlib.sha256(
             chains.get(cause, b"") + ascii((d.token_id, d.expected, d.result)).encode()
         ).digest()
@@ -106,7 +109,10 @@ class Inquiry:
     def explain(self, stored: Iterable[Stored], max_errors: int) -> Explanation:
         found = count_stored(stored, self.reference.facts, max_errors)
         pinned = self._replayed()
-        searches = {operation: self._prove(operation, pinned) for operation in OPERATIONS}
+        searches: dict[str, Search | None] = {}
+        for operation in OPERATIONS:
+            earlier = [one for search in searches.values() if search for one in search.found]
+            searches[operation] = self._prove(operation, pinned, earlier)
         found.theories = {operation: search.theory if search else Theory() for operation, search in searches.items()}
         account = Account(self.suspects, found.theories, self.prior.pins, max_errors)
         crashes = Crashes(
@@ -147,7 +153,8 @@ class Inquiry:
             for case, d in differences.items()
         }
 
-    def _prove(self, operation: str, pinned: Mapping[Case, object]) -> Search | None:
+    def _prove(self, operation: str, pinned: Mapping[Case, object], earlier: Sequence[Deviation]) -> Search | None:
+        """`earlier` were proven in other operations."""
         replayed = [Seen(*pair) for pair in pinned.items() if pair[0].operation == operation and not is_death(pair[1])]
         judged = dict(
             zip(
@@ -158,17 +165,21 @@ class Inquiry:
         )
         wrong = [seen for seen in replayed if judged[seen.case]]
         wrong += [seen for seen in self.record.wrong if seen.case.operation == operation]
+        wrong += self._on_the_way(operation)
         if not wrong and not self.record.differs(operation):
             return None
         self.progress(f"finding the causes in {operation}")
-        known = {one: example for one, example in self.prior.deviations.items() if operation in one.operations}
+        known = {one: example for one, example in self.prior.deviations.items() if one.bears_on(operation)}
         still = {case: now.result for case, now in judged.items() if now}
         kept = [
             one for one, example in known.items() if still.get(case_of(example) or Case("", ""), ...) == example.result
         ]
-        faults = [fault for fault in self.suspects.wrong_keys if self._is_read(fault, wrong)]
-        ignored = [one for one in self.suspects.ignored if operation in one.operations]
-        search = Search(self._lab(operation), [*faults, *ignored, *known], kept)
+        faults = [
+            fault for fault in self.suspects.wrong_keys if fault.bears_on(operation) and self._is_read(fault, wrong)
+        ]
+        ignored = [one for one in self.suspects.ignored if one.bears_on(operation)]
+        inherited = [one for one in earlier if one.bears_on(operation) and not isinstance(one, KeyDeviation)]
+        search = Search(self._lab(operation), [*faults, *ignored, *known, *inherited], kept)
         right = [seen for seen in self.record.right if seen.case.operation == operation]
         search.learn(wrong, [*right, *(seen for seen in replayed if not judged[seen.case])])
         rounds, tested = 0, None
@@ -181,6 +192,15 @@ class Inquiry:
             if missed or broken:
                 search.learn(missed, broken, exploring=rounds < _ROUNDS)
         return search
+
+    def _on_the_way(self, operation: str) -> list[Seen]:
+        """Where a wrong answer of another operation is built on one of this, such as a chat's on its prompt's."""
+        if operation not in self.runtimes.under_test.greeting.answers:
+            return []
+        cases = (ASKING[seen.case.operation].as_text(seen.case, self.reference) for seen in self.record.wrong)
+        seen = self._lab(operation).answers(case for case in cases if case and case.operation == operation)
+        differences = judge(self.reference, [one.case for one in seen], [one.answer for one in seen])
+        return [one for one, difference in zip(seen, differences, strict=True) if difference]
 
     def _is_read(self, fault: WrongKey, wrong: Sequence[Seen]) -> bool:
         """False if the runtime gives the same wrong answers with our values for these keys."""

@@ -69,7 +69,7 @@ def mispredicted(sides: Sides, shared: tuple[Twins, Theory], data: bytes) -> tup
 
 def responsible(twins: Twins, found: Sequence[Deviation], case: Case) -> list[Deviation]:
     """Those without which the twin answers otherwise. Where two would each do, those that alone make it wrong."""
-    possible = [one for one in found if one.may_touch(case, twins.twin(found).normalize)]
+    possible = [one for one in found if case.operation == "chat" or one.may_touch(case, twins.twin(found).normalize)]
     if len(possible) == 1:
         return possible if twins.twin(found).answer(case) != twins.sound.answer(case) else []
     # A long input nearly always shows a cause in its first lines, which spares running all of it.

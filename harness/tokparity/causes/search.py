@@ -13,6 +13,7 @@ from tokparity.checks.registry import judge
 from tokparity.observe.runtimes import Runtimes
 from tokparity.reference import Reference
 from tokparity.report.cases import Answer, Case, Seen, is_death
+from tokparity.report.results import Failure
 from tokparity.shrink.shrinker import rank, shrink
 from tokparity.twin import Deviation, Twin, Twins
 from tokparity.twin.clue import Clue
@@ -147,12 +148,18 @@ class Search:
             return left[int(self._failures * 0.618 % 1 * len(left))]
         return next(self._open_and_long(is_new), None)
 
+    def _failing(self, seen: Seen) -> tuple[bool, bool]:
+        """Whether the runtime rejects the input, and whether the model does. Shrinking changes neither."""
+        twins = self._lab.twins if seen.case.operation == "chat" else None
+        return type(seen.answer) is Failure, bool(twins and type(twins.sound.answer(seen.case)) is Failure)
+
     def _explore(self, pick: Seen) -> None:
-        lab, theory = self._lab, self.theory
+        lab, theory, failing = self._lab, self.theory, self._failing(pick)
 
         def parts(case: Case) -> bool:
             """A plainer input may fail for another cause, so one that was given up is kept out."""
-            return not theory.has_core(case) and any(not self._gives(seen) for seen in lab.answers([case]))
+            answers = [] if theory.has_core(case) else lab.answers([case])
+            return any(not self._gives(seen) and self._failing(seen) == failing for seen in answers)
 
         repeats = same(lab.runtimes.ask([pick.case])[0], pick.answer)
         case = shrink(pick.case, parts, lab.check.passes) if repeats else pick.case

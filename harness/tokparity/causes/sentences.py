@@ -5,9 +5,11 @@ from typing import Any
 
 from tokparity.blame.suspects import Suspects
 from tokparity.causes.history import Unsteady
+from tokparity.checks.registry import ASKING
+from tokparity.reference import Facts
 from tokparity.report.cases import Case
 from tokparity.report.notation import counted, show, show_parted
-from tokparity.report.results import Difference, portable
+from tokparity.report.results import Difference, Effect, Finding, is_failure, portable
 from tokparity.twin import Deviation, Twins
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.data import type_name
@@ -23,8 +25,18 @@ def _brief(value: Any) -> str:
 
 
 def _input(case: Case) -> str:
-    flags = "".join(f" with {flag} off" for flag, on in case.options._asdict().items() if not on)
-    return _brief(case.given if isinstance(case.given, str) else list(case.given)) + flags
+    line = ASKING[case.operation].line(case, None)
+    return _brief(line.given) + "".join(f" with {flag} off" for flag in line.flags_off)
+
+
+def of_stops(way: str, example: Finding | Effect, facts: Facts) -> str:
+    token = f"{show(example.token)} (id {example.token_id})"
+    more = f", and the same holds for {counted(example.count - 1, 'more token')}" if example.count > 1 else ""
+    if way == "never":
+        return f"generation does not stop at {token}, which {facts.stops[example.token_id or 0]}{more}"
+    if way == "wrongly":
+        return f"generation stops at {token}, which is ordinary text to the model{more}"
+    return f"the runtime fails when it is asked whether {token} ends generation{more}"
 
 
 def of_deviation(deviation: Deviation, example: Difference, twins: Twins) -> str:
@@ -56,22 +68,24 @@ def of_observation(features: Mapping[str, Any], example: Difference, searched: b
     if "token" in features:
         return f"the runtime does not give a {features['token']} token's piece as the file stores it"
     if check in ("crash", "timeout"):
-        does = f"{'it hangs' if check == 'timeout' else 'it crashes'} when it {features['operation']}s"
+        does = (
+            f"{'it hangs' if check == 'timeout' else 'it crashes'} when it {ASKING[features['operation']].words.does}"
+        )
         if features.get("varies"):
             return f"{does} a batch of inputs, though on none of them alone"
         kind = features.get("input", "").split()[1:] if features.get("input", example.text) != example.text else []
         long_text = kind and example.text is not None
         return f"{does} {f'a long text that is mostly of the class {kind[0]!r}' if long_text else 'this input'}"
-    inputs, items = ("texts", "characters") if example.text is not None else ("lists of ids", "ids")
-    seen = (
-        "get an error" if features.get("error") else "get other ids" if example.text is not None else "get other text"
-    )
+    inputs, items, seen, _ = ASKING[check].words
+    seen = "get an error" if features.get("error") else seen
+    if is_failure(example.expected):
+        seen = "get ids, though the model's template rejects them"
     if view := features.get("view"):
         return f"Hugging Face's views disagree on some {inputs}, and the runtime answers as the view `{view}` does"
     if features.get("long"):
         inputs, seen = (
             f"long {inputs}",
-            f"{seen}; the shortest found has {len(example.text or example.ids or ''):,} {items}",
+            f"{seen}; the shortest found has {len(example.given or ''):,} {items}",
         )
     why = (
         "No small change to the tokenizer predicts those answers"
@@ -92,6 +106,8 @@ def of_file(guilty: Sequence[str], example: Difference, suspects: Suspects) -> s
     if example.check == "metadata" and example.token_id is None and len(guilty) == 1 and example.key not in lists:
         if str(example.key).startswith(keys.CHAT_TEMPLATE) and example.result and example.expected:
             return f"{example.key} is not the model's"
+        if keys.is_template(str(example.key)) and example.expected:
+            return f"the file lacks {example.key}, so a runtime cannot render a conversation as the model does"
         return f"{example.key} is {_brief(example.result)} and should be {_brief(example.expected)}"
     return "; ".join(wrong_key(key, theirs, ours) for key in guilty)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tokparity.causes.cause import MAX_PINS, Cause
-from tokparity.checks.registry import case_of
+from tokparity.checks.registry import ASKING, case_of
 from tokparity.report.cases import Origin
 from tokparity.report.results import KINDS, Difference
 from tokparity.shrink.shrinker import rank
@@ -33,14 +33,19 @@ class Row:
 
 
 def smallest(differences: Iterable[Difference]) -> Difference:
-    """Of those that have no input, the first."""
-    return min(differences, key=lambda difference: rank(case) if (case := case_of(difference)) else ())
+    """A text or ids go before a conversation or a stream. Of those that have no input, the first."""
+
+    def order(difference: Difference) -> tuple[object, ...]:
+        case = case_of(difference)
+        return (ASKING[case.operation].is_optional, rank(case)) if case else ()
+
+    return min(differences, key=order)
 
 
 def _printed_first(placed: tuple[int, Difference]) -> tuple[bool, int, int]:
     """The shortest, under the default flags if there are such. Single ids and keys stay in their order."""
     place, difference = placed
-    return not all(difference.options), len(difference.text or difference.ids or ()), place
+    return bool(difference.flags_off), difference.size, place
 
 
 class Tally:
@@ -75,6 +80,13 @@ class Tally:
 
     def count(self, causes: Collection[Cause], where: Callable[[Key], object] = lambda key: True) -> int:
         return sum(row.count for key, row in self.of(causes) if where(key))
+
+    def most(self, causes: Collection[Cause], where: Callable[[Origin], object]) -> int:
+        """The count in the check that has the most, since several may be given the same texts."""
+        counts: Counter[str] = Counter()
+        for key, row in self.of(causes):
+            counts[key.check] += row.count if where(key.origin) and not key.origin.again else 0
+        return max(counts.values(), default=0)
 
     def extent(self, causes: Collection[Cause], revision: int, alone: bool = False) -> dict[str, int]:
         """By kind, over the inputs of that suite revision that no seed and no corpus changes."""

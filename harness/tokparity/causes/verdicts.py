@@ -17,6 +17,7 @@ from tokparity.report.results import Difference, unportable
 from tokparity.twin import Deviation
 from tokparity.twin.kinds.ignored_key import IgnoredKey
 from tokparity.twin.kinds.wrong_key import WrongKey
+from tokparity.vocab import keys
 
 
 class Verdict(NamedTuple):
@@ -36,7 +37,7 @@ class Judge:
         def loads(taken: Sequence[str]) -> bool:
             return self.runtimes.other(None, self.suspects.mended(taken)) is not None
 
-        if guilty := fewest_keys(self.suspects.blamable, loads):
+        if guilty := fewest_keys([key for key in self.suspects.blamable if not keys.is_template(key)], loads):
             return Verdict("file", guilty)
         twins = self.suspects.twins
         return Verdict("implementation" if twins and twins.twin(self.suspects.ignored).runs else "unknown")
@@ -45,7 +46,7 @@ class Judge:
         """`more` are other differences of that cause."""
         features, case = features_of(cause), case_of(example)
         stated = Verdict(features.get("blame", ""), tuple(features.get("key", "").split()), features.get("view"))
-        if case is None or stated.view or features.keys() & {"unclassified", "varies", "token"}:
+        if case is None or stated.view or features.keys() & {"unclassified", "varies", "token", "key"}:
             return stated
         if not isinstance(cause, Deviation):
             # Workers have blamed each of its differences, as far as they could without the runtime.
@@ -91,7 +92,7 @@ class Judge:
                 return not is_death(answers[0])
             return judge(self.reference, [case], answers) == [None]
 
-        return fewest_keys(self.suspects.active, cures)
+        return fewest_keys([key for key in self.suspects.active if WrongKey((key,)).bears_on(case.operation)], cures)
 
     def _view(self, deviation: Deviation, cases: Sequence[Case]) -> str | None:
         """One that does as the deviation does: on the example, and on most of the others."""

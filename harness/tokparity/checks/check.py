@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
@@ -21,7 +21,9 @@ class Stored(NamedTuple):
     difference: Difference
     key: str | None
     """The key at fault. None if the file is right, and the runtime reads it wrongly."""
-    since: int = 1
+    origin: Origin = Origin(fixed=True)
+    features: tuple[tuple[str, Any], ...] = ()
+    """Of its cause, where that is not a key."""
 
 
 @dataclass
@@ -37,6 +39,17 @@ class Batch:
     """By place, what was expected and what came. Only here is a wrong answer to be found."""
     origin: Origin = Origin()
 
+    def without(self, places: Collection[int]) -> "Batch":
+        if not places:
+            return self
+        left = [at for at in range(len(self.inputs)) if at not in places]
+        return replace(
+            self,
+            inputs=[self.inputs[at] for at in left],
+            answers=[self.answers[at] for at in left],
+            wrong={place: self.wrong[at] for place, at in enumerate(left) if at in self.wrong},
+        )
+
 
 @dataclass
 class Visit:
@@ -46,17 +59,18 @@ class Visit:
     reference: Reference
     client: Client
     vocab: Vocab
-    turns_flags: bool
-    """Whether the runtime is given texts, so that its stuck flags matter."""
+    checks: Sequence[str]
     batches: list[Batch] = field(default_factory=list)
     stored: list[Stored] = field(default_factory=list)
     checked: Counter[str] = field(default_factory=Counter)
     impact: list[Impact] = field(default_factory=list)
+    unasked: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """The inputs that the runtime cannot be given, by check and reason."""
 
     def possible(self, options: EncodeOptions) -> EncodeOptions:
         """A runtime with a stuck flag still gets every text, under the setting that it has."""
         options = self.reference.nearest(options)
-        return self.client.nearest(options) if self.turns_flags else options
+        return self.client.nearest(options) if "encode" in self.checks else options
 
     @cached_property
     def expected_ids(self) -> dict[EncodeOptions, list[Ids]]:
@@ -75,8 +89,8 @@ class Check:
         return []
 
 
-class AskingCheck(Check, ABC):
-    """One that puts cases to the runtime."""
+class RuntimeCheck(Check, ABC):
+    """One that asks the runtime."""
 
     operation: ClassVar[str]
     """What the runtime must answer."""
@@ -84,7 +98,13 @@ class AskingCheck(Check, ABC):
     """Its name in `Visit.checked`."""
     takes_texts: ClassVar[bool] = True
     """Whether it works on the suite's texts and the user's, beside its own `shards`."""
-    passes: ClassVar[Sequence[Pass]]
+    is_optional: ClassVar[bool] = False
+    """Whether a run can do without it, unless it is named."""
+    is_grave: ClassVar[bool] = False
+    """Whether a difference changes what the model does, and not only what is shown of that."""
+
+    def why_inapplicable(self, reference: Reference) -> str | None:
+        return None
 
     def shards(self, reference: Reference, suite: str, seed: int) -> Iterable[Shard]:
         return ()
@@ -94,6 +114,26 @@ class AskingCheck(Check, ABC):
 
     @abstractmethod
     def observe(self, visit: Visit) -> None: ...
+
+
+class Words(NamedTuple):
+    """How a sentence speaks of a check's cases."""
+
+    inputs: str
+    items: str
+    differ: str
+    does: str
+
+
+class AskingCheck(RuntimeCheck):
+    """One whose inputs are cases, which can be shrunk and put to a twin."""
+
+    passes: ClassVar[Sequence[Pass]]
+    words: ClassVar[Words]
+
+    def as_text(self, case: Case, reference: Reference) -> Case | None:
+        """The text that a runtime encodes on its way to the answer, if there is one."""
+        return None
 
     @abstractmethod
     def ask(self, client: Client, inputs: Sequence[Any], options: EncodeOptions) -> list[Answer]: ...
@@ -146,6 +186,11 @@ def answered(difference: Difference, answer: Answer) -> Difference:
     """With its result. A death is a kind of difference of its own."""
     if is_death(answer):
         return replace(
-            difference, check=answer.kind, signal=answer.signal, expected=None, result=answer.message or None
+            difference,
+            check=answer.kind,
+            during=difference.check,
+            signal=answer.signal,
+            expected=None,
+            result=answer.message or None,
         )
     return replace(difference, result=portable(answer))

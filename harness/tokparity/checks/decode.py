@@ -3,9 +3,9 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
-from tokparity.checks.check import AskingCheck, Batch, Visit
+from tokparity.checks.check import AskingCheck, Batch, Visit, Words
 from tokparity.corpus.edge_cases import EDGE_CASES
 from tokparity.corpus.everyday import everyday_texts
 from tokparity.corpus.generators import long_sequences, random_sequences
@@ -14,6 +14,7 @@ from tokparity.reference import Facts, Reference
 from tokparity.report.cases import SHARD_ITEMS, Answer, Case, IdLists, Origin, Shard
 from tokparity.report.results import Difference, EncodeOptions, Ids
 from tokparity.shrink import passes
+from tokparity.shrink.shrinker import Pass
 
 _BARE = EncodeOptions(add_special=False)
 _AT_THE_ENDS = ' \t\n\r\0\x1f\x7f\x85\xa0\u200b\u2028\u3000\ufeff\ufffd\ufffe"#.▁🙂'
@@ -33,7 +34,8 @@ def _notable_ids(reference: Reference) -> Ids:
 class Decode(AskingCheck):
     name = operation = "decode"
     counted = "sequences"
-    passes = (passes.cut_ends, passes.delete_stretches, passes.lower_ids)
+    words = Words("lists of ids", "ids", "get other text", "decodes")
+    passes: ClassVar[Sequence[Pass]] = (passes.cut_ends, passes.delete_stretches, passes.lower_ids)
 
     def shards(self, reference: Reference, suite: str, seed: int) -> Iterator[Shard]:
         if suite == "none":
@@ -84,7 +86,11 @@ class Decode(AskingCheck):
         return Case(self.operation, tuple(given))
 
     def case_of(self, difference: Difference) -> Case | None:
-        if difference.check in ("metadata", "piece") or (difference.ids is None and difference.token_id is None):
+        if (
+            difference.found_by not in ("ids", "decode")
+            or difference.check == "piece"
+            or (difference.ids is None and difference.token_id is None)
+        ):
             return None
         return self.case(difference.ids or [] if difference.token_id is None else [difference.token_id])
 
@@ -107,9 +113,10 @@ class Decode(AskingCheck):
         return view.name == "auto" or facts.garbled.keys().isdisjoint(case.given)
 
     def variations(self, case: Case, reference: Reference) -> Iterator[Case]:
-        yield self.case(case.given * 2)
+        yield case._replace(given=case.given * 2)
         for ids in reference.encode(["The", " and more", "1.", "é中🙂"], _BARE):
-            yield from map(self.case, ([*ids, *case.given], [*case.given, *ids], [*ids, *case.given, *ids]))
+            longer = ((*ids, *case.given), (*case.given, *ids), (*ids, *case.given, *ids))
+            yield from (case._replace(given=given) for given in longer)
 
     def controls(self, reference: Reference) -> Iterator[Case]:
         for options in (EncodeOptions(), _BARE):

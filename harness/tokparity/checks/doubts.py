@@ -28,6 +28,10 @@ _HIDDEN = re.compile(r"(?s)<\|.*\|>|<｜.*｜>|<unused.*>|<pad>|<mask>|<2mass>|\
 _LISTED = 3
 
 
+def looks_special(content: str) -> bool:
+    return bool(_HIDDEN.fullmatch(content))
+
+
 class Doubt(NamedTuple):
     keys: tuple[str, ...]
     """Those that would be called wrong without it."""
@@ -40,8 +44,10 @@ def reading_of(reference: Reference, vocab: Vocab) -> Reading:
     """The side that the file takes, wherever that bears on ids."""
     facts = reference.facts
     if not facts.components:
-        return Reading()
-    reading = Reading(_around(facts, vocab), _size(facts, vocab), _retyped(facts, vocab))
+        return Reading(template=_unused_template(facts, vocab))
+    reading = Reading(
+        _around(facts, vocab), _size(facts, vocab), _retyped(facts, vocab), (), _unused_template(facts, vocab)
+    )
     if spaced := _spaced(facts, vocab):
         # It is a mere spelling only while text with real spaces keeps its ids.
         texts = [text for text in EDGE_CASES if SPACE not in text]
@@ -83,7 +89,7 @@ def _retyped(facts: Facts, vocab: Vocab) -> tuple[int, ...]:
     def on_purpose(content: str, special: bool, stated: int) -> bool:
         if special:
             return stated == TokenType.USER_DEFINED and bool(_SHOWN.fullmatch(content))
-        return stated in SPECIAL_TYPES and bool(_HIDDEN.fullmatch(content))
+        return stated in SPECIAL_TYPES and looks_special(content)
 
     typed = ((i, token) for i, token in facts.added.items() if i < len(vocab.types))
     return tuple(i for i, token in typed if on_purpose(token.content, token.special, vocab.types[i]))
@@ -184,7 +190,9 @@ def why_allowed(facts: Facts, vocab: Vocab, role: str) -> str | None:
         "cls": facts.prefix,
         "sep": facts.suffix,
     }
-    return f"as in {named[stated]}" if stated in named and stated in facts.added and not in_use.get(role) else None
+    in_chats = any(f"{role}_token" in template for template in facts.chat_templates.values())
+    is_free = stated in named and stated in facts.added and not in_use.get(role) and not in_chats
+    return f"as in {named[stated]}" if is_free else None
 
 
 def _about_ids(facts: Facts, vocab: Vocab) -> Iterator[Doubt]:
@@ -203,9 +211,13 @@ def _about_ids(facts: Facts, vocab: Vocab) -> Iterator[Doubt]:
         )
 
 
-def _about_templates(facts: Facts, vocab: Vocab) -> Iterator[Doubt]:
+def _unused_template(facts: Facts, vocab: Vocab) -> str | None:
     stated = vocab.get(keys.CHAT_TEMPLATE)
-    if stated in facts.stated_templates and stated not in facts.chat_templates.values():
+    return stated if stated in facts.stated_templates and stated not in facts.chat_templates.values() else None
+
+
+def _about_templates(facts: Facts, vocab: Vocab) -> Iterator[Doubt]:
+    if stated := _unused_template(facts, vocab):
         yield Doubt(
             (keys.CHAT_TEMPLATE,),
             f"the model's files disagree on the chat template: the file has the one in "

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from tokparity.checks.check import AskingCheck, Batch, Visit
+from tokparity.checks.check import AskingCheck, Batch, Visit, Words
 from tokparity.checks.impact import impact_of
 from tokparity.corpus.edge_cases import EDGE_CASES
 from tokparity.impls.client import Client
@@ -28,6 +28,8 @@ def _wrong(expected: Sequence[Ids], answers: Sequence[Answer]) -> dict[int, tupl
 
 class Encode(AskingCheck):
     name = operation = counted = "encode"
+    is_grave = True
+    words = Words("texts", "characters", "get other ids", "encodes")
     passes = (passes.cut_ends, passes.delete_stretches, passes.default_flags, passes.plainer_characters)
 
     def observe(self, visit: Visit) -> None:
@@ -63,13 +65,8 @@ class Encode(AskingCheck):
                 return bool(as_under_default(now[1]) == as_under_default(before[1]))
             return tuple(map(as_under_default, now)) == before
 
-        same = {places[at] for at, before in shown.items() if is_the_same(batch.wrong[places[at]], before)}
-        left = [at for at in range(len(batch.inputs)) if at not in same]
-        return replace(
-            batch,
-            inputs=[batch.inputs[at] for at in left],
-            answers=[batch.answers[at] for at in left],
-            wrong={place: batch.wrong[at] for place, at in enumerate(left) if at in batch.wrong},
+        return batch.without(
+            {places[at] for at, before in shown.items() if is_the_same(batch.wrong[places[at]], before)}
         )
 
     def ask(self, client: Client, inputs: Sequence[str], options: EncodeOptions) -> list[Answer]:

@@ -11,6 +11,7 @@ from tokparity.checks.doubts import why_allowed
 from tokparity.errors import RefusedError
 from tokparity.reference import Facts
 from tokparity.reference.merge_order import pieces_in_order
+from tokparity.report.cases import Origin
 from tokparity.report.results import Difference
 from tokparity.vocab import ADDED_TYPES, SPECIAL_TYPES, TokenType, Vocab, keys
 from tokparity.vocab.data import DEFAULT_CLS, to_float32, type_name
@@ -22,8 +23,8 @@ class Metadata(Check):
     name = "metadata"
 
     def in_the_file(self, facts: Facts, vocab: Vocab) -> Iterator[Stored]:
-        yield from (Stored(difference, difference.key) for difference in _first_rules(facts, vocab))
-        yield from (Stored(difference, difference.key, since=2) for difference in _second_rules(facts, vocab))
+        yield from (Stored(difference, difference.key, Origin()) for difference in _first_rules(facts, vocab))
+        yield from (Stored(difference, difference.key, Origin(since=2)) for difference in _second_rules(facts, vocab))
 
     def warnings(self, facts: Facts, vocab: Vocab) -> list[str]:
         return _unstated_ids(facts, vocab)
@@ -224,7 +225,7 @@ def _charsmap(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
 
 def _chat_templates(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
     wanted = {keys.template_key(name): text for name, text in facts.chat_templates.items()}
-    stored = [key for key in vocab.fields if key == keys.CHAT_TEMPLATE or key.startswith(keys.CHAT_TEMPLATE + ".")]
+    stored = [key for key in vocab.fields if keys.is_template(key)]
     unused = facts.stated_templates.keys() - wanted.values()
     for key in sorted({*wanted, *stored}):
         if wanted.get(key) != (vocab.get(key) or None) and not (key == keys.CHAT_TEMPLATE and vocab.get(key) in unused):

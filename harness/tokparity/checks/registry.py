@@ -3,31 +3,37 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 
-from tokparity.checks.check import AskingCheck, Check, Visit
+from tokparity.checks.chat import Chats
+from tokparity.checks.check import AskingCheck, Check, RuntimeCheck, Visit
 from tokparity.checks.decode import Decode
 from tokparity.checks.encode import Encode
 from tokparity.checks.ids import EveryId
 from tokparity.checks.metadata import Metadata
+from tokparity.checks.stop import Stop
+from tokparity.checks.stream import Stream
 from tokparity.impls.client import Client
 from tokparity.reference import Reference
 from tokparity.report.cases import Answer, Case, Shard
 from tokparity.report.results import Difference, EncodeOptions
 from tokparity.vocab import Vocab
 
-_ALL: tuple[Check, ...] = (Metadata(), EveryId(), Encode(), Decode())
+_ALL: tuple[Check, ...] = (Metadata(), EveryId(), Encode(), Decode(), Chats(), Stop(), Stream())
 
 BY_NAME = {check.name: check for check in _ALL}
 CHECKS = tuple(BY_NAME)
+AT_RUNTIME = {check.name: check for check in _ALL if isinstance(check, RuntimeCheck)}
 ASKING = {check.name: check for check in _ALL if isinstance(check, AskingCheck)}
 OPERATIONS = tuple(name for name, check in ASKING.items() if name == check.operation)
 """Each has a check of the same name, which speaks for its cases."""
 
 
 def visit(shard: Shard, reference: Reference, client: Client, vocab: Vocab, checks: Sequence[str]) -> Visit:
-    done = Visit(shard, reference, client, vocab, turns_flags=Encode.name in checks)
+    done = Visit(shard, reference, client, vocab, checks)
     with client.one_worker() if shard.in_a_row else nullcontext():
         for name in checks:
-            ASKING[name].observe(done)
+            # An optional check has shards of its own, and takes no others.
+            if shard.only == (name if AT_RUNTIME[name].is_optional else None):
+                AT_RUNTIME[name].observe(done)
     if shard.texts and not shard.origin.again:
         done.checked.update(texts=len(shard.texts), bytes=len("".join(shard.texts).encode()))
         if shard.origin.own:
@@ -35,8 +41,13 @@ def visit(shard: Shard, reference: Reference, client: Client, vocab: Vocab, chec
     return done
 
 
+def applying(reference: Reference) -> list[str]:
+    """The checks that ask a runtime, and that this model has a use for."""
+    return [name for name, check in AT_RUNTIME.items() if not check.why_inapplicable(reference)]
+
+
 def case_of(difference: Difference) -> Case | None:
-    """None for a key, a stored piece or a refusal."""
+    """None for a key, a stored piece, a stop or a refusal."""
     return next(filter(None, (ASKING[name].case_of(difference) for name in OPERATIONS)), None)
 
 

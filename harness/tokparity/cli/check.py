@@ -49,6 +49,7 @@ def check_options(args: argparse.Namespace) -> Iterator[Options]:
             layout=layout_of(args),
             texts=args.text,
             checks=args.checks or CHECKS,
+            checks_named=bool(args.checks),
             seed=args.seed,
             reference=args.reference,
             known=args.known,

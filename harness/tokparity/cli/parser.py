@@ -126,7 +126,12 @@ def _check_flags(parser: argparse.ArgumentParser, with_impl: bool = True) -> Non
     _corpus_flags(parser)
     add("--group-by", metavar="FIELD", help="show the damage to your texts by this field of theirs")
     add("--text", action="append", default=[], help="one more text")
-    add("--checks", type=_commas, metavar="LIST", help="any of metadata,ids,encode,decode (all)")
+    add(
+        "--checks",
+        type=_commas,
+        metavar="LIST",
+        help="any of metadata,ids,encode,decode,chat,stop,stream (all that apply)",
+    )
     add("--seed", type=int, default=0, metavar="N", help="for the random texts (0)")
     _reference_flag(parser)
     add(

@@ -82,7 +82,7 @@ def convert(reference: Reference, pre: str | None = None) -> Conversion:
                 **tokens.chat_template_keys(facts),
             }
         )
-        vocab = with_stages(vocab, facts, pre, warnings)
+        vocab = with_stages(vocab.with_values(tokens.chat_variable_keys(facts, vocab)), facts, pre, warnings)
         if vocab.extension_keys:
             vocab = vocab.with_values({keys.X_VERSION: keys.EXTENSION_VERSION})
         if pre is None:

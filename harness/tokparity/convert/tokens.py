@@ -1,15 +1,17 @@
 """The keys that list tokens: pieces and types, special ids, added tokens and chat templates."""
 
+import json
 import re
 from collections import Counter
 from typing import Any
 
 from tokparity.builtin.normalizer import build_normalizer
 from tokparity.builtin.pre_tokenizer import build_split
+from tokparity.builtin.stops import keys_for
 from tokparity.convert.components import normalizer_steps, split_steps
 from tokparity.errors import UnsupportedError
 from tokparity.reference import Facts
-from tokparity.vocab import TEXT, TokenType, keys
+from tokparity.vocab import TEXT, TokenType, Vocab, keys
 from tokparity.vocab.data import DEFAULT_CLS, roles_out_of_range
 from tokparity.vocab.pieces import from_byte_chars, padding, restore_wordpiece, store_wordpiece
 from tokparity.vocab.walk import MAX_STRINGS
@@ -47,12 +49,27 @@ def special_keys(facts: Facts, family: str) -> dict[str, Any]:
     else:
         flags |= {keys.ADD_BOS: bool(facts.prefix), keys.ADD_EOS: bool(facts.suffix)}
         plain = len(facts.prefix) <= 1 and len(facts.suffix) <= 1
-        # EOS must be the token that is appended, and generation must still stop at the one that the model calls EOS.
-        named = [i for i, source in facts.named_ids["eos"].items() if source == "tokenizer_config.json"]
-        if facts.suffix and named and named[0] != facts.suffix[-1] and named[0] < len(facts.pieces):
-            flags[keys.OTHER_STOPS[0]] = named[0]
     template = None if plain else [*facts.prefix, TEXT, *facts.suffix]
-    return {**{key: ids.get(role) for role, key in keys.SPECIAL_IDS.items()}, **flags, keys.X_TEMPLATE: template}
+    # EOS must be the token that is appended, and generation must still stop at the one that the model calls EOS.
+    stops = keys_for(facts.stops, ids.get("eos"), facts.pieces, facts.types)
+    return {
+        **{key: ids.get(role) for role, key in keys.SPECIAL_IDS.items()},
+        **flags,
+        **stops,
+        keys.X_TEMPLATE: template,
+    }
+
+
+def chat_variable_keys(facts: Facts, vocab: Vocab) -> dict[str, Any]:
+    """Those that a template names, where `vocab` would give it another value."""
+    if not facts.chat_templates:
+        return {}
+    from tokparity.builtin.templates import token_variables
+
+    named, stated = set(re.findall(r"\w+", " ".join(facts.chat_templates.values()))), token_variables(vocab)
+    wanted = {name: facts.chat_variables.get(name) for name in sorted(named & {*facts.chat_variables, *stated})}
+    differing = {name: value for name, value in wanted.items() if value != stated.get(name)}
+    return {keys.X_CHAT_VARIABLES: json.dumps(differing) if differing else None}
 
 
 def added_token_keys(facts: Facts) -> dict[str, Any]:

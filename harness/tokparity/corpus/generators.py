@@ -15,7 +15,7 @@ from tokparity.corpus.near_equal import near_equal_texts
 from tokparity.report.results import Ids
 
 SUITES = ("quick", "full", "none")
-SUITE_REVISION = 2
+SUITE_REVISION = 3
 """Known-difference files hold counts over each revision's inputs. So add a source under a new one, and edit none."""
 LONG_RUNS = "long runs"
 LONG_RUN, SHORTENED_RUN = 200_000, 5000

@@ -2,13 +2,14 @@
 
 import signal
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from tokparity.builtin import Tokenizer
-from tokparity.errors import UnsupportedError
+from tokparity.builtin.stops import stops_of
+from tokparity.errors import RefusedError, UnsupportedError
 from tokparity.report.results import EncodeOptions, Ids
 from tokparity.vocab import Vocab, keys
 
@@ -32,8 +33,8 @@ def _within_budget(work: Callable[[Any], Any], given: Sequence[Any]) -> Any:
 class Builtin:
     def __init__(self, gguf: str, variant: str = "") -> None:
         vocab = Vocab.read(Path(gguf))
-        self._tokens = vocab.tokens
-        self._tokenizer = Tokenizer(vocab.standard() if variant == "standard" else vocab)
+        self._vocab = vocab.standard() if variant == "standard" else vocab
+        self._tokens, self._tokenizer = vocab.tokens, Tokenizer(self._vocab)
         self.version = metadata.version("tokparity")
         self._guarded = hasattr(signal, "setitimer") and any(key in vocab.fields for key in keys.WITH_PATTERNS)
         if self._guarded:
@@ -53,3 +54,24 @@ class Builtin:
 
     def pieces(self, ids: Sequence[int]) -> list[bytes]:
         return [self._tokens[token_id].encode("utf-8", "surrogateescape") for token_id in ids]
+
+    @cached_property
+    def _prompt(self) -> Callable[[dict[str, Any]], str]:
+        from tokparity.builtin.templates import Engine, prompt_of
+
+        return partial(prompt_of, vocab=self._vocab, engine=Engine())
+
+    def encode_chats(self, chats: Sequence[dict[str, Any]]) -> list[Ids | RefusedError]:
+        results: list[Ids | RefusedError] = []
+        for chat in chats:
+            try:
+                results += self.encode([self._prompt(chat)], EncodeOptions(add_special=False))
+            except RefusedError as error:
+                results.append(error)
+        return results
+
+    def ends_generation(self, ids: Sequence[int]) -> list[bool]:
+        return list(map(stops_of(self._vocab).__contains__, ids))
+
+    def stream_text(self, batch: Sequence[Ids], show_special: bool) -> list[bytes]:
+        return self._each(partial(self._tokenizer._stream, show_special=show_special), batch)

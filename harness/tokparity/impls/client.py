@@ -14,16 +14,21 @@ from tokparity.impls.interface import OPERATIONS, PROTOCOL
 from tokparity.impls.quarantine import Quarantine
 from tokparity.impls.spec import Runtime
 from tokparity.impls.workers import Limits, Worker, WorkerDiedError
+from tokparity.report.chats import Chat, Parts
 from tokparity.report.notation import show
 from tokparity.report.results import EncodeOptions, Failure, Ids, as_text
 
 _LOAD_SECONDS = 120
+_CHAT_START_SECONDS = 40
+"""A runtime may start a server for its first conversation."""
 _ITEMS_PER_TIMEOUT = 250_000
 """An input with more characters or ids than this has as much more time."""
 
 
 def _longest(request: dict[str, Any]) -> int:
-    return 0 if request["op"] == "piece" else max(map(len, request.get("texts") or request["ids"]))
+    return (
+        0 if request["op"] in ("piece", "stop") else max(map(len, request.get("texts") or request.get("ids") or [""]))
+    )
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,8 @@ class Greeting:
     fixed: dict[str, bool]
     """The flags that it cannot turn, and what they are stuck at."""
     notes: list[str]
+    unanswered: dict[str, str]
+    """Why it does not answer an operation, where it says."""
 
 
 class Client:
@@ -98,7 +105,28 @@ class Client:
         return self.nearest(options) == options
 
     def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids | Failure]:
-        results = self._answers({"op": "encode", **options._asdict()}, "texts", texts)
+        return self._id_lists(self._answers({"op": "encode", **options._asdict()}, "texts", texts))
+
+    def chat(self, chats: Sequence[Parts]) -> list[Ids | Failure]:
+        def unasked(result: Any) -> Any:
+            lacks = isinstance(result, dict) and result.get("kind") == "unsupported"
+            return (
+                Failure("unsupported", str(result.get("error")).removeprefix("NotImplementedError: "))
+                if lacks
+                else result
+            )
+
+        results = self._answers({"op": "chat"}, "chats", chats, lambda parts: Chat.of(parts).request())
+        return self._id_lists(list(map(unasked, results)))
+
+    def stops(self, ids: Sequence[int]) -> list[bool | Failure]:
+        results = self._answers({"op": "stop"}, "ids", ids)
+        return [result if type(result) is bool else self._failure(result, "true or false") for result in results]
+
+    def stream(self, batch: Sequence[Ids], show_special: bool) -> list[str | bytes | Failure]:
+        return self._texts(self._answers({"op": "stream", "show_special": show_special}, "ids", batch))
+
+    def _id_lists(self, results: list[Any]) -> list[Ids | Failure]:
         answers = lists = results
         if set(map(type, results)) != {list}:
             answers = [result if type(result) is list else self._failure(result, "a list of ids") for result in results]
@@ -109,7 +137,9 @@ class Client:
         return answers
 
     def decode(self, batch: Sequence[Ids]) -> list[str | bytes | Failure]:
-        results = self._answers({"op": "decode"}, "ids", batch)
+        return self._texts(self._answers({"op": "decode"}, "ids", batch))
+
+    def _texts(self, results: list[Any]) -> list[str | bytes | Failure]:
         return results if set(map(type, results)) == {str} else list(map(self._text, results))
 
     def pieces(self, ids: Sequence[int]) -> list[bytes | Failure]:
@@ -143,9 +173,13 @@ class Client:
     def _broken(self, how: str) -> NoReturn:
         raise TokparityError(f"{self._runtime.spec} breaks the protocol: {how}. docs/runtimes.md describes it.")
 
-    def _answers(self, request: dict[str, Any], field: str, inputs: Sequence[Any]) -> list[Any]:
+    def _answers(
+        self, request: dict[str, Any], field: str, inputs: Sequence[Any], spell: Callable[[Any], Any] | None = None
+    ) -> list[Any]:
         def send(batch: Sequence[Any]) -> list[Any] | Failure:
-            return self._send({**request, field: list(batch)}, len(batch)) if batch else []
+            return (
+                self._send({**request, field: list(map(spell, batch) if spell else batch)}, len(batch)) if batch else []
+            )
 
         key = tuple(request.values())
         held = self.quarantine.held(key, inputs)
@@ -185,7 +219,8 @@ class Client:
         with self._turn() as kept:
             worker = kept.pop() if kept else self._start()[0]
             try:
-                reply = worker.ask(request, self._limits.seconds * max(_longest(request) / _ITEMS_PER_TIMEOUT, 1))
+                seconds = self._limits.seconds * max(_longest(request) / _ITEMS_PER_TIMEOUT, 1)
+                reply = worker.ask(request, seconds + (_CHAT_START_SECONDS if request["op"] == "chat" else 0))
             except WorkerDiedError as death:
                 self._discard(worker)
                 return death.failure
@@ -244,6 +279,11 @@ class Client:
         answers, fixed, notes = reply.get("answers"), reply.get("fixed", {}), reply.get("notes", [])
         if not (isinstance(answers, list) and isinstance(fixed, dict) and isinstance(notes, list)):
             self._broken(f'its first line must list "answers", among {", ".join(OPERATIONS)}')
+        why = reply.get("unanswered")
         return Greeting(
-            str(reply.get("version", "unknown")), frozenset(map(str, answers)), fixed, list(map(str, notes))
+            str(reply.get("version", "unknown")),
+            frozenset(map(str, answers)),
+            fixed,
+            list(map(str, notes)),
+            why if isinstance(why, dict) else {},
         )

@@ -1,6 +1,7 @@
 """Find libllama in an install, build or release folder, or in an installed llama-cpp-python."""
 
 import importlib.util
+import os
 import re
 from pathlib import Path
 
@@ -35,3 +36,9 @@ def find_libllama(where: Path | None) -> Path:
     raise UnavailableError(
         f"{where} holds no libllama. Build it with `cmake -DBUILD_SHARED_LIBS=ON`, or use llama.cpp@latest."
     )
+
+
+def find_server(library: Path) -> Path | None:
+    """The llama-server of the same build: beside the library, or in the `bin` of its install."""
+    places = (library.parent / "llama-server", library.parent.parent / "bin" / "llama-server")
+    return next((path for path in places if path.is_file() and os.access(path, os.X_OK)), None)

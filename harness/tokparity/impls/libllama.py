@@ -10,12 +10,18 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from ctypes import byref, c_bool, c_char_p, c_int, c_int32, c_void_p
+from functools import cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from tokparity.errors import RefusedError, UnavailableError
+from tokparity.impls.find_libllama import find_server
 from tokparity.report.results import EncodeOptions, Ids
 
+if TYPE_CHECKING:
+    from tokparity.impls.own_server import OwnServer
+
+_IS_EOG = ["llama_vocab_is_eog", "llama_token_is_eog"]
 _LOG_CALLBACK = ctypes.CFUNCTYPE(None, c_int, c_char_p, c_void_p)
 _POINTER = ctypes.sizeof(c_void_p)
 
@@ -76,12 +82,23 @@ class LibLlama:
             self._detokenize = self._unchecked("llama_detokenize")
         else:
             self.notes.append("this build has no llama_detokenize, so decoding joins what llama_token_to_piece gives")
-            # Builds before `special` was added do not read that last argument.
-            self._to_piece = self._function(
-                ["llama_token_to_piece"], c_int32, c_void_p, c_int32, c_void_p, c_int32, c_bool
-            )
             self._detokenize = None
+        self._to_piece = self._unchecked("llama_token_to_piece")
+        # `lstrip` came with llama_detokenize. Builds before `special` was added do not read that last argument.
+        self._lstrip = (0,) if self._detokenize else ()
         self._chars = ctypes.create_string_buffer(65536)
+        self._gguf, self._program = Path(gguf), find_server(self._path)
+        self.unanswered_operations: dict[str, str] = {}
+        if self._program is None:
+            self._lacks("chat", "encode_chats", "this build has no llama-server")
+        if not any(hasattr(self._library, name) for name in _IS_EOG):
+            self._lacks("stop", "ends_generation", "this build has no llama_token_is_eog")
+        if self._detokenize is None:
+            self._lacks("stream", "stream_text", "this build has no llama_detokenize, so `decode` joins its pieces")
+
+    def _lacks(self, operation: str, method: str, why: str) -> None:
+        self.unanswered_operations[operation] = why
+        setattr(self, method, None)
 
     def _function(self, names: list[str], result: Any, *arguments: Any) -> Any:
         """The first of `names` that this build has."""
@@ -154,10 +171,31 @@ class LibLlama:
         self._require_known(ids)
         return [self._text(self._vocab, token_id) for token_id in ids]
 
-    def _piece(self, token_id: int) -> bytes:
-        while (count := self._to_piece(self._vocab, token_id, self._chars, len(self._chars), True)) < 0:
+    def ends_generation(self, ids: Sequence[int]) -> list[bool]:
+        self._require_known(ids)
+        is_eog = self._function(_IS_EOG, c_bool, c_void_p, c_int32)
+        return [is_eog(self._vocab, token_id) for token_id in ids]
+
+    def stream_text(self, batch: Sequence[Ids], show_special: bool) -> list[bytes]:
+        self._require_known(list(itertools.chain.from_iterable(batch)))
+        return [b"".join([self._piece(token_id, show_special) for token_id in ids]) for ids in batch]
+
+    @cached_property
+    def _server(self) -> "OwnServer":
+        from tokparity.impls.own_server import OwnServer
+
+        assert self._program is not None
+        return OwnServer(self._program, self._gguf)
+
+    def encode_chats(self, chats: Sequence[dict[str, Any]]) -> list[Ids | Exception]:
+        return list(map(self._server.chat, chats))
+
+    def _piece(self, token_id: int, special: bool = True) -> bytes:
+        while (
+            count := self._to_piece(self._vocab, token_id, self._chars, len(self._chars), *self._lstrip, special)
+        ) < 0:
             self._chars = ctypes.create_string_buffer(-count)
-        return ctypes.string_at(self._chars, count)
+        return cast(bytes, self._chars[:count])
 
     def _require_known(self, ids: Sequence[int]) -> None:
         """The library's contract leaves this to its caller."""

@@ -6,9 +6,11 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import orjson
+import psutil
 
 from tokparity.errors import TokparityError, UnavailableError, UnsupportedError
 from tokparity.impls.interface import PROTOCOL
@@ -16,7 +18,15 @@ from tokparity.impls.spec import adapter_of
 from tokparity.impls.workers import collect_garbage_rarely
 from tokparity.report.results import EncodeOptions, as_text
 
-_METHODS = {"encode": "encode", "decode": "decode", "piece": "pieces", "unknown": "unknown_characters"}
+_METHODS = {
+    "encode": "encode",
+    "decode": "decode",
+    "piece": "pieces",
+    "unknown": "unknown_characters",
+    "chat": "encode_chats",
+    "stop": "ends_generation",
+    "stream": "stream_text",
+}
 _KINDS: dict[type, str] = {UnavailableError: "unavailable", UnsupportedError: "unsupported"}
 
 
@@ -65,7 +75,10 @@ def _jsonable(value: Any) -> Any:
     if isinstance(value, (bytes, bytearray)):
         return text if isinstance(text := as_text(bytes(value)), str) else list(value)
     if isinstance(value, Exception):
-        return {"error": _describe(value)}
+        return {
+            "error": _describe(value),
+            **({"kind": "unsupported"} if isinstance(value, NotImplementedError) else {}),
+        }
     return value.tolist() if hasattr(value, "tolist") else {"error": f"it returned a {type(value).__name__}"}
 
 
@@ -82,7 +95,10 @@ class _Session:
             if "texts" in request:
                 options = EncodeOptions(request["add_special"], request["parse_special"])
                 return {"results": _each(method, request["texts"], options)}
-            return {"results": _as_texts(_each(method, request["ids"]))}
+            if "chats" in request:
+                return {"results": _each(method, request["chats"])}
+            flags = [request["show_special"]] if "show_special" in request else []
+            return {"results": _as_texts(_each(method, request["ids"], *flags))}
         except Exception as error:
             return {"protocol": PROTOCOL, "error": _describe(error), "kind": _KINDS.get(type(error), "refused")}
 
@@ -96,6 +112,7 @@ class _Session:
             ],
             "fixed": getattr(adapter, "fixed", {}),
             "notes": getattr(adapter, "notes", []),
+            "unanswered": getattr(adapter, "unanswered_operations", {}),
         }
 
 
@@ -103,6 +120,9 @@ def _leave_with(parent: int) -> None:
     """A native call that hangs never reads the end of its input."""
     while os.getppid() == parent:
         time.sleep(0.5)
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            child.kill()
     os._exit(1)
 
 

@@ -21,7 +21,6 @@ from tokparity.report.results import Finding, Report, Run
 
 _CORPORA_KEPT = 8
 _PINS_KEPT = 4000
-_CHECK_OF_KIND = {"detokenize": "ids", "encode": "encode", "decode": "decode"}
 
 
 def accepted(known: Known, report: Report) -> Known:
@@ -34,7 +33,7 @@ def accepted(known: Known, report: Report) -> Known:
             )
         # Entries that another build or file name lent to this run become its own.
         before = record_for(known, run)
-        checks = dict.fromkeys([*before.checks, *(check for check in run.checks if _ran(run, check))])
+        checks = dict.fromkeys([*before.checks, *run.ran])
         result[owner_of(run)] = Record(
             _entries(before.entries, run, report), max(report.suite_revision, 1), tuple(checks)
         )
@@ -96,14 +95,10 @@ def _extent(findings: Sequence[Finding], before: Entry | None, run: Run, report:
     earlier = before.extent if before else {}
     extent = {key: dict(counts) for key, counts in earlier.items() if key == suite or not key.startswith(report.suite)}
     for kind in counted_kinds(signature):
-        if _ran(run, _CHECK_OF_KIND[kind]) and (report.suite != "none" or kind == "detokenize"):
+        if ("ids" if kind == "detokenize" else kind) in run.ran and (report.suite != "none" or kind == "detokenize"):
             extent.setdefault(extent_key(suite, kind), {})[kind] = sum(one.extent.get(kind, 0) for one in findings)
-    if run.corpus_hash and counted_kinds(signature) and _ran(run, check := signature["check"]):
+    if run.corpus_hash and counted_kinds(signature) and (check := signature["check"]) in run.ran:
         extent[corpus_key(run.corpus_hash)] = {check: sum(one.corpus_extent for one in findings)}
         for oldest in [key for key in extent if key.startswith(corpus_key(""))][:-_CORPORA_KEPT]:
             del extent[oldest]
     return extent
-
-
-def _ran(run: Run, check: str) -> bool:
-    return check in run.checks and run.checks[check].status != "not run"

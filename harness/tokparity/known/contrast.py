@@ -55,17 +55,19 @@ def _contrast(before: Run | None, after: Run | None, old: Report, new: Report, b
     for finding in after.findings:
         alike = [other for other in before.findings if identity(other.signature) == identity(finding.signature)]
         is_old = finding.known if baselined else any(_covers(other, finding, same_inputs) for other in alike)
-        (contrast.unchanged if is_old else contrast.added).append(finding)
+        unasked = _checks(finding) and all(c in before.checks and before.checks[c].lacking for c in _checks(finding))
+        (contrast.unchanged if is_old else contrast.unmatched if unasked else contrast.added).append(finding)
     still = {identity(finding.signature) for finding in after.findings}
     for finding in before.findings:
         if identity(finding.signature) not in still:
-            tried = _ran(after).issuperset(_checks(finding)) and (
-                same_inputs or _shows_again(finding, old, new, before, after)
-            )
+            tried = _was_tried(finding, after) and (same_inputs or _shows_again(finding, old, new, before, after))
             (contrast.fixed if tried else contrast.untried).append(finding)
     if any(finding.check == "load" for finding in after.findings):
         return contrast
-    if lost := sorted(_ran(before) - _ran(after)):
+    lost = [check for check in before.ran if check not in after.ran]
+    if idle := [check for check in lost if check in after.checks and after.checks[check].lacking]:
+        contrast.notes.append(f"These checks do not apply to the new side: {', '.join(idle)}.")
+    if lost := sorted(set(lost) - set(idle)):
         contrast.error = f"the new run lacks the checks {', '.join(lost)}"
     elif _SUITES.index(new.suite) < _SUITES.index(old.suite) or before.corpus_hash not in (None, after.corpus_hash):
         contrast.error = "the new run lacks texts that the old one had. Give both the same --suite and --corpus"
@@ -76,8 +78,10 @@ def _inputs(report: Report, run: Run) -> tuple[object, ...]:
     return report.suite, report.suite_revision, report.seed, run.corpus_hash, run.reference, run.revision
 
 
-def _ran(run: Run) -> set[str]:
-    return {check for check, result in run.checks.items() if result.status != "not run"}
+def _was_tried(finding: Finding, run: Run) -> bool:
+    """In every check that met it, but those that the runtime cannot be asked."""
+    idle = {check for check, result in run.checks.items() if result.lacking}
+    return set(run.ran).issuperset(_checks(finding) - idle or _checks(finding))
 
 
 def _checks(finding: Finding) -> set[str]:
@@ -86,7 +90,7 @@ def _checks(finding: Finding) -> set[str]:
 
 def _shows_again(finding: Finding, old: Report, new: Report, before: Run, after: Run) -> bool:
     """Whether the new run had inputs that showed it in the old, though not all their inputs were the same."""
-    if finding.check in ("load", "metadata", "piece", "detokenize"):
+    if finding.check in ("load", "metadata", "piece", "detokenize", "stop"):
         return True
     if finding.corpus_extent and before.corpus_hash == after.corpus_hash:
         return True
@@ -101,7 +105,7 @@ def _covers(old: Finding, new: Finding, same_inputs: bool) -> bool:
     if new.signature.keys() & {"deviation", "digest"} or new.check == "load":
         return True
     if new.check in ("crash", "timeout"):
-        return len(new.text or new.ids or "") * FAR_SHORTER >= len(old.text or old.ids or "")
+        return new.size * FAR_SHORTER >= old.size
     if new.signature.get("varies"):
         return True
     answers = dict(pin.split(":") for pin in old.pins)

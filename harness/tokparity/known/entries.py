@@ -96,7 +96,9 @@ def counted_kinds(signature: dict[str, Any]) -> tuple[str, ...]:
     """Those that tell if a cause has spread. A deviation or a key is exact, and a crash is erratic."""
     if signature.keys() & {"deviation", "key", "varies"}:
         return ()
-    return {"encode": ("encode",), "decode": ("detokenize", "decode")}.get(signature.get("check", ""), ())
+    return {"encode": ("encode",), "decode": ("detokenize", "decode"), "chat": ("chat",), "stream": ("stream",)}.get(
+        signature.get("check", ""), ()
+    )
 
 
 def owner_of(run: Run) -> Owner:

@@ -8,6 +8,7 @@ from typing import Any
 
 import tomli_w
 
+from tokparity.checks.registry import case_of
 from tokparity.corpus.generators import SUITE_REVISION
 from tokparity.errors import TokparityError
 from tokparity.files.cache import write_text
@@ -21,9 +22,9 @@ _TABLES = {1: ("difference", "clean"), 2: ("difference", "run")}
 _HEADING = (
     "# Known tokenizer differences, written by `tokparity accept`. Edit only `reason` and `link`; both are kept.\n"
 )
-_INPUTS = ("token_id", "key", "text", "signal", "add_special", "parse_special")
+_INPUTS = ("token_id", "token", "key", "text", "signal", "during", "add_special", "parse_special", "show_special")
 # TOML has no null, and a list of ids would take a line for each.
-_IN_JSON = ("ids", "expected", "result")
+_IN_JSON = ("ids", "messages", "settings", "expected", "result")
 
 
 def read_known(path: Path) -> Known:
@@ -85,6 +86,8 @@ def _entry(table: dict[str, Any], version: int) -> Entry:
     _require(int, *counts, *(example.ids or ()), example.token_id or 0)
     _require(str | int, *entry.signature.values())
     _require(str if example.text is not None else list, *entry.cores)
+    _require(str, *(message["role"] for message in example.messages or ()))
+    case_of(example)  # It raises for settings that no conversation has.
     try:
         if deviation := entry.deviation:
             deviation.sentence()

@@ -33,6 +33,7 @@ class Outcome(NamedTuple):
     batches: list[Packed]
     stored: list[Stored]
     impact: list[Impact]
+    unasked: Counter[tuple[str, str]]
     unsent: bool
     """Whether inputs were counted as crashes without being sent."""
 
@@ -61,8 +62,8 @@ def _packed(batch: Batch) -> Packed:
 
 def observe(sides: Sides, checks: Sequence[str], shard: Shard) -> Outcome:
     done = visit(shard, sides.reference, sides.client, sides.vocab, checks)
-    kept = [_packed(batch) for batch in done.batches if batch.wrong or shard.kept]
-    return Outcome(done.checked, kept, done.stored, done.impact, bool(sides.client.quarantine.unsent))
+    kept = [_packed(batch) for batch in done.batches if batch.wrong or (shard.kept and len(batch.inputs))]
+    return Outcome(done.checked, kept, done.stored, done.impact, done.unasked, bool(sides.client.quarantine.unsent))
 
 
 def unpack(data: bytes) -> Batch:
@@ -89,6 +90,7 @@ class Record:
         """A sample, and so is `right`."""
         self.right: list[Seen] = []
         self.damage = Damage()
+        self.unasked: Counter[tuple[str, str]] = Counter()
         self.unsent = False
 
     def close(self) -> None:
@@ -99,6 +101,7 @@ class Record:
         self.stored += outcome.stored
         self.differences.update(stored.difference.found_by for stored in outcome.stored)
         self.damage.add(outcome.impact)
+        self.unasked += outcome.unasked
         self.unsent |= outcome.unsent
         for check, differences, data, wrong, right in outcome.batches:
             self.differences[check] += differences

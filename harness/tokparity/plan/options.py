@@ -40,6 +40,8 @@ class Options:
     inputs: Sequence[Difference] = ()
     """Texts with their flags, and ids, to run as they are."""
     checks: Sequence[str] = CHECKS
+    checks_named: bool = False
+    """Whether the user has named them, so that one which does not apply is an error."""
     seed: int = 0
     reference: str = "auto"
     trust_remote_code: bool = False

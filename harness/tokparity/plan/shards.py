@@ -7,10 +7,12 @@ from functools import partial
 from typing import Any, TypeVar
 
 from tokparity.builtin.added_tokens import any_of
-from tokparity.checks.registry import ASKING, given_shards
+from tokparity.checks.chat import Chats
+from tokparity.checks.registry import AT_RUNTIME, given_shards
 from tokparity.corpus.everyday import everyday_texts
 from tokparity.corpus.files import read_items
 from tokparity.corpus.generators import Material, Source, suite_sources
+from tokparity.corpus.stored.conversations import Conversation
 from tokparity.corpus.stored.records import Remarks, name_of
 from tokparity.plan.material import pieces_in_gaps
 from tokparity.plan.options import Options
@@ -49,20 +51,28 @@ def plan_shards(
     remarks: Remarks | None = None,
 ) -> Iterator[Shard]:
     """`checks` are those that ask the runtime. `remarks` is told how the corpora were read."""
-    on_texts = [ASKING[name] for name in checks if ASKING[name].takes_texts]
-    for path in options.corpora if on_texts else ():
+    on_texts = [AT_RUNTIME[name] for name in checks if AT_RUNTIME[name].takes_texts]
+    on_chats = Chats.name in checks
+    for path in options.corpora if on_texts or on_chats else ():
         read_items(path, options.layout, Remarks())  # One that cannot be read at all is refused before any work.
-    for check in (ASKING[name] for name in checks if not ASKING[name].takes_texts):
+    for check in (AT_RUNTIME[name] for name in checks if not AT_RUNTIME[name].takes_texts):
         yield from check.shards(reference, options.suite, options.seed)
     yield from given_shards(options.inputs)
+    remarks = remarks or Remarks()
     if not on_texts:
+        for path in options.corpora if on_chats else ():
+            for batch in batches(read_items(path, options.layout, remarks), lambda _: 1):
+                yield from _chat_shards([item for item, _ in batch if not isinstance(item, str)], remarks)
         return
     holds_added, rng = any_of(material.added).search, random.Random(f"{options.seed} sample")
     given = ((text, (("file", "--text"),)) for text in options.texts)
     yield from _weighed_shards("--text", given, Origin(own=True), holds_added, None)
     for path in options.corpora:
-        texts = own_texts(path, options.layout, reference, remarks or Remarks())
-        yield from _weighed_shards(name_of(path), texts, Origin(own=True), holds_added, rng)
+        met: list[Conversation] = []
+        texts = own_texts(path, options.layout, reference, remarks, met.append)
+        for shard in itertools.chain(_weighed_shards(name_of(path), texts, Origin(own=True), holds_added, rng), [None]):
+            yield from filter(None, [shard, *_chat_shards(met if on_chats else [], remarks)])
+            met.clear()
     if options.suite != "none":
         sample = everyday_texts(material.chats)
         yield from _weighed_shards("everyday sample", sample, Origin(since=2, sample=True), holds_added, None)
@@ -70,6 +80,14 @@ def plan_shards(
         yield from text_shards([*suite_sources(options.suite, options.seed, material), gaps], material.added)
     for check in on_texts:
         yield from check.shards(reference, options.suite, options.seed)
+
+
+def _chat_shards(conversations: Sequence[Conversation], remarks: Remarks) -> Iterator[Shard]:
+    for _ in itertools.filterfalse(Conversation.is_plain, conversations):
+        remarks.count(
+            "conversation", "with images, sound or numbers of over 64 bits could not be given to the chat check"
+        )
+    return Chats().shards_of((one.chat for one in conversations if one.is_plain()), Origin(own=True))
 
 
 def _weighed_shards(

@@ -50,6 +50,7 @@ def _options(config: pytest.Config) -> Options:
         ggufs=_setting(config, "gguf"),
         impls=_setting(config, "impl") or ["builtin"],
         checks=words("checks") or CHECKS,
+        checks_named=bool(words("checks")),
         suite=[*words("suite"), "quick"][0],
         corpora=list(map(Path, _setting(config, "corpus", path=True))),
         layout=Layout(format=next(iter(words("corpus_format")), None), fields=tuple(_setting(config, "field"))),
@@ -161,10 +162,12 @@ class ParityTest(pytest.Item):
         outcomes = [outcome(checked, self.check) for checked in report.runs if checked.impl == self.impl]
         if not outcomes:
             pytest.fail("nothing was checked", pytrace=False)
-        if failed := [text for kind, text in outcomes if kind not in ("pass", "known")]:
+        if failed := [text for kind, text in outcomes if kind not in ("pass", "known", "inapplicable")]:
             pytest.fail("\n".join(failed), pytrace=False)
         if known := [text for kind, text in outcomes if kind == "known"]:
             pytest.xfail(known[0])
+        if all(kind == "inapplicable" for kind, _ in outcomes):
+            pytest.skip(outcomes[0][1])
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         return str(excinfo.value) if isinstance(excinfo.value, pytest.fail.Exception) else super().repr_failure(excinfo)

@@ -38,7 +38,14 @@ def _software() -> bytes:
         with suppress(metadata.PackageNotFoundError):
             versions.append(f"{name} {metadata.version(name)}")
     package = Path(__file__).parents[1]
-    sources = sorted([*package.glob("reference/**/*.py"), *package.glob("vocab/*.py"), package / "report/notation.py"])
+    sources = sorted(
+        [
+            *package.glob("reference/**/*.py"),
+            *package.glob("vocab/*.py"),
+            package / "report/notation.py",
+            package / "report/chats.py",
+        ]
+    )
     return hashlib.sha256(repr(versions).encode() + b"".join(path.read_bytes() for path in sources)).digest()
 
 

@@ -1,19 +1,35 @@
 """Conversations as the model's own template writes them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from tokparity.reference.reference import Reference
+from tokparity.reference.rendering import rendered
 from tokparity.reference.views import TransformersView
+from tokparity.report.chats import Chat, Parts
+from tokparity.report.results import EncodeOptions, Failure, Ids, portable, unportable
 
 
-def render_chat(reference: Reference, messages: list[dict[str, Any]], tools: Any) -> str | None:
-    """None if the template rejects the conversation."""
+def prompt_of(reference: Reference, chat: Chat) -> str | Failure:
     view = reference.under("auto").view
     assert isinstance(view, TransformersView)
-    prompt = messages[-1]["role"] != "assistant"
-    try:
-        return str(
-            view.tokenizer.apply_chat_template(messages, tools=tools, tokenize=False, add_generation_prompt=prompt)
-        )
-    except Exception:  # A template may do so in any way.
-        return None
+    return rendered(view.tokenizer, chat)
+
+
+def chat_ids(reference: Reference, chats: Sequence[Parts]) -> list[Ids | Failure]:
+    """A view that is not transformers' own is given the prompt that transformers renders."""
+
+    def ids_of(chat: Chat) -> Any:
+        prompt, view = prompt_of(reference, chat), reference.view
+        if isinstance(prompt, Failure):
+            return portable(prompt)
+        if isinstance(view, TransformersView):
+            return view.encode_chat(chat)
+        return view.encode([prompt], EncodeOptions(add_special=False))[0]
+
+    kept = (
+        reference.remembered(("chat", list(chats)), lambda: [ids_of(Chat.of(parts)) for parts in chats])
+        if chats
+        else []
+    )
+    return list(map(unportable, kept))

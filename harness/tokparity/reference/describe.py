@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from tokparity.errors import TokparityError, UnsupportedError
-from tokparity.reference import open_values
+from tokparity.reference import open_values, stops
 from tokparity.reference.corrections import garbled_added_tokens
 from tokparity.reference.facts import Added, Facts
 from tokparity.reference.load import import_transformers
+from tokparity.reference.rendering import rendered
+from tokparity.report.chats import Chat, says
 from tokparity.sources.hub import ModelFiles
 from tokparity.vocab import keys
 
@@ -63,8 +65,12 @@ def describe(tokenizer: Any, backend: Any, state: dict[str, Any], files: ModelFi
         warnings = [*warnings, "this tokenizer is written in Python, so only texts can show wrong merges or scores"]
     if templates and not chats:
         warnings = [*warnings, "the chat template renders none of the sample conversations, so none is among the texts"]
+    pieces, named = list(map(piece_of, range(size))), open_values.named_ids(files, tokenizer)
+    turn = stops.turn_end(tokenizer, added, named["eos"]) if templates else None
+    generates = model.get("type") != "WordPiece" or bool(templates)
+    ending = stops.stops(files, getattr(tokenizer, "eos_token_id", None), turn, added) if generates else {}
     return Facts(
-        pieces=list(map(piece_of, range(size))),
+        pieces=pieces,
         added=added,
         special_ids=_special_ids(tokenizer, size, prefix, suffix, unknown_id),
         prefix=prefix,
@@ -74,7 +80,11 @@ def describe(tokenizer: Any, backend: Any, state: dict[str, Any], files: ModelFi
         chats=chats,
         long_chats=_render_chats(tokenizer, templates, [_LONG_CONVERSATION])[:1],
         config_size=config["vocab_size"] if isinstance(config.get("vocab_size"), int) else 0,
-        named_ids=open_values.named_ids(files, tokenizer),
+        chat_variables=dict(tokenizer.special_tokens_map),
+        generates=generates,
+        turn_end=turn,
+        stops={i: why for i, why in ending.items() if 0 <= i < size and pieces[i] is not None},
+        named_ids=named,
         open_flags=open_values.open_flags(files, {"bos": bool(prefix), "eos": bool(suffix)}) if state else {},
         stated_templates=open_values.stated_templates(files),
         doubts_its_split=getattr(getattr(tokenizer, "_tokenizer", None), "fix_mistral_regex", None) is False,
@@ -129,16 +139,14 @@ def _cleans_spaces(tokenizer: Any, backend: Any, model: dict[str, Any]) -> bool:
 
 
 def _render_chats(tokenizer: Any, templates: dict[str, str], conversations: Sequence[Turns]) -> list[str]:
-    chats = []
-    for template in templates.values():
-        for turns in conversations:
-            messages = [{"role": role, "content": content} for role, content in turns]
-            try:
-                chats.append(
-                    tokenizer.apply_chat_template(
-                        messages, chat_template=template, tokenize=False, add_generation_prompt=turns[-1][0] == "user"
-                    )
-                )
-            except Exception:  # A template may reject a conversation in any way; `describe` warns if all do.
-                continue
-    return chats
+    chats = (
+        Chat(
+            [says(*turn) for turn in turns],
+            None,
+            turns[-1][0] == "user",
+            None if len(templates) == 1 and name == "default" else name,
+        )
+        for name in templates
+        for turns in conversations
+    )
+    return [prompt for chat in chats if isinstance(prompt := rendered(tokenizer, chat), str)]

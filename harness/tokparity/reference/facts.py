@@ -40,6 +40,13 @@ class Facts:
     """Conversations rendered with those templates."""
     long_chats: list[str]
     """One of hundreds of turns, for the first of them that takes it."""
+    chat_variables: dict[str, Any]
+    """The special tokens that a template can take by name."""
+    generates: bool
+    """A WordPiece model is taken for an encoder, unless it has a chat template."""
+    turn_end: int | None
+    stops: dict[int, str]
+    """The ids at which generation must end, the end of a turn first, each with what says so."""
     config_size: int
     named_ids: dict[str, dict[int, str]]
     """For each role, every id that one of the model's files gives it, and that file's name."""

@@ -14,6 +14,10 @@ def model_config(files: ModelFiles) -> dict[str, Any]:
     return {**config, **(config["text_config"] if isinstance(config.get("text_config"), dict) else {})}
 
 
+def ids_in(value: Any) -> list[int]:
+    return [i for i in (value if isinstance(value, list) else [value]) if type(i) is int]
+
+
 def named_ids(files: ModelFiles, tokenizer: Any) -> dict[str, dict[int, str]]:
     """For each role, every id that a file gives it, and that file's name."""
     sources = {
@@ -26,9 +30,8 @@ def named_ids(files: ModelFiles, tokenizer: Any) -> dict[str, dict[int, str]]:
     found: dict[str, dict[int, str]] = {}
     for name, values in sources.items():
         for key, value in values.items():
-            ids = [i for i in (value if isinstance(value, list) else [value]) if type(i) is int]
             if key.endswith("_token_id"):
-                found.setdefault(key.removesuffix("_token_id"), {}).update(dict.fromkeys(ids, name))
+                found.setdefault(key.removesuffix("_token_id"), {}).update(dict.fromkeys(ids_in(value), name))
     return found
 
 

@@ -5,7 +5,7 @@ from tokparity.report.results import Ids
 from tokparity.vocab.pieces import BYTE_PIECE, from_byte_chars
 
 
-def raw_bytes(view: View, ids: Ids) -> bytes | None:
+def raw_bytes(view: View, ids: Ids, cleaned: bool = True) -> bytes | None:
     """None unless they are invalid UTF-8: only then may they stand in for the reference's text."""
     facts = view.facts
     decoders = [part["type"] for part in facts.parts("decoder")]
@@ -21,7 +21,7 @@ def raw_bytes(view: View, ids: Ids) -> bytes | None:
         text = view.backend.decoder.decode(stand_ins).translate({block + b: 0xDC00 + b for b in range(0x80, 0x100)})
     else:
         return None
-    raw = view.clean(text).encode("utf-8", "surrogateescape")
+    raw = (view.clean(text) if cleaned else text).encode("utf-8", "surrogateescape")
     return raw if raw.decode(errors="ignore").encode() != raw else None
 
 

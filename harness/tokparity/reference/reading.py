@@ -17,13 +17,15 @@ class Reading(NamedTuple):
     """Added tokens that are special if the model says that they are not, and the other way round."""
     spaced: tuple[int, ...] = ()
     """Added tokens that are spelled with a space for each `▁`."""
+    template: str | None = None
+    """A chat template from one of the model's files that transformers does not use."""
 
 
 def read_as(backend: Any, reading: Reading) -> Any:
     """A `tokenizers.Tokenizer` that is `backend` but for `reading`."""
     from tokenizers import Tokenizer, processors
 
-    if reading == Reading():
+    if reading._replace(template=None) == Reading():
         return backend
     state = json.loads(backend.to_str())
     state["added_tokens"] = [t for t in state["added_tokens"] if reading.size is None or t["id"] < reading.size]

@@ -125,14 +125,16 @@ class Reference:
 
         return list(self.remembered(("encode", *options, list(texts)), compute)) if texts else []
 
-    def decode(self, batch: Sequence[Ids]) -> Decoded:
+    def decode(self, batch: Sequence[Ids], cleaned: bool = True) -> Decoded:
         def compute() -> tuple[list[str], dict[int, bytes]]:
             view = self.view
-            texts = self._ask(view.decode, batch)
-            broken = ((index, raw_bytes(view, batch[index])) for index, text in enumerate(texts) if "\ufffd" in text)
+            texts = self._ask(partial(view.decode, cleaned=cleaned), batch)
+            broken = (
+                (index, raw_bytes(view, batch[index], cleaned)) for index, text in enumerate(texts) if "\ufffd" in text
+            )
             return texts, {index: raw for index, raw in broken if raw is not None}
 
-        return Decoded(*self.remembered(("decode", list(batch)), compute)) if batch else Decoded([], {})
+        return Decoded(*self.remembered(("decode", cleaned, list(batch)), compute)) if batch else Decoded([], {})
 
     def cut_added_tokens(self, text: str, parse_special: bool) -> list[str | int]:
         """The ids of the added tokens in `text`, and the stretches around them."""

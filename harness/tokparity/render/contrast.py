@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tokparity.render.lines import describe, reach
+from tokparity.render.lines import describe, reach, runtime_name
 from tokparity.render.markdown import finding_lines
 from tokparity.render.markup import code, prose
 from tokparity.report.contrast import Contrast
@@ -12,8 +12,7 @@ from tokparity.report.results import Finding, Report, Run
 def _side(run: Run | None, with_file: bool) -> str:
     if run is None:
         return "nothing"
-    version = f" ({run.impl_version})" if run.impl_version and run.impl_version not in run.impl else ""
-    return code(run.impl + version) + (f" on {code(run.gguf or '')}" if with_file else "")
+    return code(runtime_name(run)) + (f" on {code(run.gguf or '')}" if with_file else "")
 
 
 def _listed(heading: str, findings: Sequence[Finding], run: Run | None) -> list[str]:
@@ -35,7 +34,8 @@ def _section(contrast: Contrast, report: Report) -> list[str]:
         lines += ["#### New", "", *(line for f in contrast.added for line in finding_lines(f, new, report))]
     lines += _listed("Fixed", contrast.fixed, old) + _listed("Unchanged", contrast.unchanged, new)
     lines += _listed("Not tried again", contrast.untried, old)
-    clean = not (contrast.added or contrast.fixed or contrast.unchanged or contrast.untried or contrast.error)
+    lines += _listed("Found where the old side could not be asked", contrast.unmatched, new)
+    clean = not (contrast.error or any(run and run.findings for run in (old, new)))
     return [*lines, "Neither side has a difference.", ""] if clean else lines
 
 

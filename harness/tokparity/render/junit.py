@@ -17,7 +17,7 @@ def to_junit(report: Report) -> str:
             case = ElementTree.SubElement(suite, "testcase", classname=title(run), name=printable(check))
             kind, text = outcome(run, check)
             if kind != "pass":
-                tag = "skipped" if kind == "known" else kind
+                tag = "skipped" if kind in ("known", "inapplicable") else kind
                 message = f"excused differences: {text}" if kind == "known" else text.partition("\n")[0]
                 ElementTree.SubElement(case, tag, message=message[:500]).text = text
         said = [*(f"WARN {warning}" for warning in run.warnings), *filter(None, [run.verdict])]

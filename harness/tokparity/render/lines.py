@@ -4,13 +4,14 @@ import difflib
 import re
 
 from tokparity.report.commands import REPAIR, fix_command
-from tokparity.report.notation import counted, printable, share, show, show_parted
+from tokparity.report.notation import counted, listing, printable, share, show, show_parted
 from tokparity.report.results import Difference, Finding, Run
 from tokparity.vocab import keys
 
 _KINDS = {"piece": "detokenize=False", "detokenize": "detokenize=True"}
 _LONG_VALUE = 300
 _WHOLE_VALUE = 4000
+_PROMPT = 120
 _TEMPLATE_PARTS = re.compile(r"(?<=%\})|(?<=\}\})|(?<=\n)")
 
 
@@ -22,9 +23,10 @@ def describe(difference: Difference) -> str:
     """An `ERROR` line without that word."""
     d = difference
     parts = [kind_name(d.check)]
-    given = {"key": d.key if d.check == "metadata" else None, "id": d.token_id, "text": d.text, "ids": d.ids}
+    given: dict[str, object] = {"key": d.key if d.check == "metadata" else None, "id": d.token_id, "token": d.token}
+    given |= {"text": d.text, "ids": d.ids, "messages": d.messages, **(d.settings or {})}
     parts += [f"{name}={show(value, _LONG_VALUE)}" for name, value in given.items() if value is not None]
-    parts += [f"{flag}=False" for flag, on in d.options._asdict().items() if not on]
+    parts += [f"{flag}=False" for flag in d.flags_off]
     if d.check in ("crash", "timeout", "load"):
         parts += [f"signal={printable(d.signal)}"] if d.signal else []
         # With a signal, the line is complete; what the runtime printed as it died is an explanation.
@@ -53,7 +55,14 @@ def reach(finding: Finding, run: Run) -> str:
     """How much a finding matters."""
     parts = [counted(finding.count, "difference")]
     if finding.sample_count:
-        parts.append(counted(finding.sample_count, "everyday text"))
+        parts.append(
+            counted(
+                finding.sample_count,
+                "everyday text"
+                if "encode" in finding.weighed_in or "chat" not in finding.weighed_in
+                else "everyday chat",
+            )
+        )
     if total := run.checked.get("corpus"):
         parts.append(
             f"{share(finding.corpus_count, total) if finding.corpus_count else 'none'} of your {counted(total, 'text')}"
@@ -71,10 +80,15 @@ def template_diff(finding: Difference) -> list[str]:
 
 
 def effect_lines(finding: Finding) -> list[str]:
-    """What a fault of the file leads to, beside its own example."""
-    return [
-        f"It leads to {counted(effect.count, 'difference')} like: {describe(effect)}" for effect in finding.effects[1:]
-    ]
+    """What a fault of the file leads to, beside its own example; and a conversation's two prompts."""
+    lines = [f"It leads to {counted(one.count, 'difference')} like: {describe(one)}" for one in finding.effects[1:]]
+    if len(set(finding.prompts)) == 2:
+        lines.append(
+            "The model should be given {}, and is given {}.".format(
+                *show_parted(finding.prompts[0], finding.prompts[1], _PROMPT)
+            )
+        )
+    return lines
 
 
 def advice(finding: Finding, run: Run) -> str:
@@ -84,6 +98,20 @@ def advice(finding: Finding, run: Run) -> str:
     return finding.advice
 
 
+def runtime_name(run: Run) -> str:
+    return run.impl + (f" ({run.impl_version})" if run.impl_version and run.impl_version not in run.impl else "")
+
+
 def title(run: Run) -> str:
-    version = f" ({run.impl_version})" if run.impl_version and run.impl_version not in run.impl else ""
-    return printable(f"{run.model or run.gguf} in {run.impl}{version}")
+    return printable(f"{run.model or run.gguf} in {runtime_name(run)}")
+
+
+def inapplicable(run: Run) -> list[str]:
+    alike: dict[str | None, list[str]] = {}
+    for check, result in run.checks.items():
+        if result.lacking and result.reason not in run.warnings:
+            alike.setdefault(result.reason, []).append(check)
+    return [
+        f"the {listing(checks)} {'check does' if len(checks) == 1 else 'checks do'} not apply: {why}"
+        for why, checks in alike.items()
+    ]

@@ -2,6 +2,7 @@
 
 from pathlib import PurePath
 
+from tokparity.render.lines import runtime_name
 from tokparity.render.markup import code, prose
 from tokparity.report.notation import counted, listing
 from tokparity.report.results import Report, Run
@@ -14,8 +15,7 @@ def _paragraph(runs: list[Run], report: Report) -> str:
     files = listing([code(PurePath(one.gguf or "").name) for one in runs])
     libraries = ", ".join(f"{name} {versions[name]}" for name in _LIBRARIES if name in versions)
     model = f"{run.model}@{run.revision}" if run.revision else PurePath(run.model).name
-    runtime = run.impl if not run.impl_version or run.impl_version in run.impl else f"{run.impl} ({run.impl_version})"
-    ran = listing([check for check, result in run.checks.items() if result.status != "not run"])
+    runtime, ran = runtime_name(run), listing(run.ran)
     causes = f"It found {counted(len(run.findings), 'cause')} of difference from that view."
     return (
         f"> The tokenizer of {files} was compared with that of {code(model)} ({prose(libraries)}; view "

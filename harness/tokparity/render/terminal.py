@@ -7,7 +7,16 @@ from rich.cells import cell_len
 from tokparity.checks.registry import CHECKS
 from tokparity.impls.spec import is_real
 from tokparity.render import damage
-from tokparity.render.lines import advice, describe, effect_lines, error_lines, reach, template_diff, title
+from tokparity.render.lines import (
+    advice,
+    describe,
+    effect_lines,
+    error_lines,
+    inapplicable,
+    reach,
+    template_diff,
+    title,
+)
 from tokparity.report.commands import reproduce_command
 from tokparity.report.notation import code_points, counted, printable
 from tokparity.report.results import Finding, Report, Run
@@ -27,7 +36,7 @@ def run_lines(run: Run) -> list[str]:
             *(f"WARN {printable(warning)}" for warning in run.file_warnings),
             f"INFO its tokenizer is identical to that of {run.same_as!r}, so the result is the same: {run.status}",
         ]
-    lines += [f"INFO {printable(note)}" for note in run.notes]
+    lines += [f"INFO {printable(note)}" for note in (*run.notes, *inapplicable(run))]
     lines += [f"WARN {printable(warning)}" for warning in run.warnings]
     return lines + error_lines(run) + cause_lines(run) + _damage_lines(run)
 
@@ -90,7 +99,10 @@ def summary_rows(report: Report) -> list[list[str]]:
     rows = [["model", *(["file"] if by_file else []), "implementation", "tokens", "texts", *CHECKS, "result"]]
     for run in report.runs:
         results = [run.checks.get(check) for check in CHECKS]
-        cells = ["-" if r is None else "not run" if r.status == "not run" else f"{r.differences:,}" for r in results]
+        cells = [
+            "-" if r is None else "n/a" if r.lacking else "not run" if r.status == "not run" else f"{r.differences:,}"
+            for r in results
+        ]
         counts = [f"{run.checked.get(name, 0):,}" for name in ("ids", "texts")]
         names = [run.model or "?", *([run.gguf or "-"] if by_file else []), run.impl]
         rows.append([*map(printable, names), *counts, *cells, run.status + _excuse(run)])
@@ -125,9 +137,8 @@ def caveat(report: Report) -> str | None:
     """What was not checked."""
     unrun: dict[str, dict[str, None]] = {}
     for run in report.runs:
-        for check, result in run.checks.items():
-            if result.status == "not run":
-                unrun.setdefault(run.impl, {})[check] = None
+        for check in run.unchecked:
+            unrun.setdefault(run.impl, {})[check] = None
     said = [printable(f"Not checked in {impl}: {', '.join(checks)}.") for impl, checks in unrun.items()]
     if not any(is_real(run.impl) for run in report.runs):
         said.append("No real runtime was tested, only tokparity's own code. To test one, add --impl llama.cpp@latest.")

@@ -1,5 +1,6 @@
 """What a runtime's maintainers need, ready to paste. It repeats the fault without tokparity."""
 
+import json
 from collections.abc import Mapping
 from pathlib import PurePosixPath
 
@@ -8,9 +9,18 @@ from tokparity.report.commands import is_argument, printing, reproduce_command
 from tokparity.report.notation import code_points, shell_command, show
 from tokparity.report.results import Finding, Run
 
+_CALLS = {"stop": "llama_vocab_is_eog", "stream": "llama_token_to_piece"}
+
 
 def bug_report(finding: Finding, run: Run, versions: Mapping[str, str]) -> list[str]:
-    given = {"text": finding.text, "ids": finding.ids, "id": finding.token_id}
+    given: dict[str, object] = {
+        "text": finding.text,
+        "ids": finding.ids,
+        "id": finding.token_id,
+        "token": finding.token,
+    }
+    given |= {"messages": finding.messages, **(finding.settings or {})}
+    given |= {"special tokens shown": finding.show_special} if finding.found_by == "stream" else {}
     facts = [f"{name}: {show(value)}" for name, value in given.items() if value is not None]
     facts += [f"code points: {points}"] if (points := code_points(finding.text)) else []
     if finding.text is not None:
@@ -19,6 +29,9 @@ def bug_report(finding: Finding, run: Run, versions: Mapping[str, str]) -> list[
         facts.append(f"{finding.check}: {' '.join(filter(None, (finding.signal, finding.result)))}")
     else:
         facts += [f"Hugging Face: {show(finding.expected)}", f"{run.impl}: {show(finding.result)}"]
+        facts += [
+            f"{side} prompt: {show(text)}" for side, text in zip(("right", "given"), finding.prompts, strict=False)
+        ]
     faults = [other for other in run.findings if other.blame == "file"]
     model = "@".join(filter(None, (run.model, run.revision)))
     return [
@@ -46,13 +59,27 @@ def _without_tokparity(finding: Finding, run: Run) -> list[str]:
     lines = []
     if finding.text is not None and special != finding.add_special:
         lines += ["`llama-tokenize` adds no special tokens with this file, so neither side does below.", ""]
-    if finding.expected_by:
+    if (
+        finding.expected_by
+        and finding.found_by != "stream"
+        and (finding.messages is None or finding.expected_by == "transformers")
+    ):
         lines += ["Hugging Face's side:", "", *block(_python(finding, run, special), "python")]
     if llama and finding.text is not None:
         lines += ["llama.cpp's side:", "", *block([_llama_tokenize(finding, run, special)], "sh")]
     elif llama and finding.check in ("decode", "detokenize"):
         lines += ["llama.cpp's side is `llama_detokenize`, with `remove_special` off and `unparse_special` on.", ""]
+    elif llama and finding.messages is not None:
+        lines += ["llama.cpp's side, from a llama-server that has the model:", "", *block([_curl(finding)], "sh")]
+    elif llama and finding.found_by in _CALLS:
+        lines += [f"llama.cpp's side is `{_CALLS[finding.found_by]}`.", ""]
     return lines
+
+
+def _curl(finding: Finding) -> str:
+    body = {"messages": finding.messages, **(finding.settings or {})}
+    body = {{"variables": "chat_template_kwargs"}.get(name, name): value for name, value in body.items()}
+    return shell_command(["curl", "http://localhost:8080/apply-template", "--data-raw", json.dumps(body)])
 
 
 def _python(finding: Finding, run: Run, special: bool) -> list[str]:
@@ -75,6 +102,16 @@ def _python(finding: Finding, run: Run, special: bool) -> list[str]:
         lines += ["tokenizer.no_padding()", "tokenizer.no_truncation()"]
         lines += [] if finding.parse_special else ["tokenizer.encode_special_tokens = True"]
         call = f"encode({text}, add_special_tokens={special}).ids"
+    if finding.messages is not None:
+        settings = dict(finding.settings or {})
+        named = {
+            "add_generation_prompt": True,
+            "chat_template": settings.pop("template", None),
+            **settings.pop("variables", {}),
+            **settings,
+        }
+        more = "".join(f", {name}={value!a}" for name, value in named.items() if value is not None)
+        return [*lines, f"print(tokenizer.apply_chat_template({finding.messages!a}{more}, return_dict=False))"]
     if finding.text is None:
         return [*lines, f"print(repr(tokenizer.decode({show(ids, limit=None)}, skip_special_tokens=False)))"]
     return [*lines, f"print(tokenizer.{call})"]

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from tokparity.builtin.pre_names import TOO_NEW
+from tokparity.builtin.stops import stops_of
+from tokparity.checks.chat import Chats
 from tokparity.checks.ids import piece_differences
 from tokparity.checks.metadata import Metadata
 from tokparity.checks.registry import ask, case_of, given_shards, judge
@@ -76,6 +78,8 @@ def _advice(
         yield from given_shards(effect for fault in faults for effect in fault.effects)
         sources: list[Source] = [s for s in suite_sources("quick", 0, material) if s.name in _TRIED_SOURCES]
         yield from text_shards(sources, material.added)
+        if not Chats().why_inapplicable(subject.reference):
+            yield from Chats().shards(subject.reference, "quick", 0)
 
     specs, named = trial_specs(runtimes.spec), [key for fault in faults for key in fault.keys]
     chosen = [key for key in named if keys.is_publishers_choice(key)]
@@ -103,6 +107,8 @@ def _is_cured(fault: Finding, subject: Subject, gguf: GgufFile, repair: Repair, 
     if fault.check == "metadata":
         left = [stored.difference for stored in Metadata().in_the_file(facts, vocab)]
         return not any((d.key, d.token_id) == (fault.key, fault.token_id) for d in left)
+    if fault.check == "stop":
+        return bool((fault.token_id in stops_of(vocab)) == fault.expected)
     if fault.check == "piece":
         return not any(piece_differences(facts, vocab, [fault.token_id or 0]))
     if not repair.left.keys().isdisjoint(fault.keys):

@@ -6,6 +6,7 @@ from typing import Any
 
 from tokparity.builtin.pre_names import CLEAN_SPACES, PROVEN_BUILD, TOO_NEW
 from tokparity.builtin.stages import adds_bos, adds_eos
+from tokparity.builtin.stops import stated_stops
 from tokparity.plan.subject import Subject
 from tokparity.repair.trial import Trial
 from tokparity.vocab import Vocab, keys
@@ -23,9 +24,15 @@ class Repair:
     """The keys that were named and stay as they are, each with the reason."""
 
 
-def our_keys(subject: Subject, theirs: Vocab) -> Vocab:
+def our_keys(subject: Subject, theirs: Vocab, asked: Sequence[str]) -> Vocab:
     """Our conversion, with as many tokens as the file: that number must match the embeddings."""
     ours, size = fitted(subject.conversion().vocab, theirs), len(theirs.tokens)
+    turn_end = subject.reference.facts.turn_end
+    # Any id of the model's list is a right EOS, so one that is asked for may as well be the one that is missing.
+    endless = turn_end is not None and turn_end not in stated_stops(theirs) and ours.get(_EOS) == theirs.get(_EOS)
+    if endless and set(asked) & set(keys.STOPS) == {_EOS} and not adds_eos(ours):
+        moved = {key: ours.get(_EOS) for key in keys.OTHER_STOPS if ours.get(key) == turn_end}
+        ours = ours.with_values({_EOS: turn_end, **moved})
     return ours.with_values({key: ours.get(key)[:size] for key in PER_TOKEN if len(ours.get(key, ())) > size})
 
 
@@ -33,7 +40,7 @@ class Planner:
     def __init__(self, subject: Subject, theirs: Vocab, trial: Trial, asked: Sequence[str], in_a_runtime: bool) -> None:
         """`asked` are the keys that the user has named. `in_a_runtime` is whether `trial` has a real one."""
         self._subject, self._theirs, self._trial, self._asked = subject, theirs, trial, asked
-        self._ours, self._in_a_runtime = our_keys(subject, theirs), in_a_runtime
+        self._ours, self._in_a_runtime = our_keys(subject, theirs, asked), in_a_runtime
         self._settled = subject.settled_keys(theirs) - set(asked)
 
     def plan(self, named: Iterable[str]) -> Repair:
@@ -63,8 +70,8 @@ class Planner:
             return f"no name fits this tokenizer, and {ours.get(key)!r} merely comes close"
         if key in keys.SPECIAL_IDS.values() and ours.get(key, 0) >= len(theirs.tokens):
             return "the right token lies beyond the file's embeddings"
-        if key == _EOS and self._stop_to_keep() and not self._free_stop_key():
-            return f"generation must go on stopping at {theirs.get(_EOS)}, and no key is free to say so"
+        if key in keys.STOPS and (lost := self._lost_stops(self._repaired([key, *self._asked]))):
+            return f"generation must go on stopping at {lost[0]}, and no key is free to say so"
         if key in self._asked:
             return None
         if key == keys.PRE and self._subject.reference.under("auto").facts.doubts_its_split:
@@ -78,13 +85,12 @@ class Planner:
             return f"publishers set it on purpose; --key {key} changes it"
         return "the model's files leave it open" if key in self._settled else None
 
-    def _stop_to_keep(self) -> bool:
-        """Whether the file's EOS is one at which the model ends generation, and that no other key has."""
-        stop, named = self._theirs.get(_EOS), self._subject.reference.facts.named_ids.get("eos", {})
-        return stop in named and stop not in [self._ours.get(_EOS), *map(self._theirs.get, keys.OTHER_STOPS)]
-
-    def _free_stop_key(self) -> str | None:
-        return next((key for key in keys.OTHER_STOPS if key not in self._theirs.fields), None)
+    def _lost_stops(self, repaired: Vocab) -> list[int]:
+        """Those at which the model ends generation, and that a key names only before the repair."""
+        facts = self._subject.reference.facts
+        return sorted(
+            stated_stops(self._theirs).intersection({*facts.named_ids["eos"], *facts.stops}) - stated_stops(repaired)
+        )
 
     def _repaired(self, taken: Sequence[str], name: str | None = None) -> Vocab:
         vocab, more = graft(self._theirs, self._ours, taken), dict[str, Any]()
@@ -93,8 +99,9 @@ class Planner:
         # Another name may have another default for an absent flag.
         if keys.ADD_BOS not in vocab.fields and adds_bos(vocab) != adds_bos(self._theirs):
             more[keys.ADD_BOS] = adds_bos(self._ours)
-        if _EOS in taken and self._stop_to_keep() and (key := self._free_stop_key()):
-            more[key] = self._theirs.get(_EOS)
+        more.update(
+            zip((key for key in keys.OTHER_STOPS if key not in vocab.fields), self._lost_stops(vocab), strict=False)
+        )
         return vocab.with_values(more)
 
     def _harmless(self, taken: list[str], left: dict[str, str]) -> Repair:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from tokparity.checks.registry import ASKING, ask, judge, visit
+from tokparity.checks.registry import ASKING, applying, ask, judge, visit
 from tokparity.corpus.generators import LONG_RUNS
 from tokparity.observe.record import seen_at
 from tokparity.observe.runtimes import STANDARD, Runtimes
@@ -24,10 +24,11 @@ class Harm(NamedTuple):
         if self.example is None:
             return f"{self.spec} would not load the copy"
         case, answer = self.example
-        given = show(case.given if isinstance(case.given, str) else list(case.given), _SHOWN)
+        check = ASKING[case.operation]
+        given = show(check.line(case, None).given, _SHOWN)
         if is_death(answer):
             return f"{self.spec} would crash or hang on {given}, which it gets right now"
-        return f"{self.spec} would {case.operation} {given} wrongly, which it gets right now"
+        return f"{self.spec} would {check.words.does.removesuffix('s')} {given} wrongly, which it gets right now"
 
 
 class Trial:
@@ -54,7 +55,11 @@ class Trial:
                 return Harm(spec, None)
             if before is None or after is None:
                 continue
-            checks = [name for name, check in ASKING.items() if check.operation in after.greeting.answers]
+            checks = [
+                name
+                for name in applying(self._reference)
+                if name in ASKING and ASKING[name].operation in after.greeting.answers
+            ]
             known = only and only.example and only.example.case
             for shard in [ASKING[known.operation].shard_of(known)] if known else () if only else self._shards():
                 self._progress(f"trying the repair in {spec}: {shard.source}", shard.progress)

@@ -13,9 +13,9 @@ SHARD_ITEMS = 4000
 
 class Case(NamedTuple):
     operation: str
-    """What a runtime is asked to do: `encode` or `decode`."""
+    """What a runtime is asked to do, such as `encode`."""
     given: Any
-    """A text, or a tuple of ids."""
+    """A text, a tuple of ids, or the parts of a conversation."""
     options: EncodeOptions = EncodeOptions()
 
 
@@ -35,8 +35,12 @@ def is_death(answer: Answer) -> bool:
     return type(answer) is Failure and answer.kind != "error"
 
 
+def is_unasked(answer: Answer) -> bool:
+    return type(answer) is Failure and answer.kind == "unsupported"
+
+
 def contains(given: Any, part: Any) -> bool:
-    """For two texts, or two tuples of ids."""
+    """For two texts, or two tuples."""
     if isinstance(given, str):
         return part in given
     return any(given[at : at + len(part)] == part for at in range(len(given) - len(part) + 1))
@@ -53,10 +57,12 @@ class Origin(NamedTuple):
     """The suite revision that brought them, or these flag settings, or this rule."""
     sample: bool = False
     """They are the everyday sample."""
+    vital: bool = False
+    """Generation cannot do without them."""
 
     @property
     def is_weighed(self) -> bool:
-        return self.own or self.sample
+        return self.own or self.sample or self.vital
 
 
 Labels = tuple[tuple[str, str], ...]
@@ -75,6 +81,9 @@ class Shard:
     """One for each text, where the damage to them is to be measured."""
     options: Sequence[EncodeOptions] = ()
     sequences: Sequence[Ids] = ()
+    only: str | None = None
+    """The check that alone takes it, with `inputs` of its own kind."""
+    inputs: Sequence[Any] = ()
     origin: Origin = Origin()
     in_a_row: bool = False
     """Whether one worker must answer all of it, with nothing else in between."""

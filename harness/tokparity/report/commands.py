@@ -35,8 +35,8 @@ def printing(text: str) -> str:
 def reproduce_command(finding: Difference, run: Run) -> str:
     text = finding.text
     if text is None:
-        check = {"metadata": "metadata", "load": "metadata", "decode": "decode"}.get(finding.check, "ids")
-        if finding.ids and run.gguf:
+        check = "metadata" if finding.check == "load" else finding.found_by
+        if check == "decode" and finding.ids and run.gguf:
             return shell_command(["tokparity", "detokenize", run.gguf, *map(str, finding.ids), "--impl", run.impl])
         return shell_command(["tokparity", "check", *run.command, "--checks", check])
     flags = [f"--no-{flag.replace('_', '-')}" for flag, on in finding.options._asdict().items() if not on]

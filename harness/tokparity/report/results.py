@@ -11,7 +11,7 @@ from tokparity.errors import TokparityError
 from tokparity.files.textfile import read_text, require_number
 
 SCHEMA = 1
-KINDS = ("load", "metadata", "piece", "detokenize", "encode", "decode", "crash", "timeout")
+KINDS = ("load", "metadata", "piece", "detokenize", "encode", "decode", "chat", "stop", "stream", "crash", "timeout")
 """Of difference, in the order in which they are listed."""
 BLAMES = ("file", "implementation", "format", "reference", "unknown")
 SEVERITIES = ("high", "medium", "low")
@@ -34,7 +34,7 @@ class Failure:
     """An implementation's answer when it has none for one input."""
 
     kind: str
-    """`error` if it said so itself, else `crash` or `timeout`."""
+    """`error` if it said so itself, `crash`, `timeout`, or `unsupported` if it cannot be asked such an input."""
     message: str = ""
     signal: str | None = None
 
@@ -77,12 +77,20 @@ class Difference:
     check: str
     """One of `KINDS`."""
     token_id: int | None = None
+    token: str | None = None
+    """Under `stop`, the model's spelling of that id."""
     key: str | None = None
     text: str | None = None
     ids: Ids | None = None
+    messages: list[dict[str, Any]] | None = None
+    settings: dict[str, Any] | None = None
+    """What a conversation has beside its messages."""
     signal: str | None = None
+    during: str | None = None
+    """For a crash or a timeout, the kind of difference that a wrong answer would have been."""
     add_special: bool = True
     parse_special: bool = True
+    show_special: bool = True
     expected: Any = None
     result: Any = None
 
@@ -91,14 +99,28 @@ class Difference:
         return EncodeOptions(self.add_special, self.parse_special)
 
     @property
+    def flags_off(self) -> list[str]:
+        return [flag for flag in (*EncodeOptions._fields, "show_special") if not getattr(self, flag)]
+
+    @property
+    def given(self) -> Any:
+        """Its text, ids or messages."""
+        return next((value for value in (self.text, self.ids, self.messages) if value is not None), None)
+
+    @property
+    def size(self) -> int:
+        """Of its input."""
+        return len(self.text or self.ids or (repr((self.messages, self.settings)) if self.messages else ""))
+
+    @property
     def is_unanswered(self) -> bool:
         return self.check in ("crash", "timeout") or is_failure(self.result)
 
     @property
     def found_by(self) -> str:
         """The check that runs this input, or `load`."""
-        if self.check in ("metadata", "load"):
-            return self.check
+        if (kind := self.during or self.check) in ("metadata", "load", "chat", "stop", "stream"):
+            return kind
         return "encode" if self.text is not None else "decode" if self.token_id is None else "ids"
 
     def as_difference(self) -> "Difference":
@@ -145,6 +167,8 @@ class Finding(Difference):
     """None in a report from before findings were weighed."""
     sample_count: int = 0
     """How many texts of the everyday sample it touches."""
+    weighed_in: list[str] = field(default_factory=list)
+    """The checks in which it touches everyday inputs, the user's, or a token that generation needs."""
     expected_by: str | None = None
     """Which of `transformers` and `tokenizers` gives the expected value as it is, if that was tried and one does."""
     advice: str = ""
@@ -158,6 +182,8 @@ class Finding(Difference):
     """Its count, by kind, over the suite's inputs that no seed changes."""
     pieces: dict[str, str] = field(default_factory=dict)
     """The spelling of each id in the example, so that a report can be drawn without the tokenizer."""
+    prompts: list[str] = field(default_factory=list)
+    """For a conversation, the expected ids and the result as texts."""
 
 
 @dataclass(kw_only=True)
@@ -189,6 +215,8 @@ class CheckResult:
     status: str = "not run"
     differences: int = 0
     reason: str | None = None
+    lacking: str | None = None
+    """If it does not apply, what lacks something for it: `model`, `runtime` or `suite`."""
 
 
 @dataclass(kw_only=True)
@@ -234,6 +262,15 @@ class Run:
     """Whether `error` says that the implementation is missing or unbuilt."""
     command: list[str] = field(default_factory=list)
     """The arguments that name this model, file and implementation."""
+
+    @property
+    def ran(self) -> list[str]:
+        return [check for check, result in self.checks.items() if result.status != "not run"]
+
+    @property
+    def unchecked(self) -> list[str]:
+        """The checks that did not run, though the model has what they are about."""
+        return [check for check, result in self.checks.items() if check not in self.ran and result.lacking != "model"]
 
     @property
     def state(self) -> str:

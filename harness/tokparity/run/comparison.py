@@ -16,7 +16,7 @@ from tokparity.causes.inquiry import Explanation, Inquiry, count_only
 from tokparity.causes.verdicts import Judge
 from tokparity.checks.check import Stored
 from tokparity.checks.encode import TRAINED_OTHERWISE
-from tokparity.checks.registry import ASKING, BY_NAME, ask, case_of, judge
+from tokparity.checks.registry import AT_RUNTIME, BY_NAME, ask, case_of, judge
 from tokparity.corpus.generators import SHORTENED_RUN, SUITE_REVISION, Material
 from tokparity.corpus.stored.records import Remarks
 from tokparity.errors import RefusedError, TokparityError, UnavailableError
@@ -35,7 +35,7 @@ from tokparity.plan.shards import plan_shards
 from tokparity.plan.subject import Subject
 from tokparity.repair.advice import advised
 from tokparity.report.cases import Origin, Shard
-from tokparity.report.notation import show
+from tokparity.report.notation import counted, show
 from tokparity.report.results import CheckResult, Difference, Run
 from tokparity.sources.ggufs import GgufFile
 from tokparity.vocab import keys
@@ -59,18 +59,23 @@ class Comparison:
             self._sides = Sides(self._reference, self._gguf.vocab, runtimes.start)
             refusal, asking = self._open()
             stored = self._read_the_file()
-            ran = [check for check in run.checks if check in asking or check not in ASKING]
-            baseline = Baseline(
-                record_for(known, run) if known is not None else Record([], SUITE_REVISION), ran, options.suite
-            )
             try:
                 if asking:
                     self._observe(asking)
             except TokparityError as error:
                 self._fail(error)
+            ran = [
+                name
+                for name, result in run.checks.items()
+                if name not in AT_RUNTIME or (name in asking and not result.lacking)
+            ]
+            baseline = Baseline(
+                record_for(known, run) if known is not None else Record([], SUITE_REVISION), ran, options.suite
+            )
             run.checked = {name: record.checked[name] for name in ("ids", "texts", "bytes", "sequences", "corpus")}
-            if otherwise := record.checked[TRAINED_OTHERWISE]:
-                run.checked[TRAINED_OTHERWISE] = otherwise
+            run.checked |= {
+                name: count for name in ("chats", "streams", TRAINED_OTHERWISE) if (count := record.checked[name])
+            }
             stored += record.stored
             if refusal or stored or record.differences.total() or baseline.has_entries:
                 self._account_for(refusal, stored, baseline)
@@ -98,7 +103,12 @@ class Comparison:
     def _open(self) -> tuple[Difference | None, list[str]]:
         """A refusal, or else the checks that the runtime can answer."""
         run = self._run
-        wanted = [ASKING[name] for name in run.checks if name in ASKING]
+        wanted = []
+        for check in (AT_RUNTIME[name] for name in run.checks if name in AT_RUNTIME):
+            if why := check.why_inapplicable(self._reference):
+                run.checks[check.name] = CheckResult(reason=why, lacking="model")
+            else:
+                wanted.append(check)
         try:
             client = self._runtimes.under_test
         except TokparityError as error:
@@ -113,13 +123,17 @@ class Comparison:
         for check in wanted:
             if check.operation in client.greeting.answers:
                 run.notes += check.notes(run.impl, client)
+                run.warnings += check.warnings(self._reference.facts, self._gguf.vocab)
+            elif check.is_optional:
+                why = client.greeting.unanswered.get(check.operation, f"{run.impl} cannot be asked that")
+                run.checks[check.name] = CheckResult(reason=str(why), lacking="runtime")
             else:
                 run.checks[check.name].reason = f"{run.impl} cannot {check.operation}"
         return None, [check.name for check in wanted if check.operation in client.greeting.answers]
 
     def _read_the_file(self) -> list[Stored]:
         facts, vocab, stored = self._reference.facts, self._gguf.vocab, []
-        for check in (BY_NAME[name] for name in self._run.checks if name not in ASKING):
+        for check in (BY_NAME[name] for name in self._run.checks if name not in AT_RUNTIME):
             found = list(check.in_the_file(facts, vocab))
             self._run.checks[check.name] = CheckResult("fail" if found else "pass", len(found))
             self._run.warnings += check.warnings(facts, vocab)
@@ -152,8 +166,20 @@ class Comparison:
         run.corpus_hash = corpus.hexdigest()[:12] if record.checked["corpus"] else None
         for check in checks:
             result = run.checks[check]
-            result.reason = None if record.checked[ASKING[check].counted] else "it has no input"
+            unasked = {why: count for (its, why), count in record.unasked.items() if its == check}
+            result.reason = (
+                None if record.checked[AT_RUNTIME[check].counted] else "; ".join(unasked) or "it has no input"
+            )
             result.status = "not run" if result.reason else "fail" if result.differences else "pass"
+            if result.reason and AT_RUNTIME[check].is_optional:
+                result.lacking = "runtime" if unasked else "suite"
+            elif unasked:
+                told = "; ".join(
+                    f"{counted(count, 'input')} of the {check} check could not be asked: {why}"
+                    for why, count in unasked.items()
+                )
+                run.checks[f"part of {check}"] = CheckResult(reason=told, lacking="runtime")
+                run.warnings.append(told)
         if unanswered := record.checked["unanswered"]:
             stuck = " and ".join(
                 f"{flag}={not value}" for flag, value in self._runtimes.under_test.greeting.fixed.items()
@@ -215,10 +241,11 @@ class Comparison:
 
     def _after_an_upgrade(self, excused: Excused, explanation: Explanation, revision: int) -> Excused:
         subject, vocab = self._subject, self._gguf.vocab
-        rejudged = {key for doubt in subject.doubts(vocab) for key in doubt.keys}
-        if keys.PRE in subject.settled_keys(vocab):
-            rejudged.add(keys.PRE)
-        former = subject.former_conversion(vocab)
+        rejudged, former = set[str](), None
+        if revision == 1:  # The rules for keys, and our choice of `pre`, have been the same since.
+            rejudged = {key for doubt in subject.doubts(vocab) for key in doubt.keys}
+            rejudged |= {keys.PRE} & subject.settled_keys(vocab)
+            former = subject.former_conversion(vocab)
 
         def differed_before(difference: Difference) -> bool | None:
             case, client = case_of(difference), self._runtimes.other(None, former) if former else None
@@ -232,10 +259,11 @@ class Comparison:
             run.warnings.append("no everyday text was encoded, so a finding may matter more than its severity says")
         cured = any(not finding.newer for finding in run.fixed)
         failing = [finding for finding in run.findings if finding.fails]
-        unrun = [check for check in options.checks if run.checks[check].status == "not run"]
+        unrun = [check for check in options.checks if check not in run.ran]
+        unrun = [check for check in unrun if options.checks_named or not run.checks[check].lacking]
         # A refused file is a difference, not a missing check; unless excusing it would pass checks that never ran.
         if unrun and not run.error and not any(finding.check == "load" for finding in failing):
-            rest = ",".join(check for check in options.checks if check not in unrun)
+            rest = ",".join(check for check in options.checks if check in run.ran)
             reasons = "; ".join(f"the {check} check did not run: {run.checks[check].reason}" for check in unrun)
             run.error = f"{reasons}. " + (
                 f"--checks {rest} leaves it out." if rest else "Choose other --checks, or give it input."

@@ -17,6 +17,8 @@ _COST_OF_A_TRY = 2000
 
 
 def item_rank(item: str | int) -> int:
+    if isinstance(item, str) and len(item) > 1:  # A part of a conversation.
+        return (len(item) << 32) + sum(map(item_rank, item[:_COST_OF_A_TRY]))
     return item if isinstance(item, int) else _RANKS.get(item, len(PLAINEST) + ord(item))
 
 

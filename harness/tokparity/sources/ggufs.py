@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from tokparity.errors import TokparityError
 from tokparity.sources.hub import list_ggufs
@@ -70,7 +70,9 @@ class GgufFile:
         vocab = vocab or self.vocab
         left_out = ("split.", "tokenizer.", "general.alignment")
         others: dict[str, Field] = {key: field for key, field in header.fields.items() if not key.startswith(left_out)}
-        path = scratch / f"{hashlib.sha256((vocab.hash + ascii(others)).encode()).hexdigest()[:16]}.gguf"
+        # It keeps its name, by which a server in router mode is asked for it.
+        name = PurePath(self.source.partition("?")[0] if "://" in self.source else self.source or self.label).name
+        path = scratch / hashlib.sha256((vocab.hash + ascii(others)).encode()).hexdigest()[:16] / (name or "file.gguf")
         if not path.exists():
             write_copy(path, {**others, **vocab.fields})
         return path

@@ -11,7 +11,7 @@ from tokparity.causes.sentences import wrong_key
 from tokparity.checks.decode import used_ids
 from tokparity.checks.ids import piece_differences
 from tokparity.checks.metadata import Metadata
-from tokparity.checks.registry import ASKING
+from tokparity.checks.registry import ASKING, applying
 from tokparity.errors import TokparityError
 from tokparity.impls.spec import is_real, resolve, takes_files
 from tokparity.observe.runtimes import STANDARD, Runtimes
@@ -97,11 +97,18 @@ class Fixer:
             )
         asked = [_full_key(name, plain.conversion().vocab, theirs) for name in asked]
         # A key that is asked for takes the model's side, even where the file's was no fault.
-        subject = plain.read_as(graft(theirs, our_keys(plain, theirs), asked))
+        subject = plain.read_as(graft(theirs, our_keys(plain, theirs, asked), asked))
         specs = list(dict.fromkeys([STANDARD, spec or STANDARD]))
         options = replace(options, impls=specs, fail_on=("file",), advise=False)
         material = material_of(subject.reference, theirs, options.suite)
-        shards = partial(plan_shards, subject.reference, theirs, material, options, list(ASKING))
+        shards = partial(
+            plan_shards,
+            subject.reference,
+            theirs,
+            material,
+            options,
+            [name for name in applying(subject.reference) if name in ASKING],
+        )
         with (
             tempfile.TemporaryDirectory(prefix="tokparity-") as scratch,
             Runtimes(resolve(specs[-1], observer.say), gguf, Path(scratch), options.limits) as runtimes,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tokparity.builtin.decoder import Decoder
+from tokparity.builtin.decoder import CLEAN_TEXT, Decoder
 from tokparity.twin.design import Design
 from tokparity.vocab import ADDED_TYPES, SPECIAL_TYPES
 from tokparity.vocab.pieces import from_byte_chars
@@ -29,6 +29,18 @@ WAYS = {
     "ends at NUL": "decoded text stops at its first NUL",
 }
 
+STREAMING_WAYS = {
+    "first space": "a stream loses the space that its first token starts with",
+    "every space": "each streamed token loses the space that it starts with",
+    "each as the first": "each token is streamed as if it began a text, so the spaces between words are lost",
+    "each alone": "each token is streamed as text on its own, so a character that takes several is garbled",
+    "invalid dropped": "a streamed token loses bytes that make no whole character, so one of several tokens is lost",
+    "special shown": "special tokens are streamed even where they are to be hidden",
+    "special hidden": "special tokens are left out of a stream even where they are to be shown",
+    "added hidden": "added tokens that are not special vanish from a stream along with the special ones",
+    "cleaned": "a stream loses the spaces before punctuation and in contractions",
+}
+
 
 class TwinDecoder(Decoder):
     def __init__(self, design: Design, pieces: Sequence[str], types: Sequence[int]) -> None:
@@ -37,6 +49,28 @@ class TwinDecoder(Decoder):
         if "space at the start" in ways:
             steps = tuple(step for step in steps if step[:3] != ("strip", " ", 1))
         super().__init__(steps, pieces, types, design.cleaning)
+        self._streaming, self._retyped = design.streaming, dict(design.retyped)
+
+    def _is_hidden(self, token_id: int) -> bool:
+        kind, retyped = self._types[token_id], self._retyped.get(self._pieces[token_id], "ordinary")
+        if retyped != "ordinary":
+            return retyped == "special"
+        return kind in (ADDED_TYPES if "added hidden" in self._streaming else SPECIAL_TYPES)
+
+    def stream(self, ids: Sequence[int], show_special: bool) -> bytes:
+        ways, whole = self._streaming, super().stream
+        if "special hidden" in ways or not (show_special or "special shown" in ways):
+            ids = [token_id for token_id in ids if not self._is_hidden(token_id)]
+        if ways.isdisjoint(("every space", "each as the first", "each alone", "invalid dropped")):
+            raw = whole(ids, True)
+        else:
+            pieces = [self([i]) if "each as the first" in ways else whole([i], True) for i in ids]
+            if ways & {"each alone", "invalid dropped"}:
+                pieces = [p.decode(errors="replace" if "each alone" in ways else "ignore").encode() for p in pieces]
+            raw = b"".join(piece.removeprefix(b" ") if "every space" in ways else piece for piece in pieces)
+        for old, new in CLEAN_TEXT if "cleaned" in ways else ():
+            raw = raw.replace(old.encode(), new.encode())
+        return raw.removeprefix(b" ") if "first space" in ways else raw
 
     def _piece_text(self, token_id: int, first: bool = False) -> str:
         text, ways = super()._piece_text(token_id, first), self._ways

@@ -39,6 +39,10 @@ class Design:
     """The names of how `around` is added otherwise."""
     decoding: frozenset[str] = frozenset()
     """The names in `twin/decoders.py` of how pieces are written otherwise."""
+    streaming: frozenset[str] = frozenset()
+    """And of how they are streamed otherwise."""
+    rendering: frozenset[str] = frozenset()
+    """The names in `twin/engines.py` of how a conversation is rendered otherwise."""
     sizes: tuple[tuple[str, int, str], ...] = ()
     """Limits, each as what happens at it, its size and its unit."""
     retyped: frozenset[tuple[str, str]] = frozenset()

@@ -10,6 +10,8 @@ from tokparity.report.cases import Case
 from tokparity.twin.design import Design
 from tokparity.vocab import Vocab
 
+_BUILT_ON = {"chat": "encode", "stream": "decode"}
+
 
 @dataclass(frozen=True)
 class Deviation(ABC):
@@ -27,8 +29,11 @@ class Deviation(ABC):
 
     @property
     def operations(self) -> tuple[str, ...]:
-        """Those whose answers it can change."""
+        """Those whose answers it can change, and so those that are built on them."""
         return ("encode",)
+
+    def bears_on(self, operation: str) -> bool:
+        return operation in self.operations or _BUILT_ON.get(operation) in self.operations
 
     @property
     def is_narrow(self) -> bool:

@@ -110,12 +110,12 @@ def cuts_of(
     retyped: frozenset[tuple[str, str]],
 ) -> tuple[Cut, Cut]:
     """For the text as given, and for the normalized text."""
-    for piece, kind in sorted(retyped):
-        if piece in pieces:
-            token_id = pieces.index(piece)
-            early, late = ({text: t for text, t in tokens.items() if t.id != token_id} for tokens in (early, late))
-            if kind != "ordinary":
-                early = {**early, piece: AddedToken(token_id, kind == "special", False, False, False)}
+    kinds = dict(sorted(retyped))
+    moved = {i: kinds[piece] for i, piece in enumerate(pieces) if piece in kinds} if kinds else {}
+    early, late = ({text: t for text, t in tokens.items() if t.id not in moved} for tokens in (early, late))
+    early |= {
+        pieces[i]: AddedToken(i, k == "special", False, False, False) for i, k in moved.items() if k != "ordinary"
+    }
     if "none normalized" in ways:
         early, late = {**{pieces[token.id]: token for token in late.values()}, **early}, {}
     elif "all normalized" in ways:

@@ -4,6 +4,7 @@ from functools import cache, cached_property
 
 from tokparity.builtin.model import safe_cuts
 from tokparity.builtin.stages import stages_of
+from tokparity.builtin.templates import token_variables
 from tokparity.builtin.tokenizer import added_tokens_of, around_text, cleaning_of, pieces_of, require_types
 from tokparity.twin.design import Design, ModelDesign
 from tokparity.twin.matching import Cut, cuts_of
@@ -32,3 +33,7 @@ class Parts:
     def bytes_by_id(self) -> dict[int, int]:
         typed = ((i, piece) for i, piece in enumerate(self.pieces) if self.vocab.types[i] == TokenType.BYTE)
         return {i: int(found[1], 16) for i, piece in typed if (found := BYTE_PIECE.fullmatch(piece))}
+
+    @cached_property
+    def token_variables(self) -> dict[str, str]:
+        return token_variables(self.vocab)

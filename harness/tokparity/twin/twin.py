@@ -8,10 +8,13 @@ from functools import cached_property
 from tokparity.builtin.lead import build_lead
 from tokparity.errors import TokparityError
 from tokparity.report.cases import Answer, Case
+from tokparity.report.chats import Chat
+from tokparity.report.chats import Parts as ChatParts
 from tokparity.report.results import EncodeOptions, Failure, Ids, as_text
 from tokparity.twin import sizes
 from tokparity.twin.decoders import TwinDecoder
 from tokparity.twin.design import Design, ModelDesign
+from tokparity.twin.engines import twin_prompt
 from tokparity.twin.normalizers import FIRST_ONLY, is_builtin, normalizer_of
 from tokparity.twin.parts import Parts
 from tokparity.twin.splits import split_of
@@ -47,6 +50,10 @@ class Twin:
         try:
             if case.operation == "encode":
                 return self.encode(case.given, case.options)
+            if case.operation == "chat":
+                return self.chat(case.given)
+            if case.operation == "stream":
+                return as_text(self.decoder.stream(case.given, case.options.parse_special))
             return as_text(self.decode(case.given))
         except (ValueError, LookupError, TokparityError):  # A wrong file's keys may not fit each other.
             return Failure("error")
@@ -100,6 +107,14 @@ class Twin:
             ids = ids[: limits["cut keeping special"][1] - len(before) - len(after)]
         ids = [*before, *ids, *after]
         return ids[: limits["cut"][1]] if "cut" in limits and limits["cut"][2] == "tokens" else ids
+
+    def chat(self, parts: ChatParts) -> Ids:
+        ways, (before, after) = self.design.rendering, self.design.around
+        prompt = twin_prompt(Chat.of(parts).request(), self.parts.vocab, self.parts.token_variables, ways)
+        if "special added once" in ways:
+            first, last = ("".join(self.parts.pieces[i] for i in ids) for ids in (before, after))
+            prompt = prompt.removeprefix(first).removesuffix(last)
+        return self.encode(prompt, EncodeOptions(add_special=bool(ways & {"special added", "special added once"})))
 
     def word_ids(self, parse_special: bool) -> Mapping[str, Ids]:
         if parse_special not in self._word_ids:

@@ -35,6 +35,9 @@ SPECIAL_IDS = {
 
 OTHER_STOPS = (_STANDARD + "eot_token_id", _STANDARD + "eom_token_id")
 """llama.cpp ends generation at these as it does at EOS."""
+INFILL_STOPS = tuple(f"{_STANDARD}fim_{name}_token_id" for name in ("pad", "rep", "sep"))
+"""And at these, which our conversion does not write."""
+STOPS = (SPECIAL_IDS["eos"], *OTHER_STOPS, *INFILL_STOPS)
 
 EXTENSION = "tokenizer.tokparity."
 EXTENSION_VERSION = 1
@@ -54,6 +57,8 @@ X_UNKNOWN = EXTENSION + "unknown"
 X_WORD_LIMIT = EXTENSION + "word_limit"
 X_TEMPLATE = EXTENSION + "template"
 X_DECODER = EXTENSION + "decoder"
+X_STOPS = EXTENSION + "stops"
+X_CHAT_VARIABLES = EXTENSION + "chat_variables"
 WITH_PATTERNS = (X_NORMALIZER, X_SPLIT, X_DECODER)
 
 BEHAVIOURS = {
@@ -72,12 +77,14 @@ BEHAVIOURS = {
     X_WORD_LIMIT: "a word limit other than 100 characters",
     X_TEMPLATE: "special tokens around the text other than one BOS and one EOS",
     X_DECODER: "a decoder chain",
+    X_STOPS: "more than three tokens that end generation",
+    X_CHAT_VARIABLES: "special tokens that the chat template takes by name",
 }
 """What a runtime misses by ignoring each extension key."""
 
 TYPES: dict[str, tuple[Kind, Kind | None]] = {
     **dict.fromkeys(
-        (MODEL, PRE, PREPEND_SCHEME, CHAT_TEMPLATE, X_NORMALIZER, X_SPLIT, X_DECODER, X_UNKNOWN),
+        (MODEL, PRE, PREPEND_SCHEME, CHAT_TEMPLATE, X_NORMALIZER, X_SPLIT, X_DECODER, X_UNKNOWN, X_CHAT_VARIABLES),
         (Kind.STRING, None),
     ),
     **dict.fromkeys(
@@ -85,12 +92,10 @@ TYPES: dict[str, tuple[Kind, Kind | None]] = {
         (Kind.BOOL, None),
     ),
     **dict.fromkeys((NFC, LOWERCASE, STRIP_ACCENTS, X_IGNORE_MERGES), (Kind.BOOL, None)),
-    **dict.fromkeys(
-        (*SPECIAL_IDS.values(), *OTHER_STOPS, TOKEN_TYPE_COUNT, X_VERSION, X_WORD_LIMIT), (Kind.UINT32, None)
-    ),
+    **dict.fromkeys((*SPECIAL_IDS.values(), *STOPS, TOKEN_TYPE_COUNT, X_VERSION, X_WORD_LIMIT), (Kind.UINT32, None)),
     **dict.fromkeys((TOKENS, MERGES, CHAT_TEMPLATE_NAMES, X_MERGES, X_NORMALIZED_FORMS), (Kind.ARRAY, Kind.STRING)),
     **dict.fromkeys(
-        (TOKEN_TYPE, X_LSTRIP, X_RSTRIP, X_SINGLE_WORD, X_NORMALIZED, X_IN_MODEL, X_TEMPLATE),
+        (TOKEN_TYPE, X_LSTRIP, X_RSTRIP, X_SINGLE_WORD, X_NORMALIZED, X_IN_MODEL, X_TEMPLATE, X_STOPS),
         (Kind.ARRAY, Kind.INT32),
     ),
     SCORES: (Kind.ARRAY, Kind.FLOAT32),
@@ -103,12 +108,16 @@ OTHER_ITEM_KINDS = {SCORES: Kind.INT32, CHARSMAP: Kind.INT8}
 
 
 def type_of(key: str) -> tuple[Kind, Kind | None] | None:
-    return TYPES.get(CHAT_TEMPLATE if key.startswith(CHAT_TEMPLATE + ".") else key)
+    return TYPES.get(CHAT_TEMPLATE if is_template(key) else key)
 
 
 def is_publishers_choice(key: str) -> bool:
-    """Publishers patch EOS and the chat template on purpose, so `fix` changes those only when told to."""
-    return key == SPECIAL_IDS["eos"] or key.startswith(CHAT_TEMPLATE)
+    """Publishers patch stop tokens and the chat template on purpose, so `fix` changes those only when told to."""
+    return key in STOPS or key.startswith(CHAT_TEMPLATE)
+
+
+def is_template(key: str) -> bool:
+    return key == CHAT_TEMPLATE or key.startswith(CHAT_TEMPLATE + ".")
 
 
 def template_key(name: str) -> str:

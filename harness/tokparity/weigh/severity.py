@@ -1,29 +1,26 @@
 """How much a finding matters."""
 
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from tokparity.causes.cause import Cause
 from tokparity.causes.tally import Tally
+from tokparity.checks.registry import AT_RUNTIME
 from tokparity.report.results import SEVERITIES, Finding
 
 
 def weighed(finding: Finding, causes: Collection[Cause], tally: Tally) -> Finding:
     keys = [key for key, _ in tally.of(causes)]
     everyday = {key.check for key in keys if key.origin.is_weighed}
-    if finding.check == "load" or "encode" in everyday:
+    if finding.check == "load" or any(AT_RUNTIME[check].is_grave for check in everyday):
         severity = "high"
-    elif everyday or finding.blame == "file" or any(key.kind in ("crash", "timeout") for key in keys):
+    elif everyday or finding.blame == "file" or any(key.kind in ("crash", "timeout", "stop") for key in keys):
         severity = "medium"
     else:
         # An answer that does not repeat may strike any text next time.
         severity = "medium" if finding.signature.get("varies") else "low"
-    in_sample: Counter[str] = Counter()
-    for key, row in tally.of(causes):
-        if key.origin.sample and not key.origin.again:
-            in_sample[key.check] += row.count
-    return replace(finding, severity=severity, sample_count=max(in_sample.values(), default=0))
+    in_sample = tally.most(causes, lambda origin: origin.sample)
+    return replace(finding, severity=severity, sample_count=in_sample, weighed_in=sorted(everyday))
 
 
 def rank(severity: str | None) -> int:

@@ -32,7 +32,7 @@ def concluded(run: Run, folder: str | None = None, beside_real: bool = False) ->
 
 
 def _state(run: Run) -> str:
-    unrun = [check for check, result in run.checks.items() if result.status == "not run"]
+    unrun = run.unchecked
     refusal = next((finding for finding in run.findings if finding.check == "load"), None)
     if run.error:
         rest = f" Not checked: {', '.join(unrun)}." if unrun else ""
@@ -40,7 +40,12 @@ def _state(run: Run) -> str:
     if refusal:
         fault = ", which is at fault" if refusal.blame == "file" else ""
         return f"The runtime {run.impl} refuses to load the file{fault}, so no text was checked."
-    clauses = [_of_the_file(run), *_of_the_texts(run), *([f"not checked: {', '.join(unrun)}"] if unrun else [])]
+    clauses = [
+        _of_the_file(run),
+        *_of_the_texts(run),
+        *_of_generation(run),
+        *([f"not checked: {', '.join(unrun)}"] if unrun else []),
+    ]
     return f"{'; '.join(clauses)}."
 
 
@@ -68,7 +73,7 @@ def _groups(run: Run, of: str, by: str) -> list[Impact]:
 
 def _of_the_texts(run: Run) -> list[str]:
     sample, own = _groups(run, "sample", "language"), _groups(run, "corpus", "script")
-    high = [finding for finding in run.findings if finding.severity == "high"]
+    high = [finding for finding in run.findings if "encode" in finding.weighed_in]
     wrong = "other ids" if all(finding.blame == "reference" for finding in high) else "wrong ids"
     where = run.impl if is_real(run.impl) else "tokparity's own tokenizer"
     clauses = [f"in {where}, {_of_the_sample(sample, wrong)}" if sample else "everyday text was not tried"]
@@ -88,6 +93,14 @@ def _of_the_texts(run: Run) -> list[str]:
             "and --reference transformers checks against those"
         )
     return clauses
+
+
+def _of_generation(run: Run) -> list[str]:
+    touched = {check for finding in run.findings for check in finding.weighed_in}
+    clauses = ["chats get wrong ids"] if "chat" in touched else []
+    if "chat" in run.ran and not clauses:
+        clauses.append(f"{'ordinary ' if run.checks['chat'].differences else ''}chats get the right ids")
+    return clauses + (["generation stops at the wrong tokens"] if "stop" in touched else [])
 
 
 def _of_the_sample(groups: Sequence[Impact], wrong: str) -> str:
@@ -130,7 +143,10 @@ def _action(run: Run, folder: str | None) -> str:
 def _harm(finding: Finding) -> str:
     if finding.check in ("crash", "timeout"):
         return f"some input {'crashes' if finding.check == 'crash' else 'hangs'} the runtime"
-    return "some answers do not repeat" if finding.signature.get("varies") else "decoded text differs"
+    if finding.check == "stop":
+        return "generation does not stop at every token that the model lists"
+    shown = "streamed" if finding.check == "stream" else "decoded"
+    return "some answers do not repeat" if finding.signature.get("varies") else f"{shown} text differs"
 
 
 def _for_the_file(faults: Sequence[Finding], run: Run, folder: str | None) -> str:

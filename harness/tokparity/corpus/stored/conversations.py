@@ -1,6 +1,11 @@
 """Conversations, as `messages` or as ShareGPT's `conversations`."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
+
+import orjson
+
+from tokparity.report.chats import Chat
 
 _SHAREGPT_ROLES = {"human": "user", "gpt": "assistant", "observation": "tool"}
 
@@ -9,12 +14,27 @@ class Conversation(NamedTuple):
     messages: list[dict[str, Any]]
     tools: Any = None
 
-    def contents(self) -> list[str]:
-        """The texts of its turns."""
+    @property
+    def chat(self) -> Chat:
+        return Chat(self.messages, self.tools, add_generation_prompt=self.messages[-1]["role"] != "assistant")
+
+    def _texts(self) -> Iterator[Any]:
+        """An image or the like stands for itself."""
         parts = (message.get("content") for message in self.messages)
         flat = (part for content in parts for part in (content if isinstance(content, list) else [content]))
-        texts = (part.get("text") if isinstance(part, dict) else part for part in flat)
-        return [text for text in texts if isinstance(text, str)]
+        return (part if not isinstance(part, dict) or part.get("text") is None else part["text"] for part in flat)
+
+    def contents(self) -> list[str]:
+        """The texts of its turns."""
+        return [text for text in self._texts() if isinstance(text, str)]
+
+    def is_plain(self) -> bool:
+        """Whether a runtime can be sent it as it is. A server would fetch the address of an image."""
+        try:
+            orjson.dumps([self.messages, self.tools], default=str)
+        except orjson.JSONEncodeError:
+            return False
+        return not any(isinstance(text, dict) for text in self._texts())
 
 
 def as_conversation(value: Any, tools: Any = None) -> Conversation | None:

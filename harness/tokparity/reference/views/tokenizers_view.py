@@ -41,7 +41,7 @@ class TokenizersView:
         with self._parsing.held(options.parse_special):
             return encode_with(self.backend, texts, options)
 
-    def decode(self, batch: Sequence[Ids]) -> list[str]:
+    def decode(self, batch: Sequence[Ids], cleaned: bool = True) -> list[str]:
         with self._parsing.held(True):
             return list(self.backend.decode_batch(batch, skip_special_tokens=False))
 

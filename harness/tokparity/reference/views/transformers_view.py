@@ -17,8 +17,10 @@ from tokparity.reference.load import (
     tokenizer_json,
 )
 from tokparity.reference.reading import Reading, read_as
+from tokparity.reference.rendering import tokenized
 from tokparity.reference.switch import Switch
 from tokparity.reference.views.view import REPAIRED_SPLIT, encode_with, unlimited
+from tokparity.report.chats import Chat
 from tokparity.report.results import EncodeOptions, Ids
 from tokparity.sources.hub import ModelFiles
 from tokparity.vocab.pieces import to_byte_chars
@@ -33,6 +35,11 @@ class TransformersView:
     def __init__(self, files: ModelFiles, trust_remote_code: bool, name: str, reading: Reading) -> None:
         options = {REPAIRED_SPLIT: True} if name == REPAIRED_SPLIT else {}
         self.tokenizer, warnings = load_tokenizer(files, trust_remote_code, **options)
+        if reading.template:
+            named = self.tokenizer.chat_template
+            self.tokenizer.chat_template = (
+                named | {"default": reading.template} if type(named) is dict else reading.template
+            )
         fast = isinstance(self.tokenizer, import_transformers().PreTrainedTokenizerFast)
         self.backend: Any = read_as(unlimited(self.tokenizer.backend_tokenizer), reading) if fast else None
         self._corrected = name != "transformers" and fast
@@ -96,16 +103,21 @@ class TransformersView:
                 return encode_with(self.backend, texts, options)
             return self.encode_as_users_do(texts, options)
 
-    def decode(self, batch: Sequence[Ids]) -> list[str]:
+    def encode_chat(self, chat: Chat) -> Ids:
+        with self._parsing.held(True), self._alone:
+            return tokenized(self.tokenizer, chat)
+
+    def decode(self, batch: Sequence[Ids], cleaned: bool = True) -> list[str]:
         with self._in_use(parse_special=True):
             if not self._corrected:
-                return [self.tokenizer.decode(ids, skip_special_tokens=False) for ids in batch]
+                more = {} if cleaned else {"clean_up_tokenization_spaces": False}
+                return [self.tokenizer.decode(ids, skip_special_tokens=False, **more) for ids in batch]
             texts: list[str] = self.backend.decode_batch(batch, skip_special_tokens=False)
             if garbled := self.facts.garbled.keys():
                 texts = [
                     t if garbled.isdisjoint(ids) else self._ungarbled(ids) for t, ids in zip(texts, batch, strict=True)
                 ]
-        return list(map(self.clean, texts)) if self.facts.clean_spaces else texts
+        return list(map(self.clean, texts)) if cleaned and self.facts.clean_spaces else texts
 
     def _ungarbled(self, ids: Ids) -> str:
         pieces = ((i, self.facts.pieces[i] or "") for i in ids)

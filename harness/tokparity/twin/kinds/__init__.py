@@ -14,10 +14,13 @@ from tokparity.twin.kinds import (
     ignored_key,
     model,
     pattern,
+    rendering,
     replacement,
+    retyped,
     size,
     split,
     step,
+    streaming,
     token,
     wrong_key,
 )
@@ -30,6 +33,11 @@ class Kind(NamedTuple):
     """A higher one is searched only where the lower ones give no broad cause. Only tier 0 is tried in pairs."""
     long: bool = False
     """Whether it is searched where only a long input shows a difference."""
+    operations: tuple[str, ...] = ("encode", "decode")
+    """Those for whose clues it is searched."""
+
+    def suits(self, clue: Clue) -> bool:
+        return clue.case.operation in self.operations
 
 
 KINDS = (
@@ -37,15 +45,18 @@ KINDS = (
     Kind(ignored_key.IgnoredKey),
     Kind(around.Around, around.suggest),
     Kind(added.Matching, added.suggest),
-    Kind(decoding.Decoding, decoding.suggest),
+    Kind(decoding.Decoding, decoding.suggest, operations=("decode", "stream")),
     Kind(cleaning.Cleaning, cleaning.suggest),
     Kind(step.StepChange, step.suggest),
     Kind(pattern.PatternEdit, pattern.suggest),
     Kind(split.OtherSplit, split.suggest),
+    Kind(rendering.Rendering, rendering.suggest, operations=("chat",)),
+    Kind(streaming.Streaming, streaming.suggest, operations=("stream",)),
     Kind(size.Size, size.suggest, tier=1, long=True),
     Kind(characters.Characters, characters.suggest, tier=1),
+    Kind(retyped.Retyped, retyped.suggest, tier=1, operations=("encode", "stream")),
     Kind(model.ModelChange, model.suggest, tier=2, long=True),
-    Kind(token.OneToken, token.suggest, tier=3),
+    Kind(token.OneToken, token.suggest, tier=3, operations=("encode", "decode", "stream")),
     Kind(replacement.Replacement, replacement.suggest, tier=3),
 )
 """Of two candidates that predict as well, the earlier is taken."""

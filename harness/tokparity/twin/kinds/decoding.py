@@ -27,5 +27,4 @@ class Decoding(Deviation):
 
 
 def suggest(clue: Clue) -> Iterator[Decoding]:
-    if clue.case.operation == "decode":
-        yield from map(Decoding, WAYS)
+    return map(Decoding, WAYS)

@@ -21,6 +21,7 @@ _EFFECTS = {
     keys.X_WORD_LIMIT: "a word may have 100 characters, which is not the model's limit",
     keys.X_TEMPLATE: "at most one special token is put on each side of a text, where the model has other ones",
     keys.X_DECODER: "tokens are decoded as GGUF's own keys say, which is not the model's way",
+    keys.X_CHAT_VARIABLES: "the chat template takes special tokens by names that GGUF's own keys do not give it",
 }
 
 
@@ -33,7 +34,7 @@ class IgnoredKey(KeyDeviation):
 
     @property
     def operations(self) -> tuple[str, ...]:
-        return ("decode",) if self.keys == (keys.X_DECODER,) else ("encode",)
+        return ({keys.X_DECODER: "decode", keys.X_CHAT_VARIABLES: "chat"}.get(self.keys[0], "encode"),)
 
     def sentence(self) -> str:
         return _EFFECTS[self.keys[0]]

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from tokparity.report.cases import Case
 from tokparity.report.notation import show
 from tokparity.twin.clue import Clue
 from tokparity.twin.design import Design
@@ -44,7 +43,7 @@ class OneToken(Deviation):
 
     @property
     def operations(self) -> tuple[str, ...]:
-        return ("decode",) if self.way == "written" else ("encode",)
+        return ("decode",) if self.way == "written" else ("encode",) if self.way == "unmerged" else ("encode", "stream")
 
     @property
     def is_narrow(self) -> bool:
@@ -55,8 +54,10 @@ def suggest(clue: Clue) -> Iterator[OneToken]:
     given, pieces = clue.case.given, clue.twin.parts.pieces
     if not clue.is_answered:
         return
-    if clue.case.operation == "decode":
-        (twice,) = clue.ask([Case("decode", given * 2)])
+    if clue.case.operation != "encode":
+        if clue.case.operation == "stream":
+            yield from (OneToken(way, pieces[i]) for i in given[:_FEW] for way in ("special", "user-defined"))
+        (twice,) = clue.ask([clue.case._replace(given=given * 2)])
         if len(given) == 1 and isinstance(clue.answer, str) and twice == clue.answer * 2:
             yield OneToken("written", pieces[given[0]], clue.answer)
         return

@@ -3,8 +3,12 @@
 from dataclasses import dataclass
 
 from tokparity.twin.deviation import KeyDeviation
-from tokparity.vocab import Vocab
+from tokparity.vocab import Vocab, keys
 from tokparity.vocab.graft import graft
+
+
+def only_in_chats(key: str) -> bool:
+    return keys.is_template(key) or key in (keys.SPECIAL_IDS["pad"], keys.SPECIAL_IDS["mask"], keys.X_CHAT_VARIABLES)
 
 
 @dataclass(frozen=True)
@@ -15,6 +19,10 @@ class WrongKey(KeyDeviation):
 
     def rekey(self, ours: Vocab, theirs: Vocab) -> Vocab:
         return graft(ours, theirs, self.keys)
+
+    @property
+    def operations(self) -> tuple[str, ...]:
+        return ("chat",) if all(map(only_in_chats, self.keys)) else super().operations
 
     def sentence(self) -> str:
         return f"the file's {' and '.join(self.keys)} is not what Hugging Face's tokenizer has"

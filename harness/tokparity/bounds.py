@@ -1,0 +1,75 @@
+"""Bounds on the time and memory of Python code that a stranger wrote, such as a chat template."""
+
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import psutil
+
+_MEGABYTES = 512
+
+
+class OverrunError(Exception):
+    pass
+
+
+@contextmanager
+def bounded(seconds: float) -> Iterator[None]:
+    """Raises `OverrunError`. Memory is bounded only on Linux and in the main thread, since its limit is shared."""
+    in_main = threading.current_thread() is threading.main_thread() and sys.platform != "win32"
+    try:
+        with _timer(seconds) if in_main else _tracer(seconds), _memory(in_main and sys.platform == "linux"):
+            yield
+    except MemoryError:
+        raise OverrunError(f"it takes over {_MEGABYTES} MB of memory") from None
+
+
+def _give_up(*_: object) -> None:
+    raise OverrunError("it takes too long")
+
+
+@contextmanager
+def _timer(seconds: float) -> Iterator[None]:
+    before = signal.signal(signal.SIGVTALRM, _give_up)
+    signal.setitimer(signal.ITIMER_VIRTUAL, seconds, seconds)  # Again and again, since Jinja swallows some errors.
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)
+
+
+@contextmanager
+def _tracer(seconds: float) -> Iterator[None]:
+    before, end = sys.gettrace(), time.thread_time() + 10 * seconds  # Tracing is that much slower.
+
+    def trace(*_: object) -> Any:
+        if time.thread_time() > end:
+            _give_up()
+        return trace
+
+    sys.settrace(trace)
+    try:
+        yield
+    finally:
+        sys.settrace(before)
+
+
+@contextmanager
+def _memory(limited: bool) -> Iterator[None]:
+    if not limited:
+        yield
+        return
+    import resource
+
+    before = resource.getrlimit(resource.RLIMIT_AS)
+    wanted = psutil.Process().memory_info().vms + _MEGABYTES * 2**20
+    resource.setrlimit(resource.RLIMIT_AS, (min([wanted, *(one for one in before if one >= 0)]), before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, before)

@@ -1,0 +1,40 @@
+"""The ids at which a file's keys end generation."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from tokparity.vocab import SPECIAL_TYPES, Vocab, keys
+
+KNOWN_SPELLINGS = frozenset(
+    (
+        *("<|eot_id|>", "<|eom_id|>", "<|im_end|>", "<|end|>", "<|return|>", "<|call|>", "<|calls|>", "<|flush|>"),
+        *("<|endoftext|>", "<|end_of_text|>", "<｜end▁of▁sentence｜>", "</s>", "<eos>", "[EOS]", "[EOT]", "[e~["),
+        *("<EOT>", "_<EOT>", "<end_of_turn>", "<end_of_utterance>", "<turn|>", "<|tool_response>"),
+    )
+)
+"""llama.cpp stops at these though no key names them, and published files rely on that."""
+
+
+def stated_stops(vocab: Vocab) -> set[int]:
+    stated = (vocab.special_id("eos"), *map(vocab.get, keys.STOPS), *vocab.get(keys.X_STOPS, ()))
+    return {token_id for token_id in stated if token_id is not None}
+
+
+def is_known(piece: str | None, token_type: int) -> bool:
+    """A spelling counts only for a control token. In any other, it is text."""
+    return token_type in SPECIAL_TYPES and piece in KNOWN_SPELLINGS
+
+
+def stops_of(vocab: Vocab) -> set[int]:
+    return stated_stops(vocab) | {i for i, known in enumerate(map(is_known, vocab.tokens, vocab.types)) if known}
+
+
+def keys_for(
+    stops: Iterable[int], eos: int | None, pieces: Sequence[str | None], types: Sequence[int]
+) -> dict[str, Any]:
+    """The keys that name the stops beside EOS. Where there are too few, those of a known spelling do without."""
+    others = [token_id for token_id in stops if token_id != eos]
+    spelled = [i for i in others if is_known(pieces[i], types[i])]
+    keyed = sorted(others, key=spelled.__contains__)[: len(keys.OTHER_STOPS)]
+    rest = [i for i in others if i not in keyed and i not in spelled]
+    return {**dict(zip(keys.OTHER_STOPS, filter(keyed.__contains__, others), strict=False)), keys.X_STOPS: rest or None}

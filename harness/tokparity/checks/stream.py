@@ -1,0 +1,109 @@
+"""The `stream` check: generated ids, piece by piece, to the text that a user sees."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from tokparity.checks.check import Batch, Visit, Words
+from tokparity.checks.decode import Decode, used_ids
+from tokparity.checks.ids import EveryId
+from tokparity.impls.client import Client
+from tokparity.reference import Reference
+from tokparity.reference.streams import streamed, visible
+from tokparity.report.cases import SHARD_ITEMS, Answer, Case, Origin, Shard
+from tokparity.report.results import Difference, EncodeOptions, Failure, Ids
+from tokparity.shrink import passes
+
+# `parse_special` stands for whether special tokens are shown.
+_SHOWN, _HIDDEN = EncodeOptions(), EncodeOptions(parse_special=False)
+_SINCE = 3
+
+
+def _is_as_decoded(stream: Answer, decoded: Answer) -> bool:
+    if Failure in (type(stream), type(decoded)):
+        return type(stream) is type(decoded) and stream.kind == decoded.kind
+    return decoded in (stream, stream.removeprefix(" " if type(stream) is str else b" "))
+
+
+class Stream(Decode):
+    name = operation = "stream"
+    counted = "streams"
+    takes_texts, is_optional = False, True
+    words = Words("lists of ids", "ids", "are streamed as other text", "streams")
+    passes = (*Decode.passes, passes.default_flags)
+
+    def why_inapplicable(self, reference: Reference) -> str | None:
+        return None if reference.facts.generates else "the model is an encoder, which generates no text"
+
+    def shards(self, reference: Reference, suite: str, seed: int) -> Iterator[Shard]:
+        """They hold only what `ids` and `decode` are given too."""
+        every, origin = [[token_id] for token_id in used_ids(reference.facts)], Origin(fixed=True, since=_SINCE)
+        for start in range(0, len(every), SHARD_ITEMS):
+            yield self._shard(EveryId.name, every[start : start + SHARD_ITEMS], [_HIDDEN], origin)
+        yield self._shard(EveryId.name, [[token_id] for token_id in reference.facts.added], [_SHOWN], origin)
+        for shard in super().shards(reference, suite, seed):
+            options = [_HIDDEN] if shard.origin.sample else [_SHOWN, _HIDDEN]
+            yield self._shard(Decode.name, shard.sequences, options, shard.origin._replace(since=_SINCE))
+
+    def _shard(self, source: str, inputs: Sequence[Ids], options: Sequence[EncodeOptions], origin: Origin) -> Shard:
+        """`source` is the check that decodes the same inputs."""
+        return Shard(source, 0.2, only=self.name, inputs=inputs, options=options, origin=origin)
+
+    def observe(self, visit: Visit) -> None:
+        shard = visit.shard
+        for options in shard.options if shard.inputs else ():
+            inputs, answers = list(shard.inputs), self.ask(visit.client, shard.inputs, options)
+            batch = Batch(
+                self.name, options, inputs, answers, self.wrong(visit.reference, inputs, options, answers), shard.origin
+            )
+            visit.batches.append(batch.without(self._found_by_decoding(batch, visit)))
+            visit.checked[self.counted] += len(inputs)
+
+    def _found_by_decoding(self, batch: Batch, visit: Visit) -> set[int]:
+        """The places at which the runtime streams the very text that it is known to decode wrongly."""
+        if not batch.wrong or visit.shard.source not in visit.checks:
+            return set()
+        places, inputs = list(batch.wrong), [batch.inputs[at] for at in batch.wrong]
+        decoded = visit.client.decode(inputs)
+        wrong = Decode().wrong(visit.reference, inputs, _SHOWN, decoded)
+        if (shown := visible(visit.reference, inputs, batch.options.parse_special)) != inputs:
+            decoded = visit.client.decode(shown)
+        return {places[at] for at in wrong if _is_as_decoded(batch.answers[places[at]], decoded[at])}
+
+    def ask(self, client: Client, inputs: Sequence[Ids], options: EncodeOptions) -> list[Answer]:
+        return client.stream(inputs, options.parse_special)
+
+    def wrong(
+        self, reference: Reference, inputs: Sequence[Ids], options: EncodeOptions, answers: Sequence[Answer]
+    ) -> dict[int, tuple[Any, Answer]]:
+        shown = visible(reference, inputs, options.parse_special)
+        expected = streamed(reference, shown, cleaned=False)
+        places = (
+            [] if expected.texts == answers else [at for at, one in enumerate(answers) if not expected.accepts(at, one)]
+        )
+        if reference.facts.clean_spaces and places:
+            cleaned = streamed(reference, [shown[at] for at in places], cleaned=True)
+            places = [at for index, at in enumerate(places) if not cleaned.accepts(index, answers[at])]
+        return {at: (expected.texts[at], answers[at]) for at in places}
+
+    def case(self, given: Ids, options: EncodeOptions = _SHOWN) -> Case:
+        return Case(self.operation, tuple(given), options)
+
+    def case_of(self, difference: Difference) -> Case | None:
+        ours = difference.found_by == self.name
+        return self.case(difference.ids or [], _SHOWN if difference.show_special else _HIDDEN) if ours else None
+
+    def line(self, case: Case, expected: str) -> Difference:
+        return Difference(
+            check=self.name, ids=list(case.given), show_special=case.options.parse_special, expected=expected
+        )
+
+    def shard_of(self, case: Case) -> Shard:
+        return self._shard("given inputs", [list(case.given)], [case.options], Origin(since=_SINCE))
+
+    def is_fair(self, case: Case, reference: Reference, client: Client) -> bool:
+        return case.options.add_special and super().is_fair(case, reference, client)
+
+    def controls(self, reference: Reference) -> Iterator[Case]:
+        added = [self.case([token_id]) for token_id in list(reference.facts.added)[-40:]]
+        for case in (*super().controls(reference), *added):
+            yield from (case, case._replace(options=_HIDDEN))

@@ -1,0 +1,55 @@
+"""transformers' `apply_chat_template`, with a fixed clock and within bounds."""
+
+import threading
+from datetime import datetime
+from typing import Any
+from unittest import mock
+
+from tokparity.bounds import OverrunError, bounded
+from tokparity.errors import TokparityError
+from tokparity.report.chats import NOW, Chat, max_prompt, render_seconds
+from tokparity.report.results import Failure, Ids
+
+_COMPILE_SECONDS = 10
+_patching = threading.Lock()
+
+
+class _Stopped(datetime):
+    @classmethod
+    def now(cls, tz: Any = None) -> Any:
+        return NOW
+
+
+def _apply(tokenizer: Any, chat: Chat, **more: Any) -> Any:
+    from transformers.utils import chat_template_utils
+
+    with _patching, mock.patch.object(chat_template_utils, "datetime", _Stopped):
+        return tokenizer.apply_chat_template(
+            list(chat.messages),
+            tools=chat.tools,
+            chat_template=chat.template,
+            add_generation_prompt=chat.add_generation_prompt,
+            **chat.request()["variables"],
+            **more,
+        )
+
+
+def rendered(tokenizer: Any, chat: Chat) -> str | Failure:
+    size = len(repr(chat))
+    try:
+        with bounded(_COMPILE_SECONDS + render_seconds(size)):
+            prompt = str(_apply(tokenizer, chat, tokenize=False))
+        if len(prompt) > max_prompt(size):
+            raise OverrunError(f"it writes over {max_prompt(size):,} characters")
+        return prompt.encode().decode()
+    except OverrunError as error:
+        raise TokparityError(
+            f"the model's own chat template was stopped: {error}. Repair it, or check a copy of the model without it."
+        ) from None
+    except Exception as error:  # A template may reject a conversation in any way.
+        return Failure("error", ascii(str(error))[1:-1][:200])
+
+
+def tokenized(tokenizer: Any, chat: Chat) -> Ids:
+    """For a conversation that renders."""
+    return list(_apply(tokenizer, chat, return_dict=False, tokenizer_kwargs={"split_special_tokens": False}))

@@ -1,0 +1,33 @@
+"""The text that ids add to one that has begun, which is what a server streams."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from tokparity.reference.reference import Decoded, Reference
+from tokparity.report.results import Ids
+from tokparity.vocab import TokenType
+
+_LOOKED_AT = 2000
+
+
+@lru_cache(maxsize=1)
+def _beginning(reference: Reference) -> tuple[int, str]:
+    """A token that is a word of its own, and its text."""
+    ids = [i for i, kind in enumerate(reference.facts.types) if kind == TokenType.NORMAL][:_LOOKED_AT]
+    pairs = zip(ids, reference.decode([[i] for i in ids]).texts, strict=True)
+    return max(pairs, key=lambda pair: (pair[1].isascii() and pair[1].isalnum(), pair[1].isalnum(), -len(pair[1])))
+
+
+def visible(reference: Reference, batch: Sequence[Sequence[int]], show_special: bool) -> list[Ids]:
+    """As `skip_special_tokens` leaves them."""
+    hidden = set() if show_special else {i for i, token in reference.facts.added.items() if token.special}
+    return [[i for i in ids if i not in hidden] for ids in batch]
+
+
+def streamed(reference: Reference, batch: Sequence[Ids], cleaned: bool) -> Decoded:
+    """`cleaned` is whether spaces are cleaned up afterwards, if the model does that to a whole text."""
+    first, begun = _beginning(reference)
+    texts, raw = reference.decode([[first, *ids] for ids in batch], cleaned)
+    return Decoded(
+        [text.removeprefix(begun) for text in texts], {at: one.removeprefix(begun.encode()) for at, one in raw.items()}
+    )

@@ -1,0 +1,64 @@
+"""A conversation as an input, and the terms on which both sides render it."""
+
+import json
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+NOW = datetime(2025, 3, 14, 9, 26, 53)
+"""The clock of every template."""
+_DATES = {"date_string": NOW.strftime("%d %b %Y"), "datetime": NOW.strftime("%b %d %Y")}
+"""Some templates take the date from these variables, which llama.cpp fills in unless the caller does."""
+
+Parts = tuple[str, ...]
+"""Each setting, tool and message as JSON. So it can be hashed, and is shrunk as any sequence is."""
+
+
+def dump(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def render_seconds(size: int) -> float:
+    """The CPU time that a template has for a conversation of so many characters."""
+    return 1 + size / 20_000
+
+
+def max_prompt(size: int) -> int:
+    return 1_000_000 + 20 * size
+
+
+class Chat(NamedTuple):
+    messages: Sequence[dict[str, Any]]
+    tools: Sequence[Any] | None = None
+    add_generation_prompt: bool = True
+    template: str | None = None
+    """The name of one, if it is not left to the usual choice."""
+    variables: dict[str, Any] | None = None
+
+    @classmethod
+    def of(cls, parts: Parts) -> "Chat":
+        items = list(map(json.loads, parts))
+        others = [item for item in items if "role" not in item]
+        settings = {name: value for item in others for name, value in item.items() if name != "tool"}
+        tools = [item["tool"] for item in others if "tool" in item]
+        return cls([item for item in items if "role" in item], tools or None, **settings)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Those that are not the default."""
+        return {
+            name: getattr(self, name) for name, usual in self._field_defaults.items() if getattr(self, name) != usual
+        }
+
+    @property
+    def parts(self) -> Parts:
+        settings = [{name: value} for name, value in self.settings.items() if name != "tools"]
+        return tuple(map(dump, (*settings, *({"tool": tool} for tool in self.tools or ()), *self.messages)))
+
+    def request(self) -> dict[str, Any]:
+        """As docs/runtimes.md describes it."""
+        return {**self._asdict(), "variables": _DATES | (self.variables or {}), "now": NOW.isoformat()}
+
+
+def says(role: str, content: Any, **more: Any) -> dict[str, Any]:
+    return {"role": role, "content": content, **more}
