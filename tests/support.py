@@ -7,13 +7,11 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
-import gguf
-import numpy
-
 from tokparity.reference import Reference
 from tokparity.sources.hub import find_model
 from tokparity.vocab import Vocab
 from tokparity.vocab.header import read_header
+from tokparity.vocab.stand_in import write_stand_in
 from tokparity.vocab.write import pack_field, pack_start, write_copy
 
 ROOT = Path(__file__).parents[1]
@@ -79,26 +77,8 @@ def with_tensor(source, target, data=b"\x07" * 100, order="<", version=3, more=N
 
 
 def tiny_llama(source, target):
-    """A whole model with random weights and `source`'s tokenizer, which llama.cpp loads in full."""
-    vocab, width = Vocab.read(source), 32
-    writer = gguf.GGUFWriter(target, "llama")
-    writer.add_context_length(256)
-    writer.add_embedding_length(width)
-    writer.add_feed_forward_length(width)
-    writer.add_block_count(1)
-    writer.add_head_count(1)
-    writer.add_layer_norm_rms_eps(1e-5)
-    for key, field in vocab.fields.items():
-        item_kind = None if field.item_kind is None else gguf.GGUFValueType(field.item_kind)
-        writer.add_key_value(key, field.value, gguf.GGUFValueType(field.kind), item_kind)
-    shapes = {"token_embd": (len(vocab.tokens), width), "output_norm": (width,)}
-    shapes |= {f"blk.0.{name}_norm": (width,) for name in ("attn", "ffn")}
-    matrices = ("attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down")
-    shapes |= {f"blk.0.{name}": (width, width) for name in matrices}
-    for name, shape in shapes.items():
-        writer.add_tensor(f"{name}.weight", numpy.random.default_rng(0).normal(size=shape).astype("float32"))
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    """A whole model with `source`'s tokenizer, which llama.cpp loads in full."""
+    target.parent.mkdir(exist_ok=True)
+    with target.open("wb") as file:
+        write_stand_in(Vocab.read(source), None, file)
     return target

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import cases
 from support import ROOT
 from tokparity.bisect.search import first_new
 
@@ -141,3 +142,19 @@ def test_an_interrupted_bisect_resumes(bisect, tmp_path):
     log.unlink()
     assert bisect(commits, how=how)[1] == [(10, 11)]
     assert log.read_text().split() == ["10", "11"]
+
+
+@pytest.mark.usefixtures("few_texts")
+def test_a_chat_a_stop_and_a_stream_are_each_followed_to_their_commit(cli, tmp_path):
+    def files(number):
+        faults = ("ends_generation = StopsOnlyAtEos", "stream_text = LosesQ", "encode_chats = DropsTheLastIdOfWhy")
+        lines = ["import sys", f"sys.path.insert(0, {str(ROOT / 'tests')!r})", "from generating import *"]
+        lines += ["class Port(Builtin):", " pass", *(f" {one}.{one.split()[0]}" for one in faults[:number])]
+        return {"port.py": "\n".join(lines)}
+
+    model, _ = cases.assistant(tmp_path)
+    history(tmp_path / "repo", 4, files)
+    flags = ("--impl", "python:port:Port", "--checks", "chat,stop,stream", "--report", tmp_path / "r.json")
+    assert cli("bisect", model, "--repo", tmp_path / "repo", "--old", "HEAD~3", "--new", "HEAD", *flags).code == 0
+    changes = json.loads((tmp_path / "r.json").read_text())["changes"]
+    assert [[d["check"] for d in change["new"]] for change in changes] == [["stop"], ["stream"], ["chat"]]

@@ -121,7 +121,7 @@ def test_accepting_turns_version_1_into_2_and_keeps_what_people_wrote(gate, firs
     gate("DropsE", *first_version, accept=True)
     data = tomllib.loads((tmp_path / "known.toml").read_text("utf-8"))
     (entry,), (run,) = data["difference"], data["run"]
-    assert (data["version"], run["checks"], run["suite_revision"]) == (2, ["encode"], 2)
+    assert (data["version"], run["checks"], run["suite_revision"]) == (2, ["encode"], 3)
     assert (entry["reason"], entry["link"], entry["ticket"]) == ("an old port", "https://example.com/7", 12)
     assert '"only=00E9"' in entry["signature"]["deviation"]
     assert gate("DropsE", *first_version, "--text", "café").out.count("WARN") == 0

@@ -30,24 +30,26 @@ def project(pytester, small):
 
 def test_a_separate_project_runs_in_parallel_with_known_differences_as_strict_xfails(project, cli):
     result = project.runpytest_subprocess("-n", "2")
-    result.assert_outcomes(passed=14, failed=2)
+    result.assert_outcomes(passed=18, failed=2, skipped=8)
     result.stdout.fnmatch_lines(["tokparity *, transformers *", "*parity[[]gpt2-python:faulty:DropsTabs-encode[]]*"])
     result.stdout.fnmatch_lines(["ERROR  encode text='a\\tb' expected=*"])
     report = project.path / "out/parity.json"
     assert [run["status"] for run in json.loads(report.read_text())["runs"]] == ["pass", "fail"] * 2
 
     cli("accept", report, "--known", project.path / "known.toml")
-    project.runpytest_subprocess("--tokparity-known", "known.toml").assert_outcomes(passed=14, xfailed=2)
+    project.runpytest_subprocess("--tokparity-known", "known.toml").assert_outcomes(passed=18, xfailed=2, skipped=8)
     with (project.path / "faulty.py").open("a") as file:
         file.write("DropsTabs = Right\n")
     fixed = project.runpytest_subprocess("--tokparity-known", "known.toml", "-k", "llama and encode")
-    fixed.assert_outcomes(passed=1, failed=1, deselected=14)
+    fixed.assert_outcomes(passed=1, failed=1, deselected=26)
     assert [list(run["checks"]) for run in json.loads(report.read_text())["runs"]] == [["encode"]] * 2
 
 
 def test_what_cannot_be_checked_fails(project):
     result = project.runpytest_subprocess("--tokparity-impl", "python:faulty:EncodesOnly", "-k", "gpt2")
-    result.assert_outcomes(passed=2, failed=2, deselected=4)
+    result.assert_outcomes(passed=2, failed=2, skipped=3, deselected=7)
+    named = project.runpytest_subprocess("--tokparity-impl", "python:faulty:Right", "--tokparity-checks", "stop")
+    named.assert_outcomes(failed=2)
     assert project.runpytest_subprocess("--tokparity-suite", "fast").ret == pytest.ExitCode.USAGE_ERROR
 
 

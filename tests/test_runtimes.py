@@ -225,8 +225,11 @@ def test_the_report_is_the_same_for_any_number_of_jobs(check, tmp_path):
 
 def test_the_last_line_says_what_was_not_checked(check):
     done = check("AlwaysParses", "a")
-    assert "Not checked in python:faulty:AlwaysParses: encode parse_special=False." in done.out
-    assert (done.code, done.out.endswith("; not checked: encode parse_special=False.\n")) == (0, True)
+    assert "Not checked in python:faulty:AlwaysParses: encode parse_special=False, chat, stop, stream." in done.out
+    assert (done.code, done.out.endswith("; not checked: encode parse_special=False, chat, stop, stream.\n")) == (
+        0,
+        True,
+    )
 
 
 def test_explain_shows_no_answer_that_the_runtime_never_gave(cli, small, monkeypatch):

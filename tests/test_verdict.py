@@ -60,7 +60,10 @@ def test_changed_tokens_are_those_lost_or_gained(result, changed):
 def test_a_fault_is_weighed_and_the_gate_follows(cli, small, tmp_path, impl, severity, said):
     flags = ("--impl", f"python:faulty:{impl}", "--severity", "medium" if impl == "AddsASpace" else "high")
     done, run = checked(cli, small / "gpt2", tmp_path, *flags)
-    assert (run["severity"], said in run["verdict"]) == (severity, True), run["verdict"]
+    assert (run["severity"], said in run["verdict"].replace("; not checked: chat, stop, stream", "")) == (
+        severity,
+        True,
+    ), run["verdict"]
     assert done.code == int(severity == "high" or impl == "AddsASpace")
     assert len(done.out.encode()) < 8000
 
@@ -114,9 +117,12 @@ def test_the_verdict_on_a_faulty_file_ends_with_a_command_that_mends_it(cli, sma
             ("--checks", "metadata"),
             "No fault of the file was found in the part that was checked; everyday text was not",
         ),
-        (("--suite", "none", "--text", "a"), "everyday text was not tried; your text gets the right ids."),
+        (
+            ("--suite", "none", "--text", "a"),
+            "everyday text was not tried; your text gets the right ids; not checked: chat.",
+        ),
         (("--impl", "python:faulty:EncodesOnly"), "no verdict, because not everything could be checked. Not checked:"),
-        (("--impl", "python:faulty:AlwaysParses"), "; not checked: encode parse_special=False."),
+        (("--impl", "python:faulty:AlwaysParses"), "; not checked: encode parse_special=False, chat, stop, stream."),
         (("--impl", "python:faulty:Refuses"), "refuses to load the file, so no text was checked."),
     ],
 )

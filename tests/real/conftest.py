@@ -3,12 +3,17 @@
 import hashlib
 import io
 import os
+import shutil
+import socket
+import subprocess
 import tarfile
+import time
 import tomllib
 import zipfile
 from pathlib import Path
 
 import platformdirs
+import psutil
 import pytest
 import requests
 from filelock import FileLock
@@ -90,3 +95,44 @@ def data():
     if "TOKPARITY_TEST_DATA" not in os.environ:
         pytest.skip("TOKPARITY_TEST_DATA does not name the folder of outside test data")
     return Path(os.environ["TOKPARITY_TEST_DATA"])
+
+
+@pytest.fixture
+def server(build, tmp_path):
+    started = []
+
+    def start(number, gguf, *flags):
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = str(probe.getsockname()[1])
+        program = shutil.which("llama-server", path=build(number) / "bin")
+        with (tmp_path / "server.log").open("w") as log:
+            command = [
+                program,
+                *(["-m", gguf] if gguf else []),
+                "--host",
+                "127.0.0.1",
+                "--port",
+                port,
+                "--no-warmup",
+                "-t",
+                "1",
+                *flags,
+            ]
+            started.append(subprocess.Popen(command, stdout=log, stderr=log))
+        for _ in range(600):
+            assert started[-1].poll() is None, (tmp_path / "server.log").read_text(errors="replace")[-2000:]
+            try:
+                if requests.get(f"http://127.0.0.1:{port}/health", timeout=5).ok:
+                    return f"http://127.0.0.1:{port}"
+            except requests.ConnectionError:
+                pass
+            time.sleep(0.1)
+        pytest.fail("llama-server did not come up")
+
+    yield start
+    for process in started:
+        for child in psutil.Process(process.pid).children():  # A router's models.
+            child.kill()
+        process.kill()
+        process.wait()

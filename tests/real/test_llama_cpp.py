@@ -1,14 +1,9 @@
 """Real differences between Hugging Face and llama.cpp, with their right values."""
 
 import json
-import shutil
-import socket
-import subprocess
-import time
 from importlib import util
 
 import pytest
-import requests
 
 import cases
 import recipes
@@ -156,34 +151,6 @@ def test_a_refused_file_is_a_finding_in_llama_cpps_own_words(small, good, tmp_pa
     (finding,) = run.findings
     assert (run.status, finding.check, finding.blame, finding.key) == ("fail", "load", "file", *values)
     assert message in finding.result
-
-
-@pytest.fixture
-def server(build, tmp_path):
-    started = []
-
-    def start(number, gguf, *flags):
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port = str(probe.getsockname()[1])
-        program = shutil.which("llama-server", path=build(number) / "bin")
-        with (tmp_path / "server.log").open("w") as log:
-            command = [program, "-m", gguf, "--host", "127.0.0.1", "--port", port, "--no-warmup", "-t", "1", *flags]
-            started.append(subprocess.Popen(command, stdout=log, stderr=log))
-        for _ in range(600):
-            assert started[-1].poll() is None, (tmp_path / "server.log").read_text(errors="replace")[-2000:]
-            try:
-                if requests.get(f"http://127.0.0.1:{port}/health", timeout=5).ok:
-                    return f"http://127.0.0.1:{port}"
-            except requests.ConnectionError:
-                pass
-            time.sleep(0.1)
-        pytest.fail("llama-server did not come up")
-
-    yield start
-    for process in started:
-        process.kill()
-        process.wait()
 
 
 @pytest.mark.parametrize(("number", "honours_parse_special"), [(5649, False), (9222, True)])

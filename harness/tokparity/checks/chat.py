@@ -26,6 +26,7 @@ class Chats(AskingCheck):
     counted = "chats"
     takes_texts, is_optional, is_grave = False, True, True
     words = Words("conversations", "turns", "get other ids", "renders")
+    crash_passes = (passes.down_the_ladder, chat_passes.contents_down_the_ladder)
     passes = (passes.cut_ends, chat_passes.delete_rounds, passes.delete_stretches, chat_passes.smaller_parts)
 
     def why_inapplicable(self, reference: Reference) -> str | None:
@@ -91,6 +92,9 @@ class Chats(AskingCheck):
 
         pairs = zip(chat_ids(reference, inputs), answers, strict=True)
         return {at: pair for at, pair in enumerate(pairs) if not is_right(*pair)}
+
+    def gist(self, case: Case) -> str:
+        return "".join(str(message.get("content") or "") for message in Chat.of(case.given).messages)
 
     def as_text(self, case: Case, reference: Reference) -> Case | None:
         prompt = prompt_of(reference, Chat.of(case.given))

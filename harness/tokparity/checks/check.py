@@ -11,6 +11,7 @@ from tokparity.impls.client import Client
 from tokparity.reference import Facts, Reference
 from tokparity.report.cases import Answer, Case, Origin, Shard, is_death
 from tokparity.report.results import Difference, EncodeOptions, Ids, Impact, portable
+from tokparity.shrink.passes import down_the_ladder
 from tokparity.shrink.shrinker import Pass
 from tokparity.vocab import Vocab
 
@@ -80,6 +81,8 @@ class Visit:
 
 class Check:
     name: ClassVar[str]
+    is_optional: ClassVar[bool] = False
+    """Whether a run can do without it, unless it is named."""
 
     def in_the_file(self, facts: Facts, vocab: Vocab) -> Iterable[Stored]:
         """The differences that need no runtime."""
@@ -98,8 +101,6 @@ class RuntimeCheck(Check, ABC):
     """Its name in `Visit.checked`."""
     takes_texts: ClassVar[bool] = True
     """Whether it works on the suite's texts and the user's, beside its own `shards`."""
-    is_optional: ClassVar[bool] = False
-    """Whether a run can do without it, unless it is named."""
     is_grave: ClassVar[bool] = False
     """Whether a difference changes what the model does, and not only what is shown of that."""
 
@@ -129,7 +130,12 @@ class AskingCheck(RuntimeCheck):
     """One whose inputs are cases, which can be shrunk and put to a twin."""
 
     passes: ClassVar[Sequence[Pass]]
+    crash_passes: ClassVar[Sequence[Pass]] = (down_the_ladder,)
     words: ClassVar[Words]
+
+    def gist(self, case: Case) -> Any:
+        """The text or ids by which inputs that crash a runtime are told apart."""
+        return case.given
 
     def as_text(self, case: Case, reference: Reference) -> Case | None:
         """The text that a runtime encodes on its way to the answer, if there is one."""

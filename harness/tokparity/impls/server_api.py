@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import requests
+from requests.adapters import HTTPAdapter, Retry
 
 from tokparity.errors import UnavailableError
 from tokparity.report.results import EncodeOptions, Ids
@@ -20,6 +21,9 @@ class Api:
         self.model: str | None = None
         """The one to ask for, where the server is a router."""
         self._prefills: bool | None = None
+        # A router closes connections that it has promised to keep, and every request here can be repeated.
+        again = Retry(total=3, connect=0, allowed_methods=None, respect_retry_after_header=False)
+        self.session.mount(url, HTTPAdapter(max_retries=again))
         if key:
             self.session.headers["Authorization"] = f"Bearer {key}"
 

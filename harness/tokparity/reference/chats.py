@@ -27,9 +27,8 @@ def chat_ids(reference: Reference, chats: Sequence[Parts]) -> list[Ids | Failure
             return view.encode_chat(chat)
         return view.encode([prompt], EncodeOptions(add_special=False))[0]
 
-    kept = (
-        reference.remembered(("chat", list(chats)), lambda: [ids_of(Chat.of(parts)) for parts in chats])
-        if chats
-        else []
-    )
-    return list(map(unportable, kept))
+    def compute() -> list[Any]:
+        _ = reference.view  # Loading is not on the clock.
+        return reference.asked(lambda some: [ids_of(Chat.of(parts)) for parts in some], chats)
+
+    return list(map(unportable, reference.remembered(("chat", list(chats)), compute))) if chats else []

@@ -1,7 +1,7 @@
 """`Reference`: the expected side of every comparison."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from contextlib import AbstractContextManager
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
@@ -19,7 +19,7 @@ from tokparity.report.notation import show
 from tokparity.report.results import EncodeOptions, Ids
 from tokparity.sources.hub import ModelFiles
 
-Input = TypeVar("Input", str, Ids)
+Input = TypeVar("Input", bound=Sized)
 Answer = TypeVar("Answer")
 
 
@@ -118,7 +118,7 @@ class Reference:
     def encode(self, texts: Sequence[str], options: EncodeOptions = EncodeOptions()) -> list[Ids]:
         def compute() -> list[Ids]:
             distinct = list(dict.fromkeys(texts))
-            answers = self._ask(partial(self.view.encode, options=options), distinct)
+            answers = self.asked(partial(self.view.encode, options=options), distinct)
             if len(distinct) == len(texts):
                 return answers
             return list(map(dict(zip(distinct, answers, strict=True)).__getitem__, texts))
@@ -128,7 +128,7 @@ class Reference:
     def decode(self, batch: Sequence[Ids], cleaned: bool = True) -> Decoded:
         def compute() -> tuple[list[str], dict[int, bytes]]:
             view = self.view
-            texts = self._ask(partial(view.decode, cleaned=cleaned), batch)
+            texts = self.asked(partial(view.decode, cleaned=cleaned), batch)
             broken = (
                 (index, raw_bytes(view, batch[index], cleaned)) for index, text in enumerate(texts) if "\ufffd" in text
             )
@@ -166,15 +166,18 @@ class Reference:
         pre_tokenizer, text = self._stages.pre_tokenizer, self.normalize(text)
         return [text] if pre_tokenizer is None else [word for word, _ in pre_tokenizer.pre_tokenize_str(text)]
 
-    def _ask(self, call: Callable[[Sequence[Input]], list[Answer]], inputs: Sequence[Input]) -> list[Answer]:
+    def asked(self, call: Callable[[Sequence[Input]], list[Answer]], inputs: Sequence[Input]) -> list[Answer]:
+        """Within the deadline. An input that Hugging Face fails on is named."""
         try:
             return self.deadline.ask(call, inputs) if self.deadline else call(inputs)
+        except TokparityError:
+            raise
         except BaseException as error:
             # A panic in Rust arrives as a BaseException, from a module that cannot be imported.
             if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
                 raise
             if len(inputs) > 1:
-                return self._ask(call, inputs[: len(inputs) // 2]) + self._ask(call, inputs[len(inputs) // 2 :])
+                return self.asked(call, inputs[: len(inputs) // 2]) + self.asked(call, inputs[len(inputs) // 2 :])
             raise TokparityError(
                 f"Hugging Face itself fails on {show(inputs[0])} with {self.files.label} ({error}), so there is "
                 "nothing to compare with. Repair the tokenizer, or pass other texts with --suite none --corpus."

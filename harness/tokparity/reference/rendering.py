@@ -41,7 +41,7 @@ def rendered(tokenizer: Any, chat: Chat) -> str | Failure:
             prompt = str(_apply(tokenizer, chat, tokenize=False))
         if len(prompt) > max_prompt(size):
             raise OverrunError(f"it writes over {max_prompt(size):,} characters")
-        return prompt.encode().decode()
+        return prompt
     except OverrunError as error:
         raise TokparityError(
             f"the model's own chat template was stopped: {error}. Repair it, or check a copy of the model without it."

@@ -270,7 +270,8 @@ class Run:
     @property
     def unchecked(self) -> list[str]:
         """The checks that did not run, though the model has what they are about."""
-        return [check for check, result in self.checks.items() if check not in self.ran and result.lacking != "model"]
+        unrun = [check for check, result in self.checks.items() if check not in self.ran and result.lacking != "model"]
+        return sorted(unrun, key=lambda check: bool(self.checks[check].lacking))
 
     @property
     def state(self) -> str:
@@ -372,7 +373,8 @@ def _build(kind: Any, data: dict[str, Any], **nested: Any) -> Any:
 def _plain(value: Any) -> Any:
     """As `dataclasses.asdict`, which takes a second to copy one long list of ids."""
     if dataclasses.is_dataclass(value):
-        return {item.name: _plain(getattr(value, item.name)) for item in dataclasses.fields(value)}
+        plain = {item.name: _plain(getattr(value, item.name)) for item in dataclasses.fields(value)}
+        return {name: item for name, item in plain.items() if (name, item) != ("lacking", None)}
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list) and value and not isinstance(value[0], int):

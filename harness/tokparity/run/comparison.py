@@ -259,11 +259,13 @@ class Comparison:
             run.warnings.append("no everyday text was encoded, so a finding may matter more than its severity says")
         cured = any(not finding.newer for finding in run.fixed)
         failing = [finding for finding in run.findings if finding.fails]
-        unrun = [check for check in options.checks if check not in run.ran]
-        unrun = [check for check in unrun if options.checks_named or not run.checks[check].lacking]
+        asked = [name for name in options.checks if options.checks_named or not BY_NAME[name].is_optional]
+        unrun = [
+            name for name in options.checks if name not in run.ran and (name in asked or not run.checks[name].lacking)
+        ]
         # A refused file is a difference, not a missing check; unless excusing it would pass checks that never ran.
         if unrun and not run.error and not any(finding.check == "load" for finding in failing):
-            rest = ",".join(check for check in options.checks if check in run.ran)
+            rest = ",".join(check for check in options.checks if check in run.ran and check in asked)
             reasons = "; ".join(f"the {check} check did not run: {run.checks[check].reason}" for check in unrun)
             run.error = f"{reasons}. " + (
                 f"--checks {rest} leaves it out." if rest else "Choose other --checks, or give it input."

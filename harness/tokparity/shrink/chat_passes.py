@@ -1,35 +1,29 @@
 """Shrink passes that look inside the parts of a conversation."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 from tokparity.report.cases import Case
 from tokparity.report.chats import dump
 from tokparity.shrink import passes
-from tokparity.shrink.shrinker import Shrinker, shrink
+from tokparity.shrink.shrinker import Pass, Shrinker, shrink
 
 _TEXTS = ("content", "reasoning_content", "description")
 _OPTIONAL = ("properties", "arguments")
 _MAX_PARTS = 12
 
 
-def _shrink_text(text: str, accept: Callable[[str], bool]) -> str:
-    def plainer(shrinker: Shrinker) -> None:
-        shrinker.consider_input("a" * len(shrinker.best.given))
-
-    start = Case("text", text)
-    return str(
-        shrink(start, lambda case: accept(case.given), (passes.cut_ends, passes.delete_stretches, plainer)).given
-    )
+def _plainer(shrinker: Shrinker) -> None:
+    shrinker.consider_input("a" * len(shrinker.best.given))
 
 
-def _shrink_in_place(value: Any, name: object, holds: Callable[[], bool]) -> None:
+def _shrink_in_place(value: Any, name: object, holds: Callable[[], bool], on_texts: Sequence[Pass]) -> None:
     """`holds` tries the part as it stands now."""
 
-    def put(key: Any, text: str) -> bool:
-        value[key] = text
+    def put(key: Any, case: Case) -> bool:
+        value[key] = case.given
         return holds()
 
     for key in list(value) if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
@@ -41,19 +35,23 @@ def _shrink_in_place(value: Any, name: object, holds: Callable[[], bool]) -> Non
             value.clear()
             value.update(whole)
         if isinstance(value[key], str) and (key in _TEXTS or name == "arguments"):
-            value[key] = _shrink_text(value[key], partial(put, key))
+            value[key] = shrink(Case("text", value[key]), partial(put, key), on_texts).given
         else:
-            _shrink_in_place(value[key], key, holds)
+            _shrink_in_place(value[key], key, holds, on_texts)
 
 
-def smaller_parts(shrinker: Shrinker) -> None:
+def _inside_the_parts(on_texts: Sequence[Pass], shrinker: Shrinker) -> None:
     def holds(at: int, part: Any) -> bool:
         parts = shrinker.best.given
         return shrinker.consider_input((*parts[:at], dump(part), *parts[at + 1 :]))
 
     for at in range(len(shrinker.best.given) if len(shrinker.best.given) <= _MAX_PARTS else 0):
         part = json.loads(shrinker.best.given[at])
-        _shrink_in_place(part, None, partial(holds, at, part))
+        _shrink_in_place(part, None, partial(holds, at, part), on_texts)
+
+
+smaller_parts = partial(_inside_the_parts, (passes.cut_ends, passes.delete_stretches, _plainer))
+contents_down_the_ladder = partial(_inside_the_parts, (passes.down_the_ladder,))
 
 
 def delete_rounds(shrinker: Shrinker) -> None:

@@ -9,6 +9,7 @@ from tokparity.impls.spec import is_real
 from tokparity.report.commands import CONVERT_AGAIN
 from tokparity.report.notation import counted, listing, share
 from tokparity.report.results import Finding, Impact, Run
+from tokparity.vocab import keys
 from tokparity.weigh.remedies import remedy
 from tokparity.weigh.severity import rank
 
@@ -22,13 +23,24 @@ def concluded(run: Run, folder: str | None = None, beside_real: bool = False) ->
 
     `folder` is where the file was found, and `beside_real` says that a real runtime is tested in another run.
     """
-    findings = [replace(f, advice=f"{f.advice} {remedy(f, run, folder)}".strip()) for f in run.findings]
+    findings = [
+        replace(f, advice=" ".join(filter(None, (_unseen(f, run), f.advice, remedy(f, run, folder)))))
+        for f in run.findings
+    ]
     severity = min((finding.severity for finding in findings), key=rank, default=None)
     action = "" if run.error else _action(run, folder)
     if not (action or run.error or beside_real or is_real(run.impl)):
         action = "To try a real runtime, add --impl llama.cpp@latest."
     verdict = f"{_state(run)} {action}".strip()
     return replace(run, findings=findings, severity=severity, verdict=verdict, action=action or None)
+
+
+def _unseen(finding: Finding, run: Run) -> str:
+    """A publisher's own template is judged by what it changes."""
+    tried = "chat" in run.ran and "part of chat" not in run.checks
+    if tried and keys.is_template(finding.key or "") and "chat" not in finding.checks:
+        return f"It changes the ids of none of the {counted(run.checked['chats'], 'conversation')} tried."
+    return ""
 
 
 def _state(run: Run) -> str:

@@ -1,0 +1,71 @@
+"""Runtimes that answer `chat`, `stop` and `stream`, for `--impl python:generating:NAME`."""
+
+import json
+import os
+from pathlib import Path
+
+from faulty import die
+from tokparity.builtin.stops import stops_of
+from tokparity.impls.builtin import Builtin
+from tokparity.report.chats import Chat
+from tokparity.twin import Twins
+from tokparity.twin.kinds import from_plain
+from tokparity.vocab import Vocab
+
+
+class Deviant:
+    """A twin with the deviations in `DEVIATIONS`."""
+
+    def __init__(self, gguf):
+        self.vocab = Vocab.read(Path(gguf))
+        self.twin = Twins(self.vocab).twin(map(from_plain, json.loads(os.environ["DEVIATIONS"])))
+
+    def encode(self, texts, options):
+        return [self.twin.encode(text, options) for text in texts]
+
+    def decode(self, batch):
+        return list(map(self.twin.decode, batch))
+
+    def encode_chats(self, chats):
+        return [self.twin.chat(Chat(**{name: chat[name] for name in Chat._fields}).parts) for chat in chats]
+
+    def ends_generation(self, ids):
+        return list(map(stops_of(self.vocab).__contains__, ids))
+
+    def stream_text(self, batch, show_special):
+        return [self.twin.decoder.stream(ids, show_special) for ids in batch]
+
+
+def editing_chats(edit):
+    def encode_chats(self, chats):
+        return [edit(chat, ids) for chat, ids in zip(chats, Builtin.encode_chats(self, chats), strict=True)]
+
+    return type("Edited", (Builtin,), {"encode_chats": encode_chats})
+
+
+def says(chat, word):
+    return any(word in message["content"] for message in chat["messages"])
+
+
+DropsTheLastIdOfWhy = editing_chats(lambda chat, ids: ids[:-1] if says(chat, "Why") else ids)
+DropsTwoIdsOfWhy = editing_chats(lambda chat, ids: ids[:-2] if says(chat, "Why") else ids)
+CrashesOnNul = editing_chats(lambda chat, ids: die(chat) if says(chat, "\0") else ids)
+AcceptsAll = editing_chats(lambda chat, ids: [5] if isinstance(ids, Exception) else ids)
+TakesNoTools = editing_chats(lambda chat, ids: NotImplementedError("it has no tools") if chat["tools"] else ids)
+TakesNoChats = editing_chats(lambda chat, ids: NotImplementedError("it is too old"))
+
+
+def stopping(*stops):
+    return type("Stopping", (Builtin,), {"ends_generation": lambda self, ids: [i in stops for i in ids]})
+
+
+StopsOnlyAtEos, StopsAtBosToo, StopsAtALetter = stopping(0), stopping(0, 1, 2), stopping(0, 1, 70)
+StopsOnlyAtTheTurn = stopping(1)
+
+
+class LosesQ(Builtin):
+    def decode(self, batch):
+        return [raw.replace(b"Q", b"q") for raw in super().decode(batch)]
+
+    def stream_text(self, batch, show_special):
+        return [raw.replace(b"Q", b"q") for raw in Builtin.stream_text(self, batch, show_special)]
