@@ -140,13 +140,17 @@ def test_an_added_word_that_is_typed_as_control_vanishes(cli, tmp_path, few_text
     assert ("1 cause:" in done.out, "[file] tokenizer.ggml.token_type[261]" in done.out) == (True, True)
 
 
-def test_several_added_words_that_a_runtime_takes_for_special_are_one_finding(tmp_path, monkeypatch, few_texts):
+def test_several_added_words_that_a_runtime_takes_for_special_are_one_finding(cli, tmp_path, monkeypatch, few_texts):
     words = ["<a>", "<b>", "<c>", "<d>"]
     model = recipes.byte_level(tmp_path, lambda tokenizer: tokenizer.add_tokens(words))
     retyped = {"kind": "retyped", "way": "special", "pieces": words[:3]}
     monkeypatch.setenv("DEVIATIONS", json.dumps([retyped]))
     (finding,) = checked(model, None, "python:generating:Deviant", ("encode", "stream")).findings
     assert (finding.deviation, finding.checks) == (retyped, ["encode", "stream"])
+    arguments = ("check", model, "--impl", "python:generating:Deviant", "--checks", "encode,stream")
+    cli(*arguments, "--report", tmp_path / "r.json")
+    cli("accept", tmp_path / "r.json", "--known", tmp_path / "known.toml")
+    assert cli(*arguments, "--known", tmp_path / "known.toml", "--seed", 2).code == 0
 
 
 def test_what_decoding_has_found_is_not_told_again(small, good, tmp_path, few_texts):

@@ -195,10 +195,10 @@ class Inquiry:
 
     def _on_the_way(self, operation: str) -> list[Seen]:
         """Where a wrong answer of another operation is built on one of this, such as a chat's on its prompt's."""
-        if operation not in self.runtimes.under_test.greeting.answers:
+        if operation != "encode" or operation not in self.runtimes.under_test.greeting.answers:
             return []
-        cases = (ASKING[seen.case.operation].as_text(seen.case, self.reference) for seen in self.record.wrong)
-        seen = self._lab(operation).answers(case for case in cases if case and case.operation == operation)
+        texts = (ASKING[seen.case.operation].as_text(seen.case, self.reference) for seen in self.record.wrong)
+        seen = self._lab(operation).answers(filter(None, texts))
         differences = judge(self.reference, [one.case for one in seen], [one.answer for one in seen])
         return [one for one, difference in zip(seen, differences, strict=True) if difference]
 
@@ -223,7 +223,7 @@ class Inquiry:
             ]
             if isinstance(cause, Deviation) and rows and (seen := case_of(smallest(row.smallest for row in rows))):
                 pinned = case_of(self.prior.deviations[cause]) if cause in self.prior.deviations else None
-                shrunk = search.clues.get(cause, pinned)
+                shrunk = search.clues.get(cause, pinned if pinned and pinned.operation == operation else None)
                 yield from smaller_examples(self._lab(operation), self.suspects, search.found, cause, seen, shrunk)
 
 
