@@ -159,3 +159,10 @@ def test_what_decoding_has_found_is_not_told_again(small, good, tmp_path, few_te
     assert checked(small / "gpt2", None, "python:generating:LosesQ", "stream").status == "fail"
     lost = edited(good("t5"), tmp_path / "f", {keys.TOKENS: at(40, "[PAD40]")})
     assert checked(small / "t5", lost, checks=("ids", "decode", "stream")).checks["stream"].differences == 0
+
+
+@pytest.mark.parametrize(("head", "applies"), [("RobertaForMaskedLM", False), ("BartForConditionalGeneration", True)])
+def test_an_encoder_has_nothing_to_stop(tmp_path, head, applies):
+    files = {"config.json": {"architectures": [head]}}
+    run = checked(*cases.with_file(tmp_path, cases.bytes_and(["<end>"]), {}, files, eos_token="<end>"))
+    assert ("stop" in run.ran) == applies

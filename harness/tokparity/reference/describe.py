@@ -21,6 +21,7 @@ _CONVERSATIONS = (
     [("system", "Be brief."), ("user", "What is 12 + 30?"), ("assistant", "42."), ("user", " Why?\n")],
     [("user", "Übersetze:\n\n```\n\tx = 1\n```"), ("assistant", "\n你好 🙂 ")],
 )
+_ENCODER_HEADS = ("ForMaskedLM", "Classification", "ForQuestionAnswering")
 _SAID = (
     "What is {0} times 7?",
     "{0} × 7.\n\n  Shall I go on?",
@@ -67,7 +68,7 @@ def describe(tokenizer: Any, backend: Any, state: dict[str, Any], files: ModelFi
         warnings = [*warnings, "the chat template renders none of the sample conversations, so none is among the texts"]
     pieces, named = list(map(piece_of, range(size))), open_values.named_ids(files, tokenizer)
     turn = stops.turn_end(tokenizer, added, named["eos"]) if templates else None
-    generates = model.get("type") != "WordPiece" or bool(templates)
+    generates = bool(templates) or not (model.get("type") == "WordPiece" or _has_an_encoders_head(config))
     ending = stops.stops(files, getattr(tokenizer, "eos_token_id", None), turn, added) if generates else {}
     return Facts(
         pieces=pieces,
@@ -97,6 +98,11 @@ def describe(tokenizer: Any, backend: Any, state: dict[str, Any], files: ModelFi
         garbled=garbled_added_tokens(backend, state.get("decoder"), list(added)),
         warnings=warnings,
     )
+
+
+def _has_an_encoders_head(config: dict[str, Any]) -> bool:
+    heads = config.get("architectures")
+    return isinstance(heads, list) and bool(heads) and all(str(head).endswith(_ENCODER_HEADS) for head in heads)
 
 
 def _around_text(tokenizer: Any, backend: Any, label: str) -> tuple[list[int], list[int]]:

@@ -43,7 +43,7 @@ class Facts:
     chat_variables: dict[str, Any]
     """The special tokens that a template can take by name."""
     generates: bool
-    """A WordPiece model is taken for an encoder, unless it has a chat template."""
+    """False for an encoder."""
     turn_end: int | None
     stops: dict[int, str]
     """The ids at which generation must end, the end of a turn first, each with what says so."""
