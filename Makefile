@@ -1,11 +1,11 @@
 # `make test-vocab` checks the tokenizers in vocabs/models.toml, and `make test` runs the tests.
 #   IMPL    what to test, such as llama.cpp@9222
+#   SUITE   quick, full, small or none
 #   MODELS  names from that file, instead of all that are not optional
 #   ARGS    more flags for tokparity or pytest
 PYTHON ?= python3
 VENV ?= .venv
 IMPL ?= builtin
-SUITE ?= quick
 
 # Packages are installed without bytecode, so Python must be free to keep what it compiles.
 unexport PYTHONDONTWRITEBYTECODE
@@ -18,8 +18,8 @@ KNOWN ?= $(wildcard fixtures/known/$(IMPL).toml)
 .PHONY: test-vocab test sweep lint bench tables setup
 
 test-vocab: $(READY)
-	$(BIN)/tokparity check $(MODELS) --models vocabs/models.toml --vocab-dir vocabs --impl '$(IMPL)' --suite $(SUITE) \
-		$(if $(KNOWN),--known '$(KNOWN)') --report reports/parity.json $(ARGS)
+	$(BIN)/tokparity check $(MODELS) --models vocabs/models.toml --vocab-dir vocabs --impl '$(IMPL)' \
+		$(if $(SUITE),--suite '$(SUITE)') $(if $(KNOWN),--known '$(KNOWN)') --report reports/parity.json $(ARGS)
 
 test: $(DEV_READY)
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)

@@ -22,9 +22,9 @@ import requests
 
 import tokparity
 from tokparity.files.cache import atomic_path, cache_dir
-from tokparity.impls.conda import install_build
 from tokparity.impls.find_libllama import find_libllama
 from tokparity.impls.libllama import LibLlama
+from tokparity.impls.llama_builds import install_build
 from tokparity.impls.workers import collect_garbage_rarely
 from tokparity.plan.shards import batches
 from tokparity.render.terminal import table

@@ -1,7 +1,8 @@
-"""What a bisect walks along: conda-forge's builds, or the commits of a git repository."""
+"""What a bisect walks along: llama.cpp's builds, or the commits of a git repository."""
 
 import hashlib
 import os
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +12,8 @@ from tokparity.bisect.llama_build import build_libllama, llama_source
 from tokparity.bisect.shell import git, run_logged
 from tokparity.errors import TokparityError, UnavailableError
 from tokparity.files.cache import cache_dir
-from tokparity.impls.conda import available_builds
+from tokparity.impls.installs import releases
+from tokparity.impls.llama_builds import available_builds
 from tokparity.impls.workers import Launch
 from tokparity.run import Options
 
@@ -31,17 +33,32 @@ class Timeline(Protocol):
         """A few words for people."""
 
 
+def _build_number(end: str, packaged: list[str]) -> str:
+    if re.fullmatch(r"v\d+\.\d+\.\d+", end):
+        return releases.build_of(end)
+    if not re.fullmatch(r"b?\d+", number := packaged[-1] if end == "latest" and packaged else end):
+        raise TokparityError(f"{end!r} is no build of llama.cpp, such as 9222 or v0.9.0. For commits, pass --repo.")
+    return number.removeprefix("b")
+
+
 class Builds:
+    """conda-forge's, if it has both ends. Else, or if `upstream`, every release of llama.cpp."""
+
     identity = "conda-forge"
     converts = False
 
-    def __init__(self, old: str, new: str) -> None:
-        builds = list(map(str, available_builds()))
-        ends = [builds[-1] if end == "latest" else end.removeprefix("b") for end in (old, new)]
+    def __init__(self, old: str, new: str, upstream: bool = False) -> None:
+        packaged = builds = list(map(str, available_builds()))
+        ends = [_build_number(end, packaged) for end in (old, new)]
+        missing = next((end for end in ends if end not in packaged), None)
+        if missing or upstream:
+            try:
+                builds = sorted({*map(str, releases.builds()), *packaged}, key=int)
+            except UnavailableError as error:
+                lacking = f" conda-forge has no llama.cpp build {missing}. It has {', '.join(packaged)}."
+                raise UnavailableError(f"{error}{lacking if missing else ''}") from error
         if missing := next((end for end in ends if end not in builds), None):
-            raise TokparityError(
-                f"conda-forge has no llama.cpp build {missing}. It has {', '.join(builds)}; for commits, pass --repo."
-            )
+            raise TokparityError(f"llama.cpp has no build {missing}. For commits, pass --repo.")
         self.steps = builds[builds.index(ends[0]) : builds.index(ends[1]) + 1]
         if len(self.steps) < 2:
             raise TokparityError(

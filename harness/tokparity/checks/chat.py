@@ -64,8 +64,7 @@ class Chats(AskingCheck):
         batch = Batch(
             self.name, options, inputs, answers, self.wrong(visit.reference, inputs, options, answers), origin
         )
-        unasked = {at for at, answer in enumerate(answers) if is_unasked(answer)}
-        visit.unasked.update((self.name, answers[at].message) for at in unasked)
+        unasked = visit.unasked_in(batch)
         visit.checked[self.counted] += len(inputs) - len(unasked)
         # What a runtime makes up for a template that the file lacks is no fault of its own.
         lacking = {

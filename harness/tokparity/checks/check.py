@@ -9,8 +9,8 @@ from typing import Any, ClassVar, NamedTuple
 
 from tokparity.impls.client import Client
 from tokparity.reference import Facts, Reference
-from tokparity.report.cases import Answer, Case, Origin, Shard, is_death
-from tokparity.report.results import Difference, EncodeOptions, Ids, Impact, portable
+from tokparity.report.cases import Answer, Case, Origin, Shard, is_death, is_unasked
+from tokparity.report.results import Difference, EncodeOptions, Failure, Ids, Impact, portable
 from tokparity.shrink.passes import down_the_ladder
 from tokparity.shrink.shrinker import Pass
 from tokparity.vocab import Vocab
@@ -67,6 +67,14 @@ class Visit:
     impact: list[Impact] = field(default_factory=list)
     unasked: Counter[tuple[str, str]] = field(default_factory=Counter)
     """The inputs that the runtime cannot be given, by check and reason."""
+
+    def unasked_in(self, batch: Batch) -> set[int]:
+        """Their places. They are counted, so that the run says what it left out."""
+        if Failure not in set(map(type, batch.answers)):
+            return set()
+        places = {at for at, answer in enumerate(batch.answers) if is_unasked(answer)}
+        self.unasked.update((batch.check, batch.answers[at].message) for at in places)
+        return places
 
     def possible(self, options: EncodeOptions) -> EncodeOptions:
         """A runtime with a stuck flag still gets every text, under the setting that it has."""

@@ -11,17 +11,24 @@ from tokparity.corpus.everyday import everyday_texts
 from tokparity.corpus.generators import long_sequences, random_sequences
 from tokparity.impls.client import Client
 from tokparity.reference import Facts, Reference
-from tokparity.report.cases import SHARD_ITEMS, Answer, Case, IdLists, Origin, Shard
+from tokparity.report.cases import SHARD_ITEMS, Answer, Case, IdLists, Origin, Shard, is_unasked
 from tokparity.report.results import Difference, EncodeOptions, Ids
 from tokparity.shrink import passes
 from tokparity.shrink.shrinker import Pass
 
 _BARE = EncodeOptions(add_special=False)
+_SMALL_STEP = 20
 _AT_THE_ENDS = ' \t\n\r\0\x1f\x7f\x85\xa0\u200b\u2028\u3000\ufeff\ufffd\ufffe"#.▁🙂'
 
 
 def used_ids(facts: Facts) -> Ids:
     return [token_id for token_id, piece in enumerate(facts.pieces) if piece is not None]
+
+
+def single_ids(reference: Reference, suite: str) -> Ids:
+    """Those that are decoded alone: every one, but in the `small` suite."""
+    ids = used_ids(reference.facts)
+    return sorted({*_notable_ids(reference)[:40], *ids[:: len(ids) // 20 + 1], *ids[-1:]}) if suite == "small" else ids
 
 
 def _notable_ids(reference: Reference) -> Ids:
@@ -46,9 +53,10 @@ class Decode(AskingCheck):
             yield Shard("id sequences", 1.0, sequences=chunk)
         # The suite's texts are decoded with the special tokens around them, which would hide a fault at either end.
         ends = [text for char in _AT_THE_ENDS for text in (char, f"{char}a{char}", f"{char * 2} a {char * 2}")]
-        bare = reference.encode([*EDGE_CASES, *ends], _BARE)
+        step = _SMALL_STEP if suite == "small" else 1
+        bare = reference.encode([*EDGE_CASES[::step], *ends[:: min(step, 4)]], _BARE)
         yield Shard("bare texts", 1.0, sequences=bare, origin=Origin(fixed=True, since=2))
-        everyday = reference.encode([text for text, _ in everyday_texts(())], _BARE)
+        everyday = reference.encode([text for text, _ in everyday_texts(())][::step], _BARE)
         yield Shard("everyday sample", 1.0, sequences=everyday, origin=Origin(again=True, since=2, sample=True))
         # Characters of two to four bytes, which few vocabularies have whole.
         (spanning,) = reference.encode(["ϡꙮ𐀀𓂀ᚠ🜁"], _BARE)
@@ -67,8 +75,9 @@ class Decode(AskingCheck):
         if sequences:
             answers = self.ask(visit.client, sequences, EncodeOptions())
             wrong = self.wrong(visit.reference, sequences, EncodeOptions(), answers)
-            visit.batches.append(Batch(self.name, EncodeOptions(), sequences, answers, wrong, visit.shard.origin))
-            visit.checked[self.counted] += len(sequences)
+            batch = Batch(self.name, EncodeOptions(), sequences, answers, wrong, visit.shard.origin)
+            visit.batches.append(batch.without(unasked := visit.unasked_in(batch)))
+            visit.checked[self.counted] += len(sequences) - len(unasked)
 
     def ask(self, client: Client, inputs: Sequence[Ids], options: EncodeOptions) -> list[Answer]:
         return client.decode(inputs)
@@ -80,7 +89,7 @@ class Decode(AskingCheck):
         if expected.texts == answers:
             return {}
         pairs = enumerate(zip(expected.texts, answers, strict=True))
-        return {at: pair for at, pair in pairs if not expected.accepts(at, pair[1])}
+        return {at: pair for at, pair in pairs if not (expected.accepts(at, pair[1]) or is_unasked(pair[1]))}
 
     def case(self, given: Ids, options: EncodeOptions = EncodeOptions()) -> Case:
         return Case(self.operation, tuple(given))

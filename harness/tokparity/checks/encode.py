@@ -9,7 +9,7 @@ from tokparity.checks.impact import impact_of
 from tokparity.corpus.edge_cases import EDGE_CASES
 from tokparity.impls.client import Client
 from tokparity.reference import Facts, Reference
-from tokparity.report.cases import Answer, Case, IdLists, Shard
+from tokparity.report.cases import Answer, Case, IdLists, Shard, is_unasked
 from tokparity.report.results import ALL_OPTIONS, Difference, EncodeOptions, Failure, Ids
 from tokparity.shrink import passes
 
@@ -23,7 +23,8 @@ _SETTINGS = ("{} and more", "The {}", "a{}b", "1{}2", "{}{}", "{} {}", "é中�
 def _wrong(expected: Sequence[Ids], answers: Sequence[Answer]) -> dict[int, tuple[Any, Answer]]:
     if expected == answers:
         return {}
-    return {at: pair for at, pair in enumerate(zip(expected, answers, strict=True)) if pair[0] != pair[1]}
+    pairs = enumerate(zip(expected, answers, strict=True))
+    return {at: pair for at, pair in pairs if pair[0] != pair[1] and not is_unasked(pair[1])}
 
 
 class Encode(AskingCheck):
@@ -37,8 +38,9 @@ class Encode(AskingCheck):
         for options, expected in visit.expected_ids.items():
             answers = self.ask(visit.client, shard.texts, options)
             batch = Batch(self.name, options, shard.texts, answers, _wrong(expected, answers), shard.origin)
+            batch = batch.without(visit.unasked_in(batch))
             visit.batches.append(self._news(batch, visit) if shard.beyond_default and batch.wrong else batch)
-            visit.checked[self.counted] += len(shard.texts)
+            visit.checked[self.counted] += len(batch.inputs)
             if shard.labels:
                 visit.impact += impact_of(shard, expected, answers, visit.reference.facts.unknown_id)
             if shard.labels and shard.origin.own and visit.reference.departs_from_transformers:

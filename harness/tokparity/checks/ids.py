@@ -1,9 +1,10 @@
 """The `ids` check: every token alone, as it is stored and as it is decoded."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from tokparity.checks.check import Stored, Visit, answered
-from tokparity.checks.decode import Decode, used_ids
+from tokparity.checks.decode import Decode, single_ids, used_ids
 from tokparity.impls.client import Client
 from tokparity.reference import Facts, Reference
 from tokparity.report.cases import SHARD_ITEMS, Case, Origin, Shard
@@ -39,9 +40,11 @@ class EveryId(Decode):
     takes_texts = False
 
     def shards(self, reference: Reference, suite: str, seed: int) -> Iterator[Shard]:
-        ids = used_ids(reference.facts)
+        ids, decoded = used_ids(reference.facts), set(single_ids(reference, suite))
         for start in range(0, len(ids), SHARD_ITEMS):
-            yield Shard("ids", 0.2 * start / len(ids), ids=ids[start : start + SHARD_ITEMS], origin=Origin(fixed=True))
+            part = ids[start : start + SHARD_ITEMS]
+            shard = Shard("ids", 0.2 * start / len(ids), ids=part, origin=Origin(fixed=True))
+            yield shard if len(decoded) == len(ids) else replace(shard, decoded=sorted(decoded.intersection(part)))
 
     def notes(self, spec: str, client: Client) -> list[str]:
         if "piece" in client.greeting.answers:
@@ -54,7 +57,7 @@ class EveryId(Decode):
         if found := list(piece_differences(facts, visit.vocab, ids, pieces)):
             in_the_file = {difference.token_id for difference in piece_differences(facts, visit.vocab, ids)}
             visit.stored += [Stored(d, keys.TOKENS if d.token_id in in_the_file else None) for d in found]
-        self._observe(visit, [[token_id] for token_id in ids])
+        self._observe(visit, [[token_id] for token_id in (ids if visit.shard.decoded is None else visit.shard.decoded)])
 
     def line(self, case: Case, expected: str) -> Difference:
         return Difference(check="detokenize", token_id=case.given[0], expected=expected)

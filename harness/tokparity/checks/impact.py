@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from tokparity.builtin.properties import script_of
-from tokparity.report.cases import Answer, Labels, Shard
+from tokparity.report.cases import Answer, Labels, Shard, is_unasked
 from tokparity.report.results import Failure, Ids, Impact
 
 MAX_GROUPS = 1000
@@ -24,7 +24,8 @@ def impact_of(shard: Shard, expected: Sequence[Ids], answers: Sequence[Answer], 
     """Its groups may repeat."""
     alike: dict[tuple[str, Labels], list[int]] = {}
     for place, key in enumerate(zip(map(script_of, shard.texts), shard.labels, strict=True)):
-        alike.setdefault(key, []).append(place)
+        if type(answers[place]) is list or not is_unasked(answers[place]):
+            alike.setdefault(key, []).append(place)
     rows = []
     for (script, labels), places in alike.items():
         wrong = [(expected[at], answers[at]) for at in places if expected[at] != answers[at]]

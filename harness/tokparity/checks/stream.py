@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tokparity.checks.check import Batch, Visit, Words
-from tokparity.checks.decode import Decode, used_ids
+from tokparity.checks.decode import Decode, single_ids
 from tokparity.checks.ids import EveryId
 from tokparity.impls.client import Client
 from tokparity.reference import Reference
@@ -36,7 +36,7 @@ class Stream(Decode):
 
     def shards(self, reference: Reference, suite: str, seed: int) -> Iterator[Shard]:
         """They hold only what `ids` and `decode` are given too."""
-        every, origin = [[token_id] for token_id in used_ids(reference.facts)], Origin(fixed=True, since=_SINCE)
+        every, origin = [[token_id] for token_id in single_ids(reference, suite)], Origin(fixed=True, since=_SINCE)
         for start in range(0, len(every), SHARD_ITEMS):
             yield self._shard(EveryId.name, every[start : start + SHARD_ITEMS], [_HIDDEN], origin)
         yield self._shard(EveryId.name, [[token_id] for token_id in reference.facts.added], [_SHOWN], origin)

@@ -44,7 +44,8 @@ def check_options(args: argparse.Namespace) -> Iterator[Options]:
             model_options(args),
             ggufs=args.gguf,
             impls=list(dict.fromkeys(args.impl or ["builtin"])),
-            suite=args.suite,
+            suite=args.suite or "quick",
+            suite_named=bool(args.suite),
             corpora=corpora,
             layout=layout_of(args),
             texts=args.text,
@@ -80,7 +81,7 @@ def bisect(args: argparse.Namespace) -> int:
 
     if not args.repo and (args.build or args.convert or args.impl):
         raise TokparityError(
-            "--build, --convert and --impl go with --repo. Without it, conda-forge's llama.cpp is bisected."
+            "--build, --convert and --impl go with --repo. Without it, llama.cpp's builds are bisected."
         )
     if args.convert and args.gguf:
         raise TokparityError("--convert makes the GGUF at each commit. Leave out --gguf.")
@@ -92,7 +93,7 @@ def bisect(args: argparse.Namespace) -> int:
                 display,
             )
         else:
-            report = bisecting.bisect(bisecting.Builds(args.old, args.new), options, display)
+            report = bisecting.bisect(bisecting.Builds(args.old, args.new, args.releases), options, display)
     for change in report.changes or ():
         change.command = shell_command(["tokparity", *args.arguments])
     for path in args.report:

@@ -122,7 +122,7 @@ def _check_flags(parser: argparse.ArgumentParser, with_impl: bool = True) -> Non
     else:
         parser.set_defaults(impl=None, known=None)
     _limit_flags(parser)
-    add("--suite", default="quick", metavar="SUITE", help="quick (the default), full or none")
+    add("--suite", metavar="SUITE", help="quick (the default), full, small (the default for Ollama) or none")
     _corpus_flags(parser)
     add("--group-by", metavar="FIELD", help="show the damage to your texts by this field of theirs")
     add("--text", action="append", default=[], help="one more text")
@@ -255,9 +255,10 @@ def build_parser() -> argparse.ArgumentParser:
     bisect = command("bisect", "check:bisect", "find the build or commit at which behaviour changed")
     bisect.add_argument("models", nargs=1, metavar="MODEL", help=_MODEL)
     bisect.add_argument(
-        "--old", "--good", required=True, metavar="A", help="a conda-forge build, or with --repo a commit"
+        "--old", "--good", required=True, metavar="A", help="a llama.cpp build or version, or with --repo a commit"
     )
     bisect.add_argument("--new", "--bad", required=True, metavar="B")
+    bisect.add_argument("--releases", action="store_true", help="walk every upstream build, not only conda-forge's")
     bisect.add_argument("--repo", type=Path, metavar="DIR", help="a git repository, which is left alone")
     bisect.add_argument("--build", metavar="CMD", help="builds a commit (for llama.cpp: libllama, with CMake)")
     bisect.add_argument("--convert", metavar="CMD", help="writes $TOKPARITY_GGUF from $TOKPARITY_MODEL at each commit")

@@ -13,29 +13,15 @@ from tokparity.corpus.added import added_token_texts
 from tokparity.corpus.edge_cases import EDGE_CASES
 from tokparity.errors import RefusedError, UnsupportedError
 from tokparity.reference import Facts, Reference
+from tokparity.reference.load import settings
 from tokparity.report.notation import show
 from tokparity.report.results import as_text
 from tokparity.vocab import Vocab, keys
-from tokparity.vocab.data import to_float32
 from tokparity.vocab.fields import Field, Kind
 from tokparity.vocab.header import Header, read_header
+from tokparity.vocab.stand_in import MODEL_TYPE, placeholders
 from tokparity.vocab.write import header_if_written, write_new
 
-_EPSILON = Field(Kind.FLOAT32, to_float32([1e-5])[0])
-# Builds from 2024 demand these even when they load the vocabulary alone.
-_PLACEHOLDERS = {
-    "context_length": Field(Kind.UINT32, 512),
-    "embedding_length": Field(Kind.UINT32, 64),
-    "feed_forward_length": Field(Kind.UINT32, 64),
-    "block_count": Field(Kind.UINT32, 1),
-    "attention.head_count": Field(Kind.UINT32, 1),
-    "attention.layer_norm_epsilon": _EPSILON,
-    "attention.layer_norm_rms_epsilon": _EPSILON,
-}
-_FAMILY_PLACEHOLDERS = {
-    "bert": {"attention.causal": Field(Kind.BOOL, False)},
-    "t5": {"attention.relative_buckets_count": Field(Kind.UINT32, 32)},
-}
 _TRIED_ADDED_TOKENS = 8
 
 
@@ -44,14 +30,15 @@ class Conversion:
     vocab: Vocab
     warnings: list[str]
     repo: str | None
+    model_type: str | None = None
 
     def write(self, path: Path) -> Header:
         """A file that already says the same is left alone, since writing takes many times as long as reading."""
         # Each family's name is also that of an architecture which llama.cpp knows.
         family = self.vocab.family
-        fields = {
-            f"{family}.{key}": field for key, field in (_PLACEHOLDERS | _FAMILY_PLACEHOLDERS.get(family, {})).items()
-        }
+        fields = placeholders(family)
+        if self.model_type:
+            fields[MODEL_TYPE] = Field(Kind.STRING, self.model_type)
         if self.repo:
             fields["general.name"] = Field(Kind.STRING, self.repo.rpartition("/")[2])
             fields["general.source.huggingface.repository"] = Field(Kind.STRING, self.repo)
@@ -92,7 +79,8 @@ def convert(reference: Reference, pre: str | None = None) -> Conversion:
             f"cannot convert {reference.files.label}: {error}. "
             "A GGUF made elsewhere can still be checked: pass it with --gguf, and a runtime with --impl."
         ) from error
-    return Conversion(vocab, warnings, reference.files.repo)
+    model_type = settings(reference.files, "config.json").get("model_type")
+    return Conversion(vocab, warnings, reference.files.repo, model_type if isinstance(model_type, str) else None)
 
 
 def _named(facts: Facts, *stages: str) -> str:

@@ -80,6 +80,11 @@ def _document(size: int, rng: random.Random, blocks: Sequence[str], seams: dict[
     return "".join(parts)
 
 
+def document(size: int, words: Sequence[str]) -> str:
+    rng = random.Random("documents")
+    return _document(size, rng, _blocks(rng, words), _seams(words))
+
+
 def documents(words: Sequence[str], full: bool) -> Iterator[str]:
     """`words` are the vocabulary's tokens, as text."""
     rng = random.Random("documents")

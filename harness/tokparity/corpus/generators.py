@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from tokparity.builtin import charclass
-from tokparity.corpus import code_points, derived
+from tokparity.corpus import code_points, derived, small
 from tokparity.corpus.added import added_token_texts
 from tokparity.corpus.documents import crowded_texts, documents
 from tokparity.corpus.edge_cases import EDGE_CASES
 from tokparity.corpus.near_equal import near_equal_texts
 from tokparity.report.results import Ids
 
-SUITES = ("quick", "full", "none")
+SUITES = ("quick", "full", "small", "none")
 SUITE_REVISION = 3
 """Known-difference files hold counts over each revision's inputs. So add a source under a new one, and edit none."""
 LONG_RUNS = "long runs"
@@ -72,6 +72,17 @@ def suite_sources(suite: str, seed: int, material: Material) -> list[Source]:
     def seeded(name: str, generate: Callable[[random.Random], Iterable[str]], all_options: bool = False) -> Source:
         return Source(name, lambda: generate(random.Random(f"{seed} {name}")), all_options, fixed=False)
 
+    if suite == "small":
+        words, added = material.words, material.added
+        return [
+            Source("edge cases", small.edge_cases),
+            Source("added tokens", lambda: small.added_tokens(material.flagged, added), all_options=True),
+            Source("code points", small.characters),
+            Source("derived texts", lambda: small.derived_texts(material.patterns, words(), material.word_limit)),
+            Source("nearly equal texts", small.nearly_equal_texts, in_a_row=True),
+            Source("documents", lambda: small.long_texts(words(), added)),
+            seeded("random words", lambda rng: small.packed(_sentences(rng, words(), 100), 800)),
+        ]
     return [
         Source("edge cases", lambda: EDGE_CASES, all_options=True),
         Source("added tokens", lambda: _added_tokens(material.added, full), all_options=True),
@@ -172,8 +183,11 @@ def random_sequences(suite: str, seed: int, ids: Sequence[int], notable: Sequenc
         return
     rng = random.Random(f"{seed} ids")
     yield []
-    yield from map(list, itertools.product(notable[:40], repeat=2))
-    for _ in range(50_000 if suite == "full" else 3000):
+    if suite == "small":
+        yield [token_id for pair in itertools.product(notable[:20], repeat=2) for token_id in pair]
+    else:
+        yield from map(list, itertools.product(notable[:40], repeat=2))
+    for _ in range({"full": 50_000, "small": 20}.get(suite, 3000)):
         yield [rng.choice(notable if notable and rng.random() < 0.4 else ids) for _ in range(rng.randint(2, 8))]
 
 

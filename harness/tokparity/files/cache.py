@@ -14,9 +14,9 @@ FOLDERS = {
     "vocabs": "converted vocabularies",
     "answers": "Hugging Face's answers",
     "llama.cpp": "installed builds",
-    "conda": "the packages that those come from",
+    "conda": "the packages that builds come from",
     "bisect": "worktrees, builds and unfinished bisects",
-    "runtimes": "the peers of `make runtimes`",
+    "runtimes": "other installed runtimes",
 }
 
 

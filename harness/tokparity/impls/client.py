@@ -1,6 +1,8 @@
 """Our side of the protocol: batches go to a pool of workers, and a death is traced to the input that caused it."""
 
 import itertools
+import shutil
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -10,9 +12,9 @@ from pathlib import Path
 from typing import Any, NoReturn, Self
 
 from tokparity.errors import RefusedError, TokparityError, UnavailableError, UnsupportedError
-from tokparity.impls.interface import OPERATIONS, PROTOCOL
+from tokparity.impls.interface import OPERATIONS, PROTOCOL, SCRATCH
 from tokparity.impls.quarantine import Quarantine
-from tokparity.impls.spec import Runtime
+from tokparity.impls.spec import Runtime, is_slow
 from tokparity.impls.workers import Limits, Worker, WorkerDiedError
 from tokparity.report.chats import Chat, Parts
 from tokparity.report.notation import show
@@ -21,6 +23,7 @@ from tokparity.report.results import EncodeOptions, Failure, Ids, as_text
 _LOAD_SECONDS = 120
 _CHAT_START_SECONDS = 40
 """A runtime may start a server for its first conversation."""
+_SLOW_BATCH = 8
 _ITEMS_PER_TIMEOUT = 250_000
 """An input with more characters or ids than this has as much more time."""
 
@@ -45,8 +48,13 @@ class Greeting:
 class Client:
     """Safe to share between threads. Opening raises `RefusedError` if the runtime will not load the file."""
 
-    def __init__(self, runtime: Runtime, gguf: Path, limits: Limits = Limits(), workers: int = 1) -> None:
+    def __init__(
+        self, runtime: Runtime, gguf: Path, limits: Limits = Limits(), workers: int = 1, scratch: Path | None = None
+    ) -> None:
+        """The workers' temporary files go into `scratch`, which still takes them with it if this process is killed."""
         self._runtime, self.gguf, self._limits = runtime, gguf, limits
+        self._folder = tempfile.mkdtemp(prefix="tokparity-", dir=scratch)
+        self._launch = replace(runtime.launch, env={**(runtime.launch.env or {}), SCRATCH: self._folder})
         self._turns, self._lock = threading.Semaphore(workers), threading.Lock()
         self._all: set[Worker] = set()
         self._idle: list[Worker] = []
@@ -74,6 +82,7 @@ class Client:
             for worker in self._idle:
                 worker.close()
             self._idle.clear()
+        shutil.rmtree(self._folder, ignore_errors=True)
 
     @contextmanager
     def one_worker(self) -> Iterator[None]:
@@ -167,7 +176,7 @@ class Client:
 
     def _failure(self, result: Any, wanted: str) -> Failure:
         if isinstance(result, dict) and "error" in result:
-            return Failure("error", str(result["error"]))
+            return Failure("unsupported" if result.get("kind") == "unasked" else "error", str(result["error"]))
         return result if isinstance(result, Failure) else self._broken(f"a result is {result!r:.200}, not {wanted}")
 
     def _broken(self, how: str) -> NoReturn:
@@ -181,6 +190,9 @@ class Client:
                 self._send({**request, field: list(map(spell, batch) if spell else batch)}, len(batch)) if batch else []
             )
 
+        if len(inputs) > _SLOW_BATCH and is_slow(self._runtime.spec):
+            parts = (inputs[at : at + _SLOW_BATCH] for at in range(0, len(inputs), _SLOW_BATCH))
+            return [result for part in parts for result in self._answers(request, field, part, spell)]
         key = tuple(request.values())
         held = self.quarantine.held(key, inputs)
         sent = [item for index, item in enumerate(inputs) if index not in held] if held else inputs
@@ -244,7 +256,7 @@ class Client:
     def _start(self) -> tuple[Worker, Greeting]:
         with self._lock:
             self._require_open()
-            worker = Worker(self._runtime.launch, self._limits)
+            worker = Worker(self._launch, self._limits)
             self._all.add(worker)
         request = {"protocol": PROTOCOL, "op": "load", "gguf": str(self.gguf.absolute())}
         try:

@@ -6,9 +6,14 @@ import re
 from pathlib import Path
 
 from tokparity.errors import UnavailableError
+from tokparity.impls.installs.folder import Found, Say
 
-_NAME = re.compile(r"libllama(\.\d+)*\.(so(\.\d+)*|dylib|dll)|llama\.dll", re.IGNORECASE)
+_NAME = re.compile(r"(libllama|llama(?=.*dll))(\.(metal|[bv]?\d+))*\.(so(\.\d+)*|dylib|dll)", re.IGNORECASE)
 _DEPTH = 4
+
+
+def library_at(path: str, cwd: Path, say: Say) -> Found:
+    return Found(str(find_libllama(cwd / Path(path).expanduser() if path else None)))
 
 
 def find_libllama(where: Path | None) -> Path:

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from tokparity.errors import RefusedError, UnavailableError
 from tokparity.impls.find_libllama import find_server
+from tokparity.impls.installs.folder import name_of_install
 from tokparity.report.results import EncodeOptions, Ids
 
 if TYPE_CHECKING:
@@ -132,11 +133,16 @@ class LibLlama:
 
     @property
     def version(self) -> str:
-        """The C API tells no build number, so one is looked for where conda records it."""
+        """Many builds share one `llama_version()`, so what the install recorded goes first, and a digest beside it."""
         for record in self._path.parents[1].glob("conda-meta/llama.cpp-*.json"):
             return record.name.split("-")[1]
+        if name := name_of_install(self._path):
+            return name
+        has_one = hasattr(self._library, "llama_version")
+        told = self._function(["llama_version"], c_char_p)().decode(errors="replace") if has_one else ""
         with self._path.open("rb") as file:
-            return "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()[:12]
+            digest = "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()[:12]
+        return f"{told} ({digest})" if told else digest
 
     def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids]:
         raws = list(map(str.encode, texts))

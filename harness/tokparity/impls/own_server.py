@@ -1,13 +1,10 @@
 """The llama-server of the build under test, started on a stand-in model to render conversations."""
 
-import ctypes
 import os
 import re
 import secrets
 import signal
-import socket
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Mapping
@@ -17,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from tokparity.errors import UnavailableError
+from tokparity.impls.loopback import die_with_the_worker, free_port
 from tokparity.impls.server_api import Api
 from tokparity.report.results import Ids
 from tokparity.vocab import Vocab, keys
@@ -34,12 +32,6 @@ _SETTINGS = {
     "LLAMA_OFFLINE": "1",
 }
 _CLOCK_CALL = re.compile(r"""strftime_now\s*\(\s*(?:(['"])([^'"\\]*)\1\s*\))?""")
-_SET_PARENT_DEATH_SIGNAL = 1
-
-
-def _die_with_the_worker() -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
 
 
 def _at(now: str, template: str) -> str:
@@ -72,8 +64,7 @@ class _Running:
         raise ValueError(re.sub(r"^[\d.]+ \w ", "", said)[:300] if self.process.returncode > 0 else "it hangs or dies")
 
     def _came_up(self, program: Path, model: int, log: int) -> bool:
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port, key = free.getsockname()[1], secrets.token_hex()
+        port, key = free_port(), secrets.token_hex()
         env = {name: value for name, value in os.environ.items() if not name.startswith("LLAMA_")}
         self.process = subprocess.Popen(
             [program, "-m", f"/dev/fd/{model}", "--port", str(port), *_FLAGS],
@@ -82,7 +73,7 @@ class _Running:
             stdout=log,
             stderr=log,
             pass_fds=[model],
-            preexec_fn=_die_with_the_worker,
+            **die_with_the_worker(),
         )
         self.api, end = Api(f"http://127.0.0.1:{port}", key), time.monotonic() + _START_SECONDS
         self.api.session.trust_env = False  # No proxy leads to this machine.

@@ -13,7 +13,7 @@ import orjson
 import psutil
 
 from tokparity.errors import TokparityError, UnavailableError, UnsupportedError
-from tokparity.impls.interface import PROTOCOL
+from tokparity.impls.interface import PROTOCOL, UnaskedError
 from tokparity.impls.spec import adapter_of
 from tokparity.impls.workers import collect_garbage_rarely
 from tokparity.report.results import EncodeOptions, as_text
@@ -28,6 +28,7 @@ _METHODS = {
     "stream": "stream_text",
 }
 _KINDS: dict[type, str] = {UnavailableError: "unavailable", UnsupportedError: "unsupported"}
+_RESULT_KINDS = {NotImplementedError: "unsupported", UnaskedError: "unasked"}
 
 
 def _factory(name: str) -> Any:
@@ -75,10 +76,8 @@ def _jsonable(value: Any) -> Any:
     if isinstance(value, (bytes, bytearray)):
         return text if isinstance(text := as_text(bytes(value)), str) else list(value)
     if isinstance(value, Exception):
-        return {
-            "error": _describe(value),
-            **({"kind": "unsupported"} if isinstance(value, NotImplementedError) else {}),
-        }
+        kind = next((name for error, name in _RESULT_KINDS.items() if isinstance(value, error)), None)
+        return {"error": _describe(value), **({"kind": kind} if kind else {})}
     return value.tolist() if hasattr(value, "tolist") else {"error": f"it returned a {type(value).__name__}"}
 
 

@@ -91,11 +91,12 @@ def _entry(findings: Sequence[Finding], before: Entry | None, run: Run, report: 
 
 
 def _extent(findings: Sequence[Finding], before: Entry | None, run: Run, report: Report) -> dict[str, dict[str, int]]:
-    suite, signature = suite_key(report.suite, report.suite_revision), findings[0].signature
+    name = report.suite_of(run)
+    suite, signature = suite_key(name, report.suite_revision), findings[0].signature
     earlier = before.extent if before else {}
-    extent = {key: dict(counts) for key, counts in earlier.items() if key == suite or not key.startswith(report.suite)}
+    extent = {key: dict(counts) for key, counts in earlier.items() if key == suite or not key.startswith(name)}
     for kind in counted_kinds(signature):
-        if ("ids" if kind == "detokenize" else kind) in run.ran and (report.suite != "none" or kind == "detokenize"):
+        if ("ids" if kind == "detokenize" else kind) in run.ran and (name != "none" or kind == "detokenize"):
             extent.setdefault(extent_key(suite, kind), {})[kind] = sum(one.extent.get(kind, 0) for one in findings)
     if run.corpus_hash and counted_kinds(signature) and (check := signature["check"]) in run.ran:
         extent[corpus_key(run.corpus_hash)] = {check: sum(one.corpus_extent for one in findings)}

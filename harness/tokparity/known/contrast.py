@@ -7,8 +7,8 @@ from tokparity.known.entries import FAR_SHORTER, identity, owner_of
 from tokparity.report.contrast import Contrast
 from tokparity.report.results import Finding, Report, Run
 
-_SUITES = ("none", "quick", "full")
-"""Each has the seed-independent inputs of those before it."""
+_SUITES = ("none", "small", "quick", "full")
+"""Each has the seed-independent inputs of those before it, but that `small` has its own."""
 
 # From the closest likeness to the loosest.
 _PAIRINGS: tuple[Callable[[Run], object], ...] = (
@@ -69,13 +69,17 @@ def _contrast(before: Run | None, after: Run | None, old: Report, new: Report, b
         contrast.notes.append(f"These checks do not apply to the new side: {', '.join(idle)}.")
     if lost := sorted(set(lost) - set(idle)):
         contrast.error = f"the new run lacks the checks {', '.join(lost)}"
-    elif _SUITES.index(new.suite) < _SUITES.index(old.suite) or before.corpus_hash not in (None, after.corpus_hash):
+    elif _width(new, after) < _width(old, before) or before.corpus_hash not in (None, after.corpus_hash):
         contrast.error = "the new run lacks texts that the old one had. Give both the same --suite and --corpus"
     return contrast
 
 
+def _width(report: Report, run: Run) -> int:
+    return _SUITES.index(report.suite_of(run))
+
+
 def _inputs(report: Report, run: Run) -> tuple[object, ...]:
-    return report.suite, report.suite_revision, report.seed, run.corpus_hash, run.reference, run.revision
+    return report.suite_of(run), report.suite_revision, report.seed, run.corpus_hash, run.reference, run.revision
 
 
 def _was_tried(finding: Finding, run: Run) -> bool:
@@ -90,12 +94,15 @@ def _checks(finding: Finding) -> set[str]:
 
 def _shows_again(finding: Finding, old: Report, new: Report, before: Run, after: Run) -> bool:
     """Whether the new run had inputs that showed it in the old, though not all their inputs were the same."""
-    if finding.check in ("load", "metadata", "piece", "detokenize", "stop"):
+    if finding.check in ("load", "metadata", "piece", "stop"):
+        return True
+    alike = (old.suite_of(before) == "small") == (new.suite_of(after) == "small")
+    if finding.check == "detokenize" and (alike or old.suite_of(before) == "small"):
         return True
     if finding.corpus_extent and before.corpus_hash == after.corpus_hash:
         return True
-    as_wide = _SUITES.index(new.suite) >= _SUITES.index(old.suite) and new.suite_revision >= old.suite_revision
-    return as_wide and bool(finding.extent or finding.sample_count)
+    as_wide = _width(new, after) >= _width(old, before) and new.suite_revision >= old.suite_revision
+    return as_wide and bool((finding.extent and alike) or finding.sample_count)
 
 
 def _covers(old: Finding, new: Finding, same_inputs: bool) -> bool:

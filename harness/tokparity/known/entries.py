@@ -88,8 +88,8 @@ def corpus_key(corpus_hash: str) -> str:
 
 
 def extent_key(suite: str, kind: str) -> str:
-    """Every suite decodes the same ids."""
-    return _ANY_SUITE if kind == "detokenize" else suite
+    """Every suite but `small` decodes the same ids."""
+    return _ANY_SUITE if kind == "detokenize" and not suite.startswith("small") else suite
 
 
 def counted_kinds(signature: dict[str, Any]) -> tuple[str, ...]:

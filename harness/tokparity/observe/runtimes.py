@@ -26,7 +26,10 @@ class Runtimes(ExitStack):
 
     def start(self) -> Client:
         """The runtime under test, anew. The caller closes it."""
-        return Client(self._runtime, self._gguf.loadable(self._scratch), self._limits)
+        return self._client(self._runtime, None)
+
+    def _client(self, runtime: Runtime, vocab: Vocab | None) -> Client:
+        return Client(runtime, self._gguf.loadable(self._scratch, vocab), self._limits, scratch=self._scratch)
 
     @cached_property
     def under_test(self) -> Client:
@@ -58,6 +61,6 @@ class Runtimes(ExitStack):
 
     def _open(self, runtime: Runtime, vocab: Vocab) -> Client | None:
         try:
-            return self.enter_context(Client(runtime, self._gguf.loadable(self._scratch, vocab), self._limits))
+            return self.enter_context(self._client(runtime, vocab))
         except (RefusedError, UnsupportedError):
             return None

@@ -25,7 +25,7 @@ def material_of(reference: Reference, vocab: Vocab, suite: str) -> Material:
         patterns=_patterns(facts),
         rewritten=partial(_rewritten, facts),
         word_limit=facts.model.get("max_input_chars_per_word"),
-        slow_runs=slow_runs(reference, run_characters(suite)) if suite != "none" else "",
+        slow_runs=slow_runs(reference, run_characters(suite)) if suite in ("quick", "full") else "",
     )
 
 

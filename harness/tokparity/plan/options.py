@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from tokparity.corpus.files import corpus_files
 from tokparity.corpus.generators import SUITES
 from tokparity.corpus.stored.records import FORMATS, UNITS, Layout, require_text
 from tokparity.errors import TokparityError
-from tokparity.impls.spec import kind_of
+from tokparity.impls.spec import is_slow, kind_of
 from tokparity.impls.workers import Limits
 from tokparity.reference import VIEWS
 from tokparity.report.results import BLAMES, SEVERITIES, Difference, Run
@@ -34,6 +34,8 @@ class Options:
     ggufs: Sequence[str] = ()
     impls: Sequence[str] = ("builtin",)
     suite: str = "quick"
+    suite_named: bool = False
+    """Whether the user has chosen it, so that a slow runtime gets it too."""
     corpora: Sequence[Path] = ()
     layout: Layout = Layout()
     texts: Sequence[str] = ()
@@ -63,6 +65,11 @@ class Options:
     cwd: Path | None = None
     """Where the implementation runs, with `env` added to its environment."""
     env: dict[str, str] | None = None
+
+    def suited_to(self, specs: Sequence[str]) -> "Options":
+        """With the one suite that all of these runtimes are to get."""
+        too_large = self.suite == "quick" and not self.suite_named and any(map(is_slow, specs))
+        return replace(self, suite="small" if too_large else self.suite, suite_named=True)
 
     def validate(self) -> None:
         choices = (

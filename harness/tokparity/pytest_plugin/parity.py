@@ -52,6 +52,7 @@ def _options(config: pytest.Config) -> Options:
         checks=words("checks") or CHECKS,
         checks_named=bool(words("checks")),
         suite=[*words("suite"), "quick"][0],
+        suite_named=bool(words("suite")),
         corpora=list(map(Path, _setting(config, "corpus", path=True))),
         layout=Layout(format=next(iter(words("corpus_format")), None), fields=tuple(_setting(config, "field"))),
         severity=[*words("severity"), "low"][0],
@@ -109,7 +110,8 @@ class Parity:
 
     def pytest_report_header(self) -> str:
         libraries = ", ".join(f"{name} {version}" for name, version in versions().items())
-        return f"{libraries}; suite {self.options.suite}, seed {self.options.seed}, in {', '.join(self.options.impls)}"
+        suite = self.options.suited_to(self.options.impls[:1]).suite
+        return f"{libraries}; suite {suite}, seed {self.options.seed}, in {', '.join(self.options.impls)}"
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:

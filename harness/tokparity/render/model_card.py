@@ -21,7 +21,7 @@ def _paragraph(runs: list[Run], report: Report) -> str:
         f"> The tokenizer of {files} was compared with that of {code(model)} ({prose(libraries)}; view "
         f"{code(run.reference)}), in {code(runtime)}, by tokparity {prose(versions.get('tokparity', ''))}. "
         f"The checks were {prose(ran)}, on {counted(run.checked.get('ids', 0), 'token id')} and "
-        f"{counted(run.checked.get('texts', 0), 'text')} (suite {code(report.suite)}, seed {report.seed}). "
+        f"{counted(run.checked.get('texts', 0), 'text')} (suite {code(report.suite_of(run))}, seed {report.seed}). "
         f"{causes} {prose(run.state)} The weights were not checked."
     )
 

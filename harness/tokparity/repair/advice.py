@@ -10,7 +10,7 @@ from tokparity.checks.ids import piece_differences
 from tokparity.checks.metadata import Metadata
 from tokparity.checks.registry import ask, case_of, given_shards, judge
 from tokparity.corpus.generators import Material, Source, suite_sources
-from tokparity.impls.spec import is_real, takes_files
+from tokparity.impls.spec import is_real, is_slow, takes_files
 from tokparity.observe.runtimes import STANDARD, Runtimes
 from tokparity.plan.options import Observer
 from tokparity.plan.shards import text_shards
@@ -76,7 +76,8 @@ def _advice(
 
     def shards() -> Iterator[Shard]:
         yield from given_shards(effect for fault in faults for effect in fault.effects)
-        sources: list[Source] = [s for s in suite_sources("quick", 0, material) if s.name in _TRIED_SOURCES]
+        suite = "small" if is_slow(runtimes.spec) else "quick"
+        sources: list[Source] = [s for s in suite_sources(suite, 0, material) if s.name in _TRIED_SOURCES]
         yield from text_shards(sources, material.added)
         if not Chats().why_inapplicable(subject.reference):
             yield from Chats().shards(subject.reference, "quick", 0)

@@ -76,6 +76,8 @@ class Shard:
     source: str
     progress: float
     ids: Sequence[int] = ()
+    decoded: Sequence[int] | None = None
+    """Those of `ids` that are decoded too, if not all."""
     texts: Sequence[str] = ()
     labels: Sequence[Labels] = ()
     """One for each text, where the damage to them is to be measured."""

@@ -230,6 +230,8 @@ class Run:
     vocab_hash: str | None = None
     impl: str
     impl_version: str | None = None
+    suite: str | None = None
+    """In a report that does not say, it is the report's."""
     status: str = "error"
     error: str | None = None
     severity: str | None = None
@@ -260,6 +262,8 @@ class Run:
     """The GGUF with an identical tokenizer whose results these are."""
     unavailable: bool = False
     """Whether `error` says that the implementation is missing or unbuilt."""
+    unsupported: bool = False
+    """Whether `error` says that the implementation has no tokenizer for such a file."""
     command: list[str] = field(default_factory=list)
     """The arguments that name this model, file and implementation."""
 
@@ -312,6 +316,9 @@ class Report:
         statuses = {run.status for run in self.runs}
         return 2 if not statuses or statuses - {"pass", "fail"} else int("fail" in statuses)
 
+    def suite_of(self, run: Run) -> str:
+        return run.suite or self.suite
+
     def to_json(self) -> str:
         data = {"schema": SCHEMA, **_plain(self)}
         if self.changes is None:
@@ -353,7 +360,7 @@ def merge_reports(reports: Sequence[Report]) -> Report:
         suite=reports[0].suite,
         suite_revision=reports[0].suite_revision,
         versions={name: version for report in reports for name, version in report.versions.items()},
-        runs=[run for report in reports for run in report.runs],
+        runs=[dataclasses.replace(run, suite=report.suite_of(run)) for report in reports for run in report.runs],
         changes=changes or None,
     )
 

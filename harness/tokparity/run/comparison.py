@@ -19,8 +19,8 @@ from tokparity.checks.encode import TRAINED_OTHERWISE
 from tokparity.checks.registry import AT_RUNTIME, BY_NAME, ask, case_of, judge
 from tokparity.corpus.generators import SHORTENED_RUN, SUITE_REVISION, Material
 from tokparity.corpus.stored.records import Remarks
-from tokparity.errors import RefusedError, TokparityError, UnavailableError
-from tokparity.impls.spec import Runtime
+from tokparity.errors import RefusedError, TokparityError, UnavailableError, UnsupportedError
+from tokparity.impls.spec import Runtime, is_slow
 from tokparity.known import Known, Record, record_for
 from tokparity.known.baseline import Baseline, Excused
 from tokparity.known.upgrades import after_an_upgrade
@@ -51,6 +51,9 @@ class Comparison:
 
     def carry_out(self, runtime: Runtime, scratch: Path, known: Known | None) -> None:
         run, options = self._run, self._options
+        run.notes += filter(None, [runtime.note])
+        if is_slow(run.impl) and options.suite != "small" and "ids" in options.checks:
+            self._observer.say(f"{run.impl} takes few inputs a second, so any --suite but small may take hours")
         with (
             Runtimes(runtime, self._gguf, scratch, options.limits) as runtimes,
             closing(observing.Record(scratch)) as record,
@@ -117,6 +120,7 @@ class Comparison:
             if isinstance(error, RefusedError):
                 return Difference(check="load", result=str(error)), []
             self._fail(error)
+            run.unsupported = isinstance(error, UnsupportedError)
             return None, []
         run.impl_version = client.greeting.version
         run.notes += client.greeting.notes
@@ -152,6 +156,8 @@ class Comparison:
 
         for check in checks:
             run.checks[check].reason = "it was stopped before its end"
+        if self._options.suite == "small":
+            run.notes.append("the small suite has a few hundred texts, and decodes only a sample of the ids alone")
         if self._material.slow_runs:
             run.warnings.append(
                 f"Hugging Face's time grows with the square of a run of {show(self._material.slow_runs)} in this "
@@ -221,6 +227,8 @@ class Comparison:
                 finding.expected_by = plain_view_of(self._reference, finding)
             findings.append(finding)
         run.findings = in_order(findings)
+        if is_slow(run.impl) and any("which" in (finding.deviation or ()) for finding in findings):
+            run.notes.append(f"{run.impl} was asked about few characters, so a named set of them may be a little off")
         if options.advise and not run.error:
             run.findings = advised(
                 run.findings, subject, self._gguf, self._runtimes, lambda: self._material, self._observer

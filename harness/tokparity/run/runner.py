@@ -26,7 +26,8 @@ def run(options: Options, observer: Observer | None = None, loaded: LastModel | 
     """Bad options raise. A model, file or runtime that fails becomes a run with an error, and the others go on."""
     options.validate()
     observer = observer or Observer()
-    report = Report(seed=options.seed, suite=options.suite, suite_revision=SUITE_REVISION, versions=versions())
+    suite = options.suited_to(options.impls[:1]).suite
+    report = Report(seed=options.seed, suite=suite, suite_revision=SUITE_REVISION, versions=versions())
     with tempfile.TemporaryDirectory(prefix="tokparity-") as scratch:
         for finished in _Runner(options, observer, loaded or LastModel(), Path(scratch)).runs():
             report.runs.append(finished)
@@ -70,7 +71,12 @@ class _Runner:
             check: CheckResult(reason="the run did not start") for check in CHECKS if check in self._options.checks
         }
         return Run(
-            model=model.source if model else "", reference=self._options.reference, gguf=gguf, impl=spec, checks=checks
+            model=model.source if model else "",
+            reference=self._options.reference,
+            gguf=gguf,
+            impl=spec,
+            checks=checks,
+            suite=self._options.suited_to([spec]).suite,
         )
 
     @staticmethod
@@ -141,7 +147,7 @@ class _Runner:
         try:
             if run.impl not in self._runtimes:
                 self._runtimes[run.impl] = resolve(run.impl, self._observer.say, self._options.cwd, self._options.env)
-            Comparison(run, subject, gguf, self._options, self._observer).carry_out(
+            Comparison(run, subject, gguf, self._options.suited_to([run.impl]), self._observer).carry_out(
                 self._runtimes[run.impl], self._scratch, self._known
             )
         except TokparityError as error:

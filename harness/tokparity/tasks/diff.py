@@ -12,6 +12,7 @@ from tokparity.run import InnerObserver, LastModel, Observer, Options, run
 def run_both(old: str, new: str, options: Options, observer: Observer) -> tuple[Report, Report]:
     """The old side's findings are the new side's known differences, so that a cause keeps its name."""
     replace(options, impls=[old, new]).validate()
+    options = options.suited_to([old, new])
     loaded, inner = LastModel(), InnerObserver(observer)
     before = run(replace(options, impls=[old], advise=False), inner, loaded)
     lent = replace(before, runs=[replace(one, impl=new) for one in before.runs if not one.error])

@@ -58,7 +58,12 @@ class Fixer:
             raise TokparityError(
                 "a server cannot be given the copy to try. Pass another --impl, such as llama.cpp@latest."
             )
-        self._asked, self._spec, self._options, self._observer = asked, spec, options, observer
+        self._asked, self._spec, self._options, self._observer = (
+            asked,
+            spec,
+            options.suited_to([spec or STANDARD]),
+            observer,
+        )
         self._loaded = LastModel()
         self._checked: dict[tuple[str, ...], dict[str, Report]] = {}
         """By what a runtime reads beside the tokenizer, then by the tokenizer's hash."""

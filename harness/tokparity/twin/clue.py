@@ -27,6 +27,8 @@ class Clue:
     ask: Ask
     others: Sequence[Case] = ()
     """More cases on which they part."""
+    is_dear: bool = False
+    """Whether the runtime takes only a few inputs a second."""
 
     @cached_property
     def twin(self) -> Twin:

@@ -23,6 +23,9 @@ _NEIGHBOURHOOD = 128
 _MAX_SPANS = 200
 _RIVALS = 2
 _UNRELATED = 4
+_DEAR_ROUNDS = 2
+_DEAR_FIRST, _DEAR_LATER = 100, 30
+"""How many characters a slow runtime is asked about at first, and in each later round."""
 
 
 @cache
@@ -37,9 +40,11 @@ class _Probe:
         self._clue, self._char, self._make = clue, char, make
         self.members, self.others, self._tried = set[int](), set[int](), set[int]()
 
-    def decide(self, points: Iterable[int]) -> bool:
+    def decide(self, points: Iterable[int], few: int = _DEAR_LATER) -> bool:
         """False if none was new. A character stays undecided where it shows nothing, or yet another fault."""
         new = [point for point in dict.fromkeys(points) if point not in self._tried and not 0xD800 <= point < 0xE000]
+        if self._clue.is_dear:
+            new = new[:: len(new) // (few + 1) + 1]
         self._tried.update(new)
         text = self._clue.case.given
         verdicts = self._in(new, lambda char: text.replace(self._char, char), set(text) - {self._char})
@@ -89,9 +94,19 @@ def _to_confirm(terms: tuple[str, ...], members: set[int]) -> Iterator[int]:
     yield from itertools.islice(every, 0, None, chars.size // _SAMPLED + 1)
 
 
-def _learned(probe: _Probe, char: str, seen: Iterable[int]) -> tuple[str, ...] | None:
-    probe.decide([*_boundaries(), *seen])
-    for _ in range(_ROUNDS):
+def _letter_of_each_age() -> Iterator[str]:
+    letters = (charclass.intersection(ranges, charclass.named("L")) for ranges in properties()["age"].values())
+    return (chr(ranges[0][0]) for ranges in letters if ranges)
+
+
+def _learned(probe: _Probe, char: str, seen: Iterable[int], is_dear: bool) -> tuple[str, ...] | None:
+    if is_dear:
+        # The few that are asked must include those that are likely to be members, and each age of Unicode.
+        kind = charclass.category(char)
+        probe.decide(map(ord, charclass.chars_of("Space" if char.isspace() else kind)))
+        probe.decide(map(ord, _letter_of_each_age()))
+    probe.decide([*_boundaries(), *seen], _DEAR_FIRST)
+    for _ in range(_DEAR_ROUNDS if is_dear else _ROUNDS):
         terms = name_set(ord(char), probe.members, probe.others)
         if terms[0].count(" ") > _MAX_SPANS:
             return None
@@ -118,5 +133,5 @@ def learned_sets(clue: Clue, char: str, makers: Sequence[Make[Made]]) -> Iterato
         if ord(char) in probe.members:
             alike.setdefault((frozenset(probe.members), frozenset(probe.others)), []).append((probe, make))
     for group in sorted(alike.values(), key=lambda group: -len(group[0][0].members))[:_RIVALS]:
-        if terms := _learned(group[0][0], char, seen):
+        if terms := _learned(group[0][0], char, seen, clue.is_dear):
             yield from ((make, terms) for _, make in group)
