@@ -1,7 +1,8 @@
 """`ollama@VERSION`, which is started on a stand-in model, and `ollama:URL`, whose store is only read."""
 
+import operator
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -44,8 +45,8 @@ def install(version: str, cwd: Path, say: Say) -> Found:
 
 
 class _Ollama:
-    def __init__(self, api: OllamaApi, model: str, vocab: Vocab, note: str) -> None:
-        self._api, self._model, self._vocab = api, model, vocab
+    def __init__(self, api: OllamaApi, model: str, vocab: Vocab, note: str, asked: Any = operator.call) -> None:
+        self._api, self._model, self._vocab, self._asked = api, model, vocab, asked
         self.version, self.notes = api.request("version")["version"], [note]
         self.fixed = {"add_special": False, "parse_special": True}
         self.unanswered_operations = {
@@ -63,10 +64,10 @@ class _Ollama:
             raise UnavailableError(f"Ollama {self.version} gives no `context`, and so no ids. Use an earlier version.")
 
     def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids | Exception]:
-        return [_or_error(partial(self._api.tokenize, self._model, text)) for text in texts]
+        return [self._answer(partial(self._api.tokenize, self._model, text)) for text in texts]
 
     def decode(self, batch: Sequence[Ids]) -> list[bytes | Exception]:
-        return [_or_error(partial(self._text, ids)) for ids in batch]
+        return [self._answer(partial(self._text, ids)) for ids in batch]
 
     def _text(self, ids: Ids) -> bytes:
         tokens, types = self._vocab.tokens, self._vocab.types
@@ -76,20 +77,19 @@ class _Ollama:
             raise UnaskedError("Ollama's API cannot show a part of a character")
         return self._api.detokenize(self._model, ids).encode()
 
-
-def _or_error(call: Any) -> Any:
-    """An exception would have the whole batch asked again."""
-    try:
-        return call()
-    except (ValueError, UnaskedError) as error:
-        return error
+    def _answer(self, call: Callable[[], Any]) -> Any:
+        """An exception would have the whole batch asked again."""
+        try:
+            return self._asked(call)
+        except (ValueError, UnaskedError) as error:
+            return error
 
 
 def started(gguf: str, program: str) -> _Ollama:
     header = read_header(Path(gguf))
     vocab = Vocab.from_header(header, gguf)
     own = OwnOllama(Path(program), vocab, header.get("general.name"), architecture_of(header))
-    return _Ollama(own.api, own.model, vocab, own.note)
+    return _Ollama(own.api, own.model, vocab, own.note, own.asked)
 
 
 def running(gguf: str, address: str) -> _Ollama:

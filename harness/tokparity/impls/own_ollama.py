@@ -10,15 +10,21 @@ import re
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from tokparity.errors import RefusedError, UnavailableError, UnsupportedError
 from tokparity.impls.interface import scratch_folder
 from tokparity.impls.loopback import die_with_the_worker, free_port
 from tokparity.impls.ollama_api import OllamaApi
 from tokparity.vocab import Vocab
+from tokparity.vocab.fields import Field, Kind
 from tokparity.vocab.stand_in import write_stand_in
+from tokparity.vocab.write import write_copy
+
+Answer = TypeVar("Answer")
 
 _START_SECONDS = 30
 _OPTIONS = {"num_ctx": 64, "num_thread": 1, "num_gpu": 0}
@@ -41,6 +47,7 @@ class OwnOllama:
                 self._load("llama", layers=1)
             except ValueError as error:
                 raise RefusedError(self._why_refused(error)) from error
+        self._set_aside()
         engine = "its own tokenizer" if _OWN_ENGINE in self._said() else "llama.cpp's tokenizer"
         self.note = (
             f"Ollama takes {engine} for the architecture {architecture!r}"
@@ -82,7 +89,28 @@ class OwnOllama:
                 self.api.request("create", {"model": self.model, "files": {"model.gguf": digest}, "stream": False})
             except ValueError as error:
                 raise UnavailableError(f"this Ollama takes no stand-in model ({error}). Use 0.5.5 or later.") from error
+        self._blob = self._home / "models" / "blobs" / digest.replace(":", "-")
         self.api.tokenize(self.model, "a")
+
+    def _set_aside(self) -> None:
+        """For each request Ollama reads the whole header again, only to learn if the model takes images.
+
+        That is nearly all of its time. So while the model is loaded, a header without a tokenizer takes its place.
+        """
+        with suppress(OSError):
+            self._blob.replace(self._home / "whole")
+            write_copy(self._blob, {"general.architecture": Field(Kind.STRING, "llama")})
+
+    def asked(self, call: Callable[[], Answer]) -> Answer:
+        """A failure counts only with the whole model in place, which Ollama may have wanted to load again."""
+        with suppress(ValueError):
+            return call()
+        with suppress(OSError):
+            (self._home / "whole").replace(self._blob)
+        try:
+            return call()
+        finally:
+            self._set_aside()
 
     def _loads_as(self, architecture: str) -> bool:
         """False if Ollama leaves it to llama.cpp. A model without layers needs no weights of its architecture's."""
