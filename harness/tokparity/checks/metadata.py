@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from tokparity.builtin.charsmap import Charsmap
@@ -17,6 +18,7 @@ from tokparity.vocab import ADDED_TYPES, SPECIAL_TYPES, TokenType, Vocab, keys
 from tokparity.vocab.data import DEFAULT_CLS, to_float32, type_name
 
 _FAMILIES = {"BPE": ("llama", "gpt2", "gemma4"), "WordPiece": ("bert",), "Unigram": ("t5",)}
+_SEP = keys.SPECIAL_IDS["sep"]
 
 
 class Metadata(Check):
@@ -25,9 +27,10 @@ class Metadata(Check):
     def in_the_file(self, facts: Facts, vocab: Vocab) -> Iterator[Stored]:
         yield from (Stored(difference, difference.key, Origin()) for difference in _first_rules(facts, vocab))
         yield from (Stored(difference, difference.key, Origin(since=2)) for difference in _second_rules(facts, vocab))
+        yield from (Stored(difference, difference.key, Origin(since=3)) for difference in _specified_sep(facts, vocab))
 
     def warnings(self, facts: Facts, vocab: Vocab) -> list[str]:
-        return _unstated_ids(facts, vocab)
+        return _unstated_ids(facts, vocab) + _unread_sep(facts, vocab)
 
 
 def _differs(key: str, expected: Any, result: Any, token_id: int | None = None) -> Difference:
@@ -41,7 +44,9 @@ def _first_rules(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
         yield _differs(keys.MODEL, families[0], vocab.family)
     yield from _sizes(facts, vocab)
     yield from _duplicates(facts, vocab)
-    yield from _special_ids(facts, vocab)
+    # A wrong id under the specification's spelling has its own rule, and leaves llama.cpp's key to be judged alone.
+    is_wrong = any(_specified_sep(facts, vocab))
+    yield from _special_ids(facts, vocab.with_values({keys.SPECIFIED_SEP: None}) if is_wrong else vocab)
     if vocab.family != "bert":
         yield from _add_flags(facts, vocab)
     yield from _switches(facts, vocab)
@@ -71,6 +76,25 @@ def _second_rules(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
         ordinary = facts.types[stop : stop + 1] == [TokenType.NORMAL]
         if ordinary and stop not in facts.named_ids.get("eos", {}):
             yield _differs(key, None, stop)
+
+
+def _specified_sep(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
+    """Some runtime reads each spelling, so this one is held to the rule of the other, whatever that says."""
+    if vocab.specified_sep is not None:
+        respelt = vocab.with_values({_SEP: vocab.specified_sep})
+        yield from (replace(d, key=keys.SPECIFIED_SEP) for d in _special_ids(facts, respelt) if d.key == _SEP)
+
+
+def _unread_sep(facts: Facts, vocab: Vocab) -> list[str]:
+    """A file that follows the specification is not at fault, and yet llama.cpp may get its texts wrong."""
+    stated, taken = vocab.specified_sep, vocab.with_values({keys.SPECIFIED_SEP: None}).special_id("sep")
+    if stated in (None, taken) or _SEP in vocab.fields or stated != facts.special_ids.get("sep"):
+        return []
+    effect = "has no separator" if taken is None else f"ends every text with {taken} in place of {stated}"
+    return [
+        f"the file states {keys.SPECIFIED_SEP}, as the specification spells it. llama.cpp reads only {_SEP}, "
+        f"so it {effect}. `tokparity fix --key {_SEP}` adds that"
+    ]
 
 
 def _unstated_ids(facts: Facts, vocab: Vocab) -> list[str]:
@@ -128,7 +152,7 @@ def _special_ids(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
             yield _differs(key, wanted, result if result is None or result != wanted else f"{result}, out of range")
     for key, field in vocab.fields.items():
         other_id = key.endswith("_token_id") and key not in keys.SPECIAL_IDS.values() and isinstance(field.value, int)
-        if other_id and not 0 <= field.value < size:
+        if other_id and (key, field.value) != (keys.SPECIFIED_SEP, vocab.specified_sep) and not 0 <= field.value < size:
             yield _differs(key, f"an id under {size}", field.value)
 
 

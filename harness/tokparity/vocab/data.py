@@ -84,6 +84,8 @@ class Vocab:
     def from_header(cls, header: Header, name: str) -> "Vocab":
         fields = {key: field for key, field in header.fields.items() if key.startswith("tokenizer.")}
         for key, field in fields.items():
+            if key == keys.SPECIFIED_SEP:
+                continue  # llama.cpp loads the file whatever this holds.
             kind, item_kind = keys.type_of(key) or (field.kind, field.item_kind)
             if field.kind != kind or field.item_kind not in (item_kind, keys.OTHER_ITEM_KINDS.get(key)):
                 raise TokparityError(
@@ -123,11 +125,19 @@ class Vocab:
     def types(self) -> tuple[int, ...]:
         return tuple(self.get(keys.TOKEN_TYPE, (TokenType.NORMAL,) * len(self.tokens)))
 
+    @property
+    def specified_sep(self) -> int | None:
+        """The id under the specification's spelling, if that holds an id."""
+        stated = self.get(keys.SPECIFIED_SEP)
+        return stated if type(stated) is int and stated >= 0 else None
+
     def special_id(self, role: str) -> int | None:
         """The id of a role in `keys.SPECIAL_IDS`: the file's, else the family's default."""
         found: int | None = self.get(keys.SPECIAL_IDS[role])
         if found is None and (self.family, role) == ("bert", "cls"):
             found = self.get(keys.SPECIAL_IDS["bos"])  # Where llama.cpp's converter puts it.
+        if found is None and role == "sep":
+            found = self.specified_sep
         return _DEFAULT_IDS.get(self.family, {}).get(role) if found is None else found
 
     @cached_property

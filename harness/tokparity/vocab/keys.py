@@ -27,11 +27,14 @@ SPECIAL_IDS = {
     "bos": _STANDARD + "bos_token_id",
     "eos": _STANDARD + "eos_token_id",
     "unk": _STANDARD + "unknown_token_id",
-    "sep": _STANDARD + "seperator_token_id",  # The format spells it so.
+    "sep": _STANDARD + "seperator_token_id",  # llama.cpp spells it so.
     "pad": _STANDARD + "padding_token_id",
     "cls": _STANDARD + "cls_token_id",
     "mask": _STANDARD + "mask_token_id",
 }
+
+SPECIFIED_SEP = _STANDARD + "separator_token_id"
+"""The specification's spelling. Some runtimes read only this one, and llama.cpp only its own."""
 
 OTHER_STOPS = (_STANDARD + "eot_token_id", _STANDARD + "eom_token_id")
 """llama.cpp ends generation at these as it does at EOS."""
@@ -98,6 +101,7 @@ TYPES: dict[str, tuple[Kind, Kind | None]] = {
         (TOKEN_TYPE, X_LSTRIP, X_RSTRIP, X_SINGLE_WORD, X_NORMALIZED, X_IN_MODEL, X_TEMPLATE, X_STOPS),
         (Kind.ARRAY, Kind.INT32),
     ),
+    SPECIFIED_SEP: (Kind.UINT32, None),
     SCORES: (Kind.ARRAY, Kind.FLOAT32),
     X_SCORES: (Kind.ARRAY, Kind.FLOAT64),
     CHARSMAP: (Kind.ARRAY, Kind.UINT8),

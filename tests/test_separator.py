@@ -1,0 +1,62 @@
+"""SEP has two keys: llama.cpp reads its own spelling, and other runtimes the specification's."""
+
+import pytest
+
+import recipes
+import tokparity
+from support import edited
+from tokparity.vocab import Vocab, keys
+from tokparity.vocab.fields import Field, Kind
+from tokparity.vocab.header import read_header
+from tokparity.vocab.write import write_copy
+
+LLAMA, SPECIFIED = keys.SPECIAL_IDS["sep"], keys.SPECIFIED_SEP
+QUICKLY = ("--suite", "none", "--text", "a b", "--checks", "metadata,encode")
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    """A BERT whose SEP is 103, where llama.cpp's default is 102."""
+    folder = tmp_path_factory.mktemp("separator") / "model"
+    recipes.wordpiece(
+        folder, lambda t: recipes.around(t, ["[CLS]"], ["[MASK]"]), sep_token="[MASK]", mask_token="[SEP]"
+    )
+    tokparity.convert_model(folder, folder.with_suffix(".gguf"))
+    return folder
+
+
+def stating(model, llama, specified):
+    return edited(model.with_suffix(".gguf"), model.with_name("edited.gguf"), {LLAMA: llama, SPECIFIED: specified})
+
+
+def test_the_specifications_spelling_alone_is_read_with_a_warning_about_llama_cpp(cli, model):
+    done = cli("check", model, "--gguf", stating(model, None, 103), *QUICKLY)
+    assert (done.code, "so it ends every text with 102 in place of 103" in done.out) == (0, True)
+
+
+def test_no_warning_where_llama_cpp_gets_it_right_anyway(cli, model, small, good, tmp_path):
+    usual = edited(good("bert"), tmp_path / "m.gguf", {LLAMA: None, SPECIFIED: 102})
+    for folder, file in ((small / "bert", usual), (model, stating(model, 103, 103))):
+        done = cli("check", folder, "--gguf", file, *QUICKLY)
+        assert (done.code, "WARN" in done.out) == (0, False)
+
+
+@pytest.mark.parametrize(
+    ("llama", "specified", "wrong"),
+    [(103, 100, [SPECIFIED]), (100, 103, [LLAMA]), (103, 10**6, [SPECIFIED]), (None, 100, [LLAMA, SPECIFIED])],
+)
+def test_each_key_answers_for_its_own_value(cli, model, llama, specified, wrong):
+    done = cli("check", model, "--gguf", stating(model, llama, specified), "--checks", "metadata")
+    assert (done.code, [line.split("'")[1] for line in done.errors]) == (1, wrong)
+
+
+@pytest.mark.parametrize(("llama", "specified", "flags"), [(None, 103, ["--key", LLAMA]), (None, 100, [])])
+def test_a_repair_leaves_both_right(cli, model, tmp_path, few_texts, llama, specified, flags):
+    assert cli("fix", stating(model, llama, specified), "--model", model, "-o", tmp_path / "f", *flags).code == 0
+    assert [Vocab.read(tmp_path / "f").get(key) for key in (LLAMA, SPECIFIED)] == [103, 103]
+
+
+def test_a_value_that_is_no_id_does_not_stop_a_file_that_llama_cpp_loads(cli, model, tmp_path):
+    fields = read_header(model.with_suffix(".gguf")).fields | {SPECIFIED: Field(Kind.STRING, "[SEP]")}
+    write_copy(tmp_path / "m.gguf", fields)
+    assert cli("check", model, "--gguf", tmp_path / "m.gguf", *QUICKLY).code == 0
