@@ -2,13 +2,13 @@ name: tokparity
 description: Check that a GGUF tokenizer gives exactly the ids that Hugging Face's gives.
 inputs:
   model:
-    description: A hub id, a folder, or a name in the models file.
+    description: A hub id or URL, a folder, or a name in the models file.
     default: ""
   models:
     description: A TOML list of models.
     default: ""
   gguf:
-    description: A file, a folder, a URL or hf://org/repo to check. Without it, the model is converted.
+    description: A file, a folder, a URL, hf://org/repo or org/repo:Q4_K_M to check. Without it, the model is converted.
     default: ""
   impl:
     description: The implementation to test.
@@ -34,29 +34,36 @@ inputs:
 runs:
   using: composite
   steps:
-    - uses: actions/setup-python@v5
+    - uses: actions/setup-python@v6
       id: python
       with:
         python-version: "3.12"
         update-environment: false
-    - uses: actions/cache@v4
+    - uses: actions/cache/restore@v5
+      id: cache
       with:
         path: |
           ${{ runner.temp }}/tokparity-cache
           ~/.cache/huggingface/hub
-        key: tokparity-${{ runner.os }}-${{ inputs.artifact }}-${{ github.run_id }}
-        restore-keys: tokparity-${{ runner.os }}-${{ inputs.artifact }}-
+        # A saved cache cannot be changed, so each attempt has a key of its own and starts from the newest.
+        key: tokparity-${{ runner.os }}-${{ runner.arch }}-${{ inputs.artifact }}-${{ github.run_id }}-${{ github.run_attempt }}
+        restore-keys: tokparity-${{ runner.os }}-${{ runner.arch }}-${{ inputs.artifact }}-
     - name: Install tokparity
+      id: install
       shell: bash
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
         "$PYTHON" -m venv "$RUNNER_TEMP/tokparity"
-        "$RUNNER_TEMP/tokparity/bin/pip" install --quiet -c "$GITHUB_ACTION_PATH/constraints.txt" "$GITHUB_ACTION_PATH"
+        if [ "$RUNNER_OS" = Windows ]; then scripts=Scripts; else scripts=bin; fi
+        scripts="$RUNNER_TEMP/tokparity/$scripts"
+        "$scripts/python" -m pip install --quiet -c "$GITHUB_ACTION_PATH/constraints.txt" "$GITHUB_ACTION_PATH"
+        echo "tokparity=$scripts/tokparity" >> "$GITHUB_OUTPUT"
     - name: Check
       shell: bash
       # Inputs reach the shell as variables, so that they stay text.
       env:
+        TOKPARITY: ${{ steps.install.outputs.tokparity }}
         TOKPARITY_CACHE: ${{ runner.temp }}/tokparity-cache
         MODEL: ${{ inputs.model }}
         MODELS: ${{ inputs.models }}
@@ -69,17 +76,25 @@ runs:
         SEED: ${{ inputs.seed }}
       run: |
         reports="$RUNNER_TEMP/tokparity-reports/parity"
-        "$RUNNER_TEMP/tokparity/bin/tokparity" check ${MODEL:+"$MODEL"} ${MODELS:+--models "$MODELS"} \
+        "$TOKPARITY" check ${MODEL:+"$MODEL"} ${MODELS:+--models "$MODELS"} \
           ${GGUF:+--gguf "$GGUF"} ${KNOWN:+--known "$KNOWN"} ${FAIL_ON:+--fail-on "$FAIL_ON"} \
           --impl "$IMPL" --severity "$SEVERITY" --suite "$SUITE" --seed "$SEED" \
           --report "$reports.json" --report "$reports.xml" --report "$reports.md" --report "$reports.html"
+    # actions/cache itself saves only after a job that passed, and a check that finds a difference fails.
+    - uses: actions/cache/save@v5
+      if: ${{ !cancelled() && steps.install.outcome == 'success' }}
+      with:
+        path: |
+          ${{ runner.temp }}/tokparity-cache
+          ~/.cache/huggingface/hub
+        key: ${{ steps.cache.outputs.cache-primary-key }}
     - name: Write the job summary
       if: always()
       shell: bash
       run: |
         summary="$RUNNER_TEMP/tokparity-reports/parity.md"
         if [ -f "$summary" ]; then cat "$summary" >> "$GITHUB_STEP_SUMMARY"; fi
-    - uses: actions/upload-artifact@v4
+    - uses: actions/upload-artifact@v7
       if: always()
       with:
         name: ${{ inputs.artifact }}

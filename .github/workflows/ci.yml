@@ -19,17 +19,17 @@ jobs:
       matrix:
         python: ["3.11", "3.13"]
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
           cache: pip
-      - uses: actions/cache@v4
+      - uses: actions/cache@v5
         with:
           path: |
             ~/.cache/tokparity-tests
             ~/.cache/huggingface/hub
-          key: tests-${{ hashFiles('vocabs/models.toml', 'tests/real/conftest.py') }}
+          key: tests-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('vocabs/models.toml', 'tests/real/conftest.py') }}
       - run: .ci/run
 
   parity:
@@ -43,7 +43,7 @@ jobs:
           - impl: llama.cpp@9222
             known: fixtures/known/llama.cpp@9222.toml
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - uses: ./
         with:
           models: vocabs/models.toml
@@ -57,7 +57,7 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 240
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - uses: ./
         with:
           models: vocabs/models.toml

@@ -118,8 +118,12 @@ class _Session:
 
 def _leave_with(parent: int) -> None:
     """A native call that hangs never reads the end of its input."""
-    while os.getppid() == parent:
-        time.sleep(0.5)
+    if sys.platform == "win32":  # There a process keeps the id of its dead parent.
+        with suppress(psutil.NoSuchProcess):
+            psutil.Process(parent).wait()
+    else:
+        while os.getppid() == parent:
+            time.sleep(0.5)
     for child in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
             child.kill()

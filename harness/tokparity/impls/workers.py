@@ -20,12 +20,15 @@ import orjson
 import psutil
 
 from tokparity.errors import UnavailableError
+from tokparity.impls import windows
 from tokparity.report.results import Failure
 
 _POLL_SECONDS = 0.1
 _TAIL_BYTES = 2000
 # After each read, a thread waits its turn for the interpreter's lock, so reads are few and large.
 _BUFFER_BYTES = 2**20
+_ON_WINDOWS = sys.platform == "win32"
+_JOBS: "dict[subprocess.Popen[bytes], windows.Job]" = {}
 
 
 @dataclass(frozen=True)
@@ -56,15 +59,21 @@ def collect_garbage_rarely() -> None:
 
 
 def start(launch: Launch, **streams: Any) -> "subprocess.Popen[bytes]":
-    """In a group of its own, so that `kill_tree` reaches whatever it starts."""
-    return subprocess.Popen(
+    """In a group or a job of its own, so that `kill_tree` reaches whatever it starts."""
+    process = subprocess.Popen(
         launch.command,
         shell=isinstance(launch.command, str),
         cwd=launch.cwd,
         env={**os.environ, **(launch.env or {})},
         start_new_session=True,
+        creationflags=windows.CREATION_FLAGS if _ON_WINDOWS else 0,
         **streams,
     )
+    if _ON_WINDOWS:
+        with suppress(OSError):  # Without a job, `kill_tree` still finds the children of a living process.
+            _JOBS[process] = windows.Job(process.pid)
+        psutil.Process(process.pid).resume()
+    return process
 
 
 def _tree(pid: int) -> list[psutil.Process]:
@@ -75,7 +84,9 @@ def _tree(pid: int) -> list[psutil.Process]:
 
 
 def kill_tree(process: "subprocess.Popen[bytes]") -> None:
-    if hasattr(os, "killpg"):
+    if job := _JOBS.pop(process, None):
+        job.end()
+    elif sys.platform != "win32":
         with suppress(OSError):
             os.killpg(process.pid, signal.SIGKILL)
     elif process.poll() is None:
@@ -83,6 +94,13 @@ def kill_tree(process: "subprocess.Popen[bytes]") -> None:
             with suppress(psutil.Error):
                 member.kill()
     process.wait()
+
+
+def _crash_name(code: int) -> str | None:
+    if _ON_WINDOWS:
+        return windows.crash_name(code)
+    number = -code if code < 0 else code - 128  # A shell reports a signal as 128 plus its number.
+    return next((known.name for known in signal.Signals if known == number), None)
 
 
 def _widen_pipes(process: "subprocess.Popen[bytes]") -> None:
@@ -176,7 +194,6 @@ class Worker:
         said = " | ".join(
             line.strip() for line in self._stderr.read().decode(errors="replace").strip().splitlines()[-3:]
         )
-        number = -code if code < 0 else code - 128  # A shell reports a signal as 128 plus its number.
-        name = next((known.name for known in signal.Signals if known == number), None)
-        ending = "" if name else f"exit code {code}"
+        name = _crash_name(code)
+        ending = "" if name else windows.NOT_STARTED.get(code, f"exit code {code}")
         return self._verdict or Failure("crash", ": ".join(filter(None, (ending, said))), name)
