@@ -44,6 +44,7 @@ class Conversion:
     vocab: Vocab
     warnings: list[str]
     repo: str | None
+    subfolder: str = ""
 
     def write(self, path: Path) -> Header:
         """A file that already says the same is left alone, since writing takes many times as long as reading."""
@@ -54,6 +55,7 @@ class Conversion:
         }
         if self.repo:
             fields["general.name"] = Field(Kind.STRING, self.repo.rpartition("/")[2])
+        if self.repo and not self.subfolder:  # MODEL is inferred from this, and the root may hold another tokenizer.
             fields["general.source.huggingface.repository"] = Field(Kind.STRING, self.repo)
         fields |= self.vocab.fields
         if header := header_if_written(path, family, fields):
@@ -92,7 +94,7 @@ def convert(reference: Reference, pre: str | None = None) -> Conversion:
             f"cannot convert {reference.files.label}: {error}. "
             "A GGUF made elsewhere can still be checked: pass it with --gguf, and a runtime with --impl."
         ) from error
-    return Conversion(vocab, warnings, reference.files.repo)
+    return Conversion(vocab, warnings, reference.files.repo, reference.files.subfolder)
 
 
 def _named(facts: Facts, *stages: str) -> str:

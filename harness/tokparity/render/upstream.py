@@ -8,6 +8,7 @@ from tokparity.render.markup import block, code, prose
 from tokparity.report.commands import is_argument, printing, reproduce_command
 from tokparity.report.notation import code_points, shell_command, show
 from tokparity.report.results import Finding, Run
+from tokparity.sources.address import parse_id
 
 _CALLS = {"stop": "llama_vocab_is_eog", "stream": "llama_token_to_piece"}
 
@@ -83,7 +84,9 @@ def _curl(finding: Finding) -> str:
 
 
 def _python(finding: Finding, run: Run, special: bool) -> list[str]:
-    source = ascii(run.model) + (f", revision={run.revision!a}" if run.revision else "")
+    hub = parse_id(run.model) if run.revision else None
+    source = f"{hub.repo!a}, revision={run.revision!a}" if hub else ascii(run.model)
+    source += f", subfolder={hub.path!a}" if hub and hub.path else ""
     ids = [finding.token_id] if finding.ids is None else finding.ids
     text = show(finding.text, limit=None).encode("ascii", "backslashreplace").decode()
     if finding.expected_by == "transformers":
@@ -99,6 +102,9 @@ def _python(finding: Finding, run: Run, special: bool) -> list[str]:
         file = run.model if run.model.endswith(".json") else f"{run.model}/tokenizer.json"
         loaded = f"from_pretrained({source})" if run.revision else f"from_file({file!a})"
         lines = ["from tokenizers import Tokenizer", f"tokenizer = Tokenizer.{loaded}"]
+        if hub and hub.path:  # Tokenizer.from_pretrained knows no subfolders.
+            loaded = f"from_file(hf_hub_download({source}, filename='tokenizer.json'))"
+            lines[1:] = ["from huggingface_hub import hf_hub_download", f"tokenizer = Tokenizer.{loaded}"]
         lines += ["tokenizer.no_padding()", "tokenizer.no_truncation()"]
         lines += [] if finding.parse_special else ["tokenizer.encode_special_tokens = True"]
         call = f"encode({text}, add_special_tokens={special}).ids"

@@ -107,7 +107,7 @@ class _Runner:
             return
         for spec in self._options.impls:
             run, files = self._blank(model, gguf.label, spec), subject.reference.files
-            run.model, run.revision = files.repo or model.source, files.revision
+            run.model, run.revision = files.hub_id or model.source, files.revision
             run.vocab_hash, run.extension_keys, run.warnings = (
                 gguf.vocab.hash,
                 gguf.vocab.extension_keys,

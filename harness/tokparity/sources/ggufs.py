@@ -3,20 +3,20 @@
 import hashlib
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePath
 
 from tokparity.errors import TokparityError
-from tokparity.sources.hub import list_ggufs
+from tokparity.sources.address import Address, gguf_address
+from tokparity.sources.client import cached_file, is_offline, list_files, url_of
+from tokparity.sources.names import SHARD, choose, first_shard
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.fields import Field
 from tokparity.vocab.header import Header, file_fetch, read_header
 from tokparity.vocab.length import why_cut_off
 from tokparity.vocab.write import write_copy
 
-_SHARD = re.compile(r"-(\d{5})(-of-\d{5}\.gguf(?:\?.*)?)$", re.IGNORECASE)
-_HUB = re.compile(r"hf://(?P<repo>[^/@]+/[^/@]+)(?:@(?P<revision>[^/]+))?(?:/(?P<file>.*))?")
 _HUB_PAGE = re.compile(r"https?://(?:www\.)?(?:huggingface\.co|hf\.co)/([\w.-]+/[\w.-]+)")
 _SHARDS_NAMED = 3
 _ORIGINS = (
@@ -39,6 +39,8 @@ class GgufFile:
     """Why that file is too short for its tensors, if it is."""
     source: str = ""
     """Where that file is. For a later shard, this is not the label."""
+    doubt: str | None = None
+    """Why it may not be the file that its address names now."""
 
     @cached_property
     def vocab(self) -> Vocab:
@@ -65,7 +67,8 @@ class GgufFile:
         """
         header = self.header
         plain = header.byte_order == "<" and not header.tensor_count and "split.count" not in header.fields
-        if self.path and plain and vocab is None:
+        # One from the hub's cache may lie there under the name of its hash.
+        if self.path and plain and vocab is None and "://" not in self.source:
             return self.path
         vocab = vocab or self.vocab
         left_out = ("split.", "tokenizer.", "general.alignment")
@@ -80,22 +83,41 @@ class GgufFile:
 
 def expand(source: str) -> list[str]:
     """A folder or a repository stands for its GGUFs, and a split model in it for its first shard."""
-    hub = _HUB.fullmatch(source)
-    if hub and not (hub["file"] or "").lower().endswith(".gguf"):
-        folder = (hub["file"] or "").strip("/")
-        base = source[: hub.start("file") - 1] if hub["file"] is not None else source
-        names = [
-            f"{base}/{name}"
-            for name in list_ggufs(hub["repo"], hub["revision"])
-            if not folder or name.startswith(folder + "/")
-        ]
+    if address := gguf_address(source):
+        if address.is_file:
+            # Reports know a remote file by its scheme.
+            return [source if "://" in source else address.uri]
+        names = (
+            [_chosen(source, address).uri]
+            if address.tag
+            else [_file_at(address, name).uri for name in _ggufs_at(source, address)]
+        )
     elif "://" not in source and Path(source).is_dir():
         names = [str(path) for path in sorted(Path(source).rglob("*")) if path.is_file() and _is_gguf(path)]
     else:
         return [source]
     if not names:
         raise TokparityError(f"{source} holds no GGUF. Check the path.")
-    return list(dict.fromkeys(map(_first_shard, names)))
+    return list(dict.fromkeys(map(first_shard, names)))
+
+
+def _ggufs_at(source: str, address: Address) -> list[str]:
+    start = f"{address.path}/" if address.path else ""
+    names = [name for name in list_files(address) if name.startswith(start) and name.lower().endswith(".gguf")]
+    if not names and is_offline():
+        raise TokparityError(f"no GGUF of {source} is in the hub's cache, and HF_HUB_OFFLINE is set. Unset it.")
+    if not names:
+        raise TokparityError(f"{source} holds no GGUF. Check the path.")
+    return names
+
+
+def _file_at(address: Address, name: str) -> Address:
+    return Address(address.repo, address.revision, name, is_file=True)
+
+
+def _chosen(source: str, address: Address) -> Address:
+    name = f"{source}, of which HF_HUB_OFFLINE shows only what is cached," if is_offline() else source
+    return _file_at(address, choose(_ggufs_at(source, address), address.tag, name))
 
 
 def _is_gguf(path: Path) -> bool:
@@ -105,14 +127,10 @@ def _is_gguf(path: Path) -> bool:
         return file.read(4) == b"GGUF"
 
 
-def _first_shard(name: str) -> str:
-    return _SHARD.sub(r"-00001\2", name)
-
-
 def later_shards(first: Path) -> list[Path]:
     """Those that lie beside the first shard of a split model."""
-    beside = sorted(first.parent.iterdir()) if _SHARD.search(first.name) else []
-    return [path for path in beside if path != first and _first_shard(path.name) == first.name]
+    beside = sorted(first.parent.iterdir()) if SHARD.search(first.name) else []
+    return [path for path in beside if path != first and first_shard(path.name) == first.name]
 
 
 def is_accessory(header: Header) -> bool:
@@ -124,33 +142,39 @@ def is_accessory(header: Header) -> bool:
 
 
 def open_gguf(source: str) -> GgufFile:
-    file = _open_one(source, source)
+    label = source
+    if (address := gguf_address(source)) and (address.tag or not address.path):
+        source = _chosen(source, address).uri
+    elif address:
+        source = address.uri
+    file = _open_one(source, label)
     if keys.TOKENS not in file.header.fields and file.header.get("split.no"):
-        if _first_shard(source) == source:
+        if first_shard(source) == source:
             raise TokparityError(
                 f"{source} is a later shard of a split model, without the tokenizer. Pass the first shard."
             )
-        return _open_one(_first_shard(source), source)
+        return _open_one(first_shard(source), label)
     return file
 
 
 def wholeness_warnings(file: GgufFile) -> list[str]:
-    """The tokenizer of a model that no runtime will load may still be right, so these fail nothing."""
+    """About the copy that was read. The tokenizer of one that will not load may be right, so these fail nothing."""
     faults = [f"{file.source} is cut off: {file.cut_off}"] if file.cut_off else []
     count = file.header.get("split.count")
     if isinstance(count, int) and 1 < count < 100_000:
         faults += _shard_faults(file.source, count)
     more = f", and {len(faults) - _SHARDS_NAMED} more like it" if len(faults) > _SHARDS_NAMED else ""
     way = "Its tokenizer was checked, but the model will not load. Download or copy it again"
-    return [f"{'; '.join(faults[:_SHARDS_NAMED])}{more}. {way}"] if faults else []
+    warnings = [f"{'; '.join(faults[:_SHARDS_NAMED])}{more}. {way}"] if faults else []
+    return [*warnings, file.doubt] if file.doubt else warnings
 
 
 def _shard_faults(first: str, count: int) -> Iterator[str]:
-    if not _SHARD.search(first):
+    if not SHARD.search(first):
         yield f"{first} is one of {count} shards, and its name does not lead to the others"
         return
     for number in range(2, count + 1):
-        name = _SHARD.sub(rf"-{number:05}\2", first)
+        name = SHARD.sub(rf"-{number:05}\2", first)
         if "://" not in name and not Path(name).exists():
             yield f"the shard {name} is missing"
             continue
@@ -164,22 +188,24 @@ def _shard_faults(first: str, count: int) -> Iterator[str]:
 
 
 def _open_one(source: str, label: str) -> GgufFile:
-    if "://" not in source:
-        path = Path(source)
-        header = read_header(path)
-        with path.open("rb") as file:
-            return GgufFile(label, header, path, why_cut_off(file_fetch(file), path.stat().st_size, header), source)
-    from tokparity.sources.remote import read_remote
-
     url = source
-    if hub := _HUB.fullmatch(source):
-        from huggingface_hub import hf_hub_url
-
-        try:
-            url = hf_hub_url(hub["repo"], hub["file"] or "", revision=hub["revision"])
-        except ValueError as error:
-            raise TokparityError(f"{source} is not a hub address ({error}). Write hf://org/repo/file.gguf.") from error
+    if address := gguf_address(source):
+        if cached := cached_file(address):
+            return replace(_open_local(cached.path, label), source=source, doubt=cached.doubt)
+        url = url_of(address)
+    elif "://" not in source:
+        return replace(_open_local(Path(source), label), source=source)
     elif not source.startswith(("http://", "https://")):
         raise TokparityError(f"{source} cannot be fetched. Pass a path, an http(s) URL or hf://org/repo/file.gguf.")
+    elif is_offline():
+        raise TokparityError(f"{source} is not fetched, because HF_HUB_OFFLINE is set. Unset it, or pass a local path.")
+    from tokparity.sources.remote import read_remote
+
     header, cut_off = read_remote(url, source)
     return GgufFile(label, header, None, cut_off, source)
+
+
+def _open_local(path: Path, label: str) -> GgufFile:
+    header = read_header(path)
+    with path.open("rb") as file:
+        return GgufFile(label, header, path, why_cut_off(file_fetch(file), path.stat().st_size, header))

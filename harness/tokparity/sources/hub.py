@@ -1,11 +1,11 @@
 """Find a model's tokenizer files: in a folder, or on the Hugging Face hub. Weights are never fetched."""
 
-import fnmatch
-import re
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
 
 from tokparity.errors import TokparityError
+from tokparity.sources.address import Address, exists, model_address
+from tokparity.sources.client import download, is_offline
 
 _TOKENIZER_FILES = (
     "*tokenizer*.json",
@@ -26,7 +26,7 @@ _TOKENIZER_FILES = (
     "config.json",
     "generation_config.json",
 )
-_HUB_ID = re.compile(r"(?P<repo>\w[\w.-]*(?:/\w[\w.-]*)?)(?:@(?P<revision>.+))?", re.ASCII)
+_STAND_FOR_THEIR_FOLDER = ("tokenizer.json", "tokenizer_config.json", "config.json")
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,13 @@ class ModelFiles:
     """A folder, or one `tokenizer.json` under any name."""
     repo: str | None = None
     revision: str | None = None
+    subfolder: str = ""
+    """Where in the repository the tokenizer is."""
+
+    @property
+    def hub_id(self) -> str | None:
+        """The repository and any subfolder, as MODEL takes them."""
+        return Address(self.repo, path=self.subfolder).hub_id if self.repo else None
 
     @property
     def folder(self) -> Path:
@@ -51,15 +58,19 @@ class ModelFiles:
 
 def find_model(model: str, trust_remote_code: bool = False) -> ModelFiles:
     path = Path(model).expanduser()
-    if model and _exists(path):
+    if model and exists(path):
         if path.is_file() and path.suffix.lower() != ".json":
             way = "Pass it with --gguf." if path.suffix.lower() == ".gguf" else "Pass the folder that holds it."
             raise TokparityError(f"{model} is not a model folder or a tokenizer.json. {way}")
         # The files beside a tokenizer.json belong to it: AutoTokenizer would read them.
         files = ModelFiles(model, (path.parent if path.name == "tokenizer.json" else path).absolute())
-    elif found := _HUB_ID.fullmatch(model):
-        folder = _download(found["repo"], found["revision"], trust_remote_code)
-        files = ModelFiles(model, folder, found["repo"], folder.name)
+    elif address := model_address(model):
+        files = _from_the_hub(model, _folder_at(model, address), trust_remote_code)
+    elif "://" in model:
+        raise TokparityError(
+            f"{model} is not the page of a model on the hub, or of one of its folders. "
+            "Pass org/name; the URL of a GGUF goes with --gguf."
+        )
     else:
         raise TokparityError(f"{model!r} is neither a folder nor a hub id (org/name). Check the path.")
     for file in files.files():
@@ -68,52 +79,28 @@ def find_model(model: str, trust_remote_code: bool = False) -> ModelFiles:
     return files
 
 
-def _exists(path: Path) -> bool:
-    try:
-        return path.exists()
-    except OSError:
-        return False
+def _folder_at(model: str, address: Address) -> Address:
+    if address.names_a_gguf:
+        raise TokparityError(f"{model} is not a model folder or a tokenizer.json. Pass it with --gguf.")
+    path = PurePosixPath(address.path)
+    if not address.is_file and path.suffix not in (".json", ".model", ".txt"):
+        return address
+    folder = replace(address, path=address.path.rpartition("/")[0], is_file=False)
+    if path.name not in _STAND_FOR_THEIR_FOLDER:
+        raise TokparityError(
+            f"{model} is not a model folder or a tokenizer.json. Pass the folder that holds it: {folder.uri}"
+        )
+    return folder
 
 
-def _download(repo: str, revision: str | None, with_code: bool) -> Path:
-    import huggingface_hub
-    from huggingface_hub.utils.tqdm import disable_progress_bars
-
-    disable_progress_bars()
+def _from_the_hub(model: str, address: Address, with_code: bool) -> ModelFiles:
     patterns = [*_TOKENIZER_FILES, *(["*.py"] if with_code else [])]
     # The hub's patterns let `*` cross folders, so the copies under onnx/ and the like are excluded by name.
-    nested = ["[!a]*/*", "a[!d]*/*"]
-    try:
-        return Path(
-            huggingface_hub.snapshot_download(repo, revision=revision, allow_patterns=patterns, ignore_patterns=nested)
-        )
-    except Exception as error:  # The HTTP library, and so its errors, differ between versions of the client.
-        raise TokparityError(explain_hub_error(repo, revision, error)) from error
-
-
-def list_ggufs(repo: str, revision: str | None) -> list[str]:
-    import huggingface_hub
-
-    try:
-        names = huggingface_hub.model_info(repo, revision=revision).siblings or []
-    except Exception as error:
-        raise TokparityError(explain_hub_error(repo, revision, error)) from error
-    return sorted(file.rfilename for file in names if fnmatch.fnmatch(file.rfilename.lower(), "*.gguf"))
-
-
-def explain_hub_error(repo: str, revision: str | None, error: BaseException) -> str:
-    from huggingface_hub import errors
-
-    chain = [cause for cause in (error, error.__cause__) if cause is not None]
-    statuses = [getattr(getattr(cause, "response", None), "status_code", None) for cause in chain]
-    if any(isinstance(cause, errors.GatedRepoError) for cause in chain):
-        return f"{repo} is gated. Accept its terms on the hub, then set HF_TOKEN or run `hf auth login`."
-    if isinstance(error, errors.RevisionNotFoundError):
-        return f"{repo} has no revision {revision!r}. Give a branch, a tag or a commit after the @."
-    if isinstance(error, errors.HFValidationError) or {401, 403, 404} & set(statuses):
-        return (
-            f"{repo} is not a folder here, and the hub does not serve it. "
-            "Check the spelling; for a private model, set HF_TOKEN."
-        )
-    reason = next(iter(str(chain[-1]).splitlines()), type(chain[-1]).__name__)
-    return f"cannot reach the hub for {repo}, and there is no cached copy ({reason}). Connect, or pass a folder."
+    commit = download(address, patterns, left_out=["[!a]*/*", "a[!d]*/*"])
+    files = ModelFiles(model, commit / address.path, address.repo, commit.name, address.path)
+    if not files.path.is_dir() or not files.files():
+        way = "Name the folder that has them, as in org/name/tokenizer; a repository of GGUFs goes with --gguf."
+        if is_offline():
+            way = "HF_HUB_OFFLINE is set, so only the cache was searched. Unset it, or pass a local path."
+        raise TokparityError(f"{model} holds no tokenizer files. {way}")
+    return files

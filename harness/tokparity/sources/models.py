@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from tokparity.errors import TokparityError
 from tokparity.files.textfile import read_toml, require_number
+from tokparity.sources.address import Address, exists, model_address
 
 _VERSION = 1
 _FIELDS = {"name": str, "id": str, "revision": str, "optional": bool, "untested": bool}
@@ -24,9 +26,26 @@ class Model:
 
 
 def short_name(source: str) -> str:
-    path = Path(source).absolute() if Path(source).exists() else Path(source.partition("@")[0])
-    name = path.parent.name if path.name == "tokenizer.json" else path.name.removesuffix(".json")
+    if address := _on_the_hub(source):
+        folders = [part for part in address.path.split("/") if part and not part.endswith(".json")]
+        name = "-".join([address.repo.rpartition("/")[2], *folders])
+    else:
+        path = Path(source).absolute()
+        name = path.parent.name if path.name == "tokenizer.json" else path.name.removesuffix(".json")
     return re.sub(r"[^\w.-]+", "-", name) or "model"
+
+
+def _on_the_hub(source: str) -> Address | None:
+    with suppress(TokparityError):  # A bad address fails its own run, and no other.
+        return None if exists(Path(source)) else model_address(source)
+    return None
+
+
+def _at_revision(source: str, revision: str | None) -> str:
+    address = _on_the_hub(source)
+    if revision and address and not address.revision and source != address.hub_id:
+        return replace(address, revision=revision).uri
+    return f"{source}@{revision}" if revision else source
 
 
 def select_models(names: Sequence[str], models_file: Path | None) -> list[Model]:
@@ -68,7 +87,7 @@ def _model(table: Any, path: Path, number: int) -> Model:
                 "A model has the strings name, id and revision, and the booleans optional and untested."
             )
     folder = path.parent / table["id"]
-    source = str(folder) if folder.exists() else "@".join(filter(None, (table["id"], table.get("revision"))))
+    source = str(folder) if folder.exists() else _at_revision(table["id"], table.get("revision"))
     name = table.get("name", short_name(source))
     if not re.fullmatch(r"[\w.-]+", name):
         raise TokparityError(

@@ -5,8 +5,10 @@ import time
 from urllib.parse import urlsplit
 
 import requests
+from huggingface_hub import constants, get_token
 
 from tokparity.errors import TokparityError
+from tokparity.sources.waiting import patiently
 from tokparity.vocab.header import Header, parse_header
 from tokparity.vocab.length import why_cut_off
 
@@ -23,18 +25,16 @@ def read_remote(url: str, name: str) -> tuple[Header, str | None]:
         return header, why_cut_off(ranges.fetch, ranges.length, header)
 
 
-def _hub_token(url: str) -> str | None:
-    """For the hub alone. `requests` drops it again when a redirect leaves the host."""
-    from huggingface_hub import constants, get_token
-
-    return get_token() if urlsplit(url)[:2] == urlsplit(constants.ENDPOINT)[:2] else None
+def _is_the_hub(url: str) -> bool:
+    return urlsplit(url)[:2] == urlsplit(constants.ENDPOINT)[:2]
 
 
 class _Ranges:
     def __init__(self, session: requests.Session, url: str, name: str) -> None:
         self._session, self._url, self._name = session, url, name
         self._headers = {"Accept-Encoding": "identity"}
-        if token := _hub_token(url):
+        # `requests` drops the token again when a redirect leaves the host.
+        if _is_the_hub(url) and (token := get_token()):
             self._headers["Authorization"] = f"Bearer {token}"
         self._whole: requests.Response | None = None
         self._start, self._ended = bytearray(), False
@@ -58,15 +58,23 @@ class _Ranges:
                 return self._fetch_once(offset, length)
             except (requests.RequestException, HTTPError, OSError) as error:
                 self._whole, last = None, error
+        offline = ", or set HF_HUB_OFFLINE=1 to check a cached copy" if _is_the_hub(self._url) else ""
         raise TokparityError(
-            f"cannot read {self._name} after {_TRIES} tries ({last}). Check the address and the network."
+            f"cannot read {self._name} after {_TRIES} tries ({last}). Check the address and the network{offline}."
         )
+
+    def _get(self, headers: dict[str, str]) -> requests.Response:
+        response = self._session.get(self._url, headers=headers, stream=True, timeout=_TIMEOUT_SECONDS)
+        if response.status_code in _PASSING_STATUSES:
+            with response:
+                response.raise_for_status()
+        return response
 
     def _fetch_once(self, offset: int, length: int) -> bytes:
         if self._whole is not None:
             return _read(self._whole, length)
         headers = {**self._headers, "Range": f"bytes={offset}-{offset + length - 1}"}
-        response = self._session.get(self._url, headers=headers, stream=True, timeout=_TIMEOUT_SECONDS)
+        response = patiently(lambda: self._get(headers), self._name)
         if response.status_code == requests.codes.ok:
             # The server ignores ranges. Reads come in order, so its one stream serves them all.
             if (length_told := response.headers.get("Content-Length", "")).isdecimal():
@@ -77,8 +85,6 @@ class _Ranges:
         with response:
             if response.status_code == requests.codes.range_not_satisfiable:
                 return b""
-            if response.status_code in _PASSING_STATUSES:
-                response.raise_for_status()
             if response.status_code != requests.codes.partial_content:
                 way = (
                     "If it is gated or private, set HF_TOKEN."

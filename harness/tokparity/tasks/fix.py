@@ -149,7 +149,7 @@ def _open(source: str, output: Path) -> tuple[GgufFile, Path]:
     gguf = open_gguf(source)
     if gguf.path is None:
         raise TokparityError(f"{source} is not on this machine. Download it first.")
-    if output.exists() and any(output.samefile(path) for path in (gguf.path, source)):
+    if output.exists() and any(output.samefile(path) for path in (gguf.path, Path(source)) if path.exists()):
         raise TokparityError(f"{output} is the input, which is never changed. Give -o another path.")
     if gguf.cut_off:
         raise TokparityError(f"{gguf.source} is cut off: {gguf.cut_off}. Download or copy it again, then repair it.")
