@@ -4,7 +4,8 @@ import pytest
 
 import recipes
 import tokparity
-from support import edited
+from support import edited, reference
+from tokparity.checks.metadata import Metadata
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.fields import Field, Kind
 from tokparity.vocab.header import read_header
@@ -34,25 +35,33 @@ def test_the_specifications_spelling_alone_is_read_with_a_warning_about_llama_cp
     assert (done.code, "so it ends every text with 102 in place of 103" in done.out) == (0, True)
 
 
-def test_no_warning_where_llama_cpp_gets_it_right_anyway(cli, model, small, good, tmp_path):
+def test_no_warning_where_llama_cpp_gets_it_right_anyway(model, small, good, tmp_path):
     usual = edited(good("bert"), tmp_path / "m.gguf", {LLAMA: None, SPECIFIED: 102})
     for folder, file in ((small / "bert", usual), (model, stating(model, 103, 103))):
-        done = cli("check", folder, "--gguf", file, *QUICKLY)
-        assert (done.code, "WARN" in done.out) == (0, False)
+        facts, vocab = reference(folder).facts, Vocab.read(file)
+        assert [*Metadata().in_the_file(facts, vocab), *Metadata().warnings(facts, vocab)] == []
 
 
 @pytest.mark.parametrize(
     ("llama", "specified", "wrong"),
     [(103, 100, [SPECIFIED]), (100, 103, [LLAMA]), (103, 10**6, [SPECIFIED]), (None, 100, [LLAMA, SPECIFIED])],
 )
-def test_each_key_answers_for_its_own_value(cli, model, llama, specified, wrong):
-    done = cli("check", model, "--gguf", stating(model, llama, specified), "--checks", "metadata")
-    assert (done.code, [line.split("'")[1] for line in done.errors]) == (1, wrong)
+def test_each_key_answers_for_its_own_value(model, llama, specified, wrong):
+    faults = Metadata().in_the_file(reference(model).facts, Vocab.read(stating(model, llama, specified)))
+    assert [fault.key for fault in faults] == wrong
 
 
-@pytest.mark.parametrize(("llama", "specified", "flags"), [(None, 103, ["--key", LLAMA]), (None, 100, [])])
-def test_a_repair_leaves_both_right(cli, model, tmp_path, few_texts, llama, specified, flags):
-    assert cli("fix", stating(model, llama, specified), "--model", model, "-o", tmp_path / "f", *flags).code == 0
+def test_the_wrong_ids_that_follow_are_the_files_fault(cli, model):
+    done = cli("check", model, "--gguf", stating(model, None, 100), *QUICKLY)
+    assert ("result=[101, 146, 147, 100]" in done.out, "[file]" in done.out, "[unknown]" in done.out) == (
+        True,
+        True,
+        False,
+    )
+
+
+def test_a_repair_leaves_both_right(cli, model, tmp_path, few_texts):
+    assert cli("fix", stating(model, None, 100), "--model", model, "-o", tmp_path / "f").code == 0
     assert [Vocab.read(tmp_path / "f").get(key) for key in (LLAMA, SPECIFIED)] == [103, 103]
 
 

@@ -74,6 +74,8 @@ class Suspects:
 
     def fault_of(self, key: str) -> str:
         """The key under which all that is wrong together with this one is told."""
+        if key == keys.SPECIFIED_SEP and keys.SPECIAL_IDS["sep"] not in self.theirs.fields:
+            key = keys.SPECIAL_IDS["sep"]  # It takes effect only because that one is absent.
         return keys.TOKENS if self.another_model or key in self._with_the_tokens else key
 
     @cached_property
