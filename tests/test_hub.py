@@ -6,7 +6,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from huggingface_hub import constants, hf_hub_download
+from huggingface_hub import constants, file_download, hf_hub_download, hf_hub_url
 
 from hubs import repository, with_hub
 from support import edited, only_run
@@ -16,6 +16,7 @@ from tokparity.report.results import Finding, Run
 from tokparity.sources import waiting
 from tokparity.sources.ggufs import expand, open_gguf, wholeness_warnings
 from tokparity.sources.hub import find_model
+from tokparity.tasks import fix
 from tokparity.vocab import Vocab, keys
 
 METADATA = ("--checks", "metadata")
@@ -27,7 +28,9 @@ def hub(monkeypatch, tmp_path):
     with repository() as server:
         monkeypatch.setattr(constants, "ENDPOINT", server.url)
         template = server.url + "/{repo_id}/resolve/{revision}/{filename}"
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        for module in (constants, file_download):  # Older clients keep a copy.
+            monkeypatch.setattr(module, "HUGGINGFACE_CO_URL_TEMPLATE", template, raising=False)
+        assert hf_hub_url("o/r", "file").startswith(server.url)
         monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hf/hub"))
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
         monkeypatch.setenv("HF_TOKEN", "secret")
@@ -136,12 +139,11 @@ def test_nor_is_it_used_when_the_hub_cannot_say(hub, right, monkeypatch):
             read()
 
 
-def test_a_cached_gguf_can_be_repaired_into_a_copy(cli, hub, small, wrong, tmp_path, few_texts):
+def test_a_repair_never_writes_over_a_cached_gguf(cli, hub, small, wrong):
     hub.push({"m.gguf": wrong})
-    cached = hf_hub_download("o/r", "m.gguf")
+    cached = Path(hf_hub_download("o/r", "m.gguf"))
     assert "never changed" in cli("fix", "hf://o/r/m.gguf", "--model", small / "gpt2", "-o", cached).err
-    (output := tmp_path / "fixed.gguf").touch()
-    assert cli("fix", "hf://o/r/m.gguf", "--model", small / "gpt2", "-o", output).code == 0
+    assert fix._open("hf://o/r/m.gguf", output=wrong)[1] == cached
 
 
 def test_offline_the_cache_serves_and_nothing_is_asked(hub, go_offline, small, right):

@@ -114,7 +114,7 @@ def _check_flags(parser: argparse.ArgumentParser, with_impl: bool = True) -> Non
         action="append",
         default=[],
         metavar="SOURCE",
-        help=f"check this instead of converting: a folder, hf://org/repo, {_GGUF}",
+        help=f"check this instead of converting: a folder, hf://org/repo, org/repo:Q4_K_M, {_GGUF}",
     )
     if with_impl:
         add("--impl", metavar="SPEC", action="append", help=_SPEC)

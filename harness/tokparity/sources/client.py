@@ -1,5 +1,6 @@
 """What is asked of the hub and of its cache, through `huggingface_hub`."""
 
+import fnmatch
 import glob
 import logging
 import re
@@ -38,46 +39,40 @@ def url_of(address: Address) -> str:
         return hf_hub_url(address.repo, address.path, revision=address.revision)
 
 
-def download(address: Address, patterns: Sequence[str], left_out: Sequence[str]) -> Path:
-    """The cache's folder for the whole commit. The patterns start at the address's own folder."""
+def download(address: Address, patterns: Sequence[str], left_out: Sequence[str]) -> Path | None:
+    """The cache's folder for the whole commit, or None if no file fits. The patterns start at the address's folder."""
     from huggingface_hub import snapshot_download
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     start = glob.escape(address.path) + "/" if address.path else ""
+    allowed, ignored = [start + one for one in patterns], [start + one for one in left_out]
 
     def snapshot(revision: str | None, cached: bool = False) -> Path:
-        allowed, ignored = ([start + pattern for pattern in some] for some in (patterns, left_out))
-        return Path(
-            snapshot_download(
-                address.repo,
-                revision=revision,
-                allow_patterns=allowed,
-                ignore_patterns=ignored,
-                local_files_only=cached,
-            )
+        folder = snapshot_download(
+            address.repo, revision=revision, allow_patterns=allowed, ignore_patterns=ignored, local_files_only=cached
         )
+        return Path(folder)
 
     disable_progress_bars()
     with _explained(address):
-        if is_offline():
-            return snapshot(address.revision, cached=True)
+        if is_offline() or _is_pinned(address):
+            return patiently(lambda: snapshot(address.revision, cached=is_offline()), address.repo)
         try:
             # Left to find the commit itself, the client would answer a 429 with whatever it has cached.
-            commit = address.revision if _is_pinned(address) else _ask(address)[0]
+            commit, names = _ask(address)
         except Exception as error:
-            if _is_missing_revision(error) or isinstance(error, RateLimitedError):
-                raise
-            with suppress(OSError):
-                folder = snapshot(address.revision, cached=True)
-                logging.getLogger("tokparity").warning(
-                    "the hub does not serve %s now, so the cached commit %s is used", address.repo, folder.name
-                )
-                return folder
+            if not _is_missing_revision(error) and not isinstance(error, RateLimitedError):
+                with suppress(OSError):
+                    folder = snapshot(address.revision, cached=True)
+                    said = f"the hub does not serve {address.repo} now, so the cached commit {folder.name} is used"
+                    logging.getLogger("tokparity").warning(said)
+                    return folder
             raise
+        if names and not any(fnmatch.filter(names, pattern) for pattern in allowed):
+            return None
         folder = patiently(lambda: snapshot(commit), address.repo)
-    if not _is_pinned(address) and folder.is_dir():
-        with suppress(TokparityError):  # As the client notes it, for use offline. The cache may be read-only.
-            write_text(folder.parents[1] / "refs" / (address.revision or "main"), folder.name)
+    with suppress(TokparityError):  # As the client notes it, for use offline. The cache may be read-only.
+        write_text(folder.parents[1] / "refs" / (address.revision or "main"), folder.name)
     return folder
 
 

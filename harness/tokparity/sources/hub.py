@@ -97,8 +97,8 @@ def _from_the_hub(model: str, address: Address, with_code: bool) -> ModelFiles:
     patterns = [*_TOKENIZER_FILES, *(["*.py"] if with_code else [])]
     # The hub's patterns let `*` cross folders, so the copies under onnx/ and the like are excluded by name.
     commit = download(address, patterns, left_out=["[!a]*/*", "a[!d]*/*"])
-    files = ModelFiles(model, commit / address.path, address.repo, commit.name, address.path)
-    if not files.path.is_dir() or not files.files():
+    files = commit and ModelFiles(model, commit / address.path, address.repo, commit.name, address.path)
+    if not files or not files.path.is_dir() or not files.files():
         way = "Name the folder that has them, as in org/name/tokenizer; a repository of GGUFs goes with --gguf."
         if is_offline():
             way = "HF_HUB_OFFLINE is set, so only the cache was searched. Unset it, or pass a local path."
