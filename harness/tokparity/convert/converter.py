@@ -31,6 +31,7 @@ class Conversion:
     warnings: list[str]
     repo: str | None
     model_type: str | None = None
+    subfolder: str = ""
 
     def write(self, path: Path) -> Header:
         """A file that already says the same is left alone, since writing takes many times as long as reading."""
@@ -41,6 +42,7 @@ class Conversion:
             fields[MODEL_TYPE] = Field(Kind.STRING, self.model_type)
         if self.repo:
             fields["general.name"] = Field(Kind.STRING, self.repo.rpartition("/")[2])
+        if self.repo and not self.subfolder:  # MODEL is inferred from this, and the root may hold another tokenizer.
             fields["general.source.huggingface.repository"] = Field(Kind.STRING, self.repo)
         fields |= self.vocab.fields
         if header := header_if_written(path, family, fields):
@@ -79,8 +81,9 @@ def convert(reference: Reference, pre: str | None = None) -> Conversion:
             f"cannot convert {reference.files.label}: {error}. "
             "A GGUF made elsewhere can still be checked: pass it with --gguf, and a runtime with --impl."
         ) from error
-    model_type = settings(reference.files, "config.json").get("model_type")
-    return Conversion(vocab, warnings, reference.files.repo, model_type if isinstance(model_type, str) else None)
+    files = reference.files
+    model_type = settings(files, "config.json").get("model_type")
+    return Conversion(vocab, warnings, files.repo, model_type if isinstance(model_type, str) else None, files.subfolder)
 
 
 def _named(facts: Facts, *stages: str) -> str:
