@@ -23,8 +23,8 @@ inputs:
     description: The least that fails the job. With `high`, only wrong ids for everyday text do.
     default: low
   suite:
-    description: quick, full or none.
-    default: quick
+    description: quick, full, small or none. By default quick, or small for Ollama.
+    default: ""
   seed:
     description: For the random texts.
     default: "0"
@@ -78,7 +78,7 @@ runs:
         reports="$RUNNER_TEMP/tokparity-reports/parity"
         "$TOKPARITY" check ${MODEL:+"$MODEL"} ${MODELS:+--models "$MODELS"} \
           ${GGUF:+--gguf "$GGUF"} ${KNOWN:+--known "$KNOWN"} ${FAIL_ON:+--fail-on "$FAIL_ON"} \
-          --impl "$IMPL" --severity "$SEVERITY" --suite "$SUITE" --seed "$SEED" \
+          --impl "$IMPL" --severity "$SEVERITY" ${SUITE:+--suite "$SUITE"} --seed "$SEED" \
           --report "$reports.json" --report "$reports.xml" --report "$reports.md" --report "$reports.html"
     # actions/cache itself saves only after a job that passed, and a check that finds a difference fails.
     - uses: actions/cache/save@v5

@@ -16,6 +16,7 @@ from tokparity.impls.installs import releases
 from tokparity.impls.llama_builds import available_builds
 from tokparity.impls.workers import Launch
 from tokparity.run import Options
+from tokparity.sources.ggufs import expand
 
 
 class Timeline(Protocol):
@@ -116,7 +117,7 @@ class Commits:
         if not git(worktree, "cat-file", "-t", step, check=False):
             git(worktree, "fetch", "--quiet", "--update-shallow", "origin", step)
         git(worktree, "checkout", "--quiet", "--force", "--detach", step)
-        gguf = self.folder / "converted.gguf" if self.converts else options.ggufs[0]
+        gguf = self.folder / "converted.gguf" if self.converts else expand(options.ggufs[0])[0]
         env = {
             "TOKPARITY_WORKTREE": str(worktree),
             "TOKPARITY_MODEL": str(model),

@@ -9,7 +9,7 @@ from tokparity.impls.spec import FORMS as SPECS
 
 _MODEL = "a hub id (org/name, org/name@revision), a folder, a tokenizer.json, or a name in --models"
 _SPEC = f"{SPECS}; the first is the default"
-_GGUF = "a file, a URL or hf://org/repo/file.gguf; only its header is read"
+_GGUF = "a file, ollama://NAME, a URL or hf://org/repo/file.gguf; only its header is read"
 
 
 class _Version(argparse.Action):

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import shutil
 import sys
 import threading
 import time
@@ -13,7 +14,7 @@ import orjson
 import psutil
 
 from tokparity.errors import TokparityError, UnavailableError, UnsupportedError
-from tokparity.impls.interface import PROTOCOL, UnaskedError
+from tokparity.impls.interface import PROTOCOL, SCRATCH, UnaskedError
 from tokparity.impls.spec import adapter_of
 from tokparity.impls.workers import collect_garbage_rarely
 from tokparity.report.results import EncodeOptions, as_text
@@ -123,10 +124,16 @@ def _leave_with(parent: int) -> None:
     else:
         while os.getppid() == parent:
             time.sleep(0.5)
+    _leave(1)
+
+
+def _leave(code: int) -> None:
+    """Where tokparity itself was killed, nobody else ends our servers or removes their models."""
     for child in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
             child.kill()
-    os._exit(1)
+    shutil.rmtree(os.environ.get(SCRATCH, ""), ignore_errors=True)
+    os._exit(code)
 
 
 def main(spec: str, *prepared: str) -> None:
@@ -145,6 +152,8 @@ def main(spec: str, *prepared: str) -> None:
     for line in sys.stdin.buffer:
         replies.write(orjson.dumps(session.answer(orjson.loads(line)), _jsonable, orjson.OPT_APPEND_NEWLINE))
         replies.flush()
+    if SCRATCH in os.environ:
+        _leave(0)
 
 
 if __name__ == "__main__":

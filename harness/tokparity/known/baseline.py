@@ -1,14 +1,15 @@
 """The stage that excuses: hold a run's findings against the known differences."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
-from tokparity.causes.cause import Pins, Prior, features_of, pin, signature
+from tokparity.causes.cause import Cause, Pins, Prior, features_of, pin, signature
 from tokparity.causes.findings import Found
 from tokparity.causes.inquiry import Explanation
 from tokparity.checks.registry import ASKING, case_of
 from tokparity.known.entries import FAR_SHORTER, Entry, Record, counted_kinds, identity
 from tokparity.known.first_version import FirstVersion, Standing
+from tokparity.report.cases import Case
 from tokparity.report.notation import counted
 from tokparity.report.results import Difference, Finding, unportable
 from tokparity.vocab import Vocab
@@ -32,6 +33,14 @@ def _pins_of(entry: Entry) -> list[str]:
     """Its example was accepted with its answer too."""
     case = case_of(entry.example)
     return [*entry.pins, pin(case, unportable(entry.example.result))] if case else entry.pins
+
+
+def _is_now_explained(entry: Entry, causes: Collection[Cause], explanation: Explanation) -> bool:
+    """Its example still gets that very answer, so it is not fixed, though a twin now predicts it."""
+    shown = explanation.replays.get(case_of(entry.example) or Case("", ""))
+    if "unexplained" not in entry.signature or not shown or shown.difference.result != entry.example.result:
+        return False
+    return not shown.causes.isdisjoint(causes) and not any("unexplained" in features_of(one) for one in shown.causes)
 
 
 class Baseline:
@@ -63,8 +72,9 @@ class Baseline:
         excused, met, loose = Excused([]), list[Entry](), 0
         for finding, causes in found:
             standing = first.standing(finding, causes, self.revision)
-            replaces = [entry.signature for entry in standing.entries]
-            met += standing.entries
+            explained = [entry for entry in self._run if _is_now_explained(entry, causes, explanation)]
+            replaces = [entry.signature for entry in (*standing.entries, *explained)]
+            met += [*standing.entries, *explained]
             if entry := entries.get(identity(finding.signature)):
                 met.append(entry)
                 standing = Standing([entry], self._objection(entry, Found(finding, causes), explanation, corpus))

@@ -57,7 +57,7 @@ def _contrast(before: Run | None, after: Run | None, old: Report, new: Report, b
         is_old = finding.known if baselined else any(_covers(other, finding, same_inputs) for other in alike)
         unasked = _checks(finding) and all(c in before.checks and before.checks[c].lacking for c in _checks(finding))
         (contrast.unchanged if is_old else contrast.unmatched if unasked else contrast.added).append(finding)
-    still = {identity(finding.signature) for finding in after.findings}
+    still = {identity(one) for finding in after.findings for one in (finding.signature, *finding.replaces)}
     for finding in before.findings:
         if identity(finding.signature) not in still:
             tried = _was_tried(finding, after) and (same_inputs or _shows_again(finding, old, new, before, after))

@@ -11,10 +11,14 @@ REPAIR = "Repair a copy: "
 _MAX_ARGUMENT = 200
 
 
+def is_remote(gguf: str | None) -> bool:
+    return "://" in (gguf or "").removeprefix("ollama://")
+
+
 def fix_command(run: Run, flags: Sequence[str], folder: str | None = None) -> str:
     """`folder` is the one that the file was found in. A key that must be asked for is for this file alone."""
     source, output = run.gguf or "", "fixed.gguf"
-    if "://" in source:
+    if is_remote(source):
         source = PurePosixPath(source.partition("?")[0]).name
     elif folder and "--key" not in flags:
         source, output = folder, "fixed"

@@ -1,4 +1,4 @@
-"""The GGUFs that `--gguf` names: files, folders, URLs and hub repositories. Only headers are read."""
+"""The GGUFs that `--gguf` names: files, folders, URLs, hub repositories and Ollama's models. Only headers are read."""
 
 import hashlib
 import re
@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path, PurePath
 
 from tokparity.errors import TokparityError
+from tokparity.sources import ollama_store
 from tokparity.sources.address import Address, gguf_address
 from tokparity.sources.client import cached_file, is_offline, list_files, url_of
 from tokparity.sources.names import SHARD, choose, first_shard
@@ -15,6 +16,7 @@ from tokparity.vocab import Vocab, keys
 from tokparity.vocab.fields import Field
 from tokparity.vocab.header import Header, file_fetch, read_header
 from tokparity.vocab.length import why_cut_off
+from tokparity.vocab.stand_in import MODEL_TYPE
 from tokparity.vocab.write import write_copy
 
 _HUB_PAGE = re.compile(r"https?://(?:www\.)?(?:huggingface\.co|hf\.co)/([\w.-]+/[\w.-]+)")
@@ -57,7 +59,7 @@ class GgufFile:
 
     def identity(self, in_a_runtime: bool) -> tuple[str, ...]:
         """Equal for files that tokenize alike. llama.cpp treats some tokens by a model's name and architecture."""
-        names = ("general.name", "general.architecture") if in_a_runtime else ()
+        names = ("general.name", "general.architecture", MODEL_TYPE) if in_a_runtime else ()
         return (self.vocab.hash, *(ascii(self.header.get(key)) for key in names))
 
     def loadable(self, scratch: Path, vocab: Vocab | None = None) -> Path:
@@ -189,6 +191,9 @@ def _shard_faults(first: str, count: int) -> Iterator[str]:
 
 def _open_one(source: str, label: str) -> GgufFile:
     url = source
+    if source.startswith(ollama_store.SCHEME):
+        path = ollama_store.model_file(source)
+        return replace(_open_local(path, label), source=str(path))
     if address := gguf_address(source):
         if cached := cached_file(address):
             return replace(_open_local(cached.path, label), source=source, doubt=cached.doubt)
@@ -196,11 +201,11 @@ def _open_one(source: str, label: str) -> GgufFile:
     elif "://" not in source:
         return replace(_open_local(Path(source), label), source=source)
     elif not source.startswith(("http://", "https://")):
-        raise TokparityError(f"{source} cannot be fetched. Pass a path, an http(s) URL or hf://org/repo/file.gguf.")
-    elif is_offline():
-        raise TokparityError(f"{source} is not fetched, because HF_HUB_OFFLINE is set. Unset it, or pass a local path.")
-    from tokparity.sources.remote import read_remote
+        raise TokparityError(f"{source} cannot be fetched. Pass a path, a URL, hf://org/repo or ollama://NAME.")
+    from tokparity.sources.remote import is_on_the_hub, read_remote
 
+    if is_offline() and is_on_the_hub(url):
+        raise TokparityError(f"{source} is not fetched, because HF_HUB_OFFLINE is set. Unset it, or pass a local path.")
     header, cut_off = read_remote(url, source)
     return GgufFile(label, header, None, cut_off, source)
 

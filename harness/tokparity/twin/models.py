@@ -26,6 +26,7 @@ WAYS = {
     "limit in bytes": "the limit on a word's length is counted in bytes, and not in characters",
     "unknown each": "each character that has no token becomes an unknown token, where one should stand for a run",
     "dropped after merging": "a byte that has no token is dropped only after merging, so its neighbours stay apart",
+    "unknown bytes": "a byte that has no token becomes the unknown token, or id 0 if there is none, and is not dropped",
     "control pieces never match": "a special token that only the normalizer spells out is read as plain text",
     "hash merges lost": "the merges that start with # are never applied",
     "control pieces match": "with parse_special off, the model still finds special tokens in the text",
@@ -132,7 +133,9 @@ def model_of(vocab: Vocab, pieces: Sequence[str], design: ModelDesign, parse_spe
     if "merges from the left" in ways and isinstance(model, Bpe):
         model = model.with_equal_ranks()
     if "dropped after merging" in ways:
-        model = _between_unknown(ordinary, model)
+        model = _between_unknown(ordinary, model, [])
+    if "unknown bytes" in ways:
+        model = _between_unknown(ordinary, model, [unknown_id])
     if "longest match" in ways:
         model = _longest_match(ordinary, model)
     if "unknown each" in ways and vocab.family == "t5":
@@ -140,8 +143,12 @@ def model_of(vocab: Vocab, pieces: Sequence[str], design: ModelDesign, parse_spe
     return model
 
 
-def _between_unknown(ids: Mapping[str, int], model: WordIds) -> WordIds:
-    return lambda word: [i for _, run in itertools.groupby(word, ids.__contains__) for i in model("".join(run))]
+def _between_unknown(ids: Mapping[str, int], model: WordIds, in_its_place: list[int]) -> WordIds:
+    def word_ids(word: str) -> list[int]:
+        runs = ("".join(run) for _, run in itertools.groupby(word, ids.__contains__))
+        return [i for run in runs for i in (model(run) if run[0] in ids else in_its_place * len(run))]
+
+    return word_ids
 
 
 def _unknown_each(ids: Mapping[str, int], unknown_id: int, model: WordIds) -> WordIds:

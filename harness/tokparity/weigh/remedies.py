@@ -2,7 +2,7 @@
 
 from tokparity.impls.spec import is_real
 from tokparity.reference.views import REPAIRED_SPLIT
-from tokparity.report.commands import CONVERT_AGAIN, REPAIR, fix_command
+from tokparity.report.commands import CONVERT_AGAIN, REPAIR, fix_command, is_remote
 from tokparity.report.results import Finding, Run
 
 _UPSTREAM = "Try another build or runtime, or send upstream the report that --report FILE.md writes."
@@ -18,7 +18,7 @@ _UNKNOWN = "Whose fault it is could not be told, so check the same file in anoth
 def remedy(finding: Finding, run: Run, folder: str | None = None) -> str:
     """One sentence. Empty where what was found says it already."""
     if finding.repair is not None:
-        lead = f"Download the file, then {REPAIR.lower()}" if "://" in (run.gguf or "") else REPAIR
+        lead = f"Download the file, then {REPAIR.lower()}" if is_remote(run.gguf) else REPAIR
         return lead + fix_command(run, finding.repair, folder)
     if finding.blame == "file":
         return "" if finding.advice and not finding.known else CONVERT_AGAIN

@@ -28,7 +28,14 @@ _BPE = (
 _UNKNOWN = ("no byte fallback", "unknown each", "unknown fuse", "unknown drop")
 _CONTROL = ("control pieces match", "control pieces never match")
 WAYS_OF_FAMILY = {
-    "gpt2": (*_BPE, "last merge lost", "first merge lost", "hash merges lost", "dropped after merging"),
+    "gpt2": (
+        *_BPE,
+        "last merge lost",
+        "first merge lost",
+        "hash merges lost",
+        "dropped after merging",
+        "unknown bytes",
+    ),
     "llama": (*_BPE, *_UNKNOWN, "scores as Unigram"),
     "bert": ("unknown rest", "unknown character", "limit in bytes"),
     "t5": (*_UNKNOWN[:2], "ties from the right", "longest match", "scores as BPE", *_CONTROL),
@@ -81,7 +88,7 @@ def suggest(clue: Clue) -> Iterator[ModelChange]:
     vocab, pieces = clue.vocab, clue.twin.parts.pieces
     if not all(0 <= token_id < len(pieces) for token_id in clue.answer):
         return
-    unknown = {vocab.special_id("unk"), *clue.twin.parts.bytes_by_id}
+    unknown = {vocab.special_id("unk") or 0, *clue.twin.parts.bytes_by_id}
     spelled = ["".join(pieces[token_id] for token_id in ids) for ids in (clue.answer, clue.predicted)]
     if spelled[0] != spelled[1] and unknown.isdisjoint([*clue.answer, *clue.predicted]):
         return

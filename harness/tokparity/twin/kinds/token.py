@@ -1,5 +1,6 @@
 """One token is matched, decoded or merged otherwise."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -61,9 +62,10 @@ def suggest(clue: Clue) -> Iterator[OneToken]:
         if len(given) == 1 and isinstance(clue.answer, str) and twice == clue.answer * 2:
             yield OneToken("written", pieces[given[0]], clue.answer)
         return
-    odd = [i for i in sorted(set(clue.answer) ^ set(clue.predicted)) if 0 <= i < len(pieces) and len(pieces[i]) > 1]
+    theirs, ours = Counter[int](clue.answer), Counter[int](clue.predicted)
+    odd = [i for i in sorted((theirs - ours) + (ours - theirs)) if 0 <= i < len(pieces) and len(pieces[i]) > 1]
     odd = sorted(odd, key=lambda i: -len(pieces[i]))[:_FEW]
     yield from (OneToken(way, pieces[i]) for i in odd if pieces[i] in given for way in _MATCHED)
-    lost = {pieces[i] for i in odd if i in clue.predicted}
+    lost = {pieces[i] for i in odd if ours[i] > theirs[i]}
     making = (merge for merge in clue.vocab.get(keys.MERGES, ()) if merge.replace(" ", "") in lost)
     yield from (OneToken("unmerged", merge) for merge in list(making)[:_FEW])
