@@ -9,7 +9,7 @@ from tokparity.checks.registry import ASKING, case_of, judge
 from tokparity.errors import TokparityError, UnsupportedError
 from tokparity.reference import Reference
 from tokparity.report.cases import Answer, Case, Seen
-from tokparity.report.results import Difference, Failure, unportable
+from tokparity.report.results import HUGGING_FACE, Difference, Failure, unportable
 from tokparity.twin import Twin
 
 
@@ -69,7 +69,7 @@ def fewest_keys(among: Sequence[str], cure: Callable[[Sequence[str]], bool]) -> 
 def plain_view_of(reference: Reference, example: Difference) -> str | None:
     """The library that gives the expected value with no correction of ours, so that anyone can repeat it."""
     case = case_of(example)
-    if case is None or example.expected is None:
+    if case is None or example.expected is None or reference.facts.expected_from != HUGGING_FACE:
         return None
     present = ("transformers", *(view.name for view in (reference, *reference.other_views())))
     for name in ("transformers", "tokenizers"):

@@ -53,7 +53,7 @@ def _first_rules(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
     yield from _token_types(facts, vocab)
     if vocab.family in ("gpt2", "gemma4") and kind == "BPE":
         yield from _merges(facts, vocab, keys.MERGES)
-    if keys.X_MERGES in vocab.fields:
+    if keys.X_MERGES in vocab.fields and not facts.merges_are_derived:
         yield from _merges(facts, vocab, keys.X_MERGES)
     if vocab.family == "llama" and facts.merges:
         yield from _score_order(facts, vocab)
@@ -193,8 +193,21 @@ def _token_types(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
             yield _differs(keys.TOKEN_TYPE, type_name(wanted), type_name(result), token_id)
 
 
+def _those_that_matter(facts: Facts, merges: list[str]) -> list[str]:
+    """Converters also write the pairs that spell a token and never meet. Those do no harm beside the one that does."""
+    wanted, pieces = {" ".join(pair) for pair in facts.merges}, set(facts.pieces)
+    kept = []
+    for piece, pairs in itertools.groupby(merges, lambda merge: merge.replace(" ", "")):
+        spellings = list(pairs)
+        is_unreachable = piece in pieces and piece not in facts.merged
+        kept += [merge for merge in spellings if merge in wanted] or ([] if is_unreachable else spellings)
+    return kept
+
+
 def _merges(facts: Facts, vocab: Vocab, key: str) -> Iterator[Difference]:
     wanted, result = [" ".join(pair) for pair in facts.merges], list(dict.fromkeys(vocab.get(key, ())))
+    if facts.merges_are_derived:
+        result = _those_that_matter(facts, result)
     if wanted == result:
         return
     # Missing and extra merges are taken out first, or one of them would shift all that follow.

@@ -81,7 +81,14 @@ def explain(args: argparse.Namespace) -> int:
     print_lines(
         [f"INFO VOCABFILE: {run.gguf!r}", f"INFO {title(run)}", *(f"WARN {printable(w)}" for w in run.warnings)]
     )
-    print_lines(["", f"Hugging Face, stage by stage, on {show(text)}:", *table(_stage_rows(explanation)), ""])
+    print_lines(
+        [
+            "",
+            f"{printable(explanation.run.expected_from)}, stage by stage, on {show(text)}:",
+            *table(_stage_rows(explanation)),
+            "",
+        ]
+    )
     if isinstance(explanation.result, list):
         console = Console(highlight=False, soft_wrap=True)
         for row in _aligned(explanation):

@@ -7,7 +7,7 @@ from typing import Any
 from tokparity.corpus.stored.records import FORMATS, UNITS
 from tokparity.impls.spec import FORMS as SPECS
 
-_MODEL = "a hub id (org/name, org/name@revision), a folder, a tokenizer.json, or a name in --models"
+_MODEL = "a hub id (org/name, org/name@revision), a folder, a tokenizer.json or tekken.json, or a name in --models"
 _SPEC = f"{SPECS}; the first is the default"
 _GGUF = "a file, ollama://NAME, a URL or hf://org/repo/file.gguf; only its header is read"
 
@@ -102,7 +102,7 @@ def _reference_flag(parser: argparse.ArgumentParser) -> None:
         "--reference",
         default="auto",
         metavar="VIEW",
-        help="auto (the default), transformers, tokenizers or sentencepiece",
+        help="auto (the default), transformers, tokenizers, sentencepiece, mistral or tiktoken",
     )
 
 
@@ -177,7 +177,7 @@ def build_parser() -> argparse.ArgumentParser:
         return added
 
     check = command("check", "check:check", "compare a GGUF in a runtime with Hugging Face")
-    check.add_argument("models", nargs="*", metavar="MODEL", help=_MODEL)
+    check.add_argument("models", nargs="*", metavar="MODEL", help=f"{_MODEL}; with --gguf, also a GGUF to compare with")
     _check_flags(check)
     check.add_argument("--git-bisect", action="store_true", help="exit as `git bisect run` expects")
 

@@ -15,6 +15,7 @@ from tokparity.impls.client import Client
 from tokparity.impls.spec import resolve
 from tokparity.impls.workers import Limits
 from tokparity.observe.sides import Item, Result, Shared, Sides
+from tokparity.plan.gguf_reference import open_reference
 from tokparity.plan.options import versions
 from tokparity.reference import Reference
 from tokparity.reference.reading import Reading
@@ -85,7 +86,7 @@ def _unpack(bundle: Bundle) -> tuple[ExitStack, Sides]:
                 f"{bundle.impl} is version {client.greeting.version} on a Dask worker, "
                 f"and {bundle.impl_version} here. Make them equal."
             )
-        reference = Reference(files, bundle.view, bundle.trust_remote_code, bundle.reading)
+        reference = open_reference(files, bundle.view, bundle.trust_remote_code, bundle.reading)
         return stack.pop_all(), Sides(reference, Vocab.read(folder / "file.gguf"), lambda: client)
 
 

@@ -7,7 +7,6 @@ from tokparity.corpus.files import read_items
 from tokparity.corpus.stored.conversations import Conversation
 from tokparity.corpus.stored.records import Layout, Remarks, require_text
 from tokparity.reference import Reference
-from tokparity.reference.chats import prompt_of
 from tokparity.report.cases import Labels
 
 
@@ -21,7 +20,7 @@ def own_texts(
             yield item, labels
             continue
         meet(item)
-        chat = prompt_of(reference, item.chat) if has_template else None
+        chat = reference.render(item.chat) if has_template else None
         if not isinstance(chat, str):
             why = "the model's chat template fails there" if has_template else "the model has no chat template"
             remarks.count("conversation", f"could only be checked turn by turn, because {why}")

@@ -12,12 +12,13 @@ from tokparity.corpus.added import added_token_texts
 from tokparity.corpus.edge_cases import EDGE_CASES
 from tokparity.errors import UnsupportedError
 from tokparity.files.cache import cache_dir
+from tokparity.plan.gguf_reference import GgufReference, files_of, open_reference
 from tokparity.plan.options import Options
 from tokparity.reference import Reference
 from tokparity.reference.disagreement import view_warnings
 from tokparity.reference.views import REPAIRED_SPLIT
 from tokparity.report.notation import show
-from tokparity.sources.ggufs import GgufFile
+from tokparity.sources.ggufs import GgufFile, names_a_gguf, open_gguf
 from tokparity.sources.hub import find_model
 from tokparity.sources.models import Model, select_models
 from tokparity.vocab import Vocab, keys
@@ -30,9 +31,15 @@ class Subject:
         self._lock = threading.Lock()
         self._readings = {reference.reading: self}
 
+    @property
+    def is_a_gguf(self) -> bool:
+        return isinstance(self.reference, GgufReference)
+
     def read_as(self, vocab: Vocab) -> "Subject":
         """The model on that file's side, wherever its own files leave a value open."""
         plain = self.plain
+        if self.is_a_gguf:
+            return plain
         reading = reading_of(plain.reference.under("auto"), vocab)
         if reading not in plain._readings:
             plain._readings[reading] = Subject(self.model, plain.reference.read_as(reading), plain)
@@ -45,7 +52,8 @@ class Subject:
     def names(self) -> Names | None:
         """The `pre` names for it, if it is a byte-level BPE that we can convert."""
         ours = self.vocab_if_convertible()
-        return Names(self.reference.under("auto").facts) if ours and ours.family == "gpt2" else None
+        has_names = ours and ours.family == "gpt2" and not self.is_a_gguf
+        return Names(self.reference.under("auto").facts) if has_names else None
 
     def settled_keys(self, vocab: Vocab) -> set[str]:
         """Those that the file states otherwise than our conversion, and that are not to be blamed or replaced."""
@@ -68,6 +76,8 @@ class Subject:
 
     @cached_property
     def _converted(self) -> Conversion | UnsupportedError:
+        if isinstance(self.reference, GgufReference):
+            return Conversion(self.reference.vocab, [], None)
         try:
             return convert(self.reference)
         except UnsupportedError as error:
@@ -109,6 +119,8 @@ class Subject:
             found.append(
                 "sentencepiece knows no added tokens: parse_special is off throughout, and decoding is as in `auto`"
             )
+        if self.reference.name == "mistral":
+            found.append("mistral-common reads special tokens in a text as plain text: parse_special is off throughout")
         if self.reference.name in ("auto", "sentencepiece"):
             for token_id, text in facts.garbled.items():
                 found.append(
@@ -127,8 +139,11 @@ class LastModel:
         key = (model, options.reference, options.trust_remote_code)
         if key not in self._held:
             self._held.clear()
-            files = find_model(model.source, options.trust_remote_code)
-            self._held[key] = Subject(model, Reference(files, options.reference, options.trust_remote_code))
+            if options.ggufs and names_a_gguf(model.source):
+                files = files_of(open_gguf(model.source))
+            else:
+                files = find_model(model.source, options.trust_remote_code)
+            self._held[key] = Subject(model, open_reference(files, options.reference, options.trust_remote_code))
         return self._held[key]
 
     def only(self, options: Options) -> Subject:

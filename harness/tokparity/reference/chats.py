@@ -4,23 +4,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from tokparity.reference.reference import Reference
-from tokparity.reference.rendering import rendered
 from tokparity.reference.views import TransformersView
 from tokparity.report.chats import Chat, Parts
 from tokparity.report.results import EncodeOptions, Failure, Ids, portable, unportable
-
-
-def prompt_of(reference: Reference, chat: Chat) -> str | Failure:
-    view = reference.under("auto").view
-    assert isinstance(view, TransformersView)
-    return rendered(view.tokenizer, chat)
 
 
 def chat_ids(reference: Reference, chats: Sequence[Parts]) -> list[Ids | Failure]:
     """A view that is not transformers' own is given the prompt that transformers renders."""
 
     def ids_of(chat: Chat) -> Any:
-        prompt, view = prompt_of(reference, chat), reference.view
+        prompt, view = reference.render(chat), reference.view
         if isinstance(prompt, Failure):
             return portable(prompt)
         if isinstance(view, TransformersView):

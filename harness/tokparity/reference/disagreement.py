@@ -8,7 +8,7 @@ from tokparity.reference.reference import Reference
 from tokparity.reference.views import TransformersView
 from tokparity.report.cases import Case
 from tokparity.report.notation import show
-from tokparity.report.results import EncodeOptions
+from tokparity.report.results import HUGGING_FACE, EncodeOptions
 from tokparity.shrink.passes import delete_stretches
 from tokparity.shrink.shrinker import shrink
 
@@ -32,7 +32,7 @@ def _view_warnings(reference: Reference, texts: Sequence[str]) -> list[str]:
             f"through transformers {metadata.version('transformers')} saw the replacement, which `save_pretrained` "
             "also writes; --reference transformers checks against that"
         )
-    if isinstance(view, TransformersView) and reference.name == "auto":
+    if isinstance(view, TransformersView) and reference.name == "auto" and facts.expected_from == HUGGING_FACE:
         warnings += _edited_decoding(reference, view)
     for other in reference.other_views():
         plain = not (reference.knows_added_tokens and other.knows_added_tokens)

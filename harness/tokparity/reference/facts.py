@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from tokparity.report.results import HUGGING_FACE
 from tokparity.vocab import TokenType
 from tokparity.vocab.pieces import BYTE_PIECE
 
@@ -65,6 +66,11 @@ class Facts:
     garbled: dict[int, str]
     """The added tokens that the byte-level decoder gets wrong, and what it gives."""
     warnings: list[str]
+    expected_from: str = HUGGING_FACE
+    merges_are_derived: bool = False
+    """Whether the model has only ranks or scores, for which other merges may do as well."""
+    stated_types: list[int] | None = None
+    """Where the reference is a GGUF, which says them."""
 
     def to_plain(self) -> dict[str, Any]:
         values = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
@@ -87,12 +93,19 @@ class Facts:
         return any(part["type"] == "ByteLevel" for part in self.parts("pre_tokenizer"))
 
     @cached_property
+    def merged(self) -> set[str]:
+        """The pieces that a merge makes."""
+        return set(map("".join, self.merges))
+
+    @cached_property
     def charsmaps(self) -> list[bytes]:
         found = (part["precompiled_charsmap"] for part in self.parts("normalizer") if part["type"] == "Precompiled")
         return [base64.b64decode(text) for text in found if text]
 
     @cached_property
     def types(self) -> list[TokenType]:
+        if self.stated_types is not None:
+            return [TokenType(kind if 1 <= kind <= len(TokenType) else TokenType.NORMAL) for kind in self.stated_types]
         types = [TokenType.UNUSED if piece is None else TokenType.NORMAL for piece in self.pieces]
         if self.model.get("byte_fallback") or not self.model:
             for token_id, piece in enumerate(self.pieces):

@@ -10,6 +10,7 @@ from typing import Any
 from tokparity.errors import TokparityError
 from tokparity.files.textfile import read_lines, read_text
 from tokparity.reference.complaints import complaints
+from tokparity.reference.ranked.files import is_rank_file, is_tekken
 from tokparity.sources.hub import ModelFiles
 
 _NOT_VOCABULARIES = ("config.json", "_map.json", "added_tokens.json", "chat_template.json", ".jinja")
@@ -40,11 +41,12 @@ def settings(files: ModelFiles, name: str) -> dict[str, Any]:
 
 def tokenizer_json(files: ModelFiles) -> Path | None:
     path = files.path / "tokenizer.json" if files.path.is_dir() else files.path
-    return path if path.is_file() else None
+    return path if path.is_file() and path.suffix.lower() == ".json" and not is_tekken(path) else None
 
 
 def sentencepiece_model(files: ModelFiles) -> Path | None:
-    found = [path for path in files.files() if ".model" in path.suffixes]
+    found = [path for path in files.files() if ".model" in path.suffixes and path.parent == files.folder]
+    found = [path for path in found if not is_rank_file(path)]
     return min(found, key=lambda path: (path.name != "tokenizer.model", path.name), default=None)
 
 
@@ -83,6 +85,9 @@ def _load(files: ModelFiles, options: dict[str, Any]) -> tuple[Any, list[str]]:
     try:
         if not files.path.is_dir():
             return transformers.PreTrainedTokenizerFast(tokenizer_file=str(files.path)), []
+        if (files.path / "tekken.json").is_file() and tokenizer_json(files):
+            # Else it matters whether mistral-common is installed.
+            options = {"mistral_format": False, **options}
         if "model_type" in config or "tokenizer_class" in tokenizer_config:
             return transformers.AutoTokenizer.from_pretrained(files.path, **options), []
         return _load_bare(files, tokenizer_config, options)

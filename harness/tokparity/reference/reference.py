@@ -15,8 +15,9 @@ from tokparity.reference.facts import Facts
 from tokparity.reference.raw_bytes import raw_bytes
 from tokparity.reference.reading import Reading
 from tokparity.reference.views import ROWS, Loading, TransformersView, View
+from tokparity.report.chats import Chat
 from tokparity.report.notation import show
-from tokparity.report.results import EncodeOptions, Ids
+from tokparity.report.results import EncodeOptions, Failure, Ids
 from tokparity.sources.hub import ModelFiles
 
 Input = TypeVar("Input", bound=Sized)
@@ -135,6 +136,12 @@ class Reference:
             return texts, {index: raw for index, raw in broken if raw is not None}
 
         return Decoded(*self.remembered(("decode", cleaned, list(batch)), compute)) if batch else Decoded([], {})
+
+    def render(self, chat: Chat) -> str | Failure:
+        """As the model's own template writes it."""
+        view = self.under("auto").view
+        assert isinstance(view, TransformersView)
+        return view.render(chat)
 
     def cut_added_tokens(self, text: str, parse_special: bool) -> list[str | int]:
         """The ids of the added tokens in `text`, and the stretches around them."""

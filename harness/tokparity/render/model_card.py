@@ -5,7 +5,7 @@ from pathlib import PurePath
 from tokparity.render.lines import runtime_name
 from tokparity.render.markup import code, prose
 from tokparity.report.notation import counted, listing
-from tokparity.report.results import Report, Run
+from tokparity.report.results import HUGGING_FACE, Report, Run
 
 _LIBRARIES = ("transformers", "tokenizers")
 
@@ -14,6 +14,8 @@ def _paragraph(runs: list[Run], report: Report) -> str:
     run, versions = runs[0], report.versions
     files = listing([code(PurePath(one.gguf or "").name) for one in runs])
     libraries = ", ".join(f"{name} {versions[name]}" for name in _LIBRARIES if name in versions)
+    if run.expected_from != HUGGING_FACE:
+        libraries = "as tokparity reads it" if run.assumed else run.expected_from
     model = f"{run.model}@{run.revision}" if run.revision else PurePath(run.model).name
     runtime, ran = runtime_name(run), listing(run.ran)
     causes = f"It found {counted(len(run.findings), 'cause')} of difference from that view."

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from tokparity.render.markup import block, code, prose
 from tokparity.report.commands import is_argument, printing, reproduce_command
-from tokparity.report.notation import code_points, shell_command, show
+from tokparity.report.notation import code_points, printable, shell_command, show
 from tokparity.report.results import Finding, Run
 from tokparity.sources.address import parse_id
 
@@ -29,14 +29,14 @@ def bug_report(finding: Finding, run: Run, versions: Mapping[str, str]) -> list[
     if finding.check in ("crash", "timeout", "load"):
         facts.append(f"{finding.check}: {' '.join(filter(None, (finding.signal, finding.result)))}")
     else:
-        facts += [f"Hugging Face: {show(finding.expected)}", f"{run.impl}: {show(finding.result)}"]
+        facts += [f"{printable(run.expected_from)}: {show(finding.expected)}", f"{run.impl}: {show(finding.result)}"]
         facts += [
             f"{side} prompt: {show(text)}" for side, text in zip(("right", "given"), finding.prompts, strict=False)
         ]
     faults = [other for other in run.findings if other.blame == "file"]
     model = "@".join(filter(None, (run.model, run.revision)))
     return [
-        f"**Tokenizer differs from Hugging Face: {prose(finding.cause)}**",
+        f"**Tokenizer differs from {prose(run.expected_from)}: {prose(finding.cause)}**",
         "",
         f"- Model: {code(model)}",
         f"- Runtime: {code(run.impl)}, version {code(run.impl_version or 'unknown')}",

@@ -15,6 +15,7 @@ KINDS = ("load", "metadata", "piece", "detokenize", "encode", "decode", "chat", 
 """Of difference, in the order in which they are listed."""
 BLAMES = ("file", "implementation", "format", "reference", "unknown")
 SEVERITIES = ("high", "medium", "low")
+HUGGING_FACE = "Hugging Face"
 
 Ids = list[int]
 
@@ -226,6 +227,10 @@ class Run:
     model: str
     revision: str | None = None
     reference: str = "auto"
+    expected_from: str = HUGGING_FACE
+    """Or another library, or a GGUF that is assumed to be right."""
+    assumed: bool = False
+    """Whether that is a GGUF."""
     gguf: str | None = None
     vocab_hash: str | None = None
     impl: str

@@ -114,6 +114,7 @@ class _Runner:
         for spec in self._options.impls:
             run, files = self._blank(model, gguf.label, spec), subject.reference.files
             run.model, run.revision = files.hub_id or model.source, files.revision
+            run.expected_from, run.assumed = subject.reference.facts.expected_from, subject.is_a_gguf
             run.vocab_hash, run.extension_keys, run.warnings = (
                 gguf.vocab.hash,
                 gguf.vocab.extension_keys,

@@ -9,7 +9,7 @@ from pathlib import Path, PurePath
 
 from tokparity.errors import TokparityError
 from tokparity.sources import ollama_store
-from tokparity.sources.address import Address, gguf_address
+from tokparity.sources.address import Address, exists, gguf_address
 from tokparity.sources.client import cached_file, is_offline, list_files, url_of
 from tokparity.sources.names import SHARD, choose, first_shard
 from tokparity.vocab import Vocab, keys
@@ -122,6 +122,15 @@ def _chosen(source: str, address: Address) -> Address:
     return _file_at(address, choose(_ggufs_at(source, address), address.tag, name))
 
 
+def names_a_gguf(source: str) -> bool:
+    """One file, wherever it is, and not a model."""
+    if exists(path := Path(source)):
+        return path.is_file() and _is_gguf(path)
+    address = gguf_address(source)
+    by_name = source.startswith(ollama_store.SCHEME) or source.partition("?")[0].lower().endswith(".gguf")
+    return by_name or bool(address and address.names_a_gguf)
+
+
 def _is_gguf(path: Path) -> bool:
     if path.suffix.lower() == ".gguf" or path.name.startswith("."):
         return path.suffix.lower() == ".gguf"
@@ -202,9 +211,9 @@ def _open_one(source: str, label: str) -> GgufFile:
         return replace(_open_local(Path(source), label), source=source)
     elif not source.startswith(("http://", "https://")):
         raise TokparityError(f"{source} cannot be fetched. Pass a path, a URL, hf://org/repo or ollama://NAME.")
-    from tokparity.sources.remote import is_on_the_hub, read_remote
+    from tokparity.sources.remote import is_the_hub, read_remote
 
-    if is_offline() and is_on_the_hub(url):
+    if is_offline() and is_the_hub(url):
         raise TokparityError(f"{source} is not fetched, because HF_HUB_OFFLINE is set. Unset it, or pass a local path.")
     header, cut_off = read_remote(url, source)
     return GgufFile(label, header, None, cut_off, source)

@@ -17,7 +17,8 @@ _TOKENIZER_FILES = (
     "*vocab*.txt",
     "merges.txt",
     "bpe.codes",
-    "tekken.json",
+    "tekken*.json",
+    "original/tokenizer.model",
     "added_tokens.json",
     "special_tokens_map.json",
     "normalizer.json",
@@ -26,7 +27,8 @@ _TOKENIZER_FILES = (
     "config.json",
     "generation_config.json",
 )
-_STAND_FOR_THEIR_FOLDER = ("tokenizer.json", "tokenizer_config.json", "config.json")
+_BESIDE_RANKS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "chat_template.jinja")
+_STAND_FOR_THEIR_FOLDER = ("tokenizer.json", "tokenizer_config.json", "config.json", "tekken.json")
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class ModelFiles:
     label: str
     """As the user gave it."""
     path: Path
-    """A folder, or one `tokenizer.json` under any name."""
+    """A folder, or one file: a `tokenizer.json` under any name, or ranks."""
     repo: str | None = None
     revision: str | None = None
     subfolder: str = ""
@@ -50,6 +52,9 @@ class ModelFiles:
         return self.path if self.path.is_dir() else self.path.parent
 
     def files(self) -> list[Path]:
+        if self.path.suffix == ".tiktoken" and self.path.is_file():
+            beside = ModelFiles(self.label, self.folder).files()
+            return [self.path, *(path for path in beside if path.name in _BESIDE_RANKS)]
         if not self.path.is_dir():
             return [self.path]
         found = {path for pattern in _TOKENIZER_FILES for path in self.path.glob(pattern)}
@@ -59,7 +64,7 @@ class ModelFiles:
 def find_model(model: str, trust_remote_code: bool = False) -> ModelFiles:
     path = Path(model).expanduser()
     if model and exists(path):
-        if path.is_file() and path.suffix.lower() != ".json":
+        if path.is_file() and path.suffix.lower() not in (".json", ".tiktoken"):
             way = "Pass it with --gguf." if path.suffix.lower() == ".gguf" else "Pass the folder that holds it."
             raise TokparityError(f"{model} is not a model folder or a tokenizer.json. {way}")
         # The files beside a tokenizer.json belong to it: AutoTokenizer would read them.
@@ -96,7 +101,7 @@ def _folder_at(model: str, address: Address) -> Address:
 def _from_the_hub(model: str, address: Address, with_code: bool) -> ModelFiles:
     patterns = [*_TOKENIZER_FILES, *(["*.py"] if with_code else [])]
     # The hub's patterns let `*` cross folders, so the copies under onnx/ and the like are excluded by name.
-    commit = download(address, patterns, left_out=["[!a]*/*", "a[!d]*/*"])
+    commit = download(address, patterns, left_out=["[!ao]*/*", "a[!d]*/*", "o[!r]*/*"])
     files = commit and ModelFiles(model, commit / address.path, address.repo, commit.name, address.path)
     if not files or not files.path.is_dir() or not files.files():
         way = "Name the folder that has them, as in org/name/tokenizer; a repository of GGUFs goes with --gguf."

@@ -25,7 +25,7 @@ def read_remote(url: str, name: str) -> tuple[Header, str | None]:
         return header, why_cut_off(ranges.fetch, ranges.length, header)
 
 
-def _is_the_hub(url: str) -> bool:
+def is_the_hub(url: str) -> bool:
     return urlsplit(url)[:2] == urlsplit(constants.ENDPOINT)[:2]
 
 
@@ -34,7 +34,7 @@ class _Ranges:
         self._session, self._url, self._name = session, url, name
         self._headers = {"Accept-Encoding": "identity"}
         # `requests` drops the token again when a redirect leaves the host.
-        if _is_the_hub(url) and (token := get_token()):
+        if is_the_hub(url) and (token := get_token()):
             self._headers["Authorization"] = f"Bearer {token}"
         self._whole: requests.Response | None = None
         self._start, self._ended = bytearray(), False
@@ -58,7 +58,7 @@ class _Ranges:
                 return self._fetch_once(offset, length)
             except (requests.RequestException, HTTPError, OSError) as error:
                 self._whole, last = None, error
-        offline = ", or set HF_HUB_OFFLINE=1 to check a cached copy" if _is_the_hub(self._url) else ""
+        offline = ", or set HF_HUB_OFFLINE=1 to check a cached copy" if is_the_hub(self._url) else ""
         raise TokparityError(
             f"cannot read {self._name} after {_TRIES} tries ({last}). Check the address and the network{offline}."
         )

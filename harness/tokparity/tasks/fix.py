@@ -94,7 +94,7 @@ class Fixer:
 
     def _plan(self, gguf: GgufFile, reports: dict[str, Report]) -> _Plan:
         asked, spec, options, observer, loaded = self._asked, self._spec, self._options, self._observer, self._loaded
-        source, theirs, plain = gguf.label, gguf.vocab, loaded.only(options)
+        source, theirs, plain = gguf.label, gguf.vocab, loaded.only(replace(options, ggufs=(gguf.label,)))
         if why := why_another_model(plain.conversion().vocab, theirs):
             raise TokparityError(
                 f"{source} is plainly not {options.models[0]}: {why}. "

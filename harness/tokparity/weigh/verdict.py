@@ -58,7 +58,8 @@ def _state(run: Run) -> str:
         *_of_generation(run),
         *([f"not checked: {', '.join(unrun)}"] if unrun else []),
     ]
-    return f"{'; '.join(clauses)}."
+    state = f"{'; '.join(clauses)}."
+    return f"If {run.model} is right, which is only assumed: {state[0].lower()}{state[1:]}" if run.assumed else state
 
 
 def _of_the_file(run: Run) -> str:

@@ -1,11 +1,14 @@
 """The views of one tokenizer, a file and a row each."""
 
 from collections.abc import Callable
+from importlib.util import find_spec
 from typing import NamedTuple
 
 from tokparity.reference.facts import Facts
 from tokparity.reference.load import sentencepiece_model, tokenizer_json
+from tokparity.reference.ranked.files import tekken_file
 from tokparity.reference.reading import Reading
+from tokparity.reference.views.ranked_view import RankedAuto, has_only_ranks, mistral_view, tiktoken_view
 from tokparity.reference.views.sentencepiece_view import SentencePieceView
 from tokparity.reference.views.tokenizers_view import TokenizersView
 from tokparity.reference.views.transformers_view import TransformersView
@@ -33,7 +36,9 @@ class Row(NamedTuple):
 
 
 def _transformers(given: Loading) -> View:
-    return TransformersView(given.files, given.trust_remote_code, given.name, given.reading)
+    if given.name == "auto" and has_only_ranks(given.files):
+        return RankedAuto(given.files, given.trust_remote_code, given.reading)
+    return TransformersView.load(given.files, given.trust_remote_code, given.name, given.reading)
 
 
 ROWS = {
@@ -48,6 +53,12 @@ ROWS = {
         lambda files, _: sentencepiece_model(files),
         knows_added_tokens=False,
     ),
+    "mistral": Row(
+        lambda given: mistral_view(given.files, given.auto),
+        lambda files, _: tokenizer_json(files) and tekken_file(files) and find_spec("mistral_common"),
+        knows_added_tokens=False,
+    ),
+    "tiktoken": Row(lambda given: tiktoken_view(given.files, given.trust_remote_code, given.auto), lambda *_: False),
     REPAIRED_SPLIT: Row(_transformers, lambda _, facts: facts.doubts_its_split, can_be_chosen=False),
 }
 VIEWS = tuple(name for name, row in ROWS.items() if row.can_be_chosen)

@@ -1,6 +1,6 @@
 """The view `sentencepiece`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from tokparity.errors import TokparityError, UnsupportedError
 from tokparity.reference.load import (
@@ -24,6 +24,7 @@ class SentencePieceView:
             self._processor = SentencePieceProcessor(model_proto=path.read_bytes())
         except (RuntimeError, ValueError) as error:
             raise UnsupportedError(f"{path} is not a SentencePiece model. Download it again.") from error
+        self.cut: Callable[[list[str]], list[Ids]] = self._processor.encode
         self.facts, self.backend, self.decode, self.clean = auto.facts, auto.backend, auto.decode, auto.clean
         # Models such as XLM-R number the same pieces otherwise, so ids are matched by spelling.
         ids = {piece: token_id for token_id, piece in enumerate(self.facts.pieces)}
@@ -32,4 +33,4 @@ class SentencePieceView:
 
     def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids]:
         prefix, suffix = (self.facts.prefix, self.facts.suffix) if options.add_special else ([], [])
-        return [[*prefix, *map(self._ids.__getitem__, ids), *suffix] for ids in self._processor.encode(list(texts))]
+        return [[*prefix, *map(self._ids.__getitem__, ids), *suffix] for ids in self.cut(list(texts))]

@@ -17,11 +17,11 @@ from tokparity.reference.load import (
     tokenizer_json,
 )
 from tokparity.reference.reading import Reading, read_as
-from tokparity.reference.rendering import tokenized
+from tokparity.reference.rendering import rendered, tokenized
 from tokparity.reference.switch import Switch
 from tokparity.reference.views.view import REPAIRED_SPLIT, encode_with, unlimited
 from tokparity.report.chats import Chat
-from tokparity.report.results import EncodeOptions, Ids
+from tokparity.report.results import EncodeOptions, Failure, Ids
 from tokparity.sources.hub import ModelFiles
 from tokparity.vocab.pieces import to_byte_chars
 
@@ -32,9 +32,13 @@ _TRIAL_TEXTS = ("", " a  b ", "Héllo, wörld!\n12", "x" * 600 + " y" * 600)
 class TransformersView:
     """`AutoTokenizer` as users call it. Under any name but `transformers`, it is corrected."""
 
-    def __init__(self, files: ModelFiles, trust_remote_code: bool, name: str, reading: Reading) -> None:
+    @staticmethod
+    def load(files: ModelFiles, trust_remote_code: bool, name: str, reading: Reading) -> "TransformersView":
         options = {REPAIRED_SPLIT: True} if name == REPAIRED_SPLIT else {}
-        self.tokenizer, warnings = load_tokenizer(files, trust_remote_code, **options)
+        return TransformersView(files, name, reading, *load_tokenizer(files, trust_remote_code, **options))
+
+    def __init__(self, files: ModelFiles, name: str, reading: Reading, tokenizer: Any, warnings: list[str]) -> None:
+        self.tokenizer = tokenizer
         if reading.template:
             named = self.tokenizer.chat_template
             self.tokenizer.chat_template = (
@@ -46,7 +50,8 @@ class TransformersView:
         self._parsing, self._alone = Switch(self._set_parsing), threading.Lock()
         state = {} if self.backend is None else json.loads(self.backend.to_str())
         self.replaced: dict[str, Any] = {}
-        if self._corrected and not options and state["model"]["type"] == "BPE" and (path := tokenizer_json(files)):
+        is_bpe = self._corrected and state["model"]["type"] == "BPE"
+        if is_bpe and name != REPAIRED_SPLIT and (path := tokenizer_json(files)):
             self._restore(
                 corrections.authors_stages(read_json(path), state, settings(files, "tokenizer_config.json")), state
             )
@@ -102,6 +107,9 @@ class TransformersView:
             if self._backend_will_do:
                 return encode_with(self.backend, texts, options)
             return self.encode_as_users_do(texts, options)
+
+    def render(self, chat: Chat) -> str | Failure:
+        return rendered(self.tokenizer, chat)
 
     def encode_chat(self, chat: Chat) -> Ids:
         with self._parsing.held(True), self._alone:

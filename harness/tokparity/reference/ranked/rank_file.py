@@ -1,0 +1,143 @@
+"""A tiktoken rank file. It holds neither the pattern nor the special tokens, so those are looked for beside it."""
+
+import base64
+import hashlib
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from tokparity.errors import TokparityError
+from tokparity.files.textfile import read_lines, read_text
+from tokparity.reference.facts import flatten
+from tokparity.reference.load import load_tokenizer, read_json, tokenizer_json
+from tokparity.reference.ranked.ranks import Ranks, extra
+from tokparity.sources.hub import ModelFiles
+from tokparity.vocab.steps import GPT2_PATTERN
+
+Added = dict[int, tuple[str, bool]]
+
+_PATTERN_KEYS = ("pat_str", "pattern", "pretokenize_regex")
+_ROLES = ("bos_token", "eos_token", "unk_token", "pad_token")
+
+
+def _ids(path: Path) -> dict[bytes, int]:
+    """tiktoken's own reader keeps a copy of a file by its path, and would not see it change."""
+    ids = {}
+    for number, line in enumerate(read_lines(path), 1):
+        try:
+            if line.strip():
+                token, rank = line.split()
+                ids[base64.b64decode(token)] = int(rank)
+        except ValueError as error:
+            raise TokparityError(
+                f"{path}, line {number}, is not a token in base64 and its rank. Download it again."
+            ) from error
+    if any(bytes([byte]) not in ids for byte in range(256)) or len(set(ids.values())) < len(ids):
+        raise TokparityError(f"{path} lacks some of the 256 bytes, or has a rank twice. Download it again.")
+    return ids
+
+
+def _published(ids: dict[bytes, int]) -> dict[str, Any]:
+    """What tiktoken itself knows of these ranks, if they are one of OpenAI's. Nothing is downloaded."""
+    from tiktoken_ext import openai_public
+
+    lines = (b"%s %d\n" % (base64.b64encode(token), rank) for token, rank in ids.items())
+    digest = hashlib.sha256(b"".join(lines)).hexdigest()
+
+    def load(_: str, expected_hash: str | None = None) -> dict[bytes, int]:
+        return {digest: ids}[expected_hash or ""]
+
+    with mock.patch.object(openai_public, "load_tiktoken_bpe", load):
+        for name, describe in openai_public.ENCODING_CONSTRUCTORS.items():
+            with suppress(KeyError):
+                if name.endswith("_base"):
+                    return dict(describe())
+    return {}
+
+
+def _pattern_in(file: dict[str, Any]) -> str | None:
+    """That of a `tokenizer.json`, if it splits by just one."""
+    parts = list(flatten(file.get("pre_tokenizer")))
+    patterns = [part["pattern"].get("Regex") if part["type"] == "Split" else None for part in parts[:-1]]
+    patterns += [GPT2_PATTERN] if parts and parts[-1].get("use_regex", True) else []
+    return patterns[0] if len(patterns) == 1 and parts[-1]["type"] == "ByteLevel" else None
+
+
+def _stated(files: ModelFiles) -> tuple[str | None, Added, dict[str, Any]]:
+    """The pattern, the added tokens and the settings that are data."""
+    config = read_json(files.folder / "special_tokens_map.json") | read_json(files.folder / "tokenizer_config.json")
+    file = read_json(path) if (path := tokenizer_json(files)) else {}
+    plain = read_json(files.folder / "added_tokens.json")
+    if isinstance(config.get("special_tokens"), dict):
+        plain |= config["special_tokens"]
+    listed = {i: {"content": text} for text, i in plain.items()} | config.get("added_tokens_decoder", {})
+    listed |= {token["id"]: token for token in file.get("added_tokens", ())}
+    added = {int(i): (token["content"], token.get("special", True)) for i, token in listed.items()}
+    settings = {key: value.get("content") if isinstance(value, dict) else value for key, value in config.items()}
+    settings = {key: settings[key] for key in (*_ROLES, "add_bos_token", "add_eos_token") if key in settings}
+    template = files.folder / "chat_template.jinja"
+    settings["chat_template"] = read_text(template) if template.is_file() else config.get("chat_template")
+    return next(filter(None, map(config.get, _PATTERN_KEYS)), None) or _pattern_in(file), added, settings
+
+
+def has_own_code(files: ModelFiles) -> bool:
+    auto_map = read_json(files.folder / "tokenizer_config.json").get("auto_map") or {}
+    return isinstance(auto_map, list) or "AutoTokenizer" in auto_map
+
+
+def _ranks_of(encoding: Any, added: Added, settings: dict[str, Any], composes: bool = False) -> Ranks:
+    return Ranks(
+        library=f"tiktoken {metadata.version('tiktoken')}",
+        ids=encoding._mergeable_ranks,
+        pattern=encoding._pat_str,
+        added={i: added.get(i, (text, True)) for text, i in encoding._special_tokens.items()},
+        encode=encoding.encode_ordinary,
+        decode=encoding.decode,
+        settings=settings,
+        composes=composes,
+    )
+
+
+def _from_code(files: ModelFiles, tiktoken: Any, added: Added) -> Ranks:
+    tokenizer, _ = load_tokenizer(files, trust_remote_code=True)
+    encoding = next((value for value in vars(tokenizer).values() if isinstance(value, tiktoken.Encoding)), None)
+    if encoding is None:
+        raise TokparityError(f"the tokenizer class of {files.label} holds no tiktoken.Encoding. Use --reference auto.")
+    bare, whole = tokenizer.encode("a", add_special_tokens=False), tokenizer.encode("a")
+    settings = {role: str(getattr(tokenizer, role, None)) for role in _ROLES}
+    settings |= {"chat_template": tokenizer.chat_template}
+    settings |= {"add_bos_token": whole[0] != bare[0], "add_eos_token": whole[-1] != bare[-1]}
+    return _ranks_of(encoding, added, settings, composes=tokenizer.encode("e\u0301") == tokenizer.encode("\xe9"))
+
+
+def read_rank_file(path: Path, files: ModelFiles, trust_remote_code: bool) -> Ranks:
+    tiktoken = extra("tiktoken", "tiktoken", f"reading {path.name}")
+    ids = _ids(path)
+    try:
+        pattern, added, settings = _stated(files)
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise TokparityError(f"the settings beside {path} are damaged ({error!r}). Download them again.") from error
+    if has_own_code(files) and trust_remote_code:
+        return _from_code(files, tiktoken, added)
+    if has_own_code(files) and not (pattern and added):
+        raise TokparityError(
+            f"the {'special tokens' if pattern else 'pattern'} for {path.name} can only be had from the Python code of "
+            f"{files.label}. Read that code, then pass --trust-remote-code to run it."
+        )
+    if not pattern and (published := _published(ids)):
+        pattern = published["pat_str"]
+        added = added or {i: (text, True) for text, i in published["special_tokens"].items()}
+        settings = {"eos_token": "<|endoftext|>", **settings}
+    if not pattern:
+        raise TokparityError(
+            f"nothing beside {path} states its pattern, and a guess would give wrong ids. "
+            'Put it into tokenizer_config.json as "pat_str", with any special tokens as "added_tokens_decoder".'
+        )
+    try:
+        special = {text: i for i, (text, _) in added.items()}
+        encoding = tiktoken.Encoding(path.name, pat_str=pattern, mergeable_ranks=ids, special_tokens=special)
+    except (ValueError, TypeError) as error:
+        raise TokparityError(f"tiktoken cannot use the pattern of {files.label} ({error}). Correct it.") from error
+    return _ranks_of(encoding, added, settings)

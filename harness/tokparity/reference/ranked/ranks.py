@@ -1,0 +1,112 @@
+"""A ranked tokenizer as its own library runs it, and the same restated as Hugging Face's BPE, to be converted."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any
+
+from tokparity.errors import TokparityError
+from tokparity.reference.load import import_transformers
+from tokparity.report.results import Ids
+from tokparity.vocab.pieces import BYTE_CHARS
+
+_TOKEN_FLAGS = {"single_word": False, "lstrip": False, "rstrip": False, "normalized": False}
+
+
+@dataclass(frozen=True)
+class Ranks:
+    library: str
+    """Its name and version."""
+    ids: Mapping[bytes, int]
+    """The lower the id, the earlier a token is merged."""
+    pattern: str
+    added: Mapping[int, tuple[str, bool]]
+    """Each one's spelling, and whether it is special."""
+    encode: Callable[[str], Ids]
+    """Of a text with no added token."""
+    decode: Callable[[Ids], str]
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """As in `tokenizer_config.json`."""
+    composes: bool = False
+    """Whether the model's code applies NFC first."""
+
+
+def extra(module: str, name: str, purpose: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise TokparityError(
+            f"{purpose} needs the extra `{name}` ({error}). Install it with `pip install 'tokparity[{name}]'`."
+        ) from error
+
+
+def _last_pair(token: bytes, ids: Mapping[bytes, int]) -> list[bytes]:
+    """A stretch of text that ends up as one token went through the same merges as that token does alone."""
+    parts = [token[at : at + 1] for at in range(len(token))]
+    while len(parts) > 2:
+        joined = [(ids[pair], at) for at in range(len(parts) - 1) if (pair := parts[at] + parts[at + 1]) in ids]
+        if not joined:
+            return []
+        at = min(joined)[1]
+        parts[at : at + 2] = [parts[at] + parts[at + 1]]
+    return parts if len(parts) == 2 and parts[0] in ids and parts[1] in ids else []
+
+
+def _for_oniguruma(pattern: str) -> str:
+    """There `{1,3}+` would repeat, and not hold on to its match; and `$` would end each line."""
+    changed = {"}+": "}", "$": r"\z"}
+    parts = re.split(r"(\\[pPx]\{[^}]*\}|\\.|\[(?:\\.|[^\]\\])*\]|\}\+|\$)", pattern)
+    return "".join(changed.get(part, part) for part in parts)
+
+
+def as_transformers(ranks: Ranks) -> Any:
+    from tokenizers import Tokenizer, processors
+
+    def spelled(token: bytes) -> str:
+        return token.decode("latin-1").translate(BYTE_CHARS)
+
+    ordered = sorted(ranks.ids, key=ranks.ids.__getitem__)
+    pairs = filter(None, (_last_pair(token, ranks.ids) for token in ordered))
+    vocab = {spelled(token): ranks.ids[token] for token in ordered}
+    if clash := next((text for text, _ in ranks.added.values() if text in vocab), None):
+        raise TokparityError(f"the added token {clash!r} is an ordinary token too, which no GGUF can hold. Rename it.")
+    byte_level = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": False}
+    split = {"type": "Split", "pattern": {"Regex": _for_oniguruma(ranks.pattern)}, "behavior": "Isolated"}
+    state = {
+        "added_tokens": [
+            {"id": i, "content": text, "special": special, **_TOKEN_FLAGS} for i, (text, special) in ranks.added.items()
+        ],
+        "normalizer": {"type": "NFC"} if ranks.composes else None,
+        "pre_tokenizer": {"type": "Sequence", "pretokenizers": [split | {"invert": False}, byte_level]},
+        "decoder": byte_level,
+        "model": {
+            "type": "BPE",
+            "ignore_merges": True,
+            # An added token keeps its id only if the model has it.
+            "vocab": vocab | {text: i for i, (text, _) in ranks.added.items()},
+            "merges": [list(map(spelled, pair)) for pair in pairs],
+        },
+    }
+    try:
+        backend = Tokenizer.from_str(json.dumps(state))
+    except Exception as error:  # `tokenizers` raises the plain class.
+        raise TokparityError(f"the pattern {ranks.pattern!r} cannot be used ({error}). Correct it.") from error
+    known = {text: i for i, (text, _) in ranks.added.items()}
+    named = {key: value for key, value in ranks.settings.items() if key.endswith("_token") and value in known}
+    before, after = (
+        [named[f"{role}_token"]] if ranks.settings.get(f"add_{role}_token") and f"{role}_token" in named else []
+        for role in ("bos", "eos")
+    )
+    tokenizer = import_transformers().PreTrainedTokenizerFast(
+        tokenizer_object=backend,
+        chat_template=ranks.settings.get("chat_template"),
+        clean_up_tokenization_spaces=False,
+        **named,
+    )
+    tokenizer.backend_tokenizer.post_processor = processors.TemplateProcessing(
+        single=[*(f"id{known[text]}" for text in before), "$A", *(f"id{known[text]}" for text in after)],
+        special_tokens=[(f"id{known[text]}", known[text]) for text in {*before, *after}],
+    )
+    return tokenizer
