@@ -15,7 +15,7 @@ READY := $(VENV)/.ready
 DEV_READY := $(VENV)/.dev-ready
 KNOWN ?= $(wildcard fixtures/known/$(IMPL).toml)
 
-.PHONY: test-vocab test sweep lint bench tables setup
+.PHONY: test-vocab test sweep conformance lint bench tables setup
 
 test-vocab: $(READY)
 	$(BIN)/tokparity check $(MODELS) --models vocabs/models.toml --vocab-dir vocabs --impl '$(IMPL)' \
@@ -26,6 +26,9 @@ test: $(DEV_READY)
 
 sweep: $(DEV_READY)
 	$(BIN)/pytest -n auto --maxprocesses 4 -m sweep $(ARGS)
+
+conformance: $(READY)
+	$(BIN)/python scripts/conformance.py $(MODELS) $(if $(SUITE),--suite '$(SUITE)') $(ARGS)
 
 lint: $(DEV_READY)
 	$(BIN)/ruff check .

@@ -10,7 +10,7 @@ from tokparity.causes.history import Unsteady, same, trace
 from tokparity.causes.prediction import Theory, responsible
 from tokparity.checks.check import AskingCheck
 from tokparity.checks.registry import judge
-from tokparity.impls.spec import is_dear
+from tokparity.impls.spec import is_slow
 from tokparity.observe.runtimes import Runtimes
 from tokparity.reference import Reference
 from tokparity.report.cases import Answer, Case, Seen, is_death
@@ -48,8 +48,8 @@ class Lab:
     asked_before: Callable[[Seen], list[Case]]
 
     @property
-    def is_dear(self) -> bool:
-        return is_dear(self.runtimes.spec)
+    def is_slow(self) -> bool:
+        return is_slow(self.runtimes.spec)
 
     def is_fair(self, case: Case) -> bool:
         return self.check.is_fair(case, self.reference, self.runtimes.under_test)
@@ -219,7 +219,7 @@ class Search:
         doubted = [one for one in responsible(twins, self.found, core.case) if one not in self._kept]
         for left_out in (None, *doubted):
             base = tuple(one for one in self.found if one != left_out)
-            clue = Clue(twins, base, core.case, core.answer, self._lab.runtimes.ask, others, self._lab.is_dear)
+            clue = Clue(twins, base, core.case, core.answer, self._lab.runtimes.ask, others, self._lab.is_slow)
             if best := best_candidate(clue, trials, self._seeds, self._is_allowed):
                 self.found = (*base, *best.deviations)
                 self.clues |= dict.fromkeys(best.deviations, core.case)
@@ -238,7 +238,7 @@ class Search:
             if not (wide := new.widened(its.case)) or not twins.twin((*base, wide)).gives(*its):
                 continue
             given = [seen for seen in self._short_answers() if self._gives(seen)]
-            clue = Clue(twins, base, core.case, core.answer, self._lab.runtimes.ask, [its.case], self._lab.is_dear)
+            clue = Clue(twins, base, core.case, core.answer, self._lab.runtimes.ask, [its.case], self._lab.is_slow)
             both = one_for_two(clue, self._trials(core, pick, [its, *missed], clue.twin), new)
             if both and all(clue.also(*both.deviations).gives(*seen) for seen in given):
                 self.found = (*base, *both.deviations)

@@ -27,8 +27,8 @@ class Row(NamedTuple):
     """Whether people ship it, unlike our own models of a runtime."""
     takes_files: bool = True
     """Whether it can be given another GGUF than the one under test."""
-    pace: int | None = None
-    """About how many inputs it takes a second, where that is too few for the default suite."""
+    is_slow: bool = False
+    """Whether it takes too few inputs a second for the default suite."""
 
 
 def _ours(name: str) -> str:
@@ -40,7 +40,6 @@ def _packaged(name: str, module: str, adapter: str) -> Row:
     return Row(name, f"{name}@VERSION", pattern, _ours(f"{module}:{adapter}"), _ours(f"{module}:install"))
 
 
-_DEAR_PACE = 20
 _BUILTIN, _LIBLLAMA = _ours("builtin:Builtin"), _ours("libllama:LibLlama")
 _BUILD = r"llama\.cpp@(latest|b?[0-9]+|v[0-9]+\.[0-9]+\.[0-9]+)"
 ROWS = (
@@ -51,8 +50,8 @@ ROWS = (
     _packaged("node-llama-cpp", "node_llama_cpp", "NodeLlamaCpp"),
     _packaged("mistralrs", "mistral_rs", "MistralRs"),
     _packaged("openvino", "open_vino", "OpenVino"),
-    _packaged("ollama", "ollama", "started")._replace(pace=70),
-    Row("ollama", "ollama:URL", "ollama:(https?://.*)", _ours("ollama:running"), takes_files=False, pace=3),
+    _packaged("ollama", "ollama", "started")._replace(is_slow=True),
+    Row("ollama", "ollama:URL", "ollama:(https?://.*)", _ours("ollama:running"), takes_files=False, is_slow=True),
     Row("server", "server:URL", "server:(https?://.*)", _ours("server:Server"), takes_files=False),
     Row("command", "command:CMD", r"command:(\s*\S.*)", None),
     Row("python", "python:MODULE:FACTORY", "python:(.+:[^:]+)", _ours("serve:users_adapter")),
@@ -97,12 +96,7 @@ def takes_files(spec: str) -> bool:
 
 
 def is_slow(spec: str) -> bool:
-    return _parsed(spec)[0].pace is not None
-
-
-def is_dear(spec: str) -> bool:
-    """Whether it is even too slow to be asked about thousands of characters."""
-    return (_parsed(spec)[0].pace or _DEAR_PACE) < _DEAR_PACE
+    return _parsed(spec)[0].is_slow
 
 
 def resolve(

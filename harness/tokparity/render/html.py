@@ -1,8 +1,7 @@
 """One self-contained page: a matrix of tokenizers against implementations, whose cells open their findings."""
 
-from importlib import resources
 from pathlib import PurePath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tokparity.render import damage, lines
 from tokparity.render.chips import align, visible
@@ -11,6 +10,9 @@ from tokparity.render.upstream import bug_report
 from tokparity.report.commands import reproduce_command
 from tokparity.report.notation import code_points, printable, show
 from tokparity.report.results import BLAMES, Report, Run
+
+if TYPE_CHECKING:
+    import jinja2
 
 
 def _matrix(runs: list[Run]) -> tuple[list[str], dict[str, dict[str, list[int]]]]:
@@ -30,10 +32,11 @@ def _is_ids(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(item, int) for item in value)
 
 
-def to_html(report: Report) -> str:
+def template(name: str) -> "jinja2.Template":
     import jinja2
 
     environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -42,9 +45,12 @@ def to_html(report: Report) -> str:
     )
     environment.filters |= {"visible": visible, "show": show, "code_points": code_points}
     environment.tests["ids"] = _is_ids
-    template = environment.from_string(resources.files(__package__).joinpath("page.html.jinja").read_text("utf-8"))
+    return environment.get_template(name)
+
+
+def to_html(report: Report) -> str:
     columns, rows = _matrix(report.runs)
-    return template.render(
+    return template("page.html.jinja").render(
         report=report,
         columns=columns,
         rows=rows,

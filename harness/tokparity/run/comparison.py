@@ -20,7 +20,7 @@ from tokparity.checks.registry import AT_RUNTIME, BY_NAME, ask, case_of, judge
 from tokparity.corpus.generators import SHORTENED_RUN, SUITE_REVISION, Material
 from tokparity.corpus.stored.records import Remarks
 from tokparity.errors import RefusedError, TokparityError, UnavailableError, UnsupportedError
-from tokparity.impls.spec import Runtime, is_dear, is_slow
+from tokparity.impls.spec import Runtime, is_slow
 from tokparity.known import Known, Record, record_for
 from tokparity.known.baseline import Baseline, Excused
 from tokparity.known.upgrades import after_an_upgrade
@@ -227,7 +227,7 @@ class Comparison:
                 finding.expected_by = plain_view_of(self._reference, finding)
             findings.append(finding)
         run.findings = in_order(findings)
-        if is_dear(run.impl) and any("which" in (finding.deviation or ()) for finding in findings):
+        if is_slow(run.impl) and any("which" in (finding.deviation or ()) for finding in findings):
             run.notes.append(f"{run.impl} was asked about few characters, so a named set of them may be a little off")
         if options.advise and not run.error:
             run.findings = advised(

@@ -115,7 +115,15 @@ def _learned(probe: _Probe, char: str, seen: Iterable[int], is_dear: bool) -> tu
     if len(probe.members) <= _UNRELATED and terms[0].startswith("only="):
         # A tab and a letter that are both lost are two faults.
         return (listing(point for point in probe.members if _sort(chr(point)) == _sort(char)),)
+    alike = {point for point in probe.members if _is_recent(chr(point)) == _is_recent(char)}
+    if terms[0].startswith("only=") and alike != probe.members:
+        # So are tables of another age, and a mistake about characters that all tables have.
+        return name_set(ord(char), alike, probe.others)
     return terms
+
+
+def _is_recent(char: str) -> bool:
+    return not charclass.contains(CharacterSet(("until=9.0",)).ranges, char)
 
 
 def _sort(char: str) -> str:

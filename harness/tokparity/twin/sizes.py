@@ -9,6 +9,7 @@ WAYS = {
     "cut": "a text is cut off after {size:,} {unit}",
     "cut before special": "a text is cut off after {size:,} {unit}, not counting the special tokens around it",
     "cut keeping special": "a text is cut off at {size:,} {unit}, the special tokens around it included",
+    "cut start": "a text loses its start, and keeps only its last {size:,} {unit}",
     "blocks": "a text is read in blocks of {size:,} {unit}, and a character that lies across two is destroyed",
     "blocks dropping": "a text is read in blocks of {size:,} {unit}, and a character that lies across two is lost",
     "windows": "a long text is tokenized in separate windows of {size:,} {unit}",

@@ -106,6 +106,8 @@ class Twin:
         if "cut keeping special" in limits:
             ids = ids[: limits["cut keeping special"][1] - len(before) - len(after)]
         ids = [*before, *ids, *after]
+        if "cut start" in limits:
+            ids = ids[-limits["cut start"][1] :]
         return ids[: limits["cut"][1]] if "cut" in limits and limits["cut"][2] == "tokens" else ids
 
     def chat(self, parts: ChatParts) -> Ids:

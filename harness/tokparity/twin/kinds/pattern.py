@@ -13,11 +13,13 @@ from tokparity.twin.design import Design
 from tokparity.twin.deviation import Deviation
 from tokparity.twin.splits import pattern_of
 
+_PLAIN_SPACES = (r"[\t-\r ]", r"[\t\n\f\r ]")
+"""What engines such as RE2 mean by `\\s`. `\\S` then changes with it."""
 _NARROWER = {
     r"\p{L}": ("[A-Za-z]", r"[\p{L}\p{M}]", r"[\p{L}_]"),
     r"\p{N}": ("[0-9]", r"\p{Nd}"),
     r"\d": ("[0-9]",),
-    r"\s": (r"[ \t-\r]", "[ ]"),
+    r"\s": (r"[ \t-\r]", "[ ]", *_PLAIN_SPACES),
     r"\S": (r"[^ \t-\r]",),
     r"\p{Numeric}": ("[0-9]",),
     r"\p{BertPunctuation}": (r"\p{P}", r"[!-/:-@\[-`{-~]", r"[\p{P}\p{S}]"),
@@ -39,7 +41,8 @@ class PatternEdit(Deviation):
     @property
     def edited(self) -> str:
         if self.part == "everywhere":
-            return self.pattern.replace(self.old, self.new)
+            edited = self.pattern.replace(self.old, self.new)
+            return edited.replace(r"\S", f"[^{self.new[1:]}") if self.new in _PLAIN_SPACES else edited
         return self.pattern[: self.start] + self.new + self.pattern[self.start + len(self.old) :]
 
     def edit(self, design: Design) -> Design:
@@ -75,7 +78,7 @@ def _replacements(source: str, site: Site) -> Iterator[tuple[int, str, str]]:
     elif site.kind == "count":
         yield from ((site.start, old, new) for new in _other_counts(old))
     elif site.kind == "class":
-        yield from ((site.start, old, new) for new in _NARROWER.get(old, ()))
+        yield from ((site.start, old, new) for new in _NARROWER.get(old, ()) if new not in _PLAIN_SPACES)
     else:
         yield site.start, old, "(?:" if site.kind == "flag" else ""
 

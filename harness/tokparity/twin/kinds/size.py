@@ -61,7 +61,7 @@ def suggest(clue: Clue) -> Iterator[Size]:
         return
     if len(answer) < len(clue.predicted):
         around = sum(map(len, clue.design.around)) if clue.case.options.add_special else 0
-        yield from (Size(way, len(answer), "tokens") for way in ("cut", "cut keeping special"))
+        yield from (Size(way, len(answer), "tokens") for way in ("cut", "cut keeping special", "cut start"))
         yield Size("cut before special", len(answer) - around, "tokens")
     added = {token.id for tokens in clue.twin.parts.added for token in tokens.values()}
     if matched := sum(token_id in added for token_id in answer):

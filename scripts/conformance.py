@@ -1,0 +1,69 @@
+"""`make conformance`: every listed model in every runtime, as one HTML and one Markdown table."""
+
+import argparse
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from tokparity.files.cache import write_text
+from tokparity.render.conformance import cell_of, conformance_html, conformance_markdown
+from tokparity.report.results import Report, merge_reports
+from tokparity.sources.models import select_models
+
+ROOT = Path(__file__).parents[1]
+RUNTIMES = ("llama.cpp@9222", "node-llama-cpp@3.22.3", "mistralrs@0.9.5", "openvino@2026.4.1", "ollama@0.24.0")
+PAGE = ROOT / "docs" / "conformance.md"
+TABLE = re.compile(r"(?s)(?<=<!-- table -->\n).*(?=<!-- end -->)")
+
+
+def arguments():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="models of the list, in place of all")
+    parser.add_argument("--models", type=Path, default=ROOT / "vocabs" / "models.toml")
+    parser.add_argument("--impl", action="append", help="in place of every runtime")
+    parser.add_argument("--suite")
+    parser.add_argument("--output", type=Path, default=Path("reports"))
+    parser.add_argument("--resume", action="store_true", help="keep the cells that an earlier run has finished")
+    parser.add_argument("--docs", action="store_true", help=f"also write the table into docs/{PAGE.name}")
+    return parser.parse_args()
+
+
+def checked(name, impl, args):
+    """Each cell has a process of its own, so that memory does not add up."""
+    stem = args.output / "conformance" / re.sub(r"[^\w@.-]+", "-", f"{impl}-{name}")
+    path, log = Path(f"{stem}.json"), Path(f"{stem}.log")
+    if args.resume and path.exists() and cell_of((report := Report.read(path)).runs[0]).kind != "error":
+        return report
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.unlink(missing_ok=True)
+    command = [sys.executable, "-m", "tokparity", "check", name, "--models", args.models, "--impl", impl]
+    command += ["--report", path, *(["--suite", args.suite] if args.suite else [])]
+    with log.open("w") as output:
+        subprocess.run(command, stdout=output, stderr=output, check=False)
+    if not path.exists():
+        sys.exit(f"error: {name} in {impl} gave no report. See {log}.")
+    return Report.read(path)
+
+
+def main():
+    args, reports = arguments(), []
+    for model in select_models(args.names, args.models):
+        for impl in args.impl or RUNTIMES:
+            reports.append(checked(model.name, impl, args))
+            print(f"{model.name} in {impl}: {cell_of(reports[-1].runs[0]).text}", flush=True)
+    report = merge_reports(reports)
+    write_text(args.output / "conformance.html", conformance_html(report))
+    write_text(args.output / "conformance.md", f"# Tokenizer conformance\n\n{conformance_markdown(report)}")
+    print(f"Wrote {args.output / 'conformance.html'} and {args.output / 'conformance.md'}.")
+    if failed := [run for run in report.runs if cell_of(run).kind == "error"]:
+        print(*(f"error: {run.model} in {run.impl}: {run.error}" for run in failed), sep="\n", file=sys.stderr)
+        return 2
+    if args.docs:
+        table = conformance_markdown(report, with_reports=False)
+        write_text(PAGE, TABLE.sub(lambda _: table, PAGE.read_text("utf-8")))
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
