@@ -7,6 +7,8 @@ import time
 from pathlib import Path
 
 import tokparity
+from tokparity.errors import UnsupportedError
+from tokparity.impls.interface import UnaskedError
 from tokparity.twin import Twins
 from tokparity.twin.kinds.added import Matching
 from tokparity.vocab import Vocab, keys
@@ -187,3 +189,17 @@ class StripsAsciiOnly(Right):
 DropsBells = spoiling(lambda text: text.replace("\a", ""))
 MapsBellsAndDropsThai = spoiling(lambda text: DropsThai.spoil(None, text).replace("\a", "!"))
 EAsSnowman = spoiling(lambda text: text.replace("é", "☃"))
+
+
+class OnlyBytes(Right):
+    def __init__(self, gguf):
+        if Vocab.read(Path(gguf)).family != "gpt2":
+            raise UnsupportedError("it has only byte-level BPE")
+        super().__init__(gguf)
+
+
+class TakesNoEmptyText(Right):
+    def encode(self, texts, options):
+        return [
+            ids if text else UnaskedError("no") for text, ids in zip(texts, super().encode(texts, options), strict=True)
+        ]

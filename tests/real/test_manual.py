@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+import recipes
+import tokparity
 from support import ROOT, copy_of_checkout, edited, only_run
 from tokparity.vocab import keys
 
@@ -48,16 +50,18 @@ def test_the_readmes_sessions_print_what_it_shows(cli, data, tmp_path, monkeypat
         for one in sorted({*TABLE, *ENDINGS})
     ],
 )
-def test_a_command_of_the_readmes_table(cli, small, good, build, tmp_path, monkeypatch, purpose):
+def test_a_command_of_the_readmes_table(cli, build, tmp_path, monkeypatch, purpose):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"))
     Path("quants").mkdir()
+    model = recipes.byte_level(tmp_path / "model", chat_template="{{ bos_token }}" + recipes.CHAT)
+    tokparity.convert_model(model, "ours.gguf")
     for path in ("model.gguf", "quants/a.gguf"):
-        edited(good("gpt2"), path, {keys.ADD_BOS: False})
+        edited("ours.gguf", path, {keys.ADD_BOS: False})
     Path("train.jsonl").write_text('{"messages": [{"role": "user", "content": "Hi"}]}')
     Path("adapter").write_text(f"#!/bin/sh\nexec {shlex.quote(sys.executable)} -m tokparity.impls.serve builtin\n")
     Path("adapter").chmod(0o755)
-    stand_ins = {"MODEL": str(small / "gpt2"), "TEXT": "a book", "SPEC": "python:faulty:DropsTabs", "FOLDER": "quants"}
+    stand_ins = {"MODEL": str(model), "TEXT": "a book", "SPEC": "python:faulty:DropsTabs", "FOLDER": "quants"}
     stand_ins["llama.cpp:BUILD_DIR"] = f"llama.cpp:{build(9222)}"
     words = [stand_ins.get(word, word) for word in shlex.split(TABLE[purpose])]
     if "--known" in words:

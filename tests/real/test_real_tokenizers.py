@@ -81,3 +81,15 @@ def test_ggmls_prompts(cli, data, impl, failed):
     folder = data / "public-vocabs"
     done = cli("golden", folder / "ggml-vocab-gpt-2.gguf", folder / "ggml-prompts-gpt-2.txt", "--impl", impl)
     assert done.out.splitlines()[-1] == f"test_gpt_tokenizer : {failed} tests failed out of 100 tests."
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize(
+    ("name", "view", "ids"), [("tekken", "mistral", [22177, 4304]), ("cl100k", "tiktoken", [9906, 1917])]
+)
+def test_ranks_convert_to_a_file_that_is_at_zero_and_that_llama_cpp_reads(model, tmp_path, name, view, ids):
+    (run,) = tokparity.check(model(name), reference=view).runs
+    assert run.status == "pass"
+    assert tokparity.load_tokenizer(run.gguf).encode("Hello world", add_special=False) == ids
+    (run,) = tokparity.check(model(name), reference=view, impl="llama.cpp@9222", suite="small", checks="encode").runs
+    assert [row.differing for row in run.impact if row.group == "English"] == [0]

@@ -1,0 +1,52 @@
+"""The conformance table, and the small suite that a slow runtime gets in it."""
+
+import subprocess
+import sys
+
+import pytest
+
+import tokparity
+from support import ROOT, edited
+from tokparity.plan.options import Options
+from tokparity.render.conformance import conformance_html, conformance_markdown
+from tokparity.vocab import keys
+
+pytestmark = pytest.mark.usefixtures("faulty")
+
+
+def test_the_table_tells_what_is_not_supported_from_what_fails(small):
+    impls = ["python:faulty:Right", "python:faulty:DropsTabs", "python:faulty:OnlyBytes"]
+    report = tokparity.check([small / "gpt2", small / "llama"], impl=impls, suite="small", checks="encode")
+    markdown = conformance_markdown(report)
+    (row,) = [line.split(" | ")[1:] for line in markdown.splitlines() if line.startswith("| llama ")]
+    assert (row[0], row[1][:7], row[2]) == ("no difference, 100.0%", "high, 9", "not supported |")
+    assert (markdown.count("To send upstream"), "In gpt2 and llama." in markdown) == (1, True)
+    assert conformance_html(report).count('<td class="unsupported"') == 1
+
+
+def test_a_cell_in_error_fails_the_command(small, tmp_path):
+    (tmp_path / "models.toml").write_text(f'[[model]]\nid = "{small / "bert"}"')
+    command = [sys.executable, ROOT / "scripts/conformance.py", "--models", tmp_path / "models.toml"]
+    done = subprocess.run([*command, "--impl", "python:absent:Nothing", "--output", tmp_path], capture_output=True)
+    assert (done.returncode, "| bert | error |" in (tmp_path / "conformance.md").read_text()) == (2, True)
+
+
+def test_only_a_slow_runtime_gets_the_small_suite_unasked():
+    suites = [Options().suited_to([spec]).suite for spec in ("ollama@0.24.0", "ollama:http://a", "mistralrs@0.9.5")]
+    assert suites == ["small", "small", "quick"]
+    assert Options(suite_named=True).suited_to(["ollama@0.24.0"]).suite == "quick"
+
+
+def test_the_small_suite_is_small_and_still_reads_every_piece(small, good, tmp_path):
+    other = edited(good("bert"), tmp_path / "f", {keys.TOKENS: lambda tokens: (*tokens[:-2], "zq", tokens[-1])})
+    (run,) = tokparity.check(small / "bert", gguf=other, suite="small", checks=["ids", "encode"]).runs
+    assert (250 < run.checked["texts"] < 500, run.checked["ids"] < 100, run.suite) == (True, True, "small")
+    assert "piece" in [difference.check for difference in run.differences]
+
+
+def test_an_input_that_cannot_be_asked_is_counted_and_is_neither_right_nor_wrong(small):
+    (run,) = tokparity.check(small / "gpt2", impl="python:faulty:TakesNoEmptyText", suite="none", texts=["", "a"]).runs
+    assert (run.status, {row.texts for row in run.impact}) == ("pass", {1})
+    assert "part of encode" in run.unchecked
+    (run,) = tokparity.check(small / "gpt2", impl="python:faulty:TakesNoEmptyText", suite="none", texts="").runs
+    assert run.status == "error"
