@@ -45,6 +45,15 @@ def test_no_mutant_that_changes_behaviour_survives(mutation):
     assert len(every) - len(survivors) >= 60
 
 
+@pytest.mark.sweep
+def test_the_small_suite_catches_nine_in_ten_of_those(mutation):
+    small, every = Mutation(mutation.reference.files.path, "small"), mutants.mutants(mutation.twins)
+    passed = [mutant for mutant in every if not small.caught_by(mutant)]
+    missed = [mutant for mutant in passed if mutation.caught_by(mutant)]
+    print(f"It catches {len(every) - len(passed)}, and misses {len(missed)}:", *missed, sep="\n")
+    assert len(every) - len(passed) >= 9 * len(missed)
+
+
 def causes(mutation, planted, monkeypatch):
     every = mutants.mutants(mutation.twins)
     monkeypatch.chdir(Path(mutants.__file__).parent)

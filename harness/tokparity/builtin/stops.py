@@ -10,7 +10,7 @@ KNOWN_SPELLINGS = frozenset(
         *("<|eot_id|>", "<|eom_id|>", "<|im_end|>", "<|end|>", "<|return|>", "<|call|>", "<|calls|>", "<|flush|>"),
         *("<|endoftext|>", "<|end_of_text|>", "<｜end▁of▁sentence｜>", "</s>", "<eos>", "[EOS]", "[EOT]", "[e~["),
         *("<EOT>", "_<EOT>", "<end_of_turn>", "<end_of_utterance>", "<turn|>", "<|tool_response>"),
-        *("<|observation|>", "<|ifm|im_end|>"),
+        "<|ifm|im_end|>",
     )
 )
 """llama.cpp stops at these though no key names them, and published files rely on that."""
