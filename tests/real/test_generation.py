@@ -41,6 +41,12 @@ def test_two_stop_tokens(cli, data, tmp_path):
     assert checked(model, tmp_path / "f").findings == []
 
 
+@pytest.mark.usefixtures("few_texts")
+def test_converting_again_is_not_advised_where_the_right_key_would_spoil_chats(small, good, tmp_path):
+    gguf = edited(good("gpt2"), tmp_path / "f", {keys.ADD_BOS: False})
+    assert checked(small / "gpt2", gguf, checks="metadata").action.startswith("The repair would spoil")
+
+
 def test_trimming_template_with_bos(data):
     run = checked(data / "cases/trimming-template-with-bos/model", data / "cases/trimming-template-with-bos/file.gguf")
     first = run.differences[0]

@@ -165,6 +165,8 @@ def _harm(finding: Finding) -> str:
 def _for_the_file(faults: Sequence[Finding], run: Run, folder: str | None) -> str:
     """One command for all of them, if there is one."""
     if beyond := [fault for fault in faults if fault.repair is None]:
+        if "with our value" in beyond[0].advice:  # A new conversion would have that value too.
+            return "The repair would spoil what is right now, as the finding says, so none is advised for this runtime."
         return "Name the model that it was converted from." if "another model" in beyond[0].cause else CONVERT_AGAIN
     pairs = dict.fromkeys(
         pair for f in faults for pair in zip((f.repair or [])[::2], (f.repair or [])[1::2], strict=True)
