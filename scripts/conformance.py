@@ -6,7 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tokparity.corpus.generators import SUITE_REVISION
 from tokparity.files.cache import write_text
+from tokparity.plan.options import Options, versions
 from tokparity.render.conformance import cell_of, conformance_html, conformance_markdown
 from tokparity.report.results import Report, merge_reports
 from tokparity.sources.models import select_models
@@ -29,11 +31,18 @@ def arguments():
     return parser.parse_args()
 
 
+def is_current(report, suite):
+    (run,) = report.runs
+    suite = suite or Options().suited_to([run.impl]).suite
+    alike = (report.suite, report.suite_revision, report.versions) == (suite, SUITE_REVISION, versions())
+    return alike and cell_of(run).kind != "error"
+
+
 def checked(name, impl, args):
     """Each cell has a process of its own, so that memory does not add up."""
     stem = args.output / "conformance" / re.sub(r"[^\w@.-]+", "-", f"{impl}-{name}")
     path, log = Path(f"{stem}.json"), Path(f"{stem}.log")
-    if args.resume and path.exists() and cell_of((report := Report.read(path)).runs[0]).kind != "error":
+    if args.resume and path.exists() and is_current(report := Report.read(path), args.suite):
         return report
     path.parent.mkdir(parents=True, exist_ok=True)
     path.unlink(missing_ok=True)

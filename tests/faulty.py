@@ -7,8 +7,7 @@ import time
 from pathlib import Path
 
 import tokparity
-from tokparity.errors import UnsupportedError
-from tokparity.impls.interface import UnaskedError
+from tokparity.errors import UnaskedError, UnsupportedError
 from tokparity.twin import Twins
 from tokparity.twin.kinds.added import Matching
 from tokparity.vocab import Vocab, keys

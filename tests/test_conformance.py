@@ -50,3 +50,9 @@ def test_an_input_that_cannot_be_asked_is_counted_and_is_neither_right_nor_wrong
     assert "part of encode" in run.unchecked
     (run,) = tokparity.check(small / "gpt2", impl="python:faulty:TakesNoEmptyText", suite="none", texts="").runs
     assert run.status == "error"
+
+
+def test_golden_does_not_pass_a_text_that_cannot_be_asked(cli, good, tmp_path):
+    (tmp_path / "golden.txt").write_text("a => 64\n => \n")
+    done = cli("golden", good("gpt2"), tmp_path / "golden.txt", "--impl", "python:faulty:TakesNoEmptyText")
+    assert (done.code, "0 tests failed out of 1 " in done.out) == (2, True), done.err

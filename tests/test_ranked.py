@@ -60,12 +60,28 @@ def test_a_tekken_beside_a_tokenizer_json_is_one_more_view(small, tmp_path):
     assert (run.status, run.expected_from) == ("pass", "Hugging Face")
     assert any("--reference mistral checks against those" in warning for warning in run.warnings)
     assert only(folder, reference="mistral", checks="encode", **BRIEF).status == "fail"
+    (folder / "tekken.json").write_text('{"config": {"version": "v99"}}')
+    run = only(folder, **BRIEF)
+    assert (run.status, any("mistral was not compared" in warning for warning in run.warnings)) == ("pass", True)
+
+
+def test_a_template_is_checked_if_the_model_has_one_and_else_left_alone(cli, tmp_path):
+    folder = ranked.tekken(tmp_path / "m/tekken.json").parent
+    tokparity.convert_model(folder, tmp_path / "ours.gguf")
+    theirs = edited(tmp_path / "ours.gguf", tmp_path / "f", {keys.CHAT_TEMPLATE: "{{ messages[0].content }}"})
+    run = only(folder, gguf=theirs, **BRIEF)
+    assert (run.status, any("template was not checked" in warning for warning in run.warnings)) == ("pass", True)
+    (folder / "chat_template.jinja").write_text("[INST]{{ messages[0].content }}")
+    assert [finding.key for finding in only(folder, gguf=theirs, checks=["metadata", "chat"]).findings] == [
+        keys.CHAT_TEMPLATE
+    ]
 
 
 def test_a_sentencepiece_model_through_mistral_common(tmp_path):
     (tmp_path / "tokenizer.model.v3").write_bytes(recipes.sentencepiece_bpe_model())
     run = only(tmp_path, reference="mistral", **BRIEF)
     assert (run.status, run.expected_from) == ("pass", "mistral-common")
+    assert reference(tmp_path, "mistral").encode(["a</s>"]) == reference(tmp_path).encode(["a</s>"])
 
 
 @pytest.mark.parametrize(("name", "view"), [("own.tiktoken", "tiktoken"), ("tokenizer.model", "auto")])
@@ -89,13 +105,14 @@ def test_a_pattern_that_only_code_has_needs_trust(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_MODULES_CACHE", str(tmp_path / "modules"))
     folder = ranked.with_code(tmp_path / "m")
     assert "pass --trust-remote-code" in only(folder, reference="tiktoken").error
-    run = only(folder, trust_remote_code=True, suite="none", texts=["the e\u0301<|end|>"])
+    run = only(folder, trust_remote_code=True, suite="none", texts=["the e\u0301<|end|>a<|go|>"])
     assert (run.status, Vocab.read(Path(run.gguf)).get(keys.NFC), run.expected_from) == (
         "pass",
         True,
         "the model's own code",
     )
-    assert only(folder, reference="tiktoken", trust_remote_code=True, **BRIEF).status == "pass"
+    assert len(tokparity.load_tokenizer(run.gguf).encode("")) == 2
+    assert only(folder / "own.tiktoken", reference="tiktoken", trust_remote_code=True, **BRIEF).status == "pass"
 
 
 @pytest.mark.parametrize(

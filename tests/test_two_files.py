@@ -44,8 +44,9 @@ def test_fix_and_explain_take_a_file_as_the_model(cli, good, tmp_path):
 
 def test_a_file_alone_or_one_that_cannot_be_run_is_no_reference(cli, good, tmp_path):
     assert "Pass it with --gguf" in cli("check", good("gpt2")).err
-    novel = edited(good("gpt2"), tmp_path / "a.gguf", {keys.PRE: "novel"})
-    assert "cannot be the reference" in cli("check", novel, "--gguf", good("gpt2")).err
+    for name in ("novel", None):
+        unknown = edited(good("gpt2"), tmp_path / "a.gguf", {keys.PRE: name})
+        assert "cannot be the reference" in cli("check", unknown, "--gguf", good("gpt2")).err
     assert "Leave out --reference" in cli("check", good("t5"), "--gguf", good("t5"), "--reference", "tokenizers").err
 
 

@@ -9,6 +9,10 @@ class UnsupportedError(TokparityError):
     """A sound tokenizer or GGUF that uses something tokparity has no model of."""
 
 
+class UnaskedError(UnsupportedError):
+    """A runtime's interface cannot take this input or file, or cannot show its answer."""
+
+
 class UnavailableError(TokparityError):
     """An implementation that is missing, not built or not answering."""
 

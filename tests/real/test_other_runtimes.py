@@ -176,7 +176,7 @@ def test_mistral_rs_runs_mistrals_scores_as_unigram(model):
 @pytest.mark.parametrize("impl", [MISTRAL_RS, OPENVINO, OLLAMA])
 def test_a_family_that_a_runtime_lacks_is_no_difference(small, impl):
     run = one_text(small / "bert", "a", impl)
-    assert (run.status, run.unsupported, run.findings) == ("error", True, [])
+    assert (run.status, run.unsupported, run.unasked, run.findings) == ("error", impl != OLLAMA, impl == OLLAMA, [])
 
 
 @pytest.mark.sweep
@@ -202,7 +202,7 @@ def test_ollama_takes_its_tokenizer_by_the_architecture(model, tmp_path):
 
 @pytest.fixture
 def users_ollama(good, tmp_path, monkeypatch):
-    """A running one, with the models `other` and `mine`."""
+    """A running one, with a model of three families."""
     url, program = f"http://127.0.0.1:{free_port()}", resolve(OLLAMA).launch.command[-1]
     monkeypatch.setenv("OLLAMA_MODELS", str(tmp_path / "store"))
     env = {**os.environ, "HOME": str(tmp_path), "OLLAMA_HOST": url, "OLLAMA_NO_CLOUD": "1"}
@@ -210,7 +210,7 @@ def users_ollama(good, tmp_path, monkeypatch):
         try:
             while subprocess.run([program, "list"], env=env, capture_output=True).returncode:
                 assert server.poll() is None
-            for name, family in (("mine", "gpt2"), ("other", "llama")):
+            for name, family in (("mine", "gpt2"), ("other", "llama"), ("third", "t5")):
                 content = tiny_llama(good(family), tmp_path / name).read_bytes()
                 digest = f"sha256:{hashlib.sha256(content).hexdigest()}"
                 requests.post(f"{url}/api/blobs/{digest}", data=content).raise_for_status()
@@ -229,7 +229,10 @@ def test_a_users_ollama_is_asked_for_the_right_model_and_its_store_is_left_alone
     for gguf in ("ollama://mine", good("gpt2")):
         run = one_text(small / "gpt2", "the book", impl, gguf)
         assert (run.status, any("'mine:latest'" in note for note in run.notes)) == ("pass", True)
-    assert "adds none to your store" in one_text(small / "t5", "a", impl).error
+    assert one_text(small / "llama", "the book", impl).status == "pass"
+    nearly = edited(good("llama"), tmp_path / "f", {keys.ADD_SPACE_PREFIX: False})
+    assert "adds none to your store" in one_text(small / "llama", "a", impl, nearly).error
+    assert one_text(small / "t5", "the book", impl).status == "pass"
     assert "no local model 'other'" in one_text(small / "gpt2", "a", f"{impl}?model=other").error
     assert stored() == before
 

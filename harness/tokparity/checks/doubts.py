@@ -217,6 +217,8 @@ def _unused_template(facts: Facts, vocab: Vocab) -> str | None:
 
 
 def _about_templates(facts: Facts, vocab: Vocab) -> Iterator[Doubt]:
+    if facts.leaves_template_open and (own := tuple(key for key in vocab.fields if key.startswith(keys.CHAT_TEMPLATE))):
+        yield Doubt(own, "the file's chat template was not checked, because the reference has none to compare", own)
     if stated := _unused_template(facts, vocab):
         yield Doubt(
             (keys.CHAT_TEMPLATE,),

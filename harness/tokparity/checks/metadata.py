@@ -60,7 +60,8 @@ def _first_rules(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
     if vocab.family == "t5" and facts.scores:
         yield from _scores(facts, vocab)
     yield from _charsmap(facts, vocab)
-    yield from _chat_templates(facts, vocab)
+    if not facts.leaves_template_open:
+        yield from _chat_templates(facts, vocab)
 
 
 def _second_rules(facts: Facts, vocab: Vocab) -> Iterator[Difference]:

@@ -65,7 +65,11 @@ def tokenize(args: argparse.Namespace) -> int:
     teller = "gpt_tokenize" if "ggml" in (args.format, args.impl) else "tokparity"
     with _opened(args, "encode") as (client, vocab), corpus_paths(args.corpus) as corpora:
         if not client.allows(options):
-            raise TokparityError(f"{args.impl} cannot turn that flag off. Leave it out, or choose another --impl.")
+            stuck = (f"{flag} is always {'on' if on else 'off'}" for flag, on in client.greeting.fixed.items())
+            raise TokparityError(
+                f"in {args.impl}, {' and '.join(stuck)}. "
+                "Set --no-add-special and --no-parse-special to match, or choose another --impl."
+            )
         given = [require_unicode(args.text, "TEXT")] if args.text is not None else [] if corpora else [standard_input()]
         stored = (read_corpus(path, layout_of(args), remarks) for path in corpora)
         for texts in batches(itertools.chain(given, *stored)):
@@ -132,13 +136,18 @@ def golden(args: argparse.Namespace) -> int:
         return 0
     tests = recorded.read_golden(path)
     print(f"INFO VOCABFILE: {args.gguf!r}")
+    unasked = 0
     try:
         with _opened(args, "encode") as (client, _):
-            failures = recorded.failures(tests, client)
+            found = recorded.failures(tests, client)
+        failures = [failure for failure in found if failure.check != "unsupported"]
+        unasked = len(found) - len(failures)
         print_lines(f"ERROR  {describe(failure)}" for failure in failures)
         failed = len(failures)
     except RefusedError as error:
         print(f"ERROR  load message={show(str(error.__cause__ or error))}")
         failed = len(tests.texts)
-    print(f"test_gpt_tokenizer : {failed} tests failed out of {len(tests.texts)} tests.")
+    print(f"test_gpt_tokenizer : {failed} tests failed out of {len(tests.texts) - unasked} tests.")
+    if unasked and not failed:
+        raise TokparityError(f"{args.impl} cannot be given {unasked:,} of the texts. Choose another --impl.")
     return int(failed > 0)

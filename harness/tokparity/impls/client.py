@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn, Self
 
-from tokparity.errors import RefusedError, TokparityError, UnavailableError, UnsupportedError
+from tokparity.errors import RefusedError, TokparityError, UnaskedError, UnavailableError, UnsupportedError
 from tokparity.impls.interface import OPERATIONS, PROTOCOL, SCRATCH
 from tokparity.impls.quarantine import Quarantine
 from tokparity.impls.spec import Runtime, is_slow
@@ -277,6 +277,8 @@ class Client:
         """These errors say nothing about the file's parity."""
         if reply.get("kind") == "unavailable":
             raise UnavailableError(str(reply.get("error")))
+        if reply.get("kind") == "unasked":
+            raise UnaskedError(f"{self._runtime.spec} cannot be tested on this file: {reply.get('error')}.")
         if reply.get("kind") == "unsupported":
             raise UnsupportedError(
                 f"{self._runtime.spec} cannot run this file: {reply.get('error')}. Try --impl llama.cpp@latest."

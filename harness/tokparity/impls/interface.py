@@ -13,10 +13,6 @@ SCRATCH = "TOKPARITY_SCRATCH"
 """The variable that names a worker's folder for temporary files. It is removed when the worker ends, however."""
 
 
-class UnaskedError(TokparityError):
-    """In place of an answer: the runtime's interface cannot take this input, or cannot show its answer."""
-
-
 def scratch_folder() -> Path:
     return Path(tempfile.mkdtemp(dir=os.environ.get(SCRATCH)))
 

@@ -1,5 +1,6 @@
 """`ollama@VERSION`, which is started on a stand-in model, and `ollama:URL`, whose store is only read."""
 
+import base64
 import operator
 import shutil
 from collections.abc import Callable, Sequence
@@ -8,21 +9,21 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qs
 
-from tokparity.errors import UnavailableError
+from tokparity.errors import UnaskedError, UnavailableError
 from tokparity.files.cache import cache_dir
 from tokparity.impls.installs.folder import Found, Say, age_note, installed, is_installed
-from tokparity.impls.interface import UnaskedError
 from tokparity.impls.ollama_api import OllamaApi
 from tokparity.impls.own_ollama import OwnOllama
 from tokparity.report.notation import listing, show
 from tokparity.report.results import EncodeOptions, Ids, as_text
 from tokparity.vocab import Vocab, keys
+from tokparity.vocab.data import to_float32
 from tokparity.vocab.header import read_header
 from tokparity.vocab.pieces import piece_bytes
 from tokparity.vocab.stand_in import architecture_of
 
 _PROBE = " Hello,\nworld "
-_COMPARED = (keys.MODEL, keys.PRE, keys.TOKENS, keys.TOKEN_TYPE, keys.MERGES)
+_STANDARD = "tokenizer.ggml."
 
 
 def install(version: str, cwd: Path, say: Say) -> Found:
@@ -113,7 +114,8 @@ def _model_with(vocab: Vocab, api: OllamaApi, named: list[str] | None, file: str
         local = [name for name in local if file in api.request("show", {"model": name})["modelfile"]] or local
     for name in local:
         theirs = api.request("show", {"model": name, "verbose": True}).get("model_info", {})
-        if all(_plain(theirs.get(key)) == _plain(vocab.get(key)) for key in _COMPARED):
+        stated = {key for key in (*theirs, *vocab.fields) if key.startswith(_STANDARD)}
+        if all(_as_stored(key, theirs.get(key)) == vocab.get(key) for key in stated):
             return str(name)
     which = f"no local model {named[0]!r}" if named else "no local model"
     raise UnavailableError(
@@ -122,5 +124,9 @@ def _model_with(vocab: Vocab, api: OllamaApi, named: list[str] | None, file: str
     )
 
 
-def _plain(value: Any) -> Any:
-    return list(value) if isinstance(value, tuple) else value
+def _as_stored(key: str, shown: Any) -> Any:
+    if key == keys.CHARSMAP and shown is not None:
+        return base64.b64decode(shown) if isinstance(shown, str) else bytes(byte % 256 for byte in shown)
+    if isinstance(shown, list):
+        return tuple(to_float32(shown) if key == keys.SCORES else shown)
+    return shown

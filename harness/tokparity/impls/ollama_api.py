@@ -5,8 +5,7 @@ from typing import Any
 
 import requests
 
-from tokparity.errors import UnavailableError
-from tokparity.impls.interface import UnaskedError
+from tokparity.errors import UnaskedError, UnavailableError
 from tokparity.report.results import Ids
 
 _AS_IT_IS = "{{ .Prompt }}"

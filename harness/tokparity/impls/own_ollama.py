@@ -15,7 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from tokparity.errors import RefusedError, UnavailableError, UnsupportedError
+from tokparity.errors import RefusedError, UnaskedError, UnavailableError
 from tokparity.impls.interface import scratch_folder
 from tokparity.impls.loopback import die_with_the_worker, free_port
 from tokparity.impls.ollama_api import OllamaApi
@@ -118,7 +118,7 @@ class OwnOllama:
             self._load(architecture, layers=0)
             return True
         if _OWN_ENGINE in self._said() or _GAVE_WAY.search(self._said()):
-            raise UnsupportedError(
+            raise UnaskedError(
                 f"it has a tokenizer of its own for {architecture!r} models, which gives no ids without a whole "
                 "model that generates text"
             )

@@ -13,8 +13,8 @@ from typing import Any
 import orjson
 import psutil
 
-from tokparity.errors import TokparityError, UnavailableError, UnsupportedError
-from tokparity.impls.interface import PROTOCOL, SCRATCH, UnaskedError
+from tokparity.errors import TokparityError, UnaskedError, UnavailableError, UnsupportedError
+from tokparity.impls.interface import PROTOCOL, SCRATCH
 from tokparity.impls.spec import adapter_of
 from tokparity.impls.workers import collect_garbage_rarely
 from tokparity.report.results import EncodeOptions, as_text
@@ -28,7 +28,7 @@ _METHODS = {
     "stop": "ends_generation",
     "stream": "stream_text",
 }
-_KINDS: dict[type, str] = {UnavailableError: "unavailable", UnsupportedError: "unsupported"}
+_KINDS: dict[type, str] = {UnavailableError: "unavailable", UnsupportedError: "unsupported", UnaskedError: "unasked"}
 _RESULT_KINDS = {NotImplementedError: "unsupported", UnaskedError: "unasked"}
 
 

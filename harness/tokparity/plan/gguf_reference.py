@@ -87,6 +87,11 @@ class GgufReference(Reference):
     def __init__(self, files: ModelFiles) -> None:
         super().__init__(files)
         self.vocab, self._engine = Vocab.read(files.path), Engine()
+        if self.vocab.family == "gpt2" and not self.vocab.get(keys.PRE):
+            raise TokparityError(
+                f"{files.label} cannot be the reference: it lacks {keys.PRE}, so its split is not known. "
+                "Name the newer file first, and pass this one with --gguf."
+            )
         try:
             self._tokenizer = Tokenizer(self.vocab)
         except (RefusedError, UnsupportedError) as error:
@@ -159,6 +164,7 @@ class GgufReference(Reference):
             ],
             expected_from=self.files.label,
             merges_are_derived=vocab.family == "llama",
+            leaves_template_open=not templates,
             stated_types=list(vocab.types[: len(typed)]),
         )
 

@@ -69,6 +69,8 @@ class Facts:
     expected_from: str = HUGGING_FACE
     merges_are_derived: bool = False
     """Whether the model has only ranks or scores, for which other merges may do as well."""
+    leaves_template_open: bool = False
+    """Whether it has no chat template only because its format holds none, or may lack one."""
     stated_types: list[int] | None = None
     """Where the reference is a GGUF, which says them."""
 

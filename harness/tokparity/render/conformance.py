@@ -68,7 +68,8 @@ def cell_of(run: Run | None) -> Cell:
     if run is None:
         return Cell("error", "not run", "")
     if run.error:
-        return Cell("unsupported", "not supported", run.error) if run.unsupported else Cell("error", "error", run.error)
+        text = "not supported" if run.unsupported else "cannot be asked" if run.unasked else "error"
+        return Cell("error" if text == "error" else "unsupported", text, run.error)
     right, total = _right(run)
     refused = any(finding.check == "load" for finding in run.findings)
     texts = "refuses the file" if refused else share(right, total) if total else "no everyday text tried"
@@ -97,7 +98,7 @@ def _summary(runs: list[Run], report: Report) -> str:
     others = sum(not (finding.proven and finding.deviation) for run in ran for finding in run.findings)
     unchecked = list(dict.fromkeys(check for run in ran for check in run.unchecked))
     sentences = [
-        f"It runs {len(ran)} of the {len(runs)} tokenizers, and gives all everyday text the right ids with {whole}.",
+        f"Tested on {len(ran)} of the {len(runs)} tokenizers; with {whole}, all everyday text gets the right ids.",
         f"Suite: {listing(list(dict.fromkeys(map(report.suite_of, runs))))}.",
         f"Not listed: {counted(others, 'finding')} with no proven deviation, such as crashes." if others else "",
         f"Not checked: {', '.join(unchecked)}." if unchecked else "",

@@ -269,6 +269,8 @@ class Run:
     """Whether `error` says that the implementation is missing or unbuilt."""
     unsupported: bool = False
     """Whether `error` says that the implementation has no tokenizer for such a file."""
+    unasked: bool = False
+    """Whether it says that the implementation has one, and gives no way to ask it."""
     command: list[str] = field(default_factory=list)
     """The arguments that name this model, file and implementation."""
 

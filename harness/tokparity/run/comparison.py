@@ -19,7 +19,7 @@ from tokparity.checks.encode import TRAINED_OTHERWISE
 from tokparity.checks.registry import AT_RUNTIME, BY_NAME, ask, case_of, judge
 from tokparity.corpus.generators import SHORTENED_RUN, SUITE_REVISION, Material
 from tokparity.corpus.stored.records import Remarks
-from tokparity.errors import RefusedError, TokparityError, UnavailableError, UnsupportedError
+from tokparity.errors import RefusedError, TokparityError, UnaskedError, UnavailableError, UnsupportedError
 from tokparity.impls.spec import Runtime, is_slow
 from tokparity.known import Known, Record, record_for
 from tokparity.known.baseline import Baseline, Excused
@@ -120,7 +120,7 @@ class Comparison:
             if isinstance(error, RefusedError):
                 return Difference(check="load", result=str(error)), []
             self._fail(error)
-            run.unsupported = isinstance(error, UnsupportedError)
+            run.unsupported, run.unasked = type(error) is UnsupportedError, type(error) is UnaskedError
             return None, []
         run.impl_version = client.greeting.version
         run.notes += client.greeting.notes

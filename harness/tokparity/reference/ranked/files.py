@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from tokparity.errors import TokparityError
+from tokparity.errors import UnsupportedError
 from tokparity.sources.hub import ModelFiles
 
 _HEAD_BYTES = 4096
@@ -35,5 +35,5 @@ def rank_file(files: ModelFiles) -> Path | None:
 def _only(found: list[Path], usual: str, files: ModelFiles) -> Path | None:
     found = [path for path in found if path.name == usual][:1] or found
     if len(found) > 1:
-        raise TokparityError(f"{files.label} holds both {found[0].name} and {found[1].name}. Pass the file to use.")
+        raise UnsupportedError(f"{files.label} holds both {found[0].name} and {found[1].name}. Pass the file to use.")
     return next(iter(found), None)

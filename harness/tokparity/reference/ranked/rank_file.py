@@ -3,16 +3,17 @@
 import base64
 import hashlib
 from contextlib import suppress
+from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
 from tokparity.errors import TokparityError
-from tokparity.files.textfile import read_lines, read_text
+from tokparity.files.textfile import read_lines
 from tokparity.reference.facts import flatten
 from tokparity.reference.load import load_tokenizer, read_json, tokenizer_json
-from tokparity.reference.ranked.ranks import Ranks, extra
+from tokparity.reference.ranked.ranks import Ranks, extra, template_in
 from tokparity.sources.hub import ModelFiles
 from tokparity.vocab.steps import GPT2_PATTERN
 
@@ -20,6 +21,10 @@ Added = dict[int, tuple[str, bool]]
 
 _PATTERN_KEYS = ("pat_str", "pattern", "pretokenize_regex")
 _ROLES = ("bos_token", "eos_token", "unk_token", "pad_token")
+
+
+class NoEncodingError(TokparityError):
+    """The model's own class does not hold its ranks as tiktoken does."""
 
 
 def _ids(path: Path) -> dict[bytes, int]:
@@ -77,39 +82,43 @@ def _stated(files: ModelFiles) -> tuple[str | None, Added, dict[str, Any]]:
     added = {int(i): (token["content"], token.get("special", True)) for i, token in listed.items()}
     settings = {key: value.get("content") if isinstance(value, dict) else value for key, value in config.items()}
     settings = {key: settings[key] for key in (*_ROLES, "add_bos_token", "add_eos_token") if key in settings}
-    template = files.folder / "chat_template.jinja"
-    settings["chat_template"] = read_text(template) if template.is_file() else config.get("chat_template")
+    settings["chat_template"] = template_in(files.folder)
     return next(filter(None, map(config.get, _PATTERN_KEYS)), None) or _pattern_in(file), added, settings
 
 
-def has_own_code(files: ModelFiles) -> bool:
+def _has_own_code(files: ModelFiles) -> bool:
     auto_map = read_json(files.folder / "tokenizer_config.json").get("auto_map") or {}
     return isinstance(auto_map, list) or "AutoTokenizer" in auto_map
 
 
-def _ranks_of(encoding: Any, added: Added, settings: dict[str, Any], composes: bool = False) -> Ranks:
-    return Ranks(
-        library=f"tiktoken {metadata.version('tiktoken')}",
-        ids=encoding._mergeable_ranks,
-        pattern=encoding._pat_str,
-        added={i: added.get(i, (text, True)) for text, i in encoding._special_tokens.items()},
-        encode=encoding.encode_ordinary,
-        decode=encoding.decode,
-        settings=settings,
-        composes=composes,
-    )
+def _ranks_of(ids: dict[bytes, int], pattern: str, added: Added, settings: dict[str, Any]) -> Ranks:
+    import tiktoken
+
+    special = {text: i for i, (text, _) in added.items()}
+    encoding = tiktoken.Encoding("ranks", pat_str=pattern, mergeable_ranks=ids, special_tokens=special)
+    library = f"tiktoken {metadata.version('tiktoken')}"
+    return Ranks(library, ids, pattern, added, encoding.encode_ordinary, encoding.decode, settings)
 
 
-def _from_code(files: ModelFiles, tiktoken: Any, added: Added) -> Ranks:
-    tokenizer, _ = load_tokenizer(files, trust_remote_code=True)
+def _from_code(files: ModelFiles, tiktoken: Any) -> Ranks:
+    tokenizer, _ = load_tokenizer(replace(files, path=files.folder), trust_remote_code=True)
     encoding = next((value for value in vars(tokenizer).values() if isinstance(value, tiktoken.Encoding)), None)
     if encoding is None:
-        raise TokparityError(f"the tokenizer class of {files.label} holds no tiktoken.Encoding. Use --reference auto.")
-    bare, whole = tokenizer.encode("a", add_special_tokens=False), tokenizer.encode("a")
+        raise NoEncodingError(
+            f"the tokenizer class of {files.label} holds no tiktoken.Encoding. Leave out --reference."
+        )
+    ids, ordinary = encoding._mergeable_ranks, set(encoding._mergeable_ranks.values())
+    added = {i: (text, True) for text, i in encoding._special_tokens.items()}
+    added |= {i: (t.content, t.special) for i, t in tokenizer.added_tokens_decoder.items() if i not in ordinary}
     settings = {role: str(getattr(tokenizer, role, None)) for role in _ROLES}
-    settings |= {"chat_template": tokenizer.chat_template}
-    settings |= {"add_bos_token": whole[0] != bare[0], "add_eos_token": whole[-1] != bare[-1]}
-    return _ranks_of(encoding, added, settings, composes=tokenizer.encode("e\u0301") == tokenizer.encode("\xe9"))
+    bare, whole = tokenizer.encode("a", add_special_tokens=False), tokenizer.encode("a")
+    start = whole.index(bare[0])
+    return replace(
+        _ranks_of(ids, encoding._pat_str, added, settings | {"chat_template": tokenizer.chat_template}),
+        around=(whole[:start], whole[start + len(bare) :]),
+        composes=tokenizer.encode("e\u0301") == tokenizer.encode("\xe9"),
+        own_class=tokenizer,
+    )
 
 
 def read_rank_file(path: Path, files: ModelFiles, trust_remote_code: bool) -> Ranks:
@@ -119,9 +128,9 @@ def read_rank_file(path: Path, files: ModelFiles, trust_remote_code: bool) -> Ra
         pattern, added, settings = _stated(files)
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise TokparityError(f"the settings beside {path} are damaged ({error!r}). Download them again.") from error
-    if has_own_code(files) and trust_remote_code:
-        return _from_code(files, tiktoken, added)
-    if has_own_code(files) and not (pattern and added):
+    if _has_own_code(files) and trust_remote_code:
+        return _from_code(files, tiktoken)
+    if _has_own_code(files) and not (pattern and added):
         raise TokparityError(
             f"the {'special tokens' if pattern else 'pattern'} for {path.name} can only be had from the Python code of "
             f"{files.label}. Read that code, then pass --trust-remote-code to run it."
@@ -136,8 +145,6 @@ def read_rank_file(path: Path, files: ModelFiles, trust_remote_code: bool) -> Ra
             'Put it into tokenizer_config.json as "pat_str", with any special tokens as "added_tokens_decoder".'
         )
     try:
-        special = {text: i for i, (text, _) in added.items()}
-        encoding = tiktoken.Encoding(path.name, pat_str=pattern, mergeable_ranks=ids, special_tokens=special)
+        return _ranks_of(ids, pattern, added, settings)
     except (ValueError, TypeError) as error:
         raise TokparityError(f"tiktoken cannot use the pattern of {files.label} ({error}). Correct it.") from error
-    return _ranks_of(encoding, added, settings)

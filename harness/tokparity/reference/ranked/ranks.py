@@ -5,10 +5,12 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from tokparity.errors import TokparityError
-from tokparity.reference.load import import_transformers
+from tokparity.files.textfile import read_text
+from tokparity.reference.load import import_transformers, read_json
 from tokparity.report.results import Ids
 from tokparity.vocab.pieces import BYTE_CHARS
 
@@ -31,6 +33,15 @@ class Ranks:
     """As in `tokenizer_config.json`."""
     composes: bool = False
     """Whether the model's code applies NFC first."""
+    around: tuple[Ids, Ids] | None = None
+    """What that code puts before and after a text."""
+    own_class: Any = None
+    """That code, as transformers has loaded it."""
+
+
+def template_in(folder: Path) -> Any:
+    path = folder / "chat_template.jinja"
+    return read_text(path) if path.is_file() else read_json(folder / "tokenizer_config.json").get("chat_template")
 
 
 def extra(module: str, name: str, purpose: str) -> Any:
@@ -95,8 +106,8 @@ def as_transformers(ranks: Ranks) -> Any:
         raise TokparityError(f"the pattern {ranks.pattern!r} cannot be used ({error}). Correct it.") from error
     known = {text: i for i, (text, _) in ranks.added.items()}
     named = {key: value for key, value in ranks.settings.items() if key.endswith("_token") and value in known}
-    before, after = (
-        [named[f"{role}_token"]] if ranks.settings.get(f"add_{role}_token") and f"{role}_token" in named else []
+    before, after = ranks.around or (
+        [known[named[f"{role}_token"]]] if ranks.settings.get(f"add_{role}_token") and f"{role}_token" in named else []
         for role in ("bos", "eos")
     )
     tokenizer = import_transformers().PreTrainedTokenizerFast(
@@ -106,7 +117,7 @@ def as_transformers(ranks: Ranks) -> Any:
         **named,
     )
     tokenizer.backend_tokenizer.post_processor = processors.TemplateProcessing(
-        single=[*(f"id{known[text]}" for text in before), "$A", *(f"id{known[text]}" for text in after)],
-        special_tokens=[(f"id{known[text]}", known[text]) for text in {*before, *after}],
+        single=[*(f"id{i}" for i in before), "$A", *(f"id{i}" for i in after)],
+        special_tokens=[(f"id{i}", i) for i in {*before, *after}],
     )
     return tokenizer

@@ -1,12 +1,14 @@
 """The views of one tokenizer, a file and a row each."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from importlib.util import find_spec
 from typing import NamedTuple
 
 from tokparity.reference.facts import Facts
 from tokparity.reference.load import sentencepiece_model, tokenizer_json
-from tokparity.reference.ranked.files import tekken_file
+from tokparity.reference.ranked.files import is_tekken
+from tokparity.reference.ranked.rank_file import NoEncodingError
 from tokparity.reference.reading import Reading
 from tokparity.reference.views.ranked_view import RankedAuto, has_only_ranks, mistral_view, tiktoken_view
 from tokparity.reference.views.sentencepiece_view import SentencePieceView
@@ -37,7 +39,8 @@ class Row(NamedTuple):
 
 def _transformers(given: Loading) -> View:
     if given.name == "auto" and has_only_ranks(given.files):
-        return RankedAuto(given.files, given.trust_remote_code, given.reading)
+        with suppress(NoEncodingError):
+            return RankedAuto(given.files, given.trust_remote_code, given.reading)
     return TransformersView.load(given.files, given.trust_remote_code, given.name, given.reading)
 
 
@@ -55,7 +58,7 @@ ROWS = {
     ),
     "mistral": Row(
         lambda given: mistral_view(given.files, given.auto),
-        lambda files, _: tokenizer_json(files) and tekken_file(files) and find_spec("mistral_common"),
+        lambda files, _: tokenizer_json(files) and any(map(is_tekken, files.files())) and find_spec("mistral_common"),
         knows_added_tokens=False,
     ),
     "tiktoken": Row(lambda given: tiktoken_view(given.files, given.trust_remote_code, given.auto), lambda *_: False),

@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import cached_property
 
 from tokparity.errors import TokparityError
-from tokparity.reference.load import load_tokenizer, sentencepiece_model, tokenizer_json
+from tokparity.reference.load import sentencepiece_model, tokenizer_json
 from tokparity.reference.ranked.files import rank_file, tekken_file
-from tokparity.reference.ranked.rank_file import has_own_code, read_rank_file
+from tokparity.reference.ranked.rank_file import read_rank_file
 from tokparity.reference.ranked.ranks import Ranks, as_transformers, extra
 from tokparity.reference.ranked.tekken import read_tekken
 from tokparity.reference.reading import Reading
@@ -66,21 +66,32 @@ class RankedAuto(TransformersView):
 
     def __init__(self, files: ModelFiles, trust_remote_code: bool, reading: Reading) -> None:
         tekken, ranked = tekken_file(files), rank_file(files)
-        self.ranks = read_tekken(tekken) if tekken else read_rank_file(ranked or files.path, files, trust_remote_code)
+        self.ranks = (
+            read_tekken(tekken, files) if tekken else read_rank_file(ranked or files.path, files, trust_remote_code)
+        )
         cut = "mistral-common reads a special token in a text as plain text, so tokparity cuts those out beforehand"
         super().__init__(files, "auto", reading, as_transformers(self.ranks), [cut] if tekken else [])
-        own_class = not tekken and trust_remote_code and has_own_code(files)
-        self._own_class = load_tokenizer(files, trust_remote_code=True)[0] if own_class else None
-        library = "the model's own code" if own_class else self.ranks.library
-        self.facts = replace(self.facts, expected_from=library, merges_are_derived=True)
+        library = "the model's own code" if self.ranks.own_class is not None else self.ranks.library
+        is_open = not self.facts.chat_templates
+        self.facts = replace(self.facts, expected_from=library, merges_are_derived=True, leaves_template_open=is_open)
         self._library = RankedView(self.ranks, self)
 
-    def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids]:
-        if self._own_class is None:
-            return self._library.encode(texts, options)
+    def _by_its_class(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids]:
         flags = {"add_special_tokens": options.add_special, "split_special_tokens": not options.parse_special}
         with self._alone:
-            return list(self._own_class(list(texts), verbose=False, **flags)["input_ids"])
+            return list(self.ranks.own_class(list(texts), verbose=False, **flags)["input_ids"])
+
+    @cached_property
+    def _always_parses(self) -> bool:
+        """Many such classes pass over `split_special_tokens`."""
+        special = [(i, token.content) for i, token in self.facts.added.items() if token.special][:1]
+        return any(i in self._by_its_class([text], EncodeOptions(False, False))[0] for i, text in special)
+
+    def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids]:
+        if self.ranks.own_class is not None and (options.parse_special or not self._always_parses):
+            return self._by_its_class(texts, options)
+        normalizer = self.backend.normalizer
+        return self._library.encode(list(map(normalizer.normalize_str, texts)) if normalizer else texts, options)
 
     def encode_chat(self, chat: Chat) -> Ids:
         return self.encode([str(self.render(chat))], EncodeOptions(add_special=False))[0]
@@ -91,7 +102,7 @@ class RankedAuto(TransformersView):
 
 def mistral_view(files: ModelFiles, load_auto: Callable[[], TransformersView]) -> View:
     if tekken := tekken_file(files):
-        ranks = auto.ranks if isinstance(auto := load_auto(), RankedAuto) else read_tekken(tekken)
+        ranks = auto.ranks if isinstance(auto := load_auto(), RankedAuto) else read_tekken(tekken, files)
         view = RankedView(ranks, auto)
         view.facts = replace(view.facts, warnings=[] if isinstance(auto, RankedAuto) else view.facts.warnings)
         return view

@@ -24,6 +24,7 @@ class SentencePieceView:
             self._processor = SentencePieceProcessor(model_proto=path.read_bytes())
         except (RuntimeError, ValueError) as error:
             raise UnsupportedError(f"{path} is not a SentencePiece model. Download it again.") from error
+        self._auto = auto
         self.cut: Callable[[list[str]], list[Ids]] = self._processor.encode
         self.facts, self.backend, self.decode, self.clean = auto.facts, auto.backend, auto.decode, auto.clean
         # Models such as XLM-R number the same pieces otherwise, so ids are matched by spelling.
@@ -33,4 +34,10 @@ class SentencePieceView:
 
     def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids]:
         prefix, suffix = (self.facts.prefix, self.facts.suffix) if options.add_special else ([], [])
-        return [[*prefix, *map(self._ids.__getitem__, ids), *suffix] for ids in self.cut(list(texts))]
+        answers = [[*prefix, *map(self._ids.__getitem__, ids), *suffix] for ids in self.cut(list(texts))]
+        # Only a runtime that always parses special tokens has this asked.
+        added = [token.content for token in self.facts.added.values()] if options.parse_special else []
+        for at, text in enumerate(texts):
+            if any(token in text for token in added):
+                (answers[at],) = self._auto.encode([text], options)
+        return answers
