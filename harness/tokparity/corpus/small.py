@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from tokparity.builtin import charclass
 from tokparity.corpus import code_points, derived
 from tokparity.corpus.added import added_token_texts
-from tokparity.corpus.documents import crowded_texts, document
+from tokparity.corpus.documents import LARGEST, crowded_texts, document
 from tokparity.corpus.edge_cases import EDGE_CASES
 
 # What is done only at the start or the end of a text does not show inside a longer one.
@@ -73,13 +73,14 @@ def derived_texts(patterns: Sequence[str], words: Sequence[str], word_limit: int
 
 def added_tokens(flagged: Sequence[str], added: Sequence[str]) -> Iterator[str]:
     for token in flagged[:4]:
-        yield from (token, f" {token} ", f"{token}a{token}")
+        yield from (token, f" {token} ")
+    yield from (f"{token}a{token}" for token in dict.fromkeys([*flagged[:4], *added[:5]]))
     yield from packed(added_token_texts(list(dict.fromkeys([*flagged, *added[:2], *added[-2:]])), True), 700)
     yield from packed(spread(added, 400), 4000)
 
 
 def long_texts(words: Sequence[str], added: Sequence[str]) -> Iterator[str]:
-    yield from (document(size, words) for size in (2**12 + 2**9, 2**17 + 2**14))
+    yield from (document(size, words) for size in (2**12 + 2**9, 2**15 + 2**12, LARGEST))
     yield next(crowded_texts(added))
     yield "".join(random.Random("small").choices(string.ascii_lowercase, k=3000))
 
