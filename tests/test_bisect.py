@@ -145,6 +145,7 @@ def test_an_interrupted_bisect_resumes(bisect, tmp_path):
 
 
 @pytest.mark.usefixtures("few_texts")
+@pytest.mark.sweep
 def test_a_chat_a_stop_and_a_stream_are_each_followed_to_their_commit(cli, tmp_path):
     def files(number):
         faults = ("ends_generation = StopsOnlyAtEos", "stream_text = LosesQ", "encode_chats = DropsTheLastIdOfWhy")

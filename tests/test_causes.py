@@ -42,6 +42,7 @@ def test_one_bug_gives_one_reproducer_from_any_text(small):
 
 
 @pytest.mark.usefixtures("short_documents")
+@pytest.mark.sweep
 def test_when_every_text_fails_there_are_few_causes_and_all_are_counted(small):
     (run,) = tokparity.check(small / "gpt2", impl="python:faulty:Reverses", checks="encode").runs
     (finding,) = [finding for finding in run.findings if not finding.proven]

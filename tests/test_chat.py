@@ -74,6 +74,7 @@ def test_a_fault_in_tokenizing_is_the_same_finding_as_in_texts(assistant, monkey
     assert (alone.deviation, alone.severity, "the tokenizing differs" in alone.cause) == (lowercases, "high", True)
 
 
+@pytest.mark.sweep
 def test_what_is_not_explained_is_shrunk_pinned_and_told_from_another_fault(cli, assistant, tmp_path):
     def check(impl, *more):
         return cli("check", assistant[0], "--checks", "chat", "--impl", f"python:generating:{impl}", *more)
@@ -103,6 +104,7 @@ def test_a_crash_names_its_conversation(assistant):
     )
 
 
+@pytest.mark.sweep
 def test_a_conversation_that_both_reject_is_no_difference_and_one_that_only_the_model_rejects_is_rare(tmp_path):
     strict = "{% if messages[0].role == 'system' %}{{ raise_exception('no system') }}{% endif %}" + cases.ASSISTANT
     model, gguf = cases.assistant(tmp_path, template=strict)
@@ -231,6 +233,7 @@ def test_conversations_that_cannot_be_asked_are_counted(assistant, tmp_path):
 
 @pytest.mark.usefixtures("few_texts")
 @pytest.mark.parametrize("revision", [1, 2])
+@pytest.mark.sweep
 def test_a_baseline_from_before_the_new_checks_stays_green_until_it_is_accepted(cli, tmp_path, revision):
     model, gguf = cases.two_stop_tokens(tmp_path)
     known, impl = tmp_path / "known.toml", "python:generating:DropsTheLastIdOfWhy"
@@ -248,6 +251,7 @@ def test_a_baseline_from_before_the_new_checks_stays_green_until_it_is_accepted(
 
 
 @pytest.mark.usefixtures("few_texts")
+@pytest.mark.sweep
 def test_diff_tells_a_regression_from_what_one_side_cannot_be_asked(cli, assistant):
     faulty, mute = "python:generating:DropsTheLastIdOfWhy", "python:faulty:Right"
     done = cli("diff", assistant[0], "--old", "builtin", "--new", faulty, "--checks", "chat")

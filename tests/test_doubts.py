@@ -39,6 +39,7 @@ def test_that_default_is_the_files_fault_where_the_model_adds_no_bos(tmp_path):
     assert {(f.blame, f.key) for f in run.findings} == {("file", keys.ADD_BOS)}
 
 
+@pytest.mark.sweep
 def test_a_split_that_transformers_doubts_is_the_references_matter_and_is_not_repaired(cli, tmp_path):
     model, gguf = cases.mistral_old_split(tmp_path)
     run = check(model, gguf, ["'Th", "a'Th b"])

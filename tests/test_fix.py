@@ -92,6 +92,7 @@ def test_o200k_gets_a_name_that_old_builds_load_and_the_equal_ones_are_listed(cl
     assert tokparity.load_tokenizer(tmp_path / "out.gguf").encode("it's") == [73, 258]
 
 
+@pytest.mark.sweep
 def test_a_name_that_only_new_builds_load_is_written_by_convert_with_a_warning_and_not_by_fix(cli, tmp_path):
     tokenizer = cases.bytes_and(["<end>"], [("'", "s"), ("t", "'s")], "gpt-4o", ignore_merges=True, more=["zzz"])
     model, gguf = cases.with_file(tmp_path, tokenizer, {keys.PRE: "default"}, eos_token="<end>")
@@ -123,6 +124,7 @@ def test_a_new_name_does_not_bring_its_own_default_for_bos(cli, tmp_path):
     ("runtime", "said"),
     [("RefusesAddedBos", "would not load the copy"), ("DropsTabsWithBos", "would encode '\\t' wrongly")],
 )
+@pytest.mark.sweep
 def test_a_repair_that_harms_the_named_runtime_is_neither_offered_nor_written(
     cli, small, good, tmp_path, monkeypatch, runtime, said
 ):

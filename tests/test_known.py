@@ -45,6 +45,7 @@ FEW = ("--suite", "none", "--text", "a\tb é")
 
 
 @pytest.mark.usefixtures("short_documents")
+@pytest.mark.sweep
 def test_known_differences_pass_on_any_seed_and_corpus(gate, tmp_path):
     assert gate("DropsTabs", accept=True).code == 1
     assert [gate("DropsTabs", "--seed", 7).code, gate("DropsTabs", *FEW).code] == [0, 0]
@@ -80,6 +81,7 @@ def test_a_second_bug_that_only_the_users_corpus_shows_is_new(gate, tmp_path):
     assert [gate(fault, *mine).code for fault in ("DropsE", "DropsEAndARareLetter")] == [0, 1]
 
 
+@pytest.mark.sweep
 def test_what_is_not_explained_is_pinned_and_a_resemblance_warns(gate):
     texts = ("--suite", "none", "--text", "quiz", "--text", "aqua")
     gate("ScramblesQ", *texts, accept=True)
@@ -108,6 +110,7 @@ def test_the_counts_of_version_1_guard_against_a_cause_that_spreads(gate):
     assert (spread.code, "it has spread" in spread.out) == (1, True)
 
 
+@pytest.mark.sweep
 def test_so_do_its_counts_in_a_corpus(gate, first_version):
     same, spread = gate("DropsE", *first_version), gate("DropsEAndU", *first_version)
     assert (same.code, "WARN" in same.out) == (0, False)
@@ -133,6 +136,7 @@ def test_a_report_of_the_first_release_can_be_accepted(cli, gate, tmp_path):
     assert [gate(fault, *FEW, "--text", "z").code for fault in ("DropsTabs", "DropsTabsAndZ")] == [0, 1]
 
 
+@pytest.mark.sweep
 def test_a_bug_under_other_flags_that_spreads_is_new(gate, tmp_path):
     mine = ("--suite", "none", "--text", "é<|end|>", "--text", "ü<|end|>")
     gate("DropsEUnparsed", *mine, accept=True)
@@ -159,6 +163,7 @@ def test_one_known_crash_excuses_no_other(gate):
 
 
 @pytest.mark.usefixtures("short_documents")
+@pytest.mark.sweep
 def test_one_known_wrong_value_of_a_key_excuses_no_other_and_a_clean_sibling_can_be_accepted(gate, good, tmp_path):
     def with_pre(name, pre, accept=False):
         file = edited(good("gpt2"), tmp_path / name, {keys.PRE: pre})

@@ -33,6 +33,7 @@ def test_mutants_that_plainly_change_behaviour_are_caught(mutation):
 
 
 @pytest.mark.parametrize("mutation", ["gpt2"], indirect=True)
+@pytest.mark.sweep
 def test_limits_on_size_and_wrong_caches_are_caught(mutation):
     assert [mutant for mutant in (*mutants.SIZES, *mutants.CACHES) if not mutation.caught_by(mutant)] == []
 
@@ -72,6 +73,7 @@ def causes(mutation, planted, monkeypatch):
     ],
     indirect=["mutation"],
 )
+@pytest.mark.sweep
 def test_two_bugs_at_once_are_both_named(mutation, planted, monkeypatch):
     found = causes(mutation, planted, monkeypatch)
     assert sorted(repr(finding.deviation) for finding in found) == sorted(repr(one.to_plain()) for one in planted)

@@ -214,6 +214,7 @@ def test_an_unknown_layout_of_the_parameters_is_refused_not_guessed():
 
 
 @pytest.mark.usefixtures("few_texts")
+@pytest.mark.sweep
 def test_the_report_is_the_same_for_any_number_of_jobs(check, tmp_path):
     reports = []
     for jobs in (1, 3):
@@ -238,6 +239,7 @@ def test_explain_shows_no_answer_that_the_runtime_never_gave(cli, small, monkeyp
     assert (done.code, done.out, "cannot encode with parse_special=False" in done.err) == (2, "", True)
 
 
+@pytest.mark.sweep
 def test_the_users_texts_run_under_every_flag_setting(check, tmp_path):
     assert [line.split(" expected")[0] for line in check("DropsTabsWhenBare", "\t").errors] == [
         "ERROR  encode text='\\t' add_special=False",

@@ -22,12 +22,12 @@ def test_a_file_agrees_with_itself_and_is_only_assumed_right(good, tmp_path, fam
     ("family", "key", "value"),
     [
         ("gpt2", keys.PRE, "starcoder"),
-        ("gpt2", keys.MERGES, swapped(0, 30)),
+        pytest.param("gpt2", keys.MERGES, swapped(0, 30), marks=pytest.mark.sweep),
         ("gpt2", keys.CHAT_TEMPLATE, "{{ messages[0].content }}"),
-        ("gpt2", keys.TOKEN_TYPE, at(703, TokenType.CONTROL)),
+        pytest.param("gpt2", keys.TOKEN_TYPE, at(703, TokenType.CONTROL), marks=pytest.mark.sweep),
         ("llama", keys.SCORES, swapped(300, 400)),
-        ("bert", keys.LOWERCASE, False),
-        ("t5", keys.ADD_EOS, False),
+        pytest.param("bert", keys.LOWERCASE, False, marks=pytest.mark.sweep),
+        pytest.param("t5", keys.ADD_EOS, False, marks=pytest.mark.sweep),
     ],
 )
 def test_a_key_that_differs_is_named(good, tmp_path, family, key, value):
@@ -35,6 +35,7 @@ def test_a_key_that_differs_is_named(good, tmp_path, family, key, value):
     assert (run.status, [(finding.blame, finding.key) for finding in run.findings]) == ("fail", [("file", key)])
 
 
+@pytest.mark.sweep
 def test_fix_and_explain_take_a_file_as_the_model(cli, good, tmp_path):
     other = edited(good("t5"), tmp_path / "b.gguf", {keys.ADD_EOS: False})
     assert "t5.gguf, stage by stage" in cli("explain", good("t5"), "a b</s>", "--gguf", other).out

@@ -47,7 +47,9 @@ def test_our_conversion_of_a_case_loads(build, tmp_path, case):
     ("case", "flags", "text", "before", "after"),
     [
         (cases.o200k_pre_default, (), "it's", "[73, 84, 7, 83]", "[73, 258]"),
-        (cases.bert_flags_off, ("--impl", BUILD), "good day", "[5, 6]", "[2, 5, 6, 3]"),
+        pytest.param(
+            cases.bert_flags_off, ("--impl", BUILD), "good day", "[5, 6]", "[2, 5, 6, 3]", marks=pytest.mark.sweep
+        ),
         (cases.live_token_in_a_gap, (), "<tool_call>", "[258]", "[28, 84, 79, 79, 76, 63, 67, 65, 76, 76, 30]"),
     ],
 )

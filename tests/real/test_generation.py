@@ -94,7 +94,7 @@ def test_the_server_adds_a_bos_that_the_template_does_not_write(tmp_path):
 @pytest.mark.parametrize("template", [cases.ASSISTANT, cases.TURNS], ids=["with BOS", "without"])
 def test_the_route_gives_as_many_ids_as_a_completion_is_prompted_with(server, tmp_path, template):
     _, gguf = cases.assistant(tmp_path, template=template)
-    url = server(9222, tiny_llama(gguf, tmp_path / "m.gguf"))
+    url = server(9222, tiny_llama(gguf, tmp_path / "m.gguf"), "-ub", "16")  # A larger batch would call BLAS.
     chats = [Chat([says("user", "a\u3000<over>")]), Chat([says("system", "é"), says("user", " b ")])]
     with Client(resolve(NEWEST), gguf) as client:
         ours = client.chat([chat.parts for chat in chats])

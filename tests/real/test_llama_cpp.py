@@ -30,7 +30,7 @@ NEWEST = "llama.cpp@9222"
         ),
         ("gpt2", True, {"\U00010d50's": ([172, 238, 113, 238, 338], [172, 238, 113, 238, 6, 82])}),
         ("bert-base-cased", False, {"Paris": ([101, 2123, 102], [101, 14247, 1548, 102])}),
-        ("qwen3", False, {"e\u0301": ([963], [68, 53839])}),
+        pytest.param("qwen3", False, {"e\u0301": ([963], [68, 53839])}, marks=pytest.mark.sweep),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -64,7 +64,7 @@ def test_faults_of_neither_file_nor_runtime(model, tmp_path, name, text, expecte
 @pytest.mark.parametrize(
     ("known", "name"),
     [
-        (f"known/{NEWEST}.toml", "smollm2"),
+        pytest.param(f"known/{NEWEST}.toml", "smollm2", marks=pytest.mark.sweep),
         (f"formats/known-1-{NEWEST}.toml", "t5"),
         *(
             pytest.param(known, name, marks=pytest.mark.sweep)

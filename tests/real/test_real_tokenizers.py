@@ -18,7 +18,7 @@ from tokparity.vocab import Vocab, keys
         ("all-mpnet-base-v2", "default", [keys.X_LSTRIP, keys.X_NORMALIZED]),
         ("llama2", "default", []),
         ("llama3", "llama-bpe", []),
-        ("qwen3", "qwen2", []),
+        pytest.param("qwen3", "qwen2", [], marks=pytest.mark.sweep),
         pytest.param("gemma3", "default", [], marks=pytest.mark.sweep),
         ("mistral", "default", []),
     ],

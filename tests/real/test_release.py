@@ -94,6 +94,7 @@ def test_uvx_and_a_git_url_on_python_3_13(shell, tmp_path):
     assert int(json.loads((tmp_path / "r.json").read_text())["versions"]["transformers"].partition(".")[0]) >= 5
 
 
+@pytest.mark.sweep
 def test_the_lowest_versions_that_it_allows(shell, small, tmp_path):
     source = copy_of_checkout(tmp_path / "source")
     shell(UV, "venv", "--python", python("3.11"), tmp_path / "env")
@@ -115,5 +116,6 @@ def test_every_library_that_the_source_imports_is_declared():
     declared = {re.match(r"[\w-]+", line)[0].replace("-", "_") for line in project["dependencies"]}
     graph = grimp.build_graph("tokparity", include_external_packages=True, cache_dir=None)
     imported = {name for name in graph.modules if not name.startswith("tokparity")} - sys.stdlib_module_names
-    # py-rattler, two extras, and the plugin's host.
-    assert imported - declared == {"rattler", "distributed", "pyarrow", "pytest"}
+    extras, self_installed = {"distributed", "pyarrow", "tiktoken", "tiktoken_ext"}, {"mistralrs", "openvino_genai"}
+    # The other two are py-rattler and the plugin's host.
+    assert imported - declared == {"rattler", "pytest", *extras, *self_installed}

@@ -35,6 +35,7 @@ def test_berts_verdicts_name_korean_and_lowercasing(model, data):
 
 
 @pytest.mark.usefixtures("sample_alone")
+@pytest.mark.sweep
 def test_t5s_verdict_blames_the_file_and_gives_the_remedy(model, data):
     (run,) = tokparity.check(model("t5"), gguf=upstream(data, "t5"), impl=NEWEST).runs
     assert re.fullmatch(r"The file is at fault .*\. Repair a copy: tokparity fix .*", run.verdict)
@@ -73,6 +74,7 @@ def test_a_fine_tuner_is_told_which_ids_their_model_saw(model):
     assert "name the folder that its `save_pretrained` wrote" in run.verdict
 
 
+@pytest.mark.sweep
 def test_a_saved_fine_tune_is_told_why_the_base_models_file_is_wrong_for_it(model, data, tmp_path, few_texts):
     from transformers import AutoTokenizer
 
@@ -84,6 +86,7 @@ def test_a_saved_fine_tune_is_told_why_the_base_models_file_is_wrong_for_it(mode
     assert (finding.keys, "saved by transformers 5" in finding.advice) == (["tokenizer.ggml.pre"], True)
 
 
+@pytest.mark.sweep
 def test_one_new_digit_is_not_taken_for_all_beyond_ascii(model):
     (run,) = tokparity.check(model("smollm2"), impl=NEWEST, suite="none", checks="encode", texts="  \U00011de0").runs
     assert "Unicode" in run.findings[0].cause
