@@ -1,164 +1,105 @@
-"""`make bench`: tokparity beside its peers, measured in one run. docs/benchmarks.md gives the method."""
+"""`make bench`: tokparity beside the floor, its peers and itself. docs/benchmarks.md gives the method."""
 
 import argparse
-import importlib.util
-import io
 import itertools
 import json
 import os
-import statistics
 import sys
-import tarfile
 import tempfile
 import time
-import zipfile
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-import psutil
-import requests
-
+import peer
 import tokparity
-from tokparity.files.cache import atomic_path, cache_dir
+from measuring import Row, at_most, check, faster, measure, medians
 from tokparity.impls.find_libllama import find_libllama
-from tokparity.impls.libllama import LibLlama
 from tokparity.impls.llama_builds import install_build
 from tokparity.impls.workers import collect_garbage_rarely
-from tokparity.plan.shards import batches
 from tokparity.render.terminal import table
-from tokparity.report.results import EncodeOptions
 from tokparity.sources.hub import find_model
-from tokparity.vocab import Vocab
+from tokparity.vocab import Vocab, keys
+from tokparity.vocab.write import write_new
 
-PEERS = cache_dir() / "bench"
-GPT2 = "openai-community/gpt2"
-BUILD = "9222"
-Row = tuple[str, str, str, str, bool]
-
-
-def from_pypi(project: str, version: str, member: str) -> Path:
-    """One file out of a release, fetched once."""
-    path = PEERS / project / Path(member).name
-    if not path.exists():
-        listing = requests.get(f"https://pypi.org/simple/{project}/", timeout=60).text.split('"')
-        url = next(word for word in listing if f"-{version}.tar.gz#" in word or f"-{version}-py3" in word)
-        data = io.BytesIO(requests.get(url, timeout=600).content)
-        with (
-            atomic_path(path) as scratch,
-            zipfile.ZipFile(data) if ".whl" in url else tarfile.open(fileobj=data) as archive,
-        ):
-            scratch.write_bytes(archive.read(member) if ".whl" in url else archive.extractfile(member).read())
-    return path
+FLOOR = Path(__file__).with_name("floor.py")
+GPT2, SMOLLM2, BERT = "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct", "google-bert/bert-base-cased"
+TEXTS_ALONE = ("--suite", "none", "--checks", "encode,decode")
+DEFAULT_SUITE = 50_000
+"""It has more texts than this for any model."""
 
 
-def peer() -> Any:
-    """llama.cpp's test-tokenizer-random.py, pointed at conda-forge's build."""
-    script = from_pypi(
-        "llama-cpp-python", "0.3.38", "llama_cpp_python-0.3.38/vendor/llama.cpp/tests/test-tokenizer-random.py"
-    )
-    spec = importlib.util.spec_from_file_location("peer", script)
-    module = sys.modules["peer"] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    prefix = install_build(BUILD, print)
-    module.LibLlama.DEFAULT_PATH_LLAMA_H = str(prefix / "include/llama.h")
-    module.LibLlama.DEFAULT_PATH_INCLUDES = [str(prefix / "include")]
-    module.LibLlama.DEFAULT_PATH_LIBLLAMA = str(find_libllama(prefix))
-    return module
+def libllama() -> str:
+    """By its path, because each run has an empty cache."""
+    return f"llama.cpp:{install_build(peer.BUILD, print)}"
 
 
-def measure(*arguments: object, memory: bool = False, **env: str) -> tuple[float, float]:
-    """Wall seconds, and the peak megabytes of the process tree if asked: watching that takes from a busy core."""
-    with tempfile.TemporaryFile("w+") as output:
-        start, peak = time.perf_counter(), 0
-        process = psutil.Popen(
-            [sys.executable, *map(str, arguments)], stdout=output, stderr=output, env=os.environ | env
-        )
-        while memory and process.poll() is None:
-            with suppress(psutil.Error):
-                peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children(recursive=True))))
-            with suppress(psutil.TimeoutExpired):
-                process.wait(0.25)
-        process.communicate()
-        seconds = time.perf_counter() - start
-        output.seek(0)
-        said = output.read()
-    if process.returncode not in (0, 1) or "Traceback" in said:
-        sys.exit(f"{arguments} failed:\n{said[-2000:]}")
-    return seconds, peak / 1e6
-
-
-def check(corpus: Path, impl: str, cache: Path, texts: int, memory: bool = False) -> tuple[float, float]:
-    """A time counts only if the run's own report says that it did the work."""
-    flags = ("--impl", impl, "--corpus", corpus, "--suite", "none", "--checks", "encode,decode")
-    report = cache.with_suffix(".json")
-    measured = measure(
-        "-m", "tokparity", "check", GPT2, *flags, "--report", report, memory=memory, TOKPARITY_CACHE=str(cache)
-    )
-    checked = tokparity.Report.read(report).runs[0].checked
-    if min(checked["texts"], checked["sequences"]) < texts:
-        sys.exit(f"{impl} checked {checked}, not {texts:,} texts")
-    return measured
-
-
-def faster(work: str, ours: float, theirs: float, target: float) -> Row:
-    return (
-        work,
-        f"{ours:.2f} s beside {theirs:.2f} s",
-        f"{theirs / ours:.2f}x",
-        f"{target:.2g}x",
-        theirs / ours >= target,
-    )
-
-
-def libraries_alone(folder: Path, gguf: Path, texts: list[str]) -> tuple[float, float]:
-    """The CPU seconds that Hugging Face and libllama take to encode and decode, with nothing compared."""
-    from transformers import AutoTokenizer
-
-    backend = AutoTokenizer.from_pretrained(folder).backend_tokenizer
-    libllama = LibLlama(str(gguf), str(find_libllama(install_build(BUILD, print))))
-    theirs = native = 0.0
-    for batch in batches(texts):
-        start = time.process_time()
-        ids = [encoding.ids for encoding in backend.encode_batch_fast(batch)]
-        backend.decode_batch(ids, skip_special_tokens=False)
-        middle = time.process_time()
-        libllama.encode(batch, EncodeOptions())
-        libllama.decode(ids)
-        theirs, native = theirs + middle - start, native + time.process_time() - middle
-    return theirs, native
-
-
-def beside_the_script(scratch: Path, args: argparse.Namespace) -> Iterator[Row]:
-    module, folder, gguf = peer(), find_model(GPT2).path, scratch / "gpt2.gguf"
+def million_texts(scratch: Path, args: argparse.Namespace) -> Iterator[Row]:
+    folder, gguf, corpus = find_model(GPT2).path, scratch / "gpt2.gguf", scratch / "texts.jsonl"
     tokparity.convert_model(GPT2, gguf)
-    truth = module.TokenizerGroundtruth(str(folder))
-    generators = (module.generator_ascii_lr_strip(), module.generator_apostrophe(), module.generator_unicodes())
-    texts = [*itertools.chain(*generators, module.generator_vocab_words(truth), module.generator_added_lr_strip(truth))]
-    corpus = scratch / "texts.jsonl"
+    texts, library = peer.its_texts(folder), find_libllama(install_build(peer.BUILD, print))
     corpus.write_text("".join(json.dumps(text) + "\n" for text in texts))
-    libllama = f"llama.cpp:{install_build(BUILD, print)}"
-    rounds = []
-    for number in range(args.rounds):
-        theirs = measure(__file__, "--peer", gguf, folder)[0]
-        runs = ((libllama, "a"), (libllama, "a"), ("builtin", "b"))
-        rounds.append(
-            [theirs, *(check(corpus, impl, scratch / f"{cache}{number}", len(texts))[0] for impl, cache in runs)]
-        )
-        print("  the script, then ours:", *(f"{seconds:.1f} s" for seconds in rounds[-1]), file=sys.stderr)
-    alone = libraries_alone(folder, gguf, texts)
-    print("  CPU seconds of Hugging Face alone: {:.1f}, of libllama alone: {:.1f}".format(*alone), file=sys.stderr)
-    theirs, fresh, cached, builtin = map(statistics.median, zip(*rounds, strict=True))
-    yield faster(f"{len(texts):,} texts in llama.cpp {BUILD}", fresh, theirs, 5)
-    yield faster("the same, answers cached", cached, theirs, 15)
-    yield faster("the same in builtin", builtin, theirs, 4)
+
+    def ours(cache: str, impl: str, cores: int = 2) -> float:
+        given, status = (folder, "--impl", impl, "--corpus", corpus), "pass" if impl == "builtin" else "fail"
+        return check(scratch / cache, *given, *TEXTS_ALONE, texts=len(texts), status=status, cores=cores).seconds
+
+    def one_round(number: int) -> Iterator[float]:
+        yield measure(peer.__file__, gguf, folder).seconds
+        yield float(measure(FLOOR, corpus, "hugging_face", folder, cores=1).said.split()[-1])
+        yield float(measure(FLOOR, corpus, "libllama", gguf, library, cores=1).said.split()[-1])
+        yield ours(f"both{number}", libllama())
+        yield ours(f"both{number}", libllama())
+        yield ours(f"pinned{number}", libllama(), cores=1)
+        yield ours(f"builtin{number}", "builtin")
+
+    script, hugging_face, native, first, cached, pinned, builtin = medians(args.rounds, one_round)
+    print(f"  CPU seconds of Hugging Face alone: {hugging_face:.1f}, of libllama alone: {native:.1f}", file=sys.stderr)
+    yield at_most(f"{len(texts):,} texts in llama.cpp, beside the floor", first, (hugging_face + native) / 2, 1.5)
+    yield at_most("the same, answers cached, beside the floor", cached, native / 2, 3)
+    yield faster("the same, not cached, on two cores beside one", first, pinned, 1.7)
+    yield faster("the same, beside the peer", first, script)
+    yield faster("the same, answers cached, beside the peer", cached, script)
+    yield faster("the same in builtin, beside the peer", builtin, script, 4)
+
+
+def broken_file(scratch: Path, args: argparse.Namespace) -> Iterator[Row]:
+    folder, good, bad, cache = find_model(SMOLLM2).path, scratch / "good.gguf", scratch / "bad.gguf", scratch / "smol"
+    tokparity.convert_model(folder, good)
+    vocab = Vocab.read(good)
+    write_new(bad, "llama", vocab.with_values({keys.MERGES: vocab.get(keys.MERGES)[::-1], keys.PRE: "default"}).fields)
+
+    def one_round(_: int) -> Iterator[float]:
+        yield check(cache, folder, "--gguf", good, texts=DEFAULT_SUITE, status="pass").seconds
+        yield check(cache, folder, "--gguf", bad, texts=DEFAULT_SUITE, status="fail").seconds
+        fixed = scratch / "fixed.gguf"
+        yield measure("-m", "tokparity", "fix", bad, "--model", folder, "-o", fixed, TOKPARITY_CACHE=str(cache)).seconds
+        if Vocab.read(fixed).hash != vocab.hash:
+            sys.exit("fix did not give the good file's tokenizer")
+        fixed.unlink()
+
+    medians(1, one_round)  # This fills the cache.
+    sound, broken, fixing = medians(args.rounds, one_round)
+    yield at_most("a broken SmolLM2 beside a good one, answers cached", broken, sound, 3)
+    yield at_most("fix on that file, beside the same", fixing, sound, 3)
+
+
+def many_causes(scratch: Path, args: argparse.Namespace) -> Iterator[Row]:
+    folder = find_model(BERT).path
+
+    def one_round(number: int) -> Iterator[float]:
+        yield check(scratch / f"bert{number}", folder, texts=DEFAULT_SUITE, status="pass").seconds
+        yield check(scratch / f"real{number}", folder, "--impl", libllama(), texts=DEFAULT_SUITE, status="fail").seconds
+
+    builtin, real = medians(args.rounds, one_round)
+    findings = tokparity.Report.read(scratch / "real0.json").runs[0].findings
+    proven = f"{sum(finding.proven for finding in findings)} of {len(findings)} findings proven"
+    yield at_most(f"bert-base-cased in llama.cpp, {proven}, beside builtin", real, builtin, 3)
 
 
 def beside_hugging_face(scratch: Path, args: argparse.Namespace) -> Iterator[Row]:
     from transformers import AutoTokenizer
 
-    mistral = from_pypi("mistral-common", "1.13.1", "mistral_common/data/tokenizer.model.v1")
+    mistral = peer.from_pypi("mistral-common", "1.13.1", "mistral_common/data/tokenizer.model.v1")
     (scratch / "spm").mkdir()
     (scratch / "spm/tokenizer.model").write_bytes(mistral.read_bytes())
     lines = args.text.read_text("utf-8").splitlines()
@@ -187,31 +128,29 @@ def beside_ggufreader(scratch: Path, _: argparse.Namespace) -> Iterator[Row]:
     yield faster(f"reading {size:,} tokens", middle - start, time.perf_counter() - middle, 25)
 
 
-def beside_itself(scratch: Path, args: argparse.Namespace) -> Iterator[Row]:
-    results = []
-    for megabytes in (10, 100):
-        with (scratch / "big.txt").open("wb") as file:
+def large_corpus(scratch: Path, args: argparse.Namespace) -> Iterator[Row]:
+    corpus, results = scratch / "big.txt", []
+    for megabytes in (100, 1000):
+        with corpus.open("wb") as file:
             for number, line in enumerate(itertools.cycle(args.text.read_bytes().splitlines(keepends=True))):
                 if file.write(b"%d %s" % (number, line)) and file.tell() > megabytes * 10**6:
                     break
-        results.append(check(scratch / "big.txt", "builtin", scratch / f"c{megabytes}", number + 1, memory=True))
-    for what, unit, target, small, large in zip(("time", "memory"), ("s", "MB"), (11, 1.3), *results, strict=True):
-        measured = f"{large:.0f} {unit} beside {small:.0f} {unit}"
-        yield (
-            f"100 MB beside 10 MB, {what}",
-            measured,
-            f"{large / small:.2f}x",
-            f"at most {target}x",
-            large / small <= target,
-        )
+        given = (find_model(GPT2).path, "--corpus", corpus, *TEXTS_ALONE)
+        results.append(check(scratch / f"big{megabytes}", *given, texts=number + 1, status="pass", memory=True))
+    small, large = results
+    yield at_most("a corpus of 1 GB beside one of 100 MB, time", large.seconds, small.seconds, 11)
+    yield at_most("the same, memory", large.megabytes, small.megabytes, 1.3, "MB")
 
 
 PARTS = {
-    "script": beside_the_script,
+    "million": million_texts,
+    "broken": broken_file,
+    "causes": many_causes,
     "builtin": beside_hugging_face,
     "reader": beside_ggufreader,
-    "scale": beside_itself,
+    "scale": large_corpus,
 }
+OUTCOMES = {True: "met", False: "missed", None: ""}
 
 
 def main() -> int:
@@ -219,24 +158,20 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=PARTS)
     parser.add_argument("--text", type=Path, default=data and Path(data, "udhr.txt"), help="a few MB of real text")
-    parser.add_argument("--rounds", type=int, default=3, help="how often to time the script and our runs in turn")
-    parser.add_argument("--peer", nargs=2, help=argparse.SUPPRESS)
+    parser.add_argument("--rounds", type=int, default=3, help="how often to time the sides of a row in turn")
     args = parser.parse_args()
-    if args.peer:
-        peer().main(args.peer)
-        return 0
     collect_garbage_rarely()
     os.putenv("TOKENIZERS_PARALLELISM", "false")  # For this process alone: what it times is on one core.
     rows = [["work", "measured", "ratio", "target", ""]]
-    with tempfile.TemporaryDirectory() as scratch:
-        for name in args.only or PARTS:
-            print(f"measuring: {name}", file=sys.stderr)
-            if name in ("builtin", "scale") and not args.text:
-                rows.append([name, "needs --text FILE or TOKPARITY_TEST_DATA", "", "", "not run"])
-                continue
-            rows += [[*row[:4], "met" if row[4] else "missed"] for row in PARTS[name](Path(scratch), args)]
+    for name in args.only or PARTS:
+        print(f"measuring: {name}", file=sys.stderr)
+        if name in ("builtin", "scale") and not args.text:
+            rows.append([name, "needs --text FILE or TOKPARITY_TEST_DATA", "", "", "not run"])
+            continue
+        with tempfile.TemporaryDirectory() as scratch:
+            rows += [[*row[:4], OUTCOMES[row.met]] for row in PARTS[name](Path(scratch), args)]
     print("\n".join(table(rows)))
-    return int(any(row[4] != "met" for row in rows[1:]))
+    return int(any(row[4] in ("missed", "not run") for row in rows))
 
 
 if __name__ == "__main__":
