@@ -9,7 +9,7 @@ import pytest
 import recipes
 import tokparity
 from support import edited, only_run
-from tokparity.builtin.properties import script_of
+from tokparity.builtin.properties import scripts_of
 from tokparity.checks.impact import changed_tokens
 from tokparity.corpus.everyday import everyday_texts, is_language
 from tokparity.report.notation import show_parted
@@ -29,13 +29,13 @@ def checked(cli, model, tmp_path, *flags):
 def test_the_sample_has_forty_languages_and_text_that_is_not_tidy():
     texts = [(text, labels[0][1]) for text, labels in everyday_texts(())]
     assert len({group for _, group in texts if is_language(group)}) >= 40
-    untidy = {script_of(text) for text, _ in texts if not unicodedata.is_normalized("NFC", text)}
+    untidy = set(scripts_of([text for text, _ in texts if not unicodedata.is_normalized("NFC", text)]))
     assert untidy >= {"Latin", "Cyrillic", "Greek", "Arabic", "Devanagari", "Bengali"}
 
 
 def test_a_text_has_the_script_of_most_of_its_letters():
     scripts = {"a1": "Latin", "12 + 3": "Common", "…🙂": "Common", "한국어 TV": "Hangul", "น้ำ!": "Thai"}
-    assert {text: script_of(text) for text in scripts} == scripts
+    assert scripts_of(list(scripts)) == list(scripts.values())
 
 
 @pytest.mark.parametrize(

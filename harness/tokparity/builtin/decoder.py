@@ -1,8 +1,9 @@
 """The decoder: pieces back to bytes. A byte that is not yet part of a character travels as a surrogate escape."""
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 from tokparity.builtin import chain
 from tokparity.builtin.memo import Memo
@@ -17,6 +18,8 @@ Rules = tuple[tuple[str, str], ...]
 _CONTRACTIONS = ((" ' ", "'"), (" n't", "n't"), (" 'm", "'m"), (" 's", "'s"), (" 've", "'ve"), (" 're", "'re"))
 CLEAN_TEXT = (*((" " + mark, mark) for mark in ".?!,"), *_CONTRACTIONS)
 _CLEAN_PIECE = (*CLEAN_TEXT[:7], (" do not", " don't"), *CLEAN_TEXT[7:])
+_JOINT = "\ufde7"
+"""A noncharacter. Texts that are joined by it are cleaned in one go, and their number shows if one of them held it."""
 
 
 @dataclass(frozen=True)
@@ -92,9 +95,21 @@ class Decoder:
         fused = next((place + 1 for place, step in enumerate(built) if step.fuses), len(built))
         self._on_piece, self._on_text = built[:fused], built[fused:]
         self._pieces, self._types, self._cleaning = pieces, types, cleaning
-        self._unused = frozenset(i for i, token_type in enumerate(types) if token_type == TokenType.UNUSED)
-        self._hidden = frozenset(i for i, token_type in enumerate(types) if token_type in SPECIAL_TYPES)
         self._first, self._later = Memo(partial(self._piece_text, first=True)), Memo(self._piece_text)
+
+    @cached_property
+    def _unused(self) -> frozenset[int]:
+        return self._ids_of({TokenType.UNUSED})
+
+    @cached_property
+    def _hidden(self) -> frozenset[int]:
+        return self._ids_of(SPECIAL_TYPES)
+
+    def _ids_of(self, wanted: Iterable[int]) -> frozenset[int]:
+        kinds = set(map(int, wanted))
+        if kinds.isdisjoint(self._types):
+            return frozenset()
+        return frozenset(itertools.compress(itertools.count(), map(kinds.__contains__, self._types)))
 
     def _piece_text(self, token_id: int, first: bool = False) -> str:
         if not 0 <= token_id < len(self._pieces):
@@ -111,6 +126,29 @@ class Decoder:
             return b""
         text = self._finished(self._first[ids[0]] + "".join(map(self._later.__getitem__, ids[1:])))
         return _clean(text, self._cleaning).encode("utf-8", "surrogateescape")
+
+    def each(self, ids: Sequence[int], lengths: Sequence[int]) -> list[str] | None:
+        """For lists that lie end to end: what a call for each gives, with escapes for what is not UTF-8.
+
+        None if they must be taken one by one.
+        """
+        holds_unused = self._unused and not self._unused.isdisjoint(ids)
+        if holds_unused or any(_JOINT in old + new for old, new in self._cleaning):
+            return None
+        filled = list(filter(None, lengths))
+        pieces, first = list(map(self._later.__getitem__, ids)), self._first
+        for start in itertools.accumulate(filled[:-1], initial=0) if filled else ():
+            pieces[start] = _JOINT + first[ids[start]]
+        joined = "".join(pieces)
+        if joined.count(_JOINT) != len(filled):
+            return None
+        if self._on_text:
+            joined = "".join([_JOINT + self._finished(text) for text in joined.split(_JOINT)[1:]])
+        texts = _escape(_clean(joined, self._cleaning).encode("utf-8", "surrogateescape")).split(_JOINT)[1:]
+        if len(texts) != len(filled):
+            return None
+        left = iter(texts)
+        return texts if len(filled) == len(lengths) else [next(left) if length else "" for length in lengths]
 
     def stream(self, ids: Sequence[int], show_special: bool) -> bytes:
         """What they add to a text that has begun. Spaces are not cleaned, since what was sent cannot be taken back."""

@@ -2,14 +2,18 @@
 
 import bisect
 import json
+import re
+from collections.abc import Sequence
 from functools import cache
 from importlib import resources
 
 from tokparity.builtin import charclass
 from tokparity.builtin.charclass import Ranges
+from tokparity.builtin.memo import Memo
 
 NO_SCRIPT = "Common"
 _SAMPLED = 2000
+_LETTER = re.compile("[A-Za-z]").search
 
 
 @cache
@@ -38,10 +42,15 @@ def _marks() -> _Marks:
     return _Marks()
 
 
-def script_of(text: str) -> str:
-    """The one that has the most of its characters."""
-    if text.isascii():
-        return "Latin" if text.lower() != text.upper() else NO_SCRIPT
-    marked = text.translate(_marks())
+def _commonest(marked: str) -> str:
     marked = marked[:: len(marked) // _SAMPLED + 1]
     return _marks().names[ord(max(sorted(set(marked)), key=marked.count))] if marked else NO_SCRIPT
+
+
+def scripts_of(texts: Sequence[str]) -> list[str]:
+    """For each, the one that has the most of its characters."""
+    marks, commonest = _marks(), Memo(_commonest)
+    return [
+        ("Latin" if _LETTER(text) else NO_SCRIPT) if text.isascii() else commonest[text.translate(marks)]
+        for text in texts
+    ]

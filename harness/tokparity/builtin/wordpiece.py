@@ -10,7 +10,10 @@ class WordPiece:
     def __init__(self, ids: Mapping[str, int], unknown_id: int, word_limit: int) -> None:
         """`ids` is keyed by Hugging Face's spelling, with `##`."""
         self._ids, self._unknown_id, self._word_limit = ids, unknown_id, word_limit
-        self._longest = max(map(len, ids), default=0)
+        pieces = sorted(ids, key=len)
+        self._longest = {piece[:2]: len(piece) for piece in pieces}
+        """By its first two characters and any `##` before them, the length of the longest piece without that."""
+        self._longest |= {piece[:4]: len(piece) - 2 for piece in pieces if piece.startswith("##") and len(piece) > 3}
 
     def __call__(self, word: str) -> list[int]:
         if len(word) > self._word_limit:
@@ -18,7 +21,8 @@ class WordPiece:
         found = []
         start, prefix = 0, ""
         while start < len(word):
-            for end in range(min(len(word), start + self._longest), start, -1):
+            longest = self._longest.get(prefix + word[start : start + 2], 1)
+            for end in range(min(len(word), start + longest), start, -1):
                 if (token_id := self._ids.get(prefix + word[start:end])) is not None:
                     break
             else:

@@ -1,6 +1,7 @@
 """The stage that explains: find and test each operation's deviations, then count each difference under its causes."""
 
 import hashlib
+import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -10,8 +11,8 @@ from tokparity.causes.cause import LONG, Cause, Prior, Signature, pin, signature
 from tokparity.causes.crashes import Crashes
 from tokparity.causes.examples import smaller_examples
 from tokparity.causes.history import Unsteady
-from tokparity.causes.prediction import Account, Theory, Wrong, attribute, causes_of, mispredicted
-from tokparity.causes.search import Lab, Search
+from tokparity.causes.prediction import Account, Attributed, Theory, Wrong, attribute, causes_of, put_to_the_test
+from tokparity.causes.search import SHORT, Lab, Search
 from tokparity.causes.tally import Tally, smallest
 from tokparity.checks.check import Stored
 from tokparity.checks.registry import ASKING, OPERATIONS, ask, case_of, judge
@@ -63,12 +64,15 @@ def _stored_cause(stored: Stored, facts: Facts) -> Signature:
 
 def count_stored(stored: Iterable[Stored], facts: Facts, max_errors: int) -> Explanation:
     tally, chains = Tally(max_errors), dict[Signature, bytes]()
-    for one in stored:
-        cause, d = _stored_cause(one, facts), one.difference
-        tally.add(d, [cause], one.origin)
-        chains[cause] = hashlib.sha256(
-            chains.get(cause, b"") + ascii((d.token_id, d.expected, d.result)).encode()
-        ).digest()
+    for (cause, origin, *_), group in itertools.groupby(
+        stored, lambda one: (_stored_cause(one, facts), one.origin, one.difference.check, one.difference.found_by)
+    ):
+        differences = [one.difference for one in group]
+        tally.add_alike(differences, [cause], origin)
+        for d in differences:
+            chains[cause] = hashlib.sha256(
+                chains.get(cause, b"") + ascii((d.token_id, d.expected, d.result)).encode()
+            ).digest()
     return Explanation(tally, digests={cause: chain.hex()[:12] for cause, chain in chains.items()})
 
 
@@ -81,19 +85,34 @@ def count_only(
     def unclassified(death: Seen) -> Signature:
         return signature(check=death.answer.kind, blame="unknown", unclassified=True)
 
-    _count(counted.tally, Account(None, max_errors=max_errors), record, workers, unclassified)
+    for operation in OPERATIONS:
+        _counted(operation, Account(None, max_errors=max_errors), record, workers).add_to(counted.tally, unclassified)
     return counted
 
 
-def _count(
-    tally: Tally, account: Account, record: Record, workers: Workers, cause_of: Callable[[Seen], Signature]
-) -> None:
-    for rows, span, check, origin, deaths in workers.map(attribute, account, record.wrong_batches()):
-        tally.merge(rows, span)
-        for death in deaths:
-            tally.add(
-                ASKING[check].difference(death.case, None, death.answer), [cause_of(death)], origin, [pin(*death)]
-            )
+class _Count:
+    """The differences of one operation. Crashes wait, since it takes the runtime to tell their causes."""
+
+    def __init__(self, max_errors: int) -> None:
+        self._tally = Tally(max_errors)
+        self._deaths: list[tuple[str, Origin, Seen]] = []
+
+    def add(self, batch: Attributed) -> None:
+        self._tally.merge(batch.rows, batch.span)
+        self._deaths += [(batch.check, batch.origin, death) for death in batch.deaths]
+
+    def add_to(self, tally: Tally, cause_of: Callable[[Seen], Signature]) -> None:
+        tally.merge(self._tally.rows, self._tally.span)
+        for check, origin, death in self._deaths:
+            difference = ASKING[check].difference(death.case, None, death.answer)
+            tally.add(difference, [cause_of(death)], origin, [pin(*death)])
+
+
+def _counted(operation: str, account: Account, record: Record, workers: Workers) -> _Count:
+    count = _Count(account.max_errors)
+    for batch in workers.map(attribute, account, record.wrong_batches(operation)) if record.differs(operation) else ():
+        count.add(batch)
+    return count
 
 
 @dataclass
@@ -105,21 +124,26 @@ class Inquiry:
     workers: Workers
     prior: Prior
     progress: Callable[[str], None]
+    max_errors: int
+    _counts: dict[tuple[str, Theory], _Count] = field(default_factory=dict)
+    """Those that were made while a theory was tested."""
 
-    def explain(self, stored: Iterable[Stored], max_errors: int) -> Explanation:
-        found = count_stored(stored, self.reference.facts, max_errors)
+    def explain(self, stored: Iterable[Stored]) -> Explanation:
+        found = count_stored(stored, self.reference.facts, self.max_errors)
         pinned = self._replayed()
         searches: dict[str, Search | None] = {}
         for operation in OPERATIONS:
             earlier = [one for search in searches.values() if search for one in search.found]
             searches[operation] = self._prove(operation, pinned, earlier)
         found.theories = {operation: search.theory if search else Theory() for operation, search in searches.items()}
-        account = Account(self.suspects, found.theories, self.prior.pins, max_errors)
+        account = Account(self.suspects, found.theories, self.prior.pins, self.max_errors)
         crashes = Crashes(
             self.runtimes, "implementation" if self.suspects.twins or self.suspects.on_file else "unknown"
         )
         self.progress("counting each cause")
-        _count(found.tally, account, self.record, self.workers, crashes.cause_of)
+        for operation, theory in found.theories.items():
+            count = self._counts.get((operation, theory)) or _counted(operation, account, self.record, self.workers)
+            count.add_to(found.tally, crashes.cause_of)
 
         found.replays = self._shown(account, crashes, pinned)
         for shown in filter(None, found.replays.values()):
@@ -147,7 +171,11 @@ class Inquiry:
     def _shown(self, account: Account, crashes: Crashes, answers: Mapping[Case, object]) -> dict[Case, Shown | None]:
         differences = dict(zip(answers, judge(self.reference, list(answers), list(answers.values())), strict=True))
         wrongs = [Wrong(c, d.expected, answers[c]) for c, d in differences.items() if d and not is_death(answers[c])]
-        causes = dict(zip((wrong.case for wrong in wrongs), causes_of(account, self.reference, wrongs), strict=True))
+        causes: dict[Case, frozenset[Cause]] = {}
+        for operation in OPERATIONS:
+            alike = [wrong for wrong in wrongs if wrong.case.operation == operation]
+            for its, places in causes_of(account, self.reference, alike).items():
+                causes |= {alike[at].case: its for at in places}
         return {
             case: Shown(d, causes.get(case) or frozenset({crashes.cause_of(Seen(case, answers[case]))})) if d else None
             for case, d in differences.items()
@@ -181,17 +209,31 @@ class Inquiry:
         inherited = [one for one in earlier if one.bears_on(operation) and not isinstance(one, KeyDeviation)]
         search = Search(self._lab(operation), [*faults, *ignored, *known, *inherited], kept)
         right = [seen for seen in self.record.right if seen.case.operation == operation]
+        if faults:  # They mostly explain everything, and the test below takes the long inputs on all cores.
+            wrong = [seen for seen in wrong if len(seen.case.given) <= SHORT or seen in replayed]
         search.learn(wrong, [*right, *(seen for seen in replayed if not judged[seen.case])])
         rounds, tested = 0, None
         while self.suspects.twins and search.found != tested:
             rounds, tested = rounds + 1, search.found
             self.progress(f"testing the causes in {operation}")
-            shared = (self.suspects.twins, search.theory)
-            parted = list(self.workers.map(mispredicted, shared, self.record.batches(operation)))
-            missed, broken = ([seen for pair in parted for seen in pair[side]] for side in (0, 1))
+            missed, broken = self._test(operation, search.theory)
             if missed or broken:
                 search.learn(missed, broken, exploring=rounds < _ROUNDS)
         return search
+
+    def _test(self, operation: str, theory: Theory) -> tuple[list[Seen], list[Seen]]:
+        """Samples of what its twin misses and breaks. While there is none, the differences are counted as well."""
+        account = Account(self.suspects, {operation: theory}, self.prior.pins, self.max_errors)
+        missed, broken, count = list[Seen](), list[Seen](), _Count(self.max_errors)
+        items = ((data, not missed and not broken) for data in self.record.batches(operation))
+        for tested in self.workers.map(put_to_the_test, account, items):
+            missed += tested.missed
+            broken += tested.broken
+            if tested.attributed:
+                count.add(tested.attributed)
+        if not missed and not broken:
+            self._counts[operation, theory] = count
+        return missed, broken
 
     def _on_the_way(self, operation: str) -> list[Seen]:
         """Where a wrong answer of another operation is built on one of this, such as a chat's on its prompt's."""

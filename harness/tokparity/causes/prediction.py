@@ -1,7 +1,7 @@
 """What workers do with the run's batches: test the twin on every answer, and give each difference its causes."""
 
 import heapq
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -9,7 +9,9 @@ from tokparity.blame.experiments import in_our_tokenizer, views_agreeing
 from tokparity.blame.suspects import Suspects
 from tokparity.blame.table import Evidence, blames
 from tokparity.causes.cause import LONG, MAX_PINS, Cause, Pins, Signature, features_of, pin, shows, signature
+from tokparity.causes.responsibility import responsible_at
 from tokparity.causes.tally import Key, Row
+from tokparity.checks.check import Batch
 from tokparity.checks.registry import ASKING
 from tokparity.observe.record import sample_of, seen_at, unpack
 from tokparity.observe.sides import Sides
@@ -20,7 +22,6 @@ from tokparity.shrink.shrinker import rank
 from tokparity.twin import Deviation, Twins
 from tokparity.twin.kinds.wrong_key import WrongKey
 
-_START = 4000
 _SAMPLED = 10
 
 
@@ -53,11 +54,12 @@ class Account:
     max_errors: int = 0
 
 
-def mispredicted(sides: Sides, shared: tuple[Twins, Theory], data: bytes) -> tuple[list[Seen], list[Seen]]:
-    """Samples of the wrong answers that the twin does not give, and of the right ones that it breaks."""
-    (twins, theory), batch = shared, unpack(data)
+def _mispredicted(twins: Twins, theory: Theory, batch: Batch) -> tuple[list[Seen], list[Seen]]:
     twin, missed, broken = twins.twin(theory.found), [], []
-    for place in range(len(batch.inputs)) if theory.found else batch.wrong:
+    places: Iterable[int] = batch.wrong
+    if theory.found:
+        places = twin.doubted(ASKING[batch.check].operation, batch.inputs, batch.answers)
+    for place in places:
         case, answer = seen_at(batch, place)
         if place in batch.wrong:
             if not (is_death(answer) or (theory.found and twin.gives(case, answer)) or theory.has_core(case)):
@@ -67,34 +69,27 @@ def mispredicted(sides: Sides, shared: tuple[Twins, Theory], data: bytes) -> tup
     return sample_of(batch, missed), sample_of(batch, broken)
 
 
-def responsible(twins: Twins, found: Sequence[Deviation], case: Case) -> list[Deviation]:
-    """Those without which the twin answers otherwise. Where two would each do, those that alone make it wrong."""
-    possible = [one for one in found if case.operation == "chat" or one.may_touch(case, twins.twin(found).normalize)]
-    if len(possible) == 1:
-        return possible if twins.twin(found).answer(case) != twins.sound.answer(case) else []
-    # A long input nearly always shows a cause in its first lines, which spares running all of it.
-    tried = [case._replace(given=case.given[:_START]), case] if len(case.given) > _START else [case]
-    needed: list[Deviation] = []
-    for one_case in tried:
-        whole = twins.twin(found).answer(one_case)
-        for one in possible:
-            if one not in needed and twins.twin(other for other in found if other != one).answer(one_case) != whole:
-                needed.append(one)
-    return needed or [one for one in possible if twins.twin([one]).answer(case) != twins.sound.answer(case)]
-
-
-def _predicted_causes(suspects: Suspects, theory: Theory, wrong: Wrong) -> tuple[list[Cause], bool]:
-    """Those that twins show, and whether they account for the very answer."""
-    twins, (case, expected, answer) = suspects.twins, wrong
+def _predicted(suspects: Suspects, theory: Theory, wrongs: Sequence[Wrong]) -> tuple[dict[Cause, set[int]], set[int]]:
+    """For one operation: the places at which twins show each cause, and those at which they give the very answer."""
+    twins = suspects.twins
     if twins is None:
-        return [], False
-    faults: list[Cause] = [fault for fault in suspects.wrong_keys if suspects.spoils(fault, case, expected)]
-    if not theory.found or not twins.twin(theory.found).gives(case, answer):
-        return faults, False
-    if all(isinstance(one, WrongKey) for one in theory.found):
-        return faults, bool(faults)
-    others = [one for one in responsible(twins, theory.found, case) if not isinstance(one, WrongKey)]
-    return [*faults, *others], bool(faults or others)
+        return {}, set()
+    shown: dict[Cause, set[int]] = {
+        fault: {at for at, wrong in enumerate(wrongs) if suspects.spoils(fault, wrong.case, wrong.expected)}
+        for fault in suspects.wrong_keys
+    }
+    if not theory.found:
+        return shown, set()
+    twin, (cases, _, answers) = twins.twin(theory.found), zip(*wrongs, strict=True)
+    predicted = twin.answers(cases)
+    doubted = (at for at, own in enumerate(predicted) if own != answers[at] or type(own) is Failure)
+    missed = {at for at in doubted if not twin.gives(cases[at], answers[at])}
+    given = [at for at in range(len(cases)) if at not in missed]
+    if not all(isinstance(one, WrongKey) for one in theory.found):
+        for one, places in responsible_at(twins, theory.found, cases, predicted, given).items():
+            if not isinstance(one, WrongKey):
+                shown[one] = places
+    return shown, set[int]().union(*shown.values()) - missed
 
 
 def _unexplained(account: Account, wrong: Wrong, view: str | None) -> Signature | None:
@@ -113,18 +108,26 @@ def _unexplained(account: Account, wrong: Wrong, view: str | None) -> Signature 
     return signature(**features, unexplained=True, new=pins is not None and not pins.cover(case, wrong.answer))
 
 
-def causes_of(account: Account, reference: Reference, wrongs: Sequence[Wrong]) -> list[frozenset[Cause]]:
-    """At least one for each. None of them is a crash."""
+def causes_of(account: Account, reference: Reference, wrongs: Sequence[Wrong]) -> dict[frozenset[Cause], list[int]]:
+    """The places of wrong answers of one operation, by their causes. Each has at least one, and none is a crash."""
+    if not wrongs:
+        return {}
+    operation = wrongs[0].case.operation
     if account.suspects is None:
-        return [frozenset({signature(check=w.case.operation, blame="unknown", unclassified=True)}) for w in wrongs]
-    found = [_predicted_causes(account.suspects, account.theories[wrong.case.operation], wrong) for wrong in wrongs]
-    rest = [at for at, (_, explained) in enumerate(found) if not explained]
+        unclassified = signature(check=operation, blame="unknown", unclassified=True)
+        return {frozenset({unclassified}): list(range(len(wrongs)))}
+    shown, explained = _predicted(account.suspects, account.theories[operation], wrongs)
+    rest = [at for at in range(len(wrongs)) if at not in explained]
     agreeing = views_agreeing(reference, [Seen(wrongs[at].case, wrongs[at].answer) for at in rest])
     for place, at in enumerate(rest):
         view = next((name for name, agrees in agreeing.items() if agrees.get(place)), None)
         if cause := _unexplained(account, wrongs[at], view):
-            found[at][0].append(cause)
-    return [frozenset(causes) for causes, _ in found]
+            shown.setdefault(cause, set()).add(at)
+    alike = {frozenset[Cause](): set(range(len(wrongs)))}
+    for one, its in shown.items():
+        parted = (((causes | {one}, places & its), (causes, places - its)) for causes, places in alike.items())
+        alike = {causes: places for pair in parted for causes, places in pair if places}
+    return {causes: sorted(alike[causes]) for causes in sorted(alike, key=lambda causes: min(alike[causes]))}
 
 
 class Attributed(NamedTuple):
@@ -135,24 +138,38 @@ class Attributed(NamedTuple):
     deaths: list[Seen]
 
 
+class Tested(NamedTuple):
+    missed: list[Seen]
+    """A sample of the wrong answers that the twin does not give."""
+    broken: list[Seen]
+    """A sample of the right ones that it breaks."""
+    attributed: Attributed | None
+
+
+def put_to_the_test(sides: Sides, account: Account, item: tuple[bytes, bool]) -> Tested:
+    """With the flag, a batch that the twin predicts is attributed too, while the twin's answers are at hand."""
+    assert account.suspects and account.suspects.twins
+    batch, hopeful = unpack(item[0]), item[1]
+    missed, broken = _mispredicted(account.suspects.twins, account.theories[ASKING[batch.check].operation], batch)
+    holds = hopeful and not missed and not broken
+    return Tested(missed, broken, _attributed(sides, account, batch) if holds and batch.wrong else None)
+
+
 def attribute(sides: Sides, account: Account, data: bytes) -> Attributed:
-    batch = unpack(data)
-    check, deaths, wrongs = ASKING[batch.check], [], []
-    for place, (expected, _) in batch.wrong.items():
-        case, answer = seen_at(batch, place)
-        if is_death(answer):
-            deaths.append(Seen(case, answer))
-        else:
-            wrongs.append(Wrong(case, expected, answer))
-    alike: dict[frozenset[Cause], list[int]] = {}
-    for place, causes in enumerate(causes_of(account, sides.reference, wrongs)):
-        alike.setdefault(causes, []).append(place)
-    rows = {}
-    for causes, places in alike.items():
-        shortest = min(len(wrongs[place].case.given) for place in places)
-        candidates = (wrongs[place] for place in places if len(wrongs[place].case.given) == shortest)
+    return _attributed(sides, account, unpack(data))
+
+
+def _attributed(sides: Sides, account: Account, batch: Batch) -> Attributed:
+    check, inputs, options = ASKING[batch.check], batch.inputs, batch.options
+    wrongs = [Wrong(check.case(inputs[place], options), *pair) for place, pair in batch.wrong.items()]
+    if deaths := [Seen(case, answer) for case, _, answer in wrongs if is_death(answer)]:
+        wrongs = [wrong for wrong in wrongs if not is_death(wrong.answer)]
+    rows, lengths = {}, [len(wrong.case.given) for wrong in wrongs]
+    for causes, places in causes_of(account, sides.reference, wrongs).items():
+        shortest = min(map(lengths.__getitem__, places))
+        candidates = (wrongs[place] for place in places if lengths[place] == shortest)
         smallest = check.difference(*min(candidates, key=lambda wrong: rank(wrong.case)))
-        printed = heapq.nsmallest(account.max_errors, places, key=lambda place: len(wrongs[place].case.given))
+        printed = heapq.nsmallest(account.max_errors, places, key=lengths.__getitem__)
         first = [(place, check.difference(*wrongs[place])) for place in printed]
         row = rows[Key(smallest.check, check.name, causes, batch.origin)] = Row(len(places), smallest, first)
         spread = (wrongs[place] for place in places[:: len(places) // _SAMPLED + 1])

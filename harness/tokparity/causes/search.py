@@ -7,7 +7,8 @@ from typing import TypeVar
 
 from tokparity.causes.candidates import Trials, best_candidate, one_for_two
 from tokparity.causes.history import Unsteady, same, trace
-from tokparity.causes.prediction import Theory, responsible
+from tokparity.causes.prediction import Theory
+from tokparity.causes.responsibility import responsible
 from tokparity.checks.check import AskingCheck
 from tokparity.checks.registry import judge
 from tokparity.impls.spec import is_slow
@@ -27,7 +28,7 @@ _MAX_NARROW = {"characters": 5}
 _MAX_OTHER_NARROW = 2
 """More single tokens or stretches than this are the signs of one broader fault, which was not found."""
 _OPEN_TRIALS, _OTHER_TRIALS = 200, 700
-_SHORT = 2000
+SHORT = 2000
 _SIZEABLE = 16
 _LONG_TRIALS = 4
 
@@ -103,7 +104,7 @@ class Search:
     def _gives(self, seen: Seen) -> bool:
         if self._lab.twins is None:
             return judge(self._lab.reference, [seen.case], [seen.answer]) == [None]
-        if len(seen.case.given) <= _SHORT:
+        if len(seen.case.given) <= SHORT:
             return self._lab.twins.twin(self.found).gives(*seen)
         if (self.found, seen.case) not in self._long_ones:
             self._long_ones[self.found, seen.case] = self._lab.twins.twin(self.found).gives(*seen)
@@ -130,13 +131,13 @@ class Search:
 
     def _open(self) -> list[Seen]:
         """The short answers that the twin does not give, the smallest first."""
-        short = (seen for seen in map(Seen._make, self._wrong.items()) if len(seen.case.given) <= _SHORT)
+        short = (seen for seen in map(Seen._make, self._wrong.items()) if len(seen.case.given) <= SHORT)
         missed = [*itertools.filterfalse(self._gives, short), *([] if self.overreaching else self._broken())]
         return sorted(missed, key=lambda seen: rank(seen.case))
 
     def _open_and_long(self, wanted: Callable[[Seen], bool]) -> Iterator[Seen]:
         """Lazily, since each takes long to predict."""
-        long = (seen for seen in map(Seen._make, self._wrong.items()) if len(seen.case.given) > _SHORT)
+        long = (seen for seen in map(Seen._make, self._wrong.items()) if len(seen.case.given) > SHORT)
         return itertools.filterfalse(self._gives, sorted(filter(wanted, long), key=lambda seen: len(seen.case.given)))
 
     def _pick(self) -> Seen | None:
@@ -195,10 +196,10 @@ class Search:
         varied = lab.answers(lab.check.variations(core.case, lab.reference))
         others = [*map(Seen._make, self._telling.items()), pick, *_spread(missed, _OPEN_TRIALS)]
         others += _spread(self._short_answers(), _OTHER_TRIALS)
-        short = [seen for seen in others if len(seen.case.given) <= _SHORT]
+        short = [seen for seen in others if len(seen.case.given) <= SHORT]
         # Long inputs are dear, and tell something only of what a long one shows.
         longest = 1000 * len(core.case.given) if len(core.case.given) >= _SIZEABLE else 0
-        long = [seen for seen in others if _SHORT < len(seen.case.given) <= longest][:_LONG_TRIALS]
+        long = [seen for seen in others if SHORT < len(seen.case.given) <= longest][:_LONG_TRIALS]
         long += itertools.islice(self._open_and_long(lambda seen: len(seen.case.given) <= longest), _LONG_TRIALS)
         return Trials(twin, map(Seen._make, dict([core, *varied, *short, *long]).items()), dict(varied))
 
@@ -246,7 +247,7 @@ class Search:
                 return
 
     def _short_answers(self) -> list[Seen]:
-        return [Seen(*pair) for pair in (self._other | self._wrong).items() if len(pair[0].given) <= _SHORT]
+        return [Seen(*pair) for pair in (self._other | self._wrong).items() if len(pair[0].given) <= SHORT]
 
     def _drop_needless(self) -> None:
         """A later deviation may predict all that an earlier one did, and a few narrow ones may explain only a part."""

@@ -1,7 +1,8 @@
 """Differences counted by their causes, in memory that does not grow with their number."""
 
+import heapq
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -51,11 +52,17 @@ def _printed_first(placed: tuple[int, Difference]) -> tuple[bool, int, int]:
 class Tally:
     def __init__(self, max_errors: int) -> None:
         self.rows: dict[Key, Row] = {}
-        self.max_errors, self._seen = max_errors, 0
+        self.max_errors, self.span = max_errors, 0
 
     def add(self, difference: Difference, causes: Iterable[Cause], origin: Origin, pins: Iterable[str] = ()) -> None:
         key = Key(difference.check, difference.found_by, frozenset(causes), origin)
         self.merge({key: Row(1, difference, [(0, difference)], list(pins))}, 1)
+
+    def add_alike(self, differences: Sequence[Difference], causes: Iterable[Cause], origin: Origin) -> None:
+        """Of one kind and one check."""
+        key = Key(differences[0].check, differences[0].found_by, frozenset(causes), origin)
+        first = heapq.nsmallest(self.max_errors, enumerate(differences), key=_printed_first)
+        self.merge({key: Row(len(differences), smallest(differences), first)}, len(differences))
 
     def merge(self, rows: dict[Key, Row], span: int) -> None:
         """Their places are counted from 0, and lie below `span`."""
@@ -63,12 +70,12 @@ class Tally:
             ours = self.rows.setdefault(key, Row(0, row.smallest, []))
             ours.count += row.count
             ours.smallest = smallest([ours.smallest, row.smallest])
-            ours.first += [(self._seen + at, difference) for at, difference in row.first]
+            ours.first += [(self.span + at, difference) for at, difference in row.first]
             if len(ours.first) > self.max_errors:
                 ours.first = sorted(ours.first, key=_printed_first)[: self.max_errors]
             ours.pins += row.pins[: MAX_PINS - len(ours.pins)]
             ours.sample += row.sample[: _MAX_SAMPLE - len(ours.sample)]
-        self._seen += span
+        self.span += span
 
     @property
     def causes(self) -> list[Cause]:

@@ -9,7 +9,7 @@ from tokparity.checks.check import AskingCheck, Batch, Stored, Visit, Words
 from tokparity.corpus.chats import everyday_chats, odd_chats, plain_chats
 from tokparity.impls.client import Client
 from tokparity.reference import Facts, Reference
-from tokparity.reference.chats import chat_ids
+from tokparity.reference.chats import chat_ids, prompt_of
 from tokparity.report.cases import Answer, Case, Origin, Shard, is_death, is_unasked
 from tokparity.report.chats import Chat, Parts, says
 from tokparity.report.notation import show
@@ -96,7 +96,7 @@ class Chats(AskingCheck):
         return "".join(str(message.get("content") or "") for message in Chat.of(case.given).messages)
 
     def as_text(self, case: Case, reference: Reference) -> Case | None:
-        prompt = reference.render(Chat.of(case.given))
+        prompt = prompt_of(reference, case.given)
         return Case("encode", prompt, EncodeOptions(add_special=False)) if isinstance(prompt, str) else None
 
     def case(self, given: Parts, options: EncodeOptions = EncodeOptions()) -> Case:

@@ -10,7 +10,8 @@ from typing import Any, ClassVar, NamedTuple
 from tokparity.impls.client import Client
 from tokparity.reference import Facts, Reference
 from tokparity.report.cases import Answer, Case, Origin, Shard, is_death, is_unasked
-from tokparity.report.results import Difference, EncodeOptions, Failure, Ids, Impact, portable
+from tokparity.report.id_lists import IdLists
+from tokparity.report.results import Difference, EncodeOptions, Failure, Impact, portable
 from tokparity.shrink.passes import down_the_ladder
 from tokparity.shrink.shrinker import Pass
 from tokparity.vocab import Vocab
@@ -70,7 +71,7 @@ class Visit:
 
     def unasked_in(self, batch: Batch) -> set[int]:
         """Their places. They are counted, so that the run says what it left out."""
-        if Failure not in set(map(type, batch.answers)):
+        if isinstance(batch.answers, IdLists) or Failure not in set(map(type, batch.answers)):
             return set()
         places = {at for at, answer in enumerate(batch.answers) if is_unasked(answer)}
         self.unasked.update((batch.check, batch.answers[at].message) for at in places)
@@ -82,9 +83,9 @@ class Visit:
         return self.client.nearest(options) if "encode" in self.checks else options
 
     @cached_property
-    def expected_ids(self) -> dict[EncodeOptions, list[Ids]]:
+    def expected_ids(self) -> dict[EncodeOptions, IdLists]:
         asked = dict.fromkeys(map(self.possible, self.shard.options))
-        return {options: self.reference.encode(self.shard.texts, options) for options in asked}
+        return {options: self.reference.encode_flat(self.shard.texts, options) for options in asked}
 
 
 class Check:
@@ -150,7 +151,7 @@ class AskingCheck(RuntimeCheck):
         return None
 
     @abstractmethod
-    def ask(self, client: Client, inputs: Sequence[Any], options: EncodeOptions) -> list[Answer]: ...
+    def ask(self, client: Client, inputs: Sequence[Any], options: EncodeOptions) -> Sequence[Answer]: ...
 
     @abstractmethod
     def wrong(

@@ -11,7 +11,8 @@ from tokparity.corpus.everyday import everyday_texts
 from tokparity.corpus.generators import long_sequences, random_sequences
 from tokparity.impls.client import Client
 from tokparity.reference import Facts, Reference
-from tokparity.report.cases import SHARD_ITEMS, Answer, Case, IdLists, Origin, Shard, is_unasked
+from tokparity.report.cases import SHARD_ITEMS, Answer, Case, Origin, Shard, is_unasked
+from tokparity.report.id_lists import IdLists
 from tokparity.report.results import Difference, EncodeOptions, Ids
 from tokparity.shrink import passes
 from tokparity.shrink.shrinker import Pass
@@ -65,13 +66,13 @@ class Decode(AskingCheck):
         )
 
     def observe(self, visit: Visit) -> None:
-        sequences = list(visit.shard.sequences)
+        parts = [IdLists.of(visit.shard.sequences)]
         for place, (options, expected) in enumerate(() if visit.shard.beyond_default else visit.expected_ids.items()):
             if options.add_special or place == 0:
-                sequences += expected
-        self._observe(visit, sequences)
+                parts.append(expected)
+        self._observe(visit, IdLists.joined(parts))
 
-    def _observe(self, visit: Visit, sequences: list[Ids]) -> None:
+    def _observe(self, visit: Visit, sequences: Sequence[Ids]) -> None:
         if sequences:
             answers = self.ask(visit.client, sequences, EncodeOptions())
             wrong = self.wrong(visit.reference, sequences, EncodeOptions(), answers)
@@ -85,11 +86,16 @@ class Decode(AskingCheck):
     def wrong(
         self, reference: Reference, inputs: Sequence[Ids], options: EncodeOptions, answers: Sequence[Answer]
     ) -> dict[int, tuple[Any, Answer]]:
-        expected = reference.decode([ids if type(ids) is list else list(ids) for ids in inputs])
+        expected = reference.decode(inputs)
         if expected.texts == answers:
             return {}
         pairs = enumerate(zip(expected.texts, answers, strict=True))
-        return {at: pair for at, pair in pairs if not (expected.accepts(at, pair[1]) or is_unasked(pair[1]))}
+        unequal = {at: pair for at, pair in pairs if pair[0] != pair[1]}
+        return {
+            at: pair
+            for at, pair in unequal.items()
+            if type(pair[1]) is str or not (expected.accepts(at, pair[1]) or is_unasked(pair[1]))
+        }
 
     def case(self, given: Ids, options: EncodeOptions = EncodeOptions()) -> Case:
         return Case(self.operation, tuple(given))
@@ -110,7 +116,7 @@ class Decode(AskingCheck):
         return Shard("given inputs", 0.2, sequences=[list(case.given)])
 
     def pack(self, batch: Batch) -> Batch:
-        return replace(batch, inputs=IdLists(batch.inputs))
+        return replace(batch, inputs=IdLists.of(batch.inputs))
 
     def is_fair(self, case: Case, reference: Reference, client: Client) -> bool:
         pieces = reference.facts.pieces

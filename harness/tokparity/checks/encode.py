@@ -9,7 +9,8 @@ from tokparity.checks.impact import impact_of
 from tokparity.corpus.edge_cases import EDGE_CASES
 from tokparity.impls.client import Client
 from tokparity.reference import Facts, Reference
-from tokparity.report.cases import Answer, Case, IdLists, Shard, is_unasked
+from tokparity.report.cases import Answer, Case, Shard, is_unasked
+from tokparity.report.id_lists import IdLists
 from tokparity.report.results import ALL_OPTIONS, Difference, EncodeOptions, Failure, Ids
 from tokparity.shrink import passes
 
@@ -37,14 +38,14 @@ class Encode(AskingCheck):
         shard = visit.shard
         for options, expected in visit.expected_ids.items():
             answers = self.ask(visit.client, shard.texts, options)
-            batch = Batch(self.name, options, shard.texts, answers, _wrong(expected, answers), shard.origin)
-            batch = batch.without(visit.unasked_in(batch))
+            whole = Batch(self.name, options, shard.texts, answers, _wrong(expected, answers), shard.origin)
+            batch = whole.without(unasked := visit.unasked_in(whole))
             visit.batches.append(self._news(batch, visit) if shard.beyond_default and batch.wrong else batch)
             visit.checked[self.counted] += len(batch.inputs)
             if shard.labels:
-                visit.impact += impact_of(shard, expected, answers, visit.reference.facts.unknown_id)
+                visit.impact += impact_of(shard, expected, whole.wrong, unasked, visit.reference.facts.unknown_id)
             if shard.labels and shard.origin.own and visit.reference.departs_from_transformers:
-                theirs = visit.reference.under("transformers").encode(shard.texts, options)
+                theirs = visit.reference.under("transformers").encode_flat(shard.texts, options)
                 visit.checked[TRAINED_OTHERWISE] += len(_wrong(expected, theirs))
         for options in map(visit.reference.nearest, shard.options):
             if options not in visit.expected_ids:
@@ -71,13 +72,13 @@ class Encode(AskingCheck):
             {places[at] for at, before in shown.items() if is_the_same(batch.wrong[places[at]], before)}
         )
 
-    def ask(self, client: Client, inputs: Sequence[str], options: EncodeOptions) -> list[Answer]:
-        return client.encode(inputs, options)
+    def ask(self, client: Client, inputs: Sequence[str], options: EncodeOptions) -> Sequence[Answer]:
+        return client.encode_flat(inputs, options)
 
     def wrong(
         self, reference: Reference, inputs: Sequence[str], options: EncodeOptions, answers: Sequence[Answer]
     ) -> dict[int, tuple[Any, Answer]]:
-        return _wrong(reference.encode(inputs, options), answers)
+        return _wrong(reference.encode_flat(inputs, options), answers)
 
     def case(self, given: str, options: EncodeOptions) -> Case:
         return Case(self.operation, given, options)
@@ -92,10 +93,12 @@ class Encode(AskingCheck):
         return Shard("given inputs", 0.2, texts=[case.given], options=[case.options])
 
     def pack(self, batch: Batch) -> Batch:
+        if isinstance(batch.answers, IdLists):
+            return batch
         answers = list(batch.answers)
         for place in batch.wrong:
             answers[place] = []
-        return replace(batch, answers=IdLists(answers))
+        return replace(batch, answers=IdLists.of(answers))
 
     def is_fair(self, case: Case, reference: Reference, client: Client) -> bool:
         return client.nearest(reference.nearest(case.options)) == case.options

@@ -1,11 +1,12 @@
 """The damage to the everyday sample and to the user's texts, group by group."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
-from tokparity.builtin.properties import script_of
-from tokparity.report.cases import Answer, Labels, Shard, is_unasked
+from tokparity.builtin.properties import scripts_of
+from tokparity.report.cases import Answer, Labels, Shard
+from tokparity.report.id_lists import IdLists
 from tokparity.report.results import Failure, Ids, Impact
 
 MAX_GROUPS = 1000
@@ -20,28 +21,34 @@ def changed_tokens(expected: Ids, result: Answer) -> int:
     return min(max(lost, lost + len(result) - len(expected), 1), len(expected))
 
 
-def impact_of(shard: Shard, expected: Sequence[Ids], answers: Sequence[Answer], unknown_id: int | None) -> list[Impact]:
-    """Its groups may repeat."""
-    alike: dict[tuple[str, Labels], list[int]] = {}
-    for place, key in enumerate(zip(map(script_of, shard.texts), shard.labels, strict=True)):
-        if type(answers[place]) is list or not is_unasked(answers[place]):
-            alike.setdefault(key, []).append(place)
-    rows = []
-    for (script, labels), places in alike.items():
-        wrong = [(expected[at], answers[at]) for at in places if expected[at] != answers[at]]
-        answered = (pair for pair in wrong if type(pair[1]) is not Failure)
-        counts = Impact(
-            of="sample" if shard.origin.sample else "corpus",
-            by="script",
-            group=script,
-            texts=len(places),
-            differing=len(wrong),
-            tokens=sum(len(expected[at]) for at in places),
-            tokens_changed=sum(changed_tokens(*pair) for pair in wrong),
-            unknown_gained=sum(max(got.count(unknown_id) - ids.count(unknown_id or 0), 0) for ids, got in answered),
-        )
-        rows += [counts, *(replace(counts, by=by, group=group) for by, group in labels)]
-    return rows
+def impact_of(
+    shard: Shard,
+    expected: IdLists,
+    wrong: Mapping[int, tuple[Ids, Answer]],
+    unasked: Collection[int],
+    unknown_id: int | None,
+) -> list[Impact]:
+    """`wrong` and `unasked` are by place. Its groups may repeat."""
+    scripts, of = scripts_of(shard.texts), "sample" if shard.origin.sample else "corpus"
+    sizes = Counter(zip(scripts, shard.labels, expected.lengths, strict=True))
+    sizes.subtract((scripts[at], shard.labels[at], expected.lengths[at]) for at in unasked)
+    alike: dict[tuple[str, Labels], Impact] = {}
+    for (script, labels, length), count in (+sizes).items():
+        if (script, labels) not in alike:
+            alike[script, labels] = Impact(of=of, by="script", group=script)
+        alike[script, labels].texts += count
+        alike[script, labels].tokens += count * length
+    for at, (ids, answer) in wrong.items():
+        counts = alike[scripts[at], shard.labels[at]]
+        counts.differing += 1
+        counts.tokens_changed += changed_tokens(ids, answer)
+        if type(answer) is not Failure:
+            counts.unknown_gained += max(answer.count(unknown_id) - ids.count(unknown_id or 0), 0)
+    return [
+        replace(counts, by=by, group=group)
+        for (script, labels), counts in alike.items()
+        for by, group in (("script", script), *labels)
+    ]
 
 
 class Damage:

@@ -25,7 +25,7 @@ from tokparity.corpus.stored.records import (
 )
 from tokparity.corpus.stored.tables import table_rows
 from tokparity.errors import TokparityError
-from tokparity.files.textfile import read_lines
+from tokparity.files.textfile import line_blocks, read_lines
 from tokparity.report.cases import Labels
 
 
@@ -72,13 +72,13 @@ def read_items(path: Path, layout: Layout, remarks: Remarks) -> Iterator[Item]:
 
 def read_corpus(path: Path, layout: Layout = Layout(), remarks: Remarks | None = None) -> Iterator[str]:
     """For where there is no model to render a conversation."""
-    for text, _ in read_items(path, layout, remarks or Remarks()):
-        if not isinstance(text, str):
+    for texts, _ in read_items(path, layout, remarks or Remarks()):
+        if not isinstance(texts, list):
             raise TokparityError(
                 f"{name_of(path)} holds conversations, and it takes a model to render them. Use `tokparity check`, "
                 "or name the turns' texts, as with --field messages.content."
             )
-        yield text
+        yield from texts
 
 
 def _started(items: Iterator[Item]) -> Iterator[Item] | None:
@@ -132,11 +132,12 @@ def _records(path: Path, stored_as: str, layout: Layout, remarks: Remarks) -> Re
     return json_lines(path) if stored_as == "jsonl" else json_values(path)
 
 
-def _plain_texts(path: Path, unit: str | None) -> Iterator[str]:
-    lines = read_lines(path, MAX_TEXT)
+def _plain_texts(path: Path, unit: str | None) -> Iterator[list[str]]:
     if unit == "file":
-        return iter([bounded(lines, path)])
-    bare = (line[:-2] if line.endswith("\r\n") else line.removesuffix("\n") for line in lines)
+        return iter([[bounded(read_lines(path, MAX_TEXT), path)]])
+    joined = filter(None, map("".join, line_blocks(path, MAX_TEXT)))
+    blocks = (block.replace("\r\n", "\n").removesuffix("\n").split("\n") for block in joined)
     if unit == "paragraph":
-        return (bounded(group, path, "\n") for filled, group in itertools.groupby(bare, bool) if filled)
-    return filter(None, bare)
+        groups = itertools.groupby(itertools.chain.from_iterable(blocks), bool)
+        return ([bounded(group, path, "\n")] for filled, group in groups if filled)
+    return filter(None, (list(filter(None, bare)) for bare in blocks))

@@ -16,7 +16,6 @@ from tokparity.errors import TokparityError
 BLOCK_CHARACTERS = 2**16
 _DAMAGED = ("error", "IsalError", "LZMAError", "ZstdError")
 """What decompressors raise. By name, because `xopen` chooses among them."""
-_LINE = re.compile(".*\n|.+")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -78,16 +77,16 @@ def undecoded(block: str, text: io.TextIOWrapper, path: Path, line: int) -> tupl
 
 def read_lines(path: Path, longest: int = sys.maxsize) -> Iterator[str]:
     """Stream a file's lines with their endings. Only LF ends a line."""
-    return itertools.chain.from_iterable(_blocks(path, longest))
+    return itertools.chain.from_iterable(line_blocks(path, longest))
 
 
-def _blocks(path: Path, longest: int) -> Iterator[list[str]]:
-    """A line of over `longest` characters is refused before more of it is read."""
+def line_blocks(path: Path, longest: int) -> Iterator[list[str]]:
+    """The same, many at a time. A line of over `longest` characters is refused before more of it is read."""
     number = 0
     with open_text(path) as text:
         while whole := text.read(BLOCK_CHARACTERS):
             whole += text.readline(min(longest + 2, sys.maxsize))
-            lines = _LINE.findall(whole)
+            lines = io.StringIO(whole, newline="\n").readlines()
             if len(lines[-1]) > longest and len(lines[-1].rstrip("\r\n")) > longest:
                 raise TokparityError(
                     f"{path}, line {number + len(lines)} has over {longest:,} characters, which is the limit. "

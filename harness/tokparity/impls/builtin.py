@@ -10,6 +10,7 @@ from typing import Any
 from tokparity.builtin import Tokenizer
 from tokparity.builtin.stops import stops_of
 from tokparity.errors import RefusedError, UnsupportedError
+from tokparity.report.id_lists import IdLists
 from tokparity.report.results import EncodeOptions, Ids
 from tokparity.vocab import Vocab, keys
 
@@ -31,6 +32,8 @@ def _within_budget(work: Callable[[Any], Any], given: Sequence[Any]) -> Any:
 
 
 class Builtin:
+    takes_id_lists = True
+
     def __init__(self, gguf: str, variant: str = "") -> None:
         vocab = Vocab.read(Path(gguf))
         self._vocab = vocab.standard() if variant == "standard" else vocab
@@ -43,8 +46,8 @@ class Builtin:
     def _each(self, work: Callable[[Any], Any], inputs: Sequence[Any]) -> list[Any]:
         return list(map(partial(_within_budget, work) if self._guarded else work, inputs))
 
-    def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids]:
-        return self._each(partial(self._tokenizer.encode, **options._asdict()), texts)
+    def encode(self, texts: Sequence[str], options: EncodeOptions) -> IdLists:
+        return IdLists.of(self._each(partial(self._tokenizer.encode, **options._asdict()), texts))
 
     def decode(self, batch: Sequence[Ids]) -> list[bytes]:
         return self._each(self._tokenizer.decode, batch)

@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Any, NoReturn, Self
 
 from tokparity.errors import RefusedError, TokparityError, UnaskedError, UnavailableError, UnsupportedError
-from tokparity.impls.interface import OPERATIONS, PROTOCOL, SCRATCH
+from tokparity.impls.interface import FLAT, OPERATIONS, PROTOCOL, SCRATCH, flattened, unflattened
 from tokparity.impls.quarantine import Quarantine
 from tokparity.impls.spec import Runtime, is_slow
 from tokparity.impls.workers import Limits, Worker, WorkerDiedError
 from tokparity.report.chats import Chat, Parts
+from tokparity.report.id_lists import IdLists, lengths_of
 from tokparity.report.notation import show
 from tokparity.report.results import EncodeOptions, Failure, Ids, as_text
 
@@ -29,9 +30,9 @@ _ITEMS_PER_TIMEOUT = 250_000
 
 
 def _longest(request: dict[str, Any]) -> int:
-    return (
-        0 if request["op"] in ("piece", "stop") else max(map(len, request.get("texts") or request.get("ids") or [""]))
-    )
+    if request["op"] in ("piece", "stop", "chat"):
+        return 0
+    return max(lengths_of(request.get("texts") or request["ids"]))
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Greeting:
     notes: list[str]
     unanswered: dict[str, str]
     """Why it does not answer an operation, where it says."""
+    takes_flat: bool
 
 
 class Client:
@@ -67,6 +69,10 @@ class Client:
             self.close()
             raise
         self._idle.append(worker)
+
+    def another(self) -> "Client":
+        """On the same file, for another process."""
+        return Client(self._runtime, self.gguf, self._limits, scratch=Path(self._folder).parent)
 
     def __enter__(self) -> Self:
         return self
@@ -114,7 +120,12 @@ class Client:
         return self.nearest(options) == options
 
     def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids | Failure]:
-        return self._id_lists(self._answers({"op": "encode", **options._asdict()}, "texts", texts))
+        return list(self.encode_flat(texts, options))
+
+    def encode_flat(self, texts: Sequence[str], options: EncodeOptions) -> Sequence[Ids | Failure]:
+        """`IdLists`, where the worker sends those."""
+        results = self._answers({"op": "encode", **options._asdict()}, "texts", texts)
+        return results if isinstance(results, IdLists) else self._id_lists(list(results))
 
     def chat(self, chats: Sequence[Parts]) -> list[Ids | Failure]:
         def unasked(result: Any) -> Any:
@@ -148,8 +159,8 @@ class Client:
     def decode(self, batch: Sequence[Ids]) -> list[str | bytes | Failure]:
         return self._texts(self._answers({"op": "decode"}, "ids", batch))
 
-    def _texts(self, results: list[Any]) -> list[str | bytes | Failure]:
-        return results if set(map(type, results)) == {str} else list(map(self._text, results))
+    def _texts(self, results: Sequence[Any]) -> list[str | bytes | Failure]:
+        return [result if type(result) is str else self._text(result) for result in results]
 
     def pieces(self, ids: Sequence[int]) -> list[bytes | Failure]:
         return list(map(self._bytes, self._answers({"op": "piece"}, "ids", ids)))
@@ -184,8 +195,8 @@ class Client:
 
     def _answers(
         self, request: dict[str, Any], field: str, inputs: Sequence[Any], spell: Callable[[Any], Any] | None = None
-    ) -> list[Any]:
-        def send(batch: Sequence[Any]) -> list[Any] | Failure:
+    ) -> Sequence[Any]:
+        def send(batch: Sequence[Any]) -> Sequence[Any] | Failure:
             return (
                 self._send({**request, field: list(map(spell, batch) if spell else batch)}, len(batch)) if batch else []
             )
@@ -207,7 +218,7 @@ class Client:
     def _one_by_one(
         self,
         key: tuple[Any, ...],
-        send: Callable[[Sequence[Any]], list[Any] | Failure],
+        send: Callable[[Sequence[Any]], Sequence[Any] | Failure],
         inputs: Sequence[Any],
         death: Failure,
     ) -> list[Any]:
@@ -227,19 +238,25 @@ class Client:
             results[0] = replace(death, message=f"in a batch of {len(inputs)} inputs, none of which repeats it alone")
         return results
 
-    def _send(self, request: dict[str, Any], count: int) -> list[Any] | Failure:
+    def _send(self, request: dict[str, Any], count: int) -> Sequence[Any] | Failure:
+        seconds = self._limits.seconds * max(_longest(request) / _ITEMS_PER_TIMEOUT, 1)
+        if isinstance(ids := request.get("ids"), IdLists):
+            request["ids"] = flattened(ids) if self.greeting.takes_flat else list(ids)
+        if self.greeting.takes_flat:
+            request[FLAT] = True
         with self._turn() as kept:
             worker = kept.pop() if kept else self._start()[0]
             try:
-                seconds = self._limits.seconds * max(_longest(request) / _ITEMS_PER_TIMEOUT, 1)
                 reply = worker.ask(request, seconds + (_CHAT_START_SECONDS if request["op"] == "chat" else 0))
             except WorkerDiedError as death:
                 self._discard(worker)
                 return death.failure
             kept.append(worker)
+        results = None
         if isinstance(reply, dict):
             self._require_able(reply)
-        if not isinstance(reply, dict) or not isinstance(results := reply.get("results"), list):
+            results = unflattened(reply.get("results")) if self.greeting.takes_flat else reply.get("results")
+        if not isinstance(results, list | IdLists):
             self._broken(f'it answered {reply!r:.200}, not an object with "results"')
         return results if len(results) == count else self._broken(f"it gave {len(results)} results for {count} inputs")
 
@@ -300,4 +317,5 @@ class Client:
             fixed,
             list(map(str, notes)),
             why if isinstance(why, dict) else {},
+            FLAT in reply,
         )

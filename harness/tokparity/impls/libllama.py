@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any, cast
 from tokparity.errors import RefusedError, UnavailableError
 from tokparity.impls.find_libllama import find_server
 from tokparity.impls.installs.folder import name_of_install
+from tokparity.report.id_lists import IdLists, no_ids
 from tokparity.report.results import EncodeOptions, Ids
 
 if TYPE_CHECKING:
@@ -66,6 +67,8 @@ def _ids_buffer(size: int) -> tuple["array[int]", Any]:
 
 
 class LibLlama:
+    takes_id_lists = True
+
     def __init__(self, gguf: str, library: str) -> None:
         os.environ["GGML_NO_BACKTRACE"] = "1"  # An abort would otherwise wait for a debugger.
         self._path = Path(library)
@@ -144,34 +147,34 @@ class LibLlama:
             digest = "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()[:12]
         return f"{told} ({digest})" if told else digest
 
-    def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids]:
+    def encode(self, texts: Sequence[str], options: EncodeOptions) -> IdLists:
         raws = list(map(str.encode, texts))
-        tokenize, vocab, (add, parse), results = self._tokenize, self._vocab, options, []
+        tokenize, vocab, (add, parse), flat, lengths = self._tokenize, self._vocab, options, no_ids(), no_ids()
         room = 2 * max(map(len, raws), default=0) + 16
         ids, out = _ids_buffer(room)
         for raw in raws:
             while (count := tokenize(vocab, raw, len(raw), out, room, add, parse)) < 0:
                 room *= 4
                 ids, out = _ids_buffer(room)
-            results.append(ids[:count].tolist())
-        return results
+            flat += ids[:count]
+            lengths.append(count)
+        return IdLists(flat, lengths)
 
     def decode(self, batch: Sequence[Ids]) -> list[bytes]:
-        flat = list(itertools.chain.from_iterable(batch))
-        self._require_known(flat)
+        lists = self._known(batch)
         if self._detokenize is None:
-            return [b"".join(map(self._piece, ids)) for ids in batch]
+            return [b"".join(map(self._piece, ids)) for ids in lists]
         detokenize, vocab, results = self._detokenize, self._vocab, []
-        given, at = c_int32.from_buffer(array("i", flat or [0])), 0
+        given, at = c_int32.from_buffer(lists.ids or array("i", [0])), 0
         chars, room = self._chars, len(self._chars)
         out = byref(chars)
-        for length in map(len, batch):
+        for length in lists.lengths:
             while (count := detokenize(vocab, byref(given, at), length, out, room, False, True)) < 0:
                 room *= 4
                 out = byref(chars := ctypes.create_string_buffer(room))
-            results.append(cast(bytes, chars[:count]))
+            results.append(chars[:count])
             at += 4 * length
-        return results
+        return cast(list[bytes], results)
 
     def pieces(self, ids: Sequence[int]) -> list[bytes]:
         self._require_known(ids)
@@ -183,8 +186,7 @@ class LibLlama:
         return [is_eog(self._vocab, token_id) for token_id in ids]
 
     def stream_text(self, batch: Sequence[Ids], show_special: bool) -> list[bytes]:
-        self._require_known(list(itertools.chain.from_iterable(batch)))
-        return [b"".join([self._piece(token_id, show_special) for token_id in ids]) for ids in batch]
+        return [b"".join([self._piece(token_id, show_special) for token_id in ids]) for ids in self._known(batch)]
 
     @cached_property
     def _server(self) -> "OwnServer":
@@ -202,6 +204,11 @@ class LibLlama:
         ) < 0:
             self._chars = ctypes.create_string_buffer(-count)
         return cast(bytes, self._chars[:count])
+
+    def _known(self, batch: Sequence[Ids]) -> IdLists:
+        is_flat = isinstance(batch, IdLists)
+        self._require_known(IdLists.of(batch).ids if is_flat else list(itertools.chain.from_iterable(batch)))
+        return IdLists.of(batch)
 
     def _require_known(self, ids: Sequence[int]) -> None:
         """The library's contract leaves this to its caller."""

@@ -14,9 +14,10 @@ import orjson
 import psutil
 
 from tokparity.errors import TokparityError, UnaskedError, UnavailableError, UnsupportedError
-from tokparity.impls.interface import PROTOCOL, SCRATCH
+from tokparity.impls.interface import FLAT, PROTOCOL, SCRATCH, flattened, unflattened
 from tokparity.impls.spec import adapter_of
 from tokparity.impls.workers import collect_garbage_rarely
+from tokparity.report.id_lists import IdLists
 from tokparity.report.results import EncodeOptions, as_text
 
 _METHODS = {
@@ -53,10 +54,11 @@ def _describe(error: BaseException) -> str:
     return message.encode(errors="backslashreplace").decode()
 
 
-def _each(method: Callable[..., Sequence[Any]], inputs: list[Any], *arguments: Any) -> list[Any]:
+def _each(method: Callable[..., Sequence[Any]], inputs: Sequence[Any], *arguments: Any) -> Sequence[Any]:
     """An exception fails only the input that raises it."""
     try:
-        return list(method(inputs, *arguments))
+        results = method(inputs, *arguments)
+        return results if isinstance(results, IdLists) else list(results)
     except (UnavailableError, UnsupportedError):
         raise
     except Exception as error:
@@ -65,7 +67,7 @@ def _each(method: Callable[..., Sequence[Any]], inputs: list[Any], *arguments: A
         )
 
 
-def _as_texts(results: list[Any]) -> list[Any]:
+def _as_texts(results: Sequence[Any]) -> Sequence[Any]:
     """Most batches are all UTF-8, and need no call of `_jsonable` for each result."""
     try:
         return list(map(bytes.decode, results))
@@ -76,6 +78,8 @@ def _as_texts(results: list[Any]) -> list[Any]:
 def _jsonable(value: Any) -> Any:
     if isinstance(value, (bytes, bytearray)):
         return text if isinstance(text := as_text(bytes(value)), str) else list(value)
+    if isinstance(value, IdLists):
+        return list(value)
     if isinstance(value, Exception):
         kind = next((name for error, name in _RESULT_KINDS.items() if isinstance(value, error)), None)
         return {"error": _describe(value), **({"kind": kind} if kind else {})}
@@ -94,11 +98,12 @@ class _Session:
             method = getattr(self._adapter, _METHODS[request["op"]])
             if "texts" in request:
                 options = EncodeOptions(request["add_special"], request["parse_special"])
-                return {"results": _each(method, request["texts"], options)}
+                results = _each(method, request["texts"], options)
+                return {"results": flattened(results) if FLAT in request and isinstance(results, IdLists) else results}
             if "chats" in request:
                 return {"results": _each(method, request["chats"])}
             flags = [request["show_special"]] if "show_special" in request else []
-            return {"results": _as_texts(_each(method, request["ids"], *flags))}
+            return {"results": _as_texts(_each(method, unflattened(request["ids"]), *flags))}
         except Exception as error:
             return {"protocol": PROTOCOL, "error": _describe(error), "kind": _KINDS.get(type(error), "refused")}
 
@@ -113,6 +118,7 @@ class _Session:
             "fixed": getattr(adapter, "fixed", {}),
             "notes": getattr(adapter, "notes", []),
             "unanswered": getattr(adapter, "unanswered_operations", {}),
+            **({FLAT: True} if getattr(adapter, "takes_id_lists", False) is True else {}),
         }
 
 

@@ -12,6 +12,7 @@ from tokparity.checks.impact import Damage
 from tokparity.checks.registry import ASKING, visit
 from tokparity.observe.sides import Sides
 from tokparity.report.cases import Case, Seen, Shard, is_death
+from tokparity.report.id_lists import lengths_of
 from tokparity.report.results import Impact
 
 _SHORTEST, _SPREAD, _RIGHT = 8, 16, 6
@@ -45,7 +46,7 @@ def seen_at(batch: Batch, place: int) -> Seen:
 
 def sample_of(batch: Batch, places: Sequence[int]) -> list[Seen]:
     """The shortest, and some from all over. Of long inputs only the shortest."""
-    lengths = {place: len(batch.inputs[place]) for place in places}
+    lengths = lengths_of(batch.inputs) if places else ()
     ordered = sorted(places, key=lengths.__getitem__)
     picked = [*ordered[:_SHORTEST], *places[:: len(places) // _SPREAD + 1]]
     short = [place for place in picked if lengths[place] <= _SHORT]
@@ -122,8 +123,8 @@ class Record:
     def batches(self, operation: str) -> Iterator[bytes]:
         return (self._read(place) for place in self._places if place.operation == operation)
 
-    def wrong_batches(self) -> Iterator[bytes]:
-        return (self._read(place) for place in self._places if place.differences)
+    def wrong_batches(self, operation: str) -> Iterator[bytes]:
+        return (self._read(place) for place in self._places if place.differences and place.operation == operation)
 
     def asked_before(self, wrong: Seen, batches: int = 4) -> list[Case]:
         """What led up to this answer, in order: its own batch up to it, and a few before."""

@@ -21,7 +21,7 @@ class Runtimes(ExitStack):
     def __init__(self, runtime: Runtime, gguf: GgufFile, scratch: Path, limits: Limits) -> None:
         super().__init__()
         self.spec = runtime.spec
-        self._runtime, self._gguf, self._scratch, self._limits = runtime, gguf, scratch, limits
+        self._runtime, self._gguf, self._scratch, self.limits = runtime, gguf, scratch, limits
         self._others: dict[tuple[str | None, int], tuple[Vocab, Client | None]] = {}
 
     def start(self) -> Client:
@@ -29,7 +29,7 @@ class Runtimes(ExitStack):
         return self._client(self._runtime, None)
 
     def _client(self, runtime: Runtime, vocab: Vocab | None) -> Client:
-        return Client(runtime, self._gguf.loadable(self._scratch, vocab), self._limits, scratch=self._scratch)
+        return Client(runtime, self._gguf.loadable(self._scratch, vocab), self.limits, scratch=self._scratch)
 
     @cached_property
     def under_test(self) -> Client:

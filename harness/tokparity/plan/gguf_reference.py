@@ -3,7 +3,7 @@
 import base64
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from tokparity.builtin import Tokenizer
@@ -20,7 +20,8 @@ from tokparity.reference import Decoded, Facts, Reference
 from tokparity.reference.facts import Added, Component
 from tokparity.reference.reading import Reading
 from tokparity.report.chats import Chat, says
-from tokparity.report.results import EncodeOptions, Failure, Ids, as_text
+from tokparity.report.id_lists import IdLists
+from tokparity.report.results import EncodeOptions, Failure, as_text
 from tokparity.sources.ggufs import GgufFile
 from tokparity.sources.hub import ModelFiles
 from tokparity.vocab import ADDED_TYPES, SPECIAL_TYPES, TokenType, Vocab, keys
@@ -168,10 +169,11 @@ class GgufReference(Reference):
             stated_types=list(vocab.types[: len(typed)]),
         )
 
-    def encode(self, texts: Sequence[str], options: EncodeOptions = EncodeOptions()) -> list[Ids]:
-        return self.asked(lambda some: [self._tokenizer.encode(text, **options._asdict()) for text in some], texts)
+    def encode_flat(self, texts: Sequence[str], options: EncodeOptions) -> IdLists:
+        encode = partial(self._tokenizer.encode, **options._asdict())
+        return IdLists.of(self.asked(lambda some: list(map(encode, some)), texts))
 
-    def decode(self, batch: Sequence[Ids], cleaned: bool = True) -> Decoded:
+    def decode(self, batch: Sequence[Sequence[int]], cleaned: bool = True) -> Decoded:
         raws = [self._tokenizer.decode(ids) if cleaned else self._uncleaned.decode(ids) for ids in batch]
         broken = {at: raw for at, raw in enumerate(raws) if type(as_text(raw)) is bytes}
         return Decoded([raw.decode(errors="replace") for raw in raws], broken)

@@ -12,11 +12,11 @@ from tokparity.report.cases import Labels
 
 def own_texts(
     path: Path, layout: Layout, reference: Reference, remarks: Remarks, meet: Callable[[Conversation], None]
-) -> Iterator[tuple[str, Labels]]:
+) -> Iterator[tuple[list[str], Labels]]:
     """`meet` is given each conversation as it is read."""
     has_template = bool(reference.facts.chat_templates)
     for item, labels in read_items(path, layout, remarks):
-        if isinstance(item, str):
+        if isinstance(item, list):
             yield item, labels
             continue
         meet(item)
@@ -25,4 +25,4 @@ def own_texts(
             why = "the model's chat template fails there" if has_template else "the model has no chat template"
             remarks.count("conversation", f"could only be checked turn by turn, because {why}")
         for text in [chat] if isinstance(chat, str) else item.contents():
-            yield require_text(text, f"a conversation of {dict(labels)['file']}"), labels
+            yield [require_text(text, f"a conversation of {dict(labels)['file']}")], labels

@@ -1,5 +1,6 @@
 """Cut a run's inputs into shards. How they are cut never depends on `-j`."""
 
+import bisect
 import itertools
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -42,6 +43,25 @@ def batches(items: Iterable[Item], length: Callable[[Any], int] = len) -> Iterat
         yield batch
 
 
+def _labelled_batches(runs: Iterable[tuple[list[str], Labels]]) -> Iterator[tuple[list[str], list[Labels]]]:
+    """Cut where `batches` would, with no step of Python for each text."""
+    texts: list[str] = []
+    labels: list[Labels] = []
+    size = 0
+    for run, its in runs:
+        while run:
+            sizes = list(itertools.accumulate(map(len, run[: SHARD_ITEMS - len(texts)]), initial=size))
+            count = min(bisect.bisect_left(sizes, _MAX_CHARACTERS), len(sizes) - 1)
+            texts += run[:count]
+            labels += [its] * count
+            run, size = run[count:], sizes[count]
+            if len(texts) == SHARD_ITEMS or size >= _MAX_CHARACTERS:
+                yield texts, labels
+                texts, labels, size = [], [], 0
+    if texts:
+        yield texts, labels
+
+
 def plan_shards(
     reference: Reference,
     vocab: Vocab,
@@ -61,11 +81,12 @@ def plan_shards(
     remarks = remarks or Remarks()
     if not on_texts:
         for path in options.corpora if on_chats else ():
-            for batch in batches(read_items(path, options.layout, remarks), lambda _: 1):
-                yield from _chat_shards([item for item, _ in batch if not isinstance(item, str)], remarks)
+            items = (item for item, _ in read_items(path, options.layout, remarks))
+            for batch in batches((item for item in items if isinstance(item, Conversation)), lambda _: 1):
+                yield from _chat_shards(batch, remarks)
         return
     holds_added, rng = any_of(material.added).search, random.Random(f"{options.seed} sample")
-    given = ((text, (("file", "--text"),)) for text in options.texts)
+    given = [(list(options.texts), (("file", "--text"),))]
     yield from _weighed_shards("--text", given, Origin(own=True), holds_added, None)
     for path in options.corpora:
         met: list[Conversation] = []
@@ -74,7 +95,7 @@ def plan_shards(
             yield from filter(None, [shard, *_chat_shards(met if on_chats else [], remarks)])
             met.clear()
     if options.suite != "none":
-        sample = everyday_texts(material.chats)
+        sample = (([text], labels) for text, labels in everyday_texts(material.chats))
         yield from _weighed_shards("everyday sample", sample, Origin(since=2, sample=True), holds_added, None)
         gaps = Source("unused ids", partial(pieces_in_gaps, reference.facts, vocab), since=2)
         yield from text_shards([*suite_sources(options.suite, options.seed, material), gaps], material.added)
@@ -92,19 +113,18 @@ def _chat_shards(conversations: Sequence[Conversation], remarks: Remarks) -> Ite
 
 def _weighed_shards(
     name: str,
-    labelled: Iterable[tuple[str, Labels]],
+    runs: Iterable[tuple[list[str], Labels]],
     origin: Origin,
     holds_added: Callable[[str], object],
     rng: random.Random | None,
 ) -> Iterator[Shard]:
     """With `rng`, only a sample of the texts without an added token runs under the other flags."""
-    for number, batch in enumerate(batches(labelled, lambda item: len(item[0]))):
-        texts, labels = [text for text, _ in batch], [its for _, its in batch]
+    for number, (texts, labels) in enumerate(_labelled_batches(runs)):
         # A corpus's length is not known in advance, so the bar only nears the end of its part.
         shard = partial(Shard, name, 0.2 + 0.2 * number / (number + 10), kept=number == 0)
         yield shard(texts=texts, labels=labels, options=ALL_OPTIONS[:1], origin=origin)
         # The sample's chats are everyday text only with their special tokens parsed. The suite has them too.
-        if origin.own and (marked := list(filter(holds_added, texts))):
+        if origin.own and holds_added("".join(texts)) and (marked := list(filter(holds_added, texts))):
             yield shard(texts=marked, options=ALL_OPTIONS[1:], origin=origin._replace(again=True))
         if rest := list(itertools.filterfalse(holds_added, _sample(texts, number, rng) if rng else texts)):
             again = origin._replace(again=True, since=2)

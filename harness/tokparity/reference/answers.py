@@ -33,7 +33,7 @@ _DIGEST_BYTES = 32
 @cache
 def _software() -> bytes:
     """Our own source is hashed, since a checkout changes without a new version number."""
-    versions = [sys.version, *map(metadata.version, _LIBRARIES)]
+    versions = [sys.version, sys.byteorder, *map(metadata.version, _LIBRARIES)]
     for name in _OPTIONAL_LIBRARIES:
         with suppress(metadata.PackageNotFoundError):
             versions.append(f"{name} {metadata.version(name)}")
@@ -44,6 +44,7 @@ def _software() -> bytes:
             *package.glob("vocab/*.py"),
             package / "report/notation.py",
             package / "report/chats.py",
+            package / "report/id_lists.py",
         ]
     )
     return hashlib.sha256(repr(versions).encode() + b"".join(path.read_bytes() for path in sources)).digest()
@@ -58,7 +59,7 @@ def _limit_bytes() -> int:
 
 def _spelled(question: tuple[Any, ...]) -> bytes:
     try:
-        return orjson.dumps(question)
+        return orjson.dumps(question, lambda lists: {"ids": hashlib.sha256(lists.to_bytes()).hexdigest()})
     except orjson.JSONEncodeError:  # A lone surrogate, which a chat template can render.
         return ascii(question).encode()
 
@@ -75,7 +76,7 @@ class Answers:
         return hashlib.sha256(_software() + ascii(self._files.label).encode() + self.snapshot.digest).digest()
 
     def get(self, question: tuple[Any, ...], compute: Callable[[], Any]) -> Any:
-        """`question` and what `compute` returns hold only built-in types."""
+        """`question` and what `compute` returns hold only built-in types, but `question` may hold `IdLists`."""
         if not self._limit:
             return compute()
         key = hashlib.sha256(self._model + _spelled(question)).digest()

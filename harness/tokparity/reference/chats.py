@@ -25,3 +25,9 @@ def chat_ids(reference: Reference, chats: Sequence[Parts]) -> list[Ids | Failure
         return reference.asked(lambda some: [ids_of(Chat.of(parts)) for parts in some], chats)
 
     return list(map(unportable, reference.remembered(("chat", list(chats)), compute))) if chats else []
+
+
+def prompt_of(reference: Reference, chat: Parts) -> str | Failure:
+    stored = reference.remembered(("prompt", chat), lambda: portable(reference.render(Chat.of(chat))))
+    prompt: str | Failure = unportable(stored)
+    return prompt

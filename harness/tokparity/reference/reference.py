@@ -16,6 +16,7 @@ from tokparity.reference.raw_bytes import raw_bytes
 from tokparity.reference.reading import Reading
 from tokparity.reference.views import ROWS, Loading, TransformersView, View
 from tokparity.report.chats import Chat
+from tokparity.report.id_lists import IdLists
 from tokparity.report.notation import show
 from tokparity.report.results import EncodeOptions, Failure, Ids
 from tokparity.sources.hub import ModelFiles
@@ -117,25 +118,30 @@ class Reference:
         return options if self.knows_added_tokens else options._replace(parse_special=False)
 
     def encode(self, texts: Sequence[str], options: EncodeOptions = EncodeOptions()) -> list[Ids]:
-        def compute() -> list[Ids]:
+        return list(self.encode_flat(texts, options))
+
+    def encode_flat(self, texts: Sequence[str], options: EncodeOptions) -> IdLists:
+        def compute() -> bytes:
             distinct = list(dict.fromkeys(texts))
             answers = self.asked(partial(self.view.encode, options=options), distinct)
-            if len(distinct) == len(texts):
-                return answers
-            return list(map(dict(zip(distinct, answers, strict=True)).__getitem__, texts))
+            if len(distinct) < len(texts):
+                answers = list(map(dict(zip(distinct, answers, strict=True)).__getitem__, texts))
+            return IdLists.of(answers).to_bytes()
 
-        return list(self.remembered(("encode", *options, list(texts)), compute)) if texts else []
+        if not texts:
+            return IdLists.of([])
+        return IdLists.from_bytes(self.remembered(("encode", *options, list(texts)), compute))
 
-    def decode(self, batch: Sequence[Ids], cleaned: bool = True) -> Decoded:
+    def decode(self, batch: Sequence[Sequence[int]], cleaned: bool = True) -> Decoded:
+        flat = IdLists.of(batch)
+
         def compute() -> tuple[list[str], dict[int, bytes]]:
-            view = self.view
-            texts = self.asked(partial(view.decode, cleaned=cleaned), batch)
-            broken = (
-                (index, raw_bytes(view, batch[index], cleaned)) for index, text in enumerate(texts) if "\ufffd" in text
-            )
-            return texts, {index: raw for index, raw in broken if raw is not None}
+            view, lists = self.view, list(flat)
+            texts = self.asked(partial(view.decode, cleaned=cleaned), lists)
+            broken = [(at, raw_bytes(view, lists[at], cleaned)) for at, text in enumerate(texts) if "\ufffd" in text]
+            return texts, {at: raw for at, raw in broken if raw is not None}
 
-        return Decoded(*self.remembered(("decode", cleaned, list(batch)), compute)) if batch else Decoded([], {})
+        return Decoded(*self.remembered(("decode", cleaned, flat), compute)) if batch else Decoded([], {})
 
     def render(self, chat: Chat) -> str | Failure:
         """As the model's own template writes it."""

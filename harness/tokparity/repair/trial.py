@@ -1,12 +1,15 @@
 """Try a repair: the copy must load, and no input that was right may become wrong."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from tokparity.checks.registry import ASKING, applying, ask, judge, visit
 from tokparity.corpus.generators import LONG_RUNS
+from tokparity.impls.client import Client
+from tokparity.observe.processes import local_workers
 from tokparity.observe.record import seen_at
 from tokparity.observe.runtimes import STANDARD, Runtimes
+from tokparity.observe.sides import Sides
 from tokparity.reference import Reference
 from tokparity.report.cases import Case, Seen, Shard, is_death
 from tokparity.report.notation import show
@@ -31,6 +34,12 @@ class Harm(NamedTuple):
         return f"{self.spec} would {check.words.does.removesuffix('s')} {given} wrongly, which it gets right now"
 
 
+def _wrong_answers(sides: Sides, checks: Sequence[str], shard: Shard) -> tuple[Shard, list[Seen]]:
+    """With the shard's name, but not its inputs."""
+    batches = visit(shard, sides.reference, sides.client, sides.vocab, checks).batches
+    return Shard(shard.source, shard.progress), [seen_at(batch, place) for batch in batches for place in batch.wrong]
+
+
 class Trial:
     def __init__(
         self,
@@ -40,9 +49,10 @@ class Trial:
         specs: Sequence[str],
         shards: Callable[[], Iterable[Shard]],
         progress: Callable[[str, float], None],
+        jobs: int = 1,
     ) -> None:
         self._reference, self._theirs, self._runtimes = reference, theirs, runtimes
-        self._specs, self._shards, self._progress = specs, shards, progress
+        self._specs, self._shards, self._progress, self._jobs = specs, shards, progress, jobs
         self.caveats: dict[str, dict[Case, Harm]] = {}
         """By the hash of a repaired vocabulary: the long runs on which a runtime dies only with it."""
 
@@ -61,10 +71,9 @@ class Trial:
                 if name in ASKING and ASKING[name].operation in after.greeting.answers
             ]
             known = only and only.example and only.example.case
-            for shard in [ASKING[known.operation].shard_of(known)] if known else () if only else self._shards():
+            shards = [ASKING[known.operation].shard_of(known)] if known else () if only else self._shards()
+            for shard, wrong in self._wrong_in(after, repaired, checks, shards, alone=bool(only)):
                 self._progress(f"trying the repair in {spec}: {shard.source}", shard.progress)
-                batches = visit(shard, self._reference, after, repaired, checks).batches
-                wrong = [seen_at(batch, place) for batch in batches for place in batch.wrong]
                 cases = [seen.case for seen in wrong]
                 earlier = judge(self._reference, cases, ask(before, cases))
                 spoiled = [seen for seen, difference in zip(wrong, earlier, strict=True) if difference is None]
@@ -76,3 +85,12 @@ class Trial:
                 if spoiled:
                     return Harm(spec, min(spoiled, key=lambda seen: len(seen.case.given)))
         return None
+
+    def _wrong_in(
+        self, client: Client, vocab: Vocab, checks: Sequence[str], shards: Iterable[Shard], alone: bool
+    ) -> Iterator[tuple[Shard, list[Seen]]]:
+        if alone or self._jobs == 1:
+            sides = Sides(self._reference, vocab, lambda: client)
+            return (_wrong_answers(sides, checks, shard) for shard in shards)
+        sides = Sides(self._reference, vocab, client.another)
+        return local_workers(sides, self._jobs, self._runtimes.limits.seconds).map(_wrong_answers, checks, shards)

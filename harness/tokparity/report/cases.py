@@ -1,7 +1,5 @@
 """One input to both sides, and where it came from."""
 
-import itertools
-from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -93,17 +91,3 @@ class Shard:
     """Whether to leave out a difference that these texts have shown, just the same, under the default flags."""
     kept: bool = True
     """Whether a cause is tested on it even if it shows no difference."""
-
-
-class IdLists:
-    """Many lists of ids in one flat array, which is stored and sent without an object for each."""
-
-    def __init__(self, lists: Sequence[Ids]) -> None:
-        self._ids = array("i", list(itertools.chain.from_iterable(lists)))
-        self._ends = array("q", itertools.accumulate(map(len, lists), initial=0))
-
-    def __len__(self) -> int:
-        return len(self._ends) - 1
-
-    def __getitem__(self, index: int) -> Ids:
-        return self._ids[self._ends[index] : self._ends[index + 1]].tolist()

@@ -240,9 +240,16 @@ class Comparison:
             try:
                 workers, prior = self._workers, baseline.prior
                 inquiry = Inquiry(
-                    self._reference, suspects, self._runtimes, self._record, workers, prior, self._progress
+                    self._reference,
+                    suspects,
+                    self._runtimes,
+                    self._record,
+                    workers,
+                    prior,
+                    self._progress,
+                    options.max_errors,
                 )
-                return inquiry.explain(stored, options.max_errors)
+                return inquiry.explain(stored)
             except TokparityError as error:
                 self._fail(error)
         return count_only(stored, self._reference.facts, self._record, ThisProcess(self._sides), options.max_errors)

@@ -42,6 +42,7 @@ class _Runner:
         self._runtimes: dict[str, Runtime] = {}
         self._accessories: set[str] = set()
         self._done: dict[tuple[object, ...], Run] = {}
+        self._has_garbage = False
 
     def runs(self) -> Iterator[Run]:
         options = self._options
@@ -145,6 +146,8 @@ class _Runner:
             twin.same_as, twin.gguf, twin.command = twin.gguf, run.gguf, run.command
             return twin
         self._done[identity] = run
+        if self._has_garbage:
+            gc.collect()  # Twins hold whole vocabularies, in cycles.
         try:
             if run.impl not in self._runtimes:
                 self._runtimes[run.impl] = resolve(run.impl, self._observer.say, self._options.cwd, self._options.env)
@@ -153,8 +156,7 @@ class _Runner:
             )
         except TokparityError as error:
             self._failed(run, error)
-        if run.findings:
-            gc.collect()  # Twins hold whole vocabularies, in cycles.
+        self._has_garbage = bool(run.findings)
         return run
 
 

@@ -118,7 +118,7 @@ class Fixer:
             tempfile.TemporaryDirectory(prefix="tokparity-") as scratch,
             Runtimes(resolve(specs[-1], observer.say), gguf, Path(scratch), options.limits) as runtimes,
         ):
-            trial = Trial(subject.reference, theirs, runtimes, specs, shards, observer.progress)
+            trial = Trial(subject.reference, theirs, runtimes, specs, shards, observer.progress, options.jobs)
             planner = Planner(subject, theirs, trial, asked, in_a_runtime=len(trial_specs(spec)) > 1)
 
             def checked(vocab: Vocab) -> Report:

@@ -29,6 +29,12 @@ WAYS = {
     "ends at NUL": "decoded text stops at its first NUL",
 }
 
+_OF_PIECES = {
+    *("space at the start", "no marker at the start", "one space at the start", "each alone", "special hidden"),
+    *("no space before added", "spaces around added", "added as stored", "added as bytes"),
+}
+"""The ways that change only how each piece is written."""
+
 STREAMING_WAYS = {
     "first space": "a stream loses the space that its first token starts with",
     "every space": "each streamed token loses the space that it starts with",
@@ -98,6 +104,9 @@ class TwinDecoder(Decoder):
     def inner_text(self, token_id: int) -> str:
         """What it adds to a text that has begun."""
         return self._later[token_id]
+
+    def each(self, ids: Sequence[int], lengths: Sequence[int]) -> list[str] | None:
+        return super().each(ids, lengths) if self._ways <= _OF_PIECES else None
 
     def __call__(self, ids: Sequence[int]) -> bytes:
         ways, whole = self._ways, super().__call__

@@ -73,7 +73,7 @@ class _Probe:
         for point in points:
             case = clue.case._replace(given=context(chr(point)))
             twin = clue.also(self._make((listing([point]),))) if chr(point) in fixed else wide
-            if (without := clue.twin.answer(case)) != (having := twin.answer(case)):
+            if (without := clue.twin.work_out(case)) != (having := twin.work_out(case)):
                 telling.append((point, case, without, having))
         answers = zip(telling, clue.ask([case for _, case, _, _ in telling]), strict=True)
         return {

@@ -37,5 +37,11 @@ def _step(step: Step, classed: Classed) -> Split:
     return split_by(stretches, *step[2:])
 
 
+_latest = Memo[tuple[Split, str, int], list[str]](lambda key: key[0](*key[1:]), lambda key: 1 + len(key[1]) // 30)
+
+
+@lru_cache(maxsize=64)
 def split_of(steps: Steps, classed: Classed) -> Split:
-    return chained(steps, [_step(step, classed) for step in steps])
+    """Twins that differ in another stage are asked the same texts in turn, and share their words."""
+    split = chained(steps, [_step(step, classed) for step in steps])
+    return lambda text, lead: _latest[split, text, lead]

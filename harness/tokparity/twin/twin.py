@@ -1,15 +1,19 @@
 """A tokenizer made from a `Design`."""
 
 import itertools
+import operator
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
+from typing import Any
 
 from tokparity.builtin.lead import build_lead
 from tokparity.errors import TokparityError
 from tokparity.report.cases import Answer, Case
 from tokparity.report.chats import Chat
 from tokparity.report.chats import Parts as ChatParts
+from tokparity.report.id_lists import IdLists
 from tokparity.report.results import EncodeOptions, Failure, Ids, as_text
 from tokparity.twin import sizes
 from tokparity.twin.decoders import TwinDecoder
@@ -23,12 +27,17 @@ from tokparity.vocab.steps import BYTES
 Models = Callable[[ModelDesign, bool, bool], Mapping[str, Ids]]
 """From a design, `parse_special` and whether words become bytes first, to the ids of any word."""
 
+Memory = Mapping[tuple["Twin", Case], Answer]
+"""Gives what `Twin.work_out` does, and keeps the latest."""
+
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
+_UNFIT = (ValueError, LookupError, TokparityError)
+"""A wrong file's keys may not fit each other."""
 
 
 class Twin:
-    def __init__(self, parts: Parts, design: Design, models: Models) -> None:
-        self.parts, self.design, self._models = parts, design, models
+    def __init__(self, parts: Parts, design: Design, models: Models, memory: Memory) -> None:
+        self.parts, self.design, self._models, self._memory = parts, design, models, memory
         self._sizes = {way.removesuffix(" dropping"): (way, size, unit) for way, size, unit in design.sizes}
         self._before = normalizer_of(design.before, (), parts.charsmap)
         self._raw_added, self._normalized_added = parts.cuts(design.matching, design.retyped)
@@ -47,6 +56,32 @@ class Twin:
         return type(self.answer(Case("encode", "a"))) is not Failure
 
     def answer(self, case: Case) -> Answer:
+        """It must not be changed."""
+        return self._memory[self, case] if case.operation == "encode" else self.work_out(case)
+
+    def answers(self, cases: Sequence[Case]) -> list[Answer]:
+        decoding = all(case.operation == "decode" for case in cases)
+        if decoding and (texts := self._decoded([case.given for case in cases])):
+            return [text if text.isascii() else as_text(text.encode("utf-8", "surrogateescape")) for text in texts]
+        return list(map(self.answer, cases))
+
+    def doubted(self, operation: str, inputs: Sequence[Any], answers: Sequence[Answer]) -> list[int]:
+        """The places at which `gives` must be asked. It holds at all others."""
+        texts = self._decoded(inputs) if operation == "decode" else None
+        if texts is None:
+            return list(range(len(inputs)))
+        unequal = itertools.compress(itertools.count(), map(operator.ne, texts, answers))
+        return [at for at in unequal if texts[at].encode("utf-8", "surrogateescape") != answers[at]]
+
+    def _decoded(self, lists: Sequence[Sequence[int]]) -> list[str] | None:
+        if self._sizes.keys().isdisjoint(("decoding cut", "decoding windows")):
+            with suppress(*_UNFIT):
+                flat = IdLists.of(lists)
+                return self.decoder.each(flat.ids, flat.lengths)
+        return None
+
+    def work_out(self, case: Case) -> Answer:
+        """For what is asked only once."""
         try:
             if case.operation == "encode":
                 return self.encode(case.given, case.options)
@@ -55,7 +90,7 @@ class Twin:
             if case.operation == "stream":
                 return as_text(self.decoder.stream(case.given, case.options.parse_special))
             return as_text(self.decode(case.given))
-        except (ValueError, LookupError, TokparityError):  # A wrong file's keys may not fit each other.
+        except _UNFIT:
             return Failure("error")
 
     def gives(self, case: Case, answer: Answer) -> bool:
@@ -190,8 +225,13 @@ class NoTwin(Twin):
     def __init__(self) -> None:
         pass
 
-    def answer(self, case: Case) -> Answer:
+    def work_out(self, case: Case) -> Answer:
         return Failure("error")
+
+    answer = work_out
 
     def gives(self, case: Case, answer: Answer) -> bool:
         return False
+
+    def _decoded(self, lists: Sequence[Sequence[int]]) -> None:
+        return None

@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 
 from tokparity.builtin.memo import Memo
 from tokparity.errors import TokparityError
+from tokparity.report.cases import Answer, Case
 from tokparity.report.results import Ids
 from tokparity.twin.design import Design, ModelDesign
 from tokparity.twin.deviation import Deviation, KeyDeviation
@@ -32,6 +33,10 @@ def _edited(design: Design, deviations: Iterable[Deviation]) -> Design:
     return design
 
 
+def _weight(key: tuple[Twin, Case]) -> int:
+    return 1 + len(key[1].given) // 60
+
+
 class Twins:
     def __init__(self, ours: Vocab, theirs: Vocab | None = None) -> None:
         """`ours` is our conversion, and `theirs` the file whose keys a twin may take."""
@@ -39,6 +44,7 @@ class Twins:
         self._parts: dict[frozenset[KeyDeviation], Parts] = {}
         self._twin = lru_cache(_KEPT_TWINS)(self._new_twin)
         self._model = lru_cache(_KEPT_MODELS)(self._new_model)
+        self._memory = Memo[tuple[Twin, Case], Answer](lambda key: key[0].work_out(key[1]), _weight)
 
     def __reduce__(self) -> tuple[object, ...]:
         return Twins, (self.vocab, self.theirs)
@@ -55,7 +61,8 @@ class Twins:
         of_model = frozenset(one for one in rekeying if not set(one.keys).isdisjoint(_MODEL_KEYS))
         try:
             parts = self._parts_with(rekeying)
-            return Twin(parts, _edited(parts.design, deviations), functools.partial(self._model, of_model))
+            models = functools.partial(self._model, of_model)
+            return Twin(parts, _edited(parts.design, deviations), models, self._memory)
         except (ValueError, LookupError, TokparityError):
             return NoTwin()
 

@@ -15,6 +15,7 @@ from tokparity.corpus.stored.records import (
     NoTextError,
     Records,
     Remarks,
+    Strings,
     find,
     listed,
     name_of,
@@ -29,7 +30,8 @@ TOOLS = "tools"
 _MAX_SHAPES = 100
 _GROUP_LENGTH = 100
 
-Item = tuple[str | Conversation, Labels]
+Item = tuple[list[str] | Conversation, Labels]
+"""One or more texts in a row, or a conversation."""
 Route = tuple[str, ...]
 """The names that lead from a record to a value."""
 
@@ -84,7 +86,9 @@ class Picker:
         layout, ungrouped = self._layout, self._labelled(None)
         for number, record in records:
             if type(record) is str and not layout.fields:
-                yield self._text(record, number), ungrouped
+                yield [self._text(record, number)], ungrouped
+            elif type(record) is Strings and not layout.fields:
+                yield record, ungrouped
             elif isinstance(record, dict):
                 yield from self._of_record(record, number)
             elif not layout.fields and (conversation := as_conversation(record)):
@@ -142,7 +146,7 @@ class Picker:
             read.add(TOOLS)
         if len(record) > len(read) and len(self._ignored) < _MAX_SHAPES:
             self._ignored |= {k: None for k, v in record.items() if k not in read and isinstance(v, str | list | dict)}
-        yield from ((one, labels) for one in found)
+        yield from (([one] if isinstance(one, str) else one, labels) for one in found)
 
     def _of_value(self, value: Any, name: str, record: dict[str, Any], number: int) -> list[str | Conversation]:
         if isinstance(value, str) and name.casefold() in CONVERSATIONS:

@@ -2,15 +2,16 @@
 
 import json
 import re
+from contextlib import suppress
 from io import TextIOWrapper
 from pathlib import Path
 from typing import Any
 
 import orjson
 
-from tokparity.corpus.stored.records import MAX_RECORD, Records
+from tokparity.corpus.stored.records import MAX_RECORD, MAX_TEXT, Records, Strings
 from tokparity.errors import TokparityError
-from tokparity.files.textfile import BLOCK_CHARACTERS, open_text, read_lines, undecoded
+from tokparity.files.textfile import BLOCK_CHARACTERS, line_blocks, open_text, undecoded
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 _LONGEST_TOKEN = 16
@@ -22,7 +23,26 @@ class NotJsonError(TokparityError):
 
 
 def json_lines(path: Path) -> Records:
-    for number, line in enumerate(read_lines(path, MAX_RECORD), 1):
+    first = 1
+    for lines in line_blocks(path, MAX_RECORD):
+        if texts := _as_strings(lines):
+            yield first, texts
+        else:
+            yield from _one_by_one(lines, path, first)
+        first += len(lines)
+
+
+def _as_strings(lines: list[str]) -> Strings | None:
+    """As many strings as lines can only be one to a line. orjson refuses a lone surrogate."""
+    if lines and lines[0].startswith('"') and max(map(len, lines)) <= MAX_TEXT:
+        with suppress(ValueError):
+            values = Strings(orjson.loads(f"[{','.join(lines)}]"))
+            return values if len(values) == len(lines) and set(map(type, values)) == {str} else None
+    return None
+
+
+def _one_by_one(lines: list[str], path: Path, first: int) -> Records:
+    for number, line in enumerate(lines, first):
         try:
             yield number, orjson.loads(line)
         except ValueError:

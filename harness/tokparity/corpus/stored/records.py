@@ -25,6 +25,10 @@ Records = Iterator[tuple[int, Any]]
 """Each with its line, or in Parquet its row."""
 
 
+class Strings(list[str]):
+    """In the place of a record: many in a row, each a text that a tokenizer can be given."""
+
+
 @dataclass(frozen=True)
 class Layout:
     """How the user says that their corpora are laid out."""

@@ -1,13 +1,14 @@
 """What a file is, by its name and its first bytes."""
 
 import itertools
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import filetype
 
 from tokparity.corpus.stored.json_records import json_lines, json_values
-from tokparity.corpus.stored.records import Layout
+from tokparity.corpus.stored.records import Layout, Records, Strings
 from tokparity.corpus.stored.tables import find_header
 from tokparity.errors import TokparityError
 from tokparity.files.textfile import BLOCK_CHARACTERS, open_bytes, open_text
@@ -48,6 +49,10 @@ def binary_kind(path: Path) -> str | None:
     return None
 
 
+def _singly(records: Records) -> Iterator[object]:
+    return (one for _, record in records for one in (record if type(record) is Strings else [record]))
+
+
 def apparent_format(path: Path, layout: Layout) -> str | None:
     """The format that a file's content suggests. None for plain text."""
     with open_text(path) as text:
@@ -55,7 +60,7 @@ def apparent_format(path: Path, layout: Layout) -> str | None:
     if first in ("{", "[", '"'):
         for name, read in (("jsonl", json_lines), ("json", json_values)):
             with suppress(TokparityError):
-                records = [record for _, record in itertools.islice(read(path), _TRIED_RECORDS)]
+                records = list(itertools.islice(_singly(read(path)), _TRIED_RECORDS))
                 if records and all(isinstance(record, str | dict) for record in records):
                     return name
     with suppress(TokparityError):
