@@ -8,8 +8,6 @@ from pathlib import Path
 
 import tokparity
 from tokparity.errors import UnaskedError, UnsupportedError
-from tokparity.twin import Twins
-from tokparity.twin.kinds.added import Matching
 from tokparity.vocab import Vocab, keys
 
 
@@ -179,6 +177,9 @@ class CachesLowercase(Right):
 
 class StripsAsciiOnly(Right):
     def __init__(self, gguf):
+        from tokparity.twin import Twins  # Not above, where every worker would wait for it.
+        from tokparity.twin.kinds.added import Matching
+
         self.tokenizer = Twins(Vocab.read(Path(gguf))).twin([Matching("ASCII space")])
 
     def encode(self, texts, options):

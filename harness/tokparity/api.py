@@ -1,16 +1,14 @@
-"""The functions of the public Python API. docs/python.md describes it."""
+"""The functions of the public Python API. docs/python.md describes it.
+
+Each imports what it alone needs, since every worker of an adapter that calls `load_tokenizer` would wait for the rest.
+"""
 
 import os
 from collections.abc import Iterable
 from pathlib import Path
 
 from tokparity.builtin import Tokenizer
-from tokparity.checks.registry import CHECKS
-from tokparity.convert import convert
-from tokparity.corpus.files import corpus_paths
-from tokparity.corpus.stored.records import Layout
 from tokparity.report.results import BLAMES, Report
-from tokparity.run import LastModel, Options, run
 from tokparity.sources.ggufs import open_gguf
 
 PathLike = str | os.PathLike[str]
@@ -43,6 +41,11 @@ def check(
     group_by: str | None = None,
 ) -> Report:
     """As `tokparity check`. Parity is `exit_code == 0`: a model that could not be checked is a run with an `error`."""
+    from tokparity.checks.registry import CHECKS
+    from tokparity.corpus.files import corpus_paths
+    from tokparity.corpus.stored.records import Layout
+    from tokparity.run import Options, run
+
     with corpus_paths(_strings(corpus)) as corpora:
         return run(
             Options(
@@ -70,6 +73,9 @@ def convert_model(
     model: PathLike, output: PathLike, *, pre: str | None = None, trust_remote_code: bool = False
 ) -> list[str]:
     """As `tokparity convert`. Returns the warnings."""
+    from tokparity.convert import convert
+    from tokparity.run import LastModel, Options
+
     subject = LastModel().only(Options(models=_strings(model), trust_remote_code=trust_remote_code))
     conversion = convert(subject.reference, pre)
     conversion.write(Path(output))
