@@ -8,13 +8,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import cases
 import mutants
+import tokparity
 from support import edited, only_run
 from tokparity.builtin.wordpiece import WordPiece
 from tokparity.corpus.files import read_corpus
 from tokparity.errors import TokparityError
 from tokparity.impls.client import Client
 from tokparity.impls.spec import resolve
+from tokparity.impls.workers import Worker
 from tokparity.plan import shards
 from tokparity.report.cases import Case
 from tokparity.report.id_lists import IdLists
@@ -108,13 +111,36 @@ def test_one_bad_list_among_flat_ones_fails_alone(good):
 
 
 @pytest.mark.usefixtures("few_texts")
-def test_a_broken_file_is_told_and_repaired_alike_on_one_core_and_on_three(cli, small, good, tmp_path, monkeypatch):
+def test_a_broken_file_is_told_and_repaired_alike_on_one_core_and_on_three(cli, small, good, tmp_path):
     bad = edited(good("gpt2"), tmp_path / "bad.gguf", {keys.MERGES: lambda old: old[::-1], keys.PRE: "default"})
     runs = []
     for jobs in (1, 3):
-        monkeypatch.setattr("os.sched_getaffinity", lambda _, jobs=jobs: set(range(jobs)))
-        assert cli("check", small / "gpt2", "--gguf", bad, "--report", tmp_path / "r.json").code == 1
+        assert cli("check", small / "gpt2", "--gguf", bad, "-j", jobs, "--report", tmp_path / "r.json").code == 1
         runs.append(only_run(tmp_path / "r.json"))
-        assert cli("fix", bad, "--model", small / "gpt2", "-o", tmp_path / f"{jobs}.gguf").code == 0
+        assert cli("fix", bad, "--model", small / "gpt2", "-j", jobs, "-o", tmp_path / f"{jobs}.gguf").code == 0
     assert runs[0] == runs[1]
     assert {Vocab.read(tmp_path / f"{jobs}.gguf").hash for jobs in (1, 3)} == {Vocab.read(good("gpt2")).hash}
+
+
+def test_our_own_workers_get_ids_flat_and_other_adapters_as_lists(good, faulty, monkeypatch):
+    sent, ask = [], Worker.ask
+    monkeypatch.setattr(
+        Worker, "ask", lambda self, message, seconds: sent.append(message) or ask(self, message, seconds)
+    )
+    for spec in ("builtin", "python:faulty:Right"):
+        with Client(resolve(spec), good("gpt2")) as client:
+            assert client.decode(IdLists.of([[64], [], [65, 66]])) == ["a", "", "bc"]
+    assert [type(message["ids"]) for message in sent if "ids" in message] == [dict, list]
+
+
+def test_a_cause_that_only_a_long_prompt_shows_is_found_beside_a_wrong_key(tmp_path, faulty, monkeypatch):
+    monkeypatch.setenv("DEVIATIONS", json.dumps([{"kind": "size", "way": "cut", "size": 3000, "unit": "characters"}]))
+    model, gguf = cases.assistant(tmp_path)
+    bad = edited(gguf, tmp_path / "f.gguf", {keys.ADD_SPACE_PREFIX: True})
+    (tmp_path / "a.jsonl").write_text(json.dumps({"messages": [{"role": "user", "content": "some words " * 400}]}))
+    given = {"corpus": tmp_path / "a.jsonl", "suite": "none", "checks": "chat", "impl": "python:generating:Deviant"}
+    (run,) = tokparity.check(model, gguf=bad, **given).runs
+    assert sorted((finding.blame, finding.proven) for finding in run.findings) == [
+        ("file", True),
+        ("implementation", True),
+    ]

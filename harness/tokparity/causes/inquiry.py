@@ -11,7 +11,7 @@ from tokparity.causes.cause import LONG, Cause, Prior, Signature, pin, signature
 from tokparity.causes.crashes import Crashes
 from tokparity.causes.examples import smaller_examples
 from tokparity.causes.history import Unsteady
-from tokparity.causes.prediction import Account, Attributed, Theory, Wrong, attribute, causes_of, put_to_the_test
+from tokparity.causes.prediction import Account, Theory, Wrong, attribute, causes_of, put_to_the_test
 from tokparity.causes.search import SHORT, Lab, Search
 from tokparity.causes.tally import Tally, smallest
 from tokparity.checks.check import Stored
@@ -20,7 +20,7 @@ from tokparity.observe.record import Record
 from tokparity.observe.runtimes import Runtimes
 from tokparity.observe.sides import Workers
 from tokparity.reference import Facts, Reference
-from tokparity.report.cases import Case, Origin, Seen, is_death
+from tokparity.report.cases import Case, Origin, Seen, is_death, is_unasked
 from tokparity.report.results import Difference
 from tokparity.shrink.shrinker import rank
 from tokparity.twin import Deviation
@@ -85,34 +85,18 @@ def count_only(
     def unclassified(death: Seen) -> Signature:
         return signature(check=death.answer.kind, blame="unknown", unclassified=True)
 
-    for operation in OPERATIONS:
-        _counted(operation, Account(None, max_errors=max_errors), record, workers).add_to(counted.tally, unclassified)
+    _count(counted.tally, Account(None, max_errors=max_errors), record.wrong_batches(OPERATIONS), workers, unclassified)
     return counted
 
 
-class _Count:
-    """The differences of one operation. Crashes wait, since it takes the runtime to tell their causes."""
-
-    def __init__(self, max_errors: int) -> None:
-        self._tally = Tally(max_errors)
-        self._deaths: list[tuple[str, Origin, Seen]] = []
-
-    def add(self, batch: Attributed) -> None:
-        self._tally.merge(batch.rows, batch.span)
-        self._deaths += [(batch.check, batch.origin, death) for death in batch.deaths]
-
-    def add_to(self, tally: Tally, cause_of: Callable[[Seen], Signature]) -> None:
-        tally.merge(self._tally.rows, self._tally.span)
-        for check, origin, death in self._deaths:
+def _count(
+    tally: Tally, account: Account, batches: Iterable[bytes], workers: Workers, cause_of: Callable[[Seen], Signature]
+) -> None:
+    for rows, span, check, origin, deaths in workers.map(attribute, account, batches):
+        tally.merge(rows, span)
+        for death in deaths:
             difference = ASKING[check].difference(death.case, None, death.answer)
             tally.add(difference, [cause_of(death)], origin, [pin(*death)])
-
-
-def _counted(operation: str, account: Account, record: Record, workers: Workers) -> _Count:
-    count = _Count(account.max_errors)
-    for batch in workers.map(attribute, account, record.wrong_batches(operation)) if record.differs(operation) else ():
-        count.add(batch)
-    return count
 
 
 @dataclass
@@ -125,7 +109,7 @@ class Inquiry:
     prior: Prior
     progress: Callable[[str], None]
     max_errors: int
-    _counts: dict[tuple[str, Theory], _Count] = field(default_factory=dict)
+    _counts: dict[tuple[str, Theory], Tally] = field(default_factory=dict)
     """Those that were made while a theory was tested."""
 
     def explain(self, stored: Iterable[Stored]) -> Explanation:
@@ -141,9 +125,13 @@ class Inquiry:
             self.runtimes, "implementation" if self.suspects.twins or self.suspects.on_file else "unknown"
         )
         self.progress("counting each cause")
+        left = []
         for operation, theory in found.theories.items():
-            count = self._counts.get((operation, theory)) or _counted(operation, account, self.record, self.workers)
-            count.add_to(found.tally, crashes.cause_of)
+            if count := self._counts.get((operation, theory)):
+                found.tally.merge(count.rows, count.span)
+            else:
+                left.append(operation)
+        _count(found.tally, account, self.record.wrong_batches(left), self.workers, crashes.cause_of)
 
         found.replays = self._shown(account, crashes, pinned)
         for shown in filter(None, found.replays.values()):
@@ -166,7 +154,8 @@ class Inquiry:
     def _replayed(self) -> dict[Case, object]:
         cases = filter(None, map(case_of, self.prior.examples))
         fair = [case for case in dict.fromkeys(cases) if self._lab(case.operation).is_fair(case)]
-        return {case: self.runtimes.ask([case])[0] for case in fair}
+        answers = {case: self.runtimes.ask([case])[0] for case in fair}
+        return {case: answer for case, answer in answers.items() if not is_unasked(answer)}
 
     def _shown(self, account: Account, crashes: Crashes, answers: Mapping[Case, object]) -> dict[Case, Shown | None]:
         differences = dict(zip(answers, judge(self.reference, list(answers), list(answers.values())), strict=True))
@@ -192,9 +181,9 @@ class Inquiry:
             )
         )
         wrong = [seen for seen in replayed if judged[seen.case]]
-        wrong += [seen for seen in self.record.wrong if seen.case.operation == operation]
-        wrong += self._on_the_way(operation)
-        if not wrong and not self.record.differs(operation):
+        recorded = [seen for seen in self.record.wrong if seen.case.operation == operation]
+        on_the_way = self._on_the_way(operation)
+        if not (wrong or on_the_way) and not self.record.differs(operation):
             return None
         self.progress(f"finding the causes in {operation}")
         known = {one: example for one, example in self.prior.deviations.items() if one.bears_on(operation)}
@@ -202,15 +191,15 @@ class Inquiry:
         kept = [
             one for one, example in known.items() if still.get(case_of(example) or Case("", ""), ...) == example.result
         ]
-        faults = [
-            fault for fault in self.suspects.wrong_keys if fault.bears_on(operation) and self._is_read(fault, wrong)
-        ]
+        keyed = [fault for fault in self.suspects.wrong_keys if fault.bears_on(operation)]
+        faults = [fault for fault in keyed if self._is_read(fault, [*wrong, *recorded, *on_the_way])]
         ignored = [one for one in self.suspects.ignored if one.bears_on(operation)]
         inherited = [one for one in earlier if one.bears_on(operation) and not isinstance(one, KeyDeviation)]
         search = Search(self._lab(operation), [*faults, *ignored, *known, *inherited], kept)
         right = [seen for seen in self.record.right if seen.case.operation == operation]
         if faults:  # They mostly explain everything, and the test below takes the long inputs on all cores.
-            wrong = [seen for seen in wrong if len(seen.case.given) <= SHORT or seen in replayed]
+            recorded = [seen for seen in recorded if len(seen.case.given) <= SHORT]
+        wrong += recorded + on_the_way
         search.learn(wrong, [*right, *(seen for seen in replayed if not judged[seen.case])])
         rounds, tested = 0, None
         while self.suspects.twins and search.found != tested:
@@ -224,14 +213,18 @@ class Inquiry:
     def _test(self, operation: str, theory: Theory) -> tuple[list[Seen], list[Seen]]:
         """Samples of what its twin misses and breaks. While there is none, the differences are counted as well."""
         account = Account(self.suspects, {operation: theory}, self.prior.pins, self.max_errors)
-        missed, broken, count = list[Seen](), list[Seen](), _Count(self.max_errors)
-        items = ((data, not missed and not broken) for data in self.record.batches(operation))
+        missed, broken = list[Seen](), list[Seen]()
+        count: Tally | None = Tally(self.max_errors)
+        items = ((data, count is not None) for data in self.record.batches(operation))
         for tested in self.workers.map(put_to_the_test, account, items):
             missed += tested.missed
             broken += tested.broken
-            if tested.attributed:
-                count.add(tested.attributed)
-        if not missed and not broken:
+            # The causes of crashes are told once, by the runtime, so those wait for the theory to be final.
+            if missed or broken or (tested.attributed and tested.attributed.deaths):
+                count = None
+            if count and tested.attributed:
+                count.merge(tested.attributed.rows, tested.attributed.span)
+        if count:
             self._counts[operation, theory] = count
         return missed, broken
 

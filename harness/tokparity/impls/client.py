@@ -16,6 +16,7 @@ from tokparity.impls.interface import FLAT, OPERATIONS, PROTOCOL, SCRATCH, flatt
 from tokparity.impls.quarantine import Quarantine
 from tokparity.impls.spec import Runtime, is_slow
 from tokparity.impls.workers import Limits, Worker, WorkerDiedError
+from tokparity.report.cases import ITEMS_PER_TIMEOUT
 from tokparity.report.chats import Chat, Parts
 from tokparity.report.id_lists import IdLists, lengths_of
 from tokparity.report.notation import show
@@ -25,8 +26,6 @@ _LOAD_SECONDS = 120
 _CHAT_START_SECONDS = 40
 """A runtime may start a server for its first conversation."""
 _SLOW_BATCH = 8
-_ITEMS_PER_TIMEOUT = 250_000
-"""An input with more characters or ids than this has as much more time."""
 
 
 def _longest(request: dict[str, Any]) -> int:
@@ -197,9 +196,8 @@ class Client:
         self, request: dict[str, Any], field: str, inputs: Sequence[Any], spell: Callable[[Any], Any] | None = None
     ) -> Sequence[Any]:
         def send(batch: Sequence[Any]) -> Sequence[Any] | Failure:
-            return (
-                self._send({**request, field: list(map(spell, batch) if spell else batch)}, len(batch)) if batch else []
-            )
+            spelled = list(map(spell, batch)) if spell else batch if isinstance(batch, IdLists) else list(batch)
+            return self._send({**request, field: spelled}, len(batch)) if batch else []
 
         if len(inputs) > _SLOW_BATCH and is_slow(self._runtime.spec):
             parts = (inputs[at : at + _SLOW_BATCH] for at in range(0, len(inputs), _SLOW_BATCH))
@@ -239,7 +237,7 @@ class Client:
         return results
 
     def _send(self, request: dict[str, Any], count: int) -> Sequence[Any] | Failure:
-        seconds = self._limits.seconds * max(_longest(request) / _ITEMS_PER_TIMEOUT, 1)
+        seconds = self._limits.seconds * max(_longest(request) / ITEMS_PER_TIMEOUT, 1)
         if isinstance(ids := request.get("ids"), IdLists):
             request["ids"] = flattened(ids) if self.greeting.takes_flat else list(ids)
         if self.greeting.takes_flat:

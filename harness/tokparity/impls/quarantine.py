@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from tokparity.errors import TokparityError
+from tokparity.report.cases import contains
 from tokparity.report.results import Failure
 
 _FREE_DEATHS = 4
@@ -16,12 +17,6 @@ _MAX_DEATHS = 200
 _TIMEOUT_WEIGHT = 10
 _MAX_STRETCH = 4
 _MAX_SEARCHED = 500
-
-
-def _holds(item: Any, stretch: Any) -> bool:
-    if isinstance(item, str):
-        return stretch in item
-    return any(item[at : at + len(stretch)] == stretch for at in range(len(item) - len(stretch) + 1))
 
 
 class Quarantine:
@@ -36,7 +31,7 @@ class Quarantine:
             index: failure
             for stretch, failure in self._stretches.get(request, ())
             for index, item in enumerate(inputs)
-            if _holds(item, stretch)
+            if contains(item, stretch)
         }
         with self._lock:
             self.unsent += len(found)

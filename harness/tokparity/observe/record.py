@@ -123,8 +123,8 @@ class Record:
     def batches(self, operation: str) -> Iterator[bytes]:
         return (self._read(place) for place in self._places if place.operation == operation)
 
-    def wrong_batches(self, operation: str) -> Iterator[bytes]:
-        return (self._read(place) for place in self._places if place.differences and place.operation == operation)
+    def wrong_batches(self, operations: Sequence[str]) -> Iterator[bytes]:
+        return (self._read(place) for place in self._places if place.differences and place.operation in operations)
 
     def asked_before(self, wrong: Seen, batches: int = 4) -> list[Case]:
         """What led up to this answer, in order: its own batch up to it, and a few before."""

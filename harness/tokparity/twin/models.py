@@ -152,10 +152,5 @@ def _between_unknown(ids: Mapping[str, int], model: WordIds, in_its_place: list[
 
 
 def _unknown_each(ids: Mapping[str, int], unknown_id: int, model: WordIds) -> WordIds:
-    def word_ids(word: str) -> list[int]:
-        if unknown_id not in (whole := model(word)):
-            return whole
-        runs = ("".join(run) for _, run in itertools.groupby(word, ids.__contains__))
-        return [i for run in runs for i in (model(run) if run[0] in ids else [unknown_id] * len(run))]
-
-    return word_ids
+    each = _between_unknown(ids, model, [unknown_id])
+    return lambda word: each(word) if unknown_id in (whole := model(word)) else whole

@@ -27,17 +27,15 @@ from tokparity.vocab.steps import BYTES
 Models = Callable[[ModelDesign, bool, bool], Mapping[str, Ids]]
 """From a design, `parse_special` and whether words become bytes first, to the ids of any word."""
 
-Memory = Mapping[tuple["Twin", Case], Answer]
-"""Gives what `Twin.work_out` does, and keeps the latest."""
-
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 _UNFIT = (ValueError, LookupError, TokparityError)
 """A wrong file's keys may not fit each other."""
 
 
 class Twin:
-    def __init__(self, parts: Parts, design: Design, models: Models, memory: Memory) -> None:
-        self.parts, self.design, self._models, self._memory = parts, design, models, memory
+    def __init__(self, parts: Parts, design: Design, models: Models, remembered: Callable[[Case], Answer]) -> None:
+        """`remembered` gives what `work_out` does, and keeps the latest."""
+        self.parts, self.design, self._models, self._remembered = parts, design, models, remembered
         self._sizes = {way.removesuffix(" dropping"): (way, size, unit) for way, size, unit in design.sizes}
         self._before = normalizer_of(design.before, (), parts.charsmap)
         self._raw_added, self._normalized_added = parts.cuts(design.matching, design.retyped)
@@ -57,7 +55,7 @@ class Twin:
 
     def answer(self, case: Case) -> Answer:
         """It must not be changed."""
-        return self._memory[self, case] if case.operation == "encode" else self.work_out(case)
+        return self._remembered(case) if case.operation == "encode" else self.work_out(case)
 
     def answers(self, cases: Sequence[Case]) -> list[Answer]:
         decoding = all(case.operation == "decode" for case in cases)

@@ -33,7 +33,11 @@ def _edited(design: Design, deviations: Iterable[Deviation]) -> Design:
     return design
 
 
-def _weight(key: tuple[Twin, Case]) -> int:
+_Question = tuple[frozenset[Deviation], Case]
+"""It holds no twin, which would keep its models alive."""
+
+
+def _weight(key: _Question) -> int:
     return 1 + len(key[1].given) // 60
 
 
@@ -44,7 +48,7 @@ class Twins:
         self._parts: dict[frozenset[KeyDeviation], Parts] = {}
         self._twin = lru_cache(_KEPT_TWINS)(self._new_twin)
         self._model = lru_cache(_KEPT_MODELS)(self._new_model)
-        self._memory = Memo[tuple[Twin, Case], Answer](lambda key: key[0].work_out(key[1]), _weight)
+        self._memory = Memo[_Question, Answer](lambda key: self._twin(key[0]).work_out(key[1]), _weight)
 
     def __reduce__(self) -> tuple[object, ...]:
         return Twins, (self.vocab, self.theirs)
@@ -62,7 +66,7 @@ class Twins:
         try:
             parts = self._parts_with(rekeying)
             models = functools.partial(self._model, of_model)
-            return Twin(parts, _edited(parts.design, deviations), models, self._memory)
+            return Twin(parts, _edited(parts.design, deviations), models, lambda case: self._memory[deviations, case])
         except (ValueError, LookupError, TokparityError):
             return NoTwin()
 

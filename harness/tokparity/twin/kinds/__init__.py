@@ -1,4 +1,4 @@
-"""The kinds of deviation, one to a file. Each file has `suggest`, which gives the candidates for a clue."""
+"""The kinds of deviation, one to a file. All but the two about keys have `suggest`, which gives a clue's candidates."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
