@@ -203,3 +203,19 @@ class TakesNoEmptyText(Right):
         return [
             ids if text else UnaskedError("no") for text, ids in zip(texts, super().encode(texts, options), strict=True)
         ]
+
+
+class DropsTabsUnparsed(Right):
+    def encode(self, texts, options):
+        return super().encode(texts if options.parse_special else [text.replace("\t", "") for text in texts], options)
+
+
+class CrashesOnManyIds(Right):
+    most = 500
+
+    def decode(self, batch):
+        return die(batch) if any(ids.count(89) > self.most for ids in batch) else super().decode(batch)
+
+
+class CrashesOnFewIds(CrashesOnManyIds):
+    most = 30

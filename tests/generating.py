@@ -6,6 +6,7 @@ from pathlib import Path
 
 from faulty import die
 from tokparity.builtin.stops import stops_of
+from tokparity.errors import UnaskedError
 from tokparity.impls.builtin import Builtin
 from tokparity.report.chats import Chat
 from tokparity.twin import Twins
@@ -69,3 +70,18 @@ class LosesQ(Builtin):
 
     def stream_text(self, batch, show_special):
         return [raw.replace(b"Q", b"q") for raw in Builtin.stream_text(self, batch, show_special)]
+
+
+class NeverAskedOfZero(Builtin):
+    def ends_generation(self, ids):
+        return _unasked([[i] for i in ids], super().ends_generation(ids))
+
+    def pieces(self, ids):
+        return _unasked([[i] for i in ids], super().pieces(ids))
+
+    def stream_text(self, batch, show_special):
+        return _unasked(batch, super().stream_text(batch, show_special))
+
+
+def _unasked(batch, answers):
+    return [UnaskedError("not 0") if 0 in ids else answer for ids, answer in zip(batch, answers, strict=True)]

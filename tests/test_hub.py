@@ -146,7 +146,7 @@ def test_a_repair_never_writes_over_a_cached_gguf(cli, hub, small, wrong):
     assert fix._open("hf://o/r/m.gguf", output=wrong)[1] == cached
 
 
-def test_offline_the_cache_serves_and_nothing_is_asked(hub, go_offline, small, right):
+def test_offline_the_cache_serves_and_nothing_is_asked(cli, hub, go_offline, small, right):
     commit = hub.push(files_of(small / "gpt2") | {"m-Q8_0.gguf": right, "m-Q4_0.gguf": right}, "refs/pr/1")
     find_model("o/r@refs/pr/1")
     hf_hub_download("o/r", "m-Q8_0.gguf", revision=commit)
@@ -155,6 +155,9 @@ def test_offline_the_cache_serves_and_nothing_is_asked(hub, go_offline, small, r
     assert expand("hf://o/r@refs/pr/1") == ["hf://o/r@refs/pr/1/m-Q8_0.gguf"]
     (warning,) = wholeness_warnings(open_gguf("o/r@refs/pr/1:Q8_0"))
     assert f"cached copy from commit {commit}" in warning
+    told = cli("check", small / "gpt2", "--gguf", "o/r@refs/pr/1:Q8_0", "--checks", "metadata").out
+    assert warning in told
+    assert told.splitlines()[-1].startswith("No fault of the file was found")
     assert wholeness_warnings(open_gguf(f"hf://o/r@{commit}/m-Q8_0.gguf")) == []
     for source in ("hf://o/r/m-Q8_0.gguf", "hf://o/r", "o/r@refs/pr/1:Q4_0", f"{hub.url}/m.gguf"):
         with pytest.raises(TokparityError, match="HF_HUB_OFFLINE"):

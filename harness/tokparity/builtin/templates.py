@@ -12,11 +12,10 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from tokparity.bounds import OverrunError, bounded
 from tokparity.errors import RefusedError
-from tokparity.report.chats import max_prompt, render_seconds
+from tokparity.report.chats import COMPILE_SECONDS, max_prompt, render_seconds
 from tokparity.vocab import Vocab, keys
 
 _REASONING = ("reasoning_content", "thinking", "reasoning")
-_COMPILE_SECONDS = 10
 _MAX_OVERRUNS = 5
 _MAX_POWER = 4096
 
@@ -55,7 +54,7 @@ class Engine(ImmutableSandboxedEnvironment):
     def _compile_bounded(self, source: str) -> jinja2.Template | str:
         """Or why it cannot be."""
         try:
-            with bounded(_COMPILE_SECONDS):
+            with bounded(COMPILE_SECONDS):
                 return self.from_string(source)
         except Exception as error:  # Python compiles what Jinja makes of it, and fails in ways of its own.
             return str(error)

@@ -65,7 +65,9 @@ class Chats(AskingCheck):
             self.name, options, inputs, answers, self.wrong(visit.reference, inputs, options, answers), origin
         )
         unasked = visit.unasked_in(batch)
-        visit.checked[self.counted] += len(inputs) - len(unasked)
+        # One that both sides reject has no ids to compare.
+        idle = sum(type(answer) is Failure and at not in batch.wrong for at, answer in enumerate(answers))
+        visit.checked[self.counted] += len(inputs) - idle
         # What a runtime makes up for a template that the file lacks is no fault of its own.
         lacking = {
             at: key for at in batch.wrong if (key := _lacking_key(inputs[at], visit)) and not is_death(answers[at])

@@ -74,8 +74,11 @@ class Visit:
         if isinstance(batch.answers, IdLists) or Failure not in set(map(type, batch.answers)):
             return set()
         places = {at for at, answer in enumerate(batch.answers) if is_unasked(answer)}
-        self.unasked.update((batch.check, batch.answers[at].message) for at in places)
+        self.count_unasked(batch.check, batch.answers)
         return places
+
+    def count_unasked(self, check: str, answers: Iterable[Answer]) -> None:
+        self.unasked.update((check, answer.message) for answer in answers if is_unasked(answer))
 
     def possible(self, options: EncodeOptions) -> EncodeOptions:
         """A runtime with a stuck flag still gets every text, under the setting that it has."""

@@ -7,7 +7,7 @@ from tokparity.checks.check import Stored, Visit, answered
 from tokparity.checks.decode import Decode, single_ids, used_ids
 from tokparity.impls.client import Client
 from tokparity.reference import Facts, Reference
-from tokparity.report.cases import SHARD_ITEMS, Case, Origin, Shard
+from tokparity.report.cases import SHARD_ITEMS, Case, Origin, Shard, is_unasked
 from tokparity.report.results import Difference, Failure
 from tokparity.vocab import TokenType, Vocab, keys
 from tokparity.vocab.pieces import restore_wordpiece
@@ -31,7 +31,7 @@ def piece_differences(
             result = restore_wordpiece(result.decode("utf-8", "surrogateescape"), token_type).encode(
                 "utf-8", "surrogateescape"
             )
-        if result != expected.encode():
+        if result != expected.encode() and not is_unasked(result):
             yield answered(Difference(check="piece", token_id=token_id, expected=expected), result)
 
 
@@ -54,6 +54,7 @@ class EveryId(Decode):
     def observe(self, visit: Visit) -> None:
         ids, facts = visit.shard.ids, visit.reference.facts
         pieces = visit.client.pieces(ids) if ids and "piece" in visit.client.greeting.answers else None
+        visit.count_unasked(self.name, pieces or ())
         if found := list(piece_differences(facts, visit.vocab, ids, pieces)):
             in_the_file = {difference.token_id for difference in piece_differences(facts, visit.vocab, ids)}
             visit.stored += [Stored(d, keys.TOKENS if d.token_id in in_the_file else None) for d in found]

@@ -6,7 +6,7 @@ from tokparity.builtin.stops import is_known, keys_for, stated_stops, stops_of
 from tokparity.checks.check import RuntimeCheck, Stored, Visit, answered
 from tokparity.checks.doubts import looks_special
 from tokparity.reference import Facts, Reference
-from tokparity.report.cases import Origin, Shard
+from tokparity.report.cases import Origin, Shard, is_unasked
 from tokparity.report.notation import show
 from tokparity.report.results import Difference, Failure
 from tokparity.vocab import Vocab, keys
@@ -73,8 +73,10 @@ class Stop(RuntimeCheck):
         answers = dict(zip(ids, visit.client.stops(ids), strict=True))
         lacking = [token_id for token_id in required if token_id not in answers]
         answers.update(zip(lacking, visit.client.stops(lacking), strict=True))
+        visit.count_unasked(self.name, answers.values())
+        answers = {token_id: answer for token_id, answer in answers.items() if not is_unasked(answer)}
         visit.checked[self.counted] += len(answers)
-        missed = [token_id for token_id in required if answers[token_id] is not True]
+        missed = [token_id for token_id in required if answers.get(token_id, True) is not True]
         too_many = [i for i, answer in answers.items() if answer is not False and is_text(facts, i)]
         # Without a template, an answer may end at any of them.
         vital = missed if facts.turn_end is None and missed == required else [facts.turn_end]

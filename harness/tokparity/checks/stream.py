@@ -9,7 +9,7 @@ from tokparity.checks.ids import EveryId
 from tokparity.impls.client import Client
 from tokparity.reference import Reference
 from tokparity.reference.streams import streamed, visible
-from tokparity.report.cases import SHARD_ITEMS, Answer, Case, Origin, Shard
+from tokparity.report.cases import SHARD_ITEMS, Answer, Case, Origin, Shard, is_unasked
 from tokparity.report.results import Difference, EncodeOptions, Failure, Ids
 from tokparity.shrink import passes
 
@@ -55,8 +55,9 @@ class Stream(Decode):
             batch = Batch(
                 self.name, options, inputs, answers, self.wrong(visit.reference, inputs, options, answers), shard.origin
             )
-            visit.batches.append(batch.without(self._found_by_decoding(batch, visit)))
-            visit.checked[self.counted] += len(inputs)
+            unasked = visit.unasked_in(batch)
+            visit.batches.append(batch.without(unasked | self._found_by_decoding(batch, visit)))
+            visit.checked[self.counted] += len(inputs) - len(unasked)
 
     def _found_by_decoding(self, batch: Batch, visit: Visit) -> set[int]:
         """The places at which the runtime streams the very text that it is known to decode wrongly."""
@@ -83,7 +84,7 @@ class Stream(Decode):
         if reference.facts.clean_spaces and places:
             cleaned = streamed(reference, [shown[at] for at in places], cleaned=True)
             places = [at for index, at in enumerate(places) if not cleaned.accepts(index, answers[at])]
-        return {at: (expected.texts[at], answers[at]) for at in places}
+        return {at: (expected.texts[at], answers[at]) for at in places if not is_unasked(answers[at])}
 
     def case(self, given: Ids, options: EncodeOptions = _SHOWN) -> Case:
         return Case(self.operation, tuple(given), options)

@@ -7,11 +7,10 @@ from dataclasses import replace
 
 from tokparity.checks.registry import CHECKS
 from tokparity.cli import GIT_ABORT, GIT_SKIP
-from tokparity.cli.console import Display, layout_of, limits_of, model_options, print_lines
+from tokparity.cli.console import Display, jobs_of, layout_of, limits_of, model_options, print_lines
 from tokparity.corpus.files import corpus_paths
 from tokparity.errors import TokparityError
 from tokparity.impls.workers import collect_garbage_rarely
-from tokparity.plan.options import default_jobs
 from tokparity.render import require_format, write_report
 from tokparity.render.markdown import bisect_lines
 from tokparity.render.terminal import run_lines, summary_lines
@@ -58,7 +57,7 @@ def check_options(args: argparse.Namespace) -> Iterator[Options]:
             severity=args.severity,
             max_errors=args.max_errors,
             vocab_dir=args.vocab_dir,
-            jobs=default_jobs() if args.jobs is None else args.jobs,
+            jobs=jobs_of(args),
             cluster=args.cluster,
             limits=limits_of(args),
         )

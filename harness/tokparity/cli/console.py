@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Self
 
 from tokparity.corpus.stored.records import MAX_TEXT, Layout, require_text
 from tokparity.impls.workers import Limits
+from tokparity.plan.options import default_jobs
 from tokparity.report.notation import printable
 from tokparity.report.results import Run
 from tokparity.run import Observer, Options
@@ -78,3 +79,7 @@ def layout_of(args: argparse.Namespace) -> Layout:
 
 def model_options(args: argparse.Namespace) -> Options:
     return Options(models=args.models, models_file=args.models_file, trust_remote_code=args.trust_remote_code)
+
+
+def jobs_of(args: argparse.Namespace) -> int:
+    return default_jobs() if args.jobs is None else int(args.jobs)

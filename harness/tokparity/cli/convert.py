@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tokparity import convert as converting
-from tokparity.cli.console import Display, limits_of, model_options, print_lines
+from tokparity.cli.console import Display, jobs_of, limits_of, model_options, print_lines
 from tokparity.errors import TokparityError
 from tokparity.render.terminal import run_lines, summary_lines
 from tokparity.report.notation import counted, listing, printable
@@ -31,7 +31,8 @@ def convert(args: argparse.Namespace) -> int:
 
 
 def fix(args: argparse.Namespace) -> int:
-    options, reports, errors = replace(model_options(args), limits=limits_of(args)), [], 0
+    options, reports, errors = replace(model_options(args), limits=limits_of(args), jobs=jobs_of(args)), [], 0
+    options.validate()
     repaired: list[str] = []
     with Display() as display:
         fixer = Fixer(args.key, args.impl, options, display)

@@ -38,4 +38,10 @@ def diff(args: argparse.Namespace) -> int:
         display.say(f"error: {error}")
     if not found or any(contrast.error for contrast in found):
         return 2
-    return int(any(is_gated(f, options.fail_on, options.severity) for contrast in found for f in contrast.added))
+    added = [finding for contrast in found for finding in contrast.added]
+    if any(is_gated(finding, options.fail_on, options.severity) for finding in added):
+        return 1
+    if any(finding.check == "load" for finding in added):
+        display.say("error: the new side refuses the file, so no text was compared")
+        return 2
+    return 0

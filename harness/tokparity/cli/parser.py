@@ -8,6 +8,7 @@ from tokparity.corpus.stored.records import FORMATS, UNITS
 from tokparity.impls.spec import FORMS as SPECS
 
 _MODEL = "a hub id (org/name, org/name@revision), a folder, a tokenizer.json or tekken.json, or a name in --models"
+_JOBS = "workers (one a core, up to 8)"
 _SPEC = f"{SPECS}; the first is the default"
 _GGUF = "a file, ollama://NAME, a URL or hf://org/repo/file.gguf; only its header is read"
 
@@ -155,10 +156,10 @@ def _check_flags(parser: argparse.ArgumentParser, with_impl: bool = True) -> Non
         metavar="FILE",
         help="write .json, .xml (JUnit), .md or .html",
     )
-    add("--max-errors", type=int, default=10, metavar="N", help="ERROR lines for each check (10)")
+    add("--max-errors", type=int, default=10, metavar="N", help="ERROR lines of each kind (10)")
     add("--vocab-dir", type=Path, metavar="DIR", help="where conversions go (the cache)")
     add("--cluster", metavar="ADDRESS", help="compare on the workers of this Dask scheduler")
-    add("-j", "--jobs", type=int, metavar="N", help="workers (one a core, up to 8)")
+    add("-j", "--jobs", type=int, metavar="N", help=_JOBS)
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -239,7 +240,9 @@ def build_parser() -> argparse.ArgumentParser:
     fix.add_argument(
         "--key", action="append", default=[], help="change this key too; EOS and the chat template change only so"
     )
-    _runtime_flags(fix)
+    fix.add_argument("--impl", metavar="SPEC", help=f"try the repair in this too, beside builtin:standard: {SPECS}")
+    fix.add_argument("-j", "--jobs", type=int, metavar="N", help=_JOBS)
+    _limit_flags(fix)
     _model_flags(fix)
 
     accept = command("accept", "stored:accept", "record a report's findings as known differences")

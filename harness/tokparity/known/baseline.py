@@ -89,8 +89,12 @@ class Baseline:
                     if set(finding.pins) <= set(entry.pins) and finding.count <= len(finding.pins)
                     else finding.count - exact
                 )
-        excused.fixed = [entry.as_finding() for entry in self._run if not any(entry is other for other in met)]
+        unmet = [entry for entry in self._run if not any(entry is other for other in met)]
+        tried = [entry for entry in unmet if (case := case_of(entry.example)) is None or case in explanation.replays]
+        excused.fixed = [entry.as_finding() for entry in tried]
         excused.warnings = first.warnings
+        if untried := len(unmet) - len(tried):
+            excused.warnings.append(f"{counted(untried, 'known difference')} could not be tried in this run")
         if any(one.finding.known and one.finding.deviation and not one.finding.proven for one in excused.found):
             excused.warnings.append(
                 "the runtime gets inputs right that a known cause says it gets wrong, so it may be partly fixed. "
@@ -108,9 +112,7 @@ class Baseline:
         finding, causes = found
         if any(features_of(cause).get("new") for cause in causes):
             return "these inputs or their answers are not the ones that were accepted"
-        if finding.check in ("crash", "timeout") and len(finding.text or "") * FAR_SHORTER < len(
-            entry.example.text or ""
-        ):
+        if finding.check in ("crash", "timeout") and finding.size * FAR_SHORTER < entry.example.size:
             return "a far shorter input than its known example is now enough"
         for kind in counted_kinds(finding.signature):
             revision, count = entry.accepted_count(self._suite, kind) or (0, 0)

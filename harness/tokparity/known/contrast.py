@@ -62,6 +62,8 @@ def _contrast(before: Run | None, after: Run | None, old: Report, new: Report, b
         if identity(finding.signature) not in still:
             tried = _was_tried(finding, after) and (same_inputs or _shows_again(finding, old, new, before, after))
             (contrast.fixed if tried else contrast.untried).append(finding)
+    if any(finding.check == "load" for finding in contrast.unchanged):
+        return replace(contrast, error="both sides refuse the file, so no text was compared")
     if any(finding.check == "load" for finding in after.findings):
         return contrast
     lost = [check for check in before.ran if check not in after.ran]
@@ -84,6 +86,9 @@ def _inputs(report: Report, run: Run) -> tuple[object, ...]:
 
 def _was_tried(finding: Finding, run: Run) -> bool:
     """In every check that met it, but those that the runtime cannot be asked."""
+    settings = [f"{flag}={value}" for flag, value in finding.options._asdict().items()]
+    if finding.text is not None and any(setting in check for setting in settings for check in run.checks):
+        return False  # The run lists a setting that its runtime cannot be given as a check that did not run.
     idle = {check for check, result in run.checks.items() if result.lacking}
     return set(run.ran).issuperset(_checks(finding) - idle or _checks(finding))
 

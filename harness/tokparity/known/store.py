@@ -28,6 +28,16 @@ _IN_JSON = ("ids", "messages", "settings", "expected", "result")
 
 
 def read_known(path: Path) -> Known:
+    return _read(path)[1]
+
+
+def read_baseline(path: Path) -> Known | None:
+    """None if it excuses nothing. An empty file of version 1 stands for clean runs of that release."""
+    version, known = _read(path)
+    return known if known or version == 1 else None
+
+
+def _read(path: Path) -> tuple[int, Known]:
     data = read_toml(path)
     require_number(data.get("version", VERSION), path)
     version = data.pop("version", None)
@@ -47,7 +57,7 @@ def read_known(path: Path) -> Known:
             except (KeyError, TypeError, ValueError, AttributeError, TokparityError) as error:
                 told = f"it lacks {error}" if isinstance(error, KeyError) else error
                 raise TokparityError(f"{path}, {name} {number}: {told}. Restore the entry, or delete it.") from error
-    return known
+    return version, known
 
 
 def _add(known: Known, name: str, table: dict[str, Any], version: int) -> None:

@@ -1,4 +1,4 @@
-"""Hugging Face: where every expected value comes from."""
+"""Where expected values come from: Hugging Face, mistral-common and tiktoken."""
 
 from tokparity.reference.facts import Facts
 from tokparity.reference.reference import Decoded, Reference

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from tokparity.report.cases import ITEMS_PER_TIMEOUT
 from tokparity.report.notation import show
 
-_ITEMS_PER_TIMEOUT = 250_000
 _GRACE_SECONDS = 3
 """For what a view prepares at its first question."""
 _WAITING = 5
@@ -33,7 +33,7 @@ class Deadline:
 
     @contextmanager
     def _held(self, inputs: Sequence[Sized]) -> Iterator[None]:
-        seconds = self.seconds * max(max(map(len, inputs)) / _ITEMS_PER_TIMEOUT, 1) + _GRACE_SECONDS
+        seconds = self.seconds * max(max(map(len, inputs)) / ITEMS_PER_TIMEOUT, 1) + _GRACE_SECONDS
         self.note(show(inputs[0], _SHOWN) if self.one_by_one else "a batch")
         signal.setitimer(signal.ITIMER_PROF, seconds)
         signal.setitimer(signal.ITIMER_REAL, _WAITING * seconds)

@@ -39,6 +39,11 @@ def settings(files: ModelFiles, name: str) -> dict[str, Any]:
     return read_json(files.path / name) if files.path.is_dir() else {}
 
 
+def has_own_code(tokenizer_config: dict[str, Any]) -> bool:
+    auto_map = tokenizer_config.get("auto_map") or {}
+    return isinstance(auto_map, list) or "AutoTokenizer" in auto_map
+
+
 def tokenizer_json(files: ModelFiles) -> Path | None:
     path = files.path / "tokenizer.json" if files.path.is_dir() else files.path
     return path if path.is_file() and path.suffix.lower() == ".json" and not is_tekken(path) else None
@@ -75,9 +80,8 @@ def _load_with_a_vocabulary(files: ModelFiles, options: dict[str, Any]) -> tuple
 def _load(files: ModelFiles, options: dict[str, Any]) -> tuple[Any, list[str]]:
     config, tokenizer_config = settings(files, "config.json"), settings(files, "tokenizer_config.json")
     transformers = import_transformers()
-    auto_map = tokenizer_config.get("auto_map") or {}
     own_class = hasattr(transformers, tokenizer_config.get("tokenizer_class") or "?")
-    if (isinstance(auto_map, list) or "AutoTokenizer" in auto_map) and not (options["trust_remote_code"] or own_class):
+    if has_own_code(tokenizer_config) and not (options["trust_remote_code"] or own_class):
         raise TokparityError(
             f"{files.label} defines its tokenizer in its own Python code. "
             "Read that code, then pass --trust-remote-code to run it."

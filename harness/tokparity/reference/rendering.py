@@ -7,10 +7,9 @@ from unittest import mock
 
 from tokparity.bounds import OverrunError, bounded
 from tokparity.errors import TokparityError
-from tokparity.report.chats import NOW, Chat, max_prompt, render_seconds
+from tokparity.report.chats import COMPILE_SECONDS, NOW, Chat, max_prompt, render_seconds
 from tokparity.report.results import Failure, Ids
 
-_COMPILE_SECONDS = 10
 _patching = threading.Lock()
 
 
@@ -37,7 +36,7 @@ def _apply(tokenizer: Any, chat: Chat, **more: Any) -> Any:
 def rendered(tokenizer: Any, chat: Chat) -> str | Failure:
     size = len(repr(chat))
     try:
-        with bounded(_COMPILE_SECONDS + render_seconds(size)):
+        with bounded(COMPILE_SECONDS + render_seconds(size)):
             prompt = str(_apply(tokenizer, chat, tokenize=False))
         if len(prompt) > max_prompt(size):
             raise OverrunError(f"it writes over {max_prompt(size):,} characters")

@@ -43,7 +43,6 @@ def bug_report(finding: Finding, run: Run, versions: Mapping[str, str]) -> list[
         f"- Compared with: {code(', '.join(f'{name} {version}' for name, version in versions.items()))}",
         f"- File, to be attached: {code(PurePosixPath(run.gguf or '').name)}. Only its metadata matters.",
         *(f"- The file has a fault too, without which this may not show: {prose(fault.cause)}" for fault in faults),
-        "- The GGUF's standard keys are enough to get this right: tokparity's own tokenizer does.",
         "",
         *block(facts),
         *_without_tokparity(finding, run),

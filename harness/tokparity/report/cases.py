@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 from tokparity.report.results import EncodeOptions, Failure, Ids
 
 SHARD_ITEMS = 4000
+ITEMS_PER_TIMEOUT = 250_000
+"""An input with more characters or ids than this has as much more time, on either side."""
 
 
 class Case(NamedTuple):

@@ -14,6 +14,10 @@ Parts = tuple[str, ...]
 """Each setting, tool and message as JSON. So it can be hashed, and is shrunk as any sequence is."""
 
 
+COMPILE_SECONDS = 10
+"""The CPU time in which a template must compile."""
+
+
 def dump(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 

@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 from tokparity.report.notation import shell_command, show
 from tokparity.report.results import Difference, Run
 
+WILL_NOT_LOAD = "Its tokenizer was checked, but the model will not load. Download or copy it again"
 CONVERT_AGAIN = "Convert the model again."
 REPAIR = "Repair a copy: "
 _MAX_ARGUMENT = 200

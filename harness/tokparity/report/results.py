@@ -369,6 +369,7 @@ def merge_reports(reports: Sequence[Report]) -> Report:
         versions={name: version for report in reports for name, version in report.versions.items()},
         runs=[dataclasses.replace(run, suite=report.suite_of(run)) for report in reports for run in report.runs],
         changes=changes or None,
+        remaining=[difference for report in reports for difference in report.remaining],
     )
 
 

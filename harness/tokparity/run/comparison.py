@@ -257,7 +257,7 @@ class Comparison:
     def _after_an_upgrade(self, excused: Excused, explanation: Explanation, revision: int) -> Excused:
         subject, vocab = self._subject, self._gguf.vocab
         rejudged, former = set[str](), None
-        if revision == 1:  # The rules for keys, and our choice of `pre`, have been the same since.
+        if revision == 1:  # Later revisions allow a file more, and choose `pre` otherwise.
             rejudged = {key for doubt in subject.doubts(vocab) for key in doubt.keys}
             rejudged |= {keys.PRE} & subject.settled_keys(vocab)
             former = subject.former_conversion(vocab)
@@ -270,6 +270,8 @@ class Comparison:
 
     def _conclude(self) -> None:
         run, options = self._run, self._options
+        if (options.texts or options.corpora) and not run.checked.get("corpus") and not run.error:
+            run.warnings.append("your texts were neither encoded nor decoded")
         if options.severity != "low" and run.findings and not run.impact and not run.error:
             run.warnings.append("no everyday text was encoded, so a finding may matter more than its severity says")
         cured = any(not finding.newer for finding in run.fixed)

@@ -12,7 +12,7 @@ from tokparity.checks.registry import CHECKS
 from tokparity.corpus.generators import SUITE_REVISION
 from tokparity.errors import TokparityError, UnavailableError
 from tokparity.impls.spec import Runtime, is_real, resolve
-from tokparity.known import read_known
+from tokparity.known import read_baseline
 from tokparity.plan.options import Observer, Options, versions
 from tokparity.plan.subject import LastModel, Subject, extension_warnings
 from tokparity.report.results import CheckResult, Report, Run
@@ -38,7 +38,7 @@ def run(options: Options, observer: Observer | None = None, loaded: LastModel | 
 class _Runner:
     def __init__(self, options: Options, observer: Observer, loaded: LastModel, scratch: Path) -> None:
         self._options, self._observer, self._loaded, self._scratch = options, observer, loaded, scratch
-        self._known = read_known(options.known) if options.known else None
+        self._known = read_baseline(options.known) if options.known else None
         self._runtimes: dict[str, Runtime] = {}
         self._accessories: set[str] = set()
         self._done: dict[tuple[object, ...], Run] = {}

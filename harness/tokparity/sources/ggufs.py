@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path, PurePath
 
 from tokparity.errors import TokparityError
+from tokparity.report.commands import WILL_NOT_LOAD
 from tokparity.sources import ollama_store
 from tokparity.sources.address import Address, exists, gguf_address
 from tokparity.sources.client import cached_file, is_offline, list_files, url_of
@@ -175,8 +176,7 @@ def wholeness_warnings(file: GgufFile) -> list[str]:
     if isinstance(count, int) and 1 < count < 100_000:
         faults += _shard_faults(file.source, count)
     more = f", and {len(faults) - _SHARDS_NAMED} more like it" if len(faults) > _SHARDS_NAMED else ""
-    way = "Its tokenizer was checked, but the model will not load. Download or copy it again"
-    warnings = [f"{'; '.join(faults[:_SHARDS_NAMED])}{more}. {way}"] if faults else []
+    warnings = [f"{'; '.join(faults[:_SHARDS_NAMED])}{more}. {WILL_NOT_LOAD}"] if faults else []
     return [*warnings, file.doubt] if file.doubt else warnings
 
 

@@ -40,7 +40,7 @@ class Fixed:
     split: bool
     """Whether the copy is one shard of several."""
     check: Report
-    """Of the copy. It fails only on what is still the file's fault."""
+    """Of the copy. It fails only on what is still the file's fault, or may be."""
 
 
 class _Plan(NamedTuple):

@@ -1,4 +1,4 @@
-"""The GGUF keys that describe a tokenizer, and their types. docs/formats.md says what each means."""
+"""The GGUF keys that describe a tokenizer, and their types. docs/converting.md and docs/formats.md explain them."""
 
 from tokparity.vocab.fields import Kind
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from tokparity.checks.encode import TRAINED_OTHERWISE
 from tokparity.corpus.everyday import is_language
 from tokparity.impls.spec import is_real
-from tokparity.report.commands import CONVERT_AGAIN
+from tokparity.report.commands import CONVERT_AGAIN, WILL_NOT_LOAD
 from tokparity.report.notation import counted, listing, share
 from tokparity.report.results import Finding, Impact, Run
 from tokparity.vocab import keys
@@ -62,6 +62,10 @@ def _state(run: Run) -> str:
     return f"If {run.model} is right, which is only assumed: {state[0].lower()}{state[1:]}" if run.assumed else state
 
 
+def _is_damaged(run: Run) -> bool:
+    return any(warning.endswith(WILL_NOT_LOAD) for warning in run.file_warnings)
+
+
 def _of_the_file(run: Run) -> str:
     if faults := [finding for finding in run.findings if finding.blame == "file"]:
         cause = faults[0].cause if len(faults[0].cause) <= _MAX_CAUSE else f"in {', '.join(faults[0].keys)}"
@@ -69,7 +73,7 @@ def _of_the_file(run: Run) -> str:
         return f"The file is at fault ({cause}{more})"
     if any(finding.blame == "unknown" for finding in run.findings):
         return "Whether the file is at fault could not be told"
-    if run.file_warnings:
+    if _is_damaged(run):
         return "The file is not whole and will not load, though no fault was found in its tokenizer"
     if not _groups(run, "sample", "language") or any(check not in run.checks for check in _FILE_CHECKS):
         return "No fault of the file was found in the part that was checked"
@@ -132,7 +136,7 @@ def _of_the_sample(groups: Sequence[Impact], wrong: str) -> str:
 
 
 def _action(run: Run, folder: str | None) -> str:
-    if run.file_warnings:
+    if _is_damaged(run):
         return "Download or copy it again."
     new = [finding for finding in run.findings if not finding.known]
     if faults := [finding for finding in new if finding.blame == "file"]:

@@ -12,7 +12,7 @@ from unittest import mock
 from tokparity.errors import TokparityError
 from tokparity.files.textfile import read_lines
 from tokparity.reference.facts import flatten
-from tokparity.reference.load import load_tokenizer, read_json, tokenizer_json
+from tokparity.reference.load import has_own_code, load_tokenizer, read_json, tokenizer_json
 from tokparity.reference.ranked.ranks import Ranks, extra, template_in
 from tokparity.sources.hub import ModelFiles
 from tokparity.vocab.steps import GPT2_PATTERN
@@ -86,11 +86,6 @@ def _stated(files: ModelFiles) -> tuple[str | None, Added, dict[str, Any]]:
     return next(filter(None, map(config.get, _PATTERN_KEYS)), None) or _pattern_in(file), added, settings
 
 
-def _has_own_code(files: ModelFiles) -> bool:
-    auto_map = read_json(files.folder / "tokenizer_config.json").get("auto_map") or {}
-    return isinstance(auto_map, list) or "AutoTokenizer" in auto_map
-
-
 def _ranks_of(ids: dict[bytes, int], pattern: str, added: Added, settings: dict[str, Any]) -> Ranks:
     import tiktoken
 
@@ -128,9 +123,9 @@ def read_rank_file(path: Path, files: ModelFiles, trust_remote_code: bool) -> Ra
         pattern, added, settings = _stated(files)
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise TokparityError(f"the settings beside {path} are damaged ({error!r}). Download them again.") from error
-    if _has_own_code(files) and trust_remote_code:
+    if has_own_code(read_json(files.folder / "tokenizer_config.json")) and trust_remote_code:
         return _from_code(files, tiktoken)
-    if _has_own_code(files) and not (pattern and added):
+    if has_own_code(read_json(files.folder / "tokenizer_config.json")) and not (pattern and added):
         raise TokparityError(
             f"the {'special tokens' if pattern else 'pattern'} for {path.name} can only be had from the Python code of "
             f"{files.label}. Read that code, then pass --trust-remote-code to run it."
