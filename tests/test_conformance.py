@@ -9,6 +9,8 @@ import tokparity
 from support import ROOT, edited
 from tokparity.plan.options import Options
 from tokparity.render.conformance import conformance_html, conformance_markdown
+from tokparity.render.lines import runtime_name
+from tokparity.report.results import Run
 from tokparity.vocab import keys
 
 pytestmark = pytest.mark.usefixtures("faulty")
@@ -56,3 +58,14 @@ def test_golden_does_not_pass_a_text_that_cannot_be_asked(cli, good, tmp_path):
     (tmp_path / "golden.txt").write_text("a => 64\n => \n")
     done = cli("golden", good("gpt2"), tmp_path / "golden.txt", "--impl", "python:faulty:TakesNoEmptyText")
     assert (done.code, "0 tests failed out of 1 " in done.out) == (2, True), done.err
+
+
+def test_a_runtimes_version_is_told_once():
+    def name(impl, version):
+        return runtime_name(Run(model="m", reference="auto", gguf=None, impl=impl, impl_version=version))
+
+    assert name("node-llama-cpp@3.22.3", "3.22.3 (llama.cpp v0.9.0)") == "node-llama-cpp@3.22.3 (llama.cpp v0.9.0)"
+    assert (name("llama.cpp@latest", "9222"), name("llama.cpp@9222", "9222")) == (
+        "llama.cpp@latest (9222)",
+        "llama.cpp@9222",
+    )

@@ -99,7 +99,10 @@ def advice(finding: Finding, run: Run) -> str:
 
 
 def runtime_name(run: Run) -> str:
-    return run.impl + (f" ({run.impl_version})" if run.impl_version and run.impl_version not in run.impl else "")
+    version = run.impl_version or ""
+    if "@" in run.impl and version.startswith(f"{run.impl.partition('@')[2]} ("):
+        return f"{run.impl} {version.partition(' ')[2]}"
+    return run.impl + (f" ({version})" if version not in run.impl else "")
 
 
 def title(run: Run) -> str:
