@@ -2,8 +2,9 @@
 
 import hashlib
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from tokparity.blame.suspects import Suspects
@@ -11,7 +12,16 @@ from tokparity.causes.cause import LONG, Cause, Prior, Signature, pin, signature
 from tokparity.causes.crashes import Crashes
 from tokparity.causes.examples import smaller_examples
 from tokparity.causes.history import Unsteady
-from tokparity.causes.prediction import Account, Theory, Wrong, attribute, causes_of, put_to_the_test
+from tokparity.causes.prediction import (
+    Account,
+    Attributed,
+    Tested,
+    Theory,
+    Wrong,
+    attribute,
+    causes_of,
+    put_to_the_test,
+)
 from tokparity.causes.search import SHORT, Lab, Search
 from tokparity.causes.tally import Tally, smallest
 from tokparity.checks.check import Stored
@@ -85,14 +95,13 @@ def count_only(
     def unclassified(death: Seen) -> Signature:
         return signature(check=death.answer.kind, blame="unknown", unclassified=True)
 
-    _count(counted.tally, Account(None, max_errors=max_errors), record.wrong_batches(OPERATIONS), workers, unclassified)
+    counting = partial(workers.map, attribute, Account(None, max_errors=max_errors))
+    _count(counted.tally, record.through(counting, OPERATIONS, only_wrong=True), unclassified)
     return counted
 
 
-def _count(
-    tally: Tally, account: Account, batches: Iterable[bytes], workers: Workers, cause_of: Callable[[Seen], Signature]
-) -> None:
-    for rows, span, check, origin, deaths in workers.map(attribute, account, batches):
+def _count(tally: Tally, batches: Iterable[Attributed], cause_of: Callable[[Seen], Signature]) -> None:
+    for rows, span, check, origin, deaths in batches:
         tally.merge(rows, span)
         for death in deaths:
             difference = ASKING[check].difference(death.case, None, death.answer)
@@ -131,7 +140,8 @@ class Inquiry:
                 found.tally.merge(count.rows, count.span)
             else:
                 left.append(operation)
-        _count(found.tally, account, self.record.wrong_batches(left), self.workers, crashes.cause_of)
+        counting = partial(self.workers.map, attribute, account)
+        _count(found.tally, self.record.through(counting, left, only_wrong=True), crashes.cause_of)
 
         found.replays = self._shown(account, crashes, pinned)
         for shown in filter(None, found.replays.values()):
@@ -215,8 +225,11 @@ class Inquiry:
         account = Account(self.suspects, {operation: theory}, self.prior.pins, self.max_errors)
         missed, broken = list[Seen](), list[Seen]()
         count: Tally | None = Tally(self.max_errors)
-        items = ((data, count is not None) for data in self.record.batches(operation))
-        for tested in self.workers.map(put_to_the_test, account, items):
+
+        def testing(batches: Iterable[bytes]) -> Iterator[Tested]:
+            return self.workers.map(put_to_the_test, account, ((data, count is not None) for data in batches))
+
+        for tested in self.record.through(testing, [operation], only_wrong=False):
             missed += tested.missed
             broken += tested.broken
             # The causes of crashes are told once, by the runtime, so those wait for the theory to be final.

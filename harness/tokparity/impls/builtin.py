@@ -47,9 +47,13 @@ class Builtin:
         return list(map(partial(_within_budget, work) if self._guarded else work, inputs))
 
     def encode(self, texts: Sequence[str], options: EncodeOptions) -> IdLists:
-        return IdLists.of(self._each(partial(self._tokenizer.encode, **options._asdict()), texts))
+        encode, (add, parse) = self._tokenizer.encode, options
+        return IdLists.of(self._each(lambda text: encode(text, add_special=add, parse_special=parse), texts))
 
     def decode(self, batch: Sequence[Ids]) -> list[bytes]:
+        each = self._tokenizer._decoder.each
+        if isinstance(batch, IdLists) and not self._guarded and (texts := each(batch.ids, batch.lengths)):
+            return [text.encode("utf-8", "surrogateescape") for text in texts]
         return self._each(self._tokenizer.decode, batch)
 
     def unknown_characters(self, texts: Sequence[str], options: EncodeOptions) -> list[list[str]]:

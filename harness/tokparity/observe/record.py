@@ -1,16 +1,17 @@
 """What observing leaves for the later stages. Batches wait in a file, so memory does not grow with the corpus."""
 
+import heapq
 import pickle
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from tokparity.checks.check import Batch, Stored
 from tokparity.checks.impact import Damage
 from tokparity.checks.registry import ASKING, visit
-from tokparity.observe.sides import Sides
+from tokparity.observe.sides import Result, Sides
 from tokparity.report.cases import Case, Seen, Shard, is_death
 from tokparity.report.id_lists import lengths_of
 from tokparity.report.results import Impact
@@ -18,6 +19,7 @@ from tokparity.report.results import Impact
 _SHORTEST, _SPREAD, _RIGHT = 8, 16, 6
 _SHORT = 2000
 _SAMPLED_BATCHES = 400
+_GIVEN_FIRST = 4
 
 
 class Packed(NamedTuple):
@@ -120,11 +122,18 @@ class Record:
         self._file.seek(place.start)
         return self._file.read(place.size)
 
-    def batches(self, operation: str) -> Iterator[bytes]:
-        return (self._read(place) for place in self._places if place.operation == operation)
-
-    def wrong_batches(self, operations: Sequence[str]) -> Iterator[bytes]:
-        return (self._read(place) for place in self._places if place.differences and place.operation in operations)
+    def through(
+        self, work: Callable[[Iterable[bytes]], Iterator[Result]], operations: Sequence[str], only_wrong: bool
+    ) -> Iterator[Result]:
+        """A result for each batch, in order. The largest are given first, so that no core ends alone on one."""
+        places = [one for one in self._places if one.operation in operations and (one.differences or not only_wrong)]
+        first = heapq.nlargest(_GIVEN_FIRST, range(len(places)), key=lambda at: places[at].size)
+        order = [*first, *(at for at in range(len(places)) if at not in first)]
+        results = work(self._read(places[at]) for at in order)
+        held = dict(zip(first, results, strict=False))
+        for at in range(len(places)):
+            yield held.pop(at) if at in held else next(results)
+        yield from results  # There are no more, and so the workers end.
 
     def asked_before(self, wrong: Seen, batches: int = 4) -> list[Case]:
         """What led up to this answer, in order: its own batch up to it, and a few before."""
