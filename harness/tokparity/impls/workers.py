@@ -56,6 +56,7 @@ class WorkerDiedError(Exception):
 def collect_garbage_rarely() -> None:
     """A run makes millions of short lists, and by default each few thousand would set off a walk of the vocabulary."""
     gc.set_threshold(200_000, 50, 1000)
+    atexit.register(gc.freeze)  # The interpreter would walk it all again as it ends.
 
 
 def start(launch: Launch, **streams: Any) -> "subprocess.Popen[bytes]":
