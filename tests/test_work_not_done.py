@@ -5,6 +5,7 @@ import pytest
 import cases
 import tokparity
 from support import only_run
+from tokparity.known import read_known
 from tokparity.report.results import Difference, Report, merge_reports
 
 pytestmark = pytest.mark.usefixtures("faulty")
@@ -42,6 +43,8 @@ def test_a_fault_under_a_flag_that_is_now_stuck_is_not_fixed(cli, saved, tmp_pat
     run = only_run(saved("AlwaysParses", *TAB, "--known", known))
     assert (run["fixed"], "1 known difference could not be tried in this run" in run["warnings"]) == ([], True)
     assert len(only_run(saved("Right", *TAB, "--known", known))["fixed"]) == 1
+    cli("accept", tmp_path / "AlwaysParses.json", "--known", known)
+    assert [len(record.entries) for record in read_known(known).values()] == [1, 1]
 
 
 def test_a_diff_with_a_refused_file_is_no_pass(cli, saved):

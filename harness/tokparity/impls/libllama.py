@@ -206,8 +206,8 @@ class LibLlama:
         return cast(bytes, self._chars[:count])
 
     def _known(self, batch: Sequence[Ids]) -> IdLists:
-        is_flat = isinstance(batch, IdLists)
-        self._require_known(IdLists.of(batch).ids if is_flat else list(itertools.chain.from_iterable(batch)))
+        """Plain lists are looked at before they are flattened, since an id that a user typed may not fit an array."""
+        self._require_known(batch.ids if isinstance(batch, IdLists) else list(itertools.chain.from_iterable(batch)))
         return IdLists.of(batch)
 
     def _require_known(self, ids: Sequence[int]) -> None:

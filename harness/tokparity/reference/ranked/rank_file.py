@@ -123,9 +123,10 @@ def read_rank_file(path: Path, files: ModelFiles, trust_remote_code: bool) -> Ra
         pattern, added, settings = _stated(files)
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise TokparityError(f"the settings beside {path} are damaged ({error!r}). Download them again.") from error
-    if has_own_code(read_json(files.folder / "tokenizer_config.json")) and trust_remote_code:
+    has_code = has_own_code(read_json(files.folder / "tokenizer_config.json"))
+    if has_code and trust_remote_code:
         return _from_code(files, tiktoken)
-    if has_own_code(read_json(files.folder / "tokenizer_config.json")) and not (pattern and added):
+    if has_code and not (pattern and added):
         raise TokparityError(
             f"the {'special tokens' if pattern else 'pattern'} for {path.name} can only be had from the Python code of "
             f"{files.label}. Read that code, then pass --trust-remote-code to run it."
