@@ -13,10 +13,10 @@ from pathlib import Path
 import peer
 import tokparity
 from measuring import Row, at_most, check, faster, measure, medians
-from tokparity.impls.find_libllama import find_libllama
-from tokparity.impls.llama_builds import install_build
-from tokparity.impls.workers import collect_garbage_rarely
-from tokparity.render.terminal import table
+from tokparity.report.terminal import table
+from tokparity.runtimes.find_libllama import find_libllama
+from tokparity.runtimes.llama_builds import install_build
+from tokparity.runtimes.workers import collect_garbage_rarely
 from tokparity.sources.hub import find_model
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.write import write_new

@@ -11,7 +11,7 @@ import sys
 import time
 from pathlib import Path
 
-from tokparity.impls.libllama import LibLlama
+from tokparity.runtimes.libllama import LibLlama
 
 _BATCH = 1000
 _ROOM = 2**20

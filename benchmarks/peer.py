@@ -11,9 +11,9 @@ from typing import Any
 
 import requests
 
-from tokparity.files.cache import atomic_path, cache_dir
-from tokparity.impls.find_libllama import find_libllama
-from tokparity.impls.llama_builds import install_build
+from tokparity.core.cache import atomic_path, cache_dir
+from tokparity.runtimes.find_libllama import find_libllama
+from tokparity.runtimes.llama_builds import install_build
 
 PEERS = cache_dir() / "bench"
 BUILD = "9222"

@@ -1,4 +1,4 @@
-"""Write harness/tokparity/builtin/unicode_properties.json: each code point's script, block and Unicode age.
+"""Write harness/tokparity/tokenizer/builtin/unicode_properties.json: each code point's script, block and Unicode age.
 
 The data is the Unicode Character Database's, read through `unicodedataplus`. It only names sets of
 characters in findings, and known-difference files hold those names, so a value must never lose a member.
@@ -10,7 +10,7 @@ from pathlib import Path
 
 import unicodedataplus
 
-PROPERTIES = Path(__file__).parents[1] / "harness/tokparity/builtin/unicode_properties.json"
+PROPERTIES = Path(__file__).parents[1] / "harness/tokparity/tokenizer/builtin/unicode_properties.json"
 NONE = ("Unknown", "No_Block", "Unassigned")
 
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers
 
-TABLES = Path(__file__).parents[1] / "harness/tokparity/builtin/unicode_tables.json"
+TABLES = Path(__file__).parents[1] / "harness/tokparity/tokenizer/builtin/unicode_tables.json"
 ALL = "".join(map(chr, itertools.chain(range(0xD800), range(0xE000, 0x110000))))
 CATEGORIES = "Lu Ll Lt Lm Lo Mn Mc Me Nd Nl No Pc Pd Ps Pe Pi Pf Po Sm Sc Sk So Zs Zl Zp Cc Cf"
 SCRIPTS = "Han Hiragana Katakana Hangul Latin Greek Cyrillic Arabic Hebrew Devanagari Thai Lao Khmer Myanmar"

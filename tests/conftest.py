@@ -8,11 +8,11 @@ from hypothesis import settings
 import tokparity
 from support import ROOT, Outcome
 from tokparity.cli import main
-from tokparity.corpus import documents
-from tokparity.corpus.generators import LONG_RUNS, suite_sources
-from tokparity.impls.workers import collect_garbage_rarely
-from tokparity.plan import shards
+from tokparity.inputs import documents
+from tokparity.inputs.generators import LONG_RUNS, suite_sources
 from tokparity.repair import advice
+from tokparity.run import plan as shards
+from tokparity.runtimes.workers import collect_garbage_rarely
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

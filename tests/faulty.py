@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import tokparity
-from tokparity.errors import UnaskedError, UnsupportedError
+from tokparity.core.errors import UnaskedError, UnsupportedError
 from tokparity.vocab import Vocab, keys
 
 
@@ -177,8 +177,8 @@ class CachesLowercase(Right):
 
 class StripsAsciiOnly(Right):
     def __init__(self, gguf):
-        from tokparity.twin import Twins  # Not above, where every worker would wait for it.
-        from tokparity.twin.kinds.added import Matching
+        from tokparity.diagnose.twin import Twins
+        from tokparity.diagnose.twin.kinds.added import Matching
 
         self.tokenizer = Twins(Vocab.read(Path(gguf))).twin([Matching("ASCII space")])
 

@@ -5,12 +5,12 @@ import os
 from pathlib import Path
 
 from faulty import die
-from tokparity.builtin.stops import stops_of
-from tokparity.errors import UnaskedError
-from tokparity.impls.builtin import Builtin
-from tokparity.report.chats import Chat
-from tokparity.twin import Twins
-from tokparity.twin.kinds import from_plain
+from tokparity.core.chats import Chat
+from tokparity.core.errors import UnaskedError
+from tokparity.diagnose.twin import Twins
+from tokparity.diagnose.twin.kinds import from_plain
+from tokparity.runtimes.builtin import Builtin
+from tokparity.tokenizer.builtin.stops import stops_of
 from tokparity.vocab import Vocab
 
 

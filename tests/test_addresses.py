@@ -3,7 +3,7 @@
 import huggingface_hub
 import pytest
 
-from tokparity.errors import TokparityError
+from tokparity.core.errors import TokparityError
 from tokparity.sources.address import Address, gguf_address, model_address
 from tokparity.sources.models import select_models, short_name
 from tokparity.sources.names import choose

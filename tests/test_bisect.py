@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import cases
 from support import ROOT
-from tokparity.bisect.search import first_new
+from tokparity.tasks.bisect.search import first_new
 
 QUICKLY = ("--suite", "none", "--checks", "encode", "--text", "a\tlazy quiz", "--text", "the café")
 BUILD = "test ! -e broken && cp source.py built.py"

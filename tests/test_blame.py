@@ -2,7 +2,7 @@
 
 import pytest
 
-from tokparity.blame.table import Evidence, Gives, blames
+from tokparity.diagnose.blame import Evidence, Gives, blames
 
 RIGHT, SAME, OTHER, NOTHING = Gives
 KEY = ("tokenizer.ggml.pre",)

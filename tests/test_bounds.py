@@ -9,7 +9,7 @@ from tokenizers import AddedToken
 import recipes
 from hubs import serving
 from support import only_run, tiny_llama, with_tensor
-from tokparity.corpus.stored.records import MAX_TEXT
+from tokparity.inputs.stored.records import MAX_TEXT
 from tokparity.reference.views import transformers_view
 from tokparity.vocab.fields import Field, Kind
 from tokparity.vocab.header import read_header

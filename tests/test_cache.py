@@ -10,8 +10,8 @@ import pytest
 import recipes
 import tokparity
 from support import ROOT, edited, reference
+from tokparity.core.answers import EncodeOptions
 from tokparity.reference.answers import _software
-from tokparity.report.results import EncodeOptions
 from tokparity.vocab import keys
 
 

@@ -6,7 +6,7 @@ from tokenizers import AddedToken
 import recipes
 import tokparity
 from support import ROOT, edited
-from tokparity.report.notation import show
+from tokparity.core.notation import show
 from tokparity.vocab import keys
 
 

@@ -9,9 +9,9 @@ import pytest
 import cases
 import tokparity
 from support import edited, only_run
-from tokparity.builtin.templates import Engine
-from tokparity.errors import RefusedError
-from tokparity.twin.engines import WAYS
+from tokparity.core.errors import RefusedError
+from tokparity.diagnose.twin.engines import WAYS
+from tokparity.tokenizer.builtin.templates import Engine
 from tokparity.vocab import keys
 
 pytestmark = pytest.mark.usefixtures("faulty")
@@ -184,7 +184,7 @@ def test_a_template_is_held_in_bounds(source, why):
 
 
 def test_a_template_is_stopped_in_any_thread(monkeypatch):
-    monkeypatch.setattr("tokparity.builtin.templates.render_seconds", lambda size: 0.01)
+    monkeypatch.setattr("tokparity.tokenizer.builtin.templates.render_seconds", lambda size: 0.01)
     said = []
 
     def render():

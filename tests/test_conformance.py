@@ -7,10 +7,10 @@ import pytest
 
 import tokparity
 from support import ROOT, edited
-from tokparity.plan.options import Options
-from tokparity.render.conformance import conformance_html, conformance_markdown
-from tokparity.render.lines import runtime_name
+from tokparity.report.conformance import conformance_html, conformance_markdown
+from tokparity.report.lines import runtime_name
 from tokparity.report.results import Run
+from tokparity.run.options import Options
 from tokparity.vocab import keys
 
 pytestmark = pytest.mark.usefixtures("faulty")

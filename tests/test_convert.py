@@ -8,9 +8,9 @@ import cases
 import recipes
 import tokparity
 from support import ROOT
-from tokparity.builtin.pre_names import PRE_NAMES
-from tokparity.corpus.added import added_token_texts
-from tokparity.corpus.edge_cases import EDGE_CASES
+from tokparity.inputs.added import added_token_texts
+from tokparity.inputs.edge_cases import EDGE_CASES
+from tokparity.tokenizer.builtin.pre_names import PRE_NAMES
 from tokparity.vocab import TokenType, Vocab, keys
 
 LLAMA3 = (

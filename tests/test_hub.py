@@ -10,9 +10,9 @@ from huggingface_hub import constants, file_download, hf_hub_download, hf_hub_ur
 
 from hubs import repository, with_hub
 from support import edited, only_run
-from tokparity.errors import TokparityError
-from tokparity.render.upstream import _python
+from tokparity.core.errors import TokparityError
 from tokparity.report.results import Finding, Run
+from tokparity.report.upstream import _python
 from tokparity.sources import waiting
 from tokparity.sources.ggufs import expand, open_gguf, wholeness_warnings
 from tokparity.sources.hub import find_model

@@ -12,17 +12,17 @@ import cases
 import mutants
 import tokparity
 from support import edited, only_run
-from tokparity.builtin.wordpiece import WordPiece
-from tokparity.corpus.files import read_corpus
-from tokparity.errors import TokparityError
-from tokparity.impls.client import Client
-from tokparity.impls.spec import resolve
-from tokparity.impls.workers import Worker
-from tokparity.plan import shards
-from tokparity.report.cases import Case
-from tokparity.report.id_lists import IdLists
-from tokparity.report.results import EncodeOptions, Failure
-from tokparity.twin import Twins
+from tokparity.core.answers import EncodeOptions, Failure
+from tokparity.core.cases import Case
+from tokparity.core.errors import TokparityError
+from tokparity.core.id_lists import IdLists
+from tokparity.diagnose.twin import Twins
+from tokparity.inputs.files import read_corpus
+from tokparity.run import plan as shards
+from tokparity.runtimes.client import Client
+from tokparity.runtimes.spec import resolve
+from tokparity.runtimes.workers import Worker
+from tokparity.tokenizer.builtin.wordpiece import WordPiece
 from tokparity.vocab import TokenType, Vocab, keys
 
 FAMILIES = ("gpt2", "llama", "bert", "t5")

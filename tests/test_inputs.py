@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 
 from support import ROOT, only_run
 from tokparity import Report, TokparityError
-from tokparity.corpus import code_points
-from tokparity.corpus.files import read_corpus
-from tokparity.corpus.generators import Material, suite_sources
-from tokparity.corpus.stored.records import Layout
-from tokparity.known import read_known
+from tokparity.decide.known_file import read_known
+from tokparity.inputs import code_points
+from tokparity.inputs.files import read_corpus
+from tokparity.inputs.generators import Material, suite_sources
+from tokparity.inputs.stored.records import Layout
 from tokparity.sources.models import select_models
 from tokparity.tasks.golden import read_golden
 

@@ -8,10 +8,10 @@ import mutants
 import recipes
 import tokparity
 from mutation import Mutation
-from tokparity.twin.kinds.characters import Characters
-from tokparity.twin.kinds.decoding import Decoding
-from tokparity.twin.kinds.model import ModelChange
-from tokparity.twin.kinds.step import StepChange
+from tokparity.diagnose.twin.kinds.characters import Characters
+from tokparity.diagnose.twin.kinds.decoding import Decoding
+from tokparity.diagnose.twin.kinds.model import ModelChange
+from tokparity.diagnose.twin.kinds.step import StepChange
 
 
 @pytest.fixture(scope="module", params=recipes.FAMILIES)

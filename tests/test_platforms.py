@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from support import ROOT
-from tokparity.impls import windows, workers
+from tokparity.runtimes import windows, workers
 
 STEPS = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"]
 

@@ -10,7 +10,7 @@ import ranked
 import recipes
 import tokparity
 from support import edited, reference, swapped
-from tokparity.report.results import EncodeOptions
+from tokparity.core.answers import EncodeOptions
 from tokparity.vocab import Vocab, keys
 
 pytestmark = pytest.mark.usefixtures("few_texts")

@@ -7,10 +7,10 @@ from tokenizers import pre_tokenizers
 
 import recipes
 from support import ROOT, reference
-from tokparity.corpus.added import added_token_texts
-from tokparity.corpus.edge_cases import EDGE_CASES
+from tokparity.core.answers import ALL_OPTIONS, EncodeOptions
+from tokparity.inputs.added import added_token_texts
+from tokparity.inputs.edge_cases import EDGE_CASES
 from tokparity.reference.audit import contradictions
-from tokparity.report.results import ALL_OPTIONS, EncodeOptions
 
 BARE = EncodeOptions(add_special=False)
 

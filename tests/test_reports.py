@@ -11,8 +11,8 @@ import recipes
 import tokparity
 from support import ROOT
 from tokparity import Report
-from tokparity.known import read_known, write_known
-from tokparity.report.notation import shell_command
+from tokparity.core.notation import shell_command
+from tokparity.decide.known_file import read_known, write_known
 
 NASTY = "</script><img src=x onerror=alert(1)>`|```]]>\x1b[31m\0\u202eשלום"
 

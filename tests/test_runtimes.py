@@ -12,8 +12,8 @@ import pytest
 import recipes
 from support import ROOT, edited, only_run
 from tokparity import TokparityError
-from tokparity.impls.find_libllama import find_libllama
-from tokparity.impls.libllama import vocab_only_offset
+from tokparity.runtimes.find_libllama import find_libllama
+from tokparity.runtimes.libllama import vocab_only_offset
 from tokparity.vocab import keys
 
 

@@ -13,15 +13,15 @@ from tokenizers import Regex, normalizers, pre_tokenizers
 import generate_tables
 import recipes
 from tokparity import TokparityError
-from tokparity.builtin import charclass
-from tokparity.builtin.bpe import merge
-from tokparity.builtin.charsmap import Charsmap
-from tokparity.builtin.normalizer import build_normalizer
-from tokparity.builtin.pattern import Pattern
-from tokparity.builtin.pre_names import PRE_NAMES
-from tokparity.builtin.pre_tokenizer import build_split
-from tokparity.corpus.code_points import landmarks
-from tokparity.corpus.edge_cases import EDGE_CASES
+from tokparity.inputs.code_points import landmarks
+from tokparity.inputs.edge_cases import EDGE_CASES
+from tokparity.tokenizer.builtin import charclass
+from tokparity.tokenizer.builtin.bpe import merge
+from tokparity.tokenizer.builtin.charsmap import Charsmap
+from tokparity.tokenizer.builtin.normalizer import build_normalizer
+from tokparity.tokenizer.builtin.pattern import Pattern
+from tokparity.tokenizer.builtin.pre_names import PRE_NAMES
+from tokparity.tokenizer.builtin.pre_tokenizer import build_split
 
 
 def mixtures(alphabet, count, longest=8):

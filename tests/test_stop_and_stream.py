@@ -8,7 +8,7 @@ import cases
 import recipes
 import tokparity
 from support import at, edited, reference
-from tokparity.twin.decoders import STREAMING_WAYS
+from tokparity.diagnose.twin.decoders import STREAMING_WAYS
 from tokparity.vocab import TokenType, Vocab, keys
 
 pytestmark = pytest.mark.usefixtures("faulty")

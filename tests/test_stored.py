@@ -19,9 +19,9 @@ from hypothesis import strategies as st
 
 import tokparity
 from tokparity import TokparityError
-from tokparity.corpus.files import read_corpus
-from tokparity.corpus.stored import json_records
-from tokparity.corpus.stored.records import Layout, Remarks
+from tokparity.inputs.files import read_corpus
+from tokparity.inputs.stored import json_records
+from tokparity.inputs.stored.records import Layout, Remarks
 
 TEXTS = ["007", "NA", " padded ", 'a "quote", a; b\tc', "two\r\nlines\n", "null", "é 中 🙂", "1.50", "text", "=1+1"]
 RECORDS = [{"id": number, "text": text} for number, text in enumerate(TEXTS)]

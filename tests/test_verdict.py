@@ -9,10 +9,10 @@ import pytest
 import recipes
 import tokparity
 from support import edited, only_run
-from tokparity.builtin.properties import scripts_of
 from tokparity.checks.impact import changed_tokens
-from tokparity.corpus.everyday import everyday_texts, is_language
-from tokparity.report.notation import show_parted
+from tokparity.core.notation import show_parted
+from tokparity.inputs.everyday import everyday_texts, is_language
+from tokparity.tokenizer.builtin.properties import scripts_of
 from tokparity.vocab import keys
 
 pytestmark = pytest.mark.usefixtures("few_texts", "faulty")

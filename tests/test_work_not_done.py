@@ -5,8 +5,9 @@ import pytest
 import cases
 import tokparity
 from support import only_run
-from tokparity.known import read_known
-from tokparity.report.results import Difference, Report, merge_reports
+from tokparity.core.differences import Difference
+from tokparity.decide.known_file import read_known
+from tokparity.report.results import Report, merge_reports
 
 pytestmark = pytest.mark.usefixtures("faulty")
 

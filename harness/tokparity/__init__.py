@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tokparity.api import check, convert_model, load_tokenizer
-    from tokparity.builtin import Tokenizer
-    from tokparity.errors import TokparityError
+    from tokparity.core.errors import TokparityError
     from tokparity.report.results import Report
+    from tokparity.tokenizer.builtin import Tokenizer
 
 __all__ = ["Report", "Tokenizer", "TokparityError", "check", "convert_model", "load_tokenizer"]
 
-_HOMES = {"Report": "report.results", "Tokenizer": "builtin", "TokparityError": "errors"}
+_HOMES = {"Report": "report.results", "Tokenizer": "tokenizer.builtin", "TokparityError": "core.errors"}
 
 
 def __getattr__(name: str) -> Any:

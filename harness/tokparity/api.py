@@ -7,9 +7,10 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from tokparity.builtin import Tokenizer
-from tokparity.report.results import BLAMES, Report
+from tokparity.core.differences import BLAMES
+from tokparity.report.results import Report
 from tokparity.sources.ggufs import open_gguf
+from tokparity.tokenizer.builtin import Tokenizer
 
 PathLike = str | os.PathLike[str]
 
@@ -42,8 +43,8 @@ def check(
 ) -> Report:
     """As `tokparity check`. Parity is `exit_code == 0`: a model that could not be checked is a run with an `error`."""
     from tokparity.checks.registry import CHECKS
-    from tokparity.corpus.files import corpus_paths
-    from tokparity.corpus.stored.records import Layout
+    from tokparity.inputs.files import corpus_paths
+    from tokparity.inputs.stored.records import Layout
     from tokparity.run import Options, run
 
     with corpus_paths(_strings(corpus)) as corpora:
@@ -73,8 +74,8 @@ def convert_model(
     model: PathLike, output: PathLike, *, pre: str | None = None, trust_remote_code: bool = False
 ) -> list[str]:
     """As `tokparity convert`. Returns the warnings."""
-    from tokparity.convert import convert
     from tokparity.run import LastModel, Options
+    from tokparity.tokenizer.convert import convert
 
     subject = LastModel().only(Options(models=_strings(model), trust_remote_code=trust_remote_code))
     conversion = convert(subject.reference, pre)

@@ -19,7 +19,7 @@ import requests
 from filelock import FileLock
 
 from support import ROOT
-from tokparity.impls.llama_builds import install_build
+from tokparity.runtimes.llama_builds import install_build
 
 CACHE = platformdirs.user_cache_path("tokparity-tests")
 PINNED = {

@@ -7,11 +7,11 @@ import pytest
 import cases
 import tokparity
 from support import edited
-from tokparity.builtin.pre_names import ADD_BOS_UNLESS_TOLD, CLEAN_SPACES, PRE_NAMES, PROVEN_BUILD, TOO_NEW
-from tokparity.errors import RefusedError
-from tokparity.impls.client import Client
-from tokparity.impls.spec import resolve
-from tokparity.report.results import EncodeOptions
+from tokparity.core.answers import EncodeOptions
+from tokparity.core.errors import RefusedError
+from tokparity.runtimes.client import Client
+from tokparity.runtimes.spec import resolve
+from tokparity.tokenizer.builtin.pre_names import ADD_BOS_UNLESS_TOLD, CLEAN_SPACES, PRE_NAMES, PROVEN_BUILD, TOO_NEW
 from tokparity.vocab import Vocab, keys
 
 BUILD = f"llama.cpp@{PROVEN_BUILD}"

@@ -16,9 +16,9 @@ import requests
 import cases
 import tokparity
 from support import at, edited, tiny_llama
-from tokparity.impls.client import Client
-from tokparity.impls.spec import resolve
-from tokparity.report.chats import Chat, says
+from tokparity.core.chats import Chat, says
+from tokparity.runtimes.client import Client
+from tokparity.runtimes.spec import resolve
 from tokparity.vocab import TokenType, keys
 
 NEWEST = "llama.cpp@9222"

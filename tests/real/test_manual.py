@@ -59,7 +59,7 @@ def test_a_command_of_the_readmes_table(cli, build, tmp_path, monkeypatch, purpo
     for path in ("model.gguf", "quants/a.gguf"):
         edited("ours.gguf", path, {keys.ADD_BOS: False})
     Path("train.jsonl").write_text('{"messages": [{"role": "user", "content": "Hi"}]}')
-    Path("adapter").write_text(f"#!/bin/sh\nexec {shlex.quote(sys.executable)} -m tokparity.impls.serve builtin\n")
+    Path("adapter").write_text(f"#!/bin/sh\nexec {shlex.quote(sys.executable)} -m tokparity.runtimes.serve builtin\n")
     Path("adapter").chmod(0o755)
     stand_ins = {"MODEL": str(model), "TEXT": "a book", "SPEC": "python:faulty:DropsTabs", "FOLDER": "quants"}
     stand_ins["llama.cpp:BUILD_DIR"] = f"llama.cpp:{build(9222)}"

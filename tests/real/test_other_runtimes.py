@@ -21,17 +21,17 @@ from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 import tokparity
 from hubs import serving
 from support import ROOT, edited, tiny_llama
-from tokparity.bisect import Builds
-from tokparity.builtin.pre_names import PRE_NAMES
-from tokparity.builtin.stops import KNOWN_SPELLINGS
-from tokparity.corpus.edge_cases import EDGE_CASES
-from tokparity.corpus.everyday import everyday_texts
-from tokparity.errors import RefusedError, UnavailableError
-from tokparity.impls.client import Client
-from tokparity.impls.installs import conda
-from tokparity.impls.loopback import free_port
-from tokparity.impls.spec import resolve
-from tokparity.report.results import EncodeOptions
+from tokparity.core.answers import EncodeOptions
+from tokparity.core.errors import RefusedError, UnavailableError
+from tokparity.inputs.edge_cases import EDGE_CASES
+from tokparity.inputs.everyday import everyday_texts
+from tokparity.runtimes.client import Client
+from tokparity.runtimes.installs import conda
+from tokparity.runtimes.loopback import free_port
+from tokparity.runtimes.spec import resolve
+from tokparity.tasks.bisect import Builds
+from tokparity.tokenizer.builtin.pre_names import PRE_NAMES
+from tokparity.tokenizer.builtin.stops import KNOWN_SPELLINGS
 from tokparity.vocab import TokenType, Vocab, keys
 
 NODE, MISTRAL_RS, OPENVINO, OLLAMA = "node-llama-cpp@3.22.3", "mistralrs@0.9.5", "openvino@2026.4.1", "ollama@0.24.0"

@@ -2,9 +2,9 @@ import pytest
 
 import tokparity
 from support import ROOT
-from tokparity.corpus.edge_cases import EDGE_CASES
+from tokparity.core.answers import EncodeOptions
+from tokparity.inputs.edge_cases import EDGE_CASES
 from tokparity.reference import Reference
-from tokparity.report.results import EncodeOptions
 from tokparity.sources.hub import find_model
 from tokparity.vocab import Vocab, keys
 

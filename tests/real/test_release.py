@@ -18,7 +18,7 @@ from filelock import FileLock
 
 import recipes
 from support import ROOT, copy_of_checkout, only_run
-from tokparity.files.cache import cache_dir
+from tokparity.core.cache import cache_dir
 
 UV = Path(sys.executable).with_name("uv")
 VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]

@@ -9,8 +9,8 @@ import sys
 import pytest
 
 import tokparity
-from tokparity.plan import shards
-from tokparity.render.upstream import bug_report
+from tokparity.report.upstream import bug_report
+from tokparity.run import plan as shards
 from tokparity.sources.hub import find_model
 
 NEWEST = "llama.cpp@9222"

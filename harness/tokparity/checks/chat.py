@@ -4,17 +4,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from tokparity.builtin.stages import adds_bos
+from tokparity.checks import chat_passes, passes
 from tokparity.checks.check import AskingCheck, Batch, Stored, Visit, Words
-from tokparity.corpus.chats import everyday_chats, odd_chats, plain_chats
-from tokparity.impls.client import Client
+from tokparity.core.answers import EncodeOptions, Failure, portable
+from tokparity.core.cases import Answer, Case, Origin, Shard, is_death, is_unasked
+from tokparity.core.chats import Chat, Parts, says
+from tokparity.core.differences import Difference
+from tokparity.core.notation import show
+from tokparity.inputs.chats import everyday_chats, odd_chats, plain_chats
 from tokparity.reference import Facts, Reference
 from tokparity.reference.chats import chat_ids, prompt_of
-from tokparity.report.cases import Answer, Case, Origin, Shard, is_death, is_unasked
-from tokparity.report.chats import Chat, Parts, says
-from tokparity.report.notation import show
-from tokparity.report.results import Difference, EncodeOptions, Failure, portable
-from tokparity.shrink import chat_passes, passes
+from tokparity.runtimes.client import Client
+from tokparity.tokenizer.builtin.stages import adds_bos
 from tokparity.vocab import Vocab, keys
 
 _SINCE = 3

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
-from tokparity.impls.client import Client
+from tokparity.checks.passes import down_the_ladder
+from tokparity.core.answers import EncodeOptions, Failure, portable
+from tokparity.core.cases import Answer, Case, Origin, Shard, is_death, is_unasked
+from tokparity.core.differences import Difference, Impact
+from tokparity.core.id_lists import IdLists
+from tokparity.core.shrinker import Pass
 from tokparity.reference import Facts, Reference
-from tokparity.report.cases import Answer, Case, Origin, Shard, is_death, is_unasked
-from tokparity.report.id_lists import IdLists
-from tokparity.report.results import Difference, EncodeOptions, Failure, Impact, portable
-from tokparity.shrink.passes import down_the_ladder
-from tokparity.shrink.shrinker import Pass
+from tokparity.runtimes.client import Client
 from tokparity.vocab import Vocab
 
 

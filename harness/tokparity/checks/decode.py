@@ -5,17 +5,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
+from tokparity.checks import passes
 from tokparity.checks.check import AskingCheck, Batch, Visit, Words
-from tokparity.corpus.edge_cases import EDGE_CASES
-from tokparity.corpus.everyday import everyday_texts
-from tokparity.corpus.generators import long_sequences, random_sequences
-from tokparity.impls.client import Client
+from tokparity.core.answers import EncodeOptions, Ids
+from tokparity.core.cases import SHARD_ITEMS, Answer, Case, Origin, Shard, is_unasked
+from tokparity.core.differences import Difference
+from tokparity.core.id_lists import IdLists
+from tokparity.core.shrinker import Pass
+from tokparity.inputs.edge_cases import EDGE_CASES
+from tokparity.inputs.everyday import everyday_texts
+from tokparity.inputs.generators import long_sequences, random_sequences
 from tokparity.reference import Facts, Reference
-from tokparity.report.cases import SHARD_ITEMS, Answer, Case, Origin, Shard, is_unasked
-from tokparity.report.id_lists import IdLists
-from tokparity.report.results import Difference, EncodeOptions, Ids
-from tokparity.shrink import passes
-from tokparity.shrink.shrinker import Pass
+from tokparity.runtimes.client import Client
 
 _BARE = EncodeOptions(add_special=False)
 _SMALL_STEP = 20

@@ -6,15 +6,15 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tokparity.builtin.pre_names import ADD_BOS_UNLESS_TOLD
-from tokparity.builtin.stages import adds_bos, adds_eos, pre_name
-from tokparity.corpus.added import added_token_texts
-from tokparity.corpus.edge_cases import EDGE_CASES
+from tokparity.core.answers import EncodeOptions
+from tokparity.core.notation import show
+from tokparity.inputs.added import added_token_texts
+from tokparity.inputs.edge_cases import EDGE_CASES
 from tokparity.reference import Facts, Reference
 from tokparity.reference.disagreement import reading_example
 from tokparity.reference.reading import Reading
-from tokparity.report.notation import show
-from tokparity.report.results import EncodeOptions
+from tokparity.tokenizer.builtin.pre_names import ADD_BOS_UNLESS_TOLD
+from tokparity.tokenizer.builtin.stages import adds_bos, adds_eos, pre_name
 from tokparity.vocab import SPECIAL_TYPES, TokenType, Vocab, keys
 from tokparity.vocab.data import roles_out_of_range
 from tokparity.vocab.pieces import SPACE

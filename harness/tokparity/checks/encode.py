@@ -4,15 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from tokparity.checks import passes
 from tokparity.checks.check import AskingCheck, Batch, Visit, Words
 from tokparity.checks.impact import impact_of
-from tokparity.corpus.edge_cases import EDGE_CASES
-from tokparity.impls.client import Client
+from tokparity.core.answers import ALL_OPTIONS, EncodeOptions, Failure, Ids
+from tokparity.core.cases import Answer, Case, Shard, is_unasked
+from tokparity.core.differences import Difference
+from tokparity.core.id_lists import IdLists
+from tokparity.inputs.edge_cases import EDGE_CASES
 from tokparity.reference import Facts, Reference
-from tokparity.report.cases import Answer, Case, Shard, is_unasked
-from tokparity.report.id_lists import IdLists
-from tokparity.report.results import ALL_OPTIONS, Difference, EncodeOptions, Failure, Ids
-from tokparity.shrink import passes
+from tokparity.runtimes.client import Client
 
 TRAINED_OTHERWISE = "otherwise in transformers"
 """The count of the user's texts to which transformers gives other ids than the reference."""

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from tokparity.checks.check import Stored, Visit, answered
 from tokparity.checks.decode import Decode, single_ids, used_ids
-from tokparity.impls.client import Client
+from tokparity.core.answers import Failure
+from tokparity.core.cases import SHARD_ITEMS, Case, Origin, Shard, is_unasked
+from tokparity.core.differences import Difference
 from tokparity.reference import Facts, Reference
-from tokparity.report.cases import SHARD_ITEMS, Case, Origin, Shard, is_unasked
-from tokparity.report.results import Difference, Failure
+from tokparity.runtimes.client import Client
 from tokparity.vocab import TokenType, Vocab, keys
 from tokparity.vocab.pieces import restore_wordpiece
 

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
-from tokparity.builtin.properties import scripts_of
-from tokparity.report.cases import Answer, Labels, Shard
-from tokparity.report.id_lists import IdLists
-from tokparity.report.results import Failure, Ids, Impact
+from tokparity.core.answers import Failure, Ids
+from tokparity.core.cases import Answer, Labels, Shard
+from tokparity.core.differences import Impact
+from tokparity.core.id_lists import IdLists
+from tokparity.tokenizer.builtin.properties import scripts_of
 
 MAX_GROUPS = 1000
 OTHERS = "(others)"

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from tokparity.builtin.charsmap import Charsmap
-from tokparity.builtin.stages import adds_bos, adds_eos
 from tokparity.checks.check import Check, Stored
 from tokparity.checks.doubts import why_allowed
-from tokparity.errors import RefusedError
+from tokparity.core.cases import Origin
+from tokparity.core.differences import Difference
+from tokparity.core.errors import RefusedError
 from tokparity.reference import Facts
 from tokparity.reference.merge_order import pieces_in_order
-from tokparity.report.cases import Origin
-from tokparity.report.results import Difference
+from tokparity.tokenizer.builtin.charsmap import Charsmap
+from tokparity.tokenizer.builtin.stages import adds_bos, adds_eos
 from tokparity.vocab import ADDED_TYPES, SPECIAL_TYPES, TokenType, Vocab, keys
 from tokparity.vocab.data import DEFAULT_CLS, to_float32, type_name
 

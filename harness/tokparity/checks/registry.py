@@ -11,10 +11,11 @@ from tokparity.checks.ids import EveryId
 from tokparity.checks.metadata import Metadata
 from tokparity.checks.stop import Stop
 from tokparity.checks.stream import Stream
-from tokparity.impls.client import Client
+from tokparity.core.answers import EncodeOptions
+from tokparity.core.cases import Answer, Case, Shard
+from tokparity.core.differences import Difference
 from tokparity.reference import Reference
-from tokparity.report.cases import Answer, Case, Shard
-from tokparity.report.results import Difference, EncodeOptions
+from tokparity.runtimes.client import Client
 from tokparity.vocab import Vocab
 
 _ALL: tuple[Check, ...] = (Metadata(), EveryId(), Encode(), Decode(), Chats(), Stop(), Stream())

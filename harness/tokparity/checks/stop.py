@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
-from tokparity.builtin.stops import is_known, keys_for, stated_stops, stops_of
 from tokparity.checks.check import RuntimeCheck, Stored, Visit, answered
 from tokparity.checks.doubts import looks_special
+from tokparity.core.answers import Failure
+from tokparity.core.cases import Origin, Shard, is_unasked
+from tokparity.core.differences import Difference
+from tokparity.core.notation import show
 from tokparity.reference import Facts, Reference
-from tokparity.report.cases import Origin, Shard, is_unasked
-from tokparity.report.notation import show
-from tokparity.report.results import Difference, Failure
+from tokparity.tokenizer.builtin.stops import is_known, keys_for, stated_stops, stops_of
 from tokparity.vocab import Vocab, keys
 
 _EOS = keys.SPECIAL_IDS["eos"]

@@ -3,15 +3,16 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from tokparity.checks import passes
 from tokparity.checks.check import Batch, Visit, Words
 from tokparity.checks.decode import Decode, single_ids
 from tokparity.checks.ids import EveryId
-from tokparity.impls.client import Client
+from tokparity.core.answers import EncodeOptions, Failure, Ids
+from tokparity.core.cases import SHARD_ITEMS, Answer, Case, Origin, Shard, is_unasked
+from tokparity.core.differences import Difference
 from tokparity.reference import Reference
 from tokparity.reference.streams import streamed, visible
-from tokparity.report.cases import SHARD_ITEMS, Answer, Case, Origin, Shard, is_unasked
-from tokparity.report.results import Difference, EncodeOptions, Failure, Ids
-from tokparity.shrink import passes
+from tokparity.runtimes.client import Client
 
 # `parse_special` stands for whether special tokens are shown.
 _SHOWN, _HIDDEN = EncodeOptions(), EncodeOptions(parse_special=False)

@@ -9,8 +9,8 @@ import traceback
 from collections.abc import Sequence
 
 from tokparity.cli.parser import build_parser
-from tokparity.errors import TokparityError, UnavailableError
-from tokparity.report.notation import printable
+from tokparity.core.errors import TokparityError, UnavailableError
+from tokparity.core.notation import printable
 
 GIT_SKIP, GIT_ABORT = 125, 128
 

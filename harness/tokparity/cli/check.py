@@ -8,15 +8,16 @@ from dataclasses import replace
 from tokparity.checks.registry import CHECKS
 from tokparity.cli import GIT_ABORT, GIT_SKIP
 from tokparity.cli.console import Display, jobs_of, layout_of, limits_of, model_options, print_lines
-from tokparity.corpus.files import corpus_paths
-from tokparity.errors import TokparityError
-from tokparity.impls.workers import collect_garbage_rarely
-from tokparity.render import require_format, write_report
-from tokparity.render.markdown import bisect_lines
-from tokparity.render.terminal import run_lines, summary_lines
-from tokparity.report.notation import shell_command
-from tokparity.report.results import BLAMES, Run
+from tokparity.core.differences import BLAMES
+from tokparity.core.errors import TokparityError
+from tokparity.core.notation import shell_command
+from tokparity.inputs.files import corpus_paths
+from tokparity.report.formats import require_format, write_report
+from tokparity.report.markdown import bisect_lines
+from tokparity.report.results import Run
+from tokparity.report.terminal import run_lines, summary_lines
 from tokparity.run import Options, run
+from tokparity.runtimes.workers import collect_garbage_rarely
 
 
 class _Printing(Display):
@@ -76,7 +77,7 @@ def check(args: argparse.Namespace) -> int:
 
 
 def bisect(args: argparse.Namespace) -> int:
-    from tokparity import bisect as bisecting
+    from tokparity.tasks import bisect as bisecting
 
     if not args.repo and (args.build or args.convert or args.impl):
         raise TokparityError(

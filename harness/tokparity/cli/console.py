@@ -5,12 +5,12 @@ import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Self
 
-from tokparity.corpus.stored.records import MAX_TEXT, Layout, require_text
-from tokparity.impls.workers import Limits
-from tokparity.plan.options import default_jobs
-from tokparity.report.notation import printable
+from tokparity.core.notation import printable
+from tokparity.inputs.stored.records import MAX_TEXT, Layout, require_text
 from tokparity.report.results import Run
 from tokparity.run import Observer, Options
+from tokparity.run.options import default_jobs
+from tokparity.runtimes.workers import Limits
 
 if TYPE_CHECKING:
     from rich.progress import Progress

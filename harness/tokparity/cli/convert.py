@@ -4,15 +4,15 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from tokparity import convert as converting
 from tokparity.cli.console import Display, jobs_of, limits_of, model_options, print_lines
-from tokparity.errors import TokparityError
-from tokparity.render.terminal import run_lines, summary_lines
-from tokparity.report.notation import counted, listing, printable
+from tokparity.core.errors import TokparityError
+from tokparity.core.notation import counted, listing, printable
 from tokparity.report.results import merge_reports
+from tokparity.report.terminal import run_lines, summary_lines
 from tokparity.run import LastModel
 from tokparity.tasks.fix import Fixed, Fixer
 from tokparity.tasks.fix_folder import fix_folder
+from tokparity.tokenizer import convert as converting
 from tokparity.vocab import keys
 
 

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from tokparity.cli.check import check_options
 from tokparity.cli.console import Display, print_lines
-from tokparity.errors import TokparityError
-from tokparity.files.cache import write_text
-from tokparity.known.contrast import contrasts
-from tokparity.render import write_report
-from tokparity.render.contrast import contrast_lines
+from tokparity.core.cache import write_text
+from tokparity.core.errors import TokparityError
+from tokparity.decide.severity import is_gated
+from tokparity.report.contrast import contrast_lines
+from tokparity.report.formats import write_report
 from tokparity.report.results import Report, merge_reports
+from tokparity.tasks.contrast import contrasts
 from tokparity.tasks.diff import run_both
-from tokparity.weigh.severity import is_gated
 
 
 def diff(args: argparse.Namespace) -> int:

@@ -9,15 +9,15 @@ from rich.console import Console
 from rich.text import Text
 
 from tokparity.cli.console import Display, limits_of, model_options, print_lines, standard_input
-from tokparity.errors import TokparityError
-from tokparity.files.textfile import require_unicode
-from tokparity.plan.options import versions
-from tokparity.render.chips import align, visible
-from tokparity.render.lines import error_lines, title
-from tokparity.render.terminal import cause_lines, table
-from tokparity.render.upstream import bug_report
-from tokparity.report.notation import printable, show
-from tokparity.report.results import EncodeOptions, shared_start
+from tokparity.core.answers import EncodeOptions, shared_start
+from tokparity.core.errors import TokparityError
+from tokparity.core.notation import printable, show
+from tokparity.core.textfile import require_unicode
+from tokparity.report.chips import align, visible
+from tokparity.report.lines import error_lines, title
+from tokparity.report.terminal import cause_lines, table
+from tokparity.report.upstream import bug_report
+from tokparity.run.options import versions
 from tokparity.tasks import explain as explaining
 
 _MAX_PARTS = 60

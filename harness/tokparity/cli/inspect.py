@@ -3,13 +3,13 @@
 import argparse
 from collections import Counter
 
-from tokparity.builtin.stages import stages_of, template_of
 from tokparity.cli.console import print_lines
-from tokparity.errors import TokparityError
-from tokparity.plan.subject import extension_warnings
-from tokparity.render.terminal import table
-from tokparity.report.notation import printable, show
+from tokparity.core.errors import TokparityError
+from tokparity.core.notation import printable, show
+from tokparity.diagnose.subject import extension_warnings
+from tokparity.report.terminal import table
 from tokparity.sources.ggufs import open_gguf
+from tokparity.tokenizer.builtin.stages import stages_of, template_of
 from tokparity.vocab import TEXT, Vocab, keys
 from tokparity.vocab.data import type_name
 from tokparity.vocab.fields import Field

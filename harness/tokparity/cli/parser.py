@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from tokparity.corpus.stored.records import FORMATS, UNITS
-from tokparity.impls.spec import FORMS as SPECS
+from tokparity.inputs.stored.records import FORMATS, UNITS
+from tokparity.runtimes.spec import FORMS as SPECS
 
 _MODEL = "a hub id (org/name, org/name@revision), a folder, a tokenizer.json or tekken.json, or a name in --models"
 _JOBS = "workers (one a core, up to 8)"

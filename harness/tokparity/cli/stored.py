@@ -6,11 +6,12 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from tokparity.files.cache import FOLDERS, cache_dir
-from tokparity.known import accepted, read_known, write_known
-from tokparity.render import require_format, write_report
-from tokparity.report.notation import printable
+from tokparity.core.cache import FOLDERS, cache_dir
+from tokparity.core.notation import printable
+from tokparity.decide.known_file import read_known, write_known
+from tokparity.report.formats import require_format, write_report
 from tokparity.report.results import Report, merge_reports
+from tokparity.tasks.accept import accepted
 
 
 def accept(args: argparse.Namespace) -> int:

@@ -18,18 +18,18 @@ from tokparity.cli.console import (
     print_lines,
     standard_input,
 )
-from tokparity.corpus.files import corpus_paths, read_corpus
-from tokparity.corpus.stored.records import Remarks
-from tokparity.errors import RefusedError, TokparityError
-from tokparity.files.textfile import require_unicode
-from tokparity.impls.client import Client
-from tokparity.impls.spec import resolve
-from tokparity.plan.shards import batches
-from tokparity.render.lines import describe
-from tokparity.render.terminal import table
-from tokparity.report.notation import printable, show
-from tokparity.report.results import EncodeOptions, Failure, Ids, portable
+from tokparity.core.answers import EncodeOptions, Failure, Ids, portable
+from tokparity.core.errors import RefusedError, TokparityError
+from tokparity.core.notation import printable, show
+from tokparity.core.textfile import require_unicode
+from tokparity.inputs.files import corpus_paths, read_corpus
+from tokparity.inputs.stored.records import Remarks
+from tokparity.report.lines import describe
+from tokparity.report.terminal import table
 from tokparity.run import LastModel
+from tokparity.run.plan import batches
+from tokparity.runtimes.client import Client
+from tokparity.runtimes.spec import resolve
 from tokparity.sources.ggufs import open_gguf
 from tokparity.tasks import golden as recorded
 from tokparity.vocab import Vocab

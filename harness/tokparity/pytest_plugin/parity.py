@@ -12,13 +12,14 @@ import pytest
 from filelock import FileLock
 
 from tokparity.checks.registry import CHECKS
-from tokparity.corpus.stored.records import Layout
-from tokparity.errors import TokparityError
-from tokparity.plan.options import versions
-from tokparity.render import require_format, write_report
-from tokparity.render.outcome import outcome
-from tokparity.report.results import BLAMES, Report, merge_reports
+from tokparity.core.differences import BLAMES
+from tokparity.core.errors import TokparityError
+from tokparity.inputs.stored.records import Layout
+from tokparity.report.formats import require_format, write_report
+from tokparity.report.outcome import outcome
+from tokparity.report.results import Report, merge_reports
 from tokparity.run import Options, run
+from tokparity.run.options import versions
 from tokparity.sources.models import select_models
 
 

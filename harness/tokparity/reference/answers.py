@@ -18,8 +18,8 @@ from typing import Any
 
 import orjson
 
-from tokparity.errors import TokparityError
-from tokparity.files.cache import atomic_path, cache_dir
+from tokparity.core.cache import atomic_path, cache_dir
+from tokparity.core.errors import TokparityError
 from tokparity.reference.snapshot import Snapshot
 from tokparity.sources.hub import ModelFiles
 
@@ -38,15 +38,7 @@ def _software() -> bytes:
         with suppress(metadata.PackageNotFoundError):
             versions.append(f"{name} {metadata.version(name)}")
     package = Path(__file__).parents[1]
-    sources = sorted(
-        [
-            *package.glob("reference/**/*.py"),
-            *package.glob("vocab/*.py"),
-            package / "report/notation.py",
-            package / "report/chats.py",
-            package / "report/id_lists.py",
-        ]
-    )
+    sources = sorted(path for part in ("reference", "vocab", "core") for path in (package / part).rglob("*.py"))
     return hashlib.sha256(repr(versions).encode() + b"".join(path.read_bytes() for path in sources)).digest()
 
 

@@ -6,10 +6,10 @@ The converter and the `metadata` check read the same facts, so one that was read
 from collections.abc import Iterator
 from contextlib import suppress
 
+from tokparity.core.answers import EncodeOptions
+from tokparity.core.notation import show
 from tokparity.reference.facts import Facts
 from tokparity.reference.views import View
-from tokparity.report.notation import show
-from tokparity.report.results import EncodeOptions
 
 _BARE, _UNPARSED = EncodeOptions(add_special=False), EncodeOptions(add_special=False, parse_special=False)
 _TEXTS = ("a", "The end .", "1 + 2")

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from tokparity.core.answers import EncodeOptions, Failure, Ids, portable, unportable
+from tokparity.core.chats import Chat, Parts
 from tokparity.reference.reference import Reference
 from tokparity.reference.views import TransformersView
-from tokparity.report.chats import Chat, Parts
-from tokparity.report.results import EncodeOptions, Failure, Ids, portable, unportable
 
 
 def chat_ids(reference: Reference, chats: Sequence[Parts]) -> list[Ids | Failure]:

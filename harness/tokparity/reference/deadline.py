@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from tokparity.report.cases import ITEMS_PER_TIMEOUT
-from tokparity.report.notation import show
+from tokparity.core.cases import ITEMS_PER_TIMEOUT
+from tokparity.core.notation import show
 
 _GRACE_SECONDS = 3
 """For what a view prepares at its first question."""

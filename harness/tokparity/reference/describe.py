@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tokparity.errors import TokparityError, UnsupportedError
+from tokparity.core.chats import Chat, says
+from tokparity.core.errors import TokparityError, UnsupportedError
 from tokparity.reference import open_values, stops
 from tokparity.reference.corrections import garbled_added_tokens
 from tokparity.reference.facts import Added, Facts
 from tokparity.reference.load import import_transformers
 from tokparity.reference.rendering import rendered
-from tokparity.report.chats import Chat, says
 from tokparity.sources.hub import ModelFiles
 from tokparity.vocab import keys
 

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from importlib import metadata
 
-from tokparity.errors import UnsupportedError
+from tokparity.checks.passes import delete_stretches
+from tokparity.core.answers import EncodeOptions
+from tokparity.core.cases import Case
+from tokparity.core.differences import HUGGING_FACE
+from tokparity.core.errors import UnsupportedError
+from tokparity.core.notation import show
+from tokparity.core.shrinker import shrink
 from tokparity.reference.reference import Reference
 from tokparity.reference.views import TransformersView
-from tokparity.report.cases import Case
-from tokparity.report.notation import show
-from tokparity.report.results import HUGGING_FACE, EncodeOptions
-from tokparity.shrink.passes import delete_stretches
-from tokparity.shrink.shrinker import shrink
 
 _LIBRARIES = {"tokenizers": "tokenizer.json alone", "auto": "AutoTokenizer with the stages of tokenizer.json"}
 _BARE = EncodeOptions(add_special=False)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from tokparity.report.results import HUGGING_FACE
+from tokparity.core.differences import HUGGING_FACE
 from tokparity.vocab import TokenType
 from tokparity.vocab.pieces import BYTE_PIECE
 

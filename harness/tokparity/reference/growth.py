@@ -2,8 +2,8 @@
 
 import time
 
+from tokparity.core.answers import EncodeOptions
 from tokparity.reference.reference import Reference
-from tokparity.report.results import EncodeOptions
 
 _SHORT, _LONG = 1500, 15_000
 _NOTICEABLE_SECONDS = 0.1

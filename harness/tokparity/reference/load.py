@@ -7,8 +7,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from tokparity.errors import TokparityError
-from tokparity.files.textfile import read_lines, read_text
+from tokparity.core.errors import TokparityError
+from tokparity.core.textfile import read_lines, read_text
 from tokparity.reference.complaints import complaints
 from tokparity.reference.ranked.files import is_rank_file, is_tekken
 from tokparity.sources.hub import ModelFiles

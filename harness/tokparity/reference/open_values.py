@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from tokparity.files.textfile import read_text
+from tokparity.core.textfile import read_text
 from tokparity.reference.load import read_json, sentencepiece_model, settings, tokenizer_json
 from tokparity.sources.hub import ModelFiles
 from tokparity.vocab import keys

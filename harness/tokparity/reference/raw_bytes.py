@@ -1,7 +1,7 @@
 """The bytes that ids stand for, where Hugging Face can only show U+FFFD."""
 
+from tokparity.core.answers import Ids
 from tokparity.reference.views import View
-from tokparity.report.results import Ids
 from tokparity.vocab.pieces import BYTE_PIECE, from_byte_chars
 
 

@@ -6,7 +6,11 @@ from contextlib import AbstractContextManager
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
-from tokparity.errors import TokparityError
+from tokparity.core.answers import EncodeOptions, Failure, Ids
+from tokparity.core.chats import Chat
+from tokparity.core.errors import TokparityError
+from tokparity.core.id_lists import IdLists
+from tokparity.core.notation import show
 from tokparity.reference.answers import Answers
 from tokparity.reference.audit import contradictions
 from tokparity.reference.corrections import components_only
@@ -15,10 +19,6 @@ from tokparity.reference.facts import Facts
 from tokparity.reference.raw_bytes import raw_bytes
 from tokparity.reference.reading import Reading
 from tokparity.reference.views import ROWS, Loading, TransformersView, View
-from tokparity.report.chats import Chat
-from tokparity.report.id_lists import IdLists
-from tokparity.report.notation import show
-from tokparity.report.results import EncodeOptions, Failure, Ids
 from tokparity.sources.hub import ModelFiles
 
 Input = TypeVar("Input", bound=Sized)

@@ -5,10 +5,10 @@ from datetime import datetime
 from typing import Any
 from unittest import mock
 
-from tokparity.bounds import OverrunError, bounded
-from tokparity.errors import TokparityError
-from tokparity.report.chats import COMPILE_SECONDS, NOW, Chat, max_prompt, render_seconds
-from tokparity.report.results import Failure, Ids
+from tokparity.core.answers import Failure, Ids
+from tokparity.core.bounds import OverrunError, bounded
+from tokparity.core.chats import COMPILE_SECONDS, NOW, Chat, max_prompt, render_seconds
+from tokparity.core.errors import TokparityError
 
 _patching = threading.Lock()
 

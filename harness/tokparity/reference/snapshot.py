@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import NamedTuple
 
-from tokparity.errors import TokparityError
+from tokparity.core.errors import TokparityError
 from tokparity.sources.hub import ModelFiles
 
 

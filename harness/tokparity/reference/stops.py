@@ -4,11 +4,11 @@ import itertools
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from tokparity.core.chats import Chat, says
 from tokparity.reference.facts import Added
 from tokparity.reference.load import settings
 from tokparity.reference.open_values import ids_in, model_config
 from tokparity.reference.rendering import rendered
-from tokparity.report.chats import Chat, says
 from tokparity.sources.hub import ModelFiles
 
 _REPLY = "Zq7"

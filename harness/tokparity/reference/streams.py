@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
+from tokparity.core.answers import Ids
 from tokparity.reference.reference import Decoded, Reference
-from tokparity.report.results import Ids
 from tokparity.vocab import TokenType
 
 _LOOKED_AT = 2000

@@ -3,25 +3,25 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from tokparity.builtin.pre_names import TOO_NEW
-from tokparity.builtin.stops import stops_of
 from tokparity.checks.chat import Chats
 from tokparity.checks.ids import piece_differences
 from tokparity.checks.metadata import Metadata
+from tokparity.checks.readers import STANDARD, Runtimes
 from tokparity.checks.registry import ask, case_of, given_shards, judge
-from tokparity.corpus.generators import Material, Source, suite_sources
-from tokparity.impls.spec import is_real, is_slow, takes_files
-from tokparity.observe.runtimes import STANDARD, Runtimes
-from tokparity.plan.options import Observer
-from tokparity.plan.shards import text_shards
-from tokparity.plan.subject import Subject
+from tokparity.core.cases import Shard
+from tokparity.diagnose.subject import Subject
+from tokparity.inputs.generators import Material, Source, suite_sources
 from tokparity.reference.load import settings
 from tokparity.repair.planner import Planner, Repair
 from tokparity.repair.trial import Trial
-from tokparity.report.cases import Shard
 from tokparity.report.commands import CONVERT_AGAIN
 from tokparity.report.results import Finding
+from tokparity.run.options import Observer
+from tokparity.run.plan import text_shards
+from tokparity.runtimes.spec import is_real, is_slow, takes_files
 from tokparity.sources.ggufs import GgufFile
+from tokparity.tokenizer.builtin.pre_names import TOO_NEW
+from tokparity.tokenizer.builtin.stops import stops_of
 from tokparity.vocab import keys
 from tokparity.vocab.graft import why_another_model
 

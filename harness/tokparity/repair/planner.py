@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tokparity.builtin.pre_names import CLEAN_SPACES, PROVEN_BUILD, TOO_NEW
-from tokparity.builtin.stages import adds_bos, adds_eos
-from tokparity.builtin.stops import stated_stops
-from tokparity.plan.subject import Subject
+from tokparity.diagnose.subject import Subject
 from tokparity.repair.trial import Trial
+from tokparity.tokenizer.builtin.pre_names import CLEAN_SPACES, PROVEN_BUILD, TOO_NEW
+from tokparity.tokenizer.builtin.stages import adds_bos, adds_eos
+from tokparity.tokenizer.builtin.stops import stated_stops
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.graft import PER_TOKEN, differing_keys, fitted, graft
 

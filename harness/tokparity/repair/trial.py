@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from tokparity.checks.readers import STANDARD, Runtimes
+from tokparity.checks.recording import seen_at
 from tokparity.checks.registry import ASKING, applying, ask, judge, visit
-from tokparity.corpus.generators import LONG_RUNS
-from tokparity.impls.client import Client
-from tokparity.observe.processes import local_workers
-from tokparity.observe.record import seen_at
-from tokparity.observe.runtimes import STANDARD, Runtimes
-from tokparity.observe.sides import Sides
+from tokparity.checks.sides import Sides
+from tokparity.core.cases import Case, Seen, Shard, is_death
+from tokparity.core.notation import show
+from tokparity.inputs.generators import LONG_RUNS
 from tokparity.reference import Reference
-from tokparity.report.cases import Case, Seen, Shard, is_death
-from tokparity.report.notation import show
+from tokparity.run.processes import local_workers
+from tokparity.runtimes.client import Client
 from tokparity.vocab import Vocab
 
 _SHOWN = 60

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from tokparity.report.notation import shell_command, show
-from tokparity.report.results import Difference, Run
+from tokparity.core.differences import Difference
+from tokparity.core.notation import shell_command, show
+from tokparity.report.results import Run
 
 WILL_NOT_LOAD = "Its tokenizer was checked, but the model will not load. Download or copy it again"
 CONVERT_AGAIN = "Convert the model again."

@@ -1,21 +1,52 @@
-"""Two runs of one model, side by side."""
+"""What changed between two sides, as Markdown for a pull request."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 
-from tokparity.report.results import Finding, Run
+from tokparity.report.lines import describe, reach, runtime_name
+from tokparity.report.markdown import finding_lines
+from tokparity.report.markup import code, prose
+from tokparity.report.results import Finding, Report, Run
+from tokparity.report.sides import Contrast
 
 
-@dataclass
-class Contrast:
-    old: Run | None
-    new: Run | None
-    fixed: list[Finding] = field(default_factory=list)
-    added: list[Finding] = field(default_factory=list)
-    unchanged: list[Finding] = field(default_factory=list)
-    untried: list[Finding] = field(default_factory=list)
-    """Old findings that the new run had no chance to show."""
-    unmatched: list[Finding] = field(default_factory=list)
-    """New findings in checks that do not apply to the old side."""
-    notes: list[str] = field(default_factory=list)
-    error: str | None = None
-    """Why the two cannot be compared in full."""
+def _side(run: Run | None, with_file: bool) -> str:
+    if run is None:
+        return "nothing"
+    return code(runtime_name(run)) + (f" on {code(run.gguf or '')}" if with_file else "")
+
+
+def _listed(heading: str, findings: Sequence[Finding], run: Run | None) -> list[str]:
+    if not findings or run is None:
+        return []
+    items = (f"- {prose(f.cause)} ({f.blame}; {reach(f, run)}): {code(describe(f))}" for f in findings)
+    return [f"#### {heading}", "", *items, ""]
+
+
+def _section(contrast: Contrast, report: Report) -> list[str]:
+    old, new = contrast.old, contrast.new
+    either = new or old
+    assert either is not None
+    with_file = any("--gguf" in run.command for run in (old, new) if run)
+    lines = [f"### {code(either.model)}: from {_side(old, with_file)} to {_side(new, with_file)}", ""]
+    lines += [f"Not compared in full: {prose(contrast.error.rstrip('.'))}.", ""] if contrast.error else []
+    lines += [line for note in contrast.notes for line in (prose(note), "")]
+    if contrast.added and new:
+        lines += ["#### New", "", *(line for f in contrast.added for line in finding_lines(f, new, report))]
+    lines += _listed("Fixed", contrast.fixed, old) + _listed("Unchanged", contrast.unchanged, new)
+    lines += _listed("Not tried again", contrast.untried, old)
+    lines += _listed("Found where the old side could not be asked", contrast.unmatched, new)
+    clean = not (contrast.error or any(run and run.findings for run in (old, new)))
+    return [*lines, "Neither side has a difference.", ""] if clean else lines
+
+
+def contrast_lines(contrasts: Sequence[Contrast], report: Report) -> list[str]:
+    """`report` is the new side's."""
+    counts = {
+        "fixed": sum(len(contrast.fixed) for contrast in contrasts),
+        "new": sum(len(contrast.added) for contrast in contrasts),
+        "unchanged": sum(len(contrast.unchanged) for contrast in contrasts),
+    }
+    told = ", ".join(f"{count:,} {what}" for what, count in counts.items())
+    partly = " Not all could be compared." if any(contrast.error for contrast in contrasts) else ""
+    lines = ["## Tokenizer changes", "", f"Causes of difference from Hugging Face: {told}.{partly}", ""]
+    return lines + [line for contrast in contrasts for line in _section(contrast, report)]

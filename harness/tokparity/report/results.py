@@ -5,127 +5,13 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from tokparity.errors import TokparityError
-from tokparity.files.textfile import read_text, require_number
+from tokparity.core.differences import HUGGING_FACE, Difference, Impact
+from tokparity.core.errors import TokparityError
+from tokparity.core.textfile import read_text, require_number
 
 SCHEMA = 1
-KINDS = ("load", "metadata", "piece", "detokenize", "encode", "decode", "chat", "stop", "stream", "crash", "timeout")
-"""Of difference, in the order in which they are listed."""
-BLAMES = ("file", "implementation", "format", "reference", "unknown")
-SEVERITIES = ("high", "medium", "low")
-HUGGING_FACE = "Hugging Face"
-
-Ids = list[int]
-
-
-class EncodeOptions(NamedTuple):
-    add_special: bool = True
-    """Add BOS and EOS, or CLS and SEP, as the tokenizer is configured to."""
-    parse_special: bool = True
-    """Let control tokens in the text match. User-defined ones always do."""
-
-
-ALL_OPTIONS = tuple(EncodeOptions(add, parse) for add in (True, False) for parse in (True, False))
-
-
-@dataclass(frozen=True)
-class Failure:
-    """An implementation's answer when it has none for one input."""
-
-    kind: str
-    """`error` if it said so itself, `crash`, `timeout`, or `unsupported` if it cannot be asked such an input."""
-    message: str = ""
-    signal: str | None = None
-
-
-def as_text(raw: bytes) -> str | bytes:
-    """Decoded ids are compared as text if they are UTF-8, and stay bytes if not."""
-    try:
-        return raw.decode()
-    except UnicodeDecodeError:
-        return raw
-
-
-def portable(value: Any) -> Any:
-    """An answer in the form that reports keep: bytes as text if they are UTF-8, else as `{"hex": ...}`."""
-    if isinstance(value, bytes):
-        return text if isinstance(text := as_text(value), str) else {"hex": value.hex()}
-    return {"error": value.message} if isinstance(value, Failure) else value
-
-
-def unportable(result: Any) -> Any:
-    if isinstance(result, dict):
-        return bytes.fromhex(result["hex"]) if "hex" in result else Failure("error", result["error"])
-    return result
-
-
-def shared_start(one: Sequence[object], other: Sequence[object]) -> int:
-    """How many leading items two texts, or two lists of ids, have in common."""
-    return next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
-
-
-def is_failure(result: Any) -> bool:
-    """For a result in that form."""
-    return isinstance(result, dict) and "error" in result
-
-
-@dataclass(kw_only=True)
-class Difference:
-    """One input on which the two sides part."""
-
-    check: str
-    """One of `KINDS`."""
-    token_id: int | None = None
-    token: str | None = None
-    """Under `stop`, the model's spelling of that id."""
-    key: str | None = None
-    text: str | None = None
-    ids: Ids | None = None
-    messages: list[dict[str, Any]] | None = None
-    settings: dict[str, Any] | None = None
-    """What a conversation has beside its messages."""
-    signal: str | None = None
-    during: str | None = None
-    """For a crash or a timeout, the kind of difference that a wrong answer would have been."""
-    add_special: bool = True
-    parse_special: bool = True
-    show_special: bool = True
-    expected: Any = None
-    result: Any = None
-
-    @property
-    def options(self) -> EncodeOptions:
-        return EncodeOptions(self.add_special, self.parse_special)
-
-    @property
-    def flags_off(self) -> list[str]:
-        return [flag for flag in (*EncodeOptions._fields, "show_special") if not getattr(self, flag)]
-
-    @property
-    def given(self) -> Any:
-        """Its text, ids or messages."""
-        return next((value for value in (self.text, self.ids, self.messages) if value is not None), None)
-
-    @property
-    def size(self) -> int:
-        """Of its input."""
-        return len(self.text or self.ids or (repr((self.messages, self.settings)) if self.messages else ""))
-
-    @property
-    def is_unanswered(self) -> bool:
-        return self.check in ("crash", "timeout") or is_failure(self.result)
-
-    @property
-    def found_by(self) -> str:
-        """The check that runs this input, or `load`."""
-        if (kind := self.during or self.check) in ("metadata", "load", "chat", "stop", "stream"):
-            return kind
-        return "encode" if self.text is not None else "decode" if self.token_id is None else "ids"
-
-    def as_difference(self) -> "Difference":
-        return Difference(**{item.name: getattr(self, item.name) for item in dataclasses.fields(Difference)})
 
 
 @dataclass(kw_only=True)
@@ -185,30 +71,6 @@ class Finding(Difference):
     """The spelling of each id in the example, so that a report can be drawn without the tokenizer."""
     prompts: list[str] = field(default_factory=list)
     """For a conversation, the expected ids and the result as texts."""
-
-
-@dataclass(kw_only=True)
-class Impact:
-    """What becomes of one group of texts under the default flags."""
-
-    of: str
-    """`sample` or `corpus`."""
-    by: str
-    """`language`, `script`, `file` or `field`."""
-    group: str
-    texts: int = 0
-    differing: int = 0
-    tokens: int = 0
-    tokens_changed: int = 0
-    unknown_gained: int = 0
-
-    @property
-    def text_share(self) -> float:
-        return self.differing / max(self.texts, 1)
-
-    @property
-    def token_share(self) -> float:
-        return self.tokens_changed / max(self.tokens, 1)
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """Turn (model, GGUF, implementation, options) into a `Report`. Every front end comes through here."""
 
-from tokparity.plan.options import InnerObserver, Observer, Options
-from tokparity.plan.subject import LastModel
+from tokparity.diagnose.subject import LastModel
+from tokparity.run.options import InnerObserver, Observer, Options
 from tokparity.run.runner import run
 
 __all__ = ["InnerObserver", "LastModel", "Observer", "Options", "run"]

@@ -8,38 +8,39 @@ from pathlib import Path
 
 import orjson
 
-from tokparity.blame.experiments import plain_view_of
-from tokparity.blame.suspects import Suspects
-from tokparity.causes.cause import signature
-from tokparity.causes.findings import findings_of
-from tokparity.causes.inquiry import Explanation, Inquiry, count_only
-from tokparity.causes.verdicts import Judge
+from tokparity.checks import recording as observing
 from tokparity.checks.check import Stored
 from tokparity.checks.encode import TRAINED_OTHERWISE
+from tokparity.checks.readers import Runtimes
 from tokparity.checks.registry import AT_RUNTIME, BY_NAME, ask, case_of, judge
-from tokparity.corpus.generators import SHORTENED_RUN, SUITE_REVISION, Material
-from tokparity.corpus.stored.records import Remarks
-from tokparity.errors import RefusedError, TokparityError, UnaskedError, UnavailableError, UnsupportedError
-from tokparity.impls.spec import Runtime, is_slow
-from tokparity.known import Known, Record, record_for
-from tokparity.known.baseline import Baseline, Excused
-from tokparity.known.upgrades import after_an_upgrade
-from tokparity.observe import record as observing
-from tokparity.observe.cluster import bundle_of, open_cluster
-from tokparity.observe.processes import local_workers
-from tokparity.observe.runtimes import Runtimes
-from tokparity.observe.sides import Sides, ThisProcess, Workers
-from tokparity.plan.material import material_of
-from tokparity.plan.options import Observer, Options
-from tokparity.plan.shards import plan_shards
-from tokparity.plan.subject import Subject
+from tokparity.checks.sides import Sides, ThisProcess, Workers
+from tokparity.core.cases import Origin, Shard
+from tokparity.core.differences import Difference
+from tokparity.core.errors import RefusedError, TokparityError, UnaskedError, UnavailableError, UnsupportedError
+from tokparity.core.notation import counted, show
+from tokparity.decide.baseline import Baseline, Excused
+from tokparity.decide.known import Known, Record, record_for
+from tokparity.decide.severity import in_order, is_gated, weighed
+from tokparity.decide.upgrades import after_an_upgrade
+from tokparity.diagnose.cause import signature
+from tokparity.diagnose.experiments import plain_view_of
+from tokparity.diagnose.findings import findings_of
+from tokparity.diagnose.inquiry import Explanation, Inquiry, count_only
+from tokparity.diagnose.subject import Subject
+from tokparity.diagnose.suspects import Suspects
+from tokparity.diagnose.verdicts import Judge
+from tokparity.inputs.generators import SHORTENED_RUN, SUITE_REVISION, Material
+from tokparity.inputs.material import material_of
+from tokparity.inputs.stored.records import Remarks
 from tokparity.repair.advice import advised
-from tokparity.report.cases import Origin, Shard
-from tokparity.report.notation import counted, show
-from tokparity.report.results import CheckResult, Difference, Run
+from tokparity.report.results import CheckResult, Run
+from tokparity.run.cluster import bundle_of, open_cluster
+from tokparity.run.options import Observer, Options
+from tokparity.run.plan import plan_shards
+from tokparity.run.processes import local_workers
+from tokparity.runtimes.spec import Runtime, is_slow
 from tokparity.sources.ggufs import GgufFile
 from tokparity.vocab import keys
-from tokparity.weigh.severity import in_order, is_gated, weighed
 
 
 class Comparison:

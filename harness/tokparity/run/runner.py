@@ -7,19 +7,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from tokparity.builtin.stages import adds_bos
 from tokparity.checks.registry import CHECKS
-from tokparity.corpus.generators import SUITE_REVISION
-from tokparity.errors import TokparityError, UnavailableError
-from tokparity.impls.spec import Runtime, is_real, resolve
-from tokparity.known import read_baseline
-from tokparity.plan.options import Observer, Options, versions
-from tokparity.plan.subject import LastModel, Subject, extension_warnings
+from tokparity.core.errors import TokparityError, UnavailableError
+from tokparity.decide.known_file import read_baseline
+from tokparity.decide.verdict import concluded
+from tokparity.diagnose.subject import LastModel, Subject, extension_warnings
+from tokparity.inputs.generators import SUITE_REVISION
 from tokparity.report.results import CheckResult, Report, Run
 from tokparity.run.comparison import Comparison
+from tokparity.run.options import Observer, Options, versions
+from tokparity.runtimes.spec import Runtime, is_real, resolve
 from tokparity.sources.ggufs import GgufFile, expand, is_accessory, open_gguf, wholeness_warnings
 from tokparity.sources.models import Model, select_models, short_name
-from tokparity.weigh.verdict import concluded
+from tokparity.tokenizer.builtin.stages import adds_bos
 
 
 def run(options: Options, observer: Observer | None = None, loaded: LastModel | None = None) -> Report:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
-from tokparity.errors import TokparityError
+from tokparity.core.errors import TokparityError
 
 _HOST = re.compile(r"(?:https?://)?(?:www\.)?(?:huggingface\.co|hf\.co)(?=/)", re.IGNORECASE)
 _NAME = r"\w[\w.-]*"

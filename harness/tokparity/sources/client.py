@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from tokparity.errors import TokparityError
-from tokparity.files.cache import write_text
+from tokparity.core.cache import write_text
+from tokparity.core.errors import TokparityError
 from tokparity.sources.address import Address
 from tokparity.sources.waiting import RateLimitedError, patiently, response_of
 

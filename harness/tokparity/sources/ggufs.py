@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePath
 
-from tokparity.errors import TokparityError
+from tokparity.core.errors import TokparityError
 from tokparity.report.commands import WILL_NOT_LOAD
 from tokparity.sources import ollama_store
 from tokparity.sources.address import Address, exists, gguf_address

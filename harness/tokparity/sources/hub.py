@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
-from tokparity.errors import TokparityError
+from tokparity.core.errors import TokparityError
 from tokparity.sources.address import Address, exists, model_address
 from tokparity.sources.client import download, is_offline
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from tokparity.errors import TokparityError
-from tokparity.files.textfile import read_toml, require_number
+from tokparity.core.errors import TokparityError
+from tokparity.core.textfile import read_toml, require_number
 from tokparity.sources.address import Address, exists, model_address
 
 _VERSION = 1

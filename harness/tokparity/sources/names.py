@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from tokparity.errors import TokparityError
+from tokparity.core.errors import TokparityError
 
 SHARD = re.compile(r"-(\d{5})(-of-\d{5}\.gguf(?:\?.*)?)$", re.IGNORECASE)
 _QUANTISATION = re.compile(r"(?<![a-z0-9])(?:UD-)?(?:[IT]?Q|B?F|(?:MX|NV)?FP)\d\w*", re.IGNORECASE)

@@ -5,8 +5,8 @@ import os
 import re
 from pathlib import Path
 
-from tokparity.errors import TokparityError
-from tokparity.report.notation import listing
+from tokparity.core.errors import TokparityError
+from tokparity.core.notation import listing
 
 SCHEME = "ollama://"
 _DEFAULTS = ("registry.ollama.ai", "library")

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import requests
 from huggingface_hub import constants, get_token
 
-from tokparity.errors import TokparityError
+from tokparity.core.errors import TokparityError
 from tokparity.sources.waiting import patiently
 from tokparity.vocab.header import Header, parse_header
 from tokparity.vocab.length import why_cut_off

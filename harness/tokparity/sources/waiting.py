@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from tokparity.errors import TokparityError
+from tokparity.core.errors import TokparityError
 
 Result = TypeVar("Result")
 

@@ -4,9 +4,10 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from tokparity.known import accepted, write_known
+from tokparity.decide.known_file import write_known
 from tokparity.report.results import Report
 from tokparity.run import InnerObserver, LastModel, Observer, Options, run
+from tokparity.tasks.accept import accepted
 
 
 def run_both(old: str, new: str, options: Options, observer: Observer) -> tuple[Report, Report]:

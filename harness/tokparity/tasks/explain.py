@@ -3,9 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from tokparity.errors import TokparityError
+from tokparity.core.answers import EncodeOptions, Ids
+from tokparity.core.differences import Difference
+from tokparity.core.errors import TokparityError
 from tokparity.reference import Reference
-from tokparity.report.results import Difference, EncodeOptions, Ids, Run
+from tokparity.report.results import Run
 from tokparity.run import LastModel, Observer, Options, run
 from tokparity.sources.ggufs import open_gguf
 

@@ -7,22 +7,22 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from tokparity.causes.sentences import wrong_key
 from tokparity.checks.decode import used_ids
 from tokparity.checks.ids import piece_differences
 from tokparity.checks.metadata import Metadata
+from tokparity.checks.readers import STANDARD, Runtimes
 from tokparity.checks.registry import ASKING, applying
-from tokparity.errors import TokparityError
-from tokparity.impls.spec import is_real, resolve, takes_files
-from tokparity.observe.runtimes import STANDARD, Runtimes
-from tokparity.plan.material import material_of
-from tokparity.plan.shards import plan_shards
+from tokparity.core.errors import TokparityError
+from tokparity.diagnose.sentences import wrong_key
+from tokparity.inputs.material import material_of
 from tokparity.reference import Facts
 from tokparity.repair.advice import trial_specs
 from tokparity.repair.planner import Planner, Repair, our_keys
 from tokparity.repair.trial import Trial
 from tokparity.report.results import Report, Run
 from tokparity.run import InnerObserver, LastModel, Observer, Options, run
+from tokparity.run.plan import plan_shards
+from tokparity.runtimes.spec import is_real, resolve, takes_files
 from tokparity.sources.ggufs import GgufFile, open_gguf, wholeness_warnings
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.graft import differing_keys, graft, why_another_model

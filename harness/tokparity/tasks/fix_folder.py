@@ -4,8 +4,8 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from tokparity.errors import TokparityError
-from tokparity.files.cache import atomic_path
+from tokparity.core.cache import atomic_path
+from tokparity.core.errors import TokparityError
 from tokparity.run import Observer
 from tokparity.sources.ggufs import expand, is_accessory, later_shards, open_gguf
 from tokparity.tasks.fix import Fixed, Fixer

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tokparity.checks.encode import Encode
-from tokparity.corpus.edge_cases import EDGE_CASES
-from tokparity.errors import TokparityError
-from tokparity.files.cache import atomic_path
-from tokparity.files.textfile import read_text
-from tokparity.impls.client import Client
+from tokparity.core.answers import EncodeOptions, Ids
+from tokparity.core.cache import atomic_path
+from tokparity.core.differences import Difference
+from tokparity.core.errors import TokparityError
+from tokparity.core.textfile import read_text
+from tokparity.inputs.edge_cases import EDGE_CASES
 from tokparity.reference import Reference
-from tokparity.report.results import Difference, EncodeOptions, Ids
+from tokparity.runtimes.client import Client
 
 _SEPARATOR = "\n__ggml_vocab_test__\n"
 _ARROW = re.compile(r"(?s)(.*) => ?([0-9, ]*)")

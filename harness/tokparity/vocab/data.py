@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tokparity.errors import TokparityError
+from tokparity.core.errors import TokparityError
 from tokparity.vocab import keys
 from tokparity.vocab.fields import Field
 from tokparity.vocab.header import Header, read_header

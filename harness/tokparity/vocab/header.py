@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from tokparity.errors import TokparityError
+from tokparity.core.errors import TokparityError
 from tokparity.vocab.fields import STRUCT_CODES, Field, Kind
 from tokparity.vocab.walk import Fetch, Walk
 

@@ -1,6 +1,6 @@
 """How long a GGUF must be to hold its tensors."""
 
-from tokparity.errors import TokparityError
+from tokparity.core.errors import TokparityError
 from tokparity.vocab.header import Header
 from tokparity.vocab.walk import Fetch, Walk
 from tokparity.vocab.write import ALIGNMENT

@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from tokparity.errors import TokparityError
-from tokparity.files.cache import atomic_path
+from tokparity.core.cache import atomic_path
+from tokparity.core.errors import TokparityError
 from tokparity.vocab.data import Vocab
 from tokparity.vocab.header import Header, file_fetch, tensor_descriptions
 from tokparity.vocab.write import ALIGNMENT, pack_field, pack_start

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from tokparity.errors import RefusedError
+from tokparity.core.errors import RefusedError
 
 Step = tuple[Any, ...]
 Steps = tuple[Step, ...]

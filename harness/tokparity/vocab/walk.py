@@ -5,7 +5,7 @@ import struct
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
-from tokparity.errors import TokparityError
+from tokparity.core.errors import TokparityError
 from tokparity.vocab.fields import STRUCT_CODES, Kind
 
 # Each limit is at least four times the largest in a real file.

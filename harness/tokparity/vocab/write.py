@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from tokparity.errors import TokparityError
-from tokparity.files.cache import atomic_path
+from tokparity.core.cache import atomic_path
+from tokparity.core.errors import TokparityError
 from tokparity.vocab.fields import STRUCT_CODES, Field, Kind
 from tokparity.vocab.header import Header, read_header
 

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from tokparity.errors import UnsupportedError
+from tokparity.core.errors import UnsupportedError
 from tokparity.sources.hub import ModelFiles
 
 _HEAD_BYTES = 4096

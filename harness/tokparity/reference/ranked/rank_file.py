@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from tokparity.errors import TokparityError
-from tokparity.files.textfile import read_lines
+from tokparity.core.errors import TokparityError
+from tokparity.core.textfile import read_lines
 from tokparity.reference.facts import flatten
 from tokparity.reference.load import has_own_code, load_tokenizer, read_json, tokenizer_json
 from tokparity.reference.ranked.ranks import Ranks, extra, template_in

@@ -8,10 +8,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from tokparity.errors import TokparityError
-from tokparity.files.textfile import read_text
+from tokparity.core.answers import Ids
+from tokparity.core.errors import TokparityError
+from tokparity.core.textfile import read_text
 from tokparity.reference.load import import_transformers, read_json
-from tokparity.report.results import Ids
 from tokparity.vocab.pieces import BYTE_CHARS
 
 _TOKEN_FLAGS = {"single_word": False, "lstrip": False, "rstrip": False, "normalized": False}

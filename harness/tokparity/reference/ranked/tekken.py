@@ -3,7 +3,7 @@
 from importlib import metadata
 from pathlib import Path
 
-from tokparity.errors import UnsupportedError
+from tokparity.core.errors import UnsupportedError
 from tokparity.reference.ranked.ranks import Ranks, extra, template_in
 from tokparity.sources.hub import ModelFiles
 

@@ -5,7 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from tokparity.errors import TokparityError
+from tokparity.core.answers import EncodeOptions, Ids
+from tokparity.core.chats import Chat
+from tokparity.core.errors import TokparityError
 from tokparity.reference.load import sentencepiece_model, tokenizer_json
 from tokparity.reference.ranked.files import rank_file, tekken_file
 from tokparity.reference.ranked.rank_file import read_rank_file
@@ -15,8 +17,6 @@ from tokparity.reference.reading import Reading
 from tokparity.reference.views.sentencepiece_view import SentencePieceView
 from tokparity.reference.views.transformers_view import TransformersView
 from tokparity.reference.views.view import View
-from tokparity.report.chats import Chat
-from tokparity.report.results import EncodeOptions, Ids
 from tokparity.sources.hub import ModelFiles
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
-from tokparity.errors import TokparityError, UnsupportedError
+from tokparity.core.answers import EncodeOptions, Ids
+from tokparity.core.errors import TokparityError, UnsupportedError
 from tokparity.reference.load import (
     sentencepiece_model,
 )
 from tokparity.reference.views.transformers_view import TransformersView
-from tokparity.report.results import EncodeOptions, Ids
 from tokparity.sources.hub import ModelFiles
 
 

@@ -5,7 +5,8 @@ import json
 from collections.abc import Sequence
 from functools import cached_property
 
-from tokparity.errors import TokparityError
+from tokparity.core.answers import EncodeOptions, Ids
+from tokparity.core.errors import TokparityError
 from tokparity.reference.describe import describe
 from tokparity.reference.facts import Facts
 from tokparity.reference.load import (
@@ -15,7 +16,6 @@ from tokparity.reference.reading import Reading, read_as
 from tokparity.reference.switch import Switch
 from tokparity.reference.views.transformers_view import TransformersView
 from tokparity.reference.views.view import encode_with, unlimited
-from tokparity.report.results import EncodeOptions, Ids
 from tokparity.sources.hub import ModelFiles
 
 

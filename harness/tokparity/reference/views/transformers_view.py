@@ -7,6 +7,8 @@ from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from typing import Any
 
+from tokparity.core.answers import EncodeOptions, Failure, Ids
+from tokparity.core.chats import Chat
 from tokparity.reference import corrections
 from tokparity.reference.describe import describe
 from tokparity.reference.load import (
@@ -20,8 +22,6 @@ from tokparity.reference.reading import Reading, read_as
 from tokparity.reference.rendering import rendered, tokenized
 from tokparity.reference.switch import Switch
 from tokparity.reference.views.view import REPAIRED_SPLIT, encode_with, unlimited
-from tokparity.report.chats import Chat
-from tokparity.report.results import EncodeOptions, Failure, Ids
 from tokparity.sources.hub import ModelFiles
 from tokparity.vocab.pieces import to_byte_chars
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, Protocol
 
+from tokparity.core.answers import EncodeOptions, Ids
 from tokparity.reference.facts import Facts
-from tokparity.report.results import EncodeOptions, Ids
 
 REPAIRED_SPLIT = "fix_mistral_regex"
 """One more view, of the models whose split transformers calls wrong: with the setting that it recommends."""

@@ -1,1 +1,0 @@
-"""Whose fault a wrong answer is: a table, and the experiments that fill it in."""

@@ -1,0 +1,60 @@
+"""Shrink passes that look inside the parts of a conversation."""
+
+import json
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from tokparity.checks import passes
+from tokparity.core.cases import Case
+from tokparity.core.chats import dump
+from tokparity.core.shrinker import Pass, Shrinker, shrink
+
+_TEXTS = ("content", "reasoning_content", "description")
+_OPTIONAL = ("properties", "arguments")
+_MAX_PARTS = 12
+
+
+def _plainer(shrinker: Shrinker) -> None:
+    shrinker.consider_input("a" * len(shrinker.best.given))
+
+
+def _shrink_in_place(value: Any, name: object, holds: Callable[[], bool], on_texts: Sequence[Pass]) -> None:
+    """`holds` tries the part as it stands now."""
+
+    def put(key: Any, case: Case) -> bool:
+        value[key] = case.given
+        return holds()
+
+    for key in list(value) if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+        if name in _OPTIONAL and isinstance(value, dict):
+            whole = dict(value)
+            del value[key]
+            if holds():
+                continue
+            value.clear()
+            value.update(whole)
+        if isinstance(value[key], str) and (key in _TEXTS or name == "arguments"):
+            value[key] = shrink(Case("text", value[key]), partial(put, key), on_texts).given
+        else:
+            _shrink_in_place(value[key], key, holds, on_texts)
+
+
+def _inside_the_parts(on_texts: Sequence[Pass], shrinker: Shrinker) -> None:
+    def holds(at: int, part: Any) -> bool:
+        parts = shrinker.best.given
+        return shrinker.consider_input((*parts[:at], dump(part), *parts[at + 1 :]))
+
+    for at in range(len(shrinker.best.given) if len(shrinker.best.given) <= _MAX_PARTS else 0):
+        part = json.loads(shrinker.best.given[at])
+        _shrink_in_place(part, None, partial(holds, at, part), on_texts)
+
+
+smaller_parts = partial(_inside_the_parts, (passes.cut_ends, passes.delete_stretches, _plainer))
+contents_down_the_ladder = partial(_inside_the_parts, (passes.down_the_ladder,))
+
+
+def delete_rounds(shrinker: Shrinker) -> None:
+    """Many templates want the roles to take turns, so a turn can go only with the next."""
+    for at in reversed(range(len(shrinker.best.given) if len(shrinker.best.given) <= _MAX_PARTS else 0)):
+        shrinker.consider_input(shrinker.best.given[:at] + shrinker.best.given[at + 2 :])

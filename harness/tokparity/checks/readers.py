@@ -1,0 +1,66 @@
+"""The runtimes that the main process asks: the one under test, and the other pairings that blame and repair try."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+
+from tokparity.checks.registry import ask
+from tokparity.core.cases import Answer, Case
+from tokparity.core.errors import RefusedError, UnsupportedError
+from tokparity.runtimes.client import Client
+from tokparity.runtimes.spec import Runtime, resolve, takes_files
+from tokparity.runtimes.workers import Limits
+from tokparity.sources.ggufs import GgufFile
+from tokparity.vocab import Vocab
+
+STANDARD = "builtin:standard"
+
+
+class Runtimes(ExitStack):
+    def __init__(self, runtime: Runtime, gguf: GgufFile, scratch: Path, limits: Limits) -> None:
+        super().__init__()
+        self.spec = runtime.spec
+        self._runtime, self._gguf, self._scratch, self.limits = runtime, gguf, scratch, limits
+        self._others: dict[tuple[str | None, int], tuple[Vocab, Client | None]] = {}
+
+    def start(self) -> Client:
+        """The runtime under test, anew. The caller closes it."""
+        return self._client(self._runtime, None)
+
+    def _client(self, runtime: Runtime, vocab: Vocab | None) -> Client:
+        return Client(runtime, self._gguf.loadable(self._scratch, vocab), self.limits, scratch=self._scratch)
+
+    @cached_property
+    def under_test(self) -> Client:
+        return self.enter_context(self.start())
+
+    def ask(self, cases: Sequence[Case]) -> list[Answer]:
+        return ask(self.under_test, cases)
+
+    def ask_afresh(self, cases: Sequence[Case]) -> list[Answer]:
+        """One after another, of a worker that has been asked nothing else."""
+        with self.start() as client:
+            return [answer for case in cases for answer in ask(client, [case])]
+
+    def forget(self) -> None:
+        """From now on, `ask` goes to a new worker."""
+        self.under_test.close()
+        del self.under_test
+
+    def other(self, spec: str | None, vocab: Vocab) -> Client | None:
+        """`spec`, or else the runtime under test, on these keys. None if it cannot be had."""
+        spec = None if spec == self.spec else spec
+        if spec is None and not takes_files(self.spec):
+            return None
+        # Vocabularies put together from the same files share their fields, which spares hashing megabytes.
+        key = (spec, hash(frozenset((name, id(field)) for name, field in vocab.fields.items())))
+        if key not in self._others:
+            self._others[key] = (vocab, self._open(resolve(spec) if spec else self._runtime, vocab))
+        return self._others[key][1]
+
+    def _open(self, runtime: Runtime, vocab: Vocab) -> Client | None:
+        try:
+            return self.enter_context(self._client(runtime, vocab))
+        except (RefusedError, UnsupportedError):
+            return None

@@ -1,0 +1,148 @@
+"""What observing leaves for the later stages. Batches wait in a file, so memory does not grow with the corpus."""
+
+import heapq
+import pickle
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from tokparity.checks.check import Batch, Stored
+from tokparity.checks.impact import Damage
+from tokparity.checks.registry import ASKING, visit
+from tokparity.checks.sides import Result, Sides
+from tokparity.core.cases import Case, Seen, Shard, is_death
+from tokparity.core.differences import Impact
+from tokparity.core.id_lists import lengths_of
+
+_SHORTEST, _SPREAD, _RIGHT = 8, 16, 6
+_SHORT = 2000
+_SAMPLED_BATCHES = 400
+_GIVEN_FIRST = 4
+
+
+class Packed(NamedTuple):
+    check: str
+    differences: int
+    data: bytes
+    wrong: list[Seen]
+    """A sample, and so is `right`."""
+    right: list[Seen]
+
+
+class Outcome(NamedTuple):
+    checked: Counter[str]
+    batches: list[Packed]
+    stored: list[Stored]
+    impact: list[Impact]
+    unasked: Counter[tuple[str, str]]
+    unsent: bool
+    """Whether inputs were counted as crashes without being sent."""
+
+
+def seen_at(batch: Batch, place: int) -> Seen:
+    answer = batch.wrong[place][1] if place in batch.wrong else batch.answers[place]
+    return Seen(ASKING[batch.check].case(batch.inputs[place], batch.options), answer)
+
+
+def sample_of(batch: Batch, places: Sequence[int]) -> list[Seen]:
+    """The shortest, and some from all over. Of long inputs only the shortest."""
+    lengths = lengths_of(batch.inputs) if places else ()
+    ordered = sorted(places, key=lengths.__getitem__)
+    picked = [*ordered[:_SHORTEST], *places[:: len(places) // _SPREAD + 1]]
+    short = [place for place in picked if lengths[place] <= _SHORT]
+    return [seen_at(batch, place) for place in dict.fromkeys([*ordered[:2], *short])]
+
+
+def _packed(batch: Batch) -> Packed:
+    answered = [place for place, (_, answer) in batch.wrong.items() if not is_death(answer)]
+    spread = range(0, len(batch.inputs), len(batch.inputs) // _RIGHT + 1)
+    right = [seen_at(batch, at) for at in spread if at not in batch.wrong and len(batch.inputs[at]) <= _SHORT]
+    data = pickle.dumps(ASKING[batch.check].pack(batch))
+    return Packed(batch.check, len(batch.wrong), data, sample_of(batch, answered), right)
+
+
+def observe(sides: Sides, checks: Sequence[str], shard: Shard) -> Outcome:
+    done = visit(shard, sides.reference, sides.client, sides.vocab, checks)
+    kept = [_packed(batch) for batch in done.batches if batch.wrong or (shard.kept and len(batch.inputs))]
+    return Outcome(done.checked, kept, done.stored, done.impact, done.unasked, bool(sides.client.quarantine.unsent))
+
+
+def unpack(data: bytes) -> Batch:
+    batch: Batch = pickle.loads(data)
+    return batch
+
+
+class _Place(NamedTuple):
+    operation: str
+    differences: int
+    start: int
+    size: int
+
+
+class Record:
+    def __init__(self, scratch: Path) -> None:
+        self._file = tempfile.TemporaryFile(dir=scratch, buffering=0)  # noqa: SIM115 (`close` closes it.)
+        self._places: list[_Place] = []
+        self.checked: Counter[str] = Counter()
+        self.differences: Counter[str] = Counter()
+        """By check."""
+        self.stored: list[Stored] = []
+        self.wrong: list[Seen] = []
+        """A sample, and so is `right`."""
+        self.right: list[Seen] = []
+        self.damage = Damage()
+        self.unasked: Counter[tuple[str, str]] = Counter()
+        self.unsent = False
+
+    def close(self) -> None:
+        self._file.close()
+
+    def add(self, outcome: Outcome) -> None:
+        self.checked += outcome.checked
+        self.stored += outcome.stored
+        self.differences.update(stored.difference.found_by for stored in outcome.stored)
+        self.damage.add(outcome.impact)
+        self.unasked += outcome.unasked
+        self.unsent |= outcome.unsent
+        for check, differences, data, wrong, right in outcome.batches:
+            self.differences[check] += differences
+            self._places.append(_Place(ASKING[check].operation, differences, self._file.seek(0, 2), len(data)))
+            if self._file.write(data) != len(data):
+                raise OSError("the folder for temporary files is full")
+            if len(self._places) <= _SAMPLED_BATCHES:
+                self.wrong += wrong
+                self.right += right
+
+    def differs(self, operation: str) -> bool:
+        return any(place.differences and place.operation == operation for place in self._places)
+
+    def _read(self, place: _Place) -> bytes:
+        self._file.seek(place.start)
+        return self._file.read(place.size)
+
+    def through(
+        self, work: Callable[[Iterable[bytes]], Iterator[Result]], operations: Sequence[str], only_wrong: bool
+    ) -> Iterator[Result]:
+        """A result for each batch, in order. The largest are given first, so that no core ends alone on one."""
+        places = [one for one in self._places if one.operation in operations and (one.differences or not only_wrong)]
+        first = heapq.nlargest(_GIVEN_FIRST, range(len(places)), key=lambda at: places[at].size)
+        order = [*first, *(at for at in range(len(places)) if at not in first)]
+        results = work(self._read(places[at]) for at in order)
+        held = dict(zip(first, results, strict=False))
+        for at in range(len(places)):
+            yield held.pop(at) if at in held else next(results)
+        yield from results  # There are no more, and so the workers end.
+
+    def asked_before(self, wrong: Seen, batches: int = 4) -> list[Case]:
+        """What led up to this answer, in order: its own batch up to it, and a few before."""
+        places = [place for place in self._places if place.operation == wrong.case.operation]
+        for number, place in enumerate(places):
+            batch = unpack(self._read(place)) if place.differences else None
+            at = next((at for at in batch.wrong if seen_at(batch, at) == wrong), None) if batch else None
+            if batch and at is not None:
+                earlier = [unpack(self._read(other)) for other in places[max(number - batches, 0) : number]]
+                cases = [seen_at(one, index).case for one in earlier for index in range(len(one.inputs))]
+                return cases + [seen_at(batch, index).case for index in range(at)]
+        return []

@@ -1,0 +1,52 @@
+"""Both sides as a worker has them, and what spreads work over workers."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from typing import Protocol, TypeVar
+
+from tokparity.reference import Reference
+from tokparity.runtimes.client import Client
+from tokparity.vocab import Vocab
+
+Shared = TypeVar("Shared")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Sides:
+    def __init__(self, reference: Reference, vocab: Vocab, start: Callable[[], Client]) -> None:
+        """`start` is called when the runtime is first needed, since predicting does without it."""
+        self.reference, self.vocab, self._start = reference, vocab, start
+        self._client: Client | None = None
+        self._lock = threading.Lock()
+
+    @property
+    def client(self) -> Client:
+        with self._lock:
+            self._client = self._client or self._start()
+            return self._client
+
+    def close(self) -> None:
+        if self._client:
+            self._client.close()
+            self._client = None
+
+
+class Workers(Protocol):
+    def map(
+        self, work: Callable[[Sides, Shared, Item], Result], shared: Shared, items: Iterable[Item]
+    ) -> Iterator[Result]:
+        """The results in order. Few items are taken ahead of them."""
+
+
+class ThisProcess:
+    def __init__(self, sides: Sides) -> None:
+        self._sides = sides
+
+    def map(
+        self, work: Callable[[Sides, Shared, Item], Result], shared: Shared, items: Iterable[Item]
+    ) -> Iterator[Result]:
+        try:
+            yield from (work(self._sides, shared, item) for item in items)
+        finally:
+            self._sides.close()

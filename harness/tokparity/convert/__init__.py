@@ -1,5 +1,0 @@
-"""The converter: a Hugging Face tokenizer to GGUF keys, chosen by its content alone."""
-
-from tokparity.convert.converter import Conversion, convert
-
-__all__ = ["Conversion", "convert"]

@@ -1,0 +1,64 @@
+"""The one shrinker: a best so far, a predicate, a total order and a list of passes."""
+
+import string
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tokparity.core.cases import Case
+
+PLAINEST = string.ascii_lowercase + string.digits + " " + string.ascii_uppercase + string.punctuation
+_RANKS = {char: rank for rank, char in enumerate(PLAINEST)}
+EXACT_LENGTH = 20_000
+"""A longer input is shrunk only roughly, since each try of it is dear."""
+_COMPARED = 50
+_BUDGET = 12_000_000
+"""In characters or ids tried."""
+_COST_OF_A_TRY = 2000
+
+
+def item_rank(item: str | int) -> int:
+    if isinstance(item, str) and len(item) > 1:  # A part of a conversation.
+        return (len(item) << 32) + sum(map(item_rank, item[:_COST_OF_A_TRY]))
+    return item if isinstance(item, int) else _RANKS.get(item, len(PLAINEST) + ord(item))
+
+
+def rank(case: Case) -> tuple[Any, ...]:
+    """Shorter first, then plainer, then nearer to the default flags."""
+    start = list(map(item_rank, case.given[:_COMPARED]))
+    return len(case.given), start, case.operation, case.given, [not on for on in reversed(case.options)]
+
+
+class Shrinker:
+    def __init__(self, best: Case, holds: Callable[[Case], bool]) -> None:
+        self.best, self._holds = best, holds
+        self._tried: set[Case] = set()
+        self._budget = _BUDGET
+
+    def consider(self, case: Case) -> bool:
+        """Whether it became the best."""
+        if self._budget < 0 or case in self._tried or rank(case) >= rank(self.best):
+            return False
+        self._tried.add(case)
+        self._budget -= _COST_OF_A_TRY + len(case.given)
+        if not self._holds(case):
+            return False
+        self.best = case
+        return True
+
+    def consider_input(self, given: Any) -> bool:
+        return self.consider(self.best._replace(given=given))
+
+
+Pass = Callable[[Shrinker], None]
+
+
+def shrink(case: Case, holds: Callable[[Case], bool], passes: Sequence[Pass]) -> Case:
+    """`holds` is true of `case`, and of what is returned."""
+    shrinker, before = Shrinker(case, holds), None
+    while shrinker.best != before:
+        before = shrinker.best
+        for one in passes:
+            one(shrinker)
+        if len(shrinker.best.given) > max(EXACT_LENGTH, len(before.given) // 2):
+            break
+    return shrinker.best

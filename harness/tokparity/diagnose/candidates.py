@@ -1,0 +1,94 @@
+"""Of the deviations that the kinds suggest for a clue, the one that predicts best."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from tokparity.core.cases import Case, Seen
+from tokparity.diagnose.twin import Deviation, Twin
+from tokparity.diagnose.twin.clue import Clue
+from tokparity.diagnose.twin.kinds import KINDS
+
+_GAINS_FOR_A_LOSS = 20
+"""A true cause can lose a few answers, which a second one that is not yet known gives back."""
+_PAIRED = 12
+
+
+class Candidate(NamedTuple):
+    deviations: tuple[Deviation, ...]
+    gains: int
+    losses: int
+
+    @property
+    def score(self) -> int:
+        return self.gains - _GAINS_FOR_A_LOSS * self.losses
+
+    @property
+    def is_narrow(self) -> bool:
+        return any(one.is_narrow for one in self.deviations)
+
+
+class Trials:
+    """Answers of the runtime, parted by whether the twin so far gives them."""
+
+    def __init__(self, twin: Twin, seen: Iterable[Seen], varied: Iterable[Case]) -> None:
+        """`varied` are those of them that were made from the clue."""
+        self._varied = set(varied)
+        self._missed, self._given = list[Seen](), list[Seen]()
+        for one in seen:
+            (self._given if twin.gives(*one) else self._missed).append(one)
+
+    def best(self, clue: Clue, rivals: Iterable[tuple[Deviation, ...]], best: Candidate | None) -> Candidate | None:
+        for deviations in rivals:
+            twin = clue.also(*deviations)
+            if not twin.gives(clue.case, clue.answer):
+                continue
+            gained = [seen.case for seen in self._missed if twin.gives(*seen)]
+            gains = len(gained)
+            if (best and gains <= best.score) or not self._holds_elsewhere(clue, deviations, gained):
+                continue
+            lost = (seen for seen in self._given if not twin.gives(*seen))
+            found = Candidate(deviations, gains, len(list(itertools.islice(lost, gains // _GAINS_FOR_A_LOSS + 1))))
+            if found.score > (best.score if best else 0):
+                best = found
+        return best
+
+    def _holds_elsewhere(self, clue: Clue, deviations: Sequence[Deviation], gained: Sequence[Case]) -> bool:
+        """On an input that it was not found from. Only an empty one has no more than other flags to offer."""
+        others = [case for case in gained if case.given != clue.case.given or (case != clue.case and not case.given)]
+        if not any(one.is_narrow for one in deviations):
+            return bool(others)
+        # One that lists what it saw fits by chance where a fault is erratic, so it must fit often.
+        varied = [seen for seen in self._missed if seen.case in self._varied and seen.case.given != clue.case.given]
+        return bool(others) and 2 * sum(case in self._varied for case in others) >= len(varied)
+
+
+def one_for_two(clue: Clue, trials: Trials, like: Deviation) -> Candidate | None:
+    """A deviation of that kind that has a name, in the place of two that the clue's twin lacks."""
+    suggested = (
+        one for kind in KINDS if isinstance(like, kind.deviation) and kind.suits(clue) for one in kind.suggest(clue)
+    )
+    return trials.best(clue, ((one,) for one in suggested if not one.is_narrow), None)
+
+
+def _pairs(clue: Clue, suggested: Sequence[Deviation]) -> Iterator[tuple[Deviation, ...]]:
+    """For two that both act on every input that shows either."""
+    acting = [one for one in suggested if clue.also(one).answer(clue.case) != clue.predicted][:_PAIRED]
+    return ((one, other) for one in acting for other in suggested if other != one)
+
+
+def best_candidate(
+    clue: Clue, trials: Trials, spare: Sequence[Deviation], allowed: Callable[[Deviation], bool]
+) -> Candidate | None:
+    """`spare` are tried before all that is suggested."""
+    best, simplest = None, list[Deviation]()
+    for tier in sorted({kind.tier for kind in KINDS}):
+        kinds = [kind for kind in KINDS if kind.tier == tier and kind.suits(clue) and (kind.long or not clue.is_long)]
+        suggested = [*(spare if tier == 0 else ()), *(one for kind in kinds for one in kind.suggest(clue))]
+        suggested = [one for one in dict.fromkeys(suggested) if one not in clue.found and allowed(one)]
+        best = trials.best(clue, ((one,) for one in suggested), best)
+        if best and not best.losses and not best.is_narrow:
+            return best
+        if tier == 0:
+            simplest = suggested
+    return best or trials.best(clue, _pairs(clue, simplest), None)

@@ -1,0 +1,61 @@
+"""Group the inputs that kill the runtime, by the shortest that does."""
+
+from collections import Counter
+from typing import Any
+
+from tokparity.checks.readers import Runtimes
+from tokparity.checks.registry import ASKING
+from tokparity.core.cases import Case, Seen, contains, is_death
+from tokparity.core.shrinker import shrink
+from tokparity.diagnose.cause import Signature, signature
+from tokparity.tokenizer.builtin import charclass
+
+_SPELLED_OUT = 32
+_CLASSES = {"M": "mark", "Z": "space", "S": "symbol", "P": "punctuation", "N": "digit", "L": "letter"}
+
+
+def _gist(case: Case) -> Any:
+    return ASKING[case.operation].gist(case)
+
+
+def _trigger(given: Any) -> str:
+    """Known-difference files hold these words."""
+    if not isinstance(given, str):
+        return "long" if len(given) >= _SPELLED_OUT else str(list(given))
+    if len(given) < _SPELLED_OUT:
+        return given
+    char = Counter(given).most_common(1)[0][0]
+    category = "Z" if char in "\t\n\r" else charclass.category(char)
+    return "long " + ("unassigned" if category == "Cn" else _CLASSES.get(category[0], "control"))
+
+
+def _explains(core: Seen, death: Seen) -> bool:
+    def manner(seen: Seen) -> tuple[object, ...]:
+        return seen.case.operation, seen.case.options.parse_special, seen.answer.kind, seen.answer.signal
+
+    return manner(core) == manner(death) and contains(_gist(death.case), _gist(core.case))
+
+
+class Crashes:
+    """Remembers its cores, because each try that kills costs a restart."""
+
+    def __init__(self, runtimes: Runtimes, blame: str) -> None:
+        self._runtimes, self._blame = runtimes, blame
+        self.cores: list[tuple[Seen, Signature]] = []
+
+    def cause_of(self, death: Seen) -> Signature:
+        if known := next((cause for core, cause in self.cores if _explains(core, death)), None):
+            return known
+        answers = {}
+
+        def kills(case: Case) -> bool:
+            (answers[case],) = self._runtimes.ask([case])
+            return is_death(answers[case]) and answers[case].kind == death.answer.kind
+
+        case = shrink(death.case, kills, ASKING[death.case.operation].crash_passes)
+        told = {"check": death.answer.kind, "operation": case.operation}
+        if case == death.case and not kills(case):
+            return signature(**told, blame="unknown", varies=True)  # No experiment can be run on it.
+        cause = signature(**told, blame=self._blame, signal=answers[case].signal, input=_trigger(_gist(case)))
+        self.cores.append((Seen(case, answers[case]), cause))
+        return cause

@@ -1,0 +1,40 @@
+"""The smallest input that shows each cause. It is shrunk on twins, and then put to both sides."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+from tokparity.core.cases import Case
+from tokparity.core.shrinker import rank, shrink
+from tokparity.diagnose.cause import LONG
+from tokparity.diagnose.search import Lab
+from tokparity.diagnose.suspects import Suspects
+from tokparity.diagnose.twin import Deviation
+from tokparity.diagnose.twin.kinds.wrong_key import WrongKey
+
+
+def smaller_examples(
+    lab: Lab, suspects: Suspects, found: Sequence[Deviation], deviation: Deviation, seen: Case, shrunk: Case | None
+) -> Iterator[Case]:
+    """`seen` is the smallest of the run's inputs that it touches, and `shrunk` one that it was found from."""
+    assert lab.twins is not None
+    twins = lab.twins
+    if shrunk and len(shrunk.given) >= LONG:
+        yield shrunk
+        return
+    beside = suspects.background if isinstance(deviation, WrongKey) else [one for one in found if one != deviation]
+    having, without = twins.twin((*beside, deviation)), twins.twin(beside)
+
+    def shows_it(case: Case) -> bool:
+        if not lab.is_fair(case) or (answer := having.answer(case)) == without.answer(case):
+            return False
+        return bool(answer != twins.sound.answer(case))
+
+    def shows_it_alone(case: Case) -> bool:
+        return shows_it(case) and twins.twin(found).answer(case) == twins.twin([deviation]).answer(case)
+
+    for start in sorted(filter(shows_it, filter(None, (seen, shrunk))), key=rank)[:1]:
+        smallest = shrink(start, shows_it, lab.check.passes)
+        yield smallest
+        if len(smallest.given) < LONG and not shows_it_alone(smallest):
+            alone = filter(shows_it_alone, (*lab.check.variations(smallest, lab.reference), seen))
+            yield from (shrink(case, shows_it_alone, lab.check.passes) for case in itertools.islice(alone, 1))

@@ -1,0 +1,156 @@
+"""A model under check: its reference, and our conversion of it."""
+
+import threading
+from functools import cached_property
+from pathlib import Path
+
+from tokparity.checks.doubts import Doubt, doubts, reading_of
+from tokparity.core.cache import cache_dir
+from tokparity.core.errors import UnsupportedError
+from tokparity.core.notation import show
+from tokparity.inputs.added import added_token_texts
+from tokparity.inputs.edge_cases import EDGE_CASES
+from tokparity.reference import Reference
+from tokparity.reference.disagreement import view_warnings
+from tokparity.reference.views import REPAIRED_SPLIT
+from tokparity.run.options import Options
+from tokparity.sources.ggufs import GgufFile, names_a_gguf, open_gguf
+from tokparity.sources.hub import find_model
+from tokparity.sources.models import Model, select_models
+from tokparity.tokenizer.builtin.stages import pre_name
+from tokparity.tokenizer.convert import Conversion, convert
+from tokparity.tokenizer.convert.equal_names import Names
+from tokparity.tokenizer.gguf_reference import GgufReference, files_of, open_reference
+from tokparity.vocab import Vocab, keys
+
+
+class Subject:
+    def __init__(self, model: Model, reference: Reference, plain: "Subject | None" = None) -> None:
+        """`plain` is the same model as it is, if `reference` takes a GGUF's side."""
+        self.model, self.reference, self.plain = model, reference, plain or self
+        self._lock = threading.Lock()
+        self._readings = {reference.reading: self}
+
+    @property
+    def is_a_gguf(self) -> bool:
+        return isinstance(self.reference, GgufReference)
+
+    def read_as(self, vocab: Vocab) -> "Subject":
+        """The model on that file's side, wherever its own files leave a value open."""
+        plain = self.plain
+        if self.is_a_gguf:
+            return plain
+        reading = reading_of(plain.reference.under("auto"), vocab)
+        if reading not in plain._readings:
+            plain._readings[reading] = Subject(self.model, plain.reference.read_as(reading), plain)
+        return plain._readings[reading]
+
+    def doubts(self, vocab: Vocab) -> list[Doubt]:
+        return doubts(self.plain.reference.under("auto"), self.reference.under("auto"), vocab)
+
+    @cached_property
+    def names(self) -> Names | None:
+        """The `pre` names for it, if it is a byte-level BPE that we can convert."""
+        ours = self.vocab_if_convertible()
+        has_names = ours and ours.family == "gpt2" and not self.is_a_gguf
+        return Names(self.reference.under("auto").facts) if has_names else None
+
+    def settled_keys(self, vocab: Vocab) -> set[str]:
+        """Those that the file states otherwise than our conversion, and that are not to be blamed or replaced."""
+        settled = {key for doubt in self.doubts(vocab) for key in doubt.settles}
+        name, ours = pre_name(vocab), self.vocab_if_convertible()
+        if self.names and name and ours and name != ours.get(keys.PRE):
+            readings = [self.names]
+            if self.reference.under("auto").facts.doubts_its_split:
+                readings.append(Names(self.reference.under(REPAIRED_SPLIT).facts))
+            if any(names.gives_the_ids(name) for names in readings):
+                settled.add(keys.PRE)
+        return settled
+
+    def former_conversion(self, vocab: Vocab) -> Vocab | None:
+        """If `vocab` is our conversion: what that was under suite revision 1, unless runtimes see no change."""
+        ours = self.vocab_if_convertible()
+        if self.names and ours and ours.hash == vocab.hash and self.names.oldest() != ours.get(keys.PRE):
+            return ours.with_values({keys.PRE: self.names.oldest()})
+        return None
+
+    @cached_property
+    def _converted(self) -> Conversion | UnsupportedError:
+        if isinstance(self.reference, GgufReference):
+            return Conversion(self.reference.vocab, [], None)
+        try:
+            return convert(self.reference)
+        except UnsupportedError as error:
+            return error
+
+    def conversion(self) -> Conversion:
+        with self._lock:
+            converted = self._converted
+        if isinstance(converted, UnsupportedError):
+            raise converted
+        return converted
+
+    def vocab_if_convertible(self) -> Vocab | None:
+        try:
+            return self.conversion().vocab
+        except UnsupportedError:
+            return None
+
+    def write(self, folder: Path | None) -> GgufFile:
+        """Write our conversion into `folder`, or into the cache, where models of one name must not meet."""
+        conversion = self.conversion()
+        path = (folder or cache_dir() / "vocabs" / conversion.vocab.hash[:12]) / f"ggml-vocab-{self.model.name}.gguf"
+        return GgufFile(str(path), conversion.write(path), path)
+
+    def warnings_on(self, conversion: Conversion) -> list[str]:
+        """For a conversion that is written for the user."""
+        return conversion.warnings + self.warnings + extension_warnings(conversion.vocab)
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        facts = self.reference.facts
+        added = [token.content for token in facts.added.values()]
+        found = facts.warnings + view_warnings(
+            self.reference, [*EDGE_CASES, *added_token_texts(added[:4] + added[-4:], False)]
+        )
+        if self.model.untested:
+            found.append(f"{self.model.name} is marked untested in the list of models")
+        if self.reference.name == "sentencepiece":
+            found.append(
+                "sentencepiece knows no added tokens: parse_special is off throughout, and decoding is as in `auto`"
+            )
+        if self.reference.name == "mistral":
+            found.append("mistral-common reads special tokens in a text as plain text: parse_special is off throughout")
+        if self.reference.name in ("auto", "sentencepiece"):
+            for token_id, text in facts.garbled.items():
+                found.append(
+                    f"detokenize=True id={token_id} reference={show(text)} added_token={show(facts.pieces[token_id])}"
+                )
+        return found
+
+
+class LastModel:
+    """Keeps the last model loaded, for callers that make several runs with one."""
+
+    def __init__(self) -> None:
+        self._held: dict[tuple[object, ...], Subject] = {}
+
+    def subject(self, model: Model, options: Options) -> Subject:
+        key = (model, options.reference, options.trust_remote_code)
+        if key not in self._held:
+            self._held.clear()
+            if options.ggufs and names_a_gguf(model.source):
+                files = files_of(open_gguf(model.source))
+            else:
+                files = find_model(model.source, options.trust_remote_code)
+            self._held[key] = Subject(model, open_reference(files, options.reference, options.trust_remote_code))
+        return self._held[key]
+
+    def only(self, options: Options) -> Subject:
+        """For the commands that take one model."""
+        return self.subject(select_models(options.models, options.models_file)[0], options)
+
+
+def extension_warnings(vocab: Vocab) -> list[str]:
+    missed = "; ".join(keys.BEHAVIOURS.get(key, key) for key in vocab.extension_keys)
+    return [f"this file relies on tokparity's extension keys; other runtimes will miss: {missed}"] if missed else []

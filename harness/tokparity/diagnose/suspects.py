@@ -1,0 +1,129 @@
+"""The keys in which the user's file and our conversion part, and the twins that have them."""
+
+import itertools
+from collections.abc import Collection, Iterable
+from functools import cached_property
+
+from tokparity.core.answers import Failure, unportable
+from tokparity.core.cases import Answer, Case
+from tokparity.diagnose.twin import Twin, Twins
+from tokparity.diagnose.twin.kinds.ignored_key import IgnoredKey, ignored_keys
+from tokparity.diagnose.twin.kinds.wrong_key import WrongKey
+from tokparity.vocab import TokenType, Vocab, keys
+from tokparity.vocab.graft import PER_TOKEN, differing_keys, fitted, graft, why_another_model
+
+_INERT_KEYS = (
+    keys.CHAT_TEMPLATE_NAMES,
+    *keys.OTHER_STOPS,
+    *keys.INFILL_STOPS,
+    keys.X_STOPS,
+    keys.TOKEN_TYPE_COUNT,
+    keys.X_VERSION,
+)
+
+
+class Suspects:
+    def __init__(self, ours: Vocab | None, theirs: Vocab, settled: Collection[str], patterns_ran: bool) -> None:
+        """`settled` keys are not to be blamed. `patterns_ran` is whether a worker has run the file's own patterns."""
+        self.theirs, self._settled, self._patterns_ran = theirs, settled, patterns_ran
+        self.ours = ours and fitted(ours, theirs)
+        self.twins = Twins(self.ours, theirs) if self.ours else None
+        self.good = self.ours.standard() if self.ours and not theirs.extension_keys else self.ours
+        """Our conversion, with extension keys only if the file has some."""
+        self.differing = differing_keys(self.good, theirs) if self.good else []
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Suspects, (self.ours, self.theirs, self._settled, self._patterns_ran)
+
+    @cached_property
+    def active(self) -> tuple[str, ...]:
+        """The differing keys that an answer could depend on."""
+        named = self.good is not None and self.good.family == "gpt2"
+        templates = " ".join(self.theirs.get(key) for key in self.theirs.fields if keys.is_template(key))
+        unused = [keys.SPECIAL_IDS[role] for role in ("pad", "mask") if f"{role}_token" not in templates]
+        return tuple(key for key in self.differing if key not in (*_INERT_KEYS, *unused) and (named or key != keys.PRE))
+
+    @cached_property
+    def blamable(self) -> tuple[str, ...]:
+        return tuple(key for key in self.active if key not in self._settled)
+
+    def mended(self, taken: Iterable[str]) -> Vocab:
+        assert self.good is not None
+        return graft(self.theirs, self.good, taken)
+
+    @cached_property
+    def another_model(self) -> str | None:
+        return why_another_model(self.good, self.theirs) if self.good and keys.TOKENS in self.differing else None
+
+    @cached_property
+    def _with_the_tokens(self) -> set[str]:
+        """The keys that are wrong because tokens are."""
+        ours, theirs = self.good, self.theirs
+        if ours is None or keys.TOKENS not in self.differing:
+            return set()
+        pairs = enumerate(itertools.zip_longest(ours.tokens, theirs.tokens))
+        moved = {token_id for token_id, (right, stated) in pairs if right != stated}
+        found = {keys.TOKENS, *(key for key in keys.SPECIAL_IDS.values() if ours.get(key) in moved)}
+        for key in PER_TOKEN:
+            right, stated = ours.get(key, ()), theirs.get(key, ())
+            if len(ours.tokens) != len(theirs.tokens) or any(right[i : i + 1] != stated[i : i + 1] for i in moved):
+                found.add(key)
+        if any(ours.types[i : i + 1] == (TokenType.NORMAL,) for i in moved):
+            found |= {keys.MERGES, keys.X_MERGES}
+        return found
+
+    def fault_of(self, key: str) -> str:
+        """The key under which all that is wrong together with this one is told."""
+        if key == keys.SPECIFIED_SEP and keys.SPECIAL_IDS["sep"] not in self.theirs.fields:
+            key = keys.SPECIAL_IDS["sep"]  # It takes effect only because that one is absent.
+        return keys.TOKENS if self.another_model or key in self._with_the_tokens else key
+
+    @cached_property
+    def ignored(self) -> tuple[IgnoredKey, ...]:
+        return ignored_keys(self.ours) if self.ours else ()
+
+    @cached_property
+    def _faults(self) -> list[WrongKey]:
+        # A stranger's pattern may backtrack without end, and a twin has no bound on its time.
+        safe = [key for key in self.blamable if self._patterns_ran or key not in keys.WITH_PATTERNS]
+        if self.another_model and self.ours:
+            safe += [key for key in self.ours.extension_keys if key not in self.theirs.fields]
+        by_fault = {self.fault_of(key): [k for k in safe if self.fault_of(k) == self.fault_of(key)] for key in safe}
+        return [WrongKey(tuple(group)) for group in by_fault.values()]
+
+    @cached_property
+    def wrong_keys(self) -> tuple[WrongKey, ...]:
+        """Those that the built-in tokenizer can run."""
+        return tuple(fault for fault in self._faults if self.twins and self.twins.twin([fault]).runs)
+
+    @cached_property
+    def on_file(self) -> Twin | None:
+        """`builtin:standard` on the file."""
+        twin = Twins(self.theirs.standard()).sound
+        return twin if twin.runs else None
+
+    @property
+    def background(self) -> tuple[IgnoredKey, ...]:
+        """What a runtime on this file lacks in any case."""
+        return () if self.theirs.extension_keys else self.ignored
+
+    def is_right(self, twin: Twin, case: Case, expected: Answer) -> bool:
+        """Bytes that are no whole characters are right only if they are those of our conversion."""
+        answer = twin.answer(case)
+        if type(answer) is bytes and self.twins:
+            return bool(answer == self.twins.sound.answer(case))
+        return twin.gives(case, unportable(expected)) if type(answer) in (bytes, Failure) else bool(answer == expected)
+
+    def spoils(self, fault: WrongKey, case: Case, expected: Answer) -> bool:
+        """Whether a runtime that reads these keys as they are meant gets the case wrong for them."""
+        assert self.twins is not None
+        if not fault.bears_on(case.operation):
+            return False
+        having = self.twins.twin((*self.background, fault))
+        if self.is_right(having, case, expected):
+            return False
+        without = self.twins.twin(self.background)
+        if self.is_right(without, case, expected):
+            return True
+        alone = self.twins.twin([fault])
+        return having.answer(case) != without.answer(case) and not self.is_right(alone, case, expected)

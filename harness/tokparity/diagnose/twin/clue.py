@@ -1,0 +1,62 @@
+"""What a kind of deviation is given, to suggest causes from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from tokparity.core.answers import Failure
+from tokparity.core.cases import Answer, Ask, Case
+from tokparity.diagnose.twin.design import Design
+from tokparity.diagnose.twin.deviation import Deviation
+from tokparity.diagnose.twin.twin import Twin
+from tokparity.diagnose.twin.twins import Twins
+from tokparity.vocab import Vocab
+
+_LONG = 2000
+
+
+@dataclass(frozen=True)
+class Clue:
+    """A shrunk case on which the runtime and the twin part, though the twin has the deviations `found`."""
+
+    twins: Twins
+    found: tuple[Deviation, ...]
+    case: Case
+    answer: Answer
+    """The runtime's."""
+    ask: Ask
+    others: Sequence[Case] = ()
+    """More cases on which they part."""
+    is_dear: bool = False
+    """Whether the runtime takes only a few inputs a second."""
+
+    @cached_property
+    def twin(self) -> Twin:
+        return self.twins.twin(self.found)
+
+    @cached_property
+    def predicted(self) -> Answer:
+        return self.twin.answer(self.case)
+
+    @property
+    def design(self) -> Design:
+        return self.twin.design
+
+    @property
+    def vocab(self) -> Vocab:
+        return self.twin.parts.vocab
+
+    @property
+    def is_long(self) -> bool:
+        """Too long to try many deviations on."""
+        return len(self.case.given) > _LONG
+
+    @property
+    def is_answered(self) -> bool:
+        return not isinstance(self.answer, Failure) and not isinstance(self.predicted, Failure)
+
+    def also(self, *more: Deviation) -> Twin:
+        return self.twins.twin((*self.found, *more))
+
+    def fits(self, *more: Deviation) -> bool:
+        return self.also(*more).gives(self.case, self.answer)

@@ -1,0 +1,138 @@
+"""How a twin can render a conversation otherwise."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from functools import lru_cache, partial
+from typing import Any
+
+import jinja2
+
+from tokparity.tokenizer.builtin.templates import Engine, prompt_of, to_json
+from tokparity.vocab import Vocab
+
+Request = dict[str, Any]
+Message = dict[str, Any]
+
+_ENGINE = "the runtime's template engine "
+_GIVEN = "before it renders the template, the runtime "
+WAYS = {
+    "special added once": "the runtime adds a BOS or EOS to the prompt that the template does not write",
+    "special added": "the runtime adds BOS or EOS to the prompt even where the template wrote it, so it is doubled",
+    "no BOS": "the BOS that the template starts with is left out of the prompt",
+    "ASCII trim": _ENGINE + "trims only ASCII white space, so U+3000, U+00A0 and the like stay",
+    "narrow trim": _ENGINE + "trims only spaces, tabs and line breaks",
+    "no trim": _ENGINE + "trims nothing",
+    "no trim_blocks": _ENGINE + "keeps the line break after a tag, since it lacks trim_blocks",
+    "no lstrip_blocks": _ENGINE + "keeps the indentation before a tag, since it lacks lstrip_blocks",
+    "last line break": _ENGINE + "keeps the line break at the end of the template",
+    "escapes": _ENGINE + "escapes text for HTML",
+    "JSON in ASCII": _ENGINE + "writes JSON with escapes for all that is not ASCII",
+    "JSON for HTML": _ENGINE + "writes JSON with escapes for <, >, & and '",
+    "JSON compact": _ENGINE + "writes JSON without spaces",
+    "JSON sorted": _ENGINE + "sorts the keys of JSON",
+    "JSON numbers": _ENGINE + "writes a fraction in JSON to six digits, and 1.0 as 1",
+    "only BOS and EOS": "the runtime gives the template no special token by name but bos_token and eos_token",
+    "always prompted": "the runtime adds the generation prompt even when it is told not to",
+    "never prompted": "the runtime leaves out the generation prompt",
+    "no tools": _GIVEN + "drops the tools",
+    "no variables": _GIVEN + "drops the caller's variables, such as enable_thinking",
+    "thinking on": _GIVEN + "sets enable_thinking to true, where the caller left it open",
+    "thinking off": _GIVEN + "sets enable_thinking to false, where the caller left it open",
+    "contents trimmed": _GIVEN + "trims each message",
+    "no system": _GIVEN + "drops system messages",
+    "no empty": _GIVEN + "drops empty messages",
+    "system merged": _GIVEN + "puts the system message into the first user message",
+    "developer as system": _GIVEN + "turns the role developer into system",
+    "no reasoning": _GIVEN + "drops the reasoning of earlier turns",
+    "parts joined": _GIVEN + "joins the parts of a message into one text",
+    "null as empty": _GIVEN + "gives a message without content an empty one",
+    "arguments parsed": _GIVEN + "parses the arguments of a tool call, where they are JSON in a string",
+    "arguments as text": _GIVEN + "turns the arguments of a tool call into a string",
+}
+_TRIMMED = {"ASCII trim": " \t\n\r\v\f", "narrow trim": " \t\n\r", "no trim": ""}
+_JSON_PARTS = re.compile(r'"(?:[^"\\]|\\.)*"|(-?\d+(?:\.\d+(?:e[-+]?\d+)?|e[-+]?\d+))')
+
+
+class _TwinEngine(Engine):
+    def __init__(self, ways: frozenset[str]) -> None:
+        super().__init__()
+        self._ways = ways
+        self.trim_blocks, self.lstrip_blocks = "no trim_blocks" not in ways, "no lstrip_blocks" not in ways
+        self.keep_trailing_newline, self.autoescape = "last line break" in ways, "escapes" in ways
+        self.filters["tojson"] = self._json
+        self._trimmed = next((chars for way, chars in _TRIMMED.items() if way in ways), None)
+        if self._trimmed is not None:
+            self.filters["trim"] = lambda value, chars=self._trimmed: str(value).strip(chars)
+
+    def call(self, context: jinja2.runtime.Context, function: Any, /, *given: Any, **named: Any) -> Any:
+        strips = getattr(function, "__qualname__", "") in ("str.strip", "str.lstrip", "str.rstrip")
+        return super().call(context, function, *(given or ((self._trimmed,) if strips else ())), **named)
+
+    def _json(self, value: Any, *given: Any, **named: Any) -> str:
+        ways = self._ways
+        named |= {"ensure_ascii": True} if "JSON in ASCII" in ways else {}
+        named |= {"separators": (",", ":")} if "JSON compact" in ways and not named.get("indent") else {}
+        named |= {"sort_keys": True} if "JSON sorted" in ways else {}
+        text = to_json(value, *given, **named)
+        if "JSON numbers" in ways:
+            text = _JSON_PARTS.sub(lambda found: f"{float(found[1]):g}" if found[1] else found[0], text)
+        return text.translate({ord(c): f"\\u{ord(c):04x}" for c in "<>&'"}) if "JSON for HTML" in ways else text
+
+
+_engine = lru_cache(64)(_TwinEngine)
+
+
+def _content(edit: Callable[[Any], Any], kind: type, message: Message) -> Message:
+    content = message.get("content")
+    return {**message, "content": edit(content)} if isinstance(content, kind) else message
+
+
+def _arguments(edit: Callable[[Any], Any], kind: type, message: Message) -> Message:
+    def edited(call: Any) -> Any:
+        given = call["function"]["arguments"]
+        return {
+            **call,
+            "function": {**call["function"], "arguments": edit(given) if isinstance(given, kind) else given},
+        }
+
+    return {**message, "tool_calls": list(map(edited, message["tool_calls"]))} if message.get("tool_calls") else message
+
+
+_ON_A_MESSAGE: dict[str, Callable[[Message], Message | None]] = {
+    "parts joined": partial(_content, lambda parts: "\n".join(part["text"] for part in parts), list),
+    "null as empty": partial(_content, lambda _: "", type(None)),
+    "contents trimmed": partial(_content, str.strip, str),
+    "developer as system": lambda m: {**m, "role": "system"} if m["role"] == "developer" else m,
+    "no system": lambda m: None if m["role"] == "system" else m,
+    "no empty": lambda m: m if m.get("content") or m.get("tool_calls") else None,
+    "no reasoning": lambda m: {key: value for key, value in m.items() if key != "reasoning_content"},
+    "arguments parsed": partial(_arguments, json.loads, str),
+    "arguments as text": partial(_arguments, partial(json.dumps, ensure_ascii=False, separators=(",", ":")), dict),
+}
+
+
+def _edited(request: Request, ways: frozenset[str]) -> Request:
+    messages, variables = request["messages"], request["variables"]
+    for edit in (edit for way, edit in _ON_A_MESSAGE.items() if way in ways):
+        messages = list(filter(None, map(edit, messages)))
+    if "system merged" in ways and len(messages) > 1 and messages[0]["role"] == "system":
+        messages = [{**messages[1], "content": f"{messages[0]['content']}\n{messages[1]['content']}"}, *messages[2:]]
+    if "no variables" in ways:
+        variables = {name: value for name, value in variables.items() if name.startswith("date")}
+    if ways & {"thinking on", "thinking off"}:
+        variables = {"enable_thinking": "thinking on" in ways, **variables}
+    prompted = (request["add_generation_prompt"] or "always prompted" in ways) and "never prompted" not in ways
+    tools = None if "no tools" in ways else request["tools"]
+    return request | {"messages": messages, "variables": variables, "tools": tools, "add_generation_prompt": prompted}
+
+
+def twin_prompt(request: Request, vocab: Vocab, tokens: Mapping[str, str], ways: frozenset[str]) -> str:
+    if "only BOS and EOS" in ways:
+        tokens = {name: value for name, value in tokens.items() if name in ("bos_token", "eos_token")}
+    try:
+        request = _edited(request, ways)
+    except TypeError as error:  # Users' conversations come in any shape.
+        raise ValueError(error) from error
+    prompt = prompt_of(request, vocab, _engine(ways), tokens)
+    return prompt.removeprefix(tokens.get("bos_token", "")) if "no BOS" in ways else prompt

@@ -1,0 +1,134 @@
+"""A set of characters is mapped, classed or normalized otherwise."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+from tokparity.core.cases import Case
+from tokparity.core.shrinker import item_rank
+from tokparity.diagnose.twin.character_sets import CharacterSet
+from tokparity.diagnose.twin.clue import Clue
+from tokparity.diagnose.twin.design import Design
+from tokparity.diagnose.twin.deviation import Deviation
+from tokparity.diagnose.twin.normalizers import END, MAPPINGS
+from tokparity.diagnose.twin.set_learning import learned_sets
+from tokparity.diagnose.twin.set_naming import listing
+from tokparity.diagnose.twin.step_names import describe_step
+from tokparity.tokenizer.builtin import charclass
+
+CLASSES = {
+    "unassigned": "\U00050000",
+    "letter": "x",
+    "digit": "1",
+    "white space": "\t",
+    "punctuation": "!",
+    "symbol": "©",
+}
+"""A character that stands for each class."""
+
+_CLASSED = {
+    "unassigned": "neither letters, digits, spaces nor punctuation",
+    "letter": "letters",
+    "digit": "digits",
+    "white space": "white space",
+    "punctuation": "punctuation",
+    "symbol": "symbols",
+}
+_MAX_DISTINCT = 20
+_OF_ENCODINGS = ("16 bits", "Latin-1", "U+FFFD twice")
+"""These hold for whole planes. Where they fit a few characters, both sides merely have no token for them."""
+_MAPPED = {
+    "casefold": "case-folded",
+    "nothing": "dropped",
+    "space": "read as a space",
+    "isolated": "set apart as a word",
+    "lowercase": "lowercased",
+    "first of NFD": "read as the first part of their decomposition",
+    "U+FFFD": "read as the replacement character U+FFFD",
+    "U+FFFD twice": "read as two replacement characters U+FFFD",
+    "question mark": "read as a question mark",
+    "Latin-1": "read as if their bytes were Latin-1",
+    "16 bits": "read as the character with the same last 16 bits",
+    END: "taken for the end of the text",
+}
+
+
+@dataclass(frozen=True)
+class Characters(Deviation):
+    kind = "characters"
+
+    action: str
+    """`mapped` in the input, `normalized` first or `normalized last`, `skipped` by a step, or `classed`."""
+    how: str
+    """What they are mapped to, the step's name, or the class."""
+    which: tuple[str, ...]
+    """The terms of a `CharacterSet`."""
+
+    def edit(self, design: Design) -> Design:
+        ranges = CharacterSet(self.which).ranges
+        if self.action == "mapped":
+            return replace(design, before=(*design.before, ("map", ranges, self.how)))
+        if self.action == "normalized":
+            return replace(design, normalizer=(("map", ranges, self.how), *design.normalizer))
+        if self.action == "normalized last":
+            return replace(design, normalizer=(*design.normalizer, ("map", ranges, self.how)))
+        if self.action == "skipped":
+            return replace(design, skipped=(*design.skipped, (self.how, ranges)))
+        return replace(design, classed=(*design.classed, (ranges, CLASSES[self.how])))
+
+    def sentence(self) -> str:
+        chars = CharacterSet(self.which)
+        if self.action == "skipped":
+            return f"where it should {describe_step('normalizer', (self.how,))}, the runtime passes over {chars}"
+        if self.action != "classed":
+            return f"{chars} {'is' if chars.is_one else 'are'} {_MAPPED.get(self.how, f'normalized to {self.how}')}"
+        if self.how == "unassigned" and chars.newer_than:
+            return (
+                f"the runtime's Unicode tables end at version {chars.newer_than}: "
+                "it cuts text into words as if all later characters were unassigned"
+            )
+        return f"when it cuts text into words, the runtime takes {chars} for {_CLASSED[self.how]}"
+
+    @property
+    def is_narrow(self) -> bool:
+        return self.which[0].startswith("only=")
+
+    def widened(self, case: Case) -> Deviation | None:
+        rare = [ord(char) for char in case.given if not char.isalnum() or not char.isascii()]
+        return replace(self, which=(listing(rare),)) if rare else None
+
+    def may_touch(self, case: Case, normalize: Callable[[str], str]) -> bool:
+        text = case.given
+        if self.action == "classed":
+            return bool(_finder(self.which)(normalize(text) + " ▁"))
+        if self.action == "mapped":
+            return bool(_finder(self.which)(text))
+        # What a step sees may have been made of other characters, though not of plain ASCII.
+        return not text.isascii() or bool(_finder(self.which)(text + text.swapcase() + " ▁"))
+
+
+@cache
+def _finder(which: tuple[str, ...]) -> Callable[[str], object]:
+    return re.compile(charclass.to_re(CharacterSet(which).ranges)).search
+
+
+def suggest(clue: Clue) -> Iterator[Characters]:
+    text = clue.case.given
+    if clue.case.operation != "encode" or len(set(text)) > _MAX_DISTINCT or clue.is_long:
+        return
+    steps = dict.fromkeys(step[0] for step in clue.twins.sound.design.normalizer if len(step) == 1)
+    ways = [("skipped", name) for name in steps] + [("classed", name) for name in CLASSES]
+    ways += [("mapped", name) for name in (*MAPPINGS, END)]
+    for char in sorted(set(text), key=item_rank, reverse=True):
+        only = (listing([ord(char)]),)
+        fitting = [partial(Characters, *way) for way in ways if clue.fits(Characters(*way, only))]
+        for make, which in learned_sets(clue, char, fitting):
+            found = make(which)
+            if found.is_narrow and found.how in _OF_ENCODINGS:
+                continue
+            yield found
+            if found.action == "mapped":
+                yield from (replace(found, action=action) for action in ("normalized", "normalized last"))
+        if fitting:
+            return

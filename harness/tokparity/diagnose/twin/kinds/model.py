@@ -1,0 +1,98 @@
+"""The model, which cuts a word into tokens, works otherwise."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from tokparity.diagnose.twin.clue import Clue
+from tokparity.diagnose.twin.design import Design
+from tokparity.diagnose.twin.deviation import Deviation
+from tokparity.diagnose.twin.models import WAYS
+
+NO_LIMIT = 2**31
+_LONGEST_WORD = 5000
+_SETTINGS = {
+    "no ignore_merges": ("ignore_merges", False, "a word that is a token is still put together by merges"),
+    "ignore_merges": ("ignore_merges", True, "a word that is a token is taken whole, where the merges should decide"),
+    "unknown drop": ("unknown", "drop", "a character that has no token is dropped"),
+    "unknown fuse": ("unknown", "fuse", "one unknown token stands for a whole run of characters that have no token"),
+}
+_BPE = (
+    "no ignore_merges",
+    "ignore_merges",
+    "ties from the right",
+    "merges by id",
+    "merges from the left",
+    "longest match",
+)
+_UNKNOWN = ("no byte fallback", "unknown each", "unknown fuse", "unknown drop")
+_CONTROL = ("control pieces match", "control pieces never match")
+WAYS_OF_FAMILY = {
+    "gpt2": (
+        *_BPE,
+        "last merge lost",
+        "first merge lost",
+        "hash merges lost",
+        "dropped after merging",
+        "unknown bytes",
+    ),
+    "llama": (*_BPE, *_UNKNOWN, "scores as Unigram"),
+    "bert": ("unknown rest", "unknown character", "limit in bytes"),
+    "t5": (*_UNKNOWN[:2], "ties from the right", "longest match", "scores as BPE", *_CONTROL),
+}
+
+
+@dataclass(frozen=True)
+class ModelChange(Deviation):
+    kind = "model"
+
+    way: str
+    """One in `WAYS_OF_FAMILY`, or `word limit`."""
+    limit: int = 0
+
+    def edit(self, design: Design) -> Design:
+        model = design.model
+        if self.way == "word limit":
+            model = replace(model, word_limit=self.limit)
+        elif self.way in _SETTINGS:
+            setting, value, _ = _SETTINGS[self.way]
+            model = replace(model, **{setting: value})  # type: ignore[arg-type]
+        else:
+            unknown = "each" if self.way == "unknown each" else model.unknown
+            model = replace(model, ways=model.ways | {self.way}, unknown=unknown)
+        return replace(design, model=model)
+
+    def sentence(self) -> str:
+        if self.way != "word limit":
+            return _SETTINGS[self.way][2] if self.way in _SETTINGS else WAYS[self.way]
+        if self.limit == NO_LIMIT:
+            return "a very long word is cut into tokens, where the model's tokenizer makes it the unknown token"
+        return f"the longest word that is cut into tokens has {self.limit:,} characters, which is not the model's limit"
+
+
+def _word_limit(clue: Clue) -> int:
+    """The longest run of the clue's last character that the runtime does not make unknown."""
+    unknown = clue.vocab.special_id("unk")
+
+    def is_unknown(length: int) -> bool:
+        (answer,) = clue.ask([clue.case._replace(given=clue.case.given[-1] * length)])
+        return isinstance(answer, list) and unknown in answer
+
+    return bisect_left(range(1, _LONGEST_WORD), True, key=is_unknown) if is_unknown(_LONGEST_WORD) else NO_LIMIT
+
+
+def suggest(clue: Clue) -> Iterator[ModelChange]:
+    """Each way takes a model of its own, which is dear to build, so first it is seen if the model can be at fault."""
+    if clue.case.operation != "encode" or not clue.is_answered or not clue.case.given:
+        return
+    vocab, pieces = clue.vocab, clue.twin.parts.pieces
+    if not all(0 <= token_id < len(pieces) for token_id in clue.answer):
+        return
+    unknown = {vocab.special_id("unk") or 0, *clue.twin.parts.bytes_by_id}
+    spelled = ["".join(pieces[token_id] for token_id in ids) for ids in (clue.answer, clue.predicted)]
+    if spelled[0] != spelled[1] and unknown.isdisjoint([*clue.answer, *clue.predicted]):
+        return
+    if vocab.family == "bert" and len(clue.case.given) > 1:
+        yield ModelChange("word limit", _word_limit(clue))
+    if not clue.is_long:
+        yield from map(ModelChange, WAYS_OF_FAMILY.get(vocab.family, _BPE))

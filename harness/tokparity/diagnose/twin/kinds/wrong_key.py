@@ -1,0 +1,28 @@
+"""The file's value of a key is not that of our conversion."""
+
+from dataclasses import dataclass
+
+from tokparity.diagnose.twin.deviation import KeyDeviation
+from tokparity.vocab import Vocab, keys
+from tokparity.vocab.graft import graft
+
+
+def only_in_chats(key: str) -> bool:
+    return keys.is_template(key) or key in (keys.SPECIAL_IDS["pad"], keys.SPECIAL_IDS["mask"], keys.X_CHAT_VARIABLES)
+
+
+@dataclass(frozen=True)
+class WrongKey(KeyDeviation):
+    """It has several keys where they are wrong together, as a lost token's piece and type are."""
+
+    kind = "wrong key"
+
+    def rekey(self, ours: Vocab, theirs: Vocab) -> Vocab:
+        return graft(ours, theirs, self.keys)
+
+    @property
+    def operations(self) -> tuple[str, ...]:
+        return ("chat",) if all(map(only_in_chats, self.keys)) else super().operations
+
+    def sentence(self) -> str:
+        return f"the file's {' and '.join(self.keys)} is not what Hugging Face's tokenizer has"

@@ -1,0 +1,156 @@
+"""How a twin's model, from a word to its ids, can work otherwise."""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+
+from tokparity.diagnose.twin.design import ModelDesign
+from tokparity.tokenizer.builtin.bpe import Bpe
+from tokparity.tokenizer.builtin.model import build_model
+from tokparity.tokenizer.builtin.stages import Stages
+from tokparity.vocab import TokenType, Vocab, keys
+
+WordIds = Callable[[str], list[int]]
+
+WAYS = {
+    "no byte fallback": "a character that has no token becomes the unknown token, and not the tokens of its bytes",
+    "ties from the right": "of two equally good ways to cut a word, the one that Hugging Face passes over is taken",
+    "longest match": "a word is cut by taking the longest token that fits, again and again",
+    "scores as Unigram": "the scores of a BPE model are added up as those of a Unigram model are",
+    "scores as BPE": "the scores of a Unigram model are used to merge pairs, as those of a BPE model are",
+    "merges by id": "pairs are merged in the order of the tokens' ids, and not in that of the merges",
+    "merges from the left": "the leftmost pair that can be merged is merged first, whatever its rank",
+    "last merge lost": "the last merge is never applied",
+    "first merge lost": "the first merge is never applied",
+    "unknown rest": "where no token fits, the start of the word is kept and only its rest becomes the unknown token",
+    "unknown character": "where no token fits, only that character becomes the unknown token, and not the whole word",
+    "limit in bytes": "the limit on a word's length is counted in bytes, and not in characters",
+    "unknown each": "each character that has no token becomes an unknown token, where one should stand for a run",
+    "dropped after merging": "a byte that has no token is dropped only after merging, so its neighbours stay apart",
+    "unknown bytes": "a byte that has no token becomes the unknown token, or id 0 if there is none, and is not dropped",
+    "control pieces never match": "a special token that only the normalizer spells out is read as plain text",
+    "hash merges lost": "the merges that start with # are never applied",
+    "control pieces match": "with parse_special off, the model still finds special tokens in the text",
+}
+
+
+def _edited(vocab: Vocab, design: ModelDesign) -> Vocab:
+    """The ways that other keys bring about."""
+    ways, values = design.ways, dict[str, object]()
+    merges = keys.X_MERGES if keys.X_MERGES in vocab.fields else keys.MERGES
+    if "no byte fallback" in ways:
+        values[keys.TOKEN_TYPE] = [TokenType.UNUSED if kind == TokenType.BYTE else kind for kind in vocab.types]
+    if "scores as Unigram" in ways and vocab.family == "llama":
+        values[keys.MODEL] = "t5"
+    if "scores as BPE" in ways and vocab.family == "t5":
+        values[keys.MODEL] = "llama"
+    if "merges by id" in ways and vocab.family != "bert":
+        by_id = [-float(i) for i in range(len(vocab.tokens))]
+        values |= {keys.MODEL: "llama", keys.SCORES: by_id, keys.X_SCORES: None, keys.X_MERGES: None}
+    if ways & {"last merge lost", "first merge lost"} and merges in vocab.fields:
+        values[merges] = vocab.get(merges)[1:] if "first merge lost" in ways else vocab.get(merges)[:-1]
+    if (design.lost_merges or "hash merges lost" in ways) and merges in vocab.fields:
+        kept = (merge for merge in vocab.get(merges) if merge not in design.lost_merges)
+        values[merges] = [merge for merge in kept if merge[:1] != "#" or "hash merges lost" not in ways]
+    return vocab.with_values(values)
+
+
+def _longest_match(ids: Mapping[str, int], otherwise: WordIds) -> WordIds:
+    longest = max(map(len, ids), default=1)
+
+    def word_ids(word: str) -> list[int]:
+        found, start = [], 0
+        while start < len(word):
+            ends = (end for end in range(min(len(word), start + longest), start, -1) if word[start:end] in ids)
+            end = next(ends, start + 1)
+            found += [ids[word[start:end]]] if word[start:end] in ids else otherwise(word[start])
+            start = end
+        return found
+
+    return word_ids
+
+
+def _mirrored(vocab: Vocab, pieces: Sequence[str]) -> tuple[Vocab, list[str]]:
+    """Run on a word's mirror image, this breaks each tie the other way. Byte tokens keep their spelling."""
+    flipped = [
+        piece if kind == TokenType.BYTE else piece[::-1] for piece, kind in zip(pieces, vocab.types, strict=False)
+    ]
+    merges = {
+        key: [merge[::-1] for merge in vocab.get(key)] for key in (keys.MERGES, keys.X_MERGES) if key in vocab.fields
+    }
+    return vocab.with_values({keys.TOKENS: flipped, **merges}), flipped
+
+
+def _from_the_right(mirrored: WordIds, vocab: Vocab) -> WordIds:
+    types, stored = vocab.types, vocab.tokens
+
+    def word_ids(word: str) -> list[int]:
+        # The bytes of one character must keep their order.
+        groups: list[list[int]] = []
+        for i in mirrored(word[::-1]):
+            if groups and types[i] == TokenType.BYTE and stored[i][3] in "89ABab":
+                groups[-1].append(i)
+            else:
+                groups.append([i])
+        return list(itertools.chain.from_iterable(reversed(groups)))
+
+    return word_ids
+
+
+def _piecewise(ids: Mapping[str, int], unknown_id: int, model: WordIds, limit: int, go_on: bool) -> WordIds:
+    def word_ids(word: str) -> list[int]:
+        if len(word) > limit or (whole := model(word)) != [unknown_id]:
+            return model(word)
+        found, start = [], 0
+        while start < len(word):
+            prefix = "##" if start else ""
+            end = next((end for end in range(len(word), start, -1) if prefix + word[start:end] in ids), None)
+            found.append(unknown_id if end is None else ids[prefix + word[start:end]])
+            start = end or (start + 1 if go_on else len(word))
+        return found or whole
+
+    return word_ids
+
+
+def model_of(vocab: Vocab, pieces: Sequence[str], design: ModelDesign, parse_special: bool) -> WordIds:
+    ways, unknown_id = design.ways, vocab.special_id("unk") or 0
+    stages = Stages((), (), (), design.ignore_merges, design.unknown, design.word_limit)
+    vocab = _edited(vocab, design)
+    parse_special = (parse_special or "control pieces match" in ways) and "control pieces never match" not in ways
+    if "ties from the right" in ways and vocab.family != "bert":
+        model = _from_the_right(build_model(*_mirrored(vocab, pieces), stages, parse_special), vocab)
+    else:
+        model = build_model(vocab, pieces, stages, parse_special)
+    if not ways:
+        return model
+    ordinary = {piece: i for i, piece in enumerate(pieces) if vocab.types[i] == TokenType.NORMAL}
+    if vocab.family == "bert":
+        if ways & {"unknown rest", "unknown character"}:
+            model = _piecewise(ordinary, unknown_id, model, design.word_limit, go_on="unknown character" in ways)
+        whole = model
+        if "limit in bytes" in ways:
+            return lambda word: [unknown_id] if len(word.encode()) > design.word_limit else whole(word)
+        return model
+    if "merges from the left" in ways and isinstance(model, Bpe):
+        model = model.with_equal_ranks()
+    if "dropped after merging" in ways:
+        model = _between_unknown(ordinary, model, [])
+    if "unknown bytes" in ways:
+        model = _between_unknown(ordinary, model, [unknown_id])
+    if "longest match" in ways:
+        model = _longest_match(ordinary, model)
+    if "unknown each" in ways and vocab.family == "t5":
+        model = _unknown_each(ordinary, unknown_id, model)
+    return model
+
+
+def _between_unknown(ids: Mapping[str, int], model: WordIds, in_its_place: list[int]) -> WordIds:
+    def word_ids(word: str) -> list[int]:
+        runs = ("".join(run) for _, run in itertools.groupby(word, ids.__contains__))
+        return [i for run in runs for i in (model(run) if run[0] in ids else in_its_place * len(run))]
+
+    return word_ids
+
+
+def _unknown_each(ids: Mapping[str, int], unknown_id: int, model: WordIds) -> WordIds:
+    each = _between_unknown(ids, model, [unknown_id])
+    return lambda word: each(word) if unknown_id in (whole := model(word)) else whole

@@ -1,0 +1,94 @@
+"""A twin's normalizer: the built-in steps, and some that only other tokenizers have."""
+
+import re
+from collections.abc import Callable
+from functools import cache, lru_cache
+
+from tokparity.tokenizer.builtin import charclass
+from tokparity.tokenizer.builtin.charclass import Ranges
+from tokparity.tokenizer.builtin.charsmap import Charsmap
+from tokparity.tokenizer.builtin.memo import Memo
+from tokparity.tokenizer.builtin.normalizer import Normalize, build_normalizer
+from tokparity.tokenizer.builtin.unicode_forms import compose, decompose
+from tokparity.vocab.steps import Step, Steps
+
+MAPPINGS: dict[str, Callable[[str], str]] = {
+    "nothing": lambda char: "",
+    "space": lambda char: " ",
+    "isolated": lambda char: f" {char} ",
+    "lowercase": lambda char: str(charclass.tables()["lowercase"].get(char, char)),
+    "first of NFD": lambda char: decompose(char)[0],
+    "casefold": str.casefold,
+    "NFC": compose,
+    "NFD": decompose,
+    "NFKC": lambda char: compose(char, compatible=True),
+    "U+FFFD": lambda char: "\ufffd",
+    "U+FFFD twice": lambda char: "\ufffd\ufffd",
+    "question mark": lambda char: "?",
+    "Latin-1": lambda char: char.encode().decode("latin-1"),
+    "16 bits": lambda char: chr(ord(char) & 0xFFFF).encode(errors="replace").decode(),
+}
+"""What a character can become."""
+END = "the end"
+"""One more thing that it can: the text stops there."""
+FIRST_ONLY = ("prepend_first", "prepend_first_unless_spaced")
+"""The steps that are left out after an added token."""
+_PREPENDING = (*FIRST_ONLY, "prepend_unless_spaced", "prepend_unless_blank")
+_BY_PYTHON: dict[str, Normalize] = {"lowercase_by_word": str.lower, "casefold": str.casefold}
+
+
+def _mapped(ranges: Ranges, to: str) -> Normalize:
+    if to == END:
+        ending = re.compile(charclass.to_re(ranges))
+        return lambda text: ending.split(text, maxsplit=1)[0]
+    mapping = MAPPINGS[to]
+    table = Memo[int, str](lambda point: mapping(chr(point)) if charclass.contains(ranges, chr(point)) else chr(point))
+    return lambda text: text.translate(table)
+
+
+@cache
+def _charsmap(blob: bytes) -> Charsmap:
+    return Charsmap(blob)
+
+
+@lru_cache(maxsize=512)
+def _step(step: Step, charsmap: bytes) -> Normalize:
+    if step[0] == "map":
+        return _mapped(*step[1:])
+    if step == ("first_of_nfd",):
+        return _mapped(charclass.complement(()), "first of NFD")
+    if step[0] in _BY_PYTHON:
+        return _BY_PYTHON[step[0]]
+    if step[0] == "prepend_unless_blank":
+        return lambda text: step[1] + text if text.strip(" ") else text
+    if step[0] in _PREPENDING:
+        spaced = (" ", step[1]) if step[0].endswith("unless_spaced") else ()
+        return lambda text: step[1] + text if text and not text.startswith(spaced) else text
+    if step == ("nfkd_accents",):
+        return build_normalizer((("nfkd",), ("bert_accents",)))
+    if step == ("charsmap_longest",):
+        return _charsmap(charsmap).by_longest_match
+    return _charsmap(charsmap) if step == ("charsmap",) else build_normalizer((step,))
+
+
+def is_builtin(step: Step) -> bool:
+    return step[0] not in ("map", "first_of_nfd", "nfkd_accents", "charsmap_longest", *_BY_PYTHON, *_PREPENDING)
+
+
+def _skipping(function: Normalize, ranges: Ranges) -> Normalize:
+    runs = re.compile(f"({charclass.to_re(ranges)}+)")
+    return lambda text: "".join(run if at % 2 else function(run) for at, run in enumerate(runs.split(text)))
+
+
+def normalizer_of(steps: Steps, skipped: tuple[tuple[str, Ranges], ...], charsmap: bytes) -> Normalize:
+    functions = []
+    for step in steps:
+        ranges = charclass.union(ranges for name, ranges in skipped if name == step[0])
+        functions.append(_skipping(_step(step, charsmap), ranges) if ranges else _step(step, charsmap))
+
+    def normalize(text: str) -> str:
+        for function in functions:
+            text = function(text)
+        return text
+
+    return normalize

@@ -1,0 +1,87 @@
+"""The twins of one tokenizer. They share their parts, so that a new one costs little."""
+
+import functools
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
+
+from tokparity.core.answers import Ids
+from tokparity.core.cases import Answer, Case
+from tokparity.core.errors import TokparityError
+from tokparity.diagnose.twin.design import Design, ModelDesign
+from tokparity.diagnose.twin.deviation import Deviation, KeyDeviation
+from tokparity.diagnose.twin.models import model_of
+from tokparity.diagnose.twin.parts import Parts
+from tokparity.diagnose.twin.twin import NoTwin, Twin
+from tokparity.tokenizer.builtin.memo import Memo
+from tokparity.vocab import Vocab, keys
+from tokparity.vocab.pieces import to_byte_chars
+
+_KEPT_MODELS = 10
+_KEPT_TWINS = 64
+_MODEL_KEYS = (
+    *(keys.MODEL, keys.TOKENS, keys.TOKEN_TYPE, keys.SCORES, keys.MERGES, keys.SPECIAL_IDS["unk"]),
+    *(keys.X_MERGES, keys.X_SCORES, keys.X_IN_MODEL),
+)
+
+
+def _edited(design: Design, deviations: Iterable[Deviation]) -> Design:
+    """The same in any order. One that edits what another brings waits for it."""
+    waiting = sorted(deviations, key=repr)
+    while applying := next((one for one in waiting if one.edit(design) != design), None):
+        design = applying.edit(design)
+        waiting.remove(applying)
+    return design
+
+
+_Question = tuple[frozenset[Deviation], Case]
+"""It holds no twin, which would keep its models alive."""
+
+
+def _weight(key: _Question) -> int:
+    return 1 + len(key[1].given) // 60
+
+
+class Twins:
+    def __init__(self, ours: Vocab, theirs: Vocab | None = None) -> None:
+        """`ours` is our conversion, and `theirs` the file whose keys a twin may take."""
+        self.vocab, self.theirs = ours, theirs or ours
+        self._parts: dict[frozenset[KeyDeviation], Parts] = {}
+        self._twin = lru_cache(_KEPT_TWINS)(self._new_twin)
+        self._model = lru_cache(_KEPT_MODELS)(self._new_model)
+        self._memory = Memo[_Question, Answer](lambda key: self._twin(key[0]).work_out(key[1]), _weight)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Twins, (self.vocab, self.theirs)
+
+    def twin(self, deviations: Iterable[Deviation] = ()) -> Twin:
+        return self._twin(frozenset(deviations))
+
+    @cached_property
+    def sound(self) -> Twin:
+        return self.twin()
+
+    def _new_twin(self, deviations: frozenset[Deviation]) -> Twin:
+        rekeying = frozenset(one for one in deviations if isinstance(one, KeyDeviation))
+        of_model = frozenset(one for one in rekeying if not set(one.keys).isdisjoint(_MODEL_KEYS))
+        try:
+            parts = self._parts_with(rekeying)
+            models = functools.partial(self._model, of_model)
+            return Twin(parts, _edited(parts.design, deviations), models, lambda case: self._memory[deviations, case])
+        except (ValueError, LookupError, TokparityError):
+            return NoTwin()
+
+    def _parts_with(self, rekeying: frozenset[KeyDeviation]) -> Parts:
+        if rekeying not in self._parts:
+            vocab = self.vocab
+            # A key that is ignored is gone, whatever the file has for it.
+            for one in sorted(rekeying, key=repr, reverse=True):
+                vocab = one.rekey(vocab, self.theirs)
+            self._parts[rekeying] = Parts(vocab)
+        return self._parts[rekeying]
+
+    def _new_model(
+        self, rekeying: frozenset[KeyDeviation], design: ModelDesign, parse_special: bool, to_bytes: bool
+    ) -> Memo[str, Ids]:
+        parts = self._parts_with(rekeying)
+        model = model_of(parts.vocab, parts.pieces, design, parse_special)
+        return Memo((lambda word: model(to_byte_chars(word))) if to_bytes else model)

@@ -1,0 +1,53 @@
+"""An answer that does not repeat: find the shortest sequence of earlier inputs that brings it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tokparity.checks.passes import cut_ends, delete_stretches
+from tokparity.core.answers import Failure, shared_start
+from tokparity.core.cases import Answer, Ask, Case, Seen
+from tokparity.core.shrinker import shrink
+
+_LIKELIEST = 8
+_MAX_TRIES = 40
+_COMPARED = 2000
+
+
+class Unsteady(NamedTuple):
+    seen: Seen
+    alone: Answer
+    after: tuple[Case, ...]
+    """The inputs after which a fresh worker gives the answer that was seen. Empty if none were found."""
+
+
+def same(one: Answer, other: Answer) -> bool:
+    """The wording of an error may vary."""
+    return bool(one.kind == other.kind if type(one) is type(other) is Failure else one == other)
+
+
+def _likeness(one: Case, other: Case) -> float:
+    first, second = one.given[:_COMPARED], other.given[:_COMPARED]
+    if isinstance(first, str):
+        first, second = first.lower().strip(), second.lower().strip()
+    ends = shared_start(first, second) + shared_start(first[::-1], second[::-1])
+    items = len(set(first) & set(second)) / max(len({*first, *second}), 1)
+    return items + ends / max(len(first), len(second), 1) + (len(one.given) == len(other.given)) / 10
+
+
+def trace(seen: Seen, earlier: Sequence[Case], afresh: Ask) -> Unsteady:
+    """Each try starts a worker, so the inputs that are most like this one go first."""
+    (alone,), tries = afresh([seen.case]), 0
+
+    def brings_it(places: Case) -> bool:
+        nonlocal tries
+        tries += 1
+        return tries <= _MAX_TRIES and same(afresh([*(earlier[at] for at in places.given), seen.case])[-1], seen.answer)
+
+    others = (at for at, case in enumerate(earlier) if case != seen.case)
+    likely = sorted(others, key=lambda at: -_likeness(earlier[at], seen.case))
+    for places in () if same(alone, seen.answer) else (likely[:1], likely[:_LIKELIEST], range(len(earlier))):
+        start = Case("sequence", tuple(sorted(places)))
+        if start.given and brings_it(start):
+            kept = shrink(start, brings_it, [cut_ends, delete_stretches]).given
+            return Unsteady(seen, alone, tuple(earlier[at] for at in kept))
+    return Unsteady(seen, alone, ())

@@ -1,1 +1,0 @@
-"""Reading users' text files, and writing files whole."""

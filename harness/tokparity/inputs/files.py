@@ -1,0 +1,143 @@
+"""Users' corpora. A text is never trimmed or normalised; only the line ending that closes it is taken off."""
+
+import itertools
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tokparity.core.cases import Labels
+from tokparity.core.errors import TokparityError
+from tokparity.core.textfile import line_blocks, read_lines
+from tokparity.inputs.stored import sniff
+from tokparity.inputs.stored.fields import NO_GROUP, TOOLS, Item, Picker
+from tokparity.inputs.stored.json_records import NotJsonError, json_lines, json_values
+from tokparity.inputs.stored.parquet import parquet_rows
+from tokparity.inputs.stored.records import (
+    MAX_TEXT,
+    PLAIN_FIELDS,
+    STANDARD_INPUT,
+    Layout,
+    NoTextError,
+    Records,
+    Remarks,
+    bounded,
+    listed,
+    name_of,
+)
+from tokparity.inputs.stored.tables import table_rows
+
+
+@contextmanager
+def corpus_paths(names: list[str]) -> Iterator[list[Path]]:
+    """Standard input and pipes are kept in files, because every run reads its corpora anew."""
+    with tempfile.TemporaryDirectory(prefix="tokparity-") as scratch:
+        paths = []
+        for number, path in enumerate(map(Path, names)):
+            if names[number] == "-" or path.is_fifo() or path.is_char_device():
+                copy = Path(scratch, str(number), STANDARD_INPUT if names[number] == "-" else path.name)
+                copy.parent.mkdir()
+                with (
+                    open(0 if names[number] == "-" else path, "rb", closefd=names[number] != "-") as source,
+                    copy.open("wb") as target,
+                ):
+                    shutil.copyfileobj(source, target)
+                path = copy
+            paths.append(path)
+        yield paths
+
+
+def corpus_files(path: Path) -> list[Path]:
+    """`path` itself, or all the files below it but hidden ones."""
+    if not path.is_dir():
+        if not path.exists():
+            raise TokparityError(f"the corpus {path} does not exist. Check the path.")
+        return [path]
+    found = [
+        file for file in sorted(path.rglob("*")) if not any(part[0] == "." for part in file.relative_to(path).parts)
+    ]
+    return [file for file in found if not file.is_dir()]
+
+
+def read_items(path: Path, layout: Layout, remarks: Remarks) -> Iterator[Item]:
+    """Its texts and conversations, each with its file and its group. The first is read at once."""
+    files = (_read_file(file, layout, remarks, in_a_folder=file != path) for file in corpus_files(path))
+    items = _started(itertools.chain.from_iterable(files))
+    if items is None:
+        why = "".join(f" {remark}." for remark in remarks.lines())
+        raise TokparityError(f"the corpus {name_of(path)} holds no text.{why} Pass one that does, or leave it out.")
+    return items
+
+
+def read_corpus(path: Path, layout: Layout = Layout(), remarks: Remarks | None = None) -> Iterator[str]:
+    """For where there is no model to render a conversation."""
+    for texts, _ in read_items(path, layout, remarks or Remarks()):
+        if not isinstance(texts, list):
+            raise TokparityError(
+                f"{name_of(path)} holds conversations, and it takes a model to render them. Use `tokparity check`, "
+                "or name the turns' texts, as with --field messages.content."
+            )
+        yield from texts
+
+
+def _started(items: Iterator[Item]) -> Iterator[Item] | None:
+    first = next(items, None)
+    return None if first is None else itertools.chain([first], items)
+
+
+def _read_file(path: Path, layout: Layout, remarks: Remarks, in_a_folder: bool) -> Iterator[Item]:
+    stored_as = layout.format or sniff.named_format(path)
+    if not layout.format and sniff.is_parquet(path):
+        stored_as = "parquet"
+    if stored_as != "parquet" and (kind := sniff.binary_kind(path)):
+        if in_a_folder:
+            remarks.add(path, f"passed over as {kind}")
+            return iter(())
+        way = "Unpack it, and pass the folder" if kind.endswith("archive") else "Pass text that is saved as UTF-8"
+        raise TokparityError(f"{name_of(path)} is {kind}. {way}.")
+    stored_as = stored_as or _unnamed_format(path, layout, remarks, in_a_folder)
+    if stored_as != "text":
+        picker = Picker(path, "row" if stored_as == "parquet" else "line", layout, remarks)
+        try:
+            return _started(picker.items(_records(path, stored_as, layout, remarks))) or iter(())
+        except (NoTextError, NotJsonError) as error:
+            broken = isinstance(error, NotJsonError) and stored_as == "jsonl"
+            if broken or stored_as == "parquet" or not (in_a_folder or layout.unit):
+                raise
+            present = f" among {listed(error.present)}" if isinstance(error, NoTextError) and error.present else ""
+            remarks.add(path, f"read as plain text, for want of a field of text{present}")
+    elif layout.fields or layout.group_by:
+        remarks.add(path, "read as plain text, which has no fields")
+    labels: Labels = (("file", name_of(path)), *([("field", NO_GROUP)] if layout.group_by else []))
+    return zip(_plain_texts(path, layout.unit), itertools.repeat(labels))
+
+
+def _unnamed_format(path: Path, layout: Layout, remarks: Remarks, in_a_folder: bool) -> str:
+    """JSON is taken for what it looks like where there is no extension. A line of prose can look like a header."""
+    if in_a_folder or layout.unit or not (apparent := sniff.apparent_format(path, layout)):
+        return "text"
+    if layout.fields or (apparent != "csv" and not sniff.suffix_of(path)):
+        remarks.add(path, f"read as {apparent}, which it looks like; --corpus-format text reads plain lines")
+        return apparent
+    remarks.add(path, f"read as plain lines, though it looks like {apparent}; --corpus-format {apparent} reads that")
+    return "text"
+
+
+def _records(path: Path, stored_as: str, layout: Layout, remarks: Remarks) -> Records:
+    if stored_as == "parquet":
+        return parquet_rows(path, [*(layout.fields or PLAIN_FIELDS), TOOLS, *filter(None, [layout.group_by])])
+    if stored_as in ("csv", "tsv"):
+        return table_rows(path, layout.fields, remarks, tabs=stored_as == "tsv")
+    return json_lines(path) if stored_as == "jsonl" else json_values(path)
+
+
+def _plain_texts(path: Path, unit: str | None) -> Iterator[list[str]]:
+    if unit == "file":
+        return iter([[bounded(read_lines(path, MAX_TEXT), path)]])
+    joined = filter(None, map("".join, line_blocks(path, MAX_TEXT)))
+    blocks = (block.replace("\r\n", "\n").removesuffix("\n").split("\n") for block in joined)
+    if unit == "paragraph":
+        groups = itertools.groupby(itertools.chain.from_iterable(blocks), bool)
+        return ([bounded(group, path, "\n")] for filled, group in groups if filled)
+    return filter(None, (list(filter(None, bare)) for bare in blocks))

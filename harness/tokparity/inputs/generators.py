@@ -1,0 +1,200 @@
+"""The suites: seeded, lazy streams of texts and of id sequences."""
+
+import itertools
+import random
+import string
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from tokparity.core.answers import Ids
+from tokparity.inputs import code_points, derived, small
+from tokparity.inputs.added import added_token_texts
+from tokparity.inputs.documents import crowded_texts, documents
+from tokparity.inputs.edge_cases import EDGE_CASES
+from tokparity.inputs.near_equal import near_equal_texts
+from tokparity.tokenizer.builtin import charclass
+
+SUITES = ("quick", "full", "small", "none")
+SUITE_REVISION = 3
+"""Known-difference files hold counts over each revision's inputs. So add a source under a new one, and edit none."""
+LONG_RUNS = "long runs"
+LONG_RUN, SHORTENED_RUN = 200_000, 5000
+
+_SPACES = (" ", " ", " ", "  ", "\n", "\t", "\r\n", "\xa0", "")
+_EMOJI = ("🙂", "👩", "❤", "©", "‼", "🇯", "🏽", "\u200d", "\ufe0f", "\u20e3", "1", " ", "a")
+_THOROUGH_TOKENS = 40
+
+
+@dataclass(frozen=True)
+class Material:
+    """What the generators need to know of a tokenizer."""
+
+    words: Callable[[], Sequence[str]]
+    """The text of every ordinary token."""
+    added: Sequence[str]
+    flagged: Sequence[str]
+    """One added token for each way of matching that there is."""
+    chats: Sequence[str]
+    long_chats: Sequence[str]
+    patterns: Sequence[str]
+    """Those of its normalizer and its split."""
+    rewritten: Callable[[], str]
+    """The characters that its charsmap rewrites."""
+    word_limit: int | None
+    slow_runs: str
+    """The characters of which the reference cannot take a long run."""
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    texts: Callable[[], Iterable[str]]
+    all_options: bool = False
+    """Whether the texts run under all four flag settings."""
+    fixed: bool = True
+    """Whether they are the same for every seed and every user."""
+    since: int = 1
+    """The revision that brought them."""
+    in_a_row: bool = False
+    """Whether one worker must be given them all, one after another."""
+
+
+def run_characters(suite: str) -> str:
+    return "m 7.\nÉ中🙂" if suite == "full" else "m 7."
+
+
+def suite_sources(suite: str, seed: int, material: Material) -> list[Source]:
+    if suite == "none":
+        return []
+    full = suite == "full"
+    scale = 10 if full else 1
+
+    def seeded(name: str, generate: Callable[[random.Random], Iterable[str]], all_options: bool = False) -> Source:
+        return Source(name, lambda: generate(random.Random(f"{seed} {name}")), all_options, fixed=False)
+
+    if suite == "small":
+        words, added = material.words, material.added
+        return [
+            Source("edge cases", small.edge_cases),
+            Source("added tokens", lambda: small.added_tokens(material.flagged, added), all_options=True),
+            Source("code points", small.characters),
+            Source("derived texts", lambda: small.derived_texts(material.patterns, words(), material.word_limit)),
+            Source("nearly equal texts", small.nearly_equal_texts, in_a_row=True),
+            Source("documents", lambda: small.long_texts(words(), added)),
+            seeded("random words", lambda rng: small.packed(_sentences(rng, words(), 100), 800)),
+        ]
+    return [
+        Source("edge cases", lambda: EDGE_CASES, all_options=True),
+        Source("added tokens", lambda: _added_tokens(material.added, full), all_options=True),
+        Source("chat templates", lambda: material.chats, all_options=True, fixed=False),
+        Source("vocabulary words", material.words),
+        Source("ASCII", lambda: _ascii(full)),
+        Source("short runs", _short_runs),
+        Source("code points", lambda: _code_points(full)),
+        Source("compositions", lambda: charclass.tables()["composed"]),
+        seeded("random code points", lambda rng: map(code_points.in_context, code_points.sampled(rng, 3000))),
+        seeded("combining marks", lambda rng: _marks(rng, 1000 * scale)),
+        seeded("emoji", lambda rng: _mixtures(rng, _EMOJI, 300 * scale)),
+        seeded("control characters", lambda rng: _mixtures(rng, charclass.chars_of("Cc") + "ab  '1" * 5, 300 * scale)),
+        seeded("random ASCII", lambda rng: _mixtures(rng, string.printable + " '\n0123" * 5, 1500 * scale)),
+        seeded("random characters", lambda rng: _mixtures(rng, code_points.landmarks() + "ab '1" * 1000, 1500 * scale)),
+        seeded("random words", lambda rng: _sentences(rng, material.words(), 2000 * scale)),
+        seeded("random added tokens", lambda rng: _among_words(rng, material.added, 200 * scale), all_options=True),
+        Source(LONG_RUNS, lambda: _long_runs(run_characters(suite), material.slow_runs)),
+        Source("derived texts", lambda: dict.fromkeys(_derived(material)), since=2),
+        Source("ways of matching", lambda: added_token_texts(material.flagged, True), all_options=True, since=2),
+        Source("crowded texts", lambda: crowded_texts(material.added), all_options=True, since=2),
+        Source("long chats", lambda: material.long_chats, all_options=True, fixed=False, since=2),
+        Source("nearly equal texts", lambda: near_equal_texts(material.added), since=2, in_a_row=True),
+        Source("documents", lambda: documents(material.words(), full), since=2),
+    ]
+
+
+def _long_runs(chars: str, slow: str) -> Iterator[str]:
+    return (char * (SHORTENED_RUN if char in slow else LONG_RUN) for char in chars)
+
+
+def _derived(material: Material) -> Iterator[str]:
+    yield from derived.split_texts(material.patterns, material.words())
+    yield from derived.respelled_words(material.words())
+    yield from map(code_points.in_context, sorted(set(material.rewritten()) - set(code_points.landmarks())))
+    if material.word_limit is not None and material.word_limit < LONG_RUN:
+        yield from derived.words_at_the_limit(material.word_limit, material.words())
+
+
+def _added_tokens(tokens: Sequence[str], full: bool) -> Iterator[str]:
+    if full or len(tokens) <= _THOROUGH_TOKENS:
+        return added_token_texts(tokens, thorough=True)
+    half = _THOROUGH_TOKENS // 2
+    return itertools.chain(
+        added_token_texts([*tokens[:half], *tokens[-half:]], thorough=True),
+        added_token_texts(tokens[half:-half], thorough=False),
+    )
+
+
+def _ascii(full: bool) -> Iterator[str]:
+    every = [chr(point) for point in range(128)]
+    yield from map("".join, itertools.product(every if full else string.printable, repeat=2))
+    yield from map(
+        "".join, itertools.product(string.punctuation + "astZS1 \n\r\t" if full else "aZ1 \n\t.'/", repeat=3)
+    )
+    yield from map("".join, itertools.product("aZ1 \n.'", repeat=5 if full else 4))
+    endings = (*string.ascii_letters, "re", "RE", "rE", "ve", "Ve", "ll", "LL", "lL")
+    yield from map("".join, itertools.product(("", "a", "A", " ", "1"), "'’", endings, ("", "a")))
+
+
+def _short_runs() -> Iterator[str]:
+    for char, count in itertools.product(" \n\t1a.-=*#_", (*range(3, 70), 130, 600)):
+        yield from (char * count, f"b{char * count}b")
+
+
+def _code_points(full: bool) -> Iterator[str]:
+    every = map(code_points.scalar, range(code_points.SCALAR_COUNT))
+    yield from code_points.landmarks()[:1000]
+    yield from map(code_points.in_context, every if full else code_points.landmarks())
+
+
+def _marks(rng: random.Random, count: int) -> Iterator[str]:
+    pairs = list(charclass.tables()["composed"])
+    marks = charclass.chars_of("CombiningMark")
+    bases = [*pairs, *"aE1 .ªＡ한\u1112\u1161क\t" * 50]
+    for _ in range(count):
+        yield rng.choice(bases) + "".join(rng.choices(rng.choice((marks, marks[:80])), k=rng.randint(1, 3)))
+
+
+def _mixtures(rng: random.Random, alphabet: Sequence[str], count: int) -> Iterator[str]:
+    return ("".join(rng.choices(alphabet, k=rng.randint(2, 16))) for _ in range(count))
+
+
+def _sentences(rng: random.Random, words: Sequence[str], count: int) -> Iterator[str]:
+    for _ in range(count if words else 0):
+        yield "".join(word + rng.choice(("", rng.choice(_SPACES))) for word in rng.choices(words, k=rng.randint(2, 8)))
+
+
+def _among_words(rng: random.Random, tokens: Sequence[str], count: int) -> Iterator[str]:
+    for _ in range(count if tokens else 0):
+        parts = [*rng.choices(tokens, k=4), rng.choice(tokens)[:-1], "a", "The", ".", "1", *_SPACES]
+        yield "".join(rng.choices(parts, k=rng.randint(2, 6)))
+
+
+def random_sequences(suite: str, seed: int, ids: Sequence[int], notable: Sequence[int]) -> Iterator[Ids]:
+    """Ids that no text encodes to. `notable` ones, such as added tokens, come more often, and in pairs."""
+    if not ids:
+        return
+    rng = random.Random(f"{seed} ids")
+    yield []
+    if suite == "small":
+        yield [token_id for pair in itertools.product(notable[:20], repeat=2) for token_id in pair]
+    else:
+        yield from map(list, itertools.product(notable[:40], repeat=2))
+    for _ in range({"full": 50_000, "small": 20}.get(suite, 3000)):
+        yield [rng.choice(notable if notable and rng.random() < 0.4 else ids) for _ in range(rng.randint(2, 8))]
+
+
+def long_sequences(seed: int, ids: Sequence[int], spanning: Ids) -> Iterator[Ids]:
+    """`spanning` are the ids of characters that take several tokens. Shifted, they lie across any boundary."""
+    rng = random.Random(f"{seed} long ids")
+    for shift in range(4 if spanning else 0):
+        yield [*[ids[-1]] * shift, *itertools.islice(itertools.cycle(spanning), 4200 // len(spanning) * len(spanning))]
+    for length in (300, 5000) if ids else ():
+        yield rng.choices(ids, k=length)

@@ -1,0 +1,28 @@
+"""The user's corpora as texts, with conversations rendered for the model at hand."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from tokparity.core.cases import Labels
+from tokparity.inputs.files import read_items
+from tokparity.inputs.stored.conversations import Conversation
+from tokparity.inputs.stored.records import Layout, Remarks, require_text
+from tokparity.reference import Reference
+
+
+def own_texts(
+    path: Path, layout: Layout, reference: Reference, remarks: Remarks, meet: Callable[[Conversation], None]
+) -> Iterator[tuple[list[str], Labels]]:
+    """`meet` is given each conversation as it is read."""
+    has_template = bool(reference.facts.chat_templates)
+    for item, labels in read_items(path, layout, remarks):
+        if isinstance(item, list):
+            yield item, labels
+            continue
+        meet(item)
+        chat = reference.render(item.chat) if has_template else None
+        if not isinstance(chat, str):
+            why = "the model's chat template fails there" if has_template else "the model has no chat template"
+            remarks.count("conversation", f"could only be checked turn by turn, because {why}")
+        for text in [chat] if isinstance(chat, str) else item.contents():
+            yield [require_text(text, f"a conversation of {dict(labels)['file']}")], labels

@@ -1,1 +1,0 @@
-"""Put the inputs to both sides, in a process to a core or on Dask."""

@@ -1,0 +1,44 @@
+"""Line up two lists of ids, for `explain` and the HTML page."""
+
+import difflib
+import unicodedata
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tokparity.core.answers import shared_start
+
+_CONTEXT = 12
+_MAX_TOKENS = 300
+
+
+class Stretch(NamedTuple):
+    same: bool
+    expected: list[int]
+    result: list[int]
+
+
+def align(expected: Sequence[int], result: Sequence[int]) -> tuple[list[Stretch], bool]:
+    """The stretches from just before the first difference, and whether any tokens were left out."""
+    start = 0
+    if max(len(expected), len(result)) > _MAX_TOKENS:
+        start = max(shared_start(expected, result) - _CONTEXT, 0)
+    ours, theirs = list(expected[start : start + _MAX_TOKENS]), list(result[start : start + _MAX_TOKENS])
+    opcodes = difflib.SequenceMatcher(None, ours, theirs, autojunk=False).get_opcodes()
+    stretches = [Stretch(tag == "equal", ours[a:b], theirs[c:d]) for tag, a, b, c, d in opcodes]
+    return stretches, len(ours) < len(expected) or len(theirs) < len(result)
+
+
+def visible(text: str) -> str:
+    """Spaces, marks that would sit on a neighbour, and all that prints as nothing, made plain to see."""
+
+    def shown(char: str) -> str:
+        if char == " ":
+            return "␣"
+        hidden = (
+            not char.isprintable()
+            or unicodedata.category(char) in ("Mn", "Me")
+            or char in "\u115f\u1160\u2800\u3164\uffa0␣"
+        )
+        return ascii(char)[1:-1] if hidden else char
+
+    return "".join(map(shown, text))

@@ -1,0 +1,47 @@
+"""The damage by group, as every format tabulates it."""
+
+from typing import NamedTuple
+
+from tokparity.core.differences import Impact
+from tokparity.core.notation import printable, share
+from tokparity.report.results import Run
+
+COLUMNS = ("texts changed", "tokens changed", "unknown tokens gained")
+
+
+class Breakdown(NamedTuple):
+    title: str
+    hit: list[Impact]
+    """The groups with a difference, the worst first."""
+    clean: list[Impact]
+
+
+def breakdowns(run: Run) -> list[Breakdown]:
+    """Those that have a difference, the user's own first. One file alone is no breakdown."""
+    sorts: dict[tuple[str, str], list[Impact]] = {}
+    for row in run.impact:
+        sorts.setdefault((row.of, row.by), []).append(row)
+    return [
+        Breakdown(
+            f"{'everyday text' if of == 'sample' else 'your texts'}, by {by}",
+            [row for row in rows if row.differing],
+            [row for row in rows if not row.differing],
+        )
+        for (of, by), rows in sorts.items()
+        if any(row.differing for row in rows) and (by != "file" or len(rows) > 1)
+    ]
+
+
+def cells(row: Impact) -> list[str]:
+    return [
+        printable(row.group),
+        f"{row.differing:,} of {row.texts:,} ({share(row.differing, row.texts)})",
+        share(row.tokens_changed, row.tokens),
+        f"{row.unknown_gained:,}",
+    ]
+
+
+def rest(breakdown: Breakdown, shown: int) -> str:
+    """What is to be said of the groups after the first `shown`."""
+    counts = {"more with differences": len(breakdown.hit[shown:]), "with none": len(breakdown.clean)}
+    return ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)

@@ -1,0 +1,29 @@
+"""JUnit XML: one suite a run, and one case a check."""
+
+from xml.etree import ElementTree
+
+from tokparity.core.notation import printable
+from tokparity.report.lines import title
+from tokparity.report.outcome import outcome
+from tokparity.report.results import Report
+
+
+def to_junit(report: Report) -> str:
+    """Every text passes through `printable`, which leaves nothing that XML forbids."""
+    root = ElementTree.Element("testsuites", name="tokparity")
+    for run in report.runs:
+        suite = ElementTree.SubElement(root, "testsuite", name=f"{title(run)}, {printable(run.gguf or 'no file')}")
+        for check in run.checks:
+            case = ElementTree.SubElement(suite, "testcase", classname=title(run), name=printable(check))
+            kind, text = outcome(run, check)
+            if kind != "pass":
+                tag = "skipped" if kind in ("known", "inapplicable") else kind
+                message = f"excused differences: {text}" if kind == "known" else text.partition("\n")[0]
+                ElementTree.SubElement(case, tag, message=message[:500]).text = text
+        said = [*(f"WARN {warning}" for warning in run.warnings), *filter(None, [run.verdict])]
+        ElementTree.SubElement(suite, "system-out").text = "\n".join(map(printable, said))
+    for element in (root, *root):
+        for name, tag in {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}.items():
+            element.set(name, str(len(element.findall(f".//{tag}"))))
+    ElementTree.indent(root)
+    return ElementTree.tostring(root, encoding="unicode", xml_declaration=True) + "\n"

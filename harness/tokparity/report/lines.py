@@ -1,0 +1,121 @@
+"""The `INFO`, `WARN` and `ERROR` lines, and the words for a finding that every format shares."""
+
+import difflib
+import re
+
+from tokparity.core.differences import Difference
+from tokparity.core.notation import counted, listing, printable, share, show, show_parted
+from tokparity.report.commands import REPAIR, fix_command
+from tokparity.report.results import Finding, Run
+from tokparity.vocab import keys
+
+_KINDS = {"piece": "detokenize=False", "detokenize": "detokenize=True"}
+_LONG_VALUE = 300
+_WHOLE_VALUE = 4000
+_PROMPT = 120
+_TEMPLATE_PARTS = re.compile(r"(?<=%\})|(?<=\}\})|(?<=\n)")
+
+
+def kind_name(check: str) -> str:
+    return _KINDS.get(check, check)
+
+
+def describe(difference: Difference) -> str:
+    """An `ERROR` line without that word."""
+    d = difference
+    parts = [kind_name(d.check)]
+    given: dict[str, object] = {"key": d.key if d.check == "metadata" else None, "id": d.token_id, "token": d.token}
+    given |= {"text": d.text, "ids": d.ids, "messages": d.messages, **(d.settings or {})}
+    parts += [f"{name}={show(value, _LONG_VALUE)}" for name, value in given.items() if value is not None]
+    parts += [f"{flag}=False" for flag in d.flags_off]
+    if d.check in ("crash", "timeout", "load"):
+        parts += [f"signal={printable(d.signal)}"] if d.signal else []
+        # With a signal, the line is complete; what the runtime printed as it died is an explanation.
+        parts += [f"message={show(d.result)}"] if d.result and not d.signal else []
+    else:
+        expected, result = show_parted(d.expected, d.result, _WHOLE_VALUE if d.check in _KINDS else _LONG_VALUE)
+        parts += [f"expected={expected}", f"result={result}"]
+    return " ".join(parts)
+
+
+def error_lines(run: Run, kinds: tuple[str, ...] | None = None) -> list[str]:
+    lines = []
+    for kind in dict.fromkeys([*(difference.check for difference in run.differences), *run.omitted]):
+        if kinds is None or kind in kinds:
+            for difference in (d for d in run.differences if d.check == kind):
+                lines.append(f"ERROR  {describe(difference)}")
+                lines += (
+                    [f"       {printable(str(difference.result))}"] if difference.signal and difference.result else []
+                )
+            if kind in run.omitted:
+                lines.append(f"       ... and {run.omitted[kind]:,} more for {kind_name(kind)}")
+    return lines
+
+
+def reach(finding: Finding, run: Run) -> str:
+    """How much a finding matters."""
+    parts = [counted(finding.count, "difference")]
+    if finding.sample_count:
+        parts.append(
+            counted(
+                finding.sample_count,
+                "everyday text"
+                if "encode" in finding.weighed_in or "chat" not in finding.weighed_in
+                else "everyday chat",
+            )
+        )
+    if total := run.checked.get("corpus"):
+        parts.append(
+            f"{share(finding.corpus_count, total) if finding.corpus_count else 'none'} of your {counted(total, 'text')}"
+        )
+    return (f"{finding.severity}: " if finding.severity else "") + ", ".join(parts)
+
+
+def template_diff(finding: Difference) -> list[str]:
+    """For a chat template that differs. Many are one line, so each tag gets its own."""
+    sides = (finding.expected, finding.result)
+    if not str(finding.key).startswith(keys.CHAT_TEMPLATE) or not all(isinstance(side, str) for side in sides):
+        return []
+    model, file = ([printable(part) for part in _TEMPLATE_PARTS.split(side) if part] for side in sides)
+    return list(difflib.unified_diff(model, file, "the model's template", "the file's", n=2, lineterm=""))
+
+
+def effect_lines(finding: Finding) -> list[str]:
+    """What a fault of the file leads to, beside its own example; and a conversation's two prompts."""
+    lines = [f"It leads to {counted(one.count, 'difference')} like: {describe(one)}" for one in finding.effects[1:]]
+    if len(set(finding.prompts)) == 2:
+        lines.append(
+            "The model should be given {}, and is given {}.".format(
+                *show_parted(finding.prompts[0], finding.prompts[1], _PROMPT)
+            )
+        )
+    return lines
+
+
+def advice(finding: Finding, run: Run) -> str:
+    """A report from before findings were weighed has the flags of a repair, and not its command."""
+    if finding.severity is None and finding.repair is not None and run.gguf:
+        return f"{finding.advice} {REPAIR}{fix_command(run, finding.repair)}".strip()
+    return finding.advice
+
+
+def runtime_name(run: Run) -> str:
+    version = run.impl_version or ""
+    if "@" in run.impl and version.startswith(f"{run.impl.partition('@')[2]} ("):
+        return f"{run.impl} {version.partition(' ')[2]}"
+    return run.impl + (f" ({version})" if version not in run.impl else "")
+
+
+def title(run: Run) -> str:
+    return printable(f"{run.model or run.gguf} in {runtime_name(run)}")
+
+
+def inapplicable(run: Run) -> list[str]:
+    alike: dict[str | None, list[str]] = {}
+    for check, result in run.checks.items():
+        if result.lacking and result.reason not in run.warnings:
+            alike.setdefault(result.reason, []).append(check)
+    return [
+        f"the {listing(checks)} {'check does' if len(checks) == 1 else 'checks do'} not apply: {why}"
+        for why, checks in alike.items()
+    ]

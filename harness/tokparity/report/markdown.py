@@ -1,0 +1,111 @@
+"""Markdown for a pull request, a job summary or an upstream bug report. Users' text goes only into code."""
+
+from tokparity.core.differences import Difference
+from tokparity.core.notation import show
+from tokparity.report import damage
+from tokparity.report.lines import advice, describe, effect_lines, reach, template_diff, title
+from tokparity.report.markup import block, code, grid, prose
+from tokparity.report.model_card import model_card
+from tokparity.report.results import Change, Finding, Report, Run
+from tokparity.report.terminal import caveat, summary_rows, totals, verdicts
+from tokparity.report.upstream import bug_report
+
+_MAX_FINDINGS = 30
+_GROUPS_SHOWN = 25
+
+
+def _result(difference: Difference) -> str:
+    if difference.check in ("crash", "timeout"):
+        return f"{difference.check} {difference.signal or ''}".strip()
+    return "as Hugging Face" if difference.result == difference.expected else show(difference.result)
+
+
+def _change_lines(change: Change) -> list[str]:
+    pairs = list(zip(change.old, change.new, strict=True))
+    kinds = {"fixed" if _is_right(new) else "regressed" if _is_right(old) else "changed" for old, new in pairs}
+    kind = kinds.pop() if len(kinds) == 1 else "changed"
+    lines = [f"### {kind.capitalize()} between {change.last_old} and {change.first_new}", ""]
+    lines += [
+        f"- Last old: {code(change.last_old)}",
+        f"- First new: {code(change.first_new)} ({prose(change.subject)})",
+    ]
+    if change.skipped:
+        lines.append(
+            f"- It may be in any of these too, which could not be tested: {', '.join(map(code, change.skipped))}"
+        )
+    shown = []
+    for old, new in pairs:
+        shown += [
+            describe(new if _is_right(old) else old).partition(" result=")[0],
+            f"  old: {_result(old)}",
+            f"  new: {_result(new)}",
+        ]
+    return [*lines, "", *block(shown)]
+
+
+def _is_right(difference: Difference) -> bool:
+    return difference.check not in ("crash", "timeout") and difference.result == difference.expected
+
+
+def bisect_lines(report: Report) -> list[str]:
+    changes = report.changes or []
+    lines = [
+        f"Model: {code(report.runs[0].model)}",
+        "",
+        *(line for change in changes for line in _change_lines(change)),
+    ]
+    if report.remaining:
+        lines += [
+            "### Remaining",
+            "",
+            "The ends also differ on these, which were not followed:",
+            "",
+            *block(map(describe, report.remaining)),
+        ]
+    return lines + block(dict.fromkeys(change.command for change in changes), "sh")
+
+
+def finding_lines(finding: Finding, run: Run, report: Report) -> list[str]:
+    lines = [f"**{prose(finding.blame)}**: {prose(finding.cause)} ({reach(finding, run)})", ""]
+    lines += block(filter(None, [f"ERROR  {describe(finding)}", *effect_lines(finding), advice(finding, run)]))
+    lines += block(diff, "diff") if (diff := template_diff(finding)) else []
+    if finding.blame == "implementation":
+        pasted = "\n".join(bug_report(finding, run, report.versions)).splitlines()
+        lines += ["<details><summary>To paste into a bug report</summary>", "", *block(pasted, "markdown")]
+        lines += ["</details>", ""]
+    return lines
+
+
+def _run_section(run: Run, report: Report) -> list[str]:
+    new = [finding for finding in run.findings if not finding.known and not run.same_as]
+    lines = [f"Could not be checked: {prose(run.error)}", ""] if run.error else []
+    lines += [f"It has the same tokenizer as {code(run.same_as)}, and so the same result.", ""] if run.same_as else []
+    if warnings := run.file_warnings if run.same_as else run.warnings:
+        lines += [*(f"- Warning: {prose(warning)}" for warning in warnings), ""]
+    for breakdown in () if run.same_as else damage.breakdowns(run):
+        lines += grid([breakdown.title, *damage.COLUMNS], map(damage.cells, breakdown.hit[:_GROUPS_SHOWN]))
+        lines += [f"And {rest}.", ""] if (rest := damage.rest(breakdown, _GROUPS_SHOWN)) else []
+    for finding in new[:_MAX_FINDINGS]:
+        lines += finding_lines(finding, run, report)
+    if len(new) > _MAX_FINDINGS:
+        lines += [f"The JSON and HTML reports have {len(new) - _MAX_FINDINGS} more.", ""]
+    if run.fixed:
+        lines += ["These known differences no longer occur:", "", *block(map(describe, run.fixed))]
+    file = f", {code(run.gguf)}" if run.gguf and run.model else ""
+    return [f"### {code(title(run))}{file}", "", *lines] if lines else []
+
+
+def _verdict_lines(name: str, verdict: str) -> list[str]:
+    """A command at its end is there to be copied."""
+    words, start, command = verdict.partition("tokparity fix ")
+    return [(f"{code(name)}: " if name else "") + prose(words) + (code(start + command) if start else ""), ""]
+
+
+def to_markdown(report: Report) -> str:
+    head, *rows = summary_rows(report)
+    lines = ["## Tokenizer parity", "", *(line for said in verdicts(report) for line in _verdict_lines(*said))]
+    lines += [f"{totals(report)} {prose(caveat(report) or '')}".strip(), "", *grid(head, rows)]
+    lines += bisect_lines(report) if report.changes else []
+    for run in report.runs:
+        lines += _run_section(run, report)
+    return "\n".join(lines if report.changes else lines + model_card(report))

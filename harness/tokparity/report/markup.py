@@ -1,0 +1,28 @@
+"""Markdown in which users' text stays text."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from tokparity.core.notation import printable
+
+
+def _ticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def code(text: str) -> str:
+    text = printable(text)
+    return f"{_ticks(text, 1)} {text} {_ticks(text, 1)}" if "`" in text else f"`{text or ' '}`"
+
+
+def block(lines: Iterable[str], language: str = "text") -> list[str]:
+    body = "\n".join(map(printable, lines))
+    return [_ticks(body, 3) + language, body, _ticks(body, 3), ""]
+
+
+def prose(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&~$#@!])", r"\\\1", printable(text))
+
+
+def grid(head: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
+    return ["| " + " | ".join(map(prose, row)) + " |" for row in (head, ["---"] * len(head), *rows)] + [""]

@@ -1,0 +1,154 @@
+"""A process to a core.
+
+They are forked, so each has the loaded reference and the twins at no cost. The standard library's pools are not used:
+they cannot start under a daemon, do not tell which job a dead worker had, and leave its runtime running.
+"""
+
+import mmap
+import os
+import signal
+import traceback
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from multiprocessing.connection import Connection, Pipe, wait
+from typing import Any, NoReturn
+
+import psutil
+
+from tokparity.checks.sides import Item, Result, Shared, Sides, ThisProcess, Workers
+from tokparity.core.errors import TokparityError
+from tokparity.reference.deadline import Deadline
+
+_NOTE_BYTES = 2000
+_AHEAD = 8
+"""For each worker, how many results may wait for a slow one before them."""
+_PARALLELISM = "TOKENIZERS_PARALLELISM"
+
+
+class _Child:
+    def __init__(self, sides: Sides, work: Callable[[Any], Any], seconds: float, others: Sequence["_Child"]) -> None:
+        self.pipe, theirs = Pipe()
+        self._note = mmap.mmap(-1, _NOTE_BYTES)
+        self.job: tuple[int, Any, bool] | None = None
+        """Its place, its item, and whether the reference is asked one input at a time."""
+        # The thread pool of `tokenizers` does not survive a fork. Kept out of `os.environ`, this reaches no runtime.
+        os.putenv(_PARALLELISM, "false")
+        with warnings.catch_warnings(
+            action="ignore", category=DeprecationWarning
+        ):  # The child uses none of our threads.
+            self._pid = os.fork()
+        if not self._pid:
+            for child in (self, *others):
+                child.pipe.close()
+            self._serve(theirs, sides, work, seconds)
+        if _PARALLELISM in os.environ:
+            os.putenv(_PARALLELISM, os.environ[_PARALLELISM])
+        else:
+            os.unsetenv(_PARALLELISM)
+        theirs.close()
+
+    def _serve(self, pipe: Connection, sides: Sides, work: Callable[[Any], Any], seconds: float) -> NoReturn:
+        try:
+            for number in (signal.SIGINT, signal.SIGHUP, signal.SIGQUIT, signal.SIGTERM):
+                signal.signal(number, lambda *_: None)  # The parent ends us, and our runtime with us.
+            for number in (signal.SIGPROF, signal.SIGALRM):
+                signal.signal(number, signal.SIG_DFL)
+            while True:
+                item, one_by_one = pipe.recv()
+                sides.reference.deadline = Deadline(seconds, self._leave_note, one_by_one)
+                try:
+                    pipe.send((work(item), None))
+                except TokparityError as error:
+                    pipe.send((None, error))
+                except Exception:
+                    pipe.send((None, RuntimeError(traceback.format_exc())))
+        finally:
+            sides.close()
+            os._exit(0)
+
+    def _leave_note(self, text: str) -> None:
+        self._note[:] = text.encode(errors="backslashreplace")[:_NOTE_BYTES].ljust(_NOTE_BYTES, b"\0")
+
+    def take(self, place: int, item: Any, one_by_one: bool = False) -> None:
+        self.job = (place, item, one_by_one)
+        with suppress(OSError):  # Its death shows when its result is read.
+            self.pipe.send((item, one_by_one))
+
+    def end(self) -> tuple[str, int]:
+        """Returns what the reference was being asked, and the exit code."""
+        with suppress(OSError, psutil.Error):
+            os.kill(self._pid, signal.SIGSTOP)
+            for runtime in psutil.Process(self._pid).children():
+                with suppress(OSError):
+                    os.killpg(runtime.pid, signal.SIGKILL)
+        os.kill(self._pid, signal.SIGKILL)
+        self.pipe.close()
+        code = os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
+        return self._note[:].rstrip(b"\0").decode(errors="ignore"), code
+
+
+class Processes:
+    def __init__(self, sides: Sides, jobs: int, seconds: float) -> None:
+        """`seconds` bounds one question to the reference."""
+        self._sides, self._jobs, self._seconds = sides, jobs, seconds
+
+    def map(
+        self, work: Callable[[Sides, Shared, Item], Result], shared: Shared, items: Iterable[Item]
+    ) -> Iterator[Result]:
+        children: list[_Child] = []
+        done: dict[int, tuple[Result, Exception | None]] = {}
+
+        def idle() -> _Child | None:
+            if all(child.job for child in children) and len(children) < self._jobs:
+                children.append(_Child(self._sides, partial(work, self._sides, shared), self._seconds, children))
+            return next((child for child in children if not child.job), None)
+
+        def collect() -> None:
+            ready = wait([child.pipe for child in children if child.job])
+            for child in [child for child in children if child.pipe in ready]:
+                assert child.job is not None
+                place, item, one_by_one = child.job
+                try:
+                    done[place], child.job = child.pipe.recv(), None
+                except (EOFError, OSError):
+                    children.remove(child)
+                    asked, code = child.end()
+                    if one_by_one or not asked or not (again := idle()):
+                        raise self._lost(asked, code) from None
+                    again.take(place, item, one_by_one=True)
+
+        numbered, given = enumerate(items), 0
+        try:
+            waiting = next(numbered, None)
+            while waiting or done or any(child.job for child in children):
+                if waiting and len(done) < _AHEAD * self._jobs and (child := idle()):
+                    child.take(*waiting)
+                    waiting = next(numbered, None)
+                elif given in done:
+                    result, error = done.pop(given)
+                    if error:
+                        raise error
+                    given += 1
+                    yield result
+                else:
+                    collect()
+        finally:
+            for child in children:
+                child.end()
+
+    def _lost(self, asked: str, code: int) -> TokparityError:
+        how = signal.Signals(-code).name if code < 0 else f"exit code {code}"
+        if not asked:
+            return TokparityError(f"one of tokparity's workers ended with {how}. If memory ran out, lower -j.")
+        label, late = self._sides.reference.files.label, -code in (signal.SIGPROF, signal.SIGALRM)
+        told = f"gives no answer within {self._seconds:g} s" if late else f"dies with {how}"
+        return TokparityError(
+            f"Hugging Face itself {told} on {asked} with {label}, so there is nothing to compare with. "
+            f"Leave that input out{', or raise --timeout' if late else ''}."
+        )
+
+
+def local_workers(sides: Sides, jobs: int, seconds: float) -> Workers:
+    return Processes(sides, jobs, seconds) if hasattr(os, "fork") else ThisProcess(sides)

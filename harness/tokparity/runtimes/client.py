@@ -1,0 +1,319 @@
+"""Our side of the protocol: batches go to a pool of workers, and a death is traced to the input that caused it."""
+
+import itertools
+import shutil
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NoReturn, Self
+
+from tokparity.core.answers import EncodeOptions, Failure, Ids, as_text
+from tokparity.core.cases import ITEMS_PER_TIMEOUT
+from tokparity.core.chats import Chat, Parts
+from tokparity.core.errors import RefusedError, TokparityError, UnaskedError, UnavailableError, UnsupportedError
+from tokparity.core.id_lists import IdLists, lengths_of
+from tokparity.core.notation import show
+from tokparity.runtimes.interface import FLAT, OPERATIONS, PROTOCOL, SCRATCH, flattened, unflattened
+from tokparity.runtimes.quarantine import Quarantine
+from tokparity.runtimes.spec import Runtime, is_slow
+from tokparity.runtimes.workers import Limits, Worker, WorkerDiedError
+
+_LOAD_SECONDS = 120
+_CHAT_START_SECONDS = 40
+"""A runtime may start a server for its first conversation."""
+_SLOW_BATCH = 8
+
+
+def _longest(request: dict[str, Any]) -> int:
+    if request["op"] in ("piece", "stop", "chat"):
+        return 0
+    return max(lengths_of(request.get("texts") or request["ids"]))
+
+
+@dataclass(frozen=True)
+class Greeting:
+    version: str
+    answers: frozenset[str]
+    fixed: dict[str, bool]
+    """The flags that it cannot turn, and what they are stuck at."""
+    notes: list[str]
+    unanswered: dict[str, str]
+    """Why it does not answer an operation, where it says."""
+    takes_flat: bool
+
+
+class Client:
+    """Safe to share between threads. Opening raises `RefusedError` if the runtime will not load the file."""
+
+    def __init__(
+        self, runtime: Runtime, gguf: Path, limits: Limits = Limits(), workers: int = 1, scratch: Path | None = None
+    ) -> None:
+        """The workers' temporary files go into `scratch`, which still takes them with it if this process is killed."""
+        self._runtime, self.gguf, self._limits = runtime, gguf, limits
+        self._folder = tempfile.mkdtemp(prefix="tokparity-", dir=scratch)
+        self._launch = replace(runtime.launch, env={**(runtime.launch.env or {}), SCRATCH: self._folder})
+        self._turns, self._lock = threading.Semaphore(workers), threading.Lock()
+        self._all: set[Worker] = set()
+        self._idle: list[Worker] = []
+        self._closed = False
+        self._kept = threading.local()
+        self.quarantine = Quarantine()
+        try:
+            worker, self.greeting = self._start()
+        except BaseException:
+            self.close()
+            raise
+        self._idle.append(worker)
+
+    def another(self) -> "Client":
+        """On the same file, for another process."""
+        return Client(self._runtime, self.gguf, self._limits, scratch=Path(self._folder).parent)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            for worker in self._all:
+                worker.kill()
+            for worker in self._idle:
+                worker.close()
+            self._idle.clear()
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    @contextmanager
+    def one_worker(self) -> Iterator[None]:
+        """Until the block ends, one worker answers this thread and no other. Only its death brings a second."""
+        with self._turn():
+            yield
+
+    @contextmanager
+    def _turn(self) -> Iterator[list[Worker]]:
+        """The list holds this thread's worker, or is empty if it has yet to be started."""
+        if (kept := getattr(self._kept, "worker", None)) is not None:
+            yield kept
+            return
+        with self._turns:
+            with self._lock:
+                kept = self._kept.worker = [self._idle.pop()] if self._idle else []
+            try:
+                yield kept
+            finally:
+                self._kept.worker = None
+                with self._lock:
+                    self._idle += kept
+
+    def nearest(self, options: EncodeOptions) -> EncodeOptions:
+        """`options`, with any stuck flag as it is stuck."""
+        return EncodeOptions(*(bool(self.greeting.fixed.get(flag, on)) for flag, on in options._asdict().items()))
+
+    def allows(self, options: EncodeOptions) -> bool:
+        return self.nearest(options) == options
+
+    def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids | Failure]:
+        return list(self.encode_flat(texts, options))
+
+    def encode_flat(self, texts: Sequence[str], options: EncodeOptions) -> Sequence[Ids | Failure]:
+        """`IdLists`, where the worker sends those."""
+        results = self._answers({"op": "encode", **options._asdict()}, "texts", texts)
+        return results if isinstance(results, IdLists) else self._id_lists(list(results))
+
+    def chat(self, chats: Sequence[Parts]) -> list[Ids | Failure]:
+        def unasked(result: Any) -> Any:
+            lacks = isinstance(result, dict) and result.get("kind") == "unsupported"
+            return (
+                Failure("unsupported", str(result.get("error")).removeprefix("NotImplementedError: "))
+                if lacks
+                else result
+            )
+
+        results = self._answers({"op": "chat"}, "chats", chats, lambda parts: Chat.of(parts).request())
+        return self._id_lists(list(map(unasked, results)))
+
+    def stops(self, ids: Sequence[int]) -> list[bool | Failure]:
+        results = self._answers({"op": "stop"}, "ids", ids)
+        return [result if type(result) is bool else self._failure(result, "true or false") for result in results]
+
+    def stream(self, batch: Sequence[Ids], show_special: bool) -> list[str | bytes | Failure]:
+        return self._texts(self._answers({"op": "stream", "show_special": show_special}, "ids", batch))
+
+    def _id_lists(self, results: list[Any]) -> list[Ids | Failure]:
+        answers = lists = results
+        if set(map(type, results)) != {list}:
+            answers = [result if type(result) is list else self._failure(result, "a list of ids") for result in results]
+            lists = [answer for answer in answers if type(answer) is list]
+        # 1.0 and true would compare equal to 1.
+        if wrong := set(map(type, itertools.chain.from_iterable(lists))) - {int}:
+            self._broken(f"an id is a {wrong.pop().__name__}, not a whole number")
+        return answers
+
+    def decode(self, batch: Sequence[Ids]) -> list[str | bytes | Failure]:
+        return self._texts(self._answers({"op": "decode"}, "ids", batch))
+
+    def _texts(self, results: Sequence[Any]) -> list[str | bytes | Failure]:
+        return [result if type(result) is str else self._text(result) for result in results]
+
+    def pieces(self, ids: Sequence[int]) -> list[bytes | Failure]:
+        return list(map(self._bytes, self._answers({"op": "piece"}, "ids", ids)))
+
+    def unknown_characters(self, texts: Sequence[str], options: EncodeOptions) -> list[list[str]]:
+        """Empty where the runtime does not tell."""
+        if "unknown" not in self.greeting.answers:
+            return [[] for _ in texts]
+        results = self._answers({"op": "unknown", **options._asdict()}, "texts", texts)
+        return [list(map(str, result)) if isinstance(result, list) else [] for result in results]
+
+    def _bytes(self, result: Any) -> bytes | Failure:
+        try:
+            if type(result) is str:
+                return result.encode()
+            if type(result) is list:
+                return bytes(result)
+        except (ValueError, TypeError):
+            pass
+        return self._failure(result, "a string or a list of bytes")
+
+    def _text(self, result: Any) -> str | bytes | Failure:
+        return as_text(raw) if isinstance(raw := self._bytes(result), bytes) else raw
+
+    def _failure(self, result: Any, wanted: str) -> Failure:
+        if isinstance(result, dict) and "error" in result:
+            return Failure("unsupported" if result.get("kind") == "unasked" else "error", str(result["error"]))
+        return result if isinstance(result, Failure) else self._broken(f"a result is {result!r:.200}, not {wanted}")
+
+    def _broken(self, how: str) -> NoReturn:
+        raise TokparityError(f"{self._runtime.spec} breaks the protocol: {how}. docs/runtimes.md describes it.")
+
+    def _answers(
+        self, request: dict[str, Any], field: str, inputs: Sequence[Any], spell: Callable[[Any], Any] | None = None
+    ) -> Sequence[Any]:
+        def send(batch: Sequence[Any]) -> Sequence[Any] | Failure:
+            spelled = list(map(spell, batch)) if spell else batch if isinstance(batch, IdLists) else list(batch)
+            return self._send({**request, field: spelled}, len(batch)) if batch else []
+
+        if len(inputs) > _SLOW_BATCH and is_slow(self._runtime.spec):
+            parts = (inputs[at : at + _SLOW_BATCH] for at in range(0, len(inputs), _SLOW_BATCH))
+            return [result for part in parts for result in self._answers(request, field, part, spell)]
+        key = tuple(request.values())
+        held = self.quarantine.held(key, inputs)
+        sent = [item for index, item in enumerate(inputs) if index not in held] if held else inputs
+        results = send(sent)
+        if isinstance(results, Failure):
+            results = [results] if len(sent) == 1 else self._one_by_one(key, send, sent, results)
+        if not held:
+            return results
+        answered = iter(results)
+        return [held[index] if index in held else next(answered) for index in range(len(inputs))]
+
+    def _one_by_one(
+        self,
+        key: tuple[Any, ...],
+        send: Callable[[Sequence[Any]], Sequence[Any] | Failure],
+        inputs: Sequence[Any],
+        death: Failure,
+    ) -> list[Any]:
+        def alone(item: Any) -> Any:
+            answer = send([item])
+            return answer if isinstance(answer, Failure) else answer[0]
+
+        results, start = [], time.monotonic()
+        for item in inputs:
+            result = self.quarantine.held(key, [item]).get(0)
+            if result is None and isinstance(result := alone(item), Failure):
+                self.quarantine.note(key, item, result, alone)
+            results.append(result)
+        # It did crash or hang, even if no input repeats that alone; unless the batch is simply slow.
+        slow = death.kind == "timeout" and time.monotonic() - start > self._limits.seconds / 2
+        if not slow and not any(isinstance(result, Failure) for result in results):
+            results[0] = replace(death, message=f"in a batch of {len(inputs)} inputs, none of which repeats it alone")
+        return results
+
+    def _send(self, request: dict[str, Any], count: int) -> Sequence[Any] | Failure:
+        seconds = self._limits.seconds * max(_longest(request) / ITEMS_PER_TIMEOUT, 1)
+        if isinstance(ids := request.get("ids"), IdLists):
+            request["ids"] = flattened(ids) if self.greeting.takes_flat else list(ids)
+        if self.greeting.takes_flat:
+            request[FLAT] = True
+        with self._turn() as kept:
+            worker = kept.pop() if kept else self._start()[0]
+            try:
+                reply = worker.ask(request, seconds + (_CHAT_START_SECONDS if request["op"] == "chat" else 0))
+            except WorkerDiedError as death:
+                self._discard(worker)
+                return death.failure
+            kept.append(worker)
+        results = None
+        if isinstance(reply, dict):
+            self._require_able(reply)
+            results = unflattened(reply.get("results")) if self.greeting.takes_flat else reply.get("results")
+        if not isinstance(results, list | IdLists):
+            self._broken(f'it answered {reply!r:.200}, not an object with "results"')
+        return results if len(results) == count else self._broken(f"it gave {len(results)} results for {count} inputs")
+
+    def _discard(self, worker: Worker) -> None:
+        with self._lock:
+            self._all.discard(worker)
+        worker.close()
+        self._require_open()
+
+    def _require_open(self) -> None:
+        if self._closed:
+            raise TokparityError("the run was stopped")
+
+    def _start(self) -> tuple[Worker, Greeting]:
+        with self._lock:
+            self._require_open()
+            worker = Worker(self._launch, self._limits)
+            self._all.add(worker)
+        request = {"protocol": PROTOCOL, "op": "load", "gguf": str(self.gguf.absolute())}
+        try:
+            return worker, self._greeting(worker.ask(request, max(self._limits.seconds, _LOAD_SECONDS)))
+        except WorkerDiedError as death:
+            self._discard(worker)
+            failure = death.failure
+            if failure.kind == "crash" and failure.signal is None:
+                raise UnavailableError(
+                    f"{self._runtime.spec} ended without answering ({failure.message}). Check that it runs."
+                ) from None
+            raise RefusedError(": ".join(filter(None, (failure.signal, failure.message)))) from None
+        except TokparityError:
+            self._discard(worker)
+            raise
+
+    def _require_able(self, reply: dict[str, Any]) -> None:
+        """These errors say nothing about the file's parity."""
+        if reply.get("kind") == "unavailable":
+            raise UnavailableError(str(reply.get("error")))
+        if reply.get("kind") == "unasked":
+            raise UnaskedError(f"{self._runtime.spec} cannot be tested on this file: {reply.get('error')}.")
+        if reply.get("kind") == "unsupported":
+            raise UnsupportedError(
+                f"{self._runtime.spec} cannot run this file: {reply.get('error')}. Try --impl llama.cpp@latest."
+            )
+
+    def _greeting(self, reply: Any) -> Greeting:
+        if not isinstance(reply, dict) or reply.get("protocol") != PROTOCOL:
+            self._broken(f'its first line is {show(reply):.200}, not an object with "protocol": {PROTOCOL}')
+        self._require_able(reply)
+        if "error" in reply:
+            raise RefusedError(str(reply["error"]))
+        answers, fixed, notes = reply.get("answers"), reply.get("fixed", {}), reply.get("notes", [])
+        if not (isinstance(answers, list) and isinstance(fixed, dict) and isinstance(notes, list)):
+            self._broken(f'its first line must list "answers", among {", ".join(OPERATIONS)}')
+        why = reply.get("unanswered")
+        return Greeting(
+            str(reply.get("version", "unknown")),
+            frozenset(map(str, answers)),
+            fixed,
+            list(map(str, notes)),
+            why if isinstance(why, dict) else {},
+            FLAT in reply,
+        )

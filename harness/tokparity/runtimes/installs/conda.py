@@ -1,0 +1,86 @@
+"""A CPU build from conda-forge, installed without conda."""
+
+import asyncio
+import os
+import shutil
+import sys
+import tempfile
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from tokparity.core.cache import cache_dir
+from tokparity.core.errors import UnavailableError
+from tokparity.runtimes.installs.folder import installed
+
+_CHANNEL = "conda-forge"
+
+
+def _gateway() -> Any:
+    import rattler
+
+    return rattler.Gateway(cache_dir() / "conda" / "repodata")
+
+
+def _records(package: str) -> list[Any]:
+    import rattler
+
+    async def query() -> list[Any]:
+        found = await _gateway().query([_CHANNEL], [rattler.Subdir.current()], [package], recursive=False)
+        return [record for records in found for record in records if str(record.build).startswith("cpu")]
+
+    try:
+        return asyncio.run(query())
+    except Exception as error:  # rattler's errors share no base class.
+        raise UnavailableError(f"cannot list {package} on conda-forge ({error}). Check the network.") from error
+
+
+def versions(package: str) -> dict[str, datetime]:
+    """With when each was first published. Build numbers come before the dotted versions that took their place."""
+    ordered = sorted(_records(package), key=lambda one: ("." in str(one.version), one.version, one.timestamp))
+    first: dict[str, datetime] = {}
+    for record in ordered:
+        first.setdefault(str(record.version), record.timestamp)
+    return first
+
+
+def fetch(package: str, version: str, prefix: Path) -> None:
+    """Of its variants, which differ in their BLAS, the one that takes the least to download."""
+    variants = {str(one.build).partition("_h")[0] for one in _records(package) if str(one.version) == version}
+    solutions = [asyncio.run(_solve([f"{package}=={version}[build={variant}*]"])) for variant in sorted(variants)]
+    records = min(solutions, key=lambda solution: sum(record.size or 0 for record in solution))
+    mkl = next((record for record in records if record.name.normalized == "mkl"), None)
+    if mkl is None or sys.platform != "linux":
+        asyncio.run(_link(records, prefix, cache_dir() / "conda" / "packages"))
+        return
+    own = next(record for record in records if record.name.normalized == package)
+    needed = asyncio.run(_solve([spec for spec in own.depends if spec.split()[0] != "mkl"]))
+    asyncio.run(_link([own, *needed], prefix, cache_dir() / "conda" / "packages"))
+    for library in _front_of(mkl).glob("libmkl*"):
+        os.link(library, prefix / "lib" / library.name)
+
+
+def _front_of(mkl: Any) -> Path:
+    """A build links only to MKL's dispatcher, which loads the other 700 MB when a matrix is first multiplied."""
+
+    def fill(folder: Path) -> None:
+        folder.mkdir()
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            asyncio.run(_link([mkl], Path(scratch, "prefix"), Path(scratch, "packages")))
+            for library in Path(scratch, "prefix", "lib").glob("libmkl_rt.so.*"):
+                shutil.copy(library, folder)
+
+    return installed(cache_dir() / "conda" / "blas" / f"mkl-{mkl.version}", "MKL", fill, lambda _: None)
+
+
+async def _solve(specs: list[str]) -> list[Any]:
+    import rattler
+
+    return await rattler.solve([_CHANNEL], specs, gateway=_gateway(), virtual_packages=rattler.VirtualPackage.detect())
+
+
+async def _link(records: list[Any], prefix: Path, packages: Path) -> None:
+    """Files are hard links into `packages`, so builds share them. rattler draws its bars only on a terminal."""
+    import rattler
+
+    await rattler.install(records, prefix, cache_dir=packages, show_progress=True)

@@ -1,0 +1,63 @@
+"""What every install shares: it happens once, and leaves a whole folder or none."""
+
+import shutil
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from tokparity.core.errors import UnavailableError
+
+Say = Callable[[str], None]
+
+_COMPLETE = ".tokparity-complete"
+_STALE_DAYS = 60
+
+
+class Found(NamedTuple):
+    argument: str
+    """For the adapter, such as the path of what was installed."""
+    note: str = ""
+
+
+def is_installed(folder: Path) -> bool:
+    return (folder / _COMPLETE).exists()
+
+
+def installed(folder: Path, what: str, fill: Callable[[Path], str | None], say: Say) -> Path:
+    """`fill` makes the folder if it is not there, and may return a name for what it holds."""
+    from filelock import FileLock
+
+    if is_installed(folder):
+        return folder
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.parent / "install.lock"):
+            if not is_installed(folder):
+                say(f"installing {what} into {folder}")
+                shutil.rmtree(folder, ignore_errors=True)
+                try:
+                    name = fill(folder)
+                except BaseException:
+                    shutil.rmtree(folder, ignore_errors=True)
+                    raise
+                (folder / _COMPLETE).write_text(name or "")
+    except UnavailableError:
+        raise
+    except Exception as error:  # The errors of rattler, requests and the archive readers share no base class.
+        raise UnavailableError(f"cannot install {what} ({error}). Check the network and the disk.") from error
+    return folder
+
+
+def name_of_install(path: Path) -> str | None:
+    """Of the one that holds this file."""
+    return next((marker.read_text() for folder in path.parents if (marker := folder / _COMPLETE).is_file()), None)
+
+
+def age_note(spec: str, which: str, published: datetime | None, newer: str = "") -> str:
+    """What `@latest` stands for. `newer` says where to turn if that is old."""
+    if published is None:
+        return f"{spec} is {which}"
+    days = (datetime.now(UTC) - published).days
+    stale = f". That is stale: {newer}" if newer and days > _STALE_DAYS else ""
+    return f"{spec} is {which}, published on {published:%Y-%m-%d}, {days:,} days ago{stale}"

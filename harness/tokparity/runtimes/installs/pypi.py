@@ -1,0 +1,67 @@
+"""A package of PyPI and what it needs, in a folder of its own. pip does it, so the user's settings for pip hold."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from datetime import datetime
+from pathlib import Path
+
+import requests
+
+from tokparity.core.cache import cache_dir
+from tokparity.core.errors import UnavailableError
+from tokparity.runtimes.installs.archives import TIMEOUT_SECONDS
+from tokparity.runtimes.installs.folder import Found, Say, age_note, installed
+
+# A source package would run its own code, and need a compiler.
+_FLAGS = ("--quiet", "--disable-pip-version-check", "--no-input", "--only-binary=:all:")
+
+
+def _pip(command: str, *arguments: str | Path, of: str) -> str:
+    done = subprocess.run(
+        [sys.executable, "-P", "-m", "pip", command, *_FLAGS, *arguments],
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        check=False,
+    )
+    if done.returncode:
+        said = [line.removeprefix("ERROR: ") for line in done.stderr.splitlines() if line.startswith("ERROR")]
+        raise UnavailableError(
+            f"pip cannot install {of} ({(said or done.stderr.splitlines() or [''])[-1][:300]}). "
+            "Check the network, and that PyPI has a wheel of that version for this Python and machine."
+        )
+    return done.stdout
+
+
+def _published(package: str, version: str) -> datetime | None:
+    try:
+        index = requests.get(
+            f"https://pypi.org/simple/{package}/",
+            headers={"Accept": "application/vnd.pypi.simple.v1+json"},
+            timeout=TIMEOUT_SECONDS,
+        )
+        times = [file["upload-time"] for file in index.json()["files"] if f"-{version}-" in file["filename"]]
+        return datetime.fromisoformat(min(times))
+    except (requests.RequestException, LookupError, ValueError):  # pip may have another index.
+        return None
+
+
+def install(runtime: str, package: str, version: str, say: Say, left_out: str | None = None) -> Found:
+    """`version` may be the start of one, or `latest`. `left_out` is a dependency, as its wheel spells it."""
+    note = ""
+    if version == "latest":
+        chosen = _pip("install", "--dry-run", "--no-deps", "--ignore-installed", "--report", "-", package, of=package)
+        version = json.loads(chosen)["install"][0]["metadata"]["version"]
+        note = age_note(f"{runtime}@latest", f"{package} {version}", _published(package, version))
+    what = f"{package} {version}"
+
+    def fill(folder: Path) -> None:
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            _pip("download", "--dest", scratch, f"{package}=={version}.*", of=what)
+            wheels = [path for path in Path(scratch).iterdir() if path.name.partition("-")[0] != left_out]
+            _pip("install", "--no-deps", "--no-index", "--no-user", "--target", folder, *wheels, of=what)
+
+    folder = cache_dir() / "runtimes" / f"{runtime}-{version}-{sys.implementation.cache_tag}"
+    return Found(str(installed(folder, f"{what} from PyPI", fill, say)), note)

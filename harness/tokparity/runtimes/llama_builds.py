@@ -1,0 +1,56 @@
+"""`llama.cpp@BUILD`: conda-forge's build where it has that one, and else upstream's release archive."""
+
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from tokparity.core.cache import cache_dir
+from tokparity.core.errors import UnavailableError
+from tokparity.runtimes.find_libllama import find_libllama
+from tokparity.runtimes.installs import conda, releases
+from tokparity.runtimes.installs.folder import Found, Say, age_note, installed, is_installed
+
+_PACKAGE = "llama.cpp"
+_NEWER = "llama.cpp@bNNNN takes any build from upstream, and node-llama-cpp@latest holds a recent one"
+
+
+def available_builds() -> list[int]:
+    """On conda-forge."""
+    return [int(version) for version in conda.versions(_PACKAGE) if version.isdigit()]
+
+
+def install(build: str, cwd: Path, say: Say) -> Found:
+    note = ""
+    if build == "latest":
+        if not (versions := conda.versions(_PACKAGE)):
+            raise UnavailableError("conda-forge has no CPU build of llama.cpp for this machine. Use llama.cpp@bNNNN.")
+        version, published = versions.popitem()
+        build = version if version.isdigit() else f"v{version}"
+        note = age_note("llama.cpp@latest", f"conda-forge's newest build, {build}", published, _NEWER)
+    return Found(str(find_libllama(install_build(build.removeprefix("b"), say))), note)
+
+
+def install_build(build: str, say: Say) -> Path:
+    """The folder of a build number, or of `vX.Y.Z`."""
+    folder, version = cache_dir() / "llama.cpp" / build, build.removeprefix("v")
+    if is_installed(folder):
+        return folder
+    packaged: list[str] = []
+    with suppress(UnavailableError):  # GitHub may be in reach where conda-forge is not.
+        packaged += conda.versions(_PACKAGE)
+    if version in packaged:
+        return installed(folder, f"llama.cpp {build} from conda-forge", partial(conda.fetch, _PACKAGE, version), say)
+    try:
+        return installed(folder, f"llama.cpp {build} from its releases on GitHub", partial(_release, build), say)
+    except UnavailableError as error:
+        numbers = [int(one) for one in packaged if one.isdigit()]
+        near = sorted(sorted(numbers, key=lambda other: abs(other - int(build)) if build.isdigit() else -other)[:4])
+        nearest = f" conda-forge has no llama.cpp build {build}. The nearest are {', '.join(map(str, near))}."
+        raise UnavailableError(f"{error}{nearest if near else ''}") from error
+
+
+def _release(build: str, folder: Path) -> str:
+    number = build if build.isdigit() else releases.build_of(build)
+    releases.fetch(number, folder)
+    find_libllama(folder)
+    return build if build.isdigit() else f"{build} (b{number})"

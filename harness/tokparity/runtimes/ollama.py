@@ -1,0 +1,132 @@
+"""`ollama@VERSION`, which is started on a stand-in model, and `ollama:URL`, whose store is only read."""
+
+import base64
+import operator
+import shutil
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qs
+
+from tokparity.core.answers import EncodeOptions, Ids, as_text
+from tokparity.core.cache import cache_dir
+from tokparity.core.errors import UnaskedError, UnavailableError
+from tokparity.core.notation import listing, show
+from tokparity.runtimes.installs.folder import Found, Say, age_note, installed, is_installed
+from tokparity.runtimes.ollama_api import OllamaApi
+from tokparity.runtimes.own_ollama import OwnOllama
+from tokparity.vocab import Vocab, keys
+from tokparity.vocab.data import to_float32
+from tokparity.vocab.header import read_header
+from tokparity.vocab.pieces import piece_bytes
+from tokparity.vocab.stand_in import architecture_of
+
+_PROBE = " Hello,\nworld "
+_STANDARD = "tokenizer.ggml."
+
+
+def install(version: str, cwd: Path, say: Say) -> Found:
+    from tokparity.runtimes.installs import conda
+
+    note, root = "", cache_dir() / "runtimes"
+    if not is_installed(root / f"ollama-{version}"):
+        versions = conda.versions("ollama")
+        if version == "latest" and versions:
+            version = list(versions)[-1]
+            note = age_note("ollama@latest", f"conda-forge's newest, {version}", versions[version], "use ollama:URL")
+        if version not in versions:
+            raise UnavailableError(
+                f"conda-forge has no CPU build of Ollama {version} for this machine. Its newest are "
+                f"{listing(list(versions)[-4:]) or 'none'}; for any other, start it yourself and pass ollama:URL."
+            )
+    what, fill = f"Ollama {version} from conda-forge", partial(conda.fetch, "ollama", version)
+    prefix = installed(root / f"ollama-{version}", what, fill, say)
+    return Found(shutil.which("ollama", path=prefix / "bin") or str(prefix / "Library" / "bin" / "ollama.exe"), note)
+
+
+class _Ollama:
+    def __init__(self, api: OllamaApi, model: str, vocab: Vocab, note: str, asked: Any = operator.call) -> None:
+        self._api, self._model, self._vocab, self._asked = api, model, vocab, asked
+        self.version, self.notes = api.request("version")["version"], [note]
+        self.fixed = {"add_special": False, "parse_special": True}
+        self.unanswered_operations = {
+            "chat": "Ollama does not give the ids of a chat",
+            **dict.fromkeys(("stop", "stream"), "Ollama has no call for that"),
+        }
+        rendered = api.rendered(model, _PROBE, [])
+        if rendered is None:
+            self.decode = None  # type: ignore[assignment]
+        elif rendered != _PROBE:
+            raise UnavailableError(
+                f"Ollama puts more around a prompt for {model} than it is asked to. Pass --impl ollama@VERSION."
+            )
+        if not api.tokenize(model, _PROBE):
+            raise UnavailableError(f"Ollama {self.version} gives no `context`, and so no ids. Use an earlier version.")
+
+    def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids | Exception]:
+        return [self._answer(partial(self._api.tokenize, self._model, text)) for text in texts]
+
+    def decode(self, batch: Sequence[Ids]) -> list[bytes | Exception]:
+        return [self._answer(partial(self._text, ids)) for ids in batch]
+
+    def _text(self, ids: Ids) -> bytes:
+        tokens, types = self._vocab.tokens, self._vocab.types
+        if not all(0 <= token_id < len(tokens) for token_id in ids):
+            raise ValueError(f"an id is out of range: the vocabulary has {len(tokens):,} tokens")
+        if type(as_text(b"".join(piece_bytes(self._vocab.family, tokens[i], types[i]) for i in ids))) is bytes:
+            raise UnaskedError("Ollama's API cannot show a part of a character")
+        return self._api.detokenize(self._model, ids).encode()
+
+    def _answer(self, call: Callable[[], Any]) -> Any:
+        """An exception would have the whole batch asked again."""
+        try:
+            return self._asked(call)
+        except (ValueError, UnaskedError) as error:
+            return error
+
+
+def started(gguf: str, program: str) -> _Ollama:
+    header = read_header(Path(gguf))
+    vocab = Vocab.from_header(header, gguf)
+    own = OwnOllama(Path(program), vocab, header.get("general.name"), architecture_of(header))
+    return _Ollama(own.api, own.model, vocab, own.note, own.asked)
+
+
+def running(gguf: str, address: str) -> _Ollama:
+    url, _, query = address.partition("?")
+    api, vocab = OllamaApi(url.rstrip("/").removesuffix("/v1").removesuffix("/api")), Vocab.read(Path(gguf))
+    try:
+        model = _model_with(vocab, api, parse_qs(query).get("model"), Path(gguf).name)
+        return _Ollama(api, model, vocab, f"Ollama answers for its model {show(model)}, which has this tokenizer")
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise UnavailableError(
+            f"the Ollama at {api.url} gives no ids ({error}). Check the URL, and that the model generates text."
+        ) from error
+
+
+def _model_with(vocab: Vocab, api: OllamaApi, named: list[str] | None, file: str) -> str:
+    """The one named, or one made of this very file, or any with its tokenizer. A cloud model is never asked."""
+    local = [model["name"] for model in api.request("tags")["models"] if not model.get("remote_host")]
+    if named:
+        local = [name for name in local if name.lower() in (named[0].lower(), f"{named[0].lower()}:latest")]
+    elif file.startswith("sha256-"):
+        local = [name for name in local if file in api.request("show", {"model": name})["modelfile"]] or local
+    for name in local:
+        theirs = api.request("show", {"model": name, "verbose": True}).get("model_info", {})
+        stated = {key for key in (*theirs, *vocab.fields) if key.startswith(_STANDARD)}
+        if all(_as_stored(key, theirs.get(key)) == vocab.get(key) for key in stated):
+            return str(name)
+    which = f"no local model {named[0]!r}" if named else "no local model"
+    raise UnavailableError(
+        f"the Ollama at {api.url} has {which} with this file's tokenizer, and tokparity adds none to your store. "
+        "Pass --gguf ollama://NAME, or let tokparity start an Ollama of its own with --impl ollama@VERSION."
+    )
+
+
+def _as_stored(key: str, shown: Any) -> Any:
+    if key == keys.CHARSMAP and shown is not None:
+        return base64.b64decode(shown) if isinstance(shown, str) else bytes(byte % 256 for byte in shown)
+    if isinstance(shown, list):
+        return tuple(to_float32(shown) if key == keys.SCORES else shown)
+    return shown

@@ -1,0 +1,60 @@
+"""Ollama's HTTP API. It has no call that tokenizes, so ids are read from the `context` of an answer."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import requests
+
+from tokparity.core.answers import Ids
+from tokparity.core.errors import UnaskedError, UnavailableError
+
+_AS_IT_IS = "{{ .Prompt }}"
+# Whatever is generated would join the context. The empty stop matches at once, and a limit of 1 would come first.
+_NO_ANSWER = {"num_predict": 2, "stop": [""], "temperature": 0}
+_NO_TOKENS = "no input provided"
+_NO_PROMPT = "Ollama takes no prompt that has no tokens"
+_MARK = "."
+
+
+class OllamaApi:
+    def __init__(self, url: str, options: Mapping[str, int] | None = None) -> None:
+        self.url, self.session, self._options = url, requests.Session(), {**_NO_ANSWER, **(options or {})}
+
+    def request(self, path: str, body: Any = None, data: Any = None) -> Any:
+        """Raises `ValueError` where the server rejects it."""
+        try:
+            method = "GET" if body is None and data is None else "POST"
+            response = self.session.request(method, f"{self.url}/api/{path}", json=body, data=data)
+        except requests.RequestException as error:
+            raise UnavailableError(
+                f"no Ollama answers at {self.url} ({type(error).__name__}). Is it running?"
+            ) from error
+        answer = response.json() if response.content else {}
+        if not response.ok:
+            raise ValueError(answer.get("error", f"HTTP {response.status_code}"))
+        return answer
+
+    def _generate(self, model: str, prompt: str, **more: Any) -> Any:
+        body = {"model": model, "prompt": prompt, "template": _AS_IT_IS, "stream": False, "options": self._options}
+        return self.request("generate", body | more)
+
+    def tokenize(self, model: str, text: str) -> Ids:
+        """Without BOS, and with special tokens parsed."""
+        if not text:
+            raise UnaskedError(_NO_PROMPT)
+        try:
+            answer = self._generate(model, text)
+        except ValueError as error:
+            raise (UnaskedError(_NO_PROMPT) if _NO_TOKENS in str(error) else error) from None
+        if answer.get("response") or answer.get("thinking"):
+            raise UnavailableError("this Ollama does not stop before it answers, so a prompt's ids cannot be told.")
+        return list(answer.get("context") or ())
+
+    def rendered(self, model: str, prompt: str, context: Ids) -> str | None:
+        """What the model would be given. None if this version does not tell."""
+        answer = self._generate(model, prompt, context=context, _debug_render_only=True)
+        return dict[str, str](answer.get("_debug_info") or {}).get("rendered_template")
+
+    def detokenize(self, model: str, ids: Ids) -> str:
+        """The text of a `context` stands before the prompt."""
+        return (self.rendered(model, _MARK, ids) or "").removesuffix(_MARK)

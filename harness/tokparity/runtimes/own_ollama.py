@@ -1,0 +1,129 @@
+"""An Ollama with a store of its own, which holds one stand-in model.
+
+Ollama has two tokenizers, its own and llama.cpp's, and takes one by the model's architecture. Its own also takes its
+split from that. So the stand-in has the model's architecture where that leads to Ollama's own tokenizer.
+"""
+
+import hashlib
+import os
+import re
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from tokparity.core.errors import RefusedError, UnaskedError, UnavailableError
+from tokparity.runtimes.interface import scratch_folder
+from tokparity.runtimes.loopback import die_with_the_worker, free_port
+from tokparity.runtimes.ollama_api import OllamaApi
+from tokparity.vocab import Vocab
+from tokparity.vocab.fields import Field, Kind
+from tokparity.vocab.stand_in import write_stand_in
+from tokparity.vocab.write import write_copy
+
+Answer = TypeVar("Answer")
+
+_START_SECONDS = 30
+_OPTIONS = {"num_ctx": 64, "num_thread": 1, "num_gpu": 0}
+"""A longer prompt is cut for the model, and not in the `context` that is given back."""
+_OWN_ENGINE = "--ollama-engine --model"
+_GAVE_WAY = re.compile(r'switching to compatibility mode.* error="(?!unsupported|model not supported)')
+"""In the log, where Ollama's own engine knows the architecture, and does not take the stand-in."""
+
+
+class OwnOllama:
+    """It stays in the worker's process group, and so ends with that."""
+
+    def __init__(self, program: Path, vocab: Vocab, name: object, architecture: str | None) -> None:
+        self._vocab, self._name, self._home = vocab, name, scratch_folder()
+        self._log = self._home / "log"
+        self.api = self._serve(program, prefer_own_engine=architecture is None)
+        self.model = "stand-in"
+        if architecture in (None, "llama") or not self._loads_as(architecture):
+            try:
+                self._load("llama", layers=1)
+            except ValueError as error:
+                raise RefusedError(self._why_refused(error)) from error
+        self._set_aside()
+        engine = "its own tokenizer" if _OWN_ENGINE in self._said() else "llama.cpp's tokenizer"
+        self.note = (
+            f"Ollama takes {engine} for the architecture {architecture!r}"
+            if architecture
+            else f"Ollama takes one of two tokenizers by a model's architecture, and nothing says this one's. "
+            f"It ran {engine}, as with OLLAMA_NEW_ENGINE=1; pass the model's own GGUF to test what its users get"
+        )
+
+    def _serve(self, program: Path, prefer_own_engine: bool) -> OllamaApi:
+        host = f"127.0.0.1:{free_port()}"
+        env = {name: value for name, value in os.environ.items() if not name.startswith("OLLAMA_")}
+        env |= dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR"), str(self._home))
+        env |= {"OLLAMA_HOST": host, "OLLAMA_MODELS": str(self._home / "models"), "OLLAMA_NO_CLOUD": "1"}
+        env |= {"OLLAMA_KEEP_ALIVE": "-1", "OLLAMA_DEBUG": "1", "OLLAMA_NEW_ENGINE": str(int(prefer_own_engine))}
+        with self._log.open("ab") as log:
+            process = subprocess.Popen(
+                [program, "serve"], env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **die_with_the_worker()
+            )
+        api, end = OllamaApi(f"http://{host}", _OPTIONS), time.monotonic() + _START_SECONDS
+        api.session.trust_env = False  # No proxy leads to this machine.
+        while process.poll() is None and time.monotonic() < end:
+            # Only its own word shows that no other program took the port first.
+            if f"Listening on {host}" in self._said():
+                return api
+            time.sleep(0.02)
+        raise UnavailableError(f"{program} does not start: {self._said().strip()[-200:]}")
+
+    def _said(self) -> str:
+        return self._log.read_text(errors="replace")
+
+    def _load(self, architecture: str, layers: int) -> None:
+        with tempfile.TemporaryFile(dir=self._home) as file:
+            write_stand_in(self._vocab, self._name, file, architecture, layers)
+            file.seek(0)
+            digest = f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
+            file.seek(0)
+            try:
+                self.api.request(f"blobs/{digest}", data=file)
+                self.api.request("create", {"model": self.model, "files": {"model.gguf": digest}, "stream": False})
+            except ValueError as error:
+                raise UnavailableError(f"this Ollama takes no stand-in model ({error}). Use 0.5.5 or later.") from error
+        self._blob = self._home / "models" / "blobs" / digest.replace(":", "-")
+        self.api.tokenize(self.model, "a")
+
+    def _set_aside(self) -> None:
+        """For each request Ollama reads the whole header again, only to learn if the model takes images.
+
+        That is nearly all of its time. So while the model is loaded, a header without a tokenizer takes its place.
+        """
+        with suppress(OSError):
+            self._blob.replace(self._home / "whole")
+            write_copy(self._blob, {"general.architecture": Field(Kind.STRING, "llama")})
+
+    def asked(self, call: Callable[[], Answer]) -> Answer:
+        """A failure counts only with the whole model in place, which Ollama may have wanted to load again."""
+        with suppress(ValueError):
+            return call()
+        with suppress(OSError):
+            (self._home / "whole").replace(self._blob)
+        try:
+            return call()
+        finally:
+            self._set_aside()
+
+    def _loads_as(self, architecture: str) -> bool:
+        """False if Ollama leaves it to llama.cpp. A model without layers needs no weights of its architecture's."""
+        with suppress(ValueError):
+            self._load(architecture, layers=0)
+            return True
+        if _OWN_ENGINE in self._said() or _GAVE_WAY.search(self._said()):
+            raise UnaskedError(
+                f"it has a tokenizer of its own for {architecture!r} models, which gives no ids without a whole "
+                "model that generates text"
+            )
+        return False
+
+    def _why_refused(self, error: ValueError) -> str:
+        said = re.findall(r"error loading model: (.*)", self._said())
+        return str(said[-1] if said else error).replace(str(self._home), "")

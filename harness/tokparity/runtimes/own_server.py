@@ -1,0 +1,136 @@
+"""The llama-server of the build under test, started on a stand-in model to render conversations."""
+
+import os
+import re
+import secrets
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from tokparity.core.answers import Ids
+from tokparity.core.errors import UnavailableError
+from tokparity.runtimes.loopback import die_with_the_worker, free_port
+from tokparity.runtimes.server_api import Api
+from tokparity.vocab import Vocab, keys
+from tokparity.vocab.header import read_header
+from tokparity.vocab.stand_in import write_stand_in
+
+_START_SECONDS = 25
+_TRIES = 3
+_FLAGS = ("--host", "127.0.0.1", "--jinja", "--no-warmup", "-c", "256", "-b", "64", "-t", "1", "-ngl", "0")
+# A build that does not know a variable ignores it, where it would refuse the flag.
+_SETTINGS = {
+    "LLAMA_ARG_PREFILL_ASSISTANT": "0",
+    "LLAMA_ARG_NO_PREFILL_ASSISTANT": "1",
+    "LLAMA_ARG_FIT": "off",
+    "LLAMA_OFFLINE": "1",
+}
+_CLOCK_CALL = re.compile(r"""strftime_now\s*\(\s*(?:(['"])([^'"\\]*)\1\s*\))?""")
+
+
+def _at(now: str, template: str) -> str:
+    """The server has no setting for its clock, so each call of that gives way to its result."""
+
+    def result(call: re.Match[str]) -> str:
+        if not call[1]:
+            raise NotImplementedError("the template works out the format of its date, so its clock cannot be fixed")
+        return f"({call[1]}{datetime.fromisoformat(now).strftime(call[2])}{call[1]})"
+
+    return _CLOCK_CALL.sub(result, template)
+
+
+class _Running:
+    """It stays in the worker's process group, and so ends with that. Its model has no name on any disk."""
+
+    def __init__(self, program: Path, vocab: Vocab, name: Any) -> None:
+        """Raises `ValueError` if it does not come up."""
+        for _ in range(_TRIES):
+            with tempfile.TemporaryFile() as model, tempfile.TemporaryFile() as log:
+                write_stand_in(vocab, name, model)
+                model.seek(0)
+                if self._came_up(program, model.fileno(), log.fileno()):
+                    return
+                log.seek(0)
+                lines = log.read().decode(errors="replace").splitlines()
+            if not any("bind" in line for line in lines):  # Else another program took the port first.
+                break
+        said = next((line for line in lines if "error" in line.lower()), "".join(lines[-1:]))
+        raise ValueError(re.sub(r"^[\d.]+ \w ", "", said)[:300] if self.process.returncode > 0 else "it hangs or dies")
+
+    def _came_up(self, program: Path, model: int, log: int) -> bool:
+        port, key = free_port(), secrets.token_hex()
+        env = {name: value for name, value in os.environ.items() if not name.startswith("LLAMA_")}
+        self.process = subprocess.Popen(
+            [program, "-m", f"/dev/fd/{model}", "--port", str(port), *_FLAGS],
+            env={**env, **_SETTINGS, "LLAMA_API_KEY": key},
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            pass_fds=[model],
+            **die_with_the_worker(),
+        )
+        self.api, end = Api(f"http://127.0.0.1:{port}", key), time.monotonic() + _START_SECONDS
+        self.api.session.trust_env = False  # No proxy leads to this machine.
+        while self.process.poll() is None and time.monotonic() < end:
+            with suppress(UnavailableError, ValueError):
+                if self.api.send("/props").json().get("model_path") == f"/dev/fd/{model}":
+                    return True
+            time.sleep(0.02)
+        self.close()
+        return False
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def chat(self, chat: Mapping[str, Any]) -> Ids | Exception:
+        try:
+            return self.api.chat(chat)
+        except UnavailableError:
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(2)
+            # Its death is the runtime's, so the worker dies in the same way.
+            if (code := self.process.returncode or 1) < 0:
+                with suppress(OSError):
+                    signal.signal(-code, signal.SIG_DFL)
+                os.kill(os.getpid(), -code)
+            os._exit(code)
+
+
+class OwnServer:
+    def __init__(self, program: Path, gguf: Path) -> None:
+        header = read_header(gguf)
+        self._program, self._vocab = program, Vocab.from_header(header, str(gguf))
+        self._name = header.get("general.name")
+        self._servers: dict[str | None, _Running | Exception] = {}
+        """By the name of the template, since a server has only one beside `tool_use`."""
+
+    def chat(self, chat: Mapping[str, Any]) -> Ids | Exception:
+        if chat["template"] not in self._servers:
+            self._servers[chat["template"]] = self._start(chat["template"], chat["now"])
+        server = self._servers[chat["template"]]
+        return server if isinstance(server, Exception) else server.chat(chat)
+
+    def _start(self, template: str | None, now: str) -> _Running | Exception:
+        stored = {key: self._vocab.get(key) for key in self._vocab.fields if keys.is_template(key)}
+        bare = self._vocab.with_values(dict.fromkeys(stored))
+        if template:
+            if keys.template_key(template) not in stored:
+                return ValueError(f"the file has no {keys.template_key(template)}")
+            stored = {keys.CHAT_TEMPLATE: stored[keys.template_key(template)]}
+        try:
+            return _Running(self._program, bare.with_values({k: _at(now, t) for k, t in stored.items()}), self._name)
+        except NotImplementedError as error:
+            return error
+        except (ValueError, OSError) as failure:
+            try:
+                _Running(self._program, bare, self._name).close()
+            except (ValueError, OSError) as error:
+                return NotImplementedError(f"{self._program} does not start on a stand-in model: {error}")
+            return ValueError(f"llama-server does not start with this template: {failure}")

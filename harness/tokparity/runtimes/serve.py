@@ -1,0 +1,166 @@
+"""The child's side of the protocol, for the adapters written in Python: `python -m tokparity.runtimes.serve SPEC`."""
+
+import importlib
+import os
+import shutil
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import orjson
+import psutil
+
+from tokparity.core.answers import EncodeOptions, as_text
+from tokparity.core.errors import TokparityError, UnaskedError, UnavailableError, UnsupportedError
+from tokparity.core.id_lists import IdLists
+from tokparity.runtimes.interface import FLAT, PROTOCOL, SCRATCH, flattened, unflattened
+from tokparity.runtimes.spec import adapter_of
+from tokparity.runtimes.workers import collect_garbage_rarely
+
+_METHODS = {
+    "encode": "encode",
+    "decode": "decode",
+    "piece": "pieces",
+    "unknown": "unknown_characters",
+    "chat": "encode_chats",
+    "stop": "ends_generation",
+    "stream": "stream_text",
+}
+_KINDS: dict[type, str] = {UnavailableError: "unavailable", UnsupportedError: "unsupported", UnaskedError: "unasked"}
+_RESULT_KINDS = {NotImplementedError: "unsupported", UnaskedError: "unasked"}
+
+
+def _factory(name: str) -> Any:
+    module, _, attribute = name.rpartition(":")
+    try:
+        return getattr(importlib.import_module(module), attribute)
+    except Exception as error:
+        raise UnavailableError(
+            f"cannot import {name} ({_describe(error)}). Is it installed, or in this folder?"
+        ) from error
+
+
+def users_adapter(gguf: str, name: str) -> Any:
+    sys.path.insert(0, "")
+    sys.dont_write_bytecode = True  # In a bisect, it would be trusted for a source of the same size and second.
+    return _factory(name)(gguf)
+
+
+def _describe(error: BaseException) -> str:
+    message = str(error) if isinstance(error, TokparityError) else f"{type(error).__name__}: {error}"
+    return message.encode(errors="backslashreplace").decode()
+
+
+def _each(method: Callable[..., Sequence[Any]], inputs: Sequence[Any], *arguments: Any) -> Sequence[Any]:
+    """An exception fails only the input that raises it."""
+    try:
+        results = method(inputs, *arguments)
+        return results if isinstance(results, IdLists) else list(results)
+    except (UnavailableError, UnsupportedError):
+        raise
+    except Exception as error:
+        return (
+            [error] if len(inputs) == 1 else [answer for one in inputs for answer in _each(method, [one], *arguments)]
+        )
+
+
+def _as_texts(results: Sequence[Any]) -> Sequence[Any]:
+    """Most batches are all UTF-8, and need no call of `_jsonable` for each result."""
+    try:
+        return list(map(bytes.decode, results))
+    except (TypeError, UnicodeDecodeError):
+        return results
+
+
+def _jsonable(value: Any) -> Any:
+    if isinstance(value, (bytes, bytearray)):
+        return text if isinstance(text := as_text(bytes(value)), str) else list(value)
+    if isinstance(value, IdLists):
+        return list(value)
+    if isinstance(value, Exception):
+        kind = next((name for error, name in _RESULT_KINDS.items() if isinstance(value, error)), None)
+        return {"error": _describe(value), **({"kind": kind} if kind else {})}
+    return value.tolist() if hasattr(value, "tolist") else {"error": f"it returned a {type(value).__name__}"}
+
+
+class _Session:
+    def __init__(self, factory: str, *arguments: str) -> None:
+        self._factory, self._arguments = factory, arguments
+        self._adapter: Any = None
+
+    def answer(self, request: dict[str, Any]) -> dict[str, Any]:
+        try:
+            if request["op"] == "load":
+                return self._load(request["gguf"])
+            method = getattr(self._adapter, _METHODS[request["op"]])
+            if "texts" in request:
+                options = EncodeOptions(request["add_special"], request["parse_special"])
+                results = _each(method, request["texts"], options)
+                return {"results": flattened(results) if FLAT in request and isinstance(results, IdLists) else results}
+            if "chats" in request:
+                return {"results": _each(method, request["chats"])}
+            flags = [request["show_special"]] if "show_special" in request else []
+            return {"results": _as_texts(_each(method, unflattened(request["ids"]), *flags))}
+        except Exception as error:
+            return {"protocol": PROTOCOL, "error": _describe(error), "kind": _KINDS.get(type(error), "refused")}
+
+    def _load(self, gguf: str) -> dict[str, Any]:
+        adapter = self._adapter = _factory(self._factory)(gguf, *self._arguments)
+        return {
+            "protocol": PROTOCOL,
+            "version": str(getattr(adapter, "version", "unknown")),
+            "answers": [
+                operation for operation, method in _METHODS.items() if callable(getattr(adapter, method, None))
+            ],
+            "fixed": getattr(adapter, "fixed", {}),
+            "notes": getattr(adapter, "notes", []),
+            "unanswered": getattr(adapter, "unanswered_operations", {}),
+            **({FLAT: True} if getattr(adapter, "takes_id_lists", False) is True else {}),
+        }
+
+
+def _leave_with(parent: int) -> None:
+    """A native call that hangs never reads the end of its input."""
+    if sys.platform == "win32":  # There a process keeps the id of its dead parent.
+        with suppress(psutil.NoSuchProcess):
+            psutil.Process(parent).wait()
+    else:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+    _leave(1)
+
+
+def _leave(code: int) -> None:
+    """Where tokparity itself was killed, nobody else ends our servers or removes their models."""
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            child.kill()
+    shutil.rmtree(os.environ.get(SCRATCH, ""), ignore_errors=True)
+    os._exit(code)
+
+
+def main(spec: str, *prepared: str) -> None:
+    """`prepared` takes the place of the argument in `spec`."""
+    adapter, argument = adapter_of(spec)
+    threading.Thread(target=_leave_with, args=(os.getppid(),), daemon=True).start()
+    if sys.platform != "win32":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    # Whatever the adapter or a native library prints must not mix with the replies.
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    collect_garbage_rarely()
+    session = _Session(adapter, *filter(None, prepared or [argument]))
+    for line in sys.stdin.buffer:
+        replies.write(orjson.dumps(session.answer(orjson.loads(line)), _jsonable, orjson.OPT_APPEND_NEWLINE))
+        replies.flush()
+    if SCRATCH in os.environ:
+        _leave(0)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,80 @@
+"""llama-server's HTTP API, as its README describes it."""
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import requests
+from requests.adapters import HTTPAdapter, Retry
+
+from tokparity.core.answers import EncodeOptions, Ids
+from tokparity.core.errors import UnavailableError
+
+_LOADING_SECONDS = 100
+_POLL_SECONDS = 0.05
+_PREFILLS = "2 or more assistant messages"
+
+
+class Api:
+    def __init__(self, url: str, key: str | None) -> None:
+        self.url, self.session = url, requests.Session()
+        self.model: str | None = None
+        """The one to ask for, where the server is a router."""
+        self._prefills: bool | None = None
+        # A router closes connections that it has promised to keep, and every request here can be repeated.
+        again = Retry(total=3, connect=0, allowed_methods=None, respect_retry_after_header=False)
+        self.session.mount(url, HTTPAdapter(max_retries=again))
+        if key:
+            self.session.headers["Authorization"] = f"Bearer {key}"
+
+    def send(self, path: str, body: Mapping[str, Any] | None = None) -> requests.Response:
+        routed = {"model": self.model} if self.model else {}
+        try:
+            if body is None:
+                return self.session.get(self.url + path, params=routed)
+            return self.session.post(self.url + path, json={**body, **routed})
+        except requests.RequestException as error:
+            raise UnavailableError(
+                f"no server answers at {self.url} ({type(error).__name__}). Is it running?"
+            ) from error
+
+    def request(self, path: str, body: Mapping[str, Any] | None = None) -> Any:
+        """Raises `ValueError` where the server rejects it."""
+        end = time.monotonic() + _LOADING_SECONDS
+        while (response := self.send(path, body)).status_code == 503:
+            if time.monotonic() > end:
+                raise UnavailableError(
+                    f"the server at {self.url} is still loading after {_LOADING_SECONDS} s. Try again once it is ready."
+                )
+            time.sleep(_POLL_SECONDS)
+        if response.status_code in (401, 403):
+            raise UnavailableError(f"the server at {self.url} wants an API key. Set LLAMA_API_KEY.")
+        if response.status_code == 404:
+            raise LookupError(f"it has no {path}")
+        if not response.ok:
+            raise ValueError(f"HTTP {response.status_code}: {response.text[:400]}")
+        return response.json()
+
+    def tokenize(self, text: str, options: EncodeOptions = EncodeOptions()) -> Ids:
+        return list(self.request("/tokenize", {"content": text, **options._asdict()})["tokens"])
+
+    def chat(self, chat: Mapping[str, Any]) -> Ids | Exception:
+        """The ids that `/v1/chat/completions` gives the model."""
+        body = {key: chat[key] for key in ("messages", "add_generation_prompt")}
+        body |= {"chat_template_kwargs": chat["variables"], **({"tools": chat["tools"]} if chat["tools"] else {})}
+        try:
+            if any(message["role"] == "assistant" for message in chat["messages"][-1:]) and self._continues():
+                return NotImplementedError(
+                    "this server continues a last assistant turn; --no-prefill-assistant ends it"
+                )
+            return self.tokenize(self.request("/apply-template", body)["prompt"])
+        except LookupError as error:
+            return NotImplementedError(f"this llama-server is too old: {error}")
+        except ValueError as error:
+            return error
+
+    def _continues(self) -> bool:
+        if self._prefills is None:
+            turns = [{"role": role, "content": "a"} for role in ("user", "assistant", "assistant")]
+            self._prefills = _PREFILLS in self.send("/apply-template", {"messages": turns}).text
+        return self._prefills

@@ -1,0 +1,200 @@
+"""A child process that answers JSON lines, and that may crash, hang or eat memory without harming ours."""
+
+import atexit
+import gc
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import orjson
+import psutil
+
+from tokparity.core.answers import Failure
+from tokparity.core.errors import UnavailableError
+from tokparity.runtimes import windows
+
+_POLL_SECONDS = 0.1
+_TAIL_BYTES = 2000
+# After each read, a thread waits its turn for the interpreter's lock, so reads are few and large.
+_BUFFER_BYTES = 2**20
+_ON_WINDOWS = sys.platform == "win32"
+_JOBS: "dict[subprocess.Popen[bytes], windows.Job]" = {}
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float = 30.0
+    """For one request."""
+    megabytes: int = 4096
+
+
+@dataclass(frozen=True)
+class Launch:
+    command: str | tuple[str, ...]
+    """A string goes through the shell."""
+    cwd: Path | None = None
+    env: Mapping[str, str] | None = None
+    """Added to ours."""
+
+
+class WorkerDiedError(Exception):
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure.message)
+        self.failure = failure
+
+
+def collect_garbage_rarely() -> None:
+    """A run makes millions of short lists, and by default each few thousand would set off a walk of the vocabulary."""
+    gc.set_threshold(200_000, 50, 1000)
+    atexit.register(gc.freeze)  # The interpreter would walk it all again as it ends.
+
+
+def start(launch: Launch, **streams: Any) -> "subprocess.Popen[bytes]":
+    """In a group or a job of its own, so that `kill_tree` reaches whatever it starts."""
+    process = subprocess.Popen(
+        launch.command,
+        shell=isinstance(launch.command, str),
+        cwd=launch.cwd,
+        env={**os.environ, **(launch.env or {})},
+        start_new_session=True,
+        creationflags=windows.CREATION_FLAGS if _ON_WINDOWS else 0,
+        **streams,
+    )
+    if _ON_WINDOWS:
+        with suppress(OSError):  # Without a job, `kill_tree` still finds the children of a living process.
+            _JOBS[process] = windows.Job(process.pid)
+        psutil.Process(process.pid).resume()
+    return process
+
+
+def _tree(pid: int) -> list[psutil.Process]:
+    with suppress(psutil.Error):
+        root = psutil.Process(pid)
+        return [root, *root.children(recursive=True)]
+    return []
+
+
+def kill_tree(process: "subprocess.Popen[bytes]") -> None:
+    if job := _JOBS.pop(process, None):
+        job.end()
+    elif sys.platform != "win32":
+        with suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
+    elif process.poll() is None:
+        for member in _tree(process.pid):
+            with suppress(psutil.Error):
+                member.kill()
+    process.wait()
+
+
+def _crash_name(code: int) -> str | None:
+    if _ON_WINDOWS:
+        return windows.crash_name(code)
+    number = -code if code < 0 else code - 128  # A shell reports a signal as 128 plus its number.
+    return next((known.name for known in signal.Signals if known == number), None)
+
+
+def _widen_pipes(process: "subprocess.Popen[bytes]") -> None:
+    """Popen's own `pipesize` would fail the start where the system refuses."""
+    if sys.platform == "linux":
+        import fcntl
+
+        for pipe in filter(None, (process.stdin, process.stdout)):
+            with suppress(OSError):
+                fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _BUFFER_BYTES)
+
+
+class Worker:
+    """Used by one thread at a time; `kill` may come from any."""
+
+    def __init__(self, launch: Launch, limits: Limits) -> None:
+        self._limits, self._foreign = limits, isinstance(launch.command, str)
+        self._stderr = tempfile.TemporaryFile()  # noqa: SIM115 (It lives as long as the process.)
+        try:
+            self._process = start(
+                launch, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._stderr, bufsize=_BUFFER_BYTES
+            )
+        except OSError as error:
+            self._stderr.close()
+            raise UnavailableError(f"cannot start {launch.command}: {error.strerror}") from error
+        _widen_pipes(self._process)
+        self._waiting: tuple[float, float] | None = None
+        self._verdict: Failure | None = None
+        self._ended = threading.Event()
+        atexit.register(self.kill)
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def ask(self, message: Mapping[str, Any], seconds: float | None = None) -> Any:
+        """The reply, parsed. A line that is not JSON comes back as the bytes that it is."""
+        stdin, stdout = self._process.stdin, self._process.stdout
+        assert stdin is not None and stdout is not None
+        self._waiting = (time.monotonic(), seconds or self._limits.seconds)
+        with suppress(OSError):  # One that has gone may still have left its answer.
+            stdin.write(self._packed(message) + b"\n")
+            stdin.flush()
+        line = stdout.readline()
+        if not line.endswith(b"\n"):
+            raise WorkerDiedError(self._cause_of_death())
+        self._waiting = None
+        try:
+            return orjson.loads(line)
+        except ValueError:
+            return line
+
+    def _packed(self, message: Mapping[str, Any]) -> bytes:
+        packed = orjson.dumps(message)
+        # Other people's programs get ASCII, since some line readers would end a line at U+2028.
+        return json.dumps(message).encode() if self._foreign and not packed.isascii() else packed
+
+    def kill(self) -> None:
+        if not self._ended.is_set():
+            self._ended.set()
+            kill_tree(self._process)
+
+    def close(self) -> None:
+        self.kill()
+        atexit.unregister(self.kill)
+        for stream in (self._process.stdin, self._process.stdout, self._stderr):
+            with suppress(OSError):
+                assert stream is not None
+                stream.close()
+
+    def _watch(self) -> None:
+        while not self._ended.wait(_POLL_SECONDS):
+            waiting = self._waiting
+            if waiting and time.monotonic() - waiting[0] > waiting[1]:
+                self._verdict = Failure("timeout", f"no answer within {waiting[1]:g} s")
+            elif (
+                waiting and time.monotonic() - waiting[0] > _POLL_SECONDS and self._megabytes() > self._limits.megabytes
+            ):
+                self._verdict = Failure("crash", f"it took over {self._limits.megabytes} MB of memory", "SIGKILL")
+            # A child of a dead worker could hold the pipe open for ever.
+            if self._verdict or self._process.poll() is not None:
+                self.kill()
+
+    def _megabytes(self) -> float:
+        total = 0
+        for member in _tree(self._process.pid):
+            with suppress(psutil.Error):
+                total += member.memory_info().rss
+        return total / 2**20
+
+    def _cause_of_death(self) -> Failure:
+        code = self._process.wait()  # The watcher ends one that only closed its output.
+        self._stderr.seek(max(self._stderr.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
+        said = " | ".join(
+            line.strip() for line in self._stderr.read().decode(errors="replace").strip().splitlines()[-3:]
+        )
+        name = _crash_name(code)
+        ending = "" if name else windows.NOT_STARTED.get(code, f"exit code {code}")
+        return self._verdict or Failure("crash", ": ".join(filter(None, (ending, said))), name)

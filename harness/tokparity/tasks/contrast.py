@@ -1,0 +1,128 @@
+"""What is fixed, new and unchanged between two reports. A finding is fixed only if its inputs ran again."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from tokparity.decide.known import FAR_SHORTER, identity, owner_of
+from tokparity.report.results import Finding, Report, Run
+from tokparity.report.sides import Contrast
+
+_SUITES = ("none", "small", "quick", "full")
+"""Each has the seed-independent inputs of those before it, but that `small` has its own."""
+
+# From the closest likeness to the loosest.
+_PAIRINGS: tuple[Callable[[Run], object], ...] = (
+    lambda run: (owner_of(run), run.gguf),
+    owner_of,
+    lambda run: (owner_of(run).model, run.gguf),
+    lambda run: (owner_of(run).model, owner_of(run).gguf),
+    lambda run: (owner_of(run).model, run.impl),
+    lambda run: owner_of(run).model,
+)
+
+
+def paired(old: Report, new: Report) -> Iterator[tuple[Run | None, Run | None]]:
+    before, after = list(old.runs), list(new.runs)
+    for key in _PAIRINGS:
+        for run in list(after):
+            if match := next((other for other in before if key(other) == key(run)), None):
+                before.remove(match)
+                after.remove(run)
+                yield match, run
+    yield from ((run, None) for run in before)
+    yield from ((None, run) for run in after)
+
+
+def contrasts(old: Report, new: Report, baselined: bool = False) -> list[Contrast]:
+    """If `baselined`, the new runs had the old findings as known differences, which is the more exact test."""
+    return [_contrast(before, after, old, new, baselined) for before, after in paired(old, new)]
+
+
+def _contrast(before: Run | None, after: Run | None, old: Report, new: Report, baselined: bool) -> Contrast:
+    contrast = Contrast(before, after)
+    if after is None:
+        return replace(contrast, error="the new side has no run of it")
+    for side, run in (("old", before), ("new", after)):
+        if run and run.error:
+            return replace(contrast, error=f"the {side} run did not finish: {run.error}")
+    if before is None:
+        return replace(contrast, added=after.findings, notes=["The old side has no run of it, so all counts as new."])
+    if len({finding.proven is None for run in (before, after) for finding in run.findings}) > 1:
+        return replace(contrast, error="only one of the reports has proven causes. Make both with the same tokparity")
+    same_inputs = _inputs(old, before) == _inputs(new, after)
+    if not same_inputs:
+        contrast.notes.append("The two sides did not get the same inputs, so what is new may have been there unseen.")
+    for finding in after.findings:
+        alike = [other for other in before.findings if identity(other.signature) == identity(finding.signature)]
+        is_old = finding.known if baselined else any(_covers(other, finding, same_inputs) for other in alike)
+        unasked = _checks(finding) and all(c in before.checks and before.checks[c].lacking for c in _checks(finding))
+        (contrast.unchanged if is_old else contrast.unmatched if unasked else contrast.added).append(finding)
+    still = {identity(one) for finding in after.findings for one in (finding.signature, *finding.replaces)}
+    for finding in before.findings:
+        if identity(finding.signature) not in still:
+            tried = _was_tried(finding, after) and (same_inputs or _shows_again(finding, old, new, before, after))
+            (contrast.fixed if tried else contrast.untried).append(finding)
+    if any(finding.check == "load" for finding in contrast.unchanged):
+        return replace(contrast, error="both sides refuse the file, so no text was compared")
+    if any(finding.check == "load" for finding in after.findings):
+        return contrast
+    lost = [check for check in before.ran if check not in after.ran]
+    if idle := [check for check in lost if check in after.checks and after.checks[check].lacking]:
+        contrast.notes.append(f"These checks do not apply to the new side: {', '.join(idle)}.")
+    if lost := sorted(set(lost) - set(idle)):
+        contrast.error = f"the new run lacks the checks {', '.join(lost)}"
+    elif _width(new, after) < _width(old, before) or before.corpus_hash not in (None, after.corpus_hash):
+        contrast.error = "the new run lacks texts that the old one had. Give both the same --suite and --corpus"
+    return contrast
+
+
+def _width(report: Report, run: Run) -> int:
+    return _SUITES.index(report.suite_of(run))
+
+
+def _inputs(report: Report, run: Run) -> tuple[object, ...]:
+    return report.suite_of(run), report.suite_revision, report.seed, run.corpus_hash, run.reference, run.revision
+
+
+def _was_tried(finding: Finding, run: Run) -> bool:
+    """In every check that met it, but those that the runtime cannot be asked."""
+    settings = [f"{flag}={value}" for flag, value in finding.options._asdict().items()]
+    if finding.text is not None and any(setting in check for setting in settings for check in run.checks):
+        return False  # The run lists a setting that its runtime cannot be given as a check that did not run.
+    idle = {check for check, result in run.checks.items() if result.lacking}
+    return set(run.ran).issuperset(_checks(finding) - idle or _checks(finding))
+
+
+def _checks(finding: Finding) -> set[str]:
+    return set(finding.checks) - {"load"}
+
+
+def _shows_again(finding: Finding, old: Report, new: Report, before: Run, after: Run) -> bool:
+    """Whether the new run had inputs that showed it in the old, though not all their inputs were the same."""
+    if finding.check in ("load", "metadata", "piece", "stop"):
+        return True
+    alike = (old.suite_of(before) == "small") == (new.suite_of(after) == "small")
+    if finding.check == "detokenize" and (alike or old.suite_of(before) == "small"):
+        return True
+    if finding.corpus_extent and before.corpus_hash == after.corpus_hash:
+        return True
+    as_wide = _width(new, after) >= _width(old, before) and new.suite_revision >= old.suite_revision
+    return as_wide and bool((finding.extent and alike) or finding.sample_count)
+
+
+def _covers(old: Finding, new: Finding, same_inputs: bool) -> bool:
+    """For two findings of one signature. A deviation or a key is exact, and anything else may hide a second fault."""
+    if new.signature.get("unclassified"):
+        return False
+    if new.signature.keys() & {"deviation", "digest"} or new.check == "load":
+        return True
+    if new.check in ("crash", "timeout"):
+        return new.size * FAR_SHORTER >= old.size
+    if new.signature.get("varies"):
+        return True
+    answers = dict(pin.split(":") for pin in old.pins)
+    changed = any(answers.get(given, answer) != answer for given, answer in (pin.split(":") for pin in new.pins))
+    if same_inputs:
+        pinned = old.count > len(old.pins) or set(new.pins) <= set(old.pins)
+        return pinned and not changed and new.count <= old.count
+    return not changed and all(count <= old.extent.get(kind, 0) for kind, count in new.extent.items())

@@ -1,0 +1,1 @@
+"""The built-in tokenizer, and the converter that writes its keys."""

@@ -1,0 +1,110 @@
+"""Sets of code points, from the tables that `scripts/generate_tables.py` took from `tokenizers`.
+
+Python's `unicodedata`, `str.lower` and `re`'s own classes follow the interpreter's Unicode
+version, which is not Hugging Face's, so no result may depend on them.
+"""
+
+import json
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from functools import cache
+from importlib import resources
+from typing import Any
+
+from tokparity.core.errors import UnsupportedError
+
+LAST = 0x10FFFF
+Ranges = tuple[tuple[int, int], ...]
+"""Sorted, disjoint and inclusive."""
+
+
+@cache
+def tables() -> dict[str, Any]:
+    found: dict[str, Any] = json.loads(resources.files(__package__).joinpath("unicode_tables.json").read_bytes())
+    return found
+
+
+def parse_spans(spans: str) -> Ranges:
+    ends = (span.split("-") for span in spans.split())
+    return tuple((int(end[0], 16), int(end[-1], 16)) for end in ends)
+
+
+def categories() -> list[str]:
+    """The names of the general categories, unassigned (`Cn`) aside."""
+    return [name for name in tables()["classes"] if len(name) == 2]
+
+
+@cache
+def named(name: str) -> Ranges:
+    if name in tables()["classes"]:
+        return parse_spans(tables()["classes"][name])
+    if name == "Cn":
+        return complement(union(map(named, categories())))
+    if len(name) == 1 and name in "LMNPSZC":
+        return union(named(category) for category in (*categories(), "Cn") if category[0] == name)
+    raise UnsupportedError(f"the character class \\p{{{name}}} is not supported")
+
+
+def of_chars(chars: str) -> Ranges:
+    return union([[(ord(char), ord(char)) for char in chars]])
+
+
+def union(parts: Iterable[Iterable[tuple[int, int]]]) -> Ranges:
+    merged: list[tuple[int, int]] = []
+    for low, high in sorted(span for part in parts for span in part):
+        if merged and low <= merged[-1][1] + 1:
+            merged[-1] = (merged[-1][0], max(high, merged[-1][1]))
+        else:
+            merged.append((low, high))
+    return tuple(merged)
+
+
+def complement(ranges: Ranges) -> Ranges:
+    starts = [0, *(high + 1 for _, high in ranges)]
+    ends = [*(low - 1 for low, _ in ranges), LAST]
+    return tuple((low, high) for low, high in zip(starts, ends, strict=True) if low <= high)
+
+
+def intersection(first: Ranges, second: Ranges) -> Ranges:
+    return complement(union([complement(first), complement(second)]))
+
+
+def contains(ranges: Ranges, char: str) -> bool:
+    index = bisect_right(ranges, (ord(char), LAST))
+    return index > 0 and ord(char) <= ranges[index - 1][1]
+
+
+def membership(classes: Sequence[Ranges], char: str) -> tuple[bool, ...]:
+    """Equal for the characters that `classes` do not tell apart."""
+    return tuple(contains(ranges, char) for ranges in classes)
+
+
+def representatives(classes: Sequence[Ranges], preferred: str = "") -> list[str]:
+    """One character of each group that `classes` do not tell apart: its first in `preferred`, or else its first."""
+    edges = sorted({0} | {edge for ranges in classes for low, high in ranges for edge in (low, high + 1)})
+    found: dict[tuple[bool, ...], str] = {}
+    for char in (*preferred, *(chr(edge) for edge in edges if edge <= LAST and not 0xD800 <= edge < 0xE000)):
+        found.setdefault(membership(classes, char), char)
+    return list(found.values())
+
+
+@cache
+def chars_of(name: str) -> str:
+    return "".join(chr(point) for low, high in named(name) for point in range(low, high + 1))
+
+
+@cache
+def _category_starts() -> tuple[list[int], list[str]]:
+    starts = sorted((low, name) for name in (*categories(), "Cn") for low, _ in named(name))
+    return [low for low, _ in starts], [name for _, name in starts]
+
+
+def category(char: str) -> str:
+    starts, names = _category_starts()
+    return names[bisect_right(starts, ord(char)) - 1]
+
+
+def to_re(ranges: Ranges, last: int = LAST) -> str:
+    """A class for Python's `re`, which is exact on code points up to `last`."""
+    spans = "".join(f"\\U{low:08x}-\\U{min(high, last):08x}" for low, high in ranges if low <= last)
+    return f"[{spans}]" if spans else "(?!)"

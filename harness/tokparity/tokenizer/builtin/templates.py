@@ -1,0 +1,123 @@
+"""Render a file's chat template as transformers would. A template is a stranger's code."""
+
+import json
+from collections.abc import Mapping
+from datetime import datetime
+from functools import lru_cache
+from typing import Any, ClassVar, NoReturn
+
+import jinja2
+from jinja2.ext import Extension, loopcontrols
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from tokparity.core.bounds import OverrunError, bounded
+from tokparity.core.chats import COMPILE_SECONDS, max_prompt, render_seconds
+from tokparity.core.errors import RefusedError
+from tokparity.vocab import Vocab, keys
+
+_REASONING = ("reasoning_content", "thinking", "reasoning")
+_MAX_OVERRUNS = 5
+_MAX_POWER = 4096
+
+
+class _Generation(Extension):
+    """`{% generation %}` marks the assistant's words for training, and writes them as they are."""
+
+    tags: ClassVar[set[str]] = {"generation"}  # type: ignore[misc]
+
+    def parse(self, parser: jinja2.parser.Parser) -> jinja2.nodes.Node:
+        next(parser.stream)
+        return jinja2.nodes.Scope(parser.parse_statements(("name:endgeneration",), drop_needle=True))
+
+
+def _reject(message: str) -> NoReturn:
+    raise jinja2.TemplateError(message)
+
+
+def to_json(value: Any, ensure_ascii: bool = False, indent: int | None = None, **more: Any) -> str:
+    return json.dumps(value, ensure_ascii=ensure_ascii, indent=indent, **more)
+
+
+class Engine(ImmutableSandboxedEnvironment):
+    intercepted_binops = frozenset({"**"})
+
+    def __init__(self) -> None:
+        super().__init__(trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, loopcontrols])
+        self.filters["tojson"] = to_json
+        self.globals["raise_exception"] = _reject
+        self._compiled = lru_cache(8)(self._compile_bounded)
+        self._overruns: dict[str, int] = {}
+
+    def call_binop(self, context: jinja2.runtime.Context, operator: str, left: Any, right: Any) -> Any:
+        return left**right if max(abs(left), abs(right)) <= _MAX_POWER else _reject("a power is too large")
+
+    def _compile_bounded(self, source: str) -> jinja2.Template | str:
+        """Or why it cannot be."""
+        try:
+            with bounded(COMPILE_SECONDS):
+                return self.from_string(source)
+        except Exception as error:  # Python compiles what Jinja makes of it, and fails in ways of its own.
+            return str(error)
+
+    def render(self, source: str, variables: Mapping[str, Any]) -> str:
+        """Raises `RefusedError`. A template that keeps running into its bounds is given up."""
+        template, size = self._compiled(source), len(repr(variables))
+        if isinstance(template, str):
+            raise RefusedError(f"the chat template cannot be read: {template}")
+        try:
+            if self._overruns.get(source, 0) >= _MAX_OVERRUNS:
+                raise OverrunError("it has run into its bounds too often")
+            with bounded(render_seconds(size)):
+                prompt = template.render(variables)
+            if len(prompt) > max_prompt(size):
+                raise OverrunError(f"it writes over {max_prompt(size):,} characters")
+            return prompt.encode().decode()
+        except OverrunError as error:
+            self._overruns[source] = self._overruns.get(source, 0) + 1
+            raise RefusedError(f"the chat template was stopped: {error}") from None
+        except Exception as error:  # A template may reject a conversation in any way.
+            raise RefusedError(f"the chat template fails: {error}") from None
+
+
+def template_key_for(vocab: Vocab, name: str | None, has_tools: bool) -> str:
+    with_tools = keys.template_key("tool_use")
+    return (
+        with_tools
+        if name is None and has_tools and with_tools in vocab.fields
+        else keys.template_key(name or "default")
+    )
+
+
+def token_variables(vocab: Vocab) -> dict[str, str]:
+    """`bos_token` and the like. In the extension key, null takes one away."""
+    ids = {role: vocab.special_id(role) for role in keys.SPECIAL_IDS}
+    tokens = vocab.tokens
+    found = {f"{role}_token": tokens[i] for role, i in ids.items() if i is not None and i < len(tokens)}
+    try:
+        found |= dict(json.loads(vocab.get(keys.X_CHAT_VARIABLES, "{}")))
+    except (ValueError, TypeError, RecursionError) as error:
+        raise RefusedError(f"{keys.X_CHAT_VARIABLES} is not a JSON object") from error
+    return {name: value for name, value in found.items() if value is not None}
+
+
+def _as_transformers_passes(message: Mapping[str, Any]) -> dict[str, Any]:
+    given = {key: value for key, value in message.items() if value is not None}
+    reasoning = next((given[key] for key in _REASONING if key in given), None)
+    return given if reasoning is None else {"thinking": reasoning, **given, "reasoning_content": reasoning}
+
+
+def prompt_of(request: Mapping[str, Any], vocab: Vocab, engine: Engine, tokens: Mapping[str, str] | None = None) -> str:
+    """For a conversation as the protocol gives it."""
+    key = template_key_for(vocab, request["template"], bool(request["tools"]))
+    if not vocab.get(key):
+        raise RefusedError(f"the file has no {key}")
+    variables = {
+        "strftime_now": datetime.fromisoformat(request["now"]).strftime,
+        **(token_variables(vocab) if tokens is None else tokens),
+        **request["variables"],
+        "messages": list(map(_as_transformers_passes, request["messages"])),
+        "tools": request["tools"],
+        "documents": request["variables"].get("documents"),
+        "add_generation_prompt": request["add_generation_prompt"],
+    }
+    return engine.render(vocab.get(key), variables)

@@ -1,0 +1,85 @@
+"""NFC, NFD, NFKC and NFKD, as old as the ones in `tokenizers`."""
+
+import re
+from functools import cache
+
+from tokparity.tokenizer.builtin import charclass
+
+_SYLLABLE, _LEAD, _VOWEL, _TAIL = 0xAC00, 0x1100, 0x1161, 0x11A7
+_VOWELS, _TAILS, _SYLLABLES = 21, 28, 11172
+
+
+@cache
+def _ranks() -> dict[str, int]:
+    """Each reordering mark's place among the combining classes, from 1."""
+    return {
+        chr(point): rank
+        for rank, spans in enumerate(charclass.tables()["combining"], 1)
+        for low, high in charclass.parse_spans(spans)
+        for point in range(low, high + 1)
+    }
+
+
+@cache
+def _pairs() -> dict[str, str]:
+    pairs = dict(charclass.tables()["composed"])
+    for index in range(_SYLLABLES):
+        open_syllable, tail = divmod(index, _TAILS)
+        lead, vowel = divmod(open_syllable, _VOWELS)
+        first = chr(_SYLLABLE + index - tail) if tail else chr(_LEAD + lead)
+        pairs[first + chr(_TAIL + tail if tail else _VOWEL + vowel)] = chr(_SYLLABLE + index)
+    return pairs
+
+
+@cache
+def _decompositions(compatible: bool) -> dict[int, str]:
+    table = {ord(char): parts for char, parts in charclass.tables()["canonical"].items()}
+    for pair, whole in _pairs().items():
+        table.setdefault(ord(whole), pair.translate(table))
+    if compatible:
+        table |= {ord(char): parts for char, parts in charclass.tables()["compatible"].items()}
+    return table
+
+
+def _class_of(chars: str) -> str:
+    return charclass.to_re(charclass.of_chars(chars))
+
+
+@cache
+def _mark_runs() -> re.Pattern[str]:
+    return re.compile(_class_of("".join(_ranks())) + "{2,}")
+
+
+@cache
+def _composable() -> re.Pattern[str]:
+    followers = "".join(_ranks()) + "".join({pair[1] for pair in _pairs()})
+    return re.compile(f"(?s).{_class_of(followers)}+")
+
+
+def decompose(text: str, compatible: bool = False) -> str:
+    if text.isascii():
+        return text
+    rank = _ranks().__getitem__
+    return _mark_runs().sub(lambda run: "".join(sorted(run[0], key=rank)), text.translate(_decompositions(compatible)))
+
+
+def compose(text: str, compatible: bool = False) -> str:
+    if text.isascii():
+        return text
+    return _composable().sub(_compose_run, decompose(text, compatible))
+
+
+def _compose_run(run: re.Match[str]) -> str:
+    ranks, pairs = _ranks(), _pairs()
+    out: list[str] = []
+    starter = -1
+    for char in run[0]:
+        rank = ranks.get(char, 0)
+        reachable = starter >= 0 and (starter == len(out) - 1 or ranks[out[-1]] < rank)
+        if reachable and (whole := pairs.get(out[starter] + char)):
+            out[starter] = whole
+            continue
+        if not rank:
+            starter = len(out)
+        out.append(char)
+    return "".join(out)
