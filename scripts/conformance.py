@@ -6,9 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+from conformance_table import cell_of, conformance_html, conformance_markdown
 from tokparity.core.cache import write_text
 from tokparity.inputs.generators import SUITE_REVISION
-from tokparity.report.conformance import cell_of, conformance_html, conformance_markdown
 from tokparity.report.results import Report, merge_reports
 from tokparity.run.options import Options, versions
 from tokparity.sources.models import select_models

@@ -6,8 +6,8 @@ import sys
 import pytest
 
 import tokparity
+from conformance_table import conformance_html, conformance_markdown
 from support import ROOT, edited
-from tokparity.report.conformance import conformance_html, conformance_markdown
 from tokparity.report.lines import runtime_name
 from tokparity.report.results import Run
 from tokparity.run.options import Options

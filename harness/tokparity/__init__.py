@@ -18,7 +18,7 @@ _HOMES = {"Report": "report.results", "Tokenizer": "tokenizer.builtin", "Tokpari
 
 
 def __getattr__(name: str) -> Any:
-    """Imported on first use, so that `--help`, the workers and the idle pytest plugin start at once."""
+    """Import a public name on first use, so that `--help`, the workers and the idle pytest plugin start at once."""
     if name not in __all__:
         raise AttributeError(f"module 'tokparity' has no attribute {name!r}")
     return getattr(importlib.import_module(f"tokparity.{_HOMES.get(name, 'api')}"), name)

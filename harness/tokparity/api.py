@@ -6,9 +6,12 @@ Each imports what it alone needs, since every worker of an adapter that calls `l
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tokparity.core.differences import BLAMES
-from tokparity.report.results import Report
+
+if TYPE_CHECKING:
+    from tokparity.report.results import Report
 from tokparity.sources.ggufs import open_gguf
 from tokparity.tokenizer.builtin import Tokenizer
 
@@ -16,7 +19,7 @@ PathLike = str | os.PathLike[str]
 
 
 def _strings(given: PathLike | Iterable[PathLike] | None) -> list[str]:
-    """One value stands for a list of one."""
+    """Make a list of strings, in which one value stands for a list of one."""
     if isinstance(given, str | os.PathLike):
         return [os.fspath(given)]
     return [os.fspath(item) for item in given or ()]
@@ -40,8 +43,8 @@ def check(
     field: str | Iterable[str] = (),
     corpus_format: str | None = None,
     group_by: str | None = None,
-) -> Report:
-    """As `tokparity check`. Parity is `exit_code == 0`: a model that could not be checked is a run with an `error`."""
+) -> "Report":
+    """Do as `tokparity check` does. Parity is `exit_code == 0`, and what cannot be checked is a run with an `error`."""
     from tokparity.checks.registry import CHECKS
     from tokparity.inputs.files import corpus_paths
     from tokparity.inputs.stored.records import Layout
@@ -73,7 +76,7 @@ def check(
 def convert_model(
     model: PathLike, output: PathLike, *, pre: str | None = None, trust_remote_code: bool = False
 ) -> list[str]:
-    """As `tokparity convert`. Returns the warnings."""
+    """Do as `tokparity convert` does, and return the warnings."""
     from tokparity.run import LastModel, Options
     from tokparity.tokenizer.convert import convert
 
@@ -84,6 +87,6 @@ def convert_model(
 
 
 def load_tokenizer(gguf: PathLike, *, standard: bool = False) -> Tokenizer:
-    """The built-in tokenizer of a GGUF. With `standard`, it ignores tokparity's extension keys."""
+    """Load the built-in tokenizer of a GGUF. With `standard`, it ignores tokparity's extension keys."""
     vocab = open_gguf(os.fspath(gguf)).vocab
     return Tokenizer(vocab.standard() if standard else vocab)

@@ -5,12 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 from tokparity.checks import chat_passes, passes
-from tokparity.checks.check import AskingCheck, Batch, Stored, Visit, Words
+from tokparity.checks.check import AskingCheck, Words
+from tokparity.checks.coverage import Coverage, State
+from tokparity.checks.visit import Stored, Visit
 from tokparity.core.answers import EncodeOptions, Failure, portable
 from tokparity.core.cases import Answer, Case, Origin, Shard, is_death, is_unasked
 from tokparity.core.chats import Chat, Parts, says
 from tokparity.core.differences import Difference
-from tokparity.core.notation import show
+from tokparity.core.notation import counted, show
 from tokparity.inputs.chats import everyday_chats, odd_chats, plain_chats
 from tokparity.reference import Facts, Reference
 from tokparity.reference.chats import chat_ids, prompt_of
@@ -18,14 +20,14 @@ from tokparity.runtimes.client import Client
 from tokparity.tokenizer.builtin.stages import adds_bos
 from tokparity.vocab import Vocab, keys
 
-_SINCE = 3
 _AT_ONCE = 100
 
 
 class Chats(AskingCheck):
     name = operation = "chat"
     counted = "chats"
-    takes_texts, is_optional, is_grave = False, True, True
+    takes_chats = is_optional = is_grave = True
+    everyday = "everyday chat"
     words = Words("conversations", "turns", "get other ids", "renders")
     crash_passes = (passes.down_the_ladder, chat_passes.contents_down_the_ladder)
     passes = (passes.cut_ends, chat_passes.delete_rounds, passes.delete_stretches, chat_passes.smaller_parts)
@@ -50,25 +52,25 @@ class Chats(AskingCheck):
     def shards(self, reference: Reference, suite: str, seed: int) -> Iterator[Shard]:
         if suite != "none":
             templates, added = reference.facts.chat_templates, [t.content for t in reference.facts.added.values()]
-            yield from self.shards_of(everyday_chats(templates), Origin(fixed=True, sample=True))
-            yield from self.shards_of(odd_chats(templates, added), Origin(fixed=True))
+            yield from self._shards(everyday_chats(templates), Origin(fixed=True, sample=True))
+            yield from self._shards(odd_chats(templates, added), Origin(fixed=True))
 
-    def shards_of(self, chats: Iterable[Chat], origin: Origin) -> Iterator[Shard]:
+    def own_shards(self, chats: Sequence[Chat]) -> Iterator[Shard]:
+        return self._shards(chats, Origin(own=True))
+
+    def _shards(self, chats: Iterable[Chat], origin: Origin) -> Iterator[Shard]:
         parts = [chat.parts for chat in chats]
         for start in range(0, len(parts), _AT_ONCE):
             inputs = parts[start : start + _AT_ONCE]
-            yield Shard("conversations", 0.2, only=self.name, inputs=inputs, origin=origin._replace(since=_SINCE))
+            yield Shard("conversations", 0.2, only=self.name, inputs=inputs, origin=origin)
 
     def observe(self, visit: Visit) -> None:
-        inputs, options, origin = list(visit.shard.inputs), EncodeOptions(), visit.shard.origin
-        answers = self.ask(visit.client, inputs, options)
-        batch = Batch(
-            self.name, options, inputs, answers, self.wrong(visit.reference, inputs, options, answers), origin
-        )
-        unasked = visit.unasked_in(batch)
-        # One that both sides reject has no ids to compare.
-        idle = sum(type(answer) is Failure and at not in batch.wrong for at, answer in enumerate(answers))
-        visit.checked[self.counted] += len(inputs) - idle
+        batch = self.compare(visit, list(visit.shard.inputs))
+        inputs, answers, origin = batch.inputs, batch.answers, batch.origin
+        unasked = visit.count(self.name, answers)
+        # A conversation that both sides reject has no ids to compare.
+        idle = {at for at, answer in enumerate(answers) if type(answer) is Failure and at not in batch.wrong}
+        visit.counts[self.name].asked -= len(idle - unasked)
         # What a runtime makes up for a template that the file lacks is no fault of its own.
         lacking = {
             at: key for at in batch.wrong if (key := _lacking_key(inputs[at], visit)) and not is_death(answers[at])
@@ -81,6 +83,19 @@ class Chats(AskingCheck):
         if rejected:
             rest = batch.without(set(range(len(inputs))) - rejected)
             visit.batches.append(replace(rest, origin=origin._replace(sample=False, own=False)))
+
+    def clauses(self, coverage: Coverage, blames: set[str]) -> list[str]:
+        if blames:
+            return ["chats get wrong ids"]
+        if self.name not in coverage.ran:
+            return []
+        return [f"{'ordinary ' if coverage.checks[self.name].differences else ''}chats get the right ids"]
+
+    def advice(self, key: str, coverage: Coverage) -> str:
+        covered = coverage.checks[self.name]
+        if covered.state is State.DONE and keys.is_template(key):
+            return f"It changes the ids of none of the {counted(covered.asked, 'conversation')} tried."
+        return ""
 
     def ask(self, client: Client, inputs: Sequence[Parts], options: EncodeOptions) -> list[Answer]:
         return client.chat(inputs)
@@ -106,9 +121,7 @@ class Chats(AskingCheck):
         return Case(self.operation, tuple(given))
 
     def case_of(self, difference: Difference) -> Case | None:
-        if difference.messages is None:
-            return None
-        return self.case(Chat(difference.messages, **difference.settings or {}).parts)
+        return self.case(Chat(difference.messages or [], **difference.settings or {}).parts)
 
     def line(self, case: Case, expected: Any) -> Difference:
         chat = Chat.of(case.given)
@@ -117,13 +130,10 @@ class Chats(AskingCheck):
         )
 
     def shard_of(self, case: Case) -> Shard:
-        return next(self.shards_of([Chat.of(case.given)], Origin()))
-
-    def pack(self, batch: Batch) -> Batch:
-        return batch
+        return next(self._shards([Chat.of(case.given)], Origin()))
 
     def is_fair(self, case: Case, reference: Reference, client: Client) -> bool:
-        """Servers reject much that no caller sends, and a shrunk example must not end there."""
+        """Ask only for chats that a user opens, since servers reject much that no caller sends."""
         roles = [message["role"] for message in Chat.of(case.given).messages]
         return next((role for role in roles if role not in ("system", "developer")), None) == "user"
 
@@ -154,7 +164,7 @@ def _with_content(message: dict[str, Any], setting: str) -> dict[str, Any]:
 
 
 def _lacking_key(parts: Parts, visit: Visit) -> str | None:
-    """That of the template which the model has for this conversation, if the file has none for it."""
+    """Name the key of the model's template for this conversation, if the file has no template for it."""
     chat, templates = Chat.of(parts), visit.reference.facts.chat_templates
     usual = ["tool_use", "default"] if chat.tools else ["default"]
     names = [name for name in ([chat.template] if chat.template else usual) if name in templates]

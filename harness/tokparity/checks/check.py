@@ -1,121 +1,97 @@
-"""What every check is, and what it has to work with."""
+"""The three sorts of check: one that reads the file, one that asks the runtime, and one whose inputs can be shrunk."""
 
 from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
+from tokparity.checks.coverage import Coverage
 from tokparity.checks.passes import down_the_ladder
-from tokparity.core.answers import EncodeOptions, Failure, portable
-from tokparity.core.cases import Answer, Case, Origin, Shard, is_death, is_unasked
-from tokparity.core.differences import Difference, Impact
-from tokparity.core.id_lists import IdLists
+from tokparity.checks.visit import Batch, Stored, Visit
+from tokparity.core.answers import EncodeOptions, portable
+from tokparity.core.cases import Answer, Case, Shard, is_death
+from tokparity.core.chats import Chat
+from tokparity.core.differences import Difference, Effect
 from tokparity.core.shrinker import Pass
 from tokparity.reference import Facts, Reference
 from tokparity.runtimes.client import Client
 from tokparity.vocab import Vocab
 
 
-class Stored(NamedTuple):
-    """A difference in what the file holds, which no other input could show."""
-
-    difference: Difference
-    key: str | None
-    """The key at fault. None if the file is right, and the runtime reads it wrongly."""
-    origin: Origin = Origin(fixed=True)
-    features: tuple[tuple[str, Any], ...] = ()
-    """Of its cause, where that is not a key."""
-
-
-@dataclass
-class Batch:
-    """The runtime's answers to inputs that have the same flags."""
-
-    check: str
-    options: EncodeOptions
-    inputs: Any
-    """A list, or `IdLists`. So are the answers."""
-    answers: Any
-    wrong: dict[int, tuple[Any, Answer]]
-    """By place, what was expected and what came. Only here is a wrong answer to be found."""
-    origin: Origin = Origin()
-
-    def without(self, places: Collection[int]) -> "Batch":
-        if not places:
-            return self
-        left = [at for at in range(len(self.inputs)) if at not in places]
-        return replace(
-            self,
-            inputs=[self.inputs[at] for at in left],
-            answers=[self.answers[at] for at in left],
-            wrong={place: self.wrong[at] for place, at in enumerate(left) if at in self.wrong},
-        )
-
-
-@dataclass
-class Visit:
-    """One shard at both sides. The checks add what they see."""
-
-    shard: Shard
-    reference: Reference
-    client: Client
-    vocab: Vocab
-    checks: Sequence[str]
-    batches: list[Batch] = field(default_factory=list)
-    stored: list[Stored] = field(default_factory=list)
-    checked: Counter[str] = field(default_factory=Counter)
-    impact: list[Impact] = field(default_factory=list)
-    unasked: Counter[tuple[str, str]] = field(default_factory=Counter)
-    """The inputs that the runtime cannot be given, by check and reason."""
-
-    def unasked_in(self, batch: Batch) -> set[int]:
-        """Their places. They are counted, so that the run says what it left out."""
-        if isinstance(batch.answers, IdLists) or Failure not in set(map(type, batch.answers)):
-            return set()
-        places = {at for at, answer in enumerate(batch.answers) if is_unasked(answer)}
-        self.count_unasked(batch.check, batch.answers)
-        return places
-
-    def count_unasked(self, check: str, answers: Iterable[Answer]) -> None:
-        self.unasked.update((check, answer.message) for answer in answers if is_unasked(answer))
-
-    def possible(self, options: EncodeOptions) -> EncodeOptions:
-        """A runtime with a stuck flag still gets every text, under the setting that it has."""
-        options = self.reference.nearest(options)
-        return self.client.nearest(options) if "encode" in self.checks else options
-
-    @cached_property
-    def expected_ids(self) -> dict[EncodeOptions, IdLists]:
-        asked = dict.fromkeys(map(self.possible, self.shard.options))
-        return {options: self.reference.encode_flat(self.shard.texts, options) for options in asked}
-
-
 class Check:
+    """A check compares one thing. It owns its inputs, its weight, its words in a verdict, its advice and its line."""
+
     name: ClassVar[str]
     is_optional: ClassVar[bool] = False
-    """Whether a run can do without it, unless it is named."""
+    """A run can do without the check, unless `--checks` names it."""
+    vouches_for_the_file: ClassVar[bool] = False
+    """No file is called sound unless the check has run."""
+    is_grave: ClassVar[bool] = False
+    """A difference changes what the model does, so on an everyday input it is high, and not medium."""
+    least: ClassVar[str] = "low"
+    """This is the severity of a difference on any other input."""
+    harm: ClassVar[str] = "some answers differ"
+    """A verdict says this of a medium finding."""
+    everyday: ClassVar[str] = "everyday text"
+    """A finding counts its inputs from the everyday sample under this name."""
+    in_llama_cpp: ClassVar[str] = ""
+    """A bug report names this as the call that gives llama.cpp's answer."""
+
+    @property
+    def kinds(self) -> Mapping[str, str]:
+        """Map each kind of difference that the check finds to the word that starts its `ERROR` line."""
+        return {self.name: self.name}
 
     def in_the_file(self, facts: Facts, vocab: Vocab) -> Iterable[Stored]:
-        """The differences that need no runtime."""
+        """Find the differences that need no runtime."""
         return ()
 
     def warnings(self, facts: Facts, vocab: Vocab) -> list[str]:
         return []
 
+    def persists(self, difference: Difference, facts: Facts, vocab: Vocab) -> bool:
+        """Tell whether repaired keys still have a difference that lay in what the file holds."""
+        left = (stored.difference for stored in self.in_the_file(facts, vocab))
+        return any((d.key, d.token_id) == (difference.key, difference.token_id) for d in left)
+
+    def sentence(self, example: Effect, facts: Facts) -> str:
+        """Say what is wrong, for differences that the check itself lays on the runtime."""
+        return f"the runtime fails the {self.name} check"
+
+    def deviation(self, example: Difference) -> dict[str, Any] | None:
+        """Name the proven cause of such differences, if every possible input was asked."""
+        return None
+
+    def consequence(self, example: Effect, facts: Facts) -> str:
+        """Finish the sentence about a wrong key, where this check has shown what follows from it."""
+        return ""
+
+    def advice(self, key: str, coverage: Coverage) -> str:
+        """Say what it means that a fault of this key changed no answer in this check."""
+        return ""
+
+    def clauses(self, coverage: Coverage, blames: set[str]) -> list[str]:
+        """Give the check's part of a verdict. `blames` are those of the causes that touch its everyday inputs."""
+        return [self.harm] if blames and self.is_grave else []
+
+    def restated(self, example: Difference) -> Difference:
+        """Write another check's example in this check's form, where that is the plainer one."""
+        return example
+
+    def case_of(self, difference: Difference) -> Case | None:
+        """Give the input of a difference, if it can be put to a runtime again on its own."""
+        return None
+
 
 class RuntimeCheck(Check, ABC):
-    """One that asks the runtime."""
+    """This sort of check asks the runtime, through one operation of the protocol."""
 
     operation: ClassVar[str]
-    """What the runtime must answer."""
-    counted: ClassVar[str]
-    """Its name in `Visit.checked`."""
-    takes_texts: ClassVar[bool] = True
-    """Whether it works on the suite's texts and the user's, beside its own `shards`."""
-    is_grave: ClassVar[bool] = False
-    """Whether a difference changes what the model does, and not only what is shown of that."""
+    counted: ClassVar[str | None] = None
+    """The report counts the inputs under this name."""
+    takes_texts: ClassVar[bool] = False
+    """The check is given the suite's texts and the user's, beside its own `shards`."""
+    takes_chats: ClassVar[bool] = False
 
     def why_inapplicable(self, reference: Reference) -> str | None:
         return None
@@ -123,15 +99,20 @@ class RuntimeCheck(Check, ABC):
     def shards(self, reference: Reference, suite: str, seed: int) -> Iterable[Shard]:
         return ()
 
+    def own_shards(self, chats: Sequence[Chat]) -> Iterable[Shard]:
+        """Cut the user's conversations into shards, for a check that `takes_chats`."""
+        return ()
+
     def notes(self, spec: str, client: Client) -> list[str]:
         return []
 
     @abstractmethod
-    def observe(self, visit: Visit) -> None: ...
+    def observe(self, visit: Visit) -> None:
+        """Put one shard to both sides, and add to `visit` what was asked and what differs."""
 
 
 class Words(NamedTuple):
-    """How a sentence speaks of a check's cases."""
+    """How a sentence speaks of a check's cases, as in: texts, characters, get other ids, encodes."""
 
     inputs: str
     items: str
@@ -140,19 +121,30 @@ class Words(NamedTuple):
 
 
 class AskingCheck(RuntimeCheck):
-    """One whose inputs are cases, which can be shrunk and put to a twin."""
+    """The inputs of this sort of check are cases, which can be shrunk and put to a twin."""
 
     passes: ClassVar[Sequence[Pass]]
     crash_passes: ClassVar[Sequence[Pass]] = (down_the_ladder,)
     words: ClassVar[Words]
+    is_exhaustive: ClassVar[bool] = False
+    """Every suite but `small` gives the check all the inputs that there are."""
+
+    @property
+    def kind(self) -> str:
+        """A wrong answer to one of the check's cases is a difference of this kind."""
+        return [*self.kinds][-1]
 
     def gist(self, case: Case) -> Any:
-        """The text or ids by which inputs that crash a runtime are told apart."""
+        """Give the text or ids by which inputs that crash a runtime are told apart."""
         return case.given
 
     def as_text(self, case: Case, reference: Reference) -> Case | None:
-        """The text that a runtime encodes on its way to the answer, if there is one."""
+        """Give the text that a runtime encodes on its way to the answer, if there is one."""
         return None
+
+    def pack(self, batch: Batch) -> Batch:
+        """Put the batch's ids into flat arrays, in which they are quickly stored."""
+        return batch
 
     @abstractmethod
     def ask(self, client: Client, inputs: Sequence[Any], options: EncodeOptions) -> Sequence[Answer]: ...
@@ -161,55 +153,46 @@ class AskingCheck(RuntimeCheck):
     def wrong(
         self, reference: Reference, inputs: Sequence[Any], options: EncodeOptions, answers: Sequence[Answer]
     ) -> dict[int, tuple[Any, Answer]]:
-        """As in `Batch`."""
+        """Map the place of each wrong answer to what was expected and what came."""
 
     @abstractmethod
     def case(self, given: Any, options: EncodeOptions) -> Case: ...
 
     @abstractmethod
-    def case_of(self, difference: Difference) -> Case | None:
-        """None if its input is not of this check's kind."""
-
-    @abstractmethod
     def line(self, case: Case, expected: Any) -> Difference:
-        """Without the result."""
+        """Write a case as a difference that has no result yet."""
 
     @abstractmethod
     def shard_of(self, case: Case) -> Shard: ...
 
     @abstractmethod
-    def pack(self, batch: Batch) -> Batch:
-        """With its ids in flat arrays."""
-
-    @abstractmethod
     def is_fair(self, case: Case, reference: Reference, client: Client) -> bool:
-        """Whether both sides can be asked it."""
+        """Tell whether both sides can be asked the case."""
 
     @abstractmethod
     def believes(self, view: Reference, facts: Facts, case: Case) -> bool:
-        """Whether another of Hugging Face's views has a say on it."""
+        """Tell whether another of Hugging Face's views has a say on the case."""
 
     @abstractmethod
     def variations(self, case: Case, reference: Reference) -> Iterable[Case]:
-        """Inputs like it, on which a cause that was found from it is tested."""
+        """Give inputs like the case, on which a cause that was found from it is tested."""
 
     @abstractmethod
     def controls(self, reference: Reference) -> Iterable[Case]:
-        """Varied inputs, on which every cause is tested, however few the run had."""
+        """Give varied inputs, on which every cause is tested, however few the run had."""
 
     def difference(self, case: Case, expected: Any, answer: Answer) -> Difference:
         return answered(self.line(case, expected), answer)
 
+    def compare(self, visit: Visit, inputs: Sequence[Any], options: EncodeOptions = EncodeOptions()) -> Batch:
+        answers = self.ask(visit.client, inputs, options)
+        wrong = self.wrong(visit.reference, inputs, options, answers)
+        return Batch(self.name, options, inputs, answers, wrong, visit.shard.origin)
 
-def answered(difference: Difference, answer: Answer) -> Difference:
-    """With its result. A death is a kind of difference of its own."""
+
+def answered(line: Difference, answer: Answer) -> Difference:
+    """Complete a difference with the runtime's answer. A crash or a timeout is a kind of difference of its own."""
     if is_death(answer):
-        return replace(
-            difference,
-            check=answer.kind,
-            during=difference.check,
-            signal=answer.signal,
-            expected=None,
-            result=answer.message or None,
-        )
-    return replace(difference, result=portable(answer))
+        told = answer.message or None
+        return replace(line, check=answer.kind, during=line.check, signal=answer.signal, expected=None, result=told)
+    return replace(line, result=portable(answer))

@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from tokparity.checks import passes
-from tokparity.checks.check import AskingCheck, Batch, Visit, Words
+from tokparity.checks.check import AskingCheck, Words
+from tokparity.checks.visit import Batch, Visit
 from tokparity.core.answers import EncodeOptions, Ids
 from tokparity.core.cases import SHARD_ITEMS, Answer, Case, Origin, Shard, is_unasked
 from tokparity.core.differences import Difference
@@ -28,7 +29,7 @@ def used_ids(facts: Facts) -> Ids:
 
 
 def single_ids(reference: Reference, suite: str) -> Ids:
-    """Those that are decoded alone: every one, but in the `small` suite."""
+    """List the ids that are decoded alone: every one, but in the `small` suite."""
     ids = used_ids(reference.facts)
     return sorted({*_notable_ids(reference)[:40], *ids[:: len(ids) // 20 + 1], *ids[-1:]}) if suite == "small" else ids
 
@@ -42,7 +43,10 @@ def _notable_ids(reference: Reference) -> Ids:
 
 class Decode(AskingCheck):
     name = operation = "decode"
-    counted = "sequences"
+    counted: ClassVar[str | None] = "sequences"
+    takes_texts = True
+    harm = "decoded text differs"
+    in_llama_cpp = "`llama_detokenize`, with `remove_special` off and `unparse_special` on"
     words = Words("lists of ids", "ids", "get other text", "decodes")
     passes: ClassVar[Sequence[Pass]] = (passes.cut_ends, passes.delete_stretches, passes.lower_ids)
 
@@ -57,14 +61,15 @@ class Decode(AskingCheck):
         ends = [text for char in _AT_THE_ENDS for text in (char, f"{char}a{char}", f"{char * 2} a {char * 2}")]
         step = _SMALL_STEP if suite == "small" else 1
         bare = reference.encode([*EDGE_CASES[::step], *ends[:: min(step, 4)]], _BARE)
-        yield Shard("bare texts", 1.0, sequences=bare, origin=Origin(fixed=True, since=2))
+        yield Shard("bare texts", 1.0, sequences=bare, origin=Origin("bare texts", fixed=True))
         everyday = reference.encode([text for text, _ in everyday_texts(())][::step], _BARE)
-        yield Shard("everyday sample", 1.0, sequences=everyday, origin=Origin(again=True, since=2, sample=True))
+        yield Shard(
+            "everyday sample", 1.0, sequences=everyday, origin=Origin("everyday sample", again=True, sample=True)
+        )
         # Characters of two to four bytes, which few vocabularies have whole.
         (spanning,) = reference.encode(["ϡꙮ𐀀𓂀ᚠ🜁"], _BARE)
-        yield Shard(
-            "long id sequences", 1.0, sequences=list(long_sequences(seed, ids, spanning)), origin=Origin(since=2)
-        )
+        long = list(long_sequences(seed, ids, spanning))
+        yield Shard("long id sequences", 1.0, sequences=long, origin=Origin("long id sequences"))
 
     def observe(self, visit: Visit) -> None:
         parts = [IdLists.of(visit.shard.sequences)]
@@ -75,11 +80,8 @@ class Decode(AskingCheck):
 
     def _observe(self, visit: Visit, sequences: Sequence[Ids]) -> None:
         if sequences:
-            answers = self.ask(visit.client, sequences, EncodeOptions())
-            wrong = self.wrong(visit.reference, sequences, EncodeOptions(), answers)
-            batch = Batch(self.name, EncodeOptions(), sequences, answers, wrong, visit.shard.origin)
-            visit.batches.append(batch.without(unasked := visit.unasked_in(batch)))
-            visit.checked[self.counted] += len(sequences) - len(unasked)
+            batch = self.compare(visit, sequences)
+            visit.batches.append(batch.without(visit.count(self.name, batch.answers)))
 
     def ask(self, client: Client, inputs: Sequence[Ids], options: EncodeOptions) -> list[Answer]:
         return client.decode(inputs)
@@ -102,13 +104,7 @@ class Decode(AskingCheck):
         return Case(self.operation, tuple(given))
 
     def case_of(self, difference: Difference) -> Case | None:
-        if (
-            difference.found_by not in ("ids", "decode")
-            or difference.check == "piece"
-            or (difference.ids is None and difference.token_id is None)
-        ):
-            return None
-        return self.case(difference.ids or [] if difference.token_id is None else [difference.token_id])
+        return self.case(difference.ids or [])
 
     def line(self, case: Case, expected: str) -> Difference:
         return Difference(check=self.name, ids=list(case.given), expected=expected)

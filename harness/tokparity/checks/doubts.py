@@ -33,15 +33,16 @@ def looks_special(content: str) -> bool:
 
 
 class Doubt(NamedTuple):
+    """Some keys differ from the reference and are not wrong, for the reason that the warning gives."""
+
     keys: tuple[str, ...]
-    """Those that would be called wrong without it."""
     warning: str
     settles: tuple[str, ...] = ()
-    """Those of them whose value the reading does not carry into our conversion, and which must stay as they are."""
+    """Our conversion does not take the file's side in these keys, so a repair must be told to leave them."""
 
 
 def reading_of(reference: Reference, vocab: Vocab) -> Reading:
-    """The side that the file takes, wherever that bears on ids."""
+    """Find the side that the file takes, wherever the model leaves a value open that bears on ids."""
     facts = reference.facts
     if not facts.components:
         return Reading(template=_unused_template(facts, vocab))
@@ -107,7 +108,7 @@ def _listing(facts: Facts, ids: Sequence[int]) -> str:
 
 
 def doubts(plain: Reference, read: Reference, vocab: Vocab) -> list[Doubt]:
-    """`read` is `plain` under the file's reading."""
+    """List a file's doubts, given the reference as it is (`plain`) and on the file's side (`read`)."""
     found = [*_about_flags(plain.facts, read.facts, vocab), *_about_tokens(plain, read)]
     return [*found, *_about_ids(read.facts, vocab), *_about_templates(plain.facts, vocab)]
 
@@ -170,7 +171,7 @@ def _about_tokens(plain: Reference, read: Reference) -> Iterator[Doubt]:
 
 
 def why_allowed(facts: Facts, vocab: Vocab, role: str) -> str | None:
-    """Why the file may give `role` another id than the tokenizer does, if it may."""
+    """Say why the file may give `role` another id than the tokenizer does, if it may."""
     stated, named = vocab.get(keys.SPECIAL_IDS[role]), facts.named_ids.get(role, {})
     if stated in (None, facts.special_ids.get(role)) or stated >= len(vocab.tokens):
         return None

@@ -5,8 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from tokparity.checks import passes
-from tokparity.checks.check import AskingCheck, Batch, Visit, Words
-from tokparity.checks.impact import impact_of
+from tokparity.checks.check import AskingCheck, Words
+from tokparity.checks.coverage import Coverage
+from tokparity.checks.impact import impact_of, of_own_texts, of_the_sample
+from tokparity.checks.visit import Batch, Visit
 from tokparity.core.answers import ALL_OPTIONS, EncodeOptions, Failure, Ids
 from tokparity.core.cases import Answer, Case, Shard, is_unasked
 from tokparity.core.differences import Difference
@@ -14,11 +16,12 @@ from tokparity.core.id_lists import IdLists
 from tokparity.inputs.edge_cases import EDGE_CASES
 from tokparity.reference import Facts, Reference
 from tokparity.runtimes.client import Client
+from tokparity.runtimes.spec import is_real
 
 TRAINED_OTHERWISE = "otherwise in transformers"
-"""The count of the user's texts to which transformers gives other ids than the reference."""
+"""Under this name, a report counts the user's texts to which transformers gives other ids than the reference."""
 _STAND_INS = "٣５²ⅣéЖ中한क\u0301\u093e。’€🙂\xa0\u200b"
-"""Common characters of each class beyond ASCII."""
+"""These are common characters of each class beyond ASCII."""
 _SETTINGS = ("{} and more", "The {}", "a{}b", "1{}2", "{}{}", "{} {}", "é中🙂{}.", "{}\n{}")
 
 
@@ -30,8 +33,8 @@ def _wrong(expected: Sequence[Ids], answers: Sequence[Answer]) -> dict[int, tupl
 
 
 class Encode(AskingCheck):
-    name = operation = counted = "encode"
-    is_grave = True
+    name = operation = "encode"
+    takes_texts = vouches_for_the_file = is_grave = True
     words = Words("texts", "characters", "get other ids", "encodes")
     passes = (passes.cut_ends, passes.delete_stretches, passes.default_flags, passes.plainer_characters)
 
@@ -40,9 +43,8 @@ class Encode(AskingCheck):
         for options, expected in visit.expected_ids.items():
             answers = self.ask(visit.client, shard.texts, options)
             whole = Batch(self.name, options, shard.texts, answers, _wrong(expected, answers), shard.origin)
-            batch = whole.without(unasked := visit.unasked_in(whole))
+            batch = whole.without(unasked := visit.count(self.name, answers))
             visit.batches.append(self._news(batch, visit) if shard.beyond_default and batch.wrong else batch)
-            visit.checked[self.counted] += len(batch.inputs)
             if shard.labels:
                 visit.impact += impact_of(shard, expected, whole.wrong, unasked, visit.reference.facts.unknown_id)
             if shard.labels and shard.origin.own and visit.reference.departs_from_transformers:
@@ -50,10 +52,24 @@ class Encode(AskingCheck):
                 visit.checked[TRAINED_OTHERWISE] += len(_wrong(expected, theirs))
         for options in map(visit.reference.nearest, shard.options):
             if options not in visit.expected_ids:
-                visit.checked["unanswered"] += len(shard.texts)
+                visit.counts[self.name].stuck += len(shard.texts)
+
+    def clauses(self, coverage: Coverage, blames: set[str]) -> list[str]:
+        wrong, spec = "other ids" if blames <= {"reference"} else "wrong ids", coverage.pairing.impl
+        where, sample = spec if is_real(spec) else "tokparity's own tokenizer", coverage.groups("sample", "language")
+        clauses = [f"in {where}, {of_the_sample(sample, wrong)}" if sample else "everyday text was not tried"]
+        clauses += of_own_texts(coverage.groups("corpus", "script"), wrong)
+        if blames and not any(row.differing for row in coverage.impact):
+            clauses.append(f"but with add_special or parse_special off, such text gets {wrong}")
+        if otherwise := coverage.checked.get(TRAINED_OTHERWISE):
+            clauses.append(
+                f"a model fine-tuned with this transformers, though, saw other ids for {otherwise:,} of your texts, "
+                "and --reference transformers checks against those"
+            )
+        return clauses
 
     def _news(self, batch: Batch, visit: Visit) -> Batch:
-        """Without the texts that are wrong in the same way under the default flags."""
+        """Leave out the texts that are wrong in the same way under the default flags."""
         default, facts = visit.possible(EncodeOptions()), visit.reference.facts
         places = list(batch.wrong)
         texts = [batch.inputs[at] for at in places]
@@ -85,7 +101,7 @@ class Encode(AskingCheck):
         return Case(self.operation, given, options)
 
     def case_of(self, difference: Difference) -> Case | None:
-        return None if difference.text is None else self.case(difference.text, difference.options)
+        return self.case(difference.text or "", difference.options)
 
     def line(self, case: Case, expected: Ids) -> Difference:
         return Difference(check=self.name, text=case.given, expected=expected, **case.options._asdict())

@@ -1,16 +1,18 @@
 """The `ids` check: every token alone, as it is stored and as it is decoded."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from tokparity.checks.check import Stored, Visit, answered
+from tokparity.checks.check import answered
 from tokparity.checks.decode import Decode, single_ids, used_ids
+from tokparity.checks.visit import Stored, Visit
 from tokparity.core.answers import Failure
 from tokparity.core.cases import SHARD_ITEMS, Case, Origin, Shard, is_unasked
-from tokparity.core.differences import Difference
+from tokparity.core.differences import Difference, Effect
 from tokparity.reference import Facts, Reference
 from tokparity.runtimes.client import Client
 from tokparity.vocab import TokenType, Vocab, keys
+from tokparity.vocab.data import type_name
 from tokparity.vocab.pieces import restore_wordpiece
 
 
@@ -24,7 +26,7 @@ def _stored_pieces(vocab: Vocab, ids: Sequence[int]) -> list[bytes | Failure]:
 def piece_differences(
     facts: Facts, vocab: Vocab, ids: Sequence[int], results: Sequence[bytes | Failure] | None = None
 ) -> Iterator[Difference]:
-    """Without `results`, of the pieces that the file stores."""
+    """Compare the model's pieces with a runtime's `results`, or else with those that the file stores."""
     for token_id, result in zip(ids, _stored_pieces(vocab, ids) if results is None else results, strict=True):
         expected = facts.pieces[token_id] or ""
         if isinstance(result, bytes) and vocab.family == "bert":
@@ -37,15 +39,19 @@ def piece_differences(
 
 
 class EveryId(Decode):
-    name = counted = "ids"
-    takes_texts = False
+    name, counted = "ids", None
+    takes_texts, vouches_for_the_file, is_exhaustive = False, True, True
+
+    @property
+    def kinds(self) -> Mapping[str, str]:
+        return {"piece": "detokenize=False", "detokenize": "detokenize=True"}
 
     def shards(self, reference: Reference, suite: str, seed: int) -> Iterator[Shard]:
         ids, decoded = used_ids(reference.facts), set(single_ids(reference, suite))
         for start in range(0, len(ids), SHARD_ITEMS):
             part = ids[start : start + SHARD_ITEMS]
-            shard = Shard("ids", 0.2 * start / len(ids), ids=part, origin=Origin(fixed=True))
-            yield shard if len(decoded) == len(ids) else replace(shard, decoded=sorted(decoded.intersection(part)))
+            inputs = (part, [token_id for token_id in part if token_id in decoded])
+            yield Shard("ids", 0.2 * start / len(ids), only=self.name, inputs=inputs, origin=Origin(fixed=True))
 
     def notes(self, spec: str, client: Client) -> list[str]:
         if "piece" in client.greeting.answers:
@@ -53,13 +59,31 @@ class EveryId(Decode):
         return [f"{spec} has no call for stored pieces, so detokenize=False read the file"]
 
     def observe(self, visit: Visit) -> None:
-        ids, facts = visit.shard.ids, visit.reference.facts
-        pieces = visit.client.pieces(ids) if ids and "piece" in visit.client.greeting.answers else None
-        visit.count_unasked(self.name, pieces or ())
-        if found := list(piece_differences(facts, visit.vocab, ids, pieces)):
-            in_the_file = {difference.token_id for difference in piece_differences(facts, visit.vocab, ids)}
-            visit.stored += [Stored(d, keys.TOKENS if d.token_id in in_the_file else None) for d in found]
-        self._observe(visit, [[token_id] for token_id in (ids if visit.shard.decoded is None else visit.shard.decoded)])
+        (ids, decoded), facts = visit.shard.inputs, visit.reference.facts
+        self._observe(visit, [[token_id] for token_id in decoded])
+        visit.checked["ids"] += visit.counts[self.name].asked
+        pieces = visit.client.pieces(ids) if "piece" in visit.client.greeting.answers else None
+        visit.count(self.name, pieces or ())
+        found = list(piece_differences(facts, visit.vocab, ids, pieces))
+        in_the_file = {d.token_id for d in piece_differences(facts, visit.vocab, ids if found else ())}
+        for d in found:
+            misread = Stored(d, None, features={"token": type_name(facts.types[d.token_id or 0])})
+            visit.stored.append(Stored(d, keys.TOKENS) if d.token_id in in_the_file else misread)
+
+    def persists(self, difference: Difference, facts: Facts, vocab: Vocab) -> bool:
+        return any(piece_differences(facts, vocab, [difference.token_id or 0]))
+
+    def sentence(self, example: Effect, facts: Facts) -> str:
+        kind = type_name(facts.types[example.token_id or 0])
+        return f"the runtime does not give a {kind} token's piece as the file stores it"
+
+    def restated(self, example: Difference) -> Difference:
+        if example.check == Decode.name and example.ids and len(example.ids) == 1:
+            return replace(example, check=self.kind, token_id=example.ids[0], ids=None)
+        return example
+
+    def case_of(self, difference: Difference) -> Case | None:
+        return None if "piece" in (difference.check, difference.during) else self.case([difference.token_id or 0])
 
     def line(self, case: Case, expected: str) -> Difference:
         return Difference(check="detokenize", token_id=case.given[0], expected=expected)

@@ -1,21 +1,24 @@
 """The damage to the everyday sample and to the user's texts, group by group."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from tokparity.core.answers import Failure, Ids
 from tokparity.core.cases import Answer, Labels, Shard
 from tokparity.core.differences import Impact
 from tokparity.core.id_lists import IdLists
+from tokparity.core.notation import listing, share
+from tokparity.inputs.everyday import is_language
 from tokparity.tokenizer.builtin.properties import scripts_of
 
 MAX_GROUPS = 1000
 OTHERS = "(others)"
+_ALL_NAMED, _WORST_NAMED = 20, 8
 
 
 def changed_tokens(expected: Ids, result: Answer) -> int:
-    """Those lost or those gained, whichever are more. An alignment would take quadratic time on a long text."""
+    """Count the tokens lost or those gained, whichever are more. An alignment would take quadratic time."""
     if type(result) is Failure:
         return len(expected)
     lost = (Counter(expected) - Counter(result)).total()
@@ -29,7 +32,7 @@ def impact_of(
     unasked: Collection[int],
     unknown_id: int | None,
 ) -> list[Impact]:
-    """`wrong` and `unasked` are by place. Its groups may repeat."""
+    """Measure the damage to a shard's texts, given by their places. A group may have several rows."""
     scripts, of = scripts_of(shard.texts), "sample" if shard.origin.sample else "corpus"
     sizes = Counter(zip(scripts, shard.labels, expected.lengths, strict=True))
     sizes.subtract((scripts[at], shard.labels[at], expected.lengths[at]) for at in unasked)
@@ -53,7 +56,7 @@ def impact_of(
 
 
 class Damage:
-    """The sums. Past `MAX_GROUPS` of one sort, new groups count as one, so that memory stays bounded."""
+    """The damage to a whole run. Past `MAX_GROUPS` of one sort, new groups count as one, to bound the memory."""
 
     def __init__(self) -> None:
         self._groups: dict[tuple[str, str], dict[str, Impact]] = {}
@@ -70,9 +73,34 @@ class Damage:
             total.unknown_gained += row.unknown_gained
 
     def rows(self) -> list[Impact]:
-        """Within each sort, the worst first."""
+        """List the groups of each sort, the worst first."""
         return [
             row
             for _, groups in sorted(self._groups.items())
             for row in sorted(groups.values(), key=lambda row: (-row.token_share, -row.text_share, row.group))
         ]
+
+
+def of_the_sample(groups: Sequence[Impact], wrong: str) -> str:
+    """Say which languages of the everyday sample get `wrong` ids, for a verdict."""
+    languages = [row for row in groups if is_language(row.group)]
+    hit = [row.group for row in languages if row.differing]
+    kinds = listing([row.group for row in groups if row.differing and not is_language(row.group)])
+    if not hit:
+        right = f"gets the right ids in all {len(languages)} languages tried"
+        return f"everyday prose {right}, but not always in {kinds}" if kinds else f"everyday text {right}"
+    some = "" if any(row.text_share > 0.5 for row in languages) else "some "
+    count = f"all {len(hit)}" if len(hit) == len(languages) else f"{len(hit)} of {len(languages)}"
+    named = listing(hit) if len(hit) <= _ALL_NAMED else f"worst in {listing(hit[:_WORST_NAMED])}"
+    return f"{some}everyday text gets {wrong} in {count} languages tried ({named}){kinds and f', and in {kinds}'}"
+
+
+def of_own_texts(groups: Sequence[Impact], wrong: str) -> list[str]:
+    """Say how many of the user's texts get `wrong` ids, for a verdict."""
+    total, differing = sum(row.texts for row in groups), sum(row.differing for row in groups)
+    if total == 1:
+        return [f"your text gets {wrong if differing else 'the right ids'}"]
+    if differing:
+        verb = "gets" if differing == 1 else "get"
+        return [f"{differing:,} of your {total:,} texts ({share(differing, total)}) {verb} {wrong}"]
+    return [f"all your {total:,} texts get the right ids"] if total else []

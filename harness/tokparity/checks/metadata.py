@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from tokparity.checks.check import Check, Stored
+from tokparity.checks.check import Check
 from tokparity.checks.doubts import why_allowed
+from tokparity.checks.visit import Stored
 from tokparity.core.cases import Origin
 from tokparity.core.differences import Difference
 from tokparity.core.errors import RefusedError
@@ -23,11 +24,12 @@ _SEP = keys.SPECIAL_IDS["sep"]
 
 class Metadata(Check):
     name = "metadata"
+    vouches_for_the_file = True
 
     def in_the_file(self, facts: Facts, vocab: Vocab) -> Iterator[Stored]:
-        yield from (Stored(difference, difference.key, Origin()) for difference in _first_rules(facts, vocab))
-        yield from (Stored(difference, difference.key, Origin(since=2)) for difference in _second_rules(facts, vocab))
-        yield from (Stored(difference, difference.key, Origin(since=3)) for difference in _specified_sep(facts, vocab))
+        rules = {"": _main_rules, "stray values": _stray_values, "specified separator": _specified_sep}
+        for name, rule in rules.items():
+            yield from (Stored(difference, difference.key, Origin(name)) for difference in rule(facts, vocab))
 
     def warnings(self, facts: Facts, vocab: Vocab) -> list[str]:
         return _unstated_ids(facts, vocab) + _unread_sep(facts, vocab)
@@ -37,7 +39,7 @@ def _differs(key: str, expected: Any, result: Any, token_id: int | None = None) 
     return Difference(check="metadata", key=key, token_id=token_id, expected=expected, result=result)
 
 
-def _first_rules(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
+def _main_rules(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
     kind = facts.model.get("type", "")
     families = ("gpt2",) if facts.byte_level and kind == "BPE" else _FAMILIES.get(kind, (vocab.family,))
     if vocab.family not in families:
@@ -64,8 +66,8 @@ def _first_rules(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
         yield from _chat_templates(facts, vocab)
 
 
-def _second_rules(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
-    """By the rules that came with suite revision 2, which older known-difference files know nothing of."""
+def _stray_values(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
+    """Find BERT's flags turned off, live tokens on unused ids, and stop keys that name ordinary tokens."""
     # llama.cpp's own tools pass BERT's add_bos_token as add_special, so without it they add neither CLS nor SEP.
     if vocab.family == "bert" and facts.prefix and not adds_bos(vocab):
         yield from _add_flags(facts, vocab)
@@ -80,14 +82,14 @@ def _second_rules(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
 
 
 def _specified_sep(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
-    """Some runtime reads each spelling, so this one is held to the rule of the other, whatever that says."""
+    """Hold the specification's spelling of the separator key to the same rule as llama.cpp's."""
     if vocab.specified_sep is not None:
         respelt = vocab.with_values({_SEP: vocab.specified_sep})
         yield from (replace(d, key=keys.SPECIFIED_SEP) for d in _special_ids(facts, respelt) if d.key == _SEP)
 
 
 def _unread_sep(facts: Facts, vocab: Vocab) -> list[str]:
-    """A file that follows the specification is not at fault, and yet llama.cpp may get its texts wrong."""
+    """Warn where a file follows the specification, which is no fault, and llama.cpp takes another separator."""
     stated, taken = vocab.specified_sep, vocab.with_values({keys.SPECIFIED_SEP: None}).special_id("sep")
     if stated in (None, taken) or _SEP in vocab.fields or stated != facts.special_ids.get("sep"):
         return []
@@ -99,7 +101,7 @@ def _unread_sep(facts: Facts, vocab: Vocab) -> list[str]:
 
 
 def _unstated_ids(facts: Facts, vocab: Vocab) -> list[str]:
-    """Warnings for the ids that converters often leave out, and that no text depends on."""
+    """Warn of the ids that converters often leave out, and that no text depends on."""
     missing = [
         role for role in facts.special_ids if vocab.special_id(role) is None and not _required(facts, vocab, role)
     ]
@@ -167,7 +169,7 @@ def _add_flags(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
 
 
 def _switches(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
-    """A runtime that ignores one of these keys would never show that the file has it wrong."""
+    """Compare the keys that turn a step on or off, since a runtime that ignores one would never show it wrong."""
     if not facts.components:
         return
     normalizers = facts.parts("normalizer")
@@ -195,7 +197,7 @@ def _token_types(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
 
 
 def _those_that_matter(facts: Facts, merges: list[str]) -> list[str]:
-    """Converters also write the pairs that spell a token and never meet. Those do no harm beside the one that does."""
+    """Drop the pairs that spell a token and never meet. Converters write them, and they do no harm."""
     wanted, pieces = {" ".join(pair) for pair in facts.merges}, set(facts.pieces)
     kept = []
     for piece, pairs in itertools.groupby(merges, lambda merge: merge.replace(" ", "")):
@@ -220,7 +222,7 @@ def _merges(facts: Facts, vocab: Vocab, key: str) -> Iterator[Difference]:
 
 
 def _scores(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
-    """An added token is cut out before Unigram sees it, so converters are free in its score."""
+    """Compare Unigram's scores, but for those of added tokens, which are cut out before Unigram sees them."""
     for key, wanted in ((keys.SCORES, to_float32(facts.scores)), (keys.X_SCORES, facts.scores)):
         if key not in vocab.fields and key == keys.SCORES:
             yield _differs(key, f"{len(wanted)} scores", None)

@@ -25,7 +25,7 @@ class Runtimes(ExitStack):
         self._others: dict[tuple[str | None, int], tuple[Vocab, Client | None]] = {}
 
     def start(self) -> Client:
-        """The runtime under test, anew. The caller closes it."""
+        """Start the runtime under test anew, for a caller that closes it."""
         return self._client(self._runtime, None)
 
     def _client(self, runtime: Runtime, vocab: Vocab | None) -> Client:
@@ -35,21 +35,25 @@ class Runtimes(ExitStack):
     def under_test(self) -> Client:
         return self.enter_context(self.start())
 
+    def our_reader(self, vocab: Vocab) -> Client | None:
+        """Start the built-in tokenizer on these keys. It reads extension keys only if the file under test has some."""
+        return self.other("builtin" if self._gguf.vocab.extension_keys else STANDARD, vocab)
+
     def ask(self, cases: Sequence[Case]) -> list[Answer]:
         return ask(self.under_test, cases)
 
     def ask_afresh(self, cases: Sequence[Case]) -> list[Answer]:
-        """One after another, of a worker that has been asked nothing else."""
+        """Put the cases, one after another, to a worker that has been asked nothing else."""
         with self.start() as client:
             return [answer for case in cases for answer in ask(client, [case])]
 
     def forget(self) -> None:
-        """From now on, `ask` goes to a new worker."""
+        """Replace the worker that `ask` uses with a new one."""
         self.under_test.close()
         del self.under_test
 
     def other(self, spec: str | None, vocab: Vocab) -> Client | None:
-        """`spec`, or else the runtime under test, on these keys. None if it cannot be had."""
+        """Start `spec`, or else the runtime under test, on other keys. Give None if it cannot or will not load them."""
         spec = None if spec == self.spec else spec
         if spec is None and not takes_files(self.spec):
             return None

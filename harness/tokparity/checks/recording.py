@@ -1,17 +1,17 @@
-"""What observing leaves for the later stages. Batches wait in a file, so memory does not grow with the corpus."""
+"""The answers of a run, kept for the diagnosis. They wait in a file, so memory does not grow with the corpus."""
 
 import heapq
 import pickle
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tokparity.checks.check import Batch, Stored
 from tokparity.checks.impact import Damage
-from tokparity.checks.registry import ASKING, visit
+from tokparity.checks.registry import ASKING, found_by, visit
 from tokparity.checks.sides import Result, Sides
+from tokparity.checks.visit import Batch, Counts, Stored
 from tokparity.core.cases import Case, Seen, Shard, is_death
 from tokparity.core.differences import Impact
 from tokparity.core.id_lists import lengths_of
@@ -23,22 +23,25 @@ _GIVEN_FIRST = 4
 
 
 class Packed(NamedTuple):
+    """A pickled batch, with a sample of its wrong answers and of its right ones."""
+
     check: str
     differences: int
     data: bytes
     wrong: list[Seen]
-    """A sample, and so is `right`."""
     right: list[Seen]
 
 
-class Outcome(NamedTuple):
+class Visited(NamedTuple):
+    """What a worker sends back from one shard."""
+
     checked: Counter[str]
+    counts: dict[str, Counts]
     batches: list[Packed]
     stored: list[Stored]
     impact: list[Impact]
-    unasked: Counter[tuple[str, str]]
     unsent: bool
-    """Whether inputs were counted as crashes without being sent."""
+    """Some inputs were counted as crashes without being sent."""
 
 
 def seen_at(batch: Batch, place: int) -> Seen:
@@ -47,7 +50,7 @@ def seen_at(batch: Batch, place: int) -> Seen:
 
 
 def sample_of(batch: Batch, places: Sequence[int]) -> list[Seen]:
-    """The shortest, and some from all over. Of long inputs only the shortest."""
+    """Pick the shortest inputs, and some short ones from all over."""
     lengths = lengths_of(batch.inputs) if places else ()
     ordered = sorted(places, key=lengths.__getitem__)
     picked = [*ordered[:_SHORTEST], *places[:: len(places) // _SPREAD + 1]]
@@ -63,10 +66,10 @@ def _packed(batch: Batch) -> Packed:
     return Packed(batch.check, len(batch.wrong), data, sample_of(batch, answered), right)
 
 
-def observe(sides: Sides, checks: Sequence[str], shard: Shard) -> Outcome:
+def visit_shard(sides: Sides, checks: Sequence[str], shard: Shard) -> Visited:
     done = visit(shard, sides.reference, sides.client, sides.vocab, checks)
     kept = [_packed(batch) for batch in done.batches if batch.wrong or (shard.kept and len(batch.inputs))]
-    return Outcome(done.checked, kept, done.stored, done.impact, done.unasked, bool(sides.client.quarantine.unsent))
+    return Visited(done.checked, done.counts, kept, done.stored, done.impact, bool(sides.client.quarantine.unsent))
 
 
 def unpack(data: bytes) -> Batch:
@@ -81,32 +84,32 @@ class _Place(NamedTuple):
     size: int
 
 
-class Record:
+class Recording:
+    """The sum of all shards. `wrong` and `right` are samples, and `counts` and `differences` are by check."""
+
     def __init__(self, scratch: Path) -> None:
         self._file = tempfile.TemporaryFile(dir=scratch, buffering=0)  # noqa: SIM115 (`close` closes it.)
         self._places: list[_Place] = []
         self.checked: Counter[str] = Counter()
         self.differences: Counter[str] = Counter()
-        """By check."""
+        self.counts: dict[str, Counts] = defaultdict(Counts)
         self.stored: list[Stored] = []
         self.wrong: list[Seen] = []
-        """A sample, and so is `right`."""
         self.right: list[Seen] = []
         self.damage = Damage()
-        self.unasked: Counter[tuple[str, str]] = Counter()
         self.unsent = False
 
     def close(self) -> None:
         self._file.close()
 
-    def add(self, outcome: Outcome) -> None:
-        self.checked += outcome.checked
-        self.stored += outcome.stored
-        self.differences.update(stored.difference.found_by for stored in outcome.stored)
-        self.damage.add(outcome.impact)
-        self.unasked += outcome.unasked
-        self.unsent |= outcome.unsent
-        for check, differences, data, wrong, right in outcome.batches:
+    def add(self, visited: Visited) -> None:
+        self.checked += visited.checked
+        self.stored += visited.stored
+        self.differences.update(found_by(stored.difference) for stored in visited.stored)
+        self.damage.add(visited.impact)
+        self.counts.update({name: self.counts[name] + counts for name, counts in visited.counts.items()})
+        self.unsent |= visited.unsent
+        for check, differences, data, wrong, right in visited.batches:
             self.differences[check] += differences
             self._places.append(_Place(ASKING[check].operation, differences, self._file.seek(0, 2), len(data)))
             if self._file.write(data) != len(data):
@@ -125,7 +128,7 @@ class Record:
     def through(
         self, work: Callable[[Iterable[bytes]], Iterator[Result]], operations: Sequence[str], only_wrong: bool
     ) -> Iterator[Result]:
-        """A result for each batch, in order. The largest are given first, so that no core ends alone on one."""
+        """Yield a result for each batch, in order. The largest start first, so that no core ends alone on one."""
         places = [one for one in self._places if one.operation in operations and (one.differences or not only_wrong)]
         first = heapq.nlargest(_GIVEN_FIRST, range(len(places)), key=lambda at: places[at].size)
         order = [*first, *(at for at in range(len(places)) if at not in first)]
@@ -136,7 +139,7 @@ class Record:
         yield from results  # There are no more, and so the workers end.
 
     def asked_before(self, wrong: Seen, batches: int = 4) -> list[Case]:
-        """What led up to this answer, in order: its own batch up to it, and a few before."""
+        """List the cases that led up to an answer, in order: a few batches before its own, and that one up to it."""
         places = [place for place in self._places if place.operation == wrong.case.operation]
         for number, place in enumerate(places):
             batch = unpack(self._read(place)) if place.differences else None

@@ -1,59 +1,102 @@
-"""The checks, one to a file, and how any mixture of their cases is put to both sides."""
+"""The checks, one to a file and one row each, and how any mixture of their cases is put to both sides."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
+from enum import Enum
 
 from tokparity.checks.chat import Chats
-from tokparity.checks.check import AskingCheck, Check, RuntimeCheck, Visit
+from tokparity.checks.check import AskingCheck, Check, RuntimeCheck
 from tokparity.checks.decode import Decode
 from tokparity.checks.encode import Encode
 from tokparity.checks.ids import EveryId
 from tokparity.checks.metadata import Metadata
 from tokparity.checks.stop import Stop
 from tokparity.checks.stream import Stream
+from tokparity.checks.visit import Counts, Visit
 from tokparity.core.answers import EncodeOptions
-from tokparity.core.cases import Answer, Case, Shard
-from tokparity.core.differences import Difference
+from tokparity.core.cases import Answer, Case, Seen, Shard, is_unasked
+from tokparity.core.differences import DAMAGE, DEATHS, REFUSAL, Difference
+from tokparity.core.errors import UnavailableError
 from tokparity.reference import Reference
 from tokparity.runtimes.client import Client
 from tokparity.vocab import Vocab
 
-_ALL: tuple[Check, ...] = (Metadata(), EveryId(), Encode(), Decode(), Chats(), Stop(), Stream())
+_ALL: tuple[Check, ...] = (
+    Metadata(),
+    EveryId(),
+    Encode(),
+    Decode(),
+    Chats(),
+    Stop(),
+    Stream(),
+)
 
 BY_NAME = {check.name: check for check in _ALL}
 CHECKS = tuple(BY_NAME)
 AT_RUNTIME = {check.name: check for check in _ALL if isinstance(check, RuntimeCheck)}
 ASKING = {check.name: check for check in _ALL if isinstance(check, AskingCheck)}
 OPERATIONS = tuple(name for name, check in ASKING.items() if name == check.operation)
-"""Each has a check of the same name, which speaks for its cases."""
+"""Each operation that a twin can answer has a check of the same name, which speaks for its cases."""
+_BY_KIND = {kind: check for check in _ALL for kind in check.kinds}
+KINDS = (DAMAGE, REFUSAL, *_BY_KIND, *DEATHS)
+"""These are the kinds of difference, in the order in which they are listed."""
+_NO_CHECK = Check()
 
 
-def visit(shard: Shard, reference: Reference, client: Client, vocab: Vocab, checks: Sequence[str]) -> Visit:
-    done = Visit(shard, reference, client, vocab, checks)
-    with client.one_worker() if shard.in_a_row else nullcontext():
-        for name in checks:
-            # An optional check has shards of its own, and takes no others.
-            if shard.only == (name if AT_RUNTIME[name].is_optional else None):
-                AT_RUNTIME[name].observe(done)
-    if shard.texts and not shard.origin.again:
-        done.checked.update(texts=len(shard.texts), bytes=len("".join(shard.texts).encode()))
-        if shard.origin.own:
-            done.checked["corpus"] += len(shard.texts)
-    return done
+def found_by(difference: Difference) -> str:
+    """Name the check that found a difference. Where no check of this release did, give its kind."""
+    kind = difference.during or difference.check
+    if kind in DEATHS:  # Where a stored crash does not say in which check it came, its input does.
+        kind = Encode.name if difference.text is not None else Decode.name
+        return kind if difference.token_id is None else EveryId.name
+    return _BY_KIND[kind].name if kind in _BY_KIND else kind
 
 
-def applying(reference: Reference) -> list[str]:
-    """The checks that ask a runtime, and that this model has a use for."""
-    return [name for name, check in AT_RUNTIME.items() if not check.why_inapplicable(reference)]
+def check_named(name: str) -> Check:
+    """Give the check of this name. For any other name, give one that has only the defaults."""
+    return BY_NAME.get(name, _NO_CHECK)
+
+
+def check_of(difference: Difference) -> Check:
+    return check_named(found_by(difference))
 
 
 def case_of(difference: Difference) -> Case | None:
-    """None for a key, a stored piece, a stop or a refusal."""
-    return next(filter(None, (ASKING[name].case_of(difference) for name in OPERATIONS)), None)
+    return check_of(difference).case_of(difference)
+
+
+def kind_name(kind: str) -> str:
+    return _BY_KIND[kind].kinds[kind] if kind in _BY_KIND else kind
+
+
+def applying(reference: Reference) -> list[RuntimeCheck]:
+    """List the checks that ask a runtime, and that this model has a use for."""
+    return [check for check in AT_RUNTIME.values() if not check.why_inapplicable(reference)]
 
 
 def given_shards(inputs: Iterable[Difference]) -> Iterator[Shard]:
     return (ASKING[case.operation].shard_of(case) for case in filter(None, map(case_of, inputs)))
+
+
+def visit(shard: Shard, reference: Reference, client: Client, vocab: Vocab, names: Sequence[str]) -> Visit:
+    """Put a shard to both sides in each of these checks that takes it."""
+    checks = [AT_RUNTIME[name] for name in names]
+    encodes = any(isinstance(check, Encode) for check in checks)
+    done = Visit(shard, reference, client, vocab, {name: Counts() for name in names}, encodes)
+    with client.one_worker() if shard.in_a_row else nullcontext():
+        for check in (check for check in checks if (shard.only == check.name if shard.only else check.takes_texts)):
+            try:
+                check.observe(done)
+            except UnavailableError as error:
+                if not check.is_optional:
+                    raise
+                done.counts[check.name].broke = str(error).rstrip(".")  # The other checks can still run.
+            if check.counted:
+                done.checked[check.counted] += done.counts[check.name].asked
+    if shard.texts and not shard.origin.again:
+        done.checked.update(texts=len(shard.texts), bytes=len("".join(shard.texts).encode()))
+        done.checked["corpus"] += len(shard.texts) * shard.origin.own
+    return done
 
 
 def _alike(cases: Sequence[Case]) -> Iterator[tuple[AskingCheck, EncodeOptions, list[int]]]:
@@ -70,11 +113,27 @@ def ask(client: Client, cases: Sequence[Case]) -> list[Answer]:
     return [answers[at] for at in range(len(cases))]
 
 
-def judge(reference: Reference, cases: Sequence[Case], answers: Sequence[Answer]) -> list[Difference | None]:
-    """None where the answer is right."""
-    found: list[Difference | None] = [None] * len(cases)
+class Mark(Enum):
+    """What an answer is, if it is not a difference."""
+
+    RIGHT = "right"
+    UNASKED = "not asked"
+
+
+def judge(reference: Reference, cases: Sequence[Case], answers: Sequence[Answer]) -> list[Difference | Mark]:
+    marks: list[Difference | Mark] = [Mark.UNASKED if is_unasked(answer) else Mark.RIGHT for answer in answers]
     for check, options, places in _alike(cases):
         wrong = check.wrong(reference, [cases[at].given for at in places], options, [answers[at] for at in places])
         for at, (expected, answer) in wrong.items():
-            found[places[at]] = check.difference(cases[places[at]], expected, answer)
-    return found
+            marks[places[at]] = check.difference(cases[places[at]], expected, answer)
+    return marks
+
+
+def is_right(reference: Reference, case: Case, answer: Answer) -> bool:
+    return judge(reference, [case], [answer]) == [Mark.RIGHT]
+
+
+def differences_in(reference: Reference, seen: Iterable[Seen | tuple[Case, Answer]]) -> dict[Case, Difference]:
+    answers = dict(seen)
+    marks = zip(answers, judge(reference, list(answers), list(answers.values())), strict=True)
+    return {case: mark for case, mark in marks if isinstance(mark, Difference)}

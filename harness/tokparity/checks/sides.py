@@ -14,8 +14,9 @@ Result = TypeVar("Result")
 
 
 class Sides:
+    """The reference, and a runtime that is started when it is first needed, since predicting does without it."""
+
     def __init__(self, reference: Reference, vocab: Vocab, start: Callable[[], Client]) -> None:
-        """`start` is called when the runtime is first needed, since predicting does without it."""
         self.reference, self.vocab, self._start = reference, vocab, start
         self._client: Client | None = None
         self._lock = threading.Lock()
@@ -36,7 +37,7 @@ class Workers(Protocol):
     def map(
         self, work: Callable[[Sides, Shared, Item], Result], shared: Shared, items: Iterable[Item]
     ) -> Iterator[Result]:
-        """The results in order. Few items are taken ahead of them."""
+        """Yield the result for each item in order, taking few items ahead."""
 
 
 class ThisProcess:

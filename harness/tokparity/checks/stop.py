@@ -1,13 +1,15 @@
 """The `stop` check: the ids at which a runtime ends generation. Every id is asked, so nothing is left to shrink."""
 
 from collections.abc import Iterator
+from typing import Any
 
-from tokparity.checks.check import RuntimeCheck, Stored, Visit, answered
+from tokparity.checks.check import RuntimeCheck, answered
+from tokparity.checks.coverage import Coverage
 from tokparity.checks.doubts import looks_special
-from tokparity.core.answers import Failure
+from tokparity.checks.visit import Stored, Visit
 from tokparity.core.cases import Origin, Shard, is_unasked
-from tokparity.core.differences import Difference
-from tokparity.core.notation import show
+from tokparity.core.differences import Difference, Effect
+from tokparity.core.notation import counted, show
 from tokparity.reference import Facts, Reference
 from tokparity.tokenizer.builtin.stops import is_known, keys_for, stated_stops, stops_of
 from tokparity.vocab import Vocab, keys
@@ -16,7 +18,7 @@ _EOS = keys.SPECIAL_IDS["eos"]
 
 
 def _given_up(facts: Facts, vocab: Vocab) -> int | None:
-    """The tokenizer's EOS, where the file's is another from the model's list and no key names it."""
+    """Give the tokenizer's EOS, if the file takes another from the model's list and no key then names it."""
     ours, stated = facts.special_ids.get("eos"), vocab.get(_EOS)
     chosen = stated != ours and stated in facts.named_ids["eos"] and ours in facts.stops
     return ours if chosen and ours != facts.turn_end and ours not in stops_of(vocab.standard()) else None
@@ -28,7 +30,7 @@ def required_stops(facts: Facts, vocab: Vocab) -> list[int]:
 
 
 def is_text(facts: Facts, token_id: int) -> bool:
-    """Whether the model writes it in the middle of an answer."""
+    """Tell whether the model may write this token in the middle of an answer."""
     if token_id in facts.stops or token_id in facts.named_ids["eos"] or not any(facts.pieces[token_id : token_id + 1]):
         return False
     token = facts.added.get(token_id)
@@ -39,10 +41,26 @@ def _spelled(facts: Facts, token_id: int) -> str:
     return f"{show(facts.pieces[token_id])} (id {token_id}), which {facts.stops[token_id]}"
 
 
+def _way(line: Difference) -> str:
+    return "fails" if line.is_unanswered else "never" if line.expected else "wrongly"
+
+
+def _in_words(example: Effect, facts: Facts) -> str:
+    token = f"{show(example.token)} (id {example.token_id})"
+    way = _way(example)
+    more = f", and the same holds for {counted(example.count - 1, 'more token')}" if example.count > 1 else ""
+    if way == "never":
+        return f"generation does not stop at {token}, which {facts.stops[example.token_id or 0]}{more}"
+    if way == "wrongly":
+        return f"generation stops at {token}, which is ordinary text to the model{more}"
+    return f"the runtime fails when it is asked whether {token} ends generation{more}"
+
+
 class Stop(RuntimeCheck):
     name = operation = "stop"
-    counted = "stops"
-    takes_texts, is_optional, is_grave = False, True, True
+    is_optional = is_grave = True
+    least, harm = "medium", "generation does not stop at every token that the model lists"
+    in_llama_cpp = "`llama_vocab_is_eog`"
 
     def why_inapplicable(self, reference: Reference) -> str | None:
         if not reference.facts.generates:
@@ -65,7 +83,7 @@ class Stop(RuntimeCheck):
         return found
 
     def shards(self, reference: Reference, suite: str, seed: int) -> Iterator[Shard]:
-        yield Shard("stop tokens", 0.2, only=self.name)
+        yield Shard("stop tokens", 0.2, only=self.name, origin=Origin(vital=True))
 
     def observe(self, visit: Visit) -> None:
         facts, vocab = visit.reference.facts, visit.vocab
@@ -74,22 +92,40 @@ class Stop(RuntimeCheck):
         answers = dict(zip(ids, visit.client.stops(ids), strict=True))
         lacking = [token_id for token_id in required if token_id not in answers]
         answers.update(zip(lacking, visit.client.stops(lacking), strict=True))
-        visit.count_unasked(self.name, answers.values())
+        visit.count(self.name, list(answers.values()))
         answers = {token_id: answer for token_id, answer in answers.items() if not is_unasked(answer)}
-        visit.checked[self.counted] += len(answers)
         missed = [token_id for token_id in required if answers.get(token_id, True) is not True]
         too_many = [i for i, answer in answers.items() if answer is not False and is_text(facts, i)]
         # Without a template, an answer may end at any of them.
         vital = missed if facts.turn_end is None and missed == required else [facts.turn_end]
         for token_id in sorted(missed + too_many):
-            expected, answer = token_id in required, answers[token_id]
+            expected = token_id in required
             line = Difference(check=self.name, token_id=token_id, token=facts.pieces[token_id], expected=expected)
-            origin = Origin(fixed=True, since=3, vital=token_id in vital or not expected)
+            line, origin = (
+                answered(line, answers[token_id]),
+                Origin(fixed=True, vital=token_id in vital or not expected),
+            )
             key = None if (token_id in on_file) == expected else self._key_at_fault(facts, vocab, token_id, expected)
-            features = {"stops": "fails" if type(answer) is Failure else "never" if expected else "wrongly"}
+            features = {"check": self.name, "stops": _way(line)}
             if key == keys.X_STOPS:
-                key, features = None, features | {"blame": "format", "needs": keys.X_STOPS}
-            visit.stored.append(Stored(answered(line, answer), key, origin, tuple(features.items())))
+                visit.stored.append(Stored(line, None, origin, features | {"needs": key}, lacks_a_key=True))
+            else:
+                visit.stored.append(Stored(line, key, origin, features))
+
+    def persists(self, difference: Difference, facts: Facts, vocab: Vocab) -> bool:
+        return bool((difference.token_id in stops_of(vocab)) != difference.expected)
+
+    def sentence(self, example: Effect, facts: Facts) -> str:
+        return _in_words(example, facts)
+
+    def deviation(self, example: Difference) -> dict[str, Any] | None:
+        return None if example.is_unanswered else {"kind": self.name, "stops": _way(example)}
+
+    def consequence(self, example: Effect, facts: Facts) -> str:
+        return f", so {self.sentence(example, facts)}"
+
+    def clauses(self, coverage: Coverage, blames: set[str]) -> list[str]:
+        return ["generation stops at the wrong tokens"] if blames else []
 
     def _key_at_fault(self, facts: Facts, vocab: Vocab, token_id: int, expected: bool) -> str:
         if token_id >= len(vocab.tokens):

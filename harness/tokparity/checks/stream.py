@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tokparity.checks import passes
-from tokparity.checks.check import Batch, Visit, Words
+from tokparity.checks.check import Words
 from tokparity.checks.decode import Decode, single_ids
 from tokparity.checks.ids import EveryId
+from tokparity.checks.visit import Batch, Visit
 from tokparity.core.answers import EncodeOptions, Failure, Ids
 from tokparity.core.cases import SHARD_ITEMS, Answer, Case, Origin, Shard, is_unasked
 from tokparity.core.differences import Difference
@@ -16,7 +17,6 @@ from tokparity.runtimes.client import Client
 
 # `parse_special` stands for whether special tokens are shown.
 _SHOWN, _HIDDEN = EncodeOptions(), EncodeOptions(parse_special=False)
-_SINCE = 3
 
 
 def _is_as_decoded(stream: Answer, decoded: Answer) -> bool:
@@ -29,6 +29,7 @@ class Stream(Decode):
     name = operation = "stream"
     counted = "streams"
     takes_texts, is_optional = False, True
+    harm, in_llama_cpp = "streamed text differs", "`llama_token_to_piece`"
     words = Words("lists of ids", "ids", "are streamed as other text", "streams")
     passes = (*Decode.passes, passes.default_flags)
 
@@ -36,33 +37,29 @@ class Stream(Decode):
         return None if reference.facts.generates else "the model is an encoder, which generates no text"
 
     def shards(self, reference: Reference, suite: str, seed: int) -> Iterator[Shard]:
-        """They hold only what `ids` and `decode` are given too."""
-        every, origin = [[token_id] for token_id in single_ids(reference, suite)], Origin(fixed=True, since=_SINCE)
+        """Give only inputs that `ids` and `decode` are given too."""
+        every, origin = [[token_id] for token_id in single_ids(reference, suite)], Origin(fixed=True)
         for start in range(0, len(every), SHARD_ITEMS):
             yield self._shard(EveryId.name, every[start : start + SHARD_ITEMS], [_HIDDEN], origin)
         yield self._shard(EveryId.name, [[token_id] for token_id in reference.facts.added], [_SHOWN], origin)
         for shard in super().shards(reference, suite, seed):
             options = [_HIDDEN] if shard.origin.sample else [_SHOWN, _HIDDEN]
-            yield self._shard(Decode.name, shard.sequences, options, shard.origin._replace(since=_SINCE))
+            yield self._shard(Decode.name, shard.sequences, options, shard.origin)
 
-    def _shard(self, source: str, inputs: Sequence[Ids], options: Sequence[EncodeOptions], origin: Origin) -> Shard:
-        """`source` is the check that decodes the same inputs."""
-        return Shard(source, 0.2, only=self.name, inputs=inputs, options=options, origin=origin)
+    def _shard(self, decoder: str, inputs: Sequence[Ids], options: Sequence[EncodeOptions], origin: Origin) -> Shard:
+        """Make a shard that is named after the check which decodes the same inputs."""
+        return Shard(decoder, 0.2, only=self.name, inputs=inputs, options=options, origin=origin)
 
     def observe(self, visit: Visit) -> None:
         shard = visit.shard
         for options in shard.options if shard.inputs else ():
-            inputs, answers = list(shard.inputs), self.ask(visit.client, shard.inputs, options)
-            batch = Batch(
-                self.name, options, inputs, answers, self.wrong(visit.reference, inputs, options, answers), shard.origin
-            )
-            unasked = visit.unasked_in(batch)
+            batch = self.compare(visit, list(shard.inputs), options)
+            unasked = visit.count(self.name, batch.answers)
             visit.batches.append(batch.without(unasked | self._found_by_decoding(batch, visit)))
-            visit.checked[self.counted] += len(inputs) - len(unasked)
 
     def _found_by_decoding(self, batch: Batch, visit: Visit) -> set[int]:
-        """The places at which the runtime streams the very text that it is known to decode wrongly."""
-        if not batch.wrong or visit.shard.source not in visit.checks:
+        """Find the places at which the runtime streams the very text that it is known to decode wrongly."""
+        if not batch.wrong or visit.shard.name not in visit.counts:
             return set()
         places, inputs = list(batch.wrong), [batch.inputs[at] for at in batch.wrong]
         decoded = visit.client.decode(inputs)
@@ -91,8 +88,7 @@ class Stream(Decode):
         return Case(self.operation, tuple(given), options)
 
     def case_of(self, difference: Difference) -> Case | None:
-        ours = difference.found_by == self.name
-        return self.case(difference.ids or [], _SHOWN if difference.show_special else _HIDDEN) if ours else None
+        return self.case(difference.ids or [], _SHOWN if difference.show_special else _HIDDEN)
 
     def line(self, case: Case, expected: str) -> Difference:
         return Difference(
@@ -100,7 +96,7 @@ class Stream(Decode):
         )
 
     def shard_of(self, case: Case) -> Shard:
-        return self._shard("given inputs", [list(case.given)], [case.options], Origin(since=_SINCE))
+        return self._shard("given inputs", [list(case.given)], [case.options], Origin())
 
     def is_fair(self, case: Case, reference: Reference, client: Client) -> bool:
         return case.options.add_special and super().is_fair(case, reference, client)

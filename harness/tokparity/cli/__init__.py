@@ -11,8 +11,7 @@ from collections.abc import Sequence
 from tokparity.cli.parser import build_parser
 from tokparity.core.errors import TokparityError, UnavailableError
 from tokparity.core.notation import printable
-
-GIT_SKIP, GIT_ABORT = 125, 128
+from tokparity.decide.exit import exit_code
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -20,7 +19,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace", line_buffering=True)
-    cannot = GIT_ABORT if "--git-bisect" in arguments else 2
+    cannot = exit_code([], "--git-bisect" in arguments)
     # These end a run as Ctrl-C does, so that its workers and folders go too. `nohup` still has its way.
     endings = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGQUIT") if hasattr(signal, name)]
     previous = {number: signal.getsignal(number) for number in endings if signal.getsignal(number) != signal.SIG_IGN}
@@ -42,7 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return cannot if stop.code == 2 else int(stop.code or 0)
     except TokparityError as error:
         print(f"error: {printable(str(error))}", file=sys.stderr)
-        return GIT_SKIP if cannot == GIT_ABORT and isinstance(error, UnavailableError) else cannot
+        return exit_code([], "--git-bisect" in arguments, isinstance(error, UnavailableError))
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         return 128 + signal.SIGINT

@@ -1,4 +1,4 @@
-"""`check` and `bisect`."""
+"""`check` compares a file in a runtime with its model, and `bisect` finds where that changed."""
 
 import argparse
 from collections.abc import Iterator
@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from tokparity.checks.registry import CHECKS
-from tokparity.cli import GIT_ABORT, GIT_SKIP
 from tokparity.cli.console import Display, jobs_of, layout_of, limits_of, model_options, print_lines
 from tokparity.core.differences import BLAMES
 from tokparity.core.errors import TokparityError
 from tokparity.core.notation import shell_command
+from tokparity.decide.exit import exit_code
 from tokparity.inputs.files import corpus_paths
 from tokparity.report.formats import require_format, write_report
 from tokparity.report.markdown import bisect_lines
@@ -71,9 +71,8 @@ def check(args: argparse.Namespace) -> int:
         write_report(report, path)
     if len(report.runs) > 1 or report.runs[0].vocab_hash:
         print_lines(summary_lines(report))
-    if args.git_bisect and report.exit_code == 2:
-        return GIT_SKIP if all(run.unavailable for run in report.runs if run.error) else GIT_ABORT
-    return report.exit_code
+    is_unavailable = all(run.unavailable for run in report.runs if run.error)
+    return exit_code((run.status for run in report.runs), args.git_bisect, is_unavailable)
 
 
 def bisect(args: argparse.Namespace) -> int:

@@ -7,6 +7,7 @@ from pathlib import Path
 from tokparity.cli.console import Display, jobs_of, limits_of, model_options, print_lines
 from tokparity.core.errors import TokparityError
 from tokparity.core.notation import counted, listing, printable
+from tokparity.decide.exit import exit_code
 from tokparity.report.results import merge_reports
 from tokparity.report.terminal import run_lines, summary_lines
 from tokparity.run import LastModel
@@ -56,7 +57,7 @@ def fix(args: argparse.Namespace) -> int:
     failed = f" {counted(errors, 'file')} could not be repaired; the errors say why." if errors else ""
     changed = f"with repaired keys for {listing(repaired)}" if repaired else "with no key changed"
     print(printable(f"Wrote {counted(len(reports), 'copy', 'copies')} to {args.output}, {changed}.{failed}"))
-    return 2 if errors else merge_reports(reports).exit_code
+    return exit_code([*(run.status for report in reports for run in report.runs), *["error"] * errors])
 
 
 def _fixed_lines(fixed: Fixed, alone: bool) -> list[str]:

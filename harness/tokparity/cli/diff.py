@@ -1,4 +1,4 @@
-"""`diff`."""
+"""`diff` shows what is fixed, new and unchanged between two sides."""
 
 import argparse
 from pathlib import Path
@@ -7,12 +7,14 @@ from tokparity.cli.check import check_options
 from tokparity.cli.console import Display, print_lines
 from tokparity.core.cache import write_text
 from tokparity.core.errors import TokparityError
-from tokparity.decide.severity import is_gated
+from tokparity.decide.exit import exit_code
 from tokparity.report.contrast import contrast_lines
 from tokparity.report.formats import write_report
 from tokparity.report.results import Report, merge_reports
-from tokparity.tasks.contrast import contrasts
+from tokparity.tasks.contrast import contrasts, statuses
 from tokparity.tasks.diff import run_both
+
+_REFUSED = "the new side refuses the file, so no text was compared"
 
 
 def diff(args: argparse.Namespace) -> int:
@@ -34,14 +36,8 @@ def diff(args: argparse.Namespace) -> int:
         else:
             write_report(merge_reports([old, new]), path)
     print_lines(lines)
-    for error in dict.fromkeys(contrast.error for contrast in found if contrast.error):
+    states = list(statuses(found, options.policy))
+    errors = (contrast.error or _REFUSED for contrast, state in zip(found, states, strict=True) if state == "error")
+    for error in dict.fromkeys(errors):
         display.say(f"error: {error}")
-    if not found or any(contrast.error for contrast in found):
-        return 2
-    added = [finding for contrast in found for finding in contrast.added]
-    if any(is_gated(finding, options.fail_on, options.severity) for finding in added):
-        return 1
-    if any(finding.check == "load" for finding in added):
-        display.say("error: the new side refuses the file, so no text was compared")
-        return 2
-    return 0
+    return exit_code(states)

@@ -1,4 +1,4 @@
-"""`explain`."""
+"""`explain` shows one text on both sides."""
 
 import argparse
 import shutil
@@ -43,7 +43,7 @@ def _stage_rows(explanation: explaining.Explanation) -> list[list[str]]:
 
 
 def _aligned(explanation: explaining.Explanation) -> list[Text]:
-    """Pieces over ids for both sides, and under them a row of carets that works without colour."""
+    """Draw pieces over ids for both sides, and under them a row of carets that works without colour."""
     stretches, cut = align(explanation.expected, explanation.result)
     width = max(shutil.get_terminal_size().columns, 40)
     blocks = [[Text(label) for label in _LABELS]]

@@ -1,4 +1,4 @@
-"""`inspect`."""
+"""`inspect` shows a file's keys and what they mean."""
 
 import argparse
 from collections import Counter

@@ -22,7 +22,7 @@ class _Version(argparse.Action):
 
 
 class _Command(argparse.ArgumentParser):
-    """Lets flags stand between positional arguments, where plain argparse would end the optional ones."""
+    """This lets flags stand between positional arguments, where plain argparse would end the optional ones."""
 
     _mixing = False
 
@@ -131,7 +131,7 @@ def _check_flags(parser: argparse.ArgumentParser, with_impl: bool = True) -> Non
         "--checks",
         type=_commas,
         metavar="LIST",
-        help="any of metadata,ids,encode,decode,chat,stop,stream (all that apply)",
+        help="the checks to run, such as metadata,encode (all that apply); a wrong name lists them",
     )
     add("--seed", type=int, default=0, metavar="N", help="for the random texts (0)")
     _reference_flag(parser)

@@ -16,7 +16,7 @@ from tokparity.tasks.accept import accepted
 
 def accept(args: argparse.Namespace) -> int:
     report = Report.read(args.report)
-    known = accepted(read_known(args.known) if args.known.exists() else {}, report)
+    known = accepted(read_known(args.known) if args.known.exists() else {}, report, args.known)
     write_known(args.known, known)
     findings = [finding for run in report.runs if not run.same_as for finding in run.findings if not finding.known]
     unclassified = sum(bool(finding.signature.get("unclassified")) for finding in findings)
@@ -38,7 +38,7 @@ def report(args: argparse.Namespace) -> int:
 
 
 def _megabytes(folder: Path) -> float:
-    """Files that conda links into several builds count once."""
+    """Measure a folder, counting once a file that conda links into several builds."""
     total = 0.0
     for parent, _, names in os.walk(folder):
         for name in names:

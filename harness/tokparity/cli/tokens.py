@@ -23,11 +23,11 @@ from tokparity.core.errors import RefusedError, TokparityError
 from tokparity.core.notation import printable, show
 from tokparity.core.textfile import require_unicode
 from tokparity.inputs.files import corpus_paths, read_corpus
+from tokparity.inputs.shards import batches
 from tokparity.inputs.stored.records import Remarks
 from tokparity.report.lines import describe
 from tokparity.report.terminal import table
 from tokparity.run import LastModel
-from tokparity.run.plan import batches
 from tokparity.runtimes.client import Client
 from tokparity.runtimes.spec import resolve
 from tokparity.sources.ggufs import open_gguf

@@ -1,4 +1,4 @@
-"""One input to both sides, and where it came from."""
+"""One input to both sides, where it came from, and the shards in which inputs are handed out."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,23 +12,24 @@ ITEMS_PER_TIMEOUT = 250_000
 
 
 class Case(NamedTuple):
+    """An operation of the protocol, such as `encode`, on a text, a tuple of ids or the parts of a conversation."""
+
     operation: str
-    """What a runtime is asked to do, such as `encode`."""
     given: Any
-    """A text, a tuple of ids, or the parts of a conversation."""
     options: EncodeOptions = EncodeOptions()
 
 
 Answer = Any
-"""Ids, a text, bytes that are not UTF-8, or a `Failure`."""
+"""An answer is a list of ids, a text, bytes that are not UTF-8, or a `Failure`."""
 
 Ask = Callable[[Sequence[Case]], list[Answer]]
 
 
 class Seen(NamedTuple):
+    """A case with the answer that the runtime gave."""
+
     case: Case
     answer: Answer
-    """The runtime's."""
 
 
 def is_death(answer: Answer) -> bool:
@@ -40,25 +41,27 @@ def is_unasked(answer: Answer) -> bool:
 
 
 def contains(given: Any, part: Any) -> bool:
-    """For two texts, or two tuples."""
+    """Tell whether a text holds another text, or a tuple another tuple in a row."""
     if isinstance(given, str):
         return part in given
     return any(given[at : at + len(part)] == part for at in range(len(given) - len(part) + 1))
 
 
 class Origin(NamedTuple):
+    """Where some inputs came from, which decides how much a difference on them weighs."""
+
+    source: str = ""
+    """The name of a part of the suite, or of a rule about keys. Baselines rely on these names."""
     own: bool = False
     """The inputs are the user's."""
     fixed: bool = False
-    """No seed and no corpus changes them."""
+    """No seed and no corpus changes the inputs."""
     again: bool = False
-    """They have been run already, under other flags."""
-    since: int = 1
-    """The suite revision that brought them, or these flag settings, or this rule."""
+    """The inputs have been run already, under other flags."""
     sample: bool = False
-    """They are the everyday sample."""
+    """The inputs belong to the everyday sample."""
     vital: bool = False
-    """Generation cannot do without them."""
+    """The inputs are tokens that generation cannot do without."""
 
     @property
     def is_weighed(self) -> bool:
@@ -71,25 +74,22 @@ Labels = tuple[tuple[str, str], ...]
 
 @dataclass(frozen=True)
 class Shard:
-    """What one worker takes through both sides at a time."""
+    """The inputs that one worker takes through both sides at a time."""
 
-    source: str
+    name: str
     progress: float
-    ids: Sequence[int] = ()
-    decoded: Sequence[int] | None = None
-    """Those of `ids` that are decoded too, if not all."""
     texts: Sequence[str] = ()
     labels: Sequence[Labels] = ()
-    """One for each text, where the damage to them is to be measured."""
+    """There is one for each text, where the damage to the texts is to be measured."""
     options: Sequence[EncodeOptions] = ()
     sequences: Sequence[Ids] = ()
     only: str | None = None
-    """The check that alone takes it, with `inputs` of its own kind."""
+    """The name of the check that alone takes the shard. Its `inputs` are of that check's own kind."""
     inputs: Sequence[Any] = ()
     origin: Origin = Origin()
     in_a_row: bool = False
-    """Whether one worker must answer all of it, with nothing else in between."""
+    """One worker must answer the whole shard, with nothing else in between."""
     beyond_default: bool = False
-    """Whether to leave out a difference that these texts have shown, just the same, under the default flags."""
+    """A difference is left out if the same text has shown it, just the same, under the default flags."""
     kept: bool = True
-    """Whether a cause is tested on it even if it shows no difference."""
+    """A cause is tested on the shard even if it shows no difference."""

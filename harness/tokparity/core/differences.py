@@ -6,8 +6,9 @@ from typing import Any
 
 from tokparity.core.answers import EncodeOptions, Ids, is_failure
 
-KINDS = ("load", "metadata", "piece", "detokenize", "encode", "decode", "chat", "stop", "stream", "crash", "timeout")
-"""Of difference, in the order in which they are listed."""
+DAMAGE, REFUSAL, DEATHS = "file", "load", ("crash", "timeout")
+"""These kinds of difference belong to no check: a file is not whole, a runtime refuses it, or an input kills it."""
+
 BLAMES = ("file", "implementation", "format", "reference", "unknown")
 SEVERITIES = ("high", "medium", "low")
 HUGGING_FACE = "Hugging Face"
@@ -15,22 +16,20 @@ HUGGING_FACE = "Hugging Face"
 
 @dataclass(kw_only=True)
 class Difference:
-    """One input on which the two sides part."""
+    """One input on which the two sides part, which is one `ERROR` line. docs/formats.md describes the fields."""
 
     check: str
-    """One of `KINDS`."""
+    """The kind of difference, which is mostly the name of the check that found it."""
     token_id: int | None = None
     token: str | None = None
-    """Under `stop`, the model's spelling of that id."""
     key: str | None = None
     text: str | None = None
     ids: Ids | None = None
     messages: list[dict[str, Any]] | None = None
     settings: dict[str, Any] | None = None
-    """What a conversation has beside its messages."""
     signal: str | None = None
     during: str | None = None
-    """For a crash or a timeout, the kind of difference that a wrong answer would have been."""
+    """For a crash or a timeout, this is the kind of difference that a wrong answer would have been."""
     add_special: bool = True
     parse_special: bool = True
     show_special: bool = True
@@ -47,37 +46,46 @@ class Difference:
 
     @property
     def given(self) -> Any:
-        """Its text, ids or messages."""
+        """The input is a text, ids or messages, or None for a key or a single id."""
         return next((value for value in (self.text, self.ids, self.messages) if value is not None), None)
 
     @property
     def size(self) -> int:
-        """Of its input."""
         return len(self.text or self.ids or (repr((self.messages, self.settings)) if self.messages else ""))
 
     @property
-    def is_unanswered(self) -> bool:
-        return self.check in ("crash", "timeout") or is_failure(self.result)
+    def is_death(self) -> bool:
+        return self.check in DEATHS
 
     @property
-    def found_by(self) -> str:
-        """The check that runs this input, or `load`."""
-        if (kind := self.during or self.check) in ("metadata", "load", "chat", "stop", "stream"):
-            return kind
-        return "encode" if self.text is not None else "decode" if self.token_id is None else "ids"
+    def is_refusal(self) -> bool:
+        return self.check == REFUSAL
+
+    @property
+    def is_of_the_whole_file(self) -> bool:
+        return self.check in (DAMAGE, REFUSAL)
+
+    @property
+    def is_unanswered(self) -> bool:
+        return self.is_death or is_failure(self.result)
 
     def as_difference(self) -> "Difference":
         return Difference(**{item.name: getattr(self, item.name) for item in dataclasses.fields(Difference)})
 
 
 @dataclass(kw_only=True)
+class Effect(Difference):
+    """A fault of the file brings `count` differences of one kind, and this is the smallest."""
+
+    count: int = 1
+
+
+@dataclass(kw_only=True)
 class Impact:
-    """What becomes of one group of texts under the default flags."""
+    """The damage to one group of texts under the default flags. docs/formats.md describes the fields."""
 
     of: str
-    """`sample` or `corpus`."""
     by: str
-    """`language`, `script`, `file` or `field`."""
     group: str
     texts: int = 0
     differing: int = 0

@@ -1,125 +1,162 @@
-"""The stage that excuses: hold a run's findings against the known differences."""
+"""A baseline: the known differences of one model, file and runtime, and which of a file's records serve a run."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+import json
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+from typing import Any, NamedTuple, Protocol
+from urllib.parse import urlsplit
 
-from tokparity.checks.registry import ASKING, case_of
-from tokparity.core.answers import unportable
-from tokparity.core.cases import Case
+from tokparity.checks.check import AskingCheck
+from tokparity.checks.registry import ASKING, case_of, found_by
+from tokparity.core.answers import shared_start, unportable
 from tokparity.core.differences import Difference
-from tokparity.core.notation import counted
-from tokparity.decide.first_version import FirstVersion, Standing
-from tokparity.decide.known import FAR_SHORTER, Entry, Record, counted_kinds, identity
-from tokparity.diagnose.cause import Cause, Pins, Prior, features_of, pin, signature
-from tokparity.diagnose.findings import Found
-from tokparity.diagnose.inquiry import Explanation
-from tokparity.report.results import Finding
-from tokparity.vocab import Vocab
+from tokparity.diagnose.signature import Pins, Prior, Signature, by_input, pin
+from tokparity.diagnose.twin import Deviation
+from tokparity.diagnose.twin.kinds import from_plain
+from tokparity.inputs.generators import SUITE_REVISION
+from tokparity.runtimes.spec import kind_of
+
+FAR_SHORTER = 10
+"""A crash is new if its input is this many times shorter than the known one."""
 
 
-@dataclass
-class Excused:
-    found: list[Found]
-    fixed: list[Finding] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+@dataclass(frozen=True)
+class Entry:
+    """One known difference. docs/formats.md describes the fields."""
 
-
-def _is_run(example: Difference, checks: Sequence[str]) -> bool:
-    """One id and many are decoded alike, so either of those checks replays both."""
-    if case := case_of(example):
-        return any(ASKING[check].operation == case.operation for check in checks if check in ASKING)
-    return example.found_by in (*checks, "load")
-
-
-def _pins_of(entry: Entry) -> list[str]:
-    """Its example was accepted with its answer too."""
-    case = case_of(entry.example)
-    return [*entry.pins, pin(case, unportable(entry.example.result))] if case else entry.pins
-
-
-def _is_now_explained(entry: Entry, causes: Collection[Cause], explanation: Explanation) -> bool:
-    """Its example still gets that very answer, so it is not fixed, though a twin now predicts it."""
-    shown = explanation.replays.get(case_of(entry.example) or Case("", ""))
-    if "unexplained" not in entry.signature or not shown or shown.difference.result != entry.example.result:
-        return False
-    return not shown.causes.isdisjoint(causes) and not any("unexplained" in features_of(one) for one in shown.causes)
-
-
-class Baseline:
-    def __init__(self, record: Record, checks: Sequence[str], suite: str) -> None:
-        """`checks` are those that run; the entries of the others are neither replayed nor fixed."""
-        self.revision, self._suite, self._all = record.revision, suite, record.entries
-        self._run = [entry for entry in record.entries if _is_run(entry.example, checks)]
+    signature: Signature
+    example: Difference
+    cause: str = ""
+    extent: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    remarks: Mapping[str, Any] = field(default_factory=dict)
+    """These are `reason`, `link` and any other key that people wrote."""
+    pins: Sequence[str] = ()
+    cores: Sequence[Any] = ()
+    first_version: bool = False
 
     @property
-    def has_entries(self) -> bool:
-        return bool(self._run)
+    def deviation(self) -> Deviation | None:
+        return from_plain(json.loads(self.signature.deviation)) if self.signature.deviation else None
 
-    @property
-    def prior(self) -> Prior:
-        pins = {
-            signature(**entry.signature): Pins(
-                {given: answer for given, _, answer in (one.partition(":") for one in _pins_of(entry))},
-                [core if isinstance(core, str) else tuple(core) for core in entry.cores],
-            )
-            for entry in self._run
-            if "unexplained" in entry.signature
-        }
-        deviations = {deviation: entry.example for entry in self._run if (deviation := entry.deviation)}
-        return Prior([entry.example for entry in self._run], deviations, pins)
-
-    def excuse(self, found: Sequence[Found], explanation: Explanation, vocab: Vocab, corpus: str | None) -> Excused:
-        first = FirstVersion([e for e in self._all if e.first_version], explanation, vocab, self._suite, corpus)
-        entries = {identity(entry.signature): entry for entry in self._all if not entry.first_version}
-        excused, met, loose = Excused([]), list[Entry](), 0
-        for finding, causes in found:
-            standing = first.standing(finding, causes, self.revision)
-            explained = [entry for entry in self._run if _is_now_explained(entry, causes, explanation)]
-            replaces = [entry.signature for entry in (*standing.entries, *explained)]
-            met += [*standing.entries, *explained]
-            if entry := entries.get(identity(finding.signature)):
-                met.append(entry)
-                standing = Standing([entry], self._objection(entry, Found(finding, causes), explanation, corpus))
-            known = bool(standing.entries) and not standing.objection and not finding.signature.get("unclassified")
-            advice = f"It is not the known difference: {standing.objection}. " if standing.objection else ""
-            marked = replace(finding, known=known, replaces=replaces, advice=f"{advice}{finding.advice}".strip())
-            excused.found.append(Found(marked, causes))
-            if known and entry and not finding.signature.keys() & {"deviation", "digest"} and finding.check != "load":
-                exact = len(set(finding.pins).intersection(entry.pins))
-                loose += (
-                    0
-                    if set(finding.pins) <= set(entry.pins) and finding.count <= len(finding.pins)
-                    else finding.count - exact
-                )
-        unmet = [entry for entry in self._run if not any(entry is other for other in met)]
-        tried = [entry for entry in unmet if (case := case_of(entry.example)) is None or case in explanation.replays]
-        excused.fixed = [entry.as_finding() for entry in tried]
-        excused.warnings = first.warnings
-        if untried := len(unmet) - len(tried):
-            excused.warnings.append(f"{counted(untried, 'known difference')} could not be tried in this run")
-        if any(one.finding.known and one.finding.deviation and not one.finding.proven for one in excused.found):
-            excused.warnings.append(
-                "the runtime gets inputs right that a known cause says it gets wrong, so it may be partly fixed. "
-                "To learn what is left, delete that entry and accept a new report"
-            )
-        if loose:
-            excused.warnings.append(
-                f"{counted(loose, 'difference')} only resembled a known one that is not explained. Their answers were "
-                "never accepted, so a second fault could hide in them; accept this run's report to pin them"
-            )
-        return excused
-
-    def _objection(self, entry: Entry, found: Found, explanation: Explanation, corpus: str | None) -> str | None:
-        """Why an entry does not excuse a finding that has its signature."""
-        finding, causes = found
-        if any(features_of(cause).get("new") for cause in causes):
-            return "these inputs or their answers are not the ones that were accepted"
-        if finding.check in ("crash", "timeout") and finding.size * FAR_SHORTER < entry.example.size:
-            return "a far shorter input than its known example is now enough"
-        for kind in counted_kinds(finding.signature):
-            revision, count = entry.accepted_count(self._suite, kind) or (0, 0)
-            if (now := explanation.tally.extent(causes, revision).get(kind, 0)) > count:
-                return f"it has spread: {now:,} of the suite's fixed inputs differ, where {count:,} were accepted"
-        if (before := entry.accepted_in_corpus(corpus)) is not None and finding.corpus_extent > before:
-            return f"it has spread: {finding.corpus_extent:,} differences in your texts, where {before:,} were accepted"
+    def accepted_count(self, suite: str, check: AskingCheck) -> tuple[int, int] | None:
+        """Give the latest revision of the suite that the entry has a count for in this check, and that count."""
+        for revision in range(SUITE_REVISION, 0, -1):
+            if (count := self.extent.get(extent_key(suite, revision, check), {}).get(check.kind)) is not None:
+                return revision, count
         return None
+
+    def accepted_in_corpus(self, corpus: str | None) -> int | None:
+        return self.extent.get(corpus_key(corpus), {}).get(self.signature.check) if corpus else None
+
+    def is_run_by(self, checks: Sequence[str]) -> bool:
+        """Tell whether these checks meet the example. Any check that asks its operation can replay it."""
+        if case := case_of(self.example):
+            return any(ASKING[check].operation == case.operation for check in checks if check in ASKING)
+        return self.example.is_of_the_whole_file or found_by(self.example) in checks
+
+
+def corpus_key(corpus_hash: str) -> str:
+    return f"corpus-{corpus_hash}"
+
+
+def extent_key(suite: str, revision: int, check: AskingCheck) -> str:
+    return check.name if check.is_exhaustive and suite != "small" else f"{suite}-{revision}"
+
+
+def counting_checks(signature: Signature) -> list[AskingCheck]:
+    """List the checks whose counts tell if a cause has spread. A deviation or a key is exact, and a crash erratic."""
+    exact = signature.deviation or signature.key or signature.varies
+    return [] if exact else [check for check in ASKING.values() if check.operation == signature.check]
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """The entries of one run, and the revision of the suite and the checks under which they were accepted."""
+
+    entries: Sequence[Entry] = ()
+    revision: int = SUITE_REVISION
+    checks: Sequence[str] = ()
+
+    def prior(self, checks: Sequence[str]) -> Prior:
+        """Give what a diagnosis is to try. The entries of checks that do not run are neither replayed nor fixed."""
+        entries, pins = [entry for entry in self.entries if entry.is_run_by(checks)], {}
+        for entry in (entry for entry in entries if entry.signature.unexplained):
+            own = [pin(case, unportable(entry.example.result))] if (case := case_of(entry.example)) else []
+            cores = [core if isinstance(core, str) else tuple(core) for core in entry.cores]
+            pins[entry.signature] = Pins(by_input([*entry.pins, *own]), cores)
+        deviations = {deviation: entry.example for entry in entries if (deviation := entry.deviation)}
+        return Prior([e.example for e in entries], deviations, pins, [e.signature.identity() for e in entries])
+
+
+class Owner(NamedTuple):
+    """Whose a record is. A local model and a file go by their names, so that a baseline holds on any machine."""
+
+    model: str
+    impl: str
+    gguf: str
+    from_folder: str = ""
+    """This tells equal names apart. It leads from the known-difference file to the GGUF, or else to the model."""
+
+
+Known = dict[Owner, Baseline]
+ANY_MODEL = Owner("", "builtin", "")
+
+
+class _Named(Protocol):
+    """A pairing names what it compares, and so does a stored run."""
+
+    @property
+    def model(self) -> str: ...
+    @property
+    def revision(self) -> str | None: ...
+    @property
+    def impl(self) -> str: ...
+    @property
+    def gguf(self) -> str | None: ...
+    @property
+    def command(self) -> Sequence[str]: ...
+
+
+def owner_of(run: _Named, known_file: Path | None = None) -> Owner:
+    named = run.gguf if "--gguf" in run.command else None if run.revision else run.model
+    folder = _folder_of(named, known_file) if named and known_file else ""
+    return Owner(
+        run.model if run.revision else PurePath(run.model).name, run.impl, PurePath(run.gguf or "").name, folder
+    )
+
+
+def _folder_of(source: str, known_file: Path) -> str:
+    if "://" in source:  # A password or a query must not be stored.
+        address = urlsplit(source)
+        return f"{address.scheme}://{address.netloc.rpartition('@')[2]}{address.path}".rpartition("/")[0]
+    folder = Path(source).absolute().parent.resolve()
+    with suppress(ValueError):  # On Windows it may be on another drive.
+        folder = Path(os.path.relpath(folder, known_file.absolute().parent.resolve()))
+    return folder.as_posix()
+
+
+def lenders(known: Known, owner: Owner) -> list[Owner]:
+    """List the records that serve a run: its own, or else the nearest of the same model and kind of runtime."""
+
+    def nearness(other: Owner) -> tuple[int, ...]:
+        ours, theirs = (one.from_folder.split("/")[::-1] for one in (owner, other))
+        place = (ours == theirs, shared_start(ours, theirs), len(ours) == len(theirs))
+        return other.impl == owner.impl, *((True, *place) if other.gguf == owner.gguf else (False,))
+
+    found = [other for other in known if other.model == owner.model and kind_of(other.impl) == kind_of(owner.impl)]
+    best = max(map(nearness, found), default=())
+    return [other for other in found if nearness(other) == best]
+
+
+def baseline_for(known: Known, owner: Owner) -> Baseline:
+    """Join the records that serve a run. Nothing in another model's record has any part in that."""
+    records = [known[lender] for lender in lenders(known, owner)]
+    dated = records or [record for other, record in known.items() if other == ANY_MODEL or other.model == owner.model]
+    return Baseline(
+        [entry for record in records for entry in record.entries],
+        min((record.revision for record in dated), default=SUITE_REVISION),
+        list(dict.fromkeys(check for record in records for check in record.checks)),
+    )

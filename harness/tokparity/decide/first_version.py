@@ -1,43 +1,59 @@
-"""Entries of version 1. They have an example and counts, and no deviation; the example is replayed to learn that."""
+"""Entries of version 1 have an example and counts, but no deviation. The example is replayed to learn their causes."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from tokparity.checks.coverage import Coverage
 from tokparity.checks.registry import case_of
-from tokparity.decide.known import FAR_SHORTER, Entry, counted_kinds
-from tokparity.diagnose.cause import Cause, features_of
-from tokparity.diagnose.findings import digest_of
-from tokparity.diagnose.inquiry import Explanation, Shown
+from tokparity.decide.baseline import FAR_SHORTER, Entry, counting_checks
+from tokparity.decide.upgrades import extent_at, revision_of
+from tokparity.diagnose.cause import Cause, Diagnosis, Shown
+from tokparity.diagnose.signature import Signature, Tag, digest_of, observed
 from tokparity.diagnose.twin.character_sets import CharacterSet
 from tokparity.diagnose.twin.kinds.characters import Characters
 from tokparity.diagnose.twin.kinds.cleaning import Cleaning
-from tokparity.report.results import Finding
 from tokparity.tokenizer.builtin import charclass
-from tokparity.vocab import Vocab
 
 _CLEANED = ("before punctuation", "beside an apostrophe")
+_UNCOUNTED = "some known differences {} is not checked; accept this run's report to check it from now on"
 
 
 class Standing(NamedTuple):
+    """The entries that a cause stands for, and why they do not excuse it, if they do not."""
+
     entries: Sequence[Entry] = ()
     objection: str | None = None
+    warnings: Sequence[str] = ()
 
 
 def _classes(text: str | None) -> set[str]:
     return {charclass.category(char)[0] for char in text or "" if not (char.isascii() and char.isprintable())}
 
 
+def _names_a_character(entry: Entry) -> bool:
+    return "character" in dict(entry.signature.features)
+
+
+@dataclass(frozen=True)
 class FirstVersion:
-    def __init__(
-        self, entries: Sequence[Entry], explanation: Explanation, vocab: Vocab, suite: str, corpus: str | None
-    ) -> None:
-        self._entries, self._explanation, self._tally = entries, explanation, explanation.tally
-        self._vocab, self._suite, self._corpus = vocab, suite, corpus
-        self.warnings: list[str] = []
+    entries: Sequence[Entry]
+    diagnosis: Diagnosis
+    coverage: Coverage
+
+    def standing(self, cause: Cause, revision: int) -> Standing:
+        shown = [entry for entry in self.entries if self._shows(entry, cause.reach.tags)]
+        alike = [entry for entry in self.entries if entry not in shown and self._took_in(entry, cause)]
+        if not shown and not alike:
+            return Standing()
+        changed = self._objection(shown, cause, revision)
+        _, objection, warnings = Standing((), changed) if changed else self._spread([*shown, *alike], cause)
+        # An entry that only resembles the cause is no reason to call it changed.
+        return Standing(shown or ([] if objection else alike), objection if shown else None, warnings)
 
     def _replay(self, entry: Entry) -> Shown | None:
         case = case_of(entry.example)
-        return self._explanation.replays.get(case) if case else None
+        return self.diagnosis.replays.get(case) if case else None
 
     def _is_unchanged(self, entry: Entry) -> bool:
         now, before = self._replay(entry), entry.example
@@ -46,91 +62,73 @@ class FirstVersion:
         # A crash's message holds addresses and paths.
         return before.is_unanswered if now.difference.is_unanswered else bool(now.difference.result == before.result)
 
-    def _shows(self, entry: Entry, causes: Collection[Cause]) -> bool:
-        if (now := self._replay(entry)) and not now.causes.isdisjoint(causes):
-            return True
-        return any(self._is_stored_as(entry, cause) for cause in causes)
+    def _shows(self, entry: Entry, tags: Collection[Tag]) -> bool:
+        now = self._replay(entry)
+        return bool(now and not now.tags.isdisjoint(tags)) or any(self._is_stored_as(entry, tag) for tag in tags)
 
-    def _is_stored_as(self, entry: Entry, cause: Cause) -> bool:
-        """For keys, pieces and refusals, whose causes have the features that version 1 gave them."""
-        features = features_of(cause)
-        if case_of(entry.example) or {**entry.signature, "digest": None} != {**features, "digest": None}:
+    def _is_stored_as(self, entry: Entry, tag: Tag) -> bool:
+        """Match an entry for a key, a piece or a refusal, whose tag is the signature that version 1 gave it."""
+        if case_of(entry.example) or replace(entry.signature, digest="") != tag:
             return False
-        digest = self._explanation.digests.get(tuple(features.items()))
-        return entry.signature.get("digest") == digest if digest else self._has_the_values(entry)
+        digest = self.diagnosis.digests.get(observed(tag))
+        return entry.signature.digest == digest if digest else self._has_the_values(entry)
 
     def _has_the_values(self, entry: Entry) -> bool:
-        stated = str(entry.signature.get("key", "")).split()
-        return not stated or entry.signature.get("digest") == digest_of(stated, self._vocab)
+        keys = entry.signature.keys
+        return not keys or entry.signature.digest == digest_of(keys, self.diagnosis.vocab)
 
-    def _took_in(self, entry: Entry, finding: Finding) -> bool:
-        """Version 1 grouped texts by a class of character, so one entry may have stood for several causes."""
-        features = entry.signature
-        if features.get("check") != finding.signature["check"] or features.keys() & {"character", "key"}:
+    def _took_in(self, entry: Entry, cause: Cause) -> bool:
+        """Tell whether an entry may have stood for this cause too, since version 1 grouped by a class of character."""
+        if entry.signature.check != cause.signature.check or entry.signature.key or _names_a_character(entry):
             return False
-        if not self._is_unchanged(entry) or finding.blame == "file":
+        if not self._is_unchanged(entry) or cause.blame == "file":
             return False
-        if finding.deviation and finding.deviation["kind"] == Cleaning.kind:
+        features, classes = dict(entry.signature.features), _classes(cause.difference.text)
+        if any(isinstance(tag, Cleaning) for tag in cause.reach.tags):
             return features.get("of") == "space" and features.get("place") in _CLEANED
-        classes = _classes(finding.text)
         return bool(classes) and (features.get("class") == "recent" or bool(classes & _classes(entry.example.text)))
 
-    def standing(self, finding: Finding, causes: frozenset[Cause], revision: int) -> Standing:
-        shown = [entry for entry in self._entries if self._shows(entry, causes)]
-        alike = [entry for entry in self._entries if entry not in shown and self._took_in(entry, finding)]
-        if not shown and not alike:
-            return Standing()
-        objection = self._objection(shown, finding, causes, revision) or self._spread([*shown, *alike], finding, causes)
-        # An entry that only resembles the finding is no reason to call it changed.
-        return Standing(shown or ([] if objection else alike), objection if shown else None)
-
-    def _objection(
-        self, shown: Sequence[Entry], finding: Finding, causes: frozenset[Cause], revision: int
-    ) -> str | None:
+    def _objection(self, shown: Sequence[Entry], cause: Cause, revision: int) -> str | None:
         if shown and not any(map(self._is_unchanged, shown)):
             return "its known example now gives another wrong result"
         if not all(self._has_the_values(entry) for entry in shown if case_of(entry.example)):
             return "the key is now wrong in another way"
-        for key, _ in self._tally.of(causes):
-            stored = [cause for cause in key.causes & causes if key.kind in ("metadata", "piece")]
-            if key.origin.since <= revision and not all(any(self._is_stored_as(e, c) for e in shown) for c in stored):
+        for key, row in cause.reach.rows.items():
+            is_stored = not (row.smallest.is_refusal or row.smallest.is_death or case_of(row.smallest))
+            stored = key.tags & cause.reach.tags if is_stored and revision_of(key) <= revision else ()
+            if not all(any(self._is_stored_as(entry, tag) for entry in shown) for tag in stored):
                 return "more is wrong in the file than was accepted"
         shortest = min((len(entry.example.text or "") for entry in shown), default=0)
-        if finding.check in ("crash", "timeout") and len(finding.text or "") * FAR_SHORTER < shortest:
+        if cause.difference.is_death and len(cause.difference.text or "") * FAR_SHORTER < shortest:
             return "a far shorter input than its known example is now enough"
-        spelled = "".join(entry.example.text or "" for entry in self._entries)
-        for cause in causes if shown and all("character" in entry.signature for entry in shown) else ():
-            if isinstance(cause, Characters) and cause.is_narrow:
-                members = CharacterSet(cause.which).ranges
+        spelled = "".join(entry.example.text or "" for entry in self.entries)
+        for tag in cause.reach.tags if shown and all(map(_names_a_character, shown)) else ():
+            if isinstance(tag, Characters) and tag.is_narrow:
+                members = CharacterSet(tag.which).ranges
                 if any(charclass.contains(members, char) and char not in spelled for char in map(chr, range(0x80))):
                     return "it holds for more characters than were accepted"
         return None
 
-    def _spread(self, entries: Sequence[Entry], finding: Finding, causes: frozenset[Cause]) -> str | None:
-        """A text with two causes was counted in both, so the sum of the counts bounds the texts from above."""
-        check = finding.signature["check"]
-        if "key" in finding.signature or not (kinds := counted_kinds({"check": check})):
-            return None
-        if not all(counted_kinds(entry.signature) for entry in entries):
-            return None
-        for kind in filter(finding.extent.__contains__, kinds):
-            counts = [entry.accepted_count(self._suite, kind) for entry in entries]
+    def _spread(self, entries: Sequence[Entry], cause: Cause) -> Standing:
+        """Compare with the sum of the entries' counts, which bounds the texts from above."""
+        reach, checks, warnings = cause.reach, counting_checks(Signature(check=cause.signature.check)), []
+        if cause.signature.key or not checks or not all(counting_checks(entry.signature) for entry in entries):
+            return Standing()
+        for check in (check for check in checks if check.kind in reach.extent()):
+            counts = [entry.accepted_count(self.coverage.pairing.suite, check) for entry in entries]
             if None in counts:
-                self._warn("were accepted under another suite, so whether they have spread")
+                warnings.append(_UNCOUNTED.format("were accepted under another suite, so whether they have spread"))
                 continue
             revision, accepted = min(c[0] for c in counts if c), sum(c[1] for c in counts if c)
-            if (now := self._tally.extent(causes, revision, alone=True).get(kind, 0)) > accepted:
-                return f"it has spread: {now:,} of the suite's fixed inputs differ, where {accepted:,} were accepted"
-        if finding.corpus_extent:
-            mine = [entry.accepted_in_corpus(self._corpus) for entry in entries]
-            now = self._tally.count(causes, lambda key: key.origin.own and key.causes <= causes)
-            if None in mine:
-                self._warn("were accepted without these texts of yours, so whether they have spread in them")
-            elif now > (accepted := sum(filter(None, mine))):
-                return f"it has spread: {now:,} differences in your texts, where {accepted:,} were accepted"
-        return None
-
-    def _warn(self, why: str) -> None:
-        warning = f"some known differences {why} is not checked; accept this run's report to check it from now on"
-        if warning not in self.warnings:
-            self.warnings.append(warning)
+            if (now := extent_at(reach, revision, alone=True).get(check.kind, 0)) > accepted:
+                told = f"it has spread: {now:,} of the suite's fixed inputs differ, where {accepted:,} were accepted"
+                return Standing((), told, warnings)
+        mine = [entry.accepted_in_corpus(self.coverage.corpus_hash) for entry in entries]
+        now, accepted = reach.count(lambda key: key.origin.own and key.tags <= reach.tags), sum(filter(None, mine))
+        if reach.in_corpus and None in mine:
+            told = "were accepted without these texts of yours, so whether they have spread in them"
+            warnings.append(_UNCOUNTED.format(told))
+        elif now > accepted:
+            told = f"it has spread: {now:,} differences in your texts, where {accepted:,} were accepted"
+            return Standing((), told, warnings)
+        return Standing(warnings=warnings)

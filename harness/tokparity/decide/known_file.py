@@ -1,10 +1,12 @@
 """Known-difference files. docs/formats.md gives the format."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from types import UnionType
-from typing import Any
+from typing import Any, NamedTuple
 
 import tomli_w
 
@@ -12,32 +14,39 @@ from tokparity.checks.registry import case_of
 from tokparity.core.cache import write_text
 from tokparity.core.differences import Difference
 from tokparity.core.errors import TokparityError
-from tokparity.core.textfile import read_toml, require_number
-from tokparity.decide.known import Entry, Known, Owner, Record
+from tokparity.core.textfile import read_text, read_toml, require_number
+from tokparity.decide.baseline import ANY_MODEL, Baseline, Entry, Known, Owner
+from tokparity.decide.comments import END, Comment, comments_in, with_comments
+from tokparity.diagnose.signature import Signature
 from tokparity.inputs.generators import SUITE_REVISION
 from tokparity.runtimes.spec import kind_of
 
 VERSION = 2
 _TABLES = {1: ("difference", "clean"), 2: ("difference", "run")}
-_HEADING = (
-    "# Known tokenizer differences, written by `tokparity accept`. Edit only `reason` and `link`; both are kept.\n"
-)
+_HEADING = "# Known tokenizer differences, written by `tokparity accept`. Edit only `reason` and `link`; both are kept."
 _INPUTS = ("token_id", "token", "key", "text", "signal", "during", "add_special", "parse_special", "show_special")
 # TOML has no null, and a list of ids would take a line for each.
 _IN_JSON = ("ids", "messages", "settings", "expected", "result")
 
 
 def read_known(path: Path) -> Known:
-    return _read(path)[1]
+    return _read(path).known
 
 
-def read_baseline(path: Path) -> Known | None:
-    """None if it excuses nothing. An empty file of version 1 stands for clean runs of that release."""
-    version, known = _read(path)
-    return known if known or version == 1 else None
+def read_baselines(path: Path) -> Known:
+    """Read a file for a run. The first release wrote an empty one for clean runs, whichever models they had."""
+    version, known, _ = _read(path)
+    return {ANY_MODEL: Baseline(revision=1)} if version == 1 and not known else known
 
 
-def _read(path: Path) -> tuple[int, Known]:
+class _Read(NamedTuple):
+    version: int
+    known: Known
+    blocks: dict[tuple[str, int], tuple[Owner, Entry | None]]
+    """This holds what each block of the file is about, by the name of its table and its place among those."""
+
+
+def _read(path: Path) -> _Read:
     data = read_toml(path)
     require_number(data.get("version", VERSION), path)
     version = data.pop("version", None)
@@ -46,30 +55,36 @@ def _read(path: Path) -> tuple[int, Known]:
             f"{path} is not a known-differences file of version 1 or {VERSION}. "
             "Upgrade tokparity, or write one with `tokparity accept`."
         )
-    known: Known = {}
+    found = _Read(version, {}, {})
     for name, tables in sorted(data.items(), key=lambda item: item[0] != "run"):
         if name not in _TABLES[version] or not isinstance(tables, list):
             blocks = " nor ".join(f"[[{block}]]" for block in _TABLES[version])
             raise TokparityError(f"{path}: {name} is neither {blocks}. Correct it, or delete it.")
         for number, table in enumerate(tables, 1):
             try:
-                _add(known, name, table, version)
+                found.blocks[name, number - 1] = _add(found.known, name, table, version)
             except (KeyError, TypeError, ValueError, AttributeError, TokparityError) as error:
                 told = f"it lacks {error}" if isinstance(error, KeyError) else error
                 raise TokparityError(f"{path}, {name} {number}: {told}. Restore the entry, or delete it.") from error
-    return version, known
+    return found
 
 
-def _add(known: Known, name: str, table: dict[str, Any], version: int) -> None:
-    owner = _owner(table)
+def _add(known: Known, name: str, table: dict[str, Any], version: int) -> tuple[Owner, Entry | None]:
+    owner = Owner(
+        table.pop("model"), table.pop("impl"), table.pop("gguf"), table.pop("from_folder", "") if version > 1 else ""
+    )
+    _require(str, *owner)
+    kind_of(owner.impl)
     if name == "run":
-        record = known[owner] = Record([], table["suite_revision"], tuple(table["checks"]))
+        record = Baseline([], table["suite_revision"], tuple(table["checks"]))
     else:
-        record = known.setdefault(owner, Record([], table.pop("suite_revision", 1 if version == 1 else SUITE_REVISION)))
+        record = known.get(owner, Baseline([], table.get("suite_revision", 1 if version == 1 else SUITE_REVISION)))
+        table.pop("suite_revision", None)
     _require(int, record.revision)
     _require(str, *record.checks)
-    if name == "difference":
-        record.entries.append(_entry(table, version))
+    entry = _entry(table, version) if name == "difference" else None
+    known[owner] = replace(record, entries=[*record.entries, *filter(None, [entry])])
+    return owner, entry
 
 
 def _require(kind: type | UnionType, *values: object) -> None:
@@ -77,24 +92,18 @@ def _require(kind: type | UnionType, *values: object) -> None:
         raise TypeError(f"{wrong[0]!r} has the wrong type")
 
 
-def _owner(table: dict[str, Any]) -> Owner:
-    owner = Owner(*map(table.pop, Owner._fields))
-    _require(str, *owner)
-    kind_of(owner.impl)
-    return owner
-
-
 def _entry(table: dict[str, Any], version: int) -> Entry:
     stored = table.pop("example")
     # What version 2 added lies under `example`, where no key of the user's own can be.
     pins, cores, first = stored.pop("pins", ""), stored.pop("cores", "[]"), stored.pop("version", version) == 1
     example = Difference(**{name: json.loads(value) if name in _IN_JSON else value for name, value in stored.items()})
-    entry = Entry(dict(table.pop("signature")), example, table.pop("cause", ""), table.pop("extent", {}), table)
-    entry.pins, entry.cores, entry.first_version = pins.split(), list(json.loads(cores)), first
+    signature, cause, extent = dict(table.pop("signature")), table.pop("cause", ""), table.pop("extent", {})
+    _require(str | int, *signature.values())
+    _require(str, signature.get("key", ""), signature.get("digest", ""))
+    entry = Entry(Signature.of(signature), example, cause, extent, table, pins.split(), list(json.loads(cores)), first)
     counts = [count for by_kind in entry.extent.values() for count in by_kind.values()]
     _require(str, entry.cause, example.text or "")
     _require(int, *counts, *(example.ids or ()), example.token_id or 0)
-    _require(str | int, *entry.signature.values())
     _require(str if example.text is not None else list, *entry.cores)
     _require(str, *(message["role"] for message in example.messages or ()))
     case_of(example)  # It raises for settings that no conversation has.
@@ -107,15 +116,35 @@ def _entry(table: dict[str, Any], version: int) -> Entry:
 
 
 def write_known(path: Path, known: Known) -> None:
-    blocks = [f"{_HEADING}version = {VERSION}\n"]
-    for owner, (entries, revision, checks) in sorted(known.items()):
-        head: dict[str, Any] = owner._asdict()
-        blocks.append(
-            "[[run]]\n" + "".join(_lines(head | {"suite_revision": revision})) + f"checks = {json.dumps(checks)}\n"
-        )
-        ordered = sorted(entries, key=lambda entry: sorted(map(repr, entry.signature.items())))
-        blocks += ["[[difference]]\n" + "".join(_lines(head | _table(entry))) for entry in ordered]
+    """Write the file anew, with the comments that people have put into it."""
+    comments = _comments(path, known) if path.exists() else {}
+    blocks = [f"{_HEADING}\n" + with_comments([f"version = {VERSION}"], comments.get("", ()))]
+    for owner, record in sorted(known.items()):
+        head: dict[str, Any] = {
+            name: value for name, value in owner._asdict().items() if value or name != "from_folder"
+        }
+        run = ["[[run]]", *_lines(head | {"suite_revision": record.revision}), f"checks = {json.dumps(record.checks)}"]
+        blocks.append(with_comments(run, comments.get(owner, ())))
+        for entry in sorted(record.entries, key=lambda entry: sorted(map(repr, entry.signature.to_plain().items()))):
+            lines = ["[[difference]]", *_lines(head | _table(entry))]
+            blocks.append(with_comments(lines, comments.pop((owner, entry.signature.identity(exactly=False)), ())))
+    blocks += [f"{comment.text}\n" for comment in comments.get(END, ())]
     write_text(path, "\n".join(blocks))
+
+
+def _comments(path: Path, known: Known) -> dict[object, list[Comment]]:
+    """Place each comment of the old file: with its entry if that stays, and else with its run."""
+    version, _, blocks = _read(path)
+    placed: dict[object, list[Comment]] = defaultdict(list)
+    for comment in (one for one in comments_in(read_text(path), _TABLES[version]) if one.text != _HEADING):
+        place: object = comment.table
+        if block := blocks.get((comment.table, comment.number)):
+            owner = block[0] if block[0] in known else next((one for one in known if one[:3] == block[0][:3]), None)
+            staying = [entry.signature.identity(exactly=False) for entry in known[owner].entries] if owner else []
+            identity = block[1] and block[1].signature.identity(exactly=False)
+            place = (owner, identity) if identity in staying else owner or END
+        placed[place].append(comment)
+    return placed
 
 
 def _table(entry: Entry) -> dict[str, Any]:
@@ -129,11 +158,11 @@ def _table(entry: Entry) -> dict[str, Any]:
     if entry.first_version:
         example["version"] = 1
     told = {"cause": entry.cause, "reason": "", **entry.remarks}
-    return {**told, "signature": entry.signature, "example": example, "extent": entry.extent}
+    return {**told, "signature": entry.signature.to_plain(), "example": example, "extent": entry.extent}
 
 
 def _lines(table: dict[str, Any], prefix: str = "") -> Iterable[str]:
-    """Dotted keys keep an entry in one block, which tomli-w's nested tables would not."""
+    """Write dotted keys, which keep an entry in one block as tomli-w's nested tables would not."""
     for name, value in table.items():
         key = prefix + tomli_w.dumps({name: 0}).removesuffix(" = 0\n")
         if isinstance(value, dict):
@@ -145,7 +174,7 @@ def _lines(table: dict[str, Any], prefix: str = "") -> Iterable[str]:
 
 
 def _string(text: str) -> str:
-    """What cannot be seen is escaped, so that it survives editors and shows in a diff."""
+    """Quote a text with what cannot be seen escaped, so that it survives editors and shows in a diff."""
     text = text.encode("utf-8", "backslashreplace").decode()
     if text.isprintable() and '"' in text and "'" not in text:
         return f"'{text}'"

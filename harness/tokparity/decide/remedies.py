@@ -1,10 +1,18 @@
-"""What the user can do about a finding."""
+"""What the user can do about a cause."""
 
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from tokparity.checks.coverage import Coverage, Pairing
+from tokparity.checks.registry import check_named
+from tokparity.core.notation import shell_command
+from tokparity.decide.excuses import Excuse
+from tokparity.diagnose.cause import Cause, FileFault
 from tokparity.reference.views import REPAIRED_SPLIT
-from tokparity.report.commands import CONVERT_AGAIN, REPAIR, fix_command, is_remote
-from tokparity.report.results import Finding, Run
 from tokparity.runtimes.spec import is_real
 
+CONVERT_AGAIN = "Convert the model again."
+DOWNLOAD_AGAIN = "Download or copy it again."
 _UPSTREAM = "Try another build or runtime, or send upstream the report that --report FILE.md writes."
 _OURS = "Please report it, since the fault is in tokparity's own tokenizer."
 _FORMAT = "Where that matters, tokenize with Hugging Face and give the runtime the ids."
@@ -13,22 +21,44 @@ _TRAINED_THROUGH_TRANSFORMERS = (
     "which gives a repair if there is one; if not, leave the file as it is."
 )
 _UNKNOWN = "Whose fault it is could not be told, so check the same file in another --impl."
+_UNWEIGHED = "It counts as high, since neither this runtime nor our tokenizer could show all that it changes."
 
 
-def remedy(finding: Finding, run: Run, folder: str | None = None) -> str:
-    """One sentence. Empty where what was found says it already."""
-    if finding.repair is not None:
-        lead = f"Download the file, then {REPAIR.lower()}" if is_remote(run.gguf) else REPAIR
-        return lead + fix_command(run, finding.repair, folder)
-    if finding.blame == "file":
-        return "" if finding.advice and not finding.known else CONVERT_AGAIN
-    if finding.blame == "reference":
-        view = finding.signature.get("view")
-        if view in (None, REPAIRED_SPLIT):
-            return "" if finding.advice else "Ask the model's makers which ids it was trained on."
-        if run.reference == "transformers":
+def repair_with(flags: Sequence[str], gguf: str | None, command: Sequence[str], folder: str | None = None) -> str:
+    """Give the `fix` command. It repairs the whole `folder`, unless it names a key, which is for this file alone."""
+    lead, source, output = "Repair a copy:", gguf or "", "fixed.gguf"
+    if "://" in source.removeprefix("ollama://"):
+        lead, source = "Download the file, then repair a copy:", PurePosixPath(source.partition("?")[0]).name
+    elif folder and "--key" not in flags:
+        source, output = folder, "fixed"
+    trust = [word for word in command if word == "--trust-remote-code"]
+    return (
+        f"{lead} {shell_command(['tokparity', 'fix', source, '--model', *command[:1], '-o', output, *flags, *trust])}"
+    )
+
+
+def remedy(cause: Cause, pairing: Pairing, is_advised: bool) -> str:
+    """Give one sentence on what to do. It is empty where the cause `is_advised` already."""
+    if isinstance(cause, FileFault):
+        if cause.repair is not None:
+            return repair_with(cause.repair, pairing.gguf, pairing.command, pairing.folder)
+        return DOWNLOAD_AGAIN if not cause.keys else "" if is_advised else CONVERT_AGAIN
+    if cause.blame == "reference":
+        if (view := cause.signature.view) in ("", REPAIRED_SPLIT):
+            return "" if is_advised else "Ask the model's makers which ids it was trained on."
+        if pairing.reference == "transformers":
             return _TRAINED_THROUGH_TRANSFORMERS
         return f"A model saw the view that it was trained through: if that was `{view}`, check with --reference {view}."
-    if finding.blame == "implementation":
-        return _UPSTREAM if is_real(run.impl) else _OURS
-    return _FORMAT if finding.blame == "format" else _UNKNOWN
+    if cause.blame == "implementation":
+        return _UPSTREAM if is_real(pairing.impl) else _OURS
+    return _FORMAT if cause.blame == "format" else _UNKNOWN
+
+
+def advice_on(cause: Cause, excuse: Excuse, coverage: Coverage, is_unweighed: bool) -> str:
+    """Join all that the checks, the baseline and the diagnosis have to say of a cause, and its remedy."""
+    key = cause.difference.key or ""
+    said = [check_named(name).advice(key, coverage) for name in coverage.ran if name not in cause.reach.checks]
+    said += [f"It is not the known difference: {excuse.objection}."] if excuse.objection else []
+    said += [_UNWEIGHED * is_unweighed, cause.advice]
+    said.append(remedy(cause, coverage.pairing, bool(cause.advice) and not excuse.known))
+    return " ".join(filter(None, said))

@@ -1,52 +1,57 @@
-"""An upgrade of tokparity keeps a green baseline green."""
+"""What each revision of the suite brought, so that an upgrade of tokparity keeps a green baseline green."""
 
-from collections.abc import Callable, Collection
-from dataclasses import replace
+from collections.abc import Iterator
 
+from tokparity.checks.registry import case_of
 from tokparity.core.differences import Difference
-from tokparity.decide.baseline import Excused
-from tokparity.diagnose.findings import Found
-from tokparity.diagnose.tally import Tally
-from tokparity.report.results import Finding
+from tokparity.diagnose.cause import Cause, Former
+from tokparity.diagnose.signature import Signature
+from tokparity.diagnose.tally import Key, Reach
+
+_BROUGHT = {
+    **dict.fromkeys(("everyday sample", "other flags", "unused ids", "derived texts", "ways of matching"), 2),
+    **dict.fromkeys(("crowded texts", "long chats", "nearly equal texts", "documents"), 2),
+    **dict.fromkeys(("bare texts", "long id sequences", "stray values"), 2),
+    **dict.fromkeys(("chat", "stop", "stream", "specified separator"), 3),
+}
+"""These checks, sources of inputs and rules came with a later revision. All others count as those of the first."""
 
 
-def after_an_upgrade(
-    excused: Excused,
-    tally: Tally,
-    revision: int,
-    rejudged: Collection[str],
-    differed_before: Callable[[Difference], bool | None],
-) -> Excused:
-    """With `newer` set on what is new or gone only because tokparity changed after suite `revision`.
+def revision_of(key: Key) -> int:
+    return max(_BROUGHT.get(name, 1) for name in (key.check, key.origin.source))
 
-    `rejudged` are the file's keys that the present rules see otherwise. `differed_before` asks the runtime on what our
-    conversion was then, and is None if that was no other.
-    """
 
-    def is_rejudged(finding: Finding) -> bool:
-        return any(key in rejudged for key in str(finding.signature.get("key", "")).split())
+def extent_at(reach: Reach, revision: int, alone: bool = False) -> dict[str, int]:
+    """Count by kind over the fixed inputs of that revision. If `alone`, leave out those with another cause too."""
+    return reach.extent(lambda key: revision_of(key) <= revision and (key.tags <= reach.tags or not alone))
 
-    def is_newer(finding: Finding, since: int) -> bool:
-        if finding.known or finding.signature.get("unclassified"):
-            return False
-        return since > revision or (
-            not finding.replaces and (is_rejudged(finding) or differed_before(finding) is False)
-        )
 
-    found = [
-        Found(replace(finding, newer=is_newer(finding, min(key.origin.since for key, _ in tally.of(causes)))), causes)
-        for finding, causes in excused.found
-    ]
-    fixed = [replace(gone, newer=is_rejudged(gone) or bool(differed_before(gone))) for gone in excused.fixed]
-    warnings = list(excused.warnings)
-    if new := sum(one.finding.newer for one in found):
-        warnings.append(
-            f"this tokparity is newer than the known differences, and only it shows {new} of the causes below. "
+def _differed(example: Difference, former: Former) -> bool | None:
+    return former.differed.get(case) if (case := case_of(example)) else None
+
+
+def is_newer(cause: Cause, revision: int, former: Former, replaces_an_entry: bool) -> bool:
+    """Tell whether a cause shows only because tokparity has changed since that revision."""
+    if cause.signature.unclassified:
+        return False
+    rejudged = any(key in former.rejudged for key in cause.signature.keys)
+    changed = not replaces_an_entry and (rejudged or _differed(cause.difference, former) is False)
+    return changed or min(map(revision_of, cause.reach.rows)) > revision
+
+
+def has_ended_here(signature: Signature, example: Difference, former: Former) -> bool:
+    """Tell whether an entry no longer occurs only because our rules or our conversion have changed."""
+    return any(key in former.rejudged for key in signature.keys) or bool(_differed(example, former))
+
+
+def upgrade_warnings(newer: int, ended: int) -> Iterator[str]:
+    if newer:
+        yield (
+            f"this tokparity is newer than the known differences, and only it shows {newer} of the causes below. "
             "They do not fail the run until you accept its report; look at them first"
         )
-    if ended := sum(gone.newer for gone in fixed):
-        warnings.append(
+    if ended:
+        yield (
             f"this tokparity is newer than the known differences, and only its own changes ended "
             f"{ended} of them. Accept this run's report to take them out"
         )
-    return Excused(found, fixed, warnings)

@@ -1,4 +1,4 @@
-"""Blame, as a pure function of what was observed. F is the user's file, and G our conversion."""
+"""Whose fault a difference is, as a pure function of what was observed."""
 
 from dataclasses import dataclass
 from enum import Enum
@@ -15,36 +15,37 @@ class Gives(Enum):
 
 @dataclass(frozen=True)
 class Evidence:
+    """What `builtin:standard` gives on the user's file and on our conversion, and what else was tried."""
+
     on_file: Gives = Gives.NOTHING
     on_ours: Gives = Gives.NOTHING
+    in_the_file: bool = False
+    """The file's own data contradicts the model's, or the file is not whole."""
     repeats: bool = True
     view: str | None = None
-    """Another view that is to be believed, and that gives the runtime's answer."""
+    """This other view of the model is to be believed, and gives the runtime's answer."""
     curing_keys: tuple[str, ...] = ()
-    """Those of G that cure `builtin:standard` on F."""
+    """With these keys from our conversion, `builtin:standard` is right on the file."""
     runtime_is_cured: bool | None = None
-    """By keys of G. None if that was not tried, or the runtime cannot be given another file."""
+    """With keys from our conversion, the runtime is right. This is None if that was not tried."""
     extensions_cure: bool = False
 
 
-def blames(seen: Evidence) -> tuple[str, ...]:
-    """The first is to blame for this very answer. Any other would make it wrong too."""
-    if not seen.repeats:
-        return ("implementation",)
-    if seen.view:
-        return ("reference",)
-    if seen.on_file is Gives.RIGHT:
-        return ("implementation",)
-    if seen.on_file is Gives.SAME and seen.curing_keys:
-        return ("implementation", "file") if seen.runtime_is_cured is False else ("file",)
-    if seen.on_file is Gives.NOTHING and seen.runtime_is_cured:
-        return ("file",)
-    if seen.on_ours is Gives.SAME and seen.extensions_cure:
-        return ("format",)
-    if seen.on_file is Gives.OTHER:
-        if seen.curing_keys:
-            return ("implementation", "file")
-        return ("implementation", "format") if seen.extensions_cure else ("implementation",)
-    if seen.on_file is Gives.NOTHING and seen.on_ours is Gives.RIGHT and seen.runtime_is_cured is False:
-        return ("implementation",)
-    return ("unknown",)
+def blame(seen: Evidence) -> str:
+    """Say who is at fault. No other code chooses a blame, and docs/findings.md has the same table."""
+    runs = seen.on_file is not Gives.NOTHING
+    table = (
+        (seen.in_the_file, "file"),
+        (not seen.repeats, "implementation"),
+        (seen.view, "reference"),
+        (seen.on_file is Gives.RIGHT, "implementation"),
+        (
+            seen.on_file is Gives.SAME and seen.curing_keys,
+            "implementation" if seen.runtime_is_cured is False else "file",
+        ),
+        (not runs and seen.runtime_is_cured, "file"),
+        (seen.on_ours is Gives.SAME and seen.extensions_cure, "format"),
+        (seen.on_file is Gives.OTHER, "implementation"),
+        (not runs and seen.on_ours is Gives.RIGHT and seen.runtime_is_cured is False, "implementation"),
+    )
+    return next((who for holds, who in table if holds), "unknown")

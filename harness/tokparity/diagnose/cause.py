@@ -1,66 +1,135 @@
-"""What differences are counted under, and what an earlier run knew of them."""
+"""The types of cause, and the diagnosis that holds those of one run."""
 
-import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from tokparity.core.answers import Failure
-from tokparity.core.cases import Answer, Case, contains
-from tokparity.core.differences import Difference
-from tokparity.diagnose.twin import Deviation
-
-Signature = tuple[tuple[str, Any], ...]
-"""What was observed of differences that no deviation predicts: the sorted items of a finding's `signature`."""
-
-Cause = Deviation | Signature
-
-LONG = 200
-"""An input that cannot be shrunk below this is taken to fail for its size."""
-MAX_PINS = 2000
+from tokparity.checks.registry import check_named
+from tokparity.core.cases import Case
+from tokparity.core.differences import Difference, Effect
+from tokparity.core.errors import TokparityError
+from tokparity.diagnose.signature import Signature, Tag
+from tokparity.diagnose.tally import Reach
+from tokparity.vocab import Vocab
 
 
-def signature(**features: Any) -> Signature:
-    return tuple(sorted((name, value) for name, value in features.items() if value not in (None, False, "")))
+class Example(NamedTuple):
+    """The smallest difference of a cause, with what a report needs to draw it without the tokenizer."""
+
+    difference: Difference
+    pieces: Mapping[str, str] = {}
+    prompts: Sequence[str] = ()
+    expected_by: str | None = None
+    """This library gives the expected value with no correction of ours, so that anyone can repeat it."""
 
 
-def features_of(cause: Cause) -> dict[str, Any]:
-    return {} if isinstance(cause, Deviation) else dict(cause)
+@dataclass(frozen=True, kw_only=True)
+class Cause:
+    """Why some differences came about, whose fault that is, and how far it reaches."""
+
+    signature: Signature
+    sentence: str
+    example: Example
+    reach: Reach
+    advice: str = ""
+
+    @property
+    def blame(self) -> str:
+        return self.signature.blame
+
+    @property
+    def difference(self) -> Difference:
+        return self.example.difference
+
+    @property
+    def is_grave(self) -> bool:
+        """Tell whether it keeps the model from loading, or changes what the model does with an everyday input."""
+        return self.difference.is_of_the_whole_file or any(check_named(c).is_grave for c in self.reach.weighed_in)
 
 
-def pin(case: Case, answer: Answer) -> str:
-    """Digests of the input and of the answer. The wording of an error is no part of it."""
+@dataclass(frozen=True, kw_only=True)
+class Deviates(Cause):
+    """A deviation predicts the runtime's answers."""
 
-    def digest(value: object, size: int) -> str:
-        return hashlib.blake2b(ascii(value).encode(), digest_size=size).hexdigest()
-
-    return f"{digest((case.given, *case.options), 6)}:{digest(answer.kind if type(answer) is Failure else answer, 4)}"
-
-
-def shows(given: Any, core: Any) -> bool:
-    """Whether an input has what made a shrunk one fail."""
-    return len(given) >= len(core) if len(core) >= LONG else contains(given, core)
+    deviation: dict[str, Any] | None
+    """This is its stored form, or None where it is the file's own value of a key."""
+    overreaches: bool = False
+    """It comes from a baseline, and calls some answers wrong that are right now."""
 
 
-class Pins(NamedTuple):
-    """The accepted differences of a cause that is not explained."""
+@dataclass(frozen=True, kw_only=True)
+class FileFault(Cause):
+    """Some keys of the file are wrong together, or the file is not whole."""
 
-    answers: Mapping[str, str]
-    cores: Sequence[Any]
+    keys: Sequence[str] = ()
+    effects: Sequence[Effect] = ()
+    witness: Difference | None = None
+    """The built-in tokenizer gets this everyday input wrong for these keys, where the run itself showed none."""
+    is_weighed: bool = True
+    """This is false if the built-in tokenizer could not be asked for such a witness."""
+    is_another_model: bool = False
+    repair: Sequence[str] | None = None
+    """These flags make `fix` cure it, as was tried."""
+    repair_harms: bool = False
 
-    def cover(self, case: Case, answer: Answer) -> bool:
-        given, _, answered = pin(case, answer).partition(":")
-        if given in self.answers:
-            return self.answers[given] == answered
-        return any(shows(case.given, core) for core in self.cores)
+    @property
+    def is_grave(self) -> bool:
+        return self.witness is not None or super().is_grave
+
+
+@dataclass(frozen=True, kw_only=True)
+class Refusal(Cause):
+    """The runtime will not load the file, and no key was shown to be the reason."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Crash(Cause):
+    """Some inputs crash or hang the runtime."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Varies(Cause):
+    """The runtime's answers do not repeat."""
+
+    is_traced: bool
+    """Earlier inputs were found that bring the wrong answer every time."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unexplained(Cause):
+    """No deviation predicts these answers, or none was looked for."""
+
+    cores: Sequence[Any] = ()
+    """These are the shortest inputs that were found to show it."""
+
+
+class Shown(NamedTuple):
+    """A difference with the tags that it is counted under."""
+
+    difference: Difference
+    tags: frozenset[Tag]
 
 
 @dataclass(frozen=True)
-class Prior:
-    """What the known differences bring to a run."""
+class Former:
+    """How the first release would have seen the file, for a baseline that was accepted then."""
 
-    examples: Sequence[Difference] = ()
-    """They are replayed, whatever the suite holds."""
-    deviations: Mapping[Deviation, Difference] = field(default_factory=dict)
-    """With their examples. They are tried first, so that a cause keeps its name."""
-    pins: Mapping[Signature, Pins] = field(default_factory=dict)
+    rejudged: Collection[str] = ()
+    """Today's rules see these keys otherwise."""
+    differed: Mapping[Case, bool] = field(default_factory=dict)
+    """This tells whether the runtime gets a case wrong on what our conversion was then, if that was another."""
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """The causes of one run, and what came of the things that a baseline asked to have tried."""
+
+    causes: Sequence[Cause] = ()
+    replays: Mapping[Case, Shown | None] = field(default_factory=dict)
+    """This holds each example of the baseline that could be asked, with None if it is right now."""
+    digests: Mapping[Signature, str] = field(default_factory=dict)
+    """For each tag of differences in keys or pieces, this holds a digest of all of them."""
+    vocab: Vocab | None = None
+    former: Former = Former()
+    notes: Sequence[str] = ()
+    error: TokparityError | None = None

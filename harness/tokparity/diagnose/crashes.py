@@ -1,13 +1,15 @@
 """Group the inputs that kill the runtime, by the shortest that does."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 from tokparity.checks.readers import Runtimes
 from tokparity.checks.registry import ASKING
 from tokparity.core.cases import Case, Seen, contains, is_death
 from tokparity.core.shrinker import shrink
-from tokparity.diagnose.cause import Signature, signature
+from tokparity.diagnose.blame import Evidence, Gives, blame
+from tokparity.diagnose.signature import Signature
 from tokparity.tokenizer.builtin import charclass
 
 _SPELLED_OUT = 32
@@ -19,7 +21,7 @@ def _gist(case: Case) -> Any:
 
 
 def _trigger(given: Any) -> str:
-    """Known-difference files hold these words."""
+    """Describe a killing input in the words that known-difference files hold."""
     if not isinstance(given, str):
         return "long" if len(given) >= _SPELLED_OUT else str(list(given))
     if len(given) < _SPELLED_OUT:
@@ -37,14 +39,14 @@ def _explains(core: Seen, death: Seen) -> bool:
 
 
 class Crashes:
-    """Remembers its cores, because each try that kills costs a restart."""
+    """The shrunk inputs that kill the runtime. They are remembered, because each try that kills costs a restart."""
 
-    def __init__(self, runtimes: Runtimes, blame: str) -> None:
-        self._runtimes, self._blame = runtimes, blame
+    def __init__(self, runtimes: Runtimes, ours_runs: bool) -> None:
+        self._runtimes, self._evidence = runtimes, Evidence(Gives.RIGHT if ours_runs else Gives.NOTHING)
         self.cores: list[tuple[Seen, Signature]] = []
 
-    def cause_of(self, death: Seen) -> Signature:
-        if known := next((cause for core, cause in self.cores if _explains(core, death)), None):
+    def tag_of(self, death: Seen) -> Signature:
+        if known := next((tag for core, tag in self.cores if _explains(core, death)), None):
             return known
         answers = {}
 
@@ -53,9 +55,9 @@ class Crashes:
             return is_death(answers[case]) and answers[case].kind == death.answer.kind
 
         case = shrink(death.case, kills, ASKING[death.case.operation].crash_passes)
-        told = {"check": death.answer.kind, "operation": case.operation}
+        told = Signature(check=death.answer.kind, operation=case.operation)
         if case == death.case and not kills(case):
-            return signature(**told, blame="unknown", varies=True)  # No experiment can be run on it.
-        cause = signature(**told, blame=self._blame, signal=answers[case].signal, input=_trigger(_gist(case)))
-        self.cores.append((Seen(case, answers[case]), cause))
-        return cause
+            return replace(told, blame=blame(Evidence()), varies=True)  # No experiment can be run on it.
+        tag = replace(told, blame=blame(self._evidence), signal=answers[case].signal or "", input=_trigger(_gist(case)))
+        self.cores.append((Seen(case, answers[case]), tag))
+        return tag

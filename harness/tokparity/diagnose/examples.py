@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from tokparity.core.cases import Case
 from tokparity.core.shrinker import rank, shrink
-from tokparity.diagnose.cause import LONG
 from tokparity.diagnose.search import Lab
+from tokparity.diagnose.signature import LONG
 from tokparity.diagnose.suspects import Suspects
 from tokparity.diagnose.twin import Deviation
 from tokparity.diagnose.twin.kinds.wrong_key import WrongKey

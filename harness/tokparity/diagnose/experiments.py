@@ -1,9 +1,9 @@
-"""The experiments behind the table."""
+"""The experiments that gather evidence for a blame without asking the runtime."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from tokparity.checks.registry import ASKING, case_of, judge
+from tokparity.checks.registry import ASKING, Mark, case_of, is_right, judge
 from tokparity.core.answers import Failure, unportable
 from tokparity.core.cases import Answer, Case, Seen
 from tokparity.core.differences import HUGGING_FACE, Difference
@@ -15,7 +15,7 @@ from tokparity.reference import Reference
 
 
 def views_agreeing(reference: Reference, seen: Sequence[Seen]) -> dict[str, dict[int, bool]]:
-    """For each other view, and each place on which it has a say: whether it gives that answer."""
+    """Tell for each other view, and each place on which it has a say, whether it gives the answer that was seen."""
     found = {}
     for view in reference.other_views() if seen else ():
         places = [
@@ -24,15 +24,15 @@ def views_agreeing(reference: Reference, seen: Sequence[Seen]) -> dict[str, dict
             if type(answer) is not Failure and ASKING[case.operation].believes(view, reference.facts, case)
         ]
         try:
-            differing = judge(view, [seen[at].case for at in places], [seen[at].answer for at in places])
+            marks = judge(view, [seen[at].case for at in places], [seen[at].answer for at in places])
         except UnsupportedError:
             continue
-        found[view.name] = {at: difference is None for at, difference in zip(places, differing, strict=True)}
+        found[view.name] = {at: mark is Mark.RIGHT for at, mark in zip(places, marks, strict=True)}
     return found
 
 
 def in_our_tokenizer(suspects: Suspects, case: Case, expected: Answer, answer: Answer) -> Evidence:
-    """The evidence that needs neither the runtime nor another view."""
+    """Gather the evidence that needs neither the runtime nor another view."""
 
     def gives(twin: Twin | None) -> Gives:
         if twin is None:
@@ -56,7 +56,7 @@ def in_our_tokenizer(suspects: Suspects, case: Case, expected: Answer, answer: A
 
 
 def fewest_keys(among: Sequence[str], cure: Callable[[Sequence[str]], bool]) -> tuple[str, ...]:
-    """Keys that cure, of which none can be spared. None are returned if all together do not."""
+    """Find keys that cure, of which none can be spared. Give none if all together do not cure."""
     if not among or not cure(among):
         return ()
     needed = list(among)
@@ -68,13 +68,13 @@ def fewest_keys(among: Sequence[str], cure: Callable[[Sequence[str]], bool]) -> 
 
 
 def plain_view_of(reference: Reference, example: Difference) -> str | None:
-    """The library that gives the expected value with no correction of ours, so that anyone can repeat it."""
+    """Name the library that gives the expected value with no correction of ours, so that anyone can repeat it."""
     case = case_of(example)
     if case is None or example.expected is None or reference.facts.expected_from != HUGGING_FACE:
         return None
     present = ("transformers", *(view.name for view in (reference, *reference.other_views())))
     for name in ("transformers", "tokenizers"):
         with suppress(TokparityError):
-            if name in present and judge(reference.under(name), [case], [unportable(example.expected)]) == [None]:
+            if name in present and is_right(reference.under(name), case, unportable(example.expected)):
                 return name
     return None

@@ -2,20 +2,20 @@
 
 import heapq
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from tokparity.checks.check import Batch
 from tokparity.checks.recording import sample_of, seen_at, unpack
 from tokparity.checks.registry import ASKING
 from tokparity.checks.sides import Sides
+from tokparity.checks.visit import Batch
 from tokparity.core.answers import Failure
 from tokparity.core.cases import Answer, Case, Origin, Seen, is_death
 from tokparity.core.shrinker import rank
-from tokparity.diagnose.blame import Evidence, blames
-from tokparity.diagnose.cause import LONG, MAX_PINS, Cause, Pins, Signature, features_of, pin, shows, signature
+from tokparity.diagnose.blame import Evidence, blame
 from tokparity.diagnose.experiments import in_our_tokenizer, views_agreeing
 from tokparity.diagnose.responsibility import responsible_at
+from tokparity.diagnose.signature import LONG, MAX_PINS, Pins, Signature, Tag, observed, pin, shows
 from tokparity.diagnose.suspects import Suspects
 from tokparity.diagnose.tally import Key, Row
 from tokparity.diagnose.twin import Deviation, Twins
@@ -37,9 +37,9 @@ class Theory:
 
     found: tuple[Deviation, ...] = ()
     cores: tuple[Any, ...] = ()
-    """Shrunk inputs whose answers repeat, and that nothing was found to explain."""
+    """These are shrunk inputs whose answers repeat, and that nothing was found to explain."""
     varies: bool = False
-    """Whether an answer was seen not to repeat."""
+    """An answer was seen not to repeat."""
 
     def has_core(self, case: Case) -> bool:
         return any(shows(case.given, core) for core in self.cores)
@@ -47,8 +47,9 @@ class Theory:
 
 @dataclass(frozen=True)
 class Account:
+    """All that a worker needs to tag differences. Without `suspects`, they are only counted."""
+
     suspects: Suspects | None
-    """None if differences are only to be counted."""
     theories: Mapping[str, Theory] = field(default_factory=dict)
     pins: Mapping[Signature, Pins] = field(default_factory=dict)
     max_errors: int = 0
@@ -69,12 +70,12 @@ def _mispredicted(twins: Twins, theory: Theory, batch: Batch) -> tuple[list[Seen
     return sample_of(batch, missed), sample_of(batch, broken)
 
 
-def _predicted(suspects: Suspects, theory: Theory, wrongs: Sequence[Wrong]) -> tuple[dict[Cause, set[int]], set[int]]:
-    """For one operation: the places at which twins show each cause, and those at which they give the very answer."""
+def _predicted(suspects: Suspects, theory: Theory, wrongs: Sequence[Wrong]) -> tuple[dict[Tag, set[int]], set[int]]:
+    """Find the places at which twins show each tag, and those at which they give the very answer."""
     twins = suspects.twins
     if twins is None:
         return {}, set()
-    shown: dict[Cause, set[int]] = {
+    shown: dict[Tag, set[int]] = {
         fault: {at for at, wrong in enumerate(wrongs) if suspects.spoils(fault, wrong.case, wrong.expected)}
         for fault in suspects.wrong_keys
     }
@@ -93,41 +94,43 @@ def _predicted(suspects: Suspects, theory: Theory, wrongs: Sequence[Wrong]) -> t
 
 
 def _unexplained(account: Account, wrong: Wrong, view: str | None) -> Signature | None:
-    """None if it is the file's fault alone."""
+    """Tag a wrong answer that no twin gives. Give None if it is the file's fault alone."""
     assert account.suspects is not None
     case, theory = wrong.case, account.theories[wrong.case.operation]
     if theory.varies and not theory.has_core(case):
-        return signature(check=case.operation, blame=blames(Evidence(repeats=False))[0], varies=True)
-    blame = blames(Evidence(view=view) if view else in_our_tokenizer(account.suspects, *wrong))[0]
-    if blame == "file":
+        return Signature(check=case.operation, blame=blame(Evidence(repeats=False)), varies=True)
+    who = blame(Evidence(view=view) if view else in_our_tokenizer(account.suspects, *wrong))
+    if who == "file":
         return None
     shown = [core for core in theory.cores if shows(case.given, core)]
     long, error = bool(shown) and min(map(len, shown)) >= LONG, type(wrong.answer) is Failure
-    features = {"check": case.operation, "blame": blame, "view": view, "long": long, "error": error}
-    pins = account.pins.get(signature(**features, unexplained=True))
-    return signature(**features, unexplained=True, new=pins is not None and not pins.cover(case, wrong.answer))
+    tag = Signature(check=case.operation, blame=who, view=view or "", long=long, error=error, unexplained=True)
+    return replace(tag, new=tag in account.pins and not account.pins[tag].cover(case, wrong.answer))
 
 
-def causes_of(account: Account, reference: Reference, wrongs: Sequence[Wrong]) -> dict[frozenset[Cause], list[int]]:
-    """The places of wrong answers of one operation, by their causes. Each has at least one, and none is a crash."""
+def unclassified(kind: str) -> Signature:
+    return Signature(check=kind, blame=blame(Evidence()), unclassified=True)
+
+
+def tags_of(account: Account, reference: Reference, wrongs: Sequence[Wrong]) -> dict[frozenset[Tag], list[int]]:
+    """Group the places of one operation's wrong answers, none of them a crash, by their tags."""
     if not wrongs:
         return {}
     operation = wrongs[0].case.operation
     if account.suspects is None:
-        unclassified = signature(check=operation, blame="unknown", unclassified=True)
-        return {frozenset({unclassified}): list(range(len(wrongs)))}
+        return {frozenset({unclassified(operation)}): list(range(len(wrongs)))}
     shown, explained = _predicted(account.suspects, account.theories[operation], wrongs)
     rest = [at for at in range(len(wrongs)) if at not in explained]
     agreeing = views_agreeing(reference, [Seen(wrongs[at].case, wrongs[at].answer) for at in rest])
     for place, at in enumerate(rest):
         view = next((name for name, agrees in agreeing.items() if agrees.get(place)), None)
-        if cause := _unexplained(account, wrongs[at], view):
-            shown.setdefault(cause, set()).add(at)
-    alike = {frozenset[Cause](): set(range(len(wrongs)))}
+        if tag := _unexplained(account, wrongs[at], view):
+            shown.setdefault(tag, set()).add(at)
+    alike = {frozenset[Tag](): set(range(len(wrongs)))}
     for one, its in shown.items():
-        parted = (((causes | {one}, places & its), (causes, places - its)) for causes, places in alike.items())
-        alike = {causes: places for pair in parted for causes, places in pair if places}
-    return {causes: sorted(alike[causes]) for causes in sorted(alike, key=lambda causes: min(alike[causes]))}
+        parted = (((tags | {one}, places & its), (tags, places - its)) for tags, places in alike.items())
+        alike = {tags: places for pair in parted for tags, places in pair if places}
+    return {tags: sorted(alike[tags]) for tags in sorted(alike, key=lambda tags: min(alike[tags]))}
 
 
 class Attributed(NamedTuple):
@@ -139,15 +142,15 @@ class Attributed(NamedTuple):
 
 
 class Tested(NamedTuple):
+    """Samples of the wrong answers that a twin misses and of the right ones that it breaks, or else the counts."""
+
     missed: list[Seen]
-    """A sample of the wrong answers that the twin does not give."""
     broken: list[Seen]
-    """A sample of the right ones that it breaks."""
     attributed: Attributed | None
 
 
 def put_to_the_test(sides: Sides, account: Account, item: tuple[bytes, bool]) -> Tested:
-    """With the flag, a batch that the twin predicts is attributed too, while the twin's answers are at hand."""
+    """Run the twin on a batch. With the flag, one that it predicts is counted too, while its answers are at hand."""
     assert account.suspects and account.suspects.twins
     batch, hopeful = unpack(item[0]), item[1]
     missed, broken = _mispredicted(account.suspects.twins, account.theories[ASKING[batch.check].operation], batch)
@@ -165,15 +168,15 @@ def _attributed(sides: Sides, account: Account, batch: Batch) -> Attributed:
     if deaths := [Seen(case, answer) for case, _, answer in wrongs if is_death(answer)]:
         wrongs = [wrong for wrong in wrongs if not is_death(wrong.answer)]
     rows, lengths = {}, [len(wrong.case.given) for wrong in wrongs]
-    for causes, places in causes_of(account, sides.reference, wrongs).items():
+    for tags, places in tags_of(account, sides.reference, wrongs).items():
         shortest = min(map(lengths.__getitem__, places))
         candidates = (wrongs[place] for place in places if lengths[place] == shortest)
         smallest = check.difference(*min(candidates, key=lambda wrong: rank(wrong.case)))
         printed = heapq.nsmallest(account.max_errors, places, key=lengths.__getitem__)
         first = [(place, check.difference(*wrongs[place])) for place in printed]
-        row = rows[Key(smallest.check, check.name, causes, batch.origin)] = Row(len(places), smallest, first)
+        row = rows[Key(smallest.check, check.name, tags, batch.origin)] = Row(len(places), smallest, first)
         spread = (wrongs[place] for place in places[:: len(places) // _SAMPLED + 1])
         row.sample = [check.difference(*wrong) for wrong in spread if len(wrong.case.given) < LONG]
-        if any("unexplained" in features_of(cause) for cause in causes):
+        if any(observed(tag).unexplained for tag in tags):
             row.pins = [pin(wrongs[place].case, wrongs[place].answer) for place in places[:MAX_PINS]]
     return Attributed(rows, len(wrongs), check.name, batch.origin, deaths)

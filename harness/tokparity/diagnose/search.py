@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from tokparity.checks.check import AskingCheck
 from tokparity.checks.readers import Runtimes
-from tokparity.checks.registry import judge
+from tokparity.checks.registry import is_right
 from tokparity.core.answers import Failure
 from tokparity.core.cases import Answer, Case, Seen, is_death
 from tokparity.core.shrinker import rank, shrink
@@ -103,7 +103,7 @@ class Search:
 
     def _gives(self, seen: Seen) -> bool:
         if self._lab.twins is None:
-            return judge(self._lab.reference, [seen.case], [seen.answer]) == [None]
+            return is_right(self._lab.reference, *seen)
         if len(seen.case.given) <= SHORT:
             return self._lab.twins.twin(self.found).gives(*seen)
         if (self.found, seen.case) not in self._long_ones:

@@ -1,6 +1,6 @@
 """A cause in words. Where no deviation was proven, they claim only what was seen."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from tokparity.checks.registry import ASKING
@@ -8,11 +8,10 @@ from tokparity.core.answers import is_failure, portable
 from tokparity.core.cases import Case
 from tokparity.core.differences import Difference
 from tokparity.core.notation import counted, show, show_parted
+from tokparity.diagnose.signature import Signature
 from tokparity.diagnose.suspects import Suspects
 from tokparity.diagnose.twin import Deviation, Twins
 from tokparity.diagnose.unsteady import Unsteady
-from tokparity.reference import Facts
-from tokparity.report.results import Effect, Finding
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.data import type_name
 
@@ -31,18 +30,8 @@ def _input(case: Case) -> str:
     return _brief(line.given) + "".join(f" with {flag} off" for flag in line.flags_off)
 
 
-def of_stops(way: str, example: Finding | Effect, facts: Facts) -> str:
-    token = f"{show(example.token)} (id {example.token_id})"
-    more = f", and the same holds for {counted(example.count - 1, 'more token')}" if example.count > 1 else ""
-    if way == "never":
-        return f"generation does not stop at {token}, which {facts.stops[example.token_id or 0]}{more}"
-    if way == "wrongly":
-        return f"generation stops at {token}, which is ordinary text to the model{more}"
-    return f"the runtime fails when it is asked whether {token} ends generation{more}"
-
-
 def of_deviation(deviation: Deviation, example: Difference, twins: Twins) -> str:
-    """With the text that the example is taken for, if that text gets the runtime's ids."""
+    """Say what a deviation does, and what the example is read as, if that text gets the runtime's ids."""
     text = example.text or ""
     if 0 < len(text) <= _GLOSSED and (read := twins.twin([deviation]).normalize(text)) != twins.sound.normalize(text):
         plain = read.strip() if text == text.strip() else read
@@ -61,40 +50,25 @@ def of_unsteady(unsteady: Unsteady) -> str:
     return f"the runtime's answers depend on earlier inputs: {given} gets this one after {before}, and {alone} alone"
 
 
-def of_observation(features: Mapping[str, Any], example: Difference, searched: bool) -> str:
-    check = features["check"]
-    if features.get("unclassified"):
-        return "these differences were counted, and their cause was not looked for"
-    if check == "load":
-        return "the implementation refuses the file"
-    if "token" in features:
-        return f"the runtime does not give a {features['token']} token's piece as the file stores it"
-    if check in ("crash", "timeout"):
-        does = (
-            f"{'it hangs' if check == 'timeout' else 'it crashes'} when it {ASKING[features['operation']].words.does}"
-        )
-        if features.get("varies"):
-            return f"{does} a batch of inputs, though on none of them alone"
-        kind = features.get("input", "").split()[1:] if features.get("input", example.text) != example.text else []
-        long_text = kind and example.text is not None
-        return f"{does} {f'a long text that is mostly of the class {kind[0]!r}' if long_text else 'this input'}"
-    inputs, items, seen, _ = ASKING[check].words
-    seen = "get an error" if features.get("error") else seen
+def of_crash(signature: Signature, example: Difference) -> str:
+    does = f"it {'hangs' if example.check == 'timeout' else 'crashes'} when it {ASKING[signature.operation].words.does}"
+    if signature.varies:
+        return f"{does} a batch of inputs, though on none of them alone"
+    kind = signature.input.split()[1:] if example.text not in (None, signature.input) else []
+    return f"{does} {f'a long text that is mostly of the class {kind[0]!r}' if kind else 'this input'}"
+
+
+def of_unexplained(signature: Signature, example: Difference, searched: bool) -> str:
+    inputs, items, seen, _ = ASKING[signature.check].words
+    if view := signature.view:
+        return f"Hugging Face's views disagree on some {inputs}, and the runtime answers as the view `{view}` does"
+    seen = "get an error" if signature.error else seen
     if is_failure(example.expected):
         seen = "get ids, though the model's template rejects them"
-    if view := features.get("view"):
-        return f"Hugging Face's views disagree on some {inputs}, and the runtime answers as the view `{view}` does"
-    if features.get("long"):
-        inputs, seen = (
-            f"long {inputs}",
-            f"{seen}; the shortest found has {len(example.given or ''):,} {items}",
-        )
-    why = (
-        "No small change to the tokenizer predicts those answers"
-        if searched
-        else "tokparity cannot model this tokenizer"
-    )
-    return f"not explained: some {inputs} {seen}. {why}"
+    if signature.long:
+        inputs, seen = f"long {inputs}", f"{seen}; the shortest found has {len(example.given or ''):,} {items}"
+    why = "No small change to the tokenizer predicts those answers"
+    return f"not explained: some {inputs} {seen}. {why if searched else 'tokparity cannot model this tokenizer'}"
 
 
 def of_file(guilty: Sequence[str], example: Difference, suspects: Suspects) -> str:
@@ -105,7 +79,7 @@ def of_file(guilty: Sequence[str], example: Difference, suspects: Suspects) -> s
         some = ", ".join(map(show, lost[:_LISTED])) + (" and more" if len(lost) > _LISTED else "")
         return f"the file lacks {counted(len(lost), 'token')} that the model has: {some}"
     lists = (keys.TOKENS, keys.MERGES, keys.CHARSMAP)
-    if example.check == "metadata" and example.token_id is None and len(guilty) == 1 and example.key not in lists:
+    if example.key and example.token_id is None and len(guilty) == 1 and example.key not in lists:
         if str(example.key).startswith(keys.CHAT_TEMPLATE) and example.result and example.expected:
             return f"{example.key} is not the model's"
         if keys.is_template(str(example.key)) and example.expected:
@@ -122,7 +96,7 @@ def with_our(key: str, ours: Vocab) -> str:
 
 
 def wrong_key(key: str, theirs: Vocab, ours: Vocab | None, repaired: bool = False) -> str:
-    """A key's wrong and right values."""
+    """Say what a key's value is and should be, or what it was and is after a repair."""
     stated, right = theirs.get(key), (ours or theirs).get(key)
     shape = "{} was {} and is now {}" if repaired else "{} is {} and should be {}"
     if stated == right:

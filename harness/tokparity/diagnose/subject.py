@@ -13,20 +13,18 @@ from tokparity.inputs.edge_cases import EDGE_CASES
 from tokparity.reference import Reference
 from tokparity.reference.disagreement import view_warnings
 from tokparity.reference.views import REPAIRED_SPLIT
-from tokparity.run.options import Options
-from tokparity.sources.ggufs import GgufFile, names_a_gguf, open_gguf
-from tokparity.sources.hub import find_model
-from tokparity.sources.models import Model, select_models
+from tokparity.sources.ggufs import GgufFile
+from tokparity.sources.models import Model
 from tokparity.tokenizer.builtin.stages import pre_name
 from tokparity.tokenizer.convert import Conversion, convert
 from tokparity.tokenizer.convert.equal_names import Names
-from tokparity.tokenizer.gguf_reference import GgufReference, files_of, open_reference
+from tokparity.tokenizer.gguf_reference import GgufReference
 from tokparity.vocab import Vocab, keys
 
 
 class Subject:
     def __init__(self, model: Model, reference: Reference, plain: "Subject | None" = None) -> None:
-        """`plain` is the same model as it is, if `reference` takes a GGUF's side."""
+        """If `reference` takes a GGUF's side, `plain` is the same model as it is."""
         self.model, self.reference, self.plain = model, reference, plain or self
         self._lock = threading.Lock()
         self._readings = {reference.reading: self}
@@ -36,7 +34,7 @@ class Subject:
         return isinstance(self.reference, GgufReference)
 
     def read_as(self, vocab: Vocab) -> "Subject":
-        """The model on that file's side, wherever its own files leave a value open."""
+        """Give the model on that file's side, wherever its own files leave a value open."""
         plain = self.plain
         if self.is_a_gguf:
             return plain
@@ -50,13 +48,13 @@ class Subject:
 
     @cached_property
     def names(self) -> Names | None:
-        """The `pre` names for it, if it is a byte-level BPE that we can convert."""
+        """Give the `pre` names that fit the model, if it is a byte-level BPE that we can convert."""
         ours = self.vocab_if_convertible()
         has_names = ours and ours.family == "gpt2" and not self.is_a_gguf
         return Names(self.reference.under("auto").facts) if has_names else None
 
     def settled_keys(self, vocab: Vocab) -> set[str]:
-        """Those that the file states otherwise than our conversion, and that are not to be blamed or replaced."""
+        """Find the keys that differ from our conversion's, and that are not to be blamed or replaced."""
         settled = {key for doubt in self.doubts(vocab) for key in doubt.settles}
         name, ours = pre_name(vocab), self.vocab_if_convertible()
         if self.names and name and ours and name != ours.get(keys.PRE):
@@ -66,13 +64,6 @@ class Subject:
             if any(names.gives_the_ids(name) for names in readings):
                 settled.add(keys.PRE)
         return settled
-
-    def former_conversion(self, vocab: Vocab) -> Vocab | None:
-        """If `vocab` is our conversion: what that was under suite revision 1, unless runtimes see no change."""
-        ours = self.vocab_if_convertible()
-        if self.names and ours and ours.hash == vocab.hash and self.names.oldest() != ours.get(keys.PRE):
-            return ours.with_values({keys.PRE: self.names.oldest()})
-        return None
 
     @cached_property
     def _converted(self) -> Conversion | UnsupportedError:
@@ -103,7 +94,7 @@ class Subject:
         return GgufFile(str(path), conversion.write(path), path)
 
     def warnings_on(self, conversion: Conversion) -> list[str]:
-        """For a conversion that is written for the user."""
+        """List the warnings that go with a conversion which is written for the user."""
         return conversion.warnings + self.warnings + extension_warnings(conversion.vocab)
 
     @cached_property
@@ -127,28 +118,6 @@ class Subject:
                     f"detokenize=True id={token_id} reference={show(text)} added_token={show(facts.pieces[token_id])}"
                 )
         return found
-
-
-class LastModel:
-    """Keeps the last model loaded, for callers that make several runs with one."""
-
-    def __init__(self) -> None:
-        self._held: dict[tuple[object, ...], Subject] = {}
-
-    def subject(self, model: Model, options: Options) -> Subject:
-        key = (model, options.reference, options.trust_remote_code)
-        if key not in self._held:
-            self._held.clear()
-            if options.ggufs and names_a_gguf(model.source):
-                files = files_of(open_gguf(model.source))
-            else:
-                files = find_model(model.source, options.trust_remote_code)
-            self._held[key] = Subject(model, open_reference(files, options.reference, options.trust_remote_code))
-        return self._held[key]
-
-    def only(self, options: Options) -> Subject:
-        """For the commands that take one model."""
-        return self.subject(select_models(options.models, options.models_file)[0], options)
 
 
 def extension_warnings(vocab: Vocab) -> list[str]:

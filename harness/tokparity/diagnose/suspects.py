@@ -23,13 +23,15 @@ _INERT_KEYS = (
 
 
 class Suspects:
+    """The keys in which a file differs from `good`: our conversion, with extension keys only if the file has some."""
+
     def __init__(self, ours: Vocab | None, theirs: Vocab, settled: Collection[str], patterns_ran: bool) -> None:
-        """`settled` keys are not to be blamed. `patterns_ran` is whether a worker has run the file's own patterns."""
+        """Keys that are `settled` are not blamed, and the file's patterns run here only if a worker survived them."""
         self.theirs, self._settled, self._patterns_ran = theirs, settled, patterns_ran
         self.ours = ours and fitted(ours, theirs)
         self.twins = Twins(self.ours, theirs) if self.ours else None
         self.good = self.ours.standard() if self.ours and not theirs.extension_keys else self.ours
-        """Our conversion, with extension keys only if the file has some."""
+        self.both = (theirs, self.good)
         self.differing = differing_keys(self.good, theirs) if self.good else []
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -37,7 +39,7 @@ class Suspects:
 
     @cached_property
     def active(self) -> tuple[str, ...]:
-        """The differing keys that an answer could depend on."""
+        """List the differing keys that an answer could depend on."""
         named = self.good is not None and self.good.family == "gpt2"
         templates = " ".join(self.theirs.get(key) for key in self.theirs.fields if keys.is_template(key))
         unused = [keys.SPECIAL_IDS[role] for role in ("pad", "mask") if f"{role}_token" not in templates]
@@ -57,7 +59,7 @@ class Suspects:
 
     @cached_property
     def _with_the_tokens(self) -> set[str]:
-        """The keys that are wrong because tokens are."""
+        """Find the keys that are wrong only because tokens are."""
         ours, theirs = self.good, self.theirs
         if ours is None or keys.TOKENS not in self.differing:
             return set()
@@ -73,7 +75,7 @@ class Suspects:
         return found
 
     def fault_of(self, key: str) -> str:
-        """The key under which all that is wrong together with this one is told."""
+        """Name the key under which all that is wrong together with this one is told."""
         if key == keys.SPECIFIED_SEP and keys.SPECIAL_IDS["sep"] not in self.theirs.fields:
             key = keys.SPECIAL_IDS["sep"]  # It takes effect only because that one is absent.
         return keys.TOKENS if self.another_model or key in self._with_the_tokens else key
@@ -93,29 +95,29 @@ class Suspects:
 
     @cached_property
     def wrong_keys(self) -> tuple[WrongKey, ...]:
-        """Those that the built-in tokenizer can run."""
+        """List the file's possible faults that the built-in tokenizer can run."""
         return tuple(fault for fault in self._faults if self.twins and self.twins.twin([fault]).runs)
 
     @cached_property
     def on_file(self) -> Twin | None:
-        """`builtin:standard` on the file."""
+        """Give `builtin:standard` on the file, if it can run that."""
         twin = Twins(self.theirs.standard()).sound
         return twin if twin.runs else None
 
     @property
     def background(self) -> tuple[IgnoredKey, ...]:
-        """What a runtime on this file lacks in any case."""
+        """List the deviations that every runtime has on this file, for want of extension keys."""
         return () if self.theirs.extension_keys else self.ignored
 
     def is_right(self, twin: Twin, case: Case, expected: Answer) -> bool:
-        """Bytes that are no whole characters are right only if they are those of our conversion."""
+        """Tell whether a twin gives the expected answer. Broken UTF-8 is right only if our conversion gives it too."""
         answer = twin.answer(case)
         if type(answer) is bytes and self.twins:
             return bool(answer == self.twins.sound.answer(case))
         return twin.gives(case, unportable(expected)) if type(answer) in (bytes, Failure) else bool(answer == expected)
 
     def spoils(self, fault: WrongKey, case: Case, expected: Answer) -> bool:
-        """Whether a runtime that reads these keys as they are meant gets the case wrong for them."""
+        """Tell whether a runtime that reads these keys as they are meant gets the case wrong for them."""
         assert self.twins is not None
         if not fault.bears_on(case.operation):
             return False

@@ -1,40 +1,91 @@
-"""Differences counted by their causes, in memory that does not grow with their number."""
+"""Differences counted under their tags, in memory that does not grow with their number."""
 
 import heapq
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tokparity.checks.registry import ASKING, case_of
+from tokparity.checks.registry import ASKING, KINDS, case_of, found_by
 from tokparity.core.cases import Origin
-from tokparity.core.differences import KINDS, Difference
+from tokparity.core.differences import Difference
 from tokparity.core.shrinker import rank
-from tokparity.diagnose.cause import MAX_PINS, Cause
+from tokparity.diagnose.signature import MAX_PINS, Signature, Tag
 
 _MAX_SAMPLE = 40
 
 
 class Key(NamedTuple):
+    """What the differences of one row have in common."""
+
     kind: str
     check: str
-    causes: frozenset[Cause]
+    tags: frozenset[Tag]
     origin: Origin
 
 
 @dataclass
 class Row:
+    """A count of differences, and a few of them."""
+
     count: int
     smallest: Difference
     first: list[tuple[int, Difference]]
-    """Those to print, with their places in the run."""
+    """These are to be printed, and each has its place in the run."""
     pins: list[str] = field(default_factory=list)
     sample: list[Difference] = field(default_factory=list)
-    """Short ones from all over."""
+
+
+@dataclass(frozen=True)
+class Reach:
+    """The differences that have any of some tags."""
+
+    tags: frozenset[Tag]
+    rows: Mapping[Key, Row]
+
+    @classmethod
+    def of_one(cls, difference: Difference, tag: Tag, origin: Origin = Origin()) -> "Reach":
+        key = Key(difference.check, found_by(difference), frozenset({tag}), origin)
+        return cls(key.tags, {key: Row(1, difference, [(-1, difference)])})
+
+    @property
+    def checks(self) -> list[str]:
+        return sorted({key.check for key in self.rows})
+
+    @property
+    def weighed_in(self) -> list[str]:
+        """List the checks in which they touch everyday inputs, the user's, or a token that generation needs."""
+        return sorted({key.check for key in self.rows if key.origin.is_weighed})
+
+    @property
+    def pins(self) -> tuple[str, ...]:
+        return tuple(pin for row in self.rows.values() for pin in row.pins)[:MAX_PINS]
+
+    def count(self, where: Callable[[Key], object] = lambda key: True) -> int:
+        return sum(row.count for key, row in self.rows.items() if where(key))
+
+    @property
+    def in_corpus(self) -> int:
+        """Count those in the user's texts, under every flag setting that they ran with."""
+        return self.count(lambda key: key.origin.own)
+
+    def texts(self, where: Callable[[Origin], object]) -> int:
+        """Count inputs in the check that has the most, since several checks may be given the same texts."""
+        return max(self._by("check", lambda key: where(key.origin) and not key.origin.again).values(), default=0)
+
+    def extent(self, where: Callable[[Key], object] = lambda key: True) -> dict[str, int]:
+        """Count by kind over the inputs that no seed and no corpus changes."""
+        return self._by("kind", lambda key: key.origin.fixed and where(key))
+
+    def _by(self, name: str, where: Callable[[Key], object]) -> dict[str, int]:
+        counts: Counter[str] = Counter()
+        for key in filter(where, self.rows):
+            counts[getattr(key, name)] += self.rows[key].count
+        return dict(counts)
 
 
 def smallest(differences: Iterable[Difference]) -> Difference:
-    """A text or ids go before a conversation or a stream. Of those that have no input, the first."""
+    """Pick the plainest: a text or ids before a conversation or a stream, and of those with no input the first."""
 
     def order(difference: Difference) -> tuple[object, ...]:
         case = case_of(difference)
@@ -44,28 +95,25 @@ def smallest(differences: Iterable[Difference]) -> Difference:
 
 
 def _printed_first(placed: tuple[int, Difference]) -> tuple[bool, int, int]:
-    """The shortest, under the default flags if there are such. Single ids and keys stay in their order."""
     place, difference = placed
     return bool(difference.flags_off), difference.size, place
 
 
 class Tally:
+    """The rows of a run while it is counted. Each keeps at most `max_errors` differences to print."""
+
     def __init__(self, max_errors: int) -> None:
         self.rows: dict[Key, Row] = {}
         self.max_errors, self.span = max_errors, 0
 
-    def add(self, difference: Difference, causes: Iterable[Cause], origin: Origin, pins: Iterable[str] = ()) -> None:
-        key = Key(difference.check, difference.found_by, frozenset(causes), origin)
-        self.merge({key: Row(1, difference, [(0, difference)], list(pins))}, 1)
+    def add(self, alike: Sequence[Difference], tags: Iterable[Tag], origin: Origin, pins: Iterable[str] = ()) -> None:
+        """Count differences of one kind and one check."""
+        key = Key(alike[0].check, found_by(alike[0]), frozenset(tags), origin)
+        first = heapq.nsmallest(self.max_errors, enumerate(alike), key=_printed_first)
+        self.merge({key: Row(len(alike), smallest(alike), first, list(pins))}, len(alike))
 
-    def add_alike(self, differences: Sequence[Difference], causes: Iterable[Cause], origin: Origin) -> None:
-        """Of one kind and one check."""
-        key = Key(differences[0].check, differences[0].found_by, frozenset(causes), origin)
-        first = heapq.nsmallest(self.max_errors, enumerate(differences), key=_printed_first)
-        self.merge({key: Row(len(differences), smallest(differences), first)}, len(differences))
-
-    def merge(self, rows: dict[Key, Row], span: int) -> None:
-        """Their places are counted from 0, and lie below `span`."""
+    def merge(self, rows: Mapping[Key, Row], span: int) -> None:
+        """Add rows whose places are counted from 0, and lie below `span`."""
         for key, row in rows.items():
             ours = self.rows.setdefault(key, Row(0, row.smallest, []))
             ours.count += row.count
@@ -78,41 +126,28 @@ class Tally:
         self.span += span
 
     @property
-    def causes(self) -> list[Cause]:
-        return sorted({cause for key in self.rows for cause in key.causes}, key=repr)
+    def tags(self) -> list[Tag]:
+        def order(tag: Tag) -> tuple[bool, str]:
+            return (
+                (False, repr((tag.blame, tag.check, tag.key, tag))) if isinstance(tag, Signature) else (True, repr(tag))
+            )
 
-    def of(self, causes: Collection[Cause]) -> Iterator[tuple[Key, Row]]:
-        """The rows that have any of them."""
-        return ((key, row) for key, row in self.rows.items() if not key.causes.isdisjoint(causes))
+        return sorted({tag for key in self.rows for tag in key.tags}, key=order)
 
-    def count(self, causes: Collection[Cause], where: Callable[[Key], object] = lambda key: True) -> int:
-        return sum(row.count for key, row in self.of(causes) if where(key))
+    def reach(self, tags: Collection[Tag]) -> Reach:
+        return Reach(frozenset(tags), {key: row for key, row in self.rows.items() if not key.tags.isdisjoint(tags)})
 
-    def most(self, causes: Collection[Cause], where: Callable[[Origin], object]) -> int:
-        """The count in the check that has the most, since several may be given the same texts."""
-        counts: Counter[str] = Counter()
-        for key, row in self.of(causes):
-            counts[key.check] += row.count if where(key.origin) and not key.origin.again else 0
-        return max(counts.values(), default=0)
 
-    def extent(self, causes: Collection[Cause], revision: int, alone: bool = False) -> dict[str, int]:
-        """By kind, over the inputs of that suite revision that no seed and no corpus changes."""
-        counts: Counter[str] = Counter()
-        for key, row in self.of(causes):
-            if key.origin.fixed and key.origin.since <= revision and not (alone and key.causes.difference(causes)):
-                counts[key.kind] += row.count
-        return dict(counts)
-
-    def lines(self, excused: Collection[Cause]) -> tuple[list[tuple[Difference, frozenset[Cause]]], dict[str, int]]:
-        """A few differences of each kind that have a cause outside `excused`, and how many more there are."""
-        shown, omitted = [], {}
-        for kind in KINDS:
-            rows = [(key, row) for key, row in self.rows.items() if key.kind == kind and key.causes.difference(excused)]
-            causes = {place: key.causes for key, row in rows for place, _ in row.first}
-            ordered = sorted((placed for _, row in rows for placed in row.first), key=_printed_first)
-            distinct = {repr(difference): (difference, causes[place]) for place, difference in ordered}
-            kept = list(distinct.values())[: self.max_errors]
-            shown += kept
-            if more := sum(row.count for _, row in rows) - len(kept):
-                omitted[kind] = more
-        return shown, omitted
+def lines_of(reaches: Iterable[Reach], limit: int) -> tuple[list[tuple[Difference, frozenset[Tag]]], dict[str, int]]:
+    """Pick the `ERROR` lines of each kind, with their tags, and count how many more differences there are."""
+    every = {key: row for reach in reaches for key, row in reach.rows.items()}
+    shown, omitted = [], {}
+    for kind in KINDS:
+        rows = {key: row for key, row in every.items() if key.kind == kind}
+        tags = {place: key.tags for key, row in rows.items() for place, _ in row.first}
+        ordered = sorted((placed for row in rows.values() for placed in row.first), key=_printed_first)
+        kept = list({repr(difference): (difference, tags[place]) for place, difference in ordered}.values())[:limit]
+        shown += kept
+        if more := sum(row.count for row in rows.values()) - len(kept):
+            omitted[kind] = more
+    return shown, omitted

@@ -16,7 +16,7 @@ from tokparity.tokenizer.builtin import charclass
 
 SUITES = ("quick", "full", "small", "none")
 SUITE_REVISION = 3
-"""Known-difference files hold counts over each revision's inputs. So add a source under a new one, and edit none."""
+"""Baselines hold counts over each revision's inputs, so edit no source. List a new one in `decide/upgrades.py`."""
 LONG_RUNS = "long runs"
 LONG_RUN, SHORTENED_RUN = 200_000, 5000
 
@@ -30,19 +30,19 @@ class Material:
     """What the generators need to know of a tokenizer."""
 
     words: Callable[[], Sequence[str]]
-    """The text of every ordinary token."""
+    """This gives the text of every ordinary token."""
     added: Sequence[str]
     flagged: Sequence[str]
-    """One added token for each way of matching that there is."""
+    """There is one added token here for each way of matching that the tokenizer has."""
     chats: Sequence[str]
     long_chats: Sequence[str]
     patterns: Sequence[str]
-    """Those of its normalizer and its split."""
+    """These are the patterns of the normalizer and the split."""
     rewritten: Callable[[], str]
-    """The characters that its charsmap rewrites."""
+    """This gives the characters that the charsmap rewrites."""
     word_limit: int | None
     slow_runs: str
-    """The characters of which the reference cannot take a long run."""
+    """The reference cannot take a long run of these characters."""
 
 
 @dataclass(frozen=True)
@@ -50,13 +50,11 @@ class Source:
     name: str
     texts: Callable[[], Iterable[str]]
     all_options: bool = False
-    """Whether the texts run under all four flag settings."""
+    """The texts run under all four flag settings."""
     fixed: bool = True
-    """Whether they are the same for every seed and every user."""
-    since: int = 1
-    """The revision that brought them."""
+    """The texts are the same for every seed and every user."""
     in_a_row: bool = False
-    """Whether one worker must be given them all, one after another."""
+    """One worker must be given all the texts, one after another."""
 
 
 def run_characters(suite: str) -> str:
@@ -101,12 +99,12 @@ def suite_sources(suite: str, seed: int, material: Material) -> list[Source]:
         seeded("random words", lambda rng: _sentences(rng, material.words(), 2000 * scale)),
         seeded("random added tokens", lambda rng: _among_words(rng, material.added, 200 * scale), all_options=True),
         Source(LONG_RUNS, lambda: _long_runs(run_characters(suite), material.slow_runs)),
-        Source("derived texts", lambda: dict.fromkeys(_derived(material)), since=2),
-        Source("ways of matching", lambda: added_token_texts(material.flagged, True), all_options=True, since=2),
-        Source("crowded texts", lambda: crowded_texts(material.added), all_options=True, since=2),
-        Source("long chats", lambda: material.long_chats, all_options=True, fixed=False, since=2),
-        Source("nearly equal texts", lambda: near_equal_texts(material.added), since=2, in_a_row=True),
-        Source("documents", lambda: documents(material.words(), full), since=2),
+        Source("derived texts", lambda: dict.fromkeys(_derived(material))),
+        Source("ways of matching", lambda: added_token_texts(material.flagged, True), all_options=True),
+        Source("crowded texts", lambda: crowded_texts(material.added), all_options=True),
+        Source("long chats", lambda: material.long_chats, all_options=True, fixed=False),
+        Source("nearly equal texts", lambda: near_equal_texts(material.added), in_a_row=True),
+        Source("documents", lambda: documents(material.words(), full)),
     ]
 
 
@@ -178,7 +176,7 @@ def _among_words(rng: random.Random, tokens: Sequence[str], count: int) -> Itera
 
 
 def random_sequences(suite: str, seed: int, ids: Sequence[int], notable: Sequence[int]) -> Iterator[Ids]:
-    """Ids that no text encodes to. `notable` ones, such as added tokens, come more often, and in pairs."""
+    """Yield lists of ids that no text encodes to. `notable` ids, such as added tokens, come more often."""
     if not ids:
         return
     rng = random.Random(f"{seed} ids")
@@ -192,7 +190,7 @@ def random_sequences(suite: str, seed: int, ids: Sequence[int], notable: Sequenc
 
 
 def long_sequences(seed: int, ids: Sequence[int], spanning: Ids) -> Iterator[Ids]:
-    """`spanning` are the ids of characters that take several tokens. Shifted, they lie across any boundary."""
+    """Yield long lists of ids, in which the `spanning` ids of one character lie across every boundary."""
     rng = random.Random(f"{seed} long ids")
     for shift in range(4 if spanning else 0):
         yield [*[ids[-1]] * shift, *itertools.islice(itertools.cycle(spanning), 4200 // len(spanning) * len(spanning))]

@@ -30,7 +30,7 @@ def material_of(reference: Reference, vocab: Vocab, suite: str) -> Material:
 
 
 def _words(reference: Reference, vocab: Vocab) -> list[str]:
-    """Each token as text, and the pieces that only the file has, such as its padding."""
+    """List each token as text, and the pieces that only the file has, such as its padding."""
     facts = reference.facts
     ordinary = [[i] for i, kind in enumerate(facts.types) if kind == TokenType.NORMAL]
     decoded = reference.decode(ordinary).texts
@@ -44,7 +44,7 @@ def _words(reference: Reference, vocab: Vocab) -> list[str]:
 
 
 def pieces_in_gaps(facts: Facts, vocab: Vocab) -> list[str]:
-    """What the file has on the ids below the model's last that the model does not use."""
+    """List what the file has on the ids below the model's last that the model does not use."""
     return [_as_text(stored) for piece, stored in zip(facts.pieces, vocab.tokens, strict=False) if piece is None]
 
 
@@ -61,7 +61,7 @@ def _patterns(facts: Facts) -> list[str]:
 
 
 def _rewritten(facts: Facts) -> str:
-    """Within the first plane. Beyond it, the code points that Unicode's own forms rewrite stand in."""
+    """List the characters of the first plane that a charsmap rewrites. Beyond it, Unicode's own forms stand in."""
     chars = list(map(chr, itertools.chain(range(0xD800), range(0xE000, 0x10000))))
     with suppress(RefusedError):
         return "".join(char for charsmap in map(Charsmap, facts.charsmaps) for char in chars if charsmap.rewrites(char))

@@ -13,7 +13,7 @@ from tokparity.reference import Reference
 def own_texts(
     path: Path, layout: Layout, reference: Reference, remarks: Remarks, meet: Callable[[Conversation], None]
 ) -> Iterator[tuple[list[str], Labels]]:
-    """`meet` is given each conversation as it is read."""
+    """Yield the texts of a corpus with their groups, and hand each conversation to `meet` as it is read."""
     has_template = bool(reference.facts.chat_templates)
     for item, labels in read_items(path, layout, remarks):
         if isinstance(item, list):

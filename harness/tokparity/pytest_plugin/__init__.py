@@ -7,7 +7,7 @@ SETTINGS = {
     "models_file": "a TOML list of models",
     "gguf": "GGUFs to check instead of converting",
     "impl": "implementations (builtin)",
-    "checks": "any of metadata, ids, encode, decode, chat, stop and stream (all that apply)",
+    "checks": "the checks to run, such as metadata and encode (all that apply)",
     "suite": "quick (the default), full, small or none",
     "corpus": "texts of your own",
     "field": "the fields or columns of the corpus to read",

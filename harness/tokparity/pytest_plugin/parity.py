@@ -24,7 +24,7 @@ from tokparity.sources.models import select_models
 
 
 def _setting(config: pytest.Config, name: str, path: bool = False) -> list[str]:
-    """A path in the configuration starts at its file, and one on the command line at the current folder."""
+    """Read a setting. A path in the configuration starts at its file, and one on the command line here."""
     if given := config.getoption(f"tokparity_{name}"):
         return list(given)
     values = config.getini(f"tokparity_{name}")
@@ -69,7 +69,7 @@ def _options(config: pytest.Config) -> Options:
 
 
 def _subjects(options: Options) -> dict[str, Options]:
-    """By the name that their tests carry."""
+    """Give the options for each model or file, by the name that its tests carry."""
     if options.ggufs:
         names = [PurePath(gguf).name for gguf in options.ggufs]
         pairs = zip(names, options.ggufs, strict=True)
@@ -99,7 +99,7 @@ class Parity:
         return self._folder / f"{hashlib.sha256(ascii(subject).encode()).hexdigest()[:16]}.json"
 
     def report(self, subject: str, session: pytest.Session) -> Report:
-        """Only what `-k` has left is run."""
+        """Check a model or file once, in only the runtimes and checks that `-k` has left."""
         saved = self._saved(subject)
         with FileLock(saved.with_suffix(".lock")):
             if not saved.exists():

@@ -19,13 +19,16 @@ _OTHER_NAMES = 6
 
 @dataclass(frozen=True)
 class Repair:
+    """The repaired keys, and why each named key that is `left` stays as it is."""
+
     vocab: Vocab
     left: dict[str, str]
-    """The keys that were named and stay as they are, each with the reason."""
+    harmful: frozenset[str] = frozenset()
+    """These keys are left because our value spoiled an input in the trial."""
 
 
 def our_keys(subject: Subject, theirs: Vocab, asked: Sequence[str]) -> Vocab:
-    """Our conversion, with as many tokens as the file: that number must match the embeddings."""
+    """Give our conversion with as many tokens as the file has, since that number must match the embeddings."""
     ours, size = fitted(subject.conversion().vocab, theirs), len(theirs.tokens)
     turn_end = subject.reference.facts.turn_end
     # Any id of the model's list is a right EOS, so one that is asked for may as well be the one that is missing.
@@ -37,14 +40,15 @@ def our_keys(subject: Subject, theirs: Vocab, asked: Sequence[str]) -> Vocab:
 
 
 class Planner:
-    def __init__(self, subject: Subject, theirs: Vocab, trial: Trial, asked: Sequence[str], in_a_runtime: bool) -> None:
-        """`asked` are the keys that the user has named. `in_a_runtime` is whether `trial` has a real one."""
+    """This chooses the keys to change. The user has named those that are `asked`."""
+
+    def __init__(self, subject: Subject, theirs: Vocab, trial: Trial, asked: Sequence[str]) -> None:
         self._subject, self._theirs, self._trial, self._asked = subject, theirs, trial, asked
-        self._ours, self._in_a_runtime = our_keys(subject, theirs, asked), in_a_runtime
+        self._ours = our_keys(subject, theirs, asked)
         self._settled = subject.settled_keys(theirs) - set(asked)
 
     def plan(self, named: Iterable[str]) -> Repair:
-        """As many of the named keys as can be changed without harm."""
+        """Change as many of the named keys as can be changed without harm."""
         left, taken = {}, []
         for key in dict.fromkeys([*self._asked, *named]):
             if reason := self._obstacle(key):
@@ -76,7 +80,7 @@ class Planner:
             return None
         if key == keys.PRE and self._subject.reference.under("auto").facts.doubts_its_split:
             return "transformers doubts this tokenizer's own split; --key pre changes it all the same"
-        if key == keys.PRE and ours.get(key) in TOO_NEW and not self._in_a_runtime:
+        if key == keys.PRE and ours.get(key) in TOO_NEW and not self._trial.real_runtime:
             return (
                 f"only {ours.get(key)!r} fits, which llama.cpp {PROVEN_BUILD} refuses to load; "
                 "name a runtime that knows it with --impl, or write it with --key pre"
@@ -86,7 +90,7 @@ class Planner:
         return "the model's files leave it open" if key in self._settled else None
 
     def _lost_stops(self, repaired: Vocab) -> list[int]:
-        """Those at which the model ends generation, and that a key names only before the repair."""
+        """List the ids at which the model ends generation, and that a key names only before the repair."""
         facts = self._subject.reference.facts
         return sorted(
             stated_stops(self._theirs).intersection({*facts.named_ids["eos"], *facts.stops}) - stated_stops(repaired)
@@ -105,19 +109,19 @@ class Planner:
         return vocab.with_values(more)
 
     def _harmless(self, taken: list[str], left: dict[str, str]) -> Repair:
-        name = None
+        name, harmful = None, frozenset[str]()
         for _ in range(_MAX_TRIALS):
             repaired = self._repaired(taken, name)
             if not taken or (harm := self._trial.harm(repaired)) is None:
-                return Repair(repaired, left)
+                return Repair(repaired, left, harmful)
             cures = (other for other in self._others(taken, name) if not self._trial.harm(self._repaired(*other), harm))
             kept, name = next(cures, ([], None))
             left |= {key: f"with our value, {harm}" for key in taken if key not in kept}
-            taken = kept
-        return Repair(self._theirs, left | dict.fromkeys(taken, "no way to change it without harm was found"))
+            taken, harmful = kept, harmful.union(taken).difference(kept)
+        return Repair(self._theirs, left | dict.fromkeys(taken, "no way to change it without harm was found"), harmful)
 
     def _others(self, taken: list[str], name: str | None) -> Iterator[tuple[list[str], str | None]]:
-        """What to try instead: an equal name, then one more key, then one fewer."""
+        """Yield what to try instead: an equal name, then one more key, then one fewer."""
         if keys.PRE in taken and self._subject.names and name is None:
             equal = [other for other in self._subject.names.equal() if other not in TOO_NEW]
             # Names with one split part mostly in whether spaces are cleaned, so each way is tried early.

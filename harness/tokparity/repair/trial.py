@@ -5,23 +5,25 @@ from typing import NamedTuple
 
 from tokparity.checks.readers import STANDARD, Runtimes
 from tokparity.checks.recording import seen_at
-from tokparity.checks.registry import ASKING, applying, ask, judge, visit
-from tokparity.checks.sides import Sides
+from tokparity.checks.registry import ASKING, Mark, applying, ask, judge, visit
+from tokparity.checks.sides import Sides, Workers
 from tokparity.core.cases import Case, Seen, Shard, is_death
+from tokparity.core.errors import UnavailableError
 from tokparity.core.notation import show
 from tokparity.inputs.generators import LONG_RUNS
 from tokparity.reference import Reference
-from tokparity.run.processes import local_workers
 from tokparity.runtimes.client import Client
+from tokparity.runtimes.spec import is_real
 from tokparity.vocab import Vocab
 
 _SHOWN = 60
 
 
 class Harm(NamedTuple):
+    """An input that a runtime gets right now and wrong after a repair, or None if it will not load the copy."""
+
     spec: str
     example: Seen | None
-    """None if the copy does not load."""
 
     def __str__(self) -> str:
         if self.example is None:
@@ -35,12 +37,16 @@ class Harm(NamedTuple):
 
 
 def _wrong_answers(sides: Sides, checks: Sequence[str], shard: Shard) -> tuple[Shard, list[Seen]]:
-    """With the shard's name, but not its inputs."""
-    batches = visit(shard, sides.reference, sides.client, sides.vocab, checks).batches
-    return Shard(shard.source, shard.progress), [seen_at(batch, place) for batch in batches for place in batch.wrong]
+    """Give a shard's wrong answers, and the shard without its inputs, which need not travel back."""
+    done = visit(shard, sides.reference, sides.client, sides.vocab, checks)
+    if broke := next(filter(None, (counts.broke for counts in done.counts.values())), None):
+        raise UnavailableError(f"the repair could not be tried: {broke}.")
+    return Shard(shard.name, shard.progress), [seen_at(batch, at) for batch in done.batches for at in batch.wrong]
 
 
 class Trial:
+    """Repairs are tried on `shards` in each of `specs`, and on every core if there is a way to `spread` them."""
+
     def __init__(
         self,
         reference: Reference,
@@ -49,15 +55,16 @@ class Trial:
         specs: Sequence[str],
         shards: Callable[[], Iterable[Shard]],
         progress: Callable[[str, float], None],
-        jobs: int = 1,
+        spread: Callable[[Sides], Workers] | None = None,
     ) -> None:
         self._reference, self._theirs, self._runtimes = reference, theirs, runtimes
-        self._specs, self._shards, self._progress, self._jobs = specs, shards, progress, jobs
+        self._specs, self._shards, self._progress, self._spread = specs, shards, progress, spread
+        self.real_runtime = next((spec for spec in specs if is_real(spec)), None)
         self.caveats: dict[str, dict[Case, Harm]] = {}
-        """By the hash of a repaired vocabulary: the long runs on which a runtime dies only with it."""
+        """By the hash of a repaired vocabulary, these are the long runs on which a runtime dies only with it."""
 
     def harm(self, repaired: Vocab, only: Harm | None = None) -> Harm | None:
-        """The first that the repair does. With `only`, just that one is looked for."""
+        """Find the first harm that a repair does. With `only`, look for just that one."""
         for spec in [only.spec] if only else self._specs:
             before, after = (self._runtimes.other(spec, vocab) for vocab in (self._theirs, repaired))
             # Our own tokenizer may be unable to run a file at all, which a runtime that is named can make up for.
@@ -65,19 +72,16 @@ class Trial:
                 return Harm(spec, None)
             if before is None or after is None:
                 continue
-            checks = [
-                name
-                for name in applying(self._reference)
-                if name in ASKING and ASKING[name].operation in after.greeting.answers
-            ]
+            answered = (check for check in applying(self._reference) if check.operation in after.greeting.answers)
+            checks = [check.name for check in answered if check.name in ASKING]
             known = only and only.example and only.example.case
             shards = [ASKING[known.operation].shard_of(known)] if known else () if only else self._shards()
             for shard, wrong in self._wrong_in(after, repaired, checks, shards, alone=bool(only)):
-                self._progress(f"trying the repair in {spec}: {shard.source}", shard.progress)
+                self._progress(f"trying the repair in {spec}: {shard.name}", shard.progress)
                 cases = [seen.case for seen in wrong]
                 earlier = judge(self._reference, cases, ask(before, cases))
-                spoiled = [seen for seen, difference in zip(wrong, earlier, strict=True) if difference is None]
-                if shard.source == LONG_RUNS and spec != STANDARD:
+                spoiled = [seen for seen, mark in zip(wrong, earlier, strict=True) if mark is Mark.RIGHT]
+                if shard.name == LONG_RUNS and spec != STANDARD:
                     # Dying on 200,000 equal letters under the right split is no reason to keep prose wrong.
                     fatal = {seen.case: Harm(spec, seen) for seen in spoiled if is_death(seen.answer)}
                     self.caveats.setdefault(repaired.hash, {}).update(fatal)
@@ -89,8 +93,8 @@ class Trial:
     def _wrong_in(
         self, client: Client, vocab: Vocab, checks: Sequence[str], shards: Iterable[Shard], alone: bool
     ) -> Iterator[tuple[Shard, list[Seen]]]:
-        if alone or self._jobs == 1:
+        if alone or self._spread is None:
             sides = Sides(self._reference, vocab, lambda: client)
             return (_wrong_answers(sides, checks, shard) for shard in shards)
         sides = Sides(self._reference, vocab, client.another)
-        return local_workers(sides, self._jobs, self._runtimes.limits.seconds).map(_wrong_answers, checks, shards)
+        return self._spread(sides).map(_wrong_answers, checks, shards)

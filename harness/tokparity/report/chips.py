@@ -18,7 +18,7 @@ class Stretch(NamedTuple):
 
 
 def align(expected: Sequence[int], result: Sequence[int]) -> tuple[list[Stretch], bool]:
-    """The stretches from just before the first difference, and whether any tokens were left out."""
+    """Give the stretches from just before the first difference, and whether any tokens were left out."""
     start = 0
     if max(len(expected), len(result)) > _MAX_TOKENS:
         start = max(shared_start(expected, result) - _CONTEXT, 0)
@@ -29,7 +29,7 @@ def align(expected: Sequence[int], result: Sequence[int]) -> tuple[list[Stretch]
 
 
 def visible(text: str) -> str:
-    """Spaces, marks that would sit on a neighbour, and all that prints as nothing, made plain to see."""
+    """Make plain to see the spaces, the marks that would sit on a neighbour, and all that prints as nothing."""
 
     def shown(char: str) -> str:
         if char == " ":

@@ -40,7 +40,7 @@ def _section(contrast: Contrast, report: Report) -> list[str]:
 
 
 def contrast_lines(contrasts: Sequence[Contrast], report: Report) -> list[str]:
-    """`report` is the new side's."""
+    """Write the changes as Markdown, with the versions of the new side's `report`."""
     counts = {
         "fixed": sum(len(contrast.fixed) for contrast in contrasts),
         "new": sum(len(contrast.added) for contrast in contrasts),

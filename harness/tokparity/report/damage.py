@@ -10,14 +10,15 @@ COLUMNS = ("texts changed", "tokens changed", "unknown tokens gained")
 
 
 class Breakdown(NamedTuple):
+    """The groups of one sort that have a difference, the worst first, and those that have none."""
+
     title: str
     hit: list[Impact]
-    """The groups with a difference, the worst first."""
     clean: list[Impact]
 
 
 def breakdowns(run: Run) -> list[Breakdown]:
-    """Those that have a difference, the user's own first. One file alone is no breakdown."""
+    """List the sorts of group that have a difference, the user's own first. One file alone is no breakdown."""
     sorts: dict[tuple[str, str], list[Impact]] = {}
     for row in run.impact:
         sorts.setdefault((row.of, row.by), []).append(row)
@@ -42,6 +43,6 @@ def cells(row: Impact) -> list[str]:
 
 
 def rest(breakdown: Breakdown, shown: int) -> str:
-    """What is to be said of the groups after the first `shown`."""
+    """Sum up the groups after the first `shown`."""
     counts = {"more with differences": len(breakdown.hit[shown:]), "with none": len(breakdown.clean)}
     return ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)

@@ -1,6 +1,6 @@
 """One self-contained page: a matrix of tokenizers against implementations, whose cells open their findings."""
 
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
 
 from tokparity.core.differences import BLAMES
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def _matrix(runs: list[Run]) -> tuple[list[str], dict[str, dict[str, list[int]]]]:
-    """The columns, and for each row the runs in each cell."""
+    """Give the columns, and for each row the runs in each cell."""
     columns: dict[str, None] = {}
     rows: dict[str, dict[str, list[int]]] = {}
     for index, run in enumerate(runs):
@@ -33,11 +33,12 @@ def _is_ids(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(item, int) for item in value)
 
 
-def template(name: str) -> "jinja2.Template":
+def template(path: Path) -> "jinja2.Template":
+    """Load a page's template, which may include the files beside this module."""
     import jinja2
 
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
+        loader=jinja2.FileSystemLoader([path.parent, Path(__file__).parent]),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -46,12 +47,12 @@ def template(name: str) -> "jinja2.Template":
     )
     environment.filters |= {"visible": visible, "show": show, "code_points": code_points}
     environment.tests["ids"] = _is_ids
-    return environment.get_template(name)
+    return environment.get_template(path.name)
 
 
 def to_html(report: Report) -> str:
     columns, rows = _matrix(report.runs)
-    return template("page.html.jinja").render(
+    return template(Path(__file__).with_name("page.html.jinja")).render(
         report=report,
         columns=columns,
         rows=rows,

@@ -9,7 +9,7 @@ from tokparity.report.results import Report
 
 
 def to_junit(report: Report) -> str:
-    """Every text passes through `printable`, which leaves nothing that XML forbids."""
+    """Write the report as XML. Every text passes through `printable`, which leaves nothing that XML forbids."""
     root = ElementTree.Element("testsuites", name="tokparity")
     for run in report.runs:
         suite = ElementTree.SubElement(root, "testsuite", name=f"{title(run)}, {printable(run.gguf or 'no file')}")

@@ -3,37 +3,34 @@
 import difflib
 import re
 
+from tokparity.checks.registry import AT_RUNTIME, BY_NAME, check_of, found_by, kind_name
 from tokparity.core.differences import Difference
 from tokparity.core.notation import counted, listing, printable, share, show, show_parted
-from tokparity.report.commands import REPAIR, fix_command
+from tokparity.decide.remedies import repair_with
 from tokparity.report.results import Finding, Run
 from tokparity.vocab import keys
 
-_KINDS = {"piece": "detokenize=False", "detokenize": "detokenize=True"}
 _LONG_VALUE = 300
 _WHOLE_VALUE = 4000
 _PROMPT = 120
 _TEMPLATE_PARTS = re.compile(r"(?<=%\})|(?<=\}\})|(?<=\n)")
 
 
-def kind_name(check: str) -> str:
-    return _KINDS.get(check, check)
-
-
 def describe(difference: Difference) -> str:
-    """An `ERROR` line without that word."""
+    """Write a difference as its `ERROR` line, without that word."""
     d = difference
-    parts = [kind_name(d.check)]
-    given: dict[str, object] = {"key": d.key if d.check == "metadata" else None, "id": d.token_id, "token": d.token}
+    parts, key = [kind_name(d.check)], None if d.is_refusal or found_by(d) in AT_RUNTIME else d.key
+    given: dict[str, object] = {"key": key, "id": d.token_id, "token": d.token}
     given |= {"text": d.text, "ids": d.ids, "messages": d.messages, **(d.settings or {})}
     parts += [f"{name}={show(value, _LONG_VALUE)}" for name, value in given.items() if value is not None]
     parts += [f"{flag}=False" for flag in d.flags_off]
-    if d.check in ("crash", "timeout", "load"):
+    if d.is_death or d.is_of_the_whole_file:
         parts += [f"signal={printable(d.signal)}"] if d.signal else []
         # With a signal, the line is complete; what the runtime printed as it died is an explanation.
         parts += [f"message={show(d.result)}"] if d.result and not d.signal else []
     else:
-        expected, result = show_parted(d.expected, d.result, _WHOLE_VALUE if d.check in _KINDS else _LONG_VALUE)
+        is_one_token = d.token_id is not None and not key
+        expected, result = show_parted(d.expected, d.result, _WHOLE_VALUE if is_one_token else _LONG_VALUE)
         parts += [f"expected={expected}", f"result={result}"]
     return " ".join(parts)
 
@@ -53,17 +50,11 @@ def error_lines(run: Run, kinds: tuple[str, ...] | None = None) -> list[str]:
 
 
 def reach(finding: Finding, run: Run) -> str:
-    """How much a finding matters."""
+    """Say how much a finding matters."""
     parts = [counted(finding.count, "difference")]
     if finding.sample_count:
-        parts.append(
-            counted(
-                finding.sample_count,
-                "everyday text"
-                if "encode" in finding.weighed_in or "chat" not in finding.weighed_in
-                else "everyday chat",
-            )
-        )
+        grave = [check for check in BY_NAME.values() if check.is_grave and check.name in finding.weighed_in]
+        parts.append(counted(finding.sample_count, (grave[0] if grave else check_of(finding)).everyday))
     if total := run.checked.get("corpus"):
         parts.append(
             f"{share(finding.corpus_count, total) if finding.corpus_count else 'none'} of your {counted(total, 'text')}"
@@ -72,7 +63,7 @@ def reach(finding: Finding, run: Run) -> str:
 
 
 def template_diff(finding: Difference) -> list[str]:
-    """For a chat template that differs. Many are one line, so each tag gets its own."""
+    """Give the diff of a chat template that differs. Many are one line, so each tag gets its own."""
     sides = (finding.expected, finding.result)
     if not str(finding.key).startswith(keys.CHAT_TEMPLATE) or not all(isinstance(side, str) for side in sides):
         return []
@@ -81,8 +72,10 @@ def template_diff(finding: Difference) -> list[str]:
 
 
 def effect_lines(finding: Finding) -> list[str]:
-    """What a fault of the file leads to, beside its own example; and a conversation's two prompts."""
+    """Say what a fault of the file leads to beside its own example, and show a conversation's two prompts."""
     lines = [f"It leads to {counted(one.count, 'difference')} like: {describe(one)}" for one in finding.effects[1:]]
+    if finding.witness:
+        lines.append(f"In tokparity's own tokenizer it spoils an everyday input: {describe(finding.witness)}")
     if len(set(finding.prompts)) == 2:
         lines.append(
             "The model should be given {}, and is given {}.".format(
@@ -93,9 +86,9 @@ def effect_lines(finding: Finding) -> list[str]:
 
 
 def advice(finding: Finding, run: Run) -> str:
-    """A report from before findings were weighed has the flags of a repair, and not its command."""
+    """Give a finding's advice. One that was never weighed has the flags of a repair, and not its command."""
     if finding.severity is None and finding.repair is not None and run.gguf:
-        return f"{finding.advice} {REPAIR}{fix_command(run, finding.repair)}".strip()
+        return f"{finding.advice} {repair_with(finding.repair, run.gguf, run.command)}".strip()
     return finding.advice
 
 

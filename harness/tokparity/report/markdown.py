@@ -15,7 +15,7 @@ _GROUPS_SHOWN = 25
 
 
 def _result(difference: Difference) -> str:
-    if difference.check in ("crash", "timeout"):
+    if difference.is_death:
         return f"{difference.check} {difference.signal or ''}".strip()
     return "as Hugging Face" if difference.result == difference.expected else show(difference.result)
 
@@ -44,7 +44,7 @@ def _change_lines(change: Change) -> list[str]:
 
 
 def _is_right(difference: Difference) -> bool:
-    return difference.check not in ("crash", "timeout") and difference.result == difference.expected
+    return not difference.is_death and difference.result == difference.expected
 
 
 def bisect_lines(report: Report) -> list[str]:
@@ -96,7 +96,7 @@ def _run_section(run: Run, report: Report) -> list[str]:
 
 
 def _verdict_lines(name: str, verdict: str) -> list[str]:
-    """A command at its end is there to be copied."""
+    """Write a verdict, with the command at its end as code that can be copied."""
     words, start, command = verdict.partition("tokparity fix ")
     return [(f"{code(name)}: " if name else "") + prose(words) + (code(start + command) if start else ""), ""]
 

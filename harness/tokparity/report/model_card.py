@@ -30,7 +30,7 @@ def _paragraph(runs: list[Run], report: Report) -> str:
 
 
 def model_card(report: Report) -> list[str]:
-    """For files that the user named, and that were checked to the end."""
+    """Write a paragraph for the files that the user named, and that were checked to the end."""
     alike: dict[tuple[object, ...], list[Run]] = {}
     for run in report.runs:
         if run.verdict and not run.error and "--gguf" in run.command:

@@ -27,7 +27,7 @@ _LONG_COMMAND = 400
 
 
 def run_lines(run: Run) -> list[str]:
-    """All but `run.error`, which is a message and not a result."""
+    """Write one run, but for its error, which is a message and not a result."""
     lines = [f"INFO VOCABFILE: {run.gguf!r}"] if run.gguf else []
     lines.append(f"INFO {title(run)}")
     if run.same_as:
@@ -44,7 +44,7 @@ def run_lines(run: Run) -> list[str]:
 def _damage_lines(run: Run) -> list[str]:
     rows = []
     for breakdown in damage.breakdowns(run) if not all(finding.known for finding in run.findings) else ():
-        if breakdown.title != "everyday text, by script":  # The languages say the same.
+        if (breakdown.hit[0].of, breakdown.hit[0].by) != ("sample", "script"):  # The languages say the same.
             rows += [[""] * 4, [breakdown.title, *damage.COLUMNS]]
             rows += [[f"  {name}", *rest] for name, *rest in map(damage.cells, breakdown.hit[:_GROUPS_SHOWN])]
             rows += [[f"  and {rest}", "", "", ""]] if (rest := damage.rest(breakdown, _GROUPS_SHOWN)) else []
@@ -84,7 +84,7 @@ def cause_lines(run: Run, commands: bool = True) -> list[str]:
 
 
 def table(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> list[str]:
-    """Columns in `right` are aligned to the right."""
+    """Line up rows of cells. The columns in `right` are aligned to the right."""
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
 
     def cell(text: str, column: int) -> str:
@@ -134,7 +134,7 @@ def totals(report: Report) -> str:
 
 
 def caveat(report: Report) -> str | None:
-    """What was not checked."""
+    """Say what was not checked."""
     unrun: dict[str, dict[str, None]] = {}
     for run in report.runs:
         for check in run.unchecked:
@@ -146,7 +146,7 @@ def caveat(report: Report) -> str | None:
 
 
 def verdicts(report: Report) -> list[tuple[str, str]]:
-    """Each once, after the runs that it holds for. A lone run needs no name."""
+    """Give each verdict once, after the names of the runs that it holds for. A lone run needs no name."""
     by_model = len({run.model for run in report.runs}) > 1
     by_file = len({(run.model, run.gguf) for run in report.runs}) > len({run.model for run in report.runs})
     by_impl = len({run.impl for run in report.runs}) > 1

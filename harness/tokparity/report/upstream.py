@@ -4,13 +4,12 @@ import json
 from collections.abc import Mapping
 from pathlib import PurePosixPath
 
+from tokparity.checks.registry import ASKING, case_of, check_of
 from tokparity.core.notation import code_points, printable, shell_command, show
 from tokparity.report.commands import is_argument, printing, reproduce_command
 from tokparity.report.markup import block, code, prose
 from tokparity.report.results import Finding, Run
 from tokparity.sources.address import parse_id
-
-_CALLS = {"stop": "llama_vocab_is_eog", "stream": "llama_token_to_piece"}
 
 
 def bug_report(finding: Finding, run: Run, versions: Mapping[str, str]) -> list[str]:
@@ -21,12 +20,12 @@ def bug_report(finding: Finding, run: Run, versions: Mapping[str, str]) -> list[
         "token": finding.token,
     }
     given |= {"messages": finding.messages, **(finding.settings or {})}
-    given |= {"special tokens shown": finding.show_special} if finding.found_by == "stream" else {}
+    given |= {} if finding.show_special else {"special tokens shown": False}
     facts = [f"{name}: {show(value)}" for name, value in given.items() if value is not None]
     facts += [f"code points: {points}"] if (points := code_points(finding.text)) else []
     if finding.text is not None:
         facts.append(", ".join(f"{flag}: {on}" for flag, on in finding.options._asdict().items()))
-    if finding.check in ("crash", "timeout", "load"):
+    if finding.is_death or finding.is_refusal:
         facts.append(f"{finding.check}: {' '.join(filter(None, (finding.signal, finding.result)))}")
     else:
         facts += [f"{printable(run.expected_from)}: {show(finding.expected)}", f"{run.impl}: {show(finding.result)}"]
@@ -59,20 +58,17 @@ def _without_tokparity(finding: Finding, run: Run) -> list[str]:
     lines = []
     if finding.text is not None and special != finding.add_special:
         lines += ["`llama-tokenize` adds no special tokens with this file, so neither side does below.", ""]
-    if (
-        finding.expected_by
-        and finding.found_by != "stream"
-        and (finding.messages is None or finding.expected_by == "transformers")
-    ):
+    check = check_of(finding)
+    # transformers alone renders a conversation, and neither library has one call that streams ids.
+    is_one_call = finding.expected_by == "transformers" if finding.messages is not None else not check.is_optional
+    if finding.expected_by and is_one_call:
         lines += ["Hugging Face's side:", "", *block(_python(finding, run, special), "python")]
     if llama and finding.text is not None:
         lines += ["llama.cpp's side:", "", *block([_llama_tokenize(finding, run, special)], "sh")]
-    elif llama and finding.check in ("decode", "detokenize"):
-        lines += ["llama.cpp's side is `llama_detokenize`, with `remove_special` off and `unparse_special` on.", ""]
     elif llama and finding.messages is not None:
         lines += ["llama.cpp's side, from a llama-server that has the model:", "", *block([_curl(finding)], "sh")]
-    elif llama and finding.found_by in _CALLS:
-        lines += [f"llama.cpp's side is `{_CALLS[finding.found_by]}`.", ""]
+    elif llama and check.in_llama_cpp and (case_of(finding) or check.name not in ASKING):
+        lines += [f"llama.cpp's side is {check.in_llama_cpp}.", ""]
     return lines
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from tokparity.checks.registry import CHECKS
 from tokparity.core.differences import BLAMES, SEVERITIES, Difference
 from tokparity.core.errors import TokparityError
+from tokparity.decide.outcome import Policy
 from tokparity.inputs.files import corpus_files
 from tokparity.inputs.generators import SUITES
 from tokparity.inputs.stored.records import FORMATS, UNITS, Layout, require_text
@@ -23,7 +24,7 @@ def versions() -> dict[str, str]:
 
 
 def default_jobs() -> int:
-    """With more workers than this, the one process that plans their shards sets the pace."""
+    """Give a worker to each core, up to eight. With more, the one process that plans their shards sets the pace."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(cores, 8)
 
@@ -36,39 +37,43 @@ class Options:
     impls: Sequence[str] = ("builtin",)
     suite: str = "quick"
     suite_named: bool = False
-    """Whether the user has chosen it, so that a slow runtime gets it too."""
+    """The user has chosen the suite, so a slow runtime gets it too."""
     corpora: Sequence[Path] = ()
     layout: Layout = Layout()
     texts: Sequence[str] = ()
     inputs: Sequence[Difference] = ()
-    """Texts with their flags, and ids, to run as they are."""
+    """These texts with their flags, and these ids, are run as they are."""
     checks: Sequence[str] = CHECKS
     checks_named: bool = False
-    """Whether the user has named them, so that one which does not apply is an error."""
+
     seed: int = 0
     reference: str = "auto"
     trust_remote_code: bool = False
     diagnose: bool = True
-    """Without it, differences are counted and left unclassified."""
+    """Without this, differences are counted and left unclassified."""
     advise: bool = True
-    """Whether a repair is tried, and offered, for the faults of the file."""
+    """A repair is tried, and offered, for the faults of the file."""
     known: Path | None = None
     fixed_fails: bool = True
-    """Whether a known difference that no longer occurs fails the run."""
+
     fail_on: Sequence[str] = BLAMES
     severity: str = "low"
-    """The least that fails the run."""
+
     max_errors: int = 10
     vocab_dir: Path | None = None
     jobs: int = field(default_factory=default_jobs)
     cluster: str | None = None
     limits: Limits = Limits()
     cwd: Path | None = None
-    """Where the implementation runs, with `env` added to its environment."""
+    """The implementation runs in this folder, with `env` added to its environment."""
     env: dict[str, str] | None = None
 
+    @property
+    def policy(self) -> Policy:
+        return Policy(self.fail_on, self.severity, self.checks_named, self.fixed_fails)
+
     def suited_to(self, specs: Sequence[str]) -> "Options":
-        """With the one suite that all of these runtimes are to get."""
+        """Choose the one suite that all of these runtimes are to get."""
         too_large = self.suite == "quick" and not self.suite_named and any(map(is_slow, specs))
         return replace(self, suite="small" if too_large else self.suite, suite_named=True)
 
@@ -102,20 +107,20 @@ class Options:
 
 
 class Observer:
-    """Ignores everything; front ends override what they show."""
+    """This is told how a run goes, and ignores it all. A front end overrides what it shows."""
 
     def say(self, message: str) -> None:
-        """Something slow or surprising is going on."""
+        """Tell of something slow or surprising."""
 
     def progress(self, label: str, fraction: float) -> None:
-        """How far one run has come."""
+        """Tell how far one run has come."""
 
     def finished(self, run: Run) -> None:
-        """A run is complete."""
+        """Tell of a run that is complete."""
 
 
 class InnerObserver(Observer):
-    """For a run that is one step of a task: the user sees its progress, and not its result."""
+    """This shows the progress of a run that is one step of a task, and not its result."""
 
     def __init__(self, outer: Observer) -> None:
         self._outer = outer

@@ -1,48 +1,62 @@
-"""Plan the runs that the options ask for, and assemble their `Report`."""
+"""Pair the models, files and runtimes that the options name, and take each pairing to its place in a `Report`."""
 
-import copy
 import gc
 import tempfile
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
+from tokparity.checks.coverage import Coverage, Covered, Pairing, State
+from tokparity.checks.readers import Runtimes
+from tokparity.checks.recording import Recording
 from tokparity.checks.registry import CHECKS
 from tokparity.core.errors import TokparityError, UnavailableError
-from tokparity.decide.known_file import read_baseline
-from tokparity.decide.verdict import concluded
-from tokparity.diagnose.subject import LastModel, Subject, extension_warnings
+from tokparity.decide.baseline import Baseline, baseline_for, owner_of
+from tokparity.decide.known_file import read_baselines
+from tokparity.decide.rules import decide
+from tokparity.diagnose.cause import Diagnosis
+from tokparity.diagnose.diagnosis import damage_of
+from tokparity.diagnose.subject import Subject, extension_warnings
 from tokparity.inputs.generators import SUITE_REVISION
-from tokparity.report.results import CheckResult, Report, Run
-from tokparity.run.comparison import Comparison
+from tokparity.report.results import Report, Run
+from tokparity.report.writing import run_of
+from tokparity.run.bench import Bench
+from tokparity.run.models import LastModel
 from tokparity.run.options import Observer, Options, versions
-from tokparity.runtimes.spec import Runtime, is_real, resolve
-from tokparity.sources.ggufs import GgufFile, expand, is_accessory, open_gguf, wholeness_warnings
+from tokparity.run.stages import examine
+from tokparity.runtimes.spec import Runtime, is_real, is_slow, resolve
+from tokparity.sources.ggufs import GgufFile, expand, is_accessory, open_gguf
 from tokparity.sources.models import Model, select_models, short_name
 from tokparity.tokenizer.builtin.stages import adds_bos
 
 
 def run(options: Options, observer: Observer | None = None, loaded: LastModel | None = None) -> Report:
-    """Bad options raise. A model, file or runtime that fails becomes a run with an error, and the others go on."""
+    """Make every run. Bad options raise, but a model, file or runtime that fails is a run with an error."""
     options.validate()
-    observer = observer or Observer()
-    suite = options.suited_to(options.impls[:1]).suite
-    report = Report(seed=options.seed, suite=suite, suite_revision=SUITE_REVISION, versions=versions())
+    observer, runs = observer or Observer(), []
     with tempfile.TemporaryDirectory(prefix="tokparity-") as scratch:
         for finished in _Runner(options, observer, loaded or LastModel(), Path(scratch)).runs():
-            report.runs.append(finished)
+            runs.append(finished)
             observer.finished(finished)
-    return report
+    suite = options.suited_to(options.impls[:1]).suite
+    return Report(seed=options.seed, suite=suite, suite_revision=SUITE_REVISION, versions=versions(), runs=runs)
+
+
+class _Examined(NamedTuple):
+    coverage: Coverage
+    diagnosis: Diagnosis
+    decided: object
 
 
 class _Runner:
     def __init__(self, options: Options, observer: Observer, loaded: LastModel, scratch: Path) -> None:
         self._options, self._observer, self._loaded, self._scratch = options, observer, loaded, scratch
-        self._known = read_baseline(options.known) if options.known else None
+        self._known = read_baselines(options.known) if options.known else {}
         self._runtimes: dict[str, Runtime] = {}
-        self._accessories: set[str] = set()
-        self._done: dict[tuple[object, ...], Run] = {}
-        self._has_garbage = False
+        self._examined: dict[tuple[object, ...], _Examined] = {}
+        """Files with one tokenizer, and with the same things to try, share what was found. Each is decided alone."""
 
     def runs(self) -> Iterator[Run]:
         options = self._options
@@ -52,112 +66,140 @@ class _Runner:
         if not options.ggufs and not models:
             raise TokparityError("there is nothing to check. Name a MODEL, or pass --models or --gguf.")
         for model in [] if options.ggufs else models:
-            yield from self._pairing(model, None)
+            yield from self._runs_of(model, None)
+            self._examined.clear()
         for source in options.ggufs:
-            try:
-                names = expand(source)
-            except TokparityError as error:
-                yield from (
-                    self._failed(self._blank(next(iter(models), None), source, spec), error) for spec in options.impls
-                )
-                continue
-            for name in names:
-                yield from self._pairing(next(iter(models), None), name, folder=source if names != [source] else None)
-            if self._accessories.issuperset(names):
-                none = TokparityError(f"{source} holds no GGUF with a tokenizer. Pass the language model's.")
-                yield from (self._failed(self._blank(None, source, spec), none) for spec in options.impls)
+            yield from self._runs_in(next(iter(models), None), source)
 
-    def _blank(self, model: Model | None, gguf: str | None, spec: str) -> Run:
-        checks = {
-            check: CheckResult(reason="the run did not start") for check in CHECKS if check in self._options.checks
-        }
-        return Run(
+    def _runs_in(self, model: Model | None, source: str) -> Iterator[Run]:
+        try:
+            names, count = expand(source), 0
+        except TokparityError as error:
+            yield from self._failed(model, source, error)
+            return
+        for name in names:
+            for one in self._runs_of(model, name, folder=source if names != [source] else None):
+                count += 1
+                yield one
+        if not count:
+            none = TokparityError(f"{source} holds no GGUF with a tokenizer. Pass the language model's.")
+            yield from self._failed(None, source, none)
+
+    def _pairing(self, model: Model | None, gguf: str | None, spec: str) -> Pairing:
+        options = self._options
+        return Pairing(
             model=model.source if model else "",
-            reference=self._options.reference,
-            gguf=gguf,
             impl=spec,
-            checks=checks,
-            suite=self._options.suited_to([spec]).suite,
+            suite=options.suited_to([spec]).suite,
+            reference=options.reference,
+            gguf=gguf,
+            beside_real=any(map(is_real, options.impls)),
         )
 
-    @staticmethod
-    def _failed(run: Run, error: TokparityError) -> Run:
-        run.status, run.error, run.unavailable = "error", str(error), isinstance(error, UnavailableError)
-        run.verdict = concluded(run).verdict
-        return run
+    def _unstarted(self, pairing: Pairing, error: TokparityError) -> Coverage:
+        checks = {
+            name: Covered(State.BROKE, "the run did not start") for name in CHECKS if name in self._options.checks
+        }
+        return Coverage(pairing, checks, error, is_unavailable=isinstance(error, UnavailableError))
 
-    def _pairing(self, model: Model | None, source: str | None, folder: str | None = None) -> Iterator[Run]:
-        """One model and one file, in every implementation. Without `source` the file is our conversion."""
-        warnings, own_warnings = [], []
+    def _failed(self, model: Model | None, gguf: str | None, error: TokparityError) -> Iterator[Run]:
+        for spec in self._options.impls:
+            coverage = self._unstarted(self._pairing(model, gguf, spec), error)
+            yield run_of(coverage, Diagnosis(), decide(coverage, Diagnosis(), Baseline(), self._options.policy), 0)
+
+    def _runs_of(self, model: Model | None, source: str | None, folder: str | None = None) -> Iterator[Run]:
+        """Check one file against one model in every runtime. Without `source`, the file is our conversion."""
+        options, warnings = self._options, []
         try:
             gguf = open_gguf(source) if source else None
             if gguf and folder and is_accessory(gguf.header):
                 self._observer.say(f"{source} is a projector, an adapter or the like, with no tokenizer to check")
-                self._accessories.add(gguf.label)
                 return
             if model is None:
                 assert gguf is not None
                 model, warning = _inferred_model(gguf)
                 warnings.append(warning)
             self._observer.progress(f"{model.name}: loading", 0.0)
-            subject = self._loaded.subject(model, self._options)
+            subject = self._loaded.subject(model, options)
             if gguf is None:
-                gguf = subject.write(self._options.vocab_dir)
+                gguf = subject.write(options.vocab_dir)
                 warnings += subject.conversion().warnings
             warnings += subject.warnings + extension_warnings(gguf.vocab)
-            own_warnings = wholeness_warnings(gguf)
+            file_warnings = gguf.warnings
             if source:
                 subject = subject.read_as(gguf.vocab)
                 warnings += [doubt.warning for doubt in subject.doubts(gguf.vocab)]
         except TokparityError as error:
-            yield from (self._failed(self._blank(model, source, spec), error) for spec in self._options.impls)
+            yield from self._failed(model, source, error)
             return
-        for spec in self._options.impls:
-            run, files = self._blank(model, gguf.label, spec), subject.reference.files
-            run.model, run.revision = files.hub_id or model.source, files.revision
-            run.expected_from, run.assumed = subject.reference.facts.expected_from, subject.is_a_gguf
-            run.vocab_hash, run.extension_keys, run.warnings = (
-                gguf.vocab.hash,
-                gguf.vocab.extension_keys,
-                list(warnings),
+        files = subject.reference.files
+        for spec in options.impls:
+            name, view = files.hub_id or model.source, options.reference
+            flags = {"--gguf": source and gguf.label, "--impl": spec, "--reference": view != "auto" and view}
+            command = ["@".join(filter(None, (name, files.revision)))]
+            command += [word for flag, value in flags.items() if value for word in (flag, value)]
+            pairing = replace(
+                self._pairing(model, gguf.label, spec),
+                model=name,
+                revision=files.revision,
+                expected_from=subject.reference.facts.expected_from,
+                assumed=subject.is_a_gguf,
+                vocab_hash=gguf.vocab.hash,
+                adds_bos=adds_bos(gguf.vocab),
+                extension_keys=gguf.vocab.extension_keys,
+                command=command + ["--trust-remote-code"] * options.trust_remote_code,
+                warnings=warnings,
+                file_warnings=file_warnings,
+                folder=folder,
             )
-            run.command, run.adds_bos = self._command(run, given=source is not None), adds_bos(gguf.vocab)
-            run = self._compare(run, subject, gguf)
-            run = replace(run, file_warnings=own_warnings, warnings=run.warnings + own_warnings)
-            yield concluded(run, folder, beside_real=any(map(is_real, self._options.impls)))
+            yield self._decided(pairing, subject, gguf)
 
-    def _command(self, run: Run, given: bool) -> list[str]:
-        flags = {
-            "--gguf": given and run.gguf,
-            "--impl": run.impl,
-            "--reference": run.reference != "auto" and run.reference,
-        }
-        named = [word for flag, value in flags.items() if value for word in (flag, value)]
-        return [
-            "@".join(filter(None, (run.model, run.revision))),
-            *named,
-            *(["--trust-remote-code"] if self._options.trust_remote_code else []),
-        ]
+    def _decided(self, pairing: Pairing, subject: Subject, gguf: GgufFile) -> Run:
+        baseline = baseline_for(self._known, owner_of(pairing, self._options.known))
+        tried = ascii(baseline.prior(CHECKS)), baseline.revision
+        identity = (subject.model, pairing.impl, bool(gguf.cut_off), *gguf.identity(is_real(pairing.impl)), *tried)
+        first = self._examined.get(identity)
+        found, shared = first[:2] if first else self._examine(pairing, subject, gguf, baseline)
+        coverage, diagnosis = (
+            replace(found, pairing=pairing),
+            replace(shared, causes=[*damage_of(gguf), *shared.causes]),
+        )
+        outcome = decide(coverage, diagnosis, baseline, self._options.policy)
+        decided = (
+            outcome.status,
+            outcome.warnings,
+            [(one.cause.signature, one.known, one.fails) for one in outcome.judged],
+        )
+        self._examined.setdefault(identity, _Examined(found, shared, decided))
+        same_as = found.pairing.gguf if first and first.decided == decided else None
+        return replace(run_of(coverage, diagnosis, outcome, self._options.max_errors), same_as=same_as)
 
-    def _compare(self, run: Run, subject: Subject, gguf: GgufFile) -> Run:
-        identity = (subject.model, run.impl, bool(gguf.cut_off), *gguf.identity(is_real(run.impl)))
-        if identity in self._done:
-            twin = copy.deepcopy(self._done[identity])
-            twin.same_as, twin.gguf, twin.command = twin.gguf, run.gguf, run.command
-            return twin
-        self._done[identity] = run
-        if self._has_garbage:
-            gc.collect()  # Twins hold whole vocabularies, in cycles.
+    def _examine(
+        self, pairing: Pairing, subject: Subject, gguf: GgufFile, baseline: Baseline
+    ) -> tuple[Coverage, Diagnosis]:
+        spec, observer = pairing.impl, self._observer
+        options = self._options.suited_to([spec])
+        if self._runtimes:
+            gc.collect()  # The twins of an earlier run hold whole vocabularies, in cycles.
+        if is_slow(spec) and options.suite not in ("small", "none"):
+            observer.say(f"{spec} takes few inputs a second, so any --suite but small may take hours")
+
+        def progress(step: str, fraction: float) -> None:
+            observer.progress(f"{subject.model.name} in {spec}: {step}", fraction)
+
         try:
-            if run.impl not in self._runtimes:
-                self._runtimes[run.impl] = resolve(run.impl, self._observer.say, self._options.cwd, self._options.env)
-            Comparison(run, subject, gguf, self._options.suited_to([run.impl]), self._observer).carry_out(
-                self._runtimes[run.impl], self._scratch, self._known
-            )
+            if spec not in self._runtimes:
+                self._runtimes[spec] = resolve(spec, observer.say, options.cwd, options.env)
+            with (
+                Runtimes(self._runtimes[spec], gguf, self._scratch, options.limits) as runtimes,
+                closing(Recording(self._scratch)) as recording,
+            ):
+                coverage, diagnosis = examine(
+                    Bench(subject, gguf, runtimes, recording, options, progress), pairing, baseline
+                )
         except TokparityError as error:
-            self._failed(run, error)
-        self._has_garbage = bool(run.findings)
-        return run
+            return self._unstarted(pairing, error), Diagnosis()
+        return replace(coverage, notes=[*filter(None, [self._runtimes[spec].note]), *coverage.notes]), diagnosis
 
 
 def _inferred_model(gguf: GgufFile) -> tuple[Model, str]:

@@ -8,7 +8,6 @@ from functools import cached_property
 from pathlib import Path, PurePath
 
 from tokparity.core.errors import TokparityError
-from tokparity.report.commands import WILL_NOT_LOAD
 from tokparity.sources import ollama_store
 from tokparity.sources.address import Address, exists, gguf_address
 from tokparity.sources.client import cached_file, is_offline, list_files, url_of
@@ -22,6 +21,7 @@ from tokparity.vocab.write import write_copy
 
 _HUB_PAGE = re.compile(r"https?://(?:www\.)?(?:huggingface\.co|hf\.co)/([\w.-]+/[\w.-]+)")
 _SHARDS_NAMED = 3
+_WILL_NOT_LOAD = "Its tokenizer was checked, but the model will not load. Download or copy it again"
 _ORIGINS = (
     "general.source.huggingface.repository",
     "general.source.repo_url",
@@ -33,24 +33,41 @@ _ORIGINS = (
 
 @dataclass(frozen=True)
 class GgufFile:
+    """The header of a GGUF, which the user calls `label`. For a later shard, it is that of the first, at `source`."""
+
     label: str
-    """As the user gave it."""
     header: Header
     path: Path | None
-    """Of the file with the metadata, if it is on this machine."""
+    """This is None unless the file is on this machine."""
     cut_off: str | None = None
-    """Why that file is too short for its tensors, if it is."""
+    """This says why the file is too short for its tensors, if it is."""
     source: str = ""
-    """Where that file is. For a later shard, this is not the label."""
     doubt: str | None = None
-    """Why it may not be the file that its address names now."""
+    """This says why it may not be the file that its address names now."""
 
     @cached_property
     def vocab(self) -> Vocab:
         return Vocab.from_header(self.header, self.label)
 
+    @cached_property
+    def faults(self) -> list[str]:
+        """List the ways in which the file or its other shards are not whole."""
+        count = self.header.get("split.count")
+        shards = _shard_faults(self.source, count) if isinstance(count, int) and 1 < count < 100_000 else ()
+        return [*([f"{self.source} is cut off: {self.cut_off}"] if self.cut_off else []), *shards]
+
+    @property
+    def damage(self) -> str:
+        more = f", and {len(self.faults) - _SHARDS_NAMED} more like it" if len(self.faults) > _SHARDS_NAMED else ""
+        return "; ".join(self.faults[:_SHARDS_NAMED]) + more
+
+    @property
+    def warnings(self) -> list[str]:
+        """List what is to be said of this very copy, and not of its tokenizer."""
+        return list(filter(None, (self.damage and f"{self.damage}. {_WILL_NOT_LOAD}", self.doubt)))
+
     def origin(self) -> tuple[str, str] | None:
-        """The hub id of the model that it says it came from, and the key that says so."""
+        """Give the hub id of the model that it says it came from, and the key that says so."""
         for key in _ORIGINS:
             if isinstance(value := self.header.get(key), str):
                 page = _HUB_PAGE.match(value)
@@ -59,12 +76,12 @@ class GgufFile:
         return None
 
     def identity(self, in_a_runtime: bool) -> tuple[str, ...]:
-        """Equal for files that tokenize alike. llama.cpp treats some tokens by a model's name and architecture."""
+        """Give what is equal for files that tokenize alike. llama.cpp also acts on the name and architecture."""
         names = ("general.name", "general.architecture", MODEL_TYPE) if in_a_runtime else ()
         return (self.vocab.hash, *(ascii(self.header.get(key)) for key in names))
 
     def loadable(self, scratch: Path, vocab: Vocab | None = None) -> Path:
-        """A file that any runtime can load: this one if it is a plain vocabulary, else its metadata alone.
+        """Give a file that any runtime can load: this one if it is a plain vocabulary, else its metadata alone.
 
         With `vocab`, those tokenizer keys replace the file's.
         """
@@ -85,7 +102,7 @@ class GgufFile:
 
 
 def expand(source: str) -> list[str]:
-    """A folder or a repository stands for its GGUFs, and a split model in it for its first shard."""
+    """List the GGUFs of a folder or a repository, with only the first shard of a split model."""
     if address := gguf_address(source):
         if address.is_file:
             # Reports know a remote file by its scheme.
@@ -124,7 +141,7 @@ def _chosen(source: str, address: Address) -> Address:
 
 
 def names_a_gguf(source: str) -> bool:
-    """One file, wherever it is, and not a model."""
+    """Tell whether a source names one GGUF, wherever that is, and not a model."""
     if exists(path := Path(source)):
         return path.is_file() and _is_gguf(path)
     address = gguf_address(source)
@@ -140,13 +157,13 @@ def _is_gguf(path: Path) -> bool:
 
 
 def later_shards(first: Path) -> list[Path]:
-    """Those that lie beside the first shard of a split model."""
+    """List the shards that lie beside the first shard of a split model."""
     beside = sorted(first.parent.iterdir()) if SHARD.search(first.name) else []
     return [path for path in beside if path != first and first_shard(path.name) == first.name]
 
 
 def is_accessory(header: Header) -> bool:
-    """A projector, an adapter or an importance matrix, which publishers keep beside their models."""
+    """Tell whether this is a projector, an adapter or an importance matrix, which has no tokenizer."""
     kinds = (header.get("general.type"), header.get("general.architecture"))
     return keys.TOKENS not in header.fields and any(
         kind in ("mmproj", "clip-vision", "clip", "adapter", "imatrix") for kind in kinds
@@ -167,17 +184,6 @@ def open_gguf(source: str) -> GgufFile:
             )
         return _open_one(first_shard(source), label)
     return file
-
-
-def wholeness_warnings(file: GgufFile) -> list[str]:
-    """About the copy that was read. The tokenizer of one that will not load may be right, so these fail nothing."""
-    faults = [f"{file.source} is cut off: {file.cut_off}"] if file.cut_off else []
-    count = file.header.get("split.count")
-    if isinstance(count, int) and 1 < count < 100_000:
-        faults += _shard_faults(file.source, count)
-    more = f", and {len(faults) - _SHARDS_NAMED} more like it" if len(faults) > _SHARDS_NAMED else ""
-    warnings = [f"{'; '.join(faults[:_SHARDS_NAMED])}{more}. {WILL_NOT_LOAD}"] if faults else []
-    return [*warnings, file.doubt] if file.doubt else warnings
 
 
 def _shard_faults(first: str, count: int) -> Iterator[str]:

@@ -1,14 +1,19 @@
 """What is fixed, new and unchanged between two reports. A finding is fixed only if its inputs ran again."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from tokparity.decide.known import FAR_SHORTER, identity, owner_of
+from tokparity.checks.registry import ASKING, case_of, found_by
+from tokparity.core.differences import DAMAGE, REFUSAL
+from tokparity.decide.baseline import FAR_SHORTER, owner_of
+from tokparity.decide.exit import status_of
+from tokparity.decide.outcome import Policy
+from tokparity.diagnose.signature import Signature, by_input
 from tokparity.report.results import Finding, Report, Run
 from tokparity.report.sides import Contrast
 
 _SUITES = ("none", "small", "quick", "full")
-"""Each has the seed-independent inputs of those before it, but that `small` has its own."""
+"""Each suite has the seed-independent inputs of those before it, but that `small` has its own."""
 
 # From the closest likeness to the loosest.
 _PAIRINGS: tuple[Callable[[Run], object], ...] = (
@@ -34,8 +39,19 @@ def paired(old: Report, new: Report) -> Iterator[tuple[Run | None, Run | None]]:
 
 
 def contrasts(old: Report, new: Report, baselined: bool = False) -> list[Contrast]:
-    """If `baselined`, the new runs had the old findings as known differences, which is the more exact test."""
+    """Pair and compare the runs. If `baselined`, the new ones had the old findings as a baseline, which is exacter."""
     return [_contrast(before, after, old, new, baselined) for before, after in paired(old, new)]
+
+
+def statuses(found: Sequence[Contrast], policy: Policy) -> Iterator[str]:
+    """Give each pair of runs a status. Only what is new fails, and a refusal that does not fail compared nothing."""
+    for contrast in found:
+        failing = any(policy.gates(finding.blame, finding.severity) for finding in contrast.added)
+        yield status_of(contrast.error or (not failing and any(f.is_refusal for f in contrast.added)), failing)
+
+
+def _identity(signature: dict[str, object]) -> str:
+    return Signature.of(signature).identity()
 
 
 def _contrast(before: Run | None, after: Run | None, old: Report, new: Report, baselined: bool) -> Contrast:
@@ -53,22 +69,22 @@ def _contrast(before: Run | None, after: Run | None, old: Report, new: Report, b
     if not same_inputs:
         contrast.notes.append("The two sides did not get the same inputs, so what is new may have been there unseen.")
     for finding in after.findings:
-        alike = [other for other in before.findings if identity(other.signature) == identity(finding.signature)]
+        alike = [other for other in before.findings if _identity(other.signature) == _identity(finding.signature)]
         is_old = finding.known if baselined else any(_covers(other, finding, same_inputs) for other in alike)
         unasked = _checks(finding) and all(c in before.checks and before.checks[c].lacking for c in _checks(finding))
         (contrast.unchanged if is_old else contrast.unmatched if unasked else contrast.added).append(finding)
-    still = {identity(one) for finding in after.findings for one in (finding.signature, *finding.replaces)}
+    still = {_identity(one) for finding in after.findings for one in (finding.signature, *finding.replaces)}
     for finding in before.findings:
-        if identity(finding.signature) not in still:
+        if _identity(finding.signature) not in still:
             tried = _was_tried(finding, after) and (same_inputs or _shows_again(finding, old, new, before, after))
             (contrast.fixed if tried else contrast.untried).append(finding)
-    if any(finding.check == "load" for finding in contrast.unchanged):
+    if any(finding.is_refusal for finding in contrast.unchanged):
         return replace(contrast, error="both sides refuse the file, so no text was compared")
-    if any(finding.check == "load" for finding in after.findings):
+    if any(finding.is_refusal for finding in after.findings):
         return contrast
     lost = [check for check in before.ran if check not in after.ran]
     if idle := [check for check in lost if check in after.checks and after.checks[check].lacking]:
-        contrast.notes.append(f"These checks do not apply to the new side: {', '.join(idle)}.")
+        contrast.notes.append(f"WARN These checks do not apply to the new side: {', '.join(idle)}.")
     if lost := sorted(set(lost) - set(idle)):
         contrast.error = f"the new run lacks the checks {', '.join(lost)}"
     elif _width(new, after) < _width(old, before) or before.corpus_hash not in (None, after.corpus_hash):
@@ -85,24 +101,24 @@ def _inputs(report: Report, run: Run) -> tuple[object, ...]:
 
 
 def _was_tried(finding: Finding, run: Run) -> bool:
-    """In every check that met it, but those that the runtime cannot be asked."""
-    settings = [f"{flag}={value}" for flag, value in finding.options._asdict().items()]
-    if finding.text is not None and any(setting in check for setting in settings for check in run.checks):
-        return False  # The run lists a setting that its runtime cannot be given as a check that did not run.
+    """Tell whether a run tried a finding's flags, in every check that met it and that the runtime can be asked."""
+    if finding.text is not None and any(f"{flag}={on}" in run.stuck for flag, on in finding.options._asdict().items()):
+        return False
     idle = {check for check, result in run.checks.items() if result.lacking}
     return set(run.ran).issuperset(_checks(finding) - idle or _checks(finding))
 
 
 def _checks(finding: Finding) -> set[str]:
-    return set(finding.checks) - {"load"}
+    return set(finding.checks) - {DAMAGE, REFUSAL}
 
 
 def _shows_again(finding: Finding, old: Report, new: Report, before: Run, after: Run) -> bool:
-    """Whether the new run had inputs that showed it in the old, though not all their inputs were the same."""
-    if finding.check in ("load", "metadata", "piece", "stop"):
+    """Tell whether the new run had the inputs that showed a finding, though not all inputs were the same."""
+    if case_of(finding) is None:
         return True
     alike = (old.suite_of(before) == "small") == (new.suite_of(after) == "small")
-    if finding.check == "detokenize" and (alike or old.suite_of(before) == "small"):
+    is_exhaustive = not finding.is_death and ASKING[found_by(finding)].is_exhaustive
+    if is_exhaustive and (alike or old.suite_of(before) == "small"):
         return True
     if finding.corpus_extent and before.corpus_hash == after.corpus_hash:
         return True
@@ -111,17 +127,16 @@ def _shows_again(finding: Finding, old: Report, new: Report, before: Run, after:
 
 
 def _covers(old: Finding, new: Finding, same_inputs: bool) -> bool:
-    """For two findings of one signature. A deviation or a key is exact, and anything else may hide a second fault."""
-    if new.signature.get("unclassified"):
+    """Tell whether an old finding covers a new one of its signature, under which a second fault may hide."""
+    signature = Signature.of(new.signature)
+    if signature.unclassified:
         return False
-    if new.signature.keys() & {"deviation", "digest"} or new.check == "load":
-        return True
-    if new.check in ("crash", "timeout"):
+    if new.is_death and not signature.is_exact:
         return new.size * FAR_SHORTER >= old.size
-    if new.signature.get("varies"):
+    if signature.is_exact or signature.varies or new.is_refusal:
         return True
-    answers = dict(pin.split(":") for pin in old.pins)
-    changed = any(answers.get(given, answer) != answer for given, answer in (pin.split(":") for pin in new.pins))
+    answers = by_input(old.pins)
+    changed = any(answers.get(given, answer) != answer for given, answer in by_input(new.pins).items())
     if same_inputs:
         pinned = old.count > len(old.pins) or set(new.pins) <= set(old.pins)
         return pinned and not changed and new.count <= old.count

@@ -11,7 +11,7 @@ from tokparity.tasks.accept import accepted
 
 
 def run_both(old: str, new: str, options: Options, observer: Observer) -> tuple[Report, Report]:
-    """The old side's findings are the new side's known differences, so that a cause keeps its name."""
+    """Run both sides, with the old one's findings as the new one's baseline, so that a cause keeps its name."""
     replace(options, impls=[old, new]).validate()
     options = options.suited_to([old, new])
     loaded, inner = LastModel(), InnerObserver(observer)
@@ -19,5 +19,5 @@ def run_both(old: str, new: str, options: Options, observer: Observer) -> tuple[
     lent = replace(before, runs=[replace(one, impl=new) for one in before.runs if not one.error])
     with tempfile.TemporaryDirectory(prefix="tokparity-") as scratch:
         known = Path(scratch, "known.toml")
-        write_known(known, accepted({}, lent))
+        write_known(known, accepted({}, lent, known))
         return before, run(replace(options, impls=[new], known=known, fixed_fails=False), inner, loaded)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from tokparity.checks.encode import Encode
 from tokparity.core.answers import EncodeOptions, Ids
 from tokparity.core.differences import Difference
 from tokparity.core.errors import TokparityError
@@ -14,24 +15,25 @@ from tokparity.sources.ggufs import open_gguf
 
 @dataclass(frozen=True)
 class Explanation:
+    """What each stage of the reference hands on, as stretches of text and ids, and what each side ends with."""
+
     stages: dict[str, list[str | int]]
-    """What each stage of the reference hands on: stretches of text, and the ids of tokens."""
     expected: Ids
     result: Any
-    """Ids, unless the implementation gave none."""
+    """These are ids, unless the implementation gave none."""
     pieces: list[str | None]
     run: Run
 
 
 def explain(text: str, flags: EncodeOptions, options: Options, observer: Observer) -> Explanation:
     loaded = LastModel()
-    given = Difference(check="encode", text=text, **flags._asdict())
+    given = Difference(check=Encode.name, text=text, **flags._asdict())
     (checked,) = run(
-        replace(options, suite="none", checks=("encode",), inputs=(given,), max_errors=1), observer, loaded
+        replace(options, suite="none", checks=(Encode.name,), inputs=(given,), max_errors=1), observer, loaded
     ).runs
     if checked.error:
         raise TokparityError(checked.error)
-    if stuck := next((name.removeprefix("encode ") for name in checked.checks if name != "encode"), None):
+    if stuck := " or ".join(checked.stuck):
         raise TokparityError(
             f"{checked.impl} cannot encode with {stuck}, so it has no answer to show. "
             "Change --no-add-special or --no-parse-special, or choose another --impl."

@@ -9,21 +9,20 @@ from typing import NamedTuple
 
 from tokparity.checks.decode import used_ids
 from tokparity.checks.ids import piece_differences
-from tokparity.checks.metadata import Metadata
 from tokparity.checks.readers import STANDARD, Runtimes
-from tokparity.checks.registry import ASKING, applying
+from tokparity.checks.registry import ASKING, BY_NAME, applying
 from tokparity.core.errors import TokparityError
 from tokparity.diagnose.sentences import wrong_key
 from tokparity.inputs.material import material_of
 from tokparity.reference import Facts
-from tokparity.repair.advice import trial_specs
 from tokparity.repair.planner import Planner, Repair, our_keys
 from tokparity.repair.trial import Trial
 from tokparity.report.results import Report, Run
 from tokparity.run import InnerObserver, LastModel, Observer, Options, run
 from tokparity.run.plan import plan_shards
+from tokparity.run.processes import local_workers
 from tokparity.runtimes.spec import is_real, resolve, takes_files
-from tokparity.sources.ggufs import GgufFile, open_gguf, wholeness_warnings
+from tokparity.sources.ggufs import GgufFile, open_gguf
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.graft import differing_keys, graft, why_another_model
 from tokparity.vocab.rewrite import rewrite
@@ -33,14 +32,13 @@ _MAX_ROUNDS = 4
 
 @dataclass(frozen=True)
 class Fixed:
+    """What a repair changed and left, and the check of its copy, which fails only on what is or may be the file's."""
+
     changed: list[str]
     left: list[str]
-    """Keys that findings name and that were not changed, each with the reason."""
     warnings: list[str]
     split: bool
-    """Whether the copy is one shard of several."""
     check: Report
-    """Of the copy. It fails only on what is still the file's fault, or may be."""
 
 
 class _Plan(NamedTuple):
@@ -50,10 +48,10 @@ class _Plan(NamedTuple):
 
 
 class Fixer:
-    """For files of one model. Each distinct tokenizer is diagnosed once."""
+    """This repairs files of one model. Each distinct tokenizer is diagnosed once."""
 
     def __init__(self, asked: Sequence[str], spec: str | None, options: Options, observer: Observer) -> None:
-        """`options` names the model. `asked` are keys to change whether or not a finding names them."""
+        """The model is named in `options`. The keys that are `asked` change whether or not a finding names them."""
         if spec and not takes_files(spec):
             raise TokparityError(
                 "a server cannot be given the copy to try. Pass another --impl, such as llama.cpp@latest."
@@ -66,7 +64,7 @@ class Fixer:
         )
         self._loaded = LastModel()
         self._checked: dict[tuple[str, ...], dict[str, Report]] = {}
-        """By what a runtime reads beside the tokenizer, then by the tokenizer's hash."""
+        """These are kept by what a runtime reads beside the tokenizer, then by the tokenizer's hash."""
         self._plans: dict[tuple[str, ...], tuple[str, _Plan | TokparityError]] = {}
 
     def fix(self, source: str, output: Path) -> Fixed:
@@ -87,7 +85,7 @@ class Fixer:
         return Fixed(
             [wrong_key(key, gguf.vocab, repaired, repaired=True) for key in differing_keys(repaired, gguf.vocab)],
             [f"{key}: {reason}" for key, reason in plan.repair.left.items()],
-            [*wholeness_warnings(gguf), *(f"with the repaired keys, {harm}" for harm in plan.caveats)],
+            [*gguf.warnings, *(f"with the repaired keys, {harm}" for harm in plan.caveats)],
             gguf.header.get("split.count") not in (None, 0, 1),
             replace(plan.check, runs=[_renamed(one, str(output), first) for one in plan.check.runs]),
         )
@@ -106,20 +104,15 @@ class Fixer:
         specs = list(dict.fromkeys([STANDARD, spec or STANDARD]))
         options = replace(options, impls=specs, fail_on=("file",), advise=False)
         material = material_of(subject.reference, theirs, options.suite)
-        shards = partial(
-            plan_shards,
-            subject.reference,
-            theirs,
-            material,
-            options,
-            [name for name in applying(subject.reference) if name in ASKING],
-        )
+        checks = [check.name for check in applying(subject.reference) if check.name in ASKING]
+        shards = partial(plan_shards, subject.reference, theirs, material, options, checks)
+        spread = partial(local_workers, jobs=options.jobs, seconds=options.limits.seconds) if options.jobs > 1 else None
         with (
             tempfile.TemporaryDirectory(prefix="tokparity-") as scratch,
             Runtimes(resolve(specs[-1], observer.say), gguf, Path(scratch), options.limits) as runtimes,
         ):
-            trial = Trial(subject.reference, theirs, runtimes, specs, shards, observer.progress, options.jobs)
-            planner = Planner(subject, theirs, trial, asked, in_a_runtime=len(trial_specs(spec)) > 1)
+            trial = Trial(subject.reference, theirs, runtimes, specs, shards, observer.progress, spread)
+            planner = Planner(subject, theirs, trial, asked)
 
             def checked(vocab: Vocab) -> Report:
                 copy = str(gguf.loadable(Path(scratch), vocab))
@@ -162,15 +155,15 @@ def _open(source: str, output: Path) -> tuple[GgufFile, Path]:
 
 
 def _stored_faults(facts: Facts, vocab: Vocab) -> list[str]:
-    """The keys that are wrong on their face. Put right first, they spare shrinking thousands of texts."""
-    named = [str(stored.key) for stored in Metadata().in_the_file(facts, vocab)]
+    """List the keys that are wrong on their face. Put right first, they spare shrinking thousands of texts."""
+    named = [str(stored.key) for check in BY_NAME.values() for stored in check.in_the_file(facts, vocab)]
     if any(piece_differences(facts, vocab, used_ids(facts))):
         named.append(keys.TOKENS)
     return list(dict.fromkeys(named))
 
 
 def _require_ran(report: Report, source: str) -> Report:
-    """Where our own tokenizer cannot run the file, the runtime that was named decides alone."""
+    """Require that the last runtime has checked the copy. Where our own tokenizer cannot, that one decides alone."""
     if error := report.runs[-1].error:
         raise TokparityError(f"cannot fix {source}: {error} To replace a key unseen, pass it with --key.")
     report.runs[-1].warnings += [

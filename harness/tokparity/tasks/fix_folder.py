@@ -14,7 +14,7 @@ from tokparity.tasks.fix import Fixed, Fixer
 def fix_folder(
     folder: Path, output: Path, fixer: Fixer, observer: Observer
 ) -> Iterator[tuple[str, Fixed | TokparityError]]:
-    """One file that cannot be repaired does not stop the others."""
+    """Yield each file with its repair or its error, so that one which cannot be repaired does not stop the others."""
     if output.exists() and not output.is_dir():
         raise TokparityError(f"{folder} is a folder, and {output} is a file. Give -o a folder.")
     if folder.resolve().is_relative_to(output.resolve()):

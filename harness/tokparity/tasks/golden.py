@@ -33,7 +33,7 @@ def _pair(path: Path) -> tuple[Path, Path]:
 
 
 def read_golden(path: Path) -> Golden:
-    """llama.cpp's pair, named by either file or by the GGUF; or ggml's lines of `text => id,id`."""
+    """Read llama.cpp's pair, named by either file or by the GGUF; or ggml's lines of `text => id,id`."""
     paired = path.suffix.lower() in (".inp", ".out", ".gguf")
     for file in _pair(path) if paired else (path,):
         if not file.is_file() or not read_text(file).strip("" if paired else None):

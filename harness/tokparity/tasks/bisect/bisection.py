@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from filelock import FileLock, Timeout
 
-from tokparity.checks.registry import CHECKS, case_of
+from tokparity.checks.registry import AT_RUNTIME, CHECKS, case_of, found_by
 from tokparity.core.cache import cache_dir, write_text
 from tokparity.core.differences import Difference
 from tokparity.core.errors import TokparityError, UnavailableError
@@ -24,11 +24,11 @@ from tokparity.tasks.bisect.timelines import Commits, Timeline
 _MAX_FOLLOWED = 40
 
 Seen = list[Difference | None]
-"""What a step gives for each followed input; None where it is right."""
+"""This is what a step gives for each followed input, with None where it is right."""
 
 
 def bisect(timeline: Timeline, options: Options, observer: Observer) -> Report:
-    """The report holds the runs of both ends, and the changes."""
+    """Bisect a timeline, and report the runs of both ends and the changes between them."""
     options.validate()
     bisection = _Bisection(timeline, replace(options, known=None), observer)
     folder = timeline.folder if isinstance(timeline, Commits) else bisection.journal.with_suffix("")
@@ -54,7 +54,7 @@ class _Bisection:
         self.journal = cache_dir() / "bisect" / f"{self._identity()}.json"
 
     def _identity(self) -> str:
-        """A journal is resumed only if nothing that its verdicts depend on has changed."""
+        """Digest all that the journal's verdicts depend on, so that it is resumed only if none of that has changed."""
         options = self._options
         corpora = [file for corpus in options.corpora for file in corpus_files(corpus)]
         files = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in corpora + self._model.files()]
@@ -74,7 +74,7 @@ class _Bisection:
         return self._ends
 
     def _follow(self, index: int, found: dict[tuple[int, int], Change]) -> None:
-        """An input can change more than once on its way from the old result to the new."""
+        """Find every change of one input, which can change more than once on its way to the new result."""
         steps, given = self._timeline.steps, self._followed[index]
 
         def at(place: int) -> Difference | None:
@@ -132,7 +132,7 @@ class _Bisection:
         return self._prepared[1]
 
     def _observe(self, options: Options) -> Report:
-        """It lists every difference."""
+        """Run one step, and list every difference."""
         report = run(replace(options, max_errors=sys.maxsize), InnerObserver(self._observer), self._loaded)
         if len(report.runs) != 1:
             raise TokparityError("a bisect follows one GGUF in one implementation. Pass one of each.")
@@ -159,9 +159,9 @@ class _Bisection:
         return self._seen[step]
 
     def _test(self, step: str) -> Seen | None:
-        asked = [d for d in self._followed if d.check not in ("load", "metadata", "piece")]
-        wanted = {case.operation if (case := case_of(d)) else d.found_by for d in self._followed}
-        checks = [check for check in CHECKS if check in wanted] or ["metadata"]
+        asked = [d for d in self._followed if found_by(d) in AT_RUNTIME]
+        wanted = {case.operation if (case := case_of(d)) else found_by(d) for d in self._followed}
+        checks = [check for check in CHECKS if check in wanted] or CHECKS[:1]
         try:
             options = replace(
                 self._prepare(step),

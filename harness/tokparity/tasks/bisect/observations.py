@@ -3,39 +3,37 @@
 from collections import Counter
 from dataclasses import replace
 
-from tokparity.checks.registry import case_of
-from tokparity.core.differences import Difference
+from tokparity.checks.registry import case_of, found_by
+from tokparity.core.differences import REFUSAL, Difference
 from tokparity.diagnose.tally import smallest
 from tokparity.report.results import Finding, Run
 
-LOAD = Difference(check="load")
+LOAD = Difference(check=REFUSAL)
 
 
 def key_of(difference: Difference) -> str:
-    """The input alone, whatever came of it."""
+    """Name a difference's input alone, whatever came of it."""
     d = difference
-    if d.check in ("load", "metadata", "piece"):
-        return ascii((d.check, d.key, d.token_id, d.expected if d.token_id is None else None))
-    return ascii(case_of(d) or (d.found_by, d.token_id))
+    return ascii(case_of(d) or (d.during or d.check, d.key, d.token_id, d.expected if d.token_id is None else None))
 
 
 def outcome(difference: Difference | None) -> object:
-    """Equal for two steps that behave alike. The wording of a crash or a refusal is no part of that."""
+    """Give what is equal for two steps that behave alike. The wording of a crash or a refusal is no part of that."""
     if difference is None:
         return None
-    if difference.check in ("load", "crash", "timeout"):
+    if difference.is_refusal or difference.is_death:
         return difference.check
     return "error" if difference.is_unanswered else [difference.result]
 
 
 def seen_in(run: Run) -> dict[str, Difference]:
-    """For a run that lists every difference. An input that is absent was right."""
+    """Index the differences of a run that lists them all, so that an input which is absent was right."""
     return {key_of(difference): difference for difference in reversed(run.differences)}
 
 
 def _examples(finding: Finding) -> list[Difference]:
-    """The length that crashes varies by build, so a crash is probed only as it came."""
-    if finding.check in ("crash", "timeout"):
+    """List a finding's small inputs. The length that crashes varies by build, so a crash has none."""
+    if finding.is_death:
         return []
     if finding.effects:
         return [effect.as_difference() for effect in finding.effects]
@@ -43,7 +41,7 @@ def _examples(finding: Finding) -> list[Difference]:
 
 
 def candidates(old: Run, new: Run) -> list[list[Difference]]:
-    """For each cause that the ends do not share, inputs that may show it, the smallest first.
+    """List, for each cause that the ends do not share, inputs that may show it, the smallest first.
 
     The last of each list is an input on which the ends are known to part.
     """
@@ -52,7 +50,7 @@ def candidates(old: Run, new: Run) -> list[list[Difference]]:
         return [[LOAD]]
     # A check that does not apply at one end would look as if it had passed there.
     idle = {check for run in (old, new) for check, result in run.checks.items() if result.lacking}
-    asked = {key: d for key, d in (after | before).items() if d.found_by not in idle}
+    asked = {key: d for key, d in (after | before).items() if found_by(d) not in idle}
     parted = {key: d for key, d in asked.items() if outcome(before.get(key)) != outcome(after.get(key))}
     own: list[tuple[Finding, list[str]]] = []
     shared: list[tuple[Finding, list[str]]] = []
@@ -63,7 +61,7 @@ def candidates(old: Run, new: Run) -> list[list[Difference]]:
             keys = [key for at in finding.lines if (key := key_of(run.differences[at])) in parted]
             (shared if same else own).append((finding, keys))
     groups = [
-        [*(d for d in _examples(finding) if d.found_by not in idle), smallest(map(parted.__getitem__, keys))]
+        [*(d for d in _examples(finding) if found_by(d) not in idle), smallest(map(parted.__getitem__, keys))]
         for finding, keys in own
         if keys
     ]
@@ -76,7 +74,7 @@ def candidates(old: Run, new: Run) -> list[list[Difference]]:
 
 
 def abridged(run: Run, max_errors: int) -> Run:
-    """With only the first few differences of each kind listed."""
+    """Keep only the first few differences of each kind."""
     counts: Counter[str] = Counter()
     places: dict[int, int] = {}
     for at, difference in enumerate(run.differences):
@@ -92,6 +90,6 @@ def abridged(run: Run, max_errors: int) -> Run:
 
 
 def as_passing(difference: Difference) -> Difference:
-    """The same input, at a step that gets it right."""
+    """Write the same input as it is at a step that gets it right."""
     check = difference.during or difference.check
     return replace(difference, check=check, signal=None, during=None, result=difference.expected)

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 from tokparity.core.differences import SEVERITIES
@@ -72,7 +73,7 @@ def cell_of(run: Run | None) -> Cell:
         text = "not supported" if run.unsupported else "cannot be asked" if run.unasked else "error"
         return Cell("error" if text == "error" else "unsupported", text, run.error)
     right, total = _right(run)
-    refused = any(finding.check == "load" for finding in run.findings)
+    refused = any(finding.is_refusal for finding in run.findings)
     texts = "refuses the file" if refused else share(right, total) if total else "no everyday text tried"
     return Cell(run.severity or "none", f"{run.severity or 'no difference'}, {texts}", run.state)
 
@@ -141,4 +142,6 @@ def conformance_markdown(report: Report, with_reports: bool = True) -> str:
 
 def conformance_html(report: Report) -> str:
     columns, rows = _arranged(report)
-    return template("conformance.html.jinja").render(columns=columns, rows=rows, legend=LEGEND, report=report)
+    return template(Path(__file__).with_name("conformance.html.jinja")).render(
+        columns=columns, rows=rows, legend=LEGEND, report=report
+    )

@@ -1,0 +1,88 @@
+"""What a run has compared, and how far each of its checks came."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+
+from tokparity.core.differences import HUGGING_FACE, Impact
+from tokparity.core.errors import TokparityError
+
+
+class State(Enum):
+    """Every check of a run ends in exactly one of these states."""
+
+    DONE = "done"
+    IN_PART = "done in part"
+    NO_USE = "the model has no use for it"
+    NO_INPUT = "the run has no input for it"
+    CANNOT_ASK = "this kind of runtime cannot be asked"
+    BROKE = "it broke"
+
+
+@dataclass(frozen=True)
+class Covered:
+    """How far one check came."""
+
+    state: State
+    reason: str | None = None
+    """This says why the check, or a part of it, did not run."""
+    differences: int = 0
+    asked: int = 0
+    unlisted: int = 0
+    """So many inputs went unasked beyond the limits that docs/runtimes.md lists."""
+    own_unasked: int = 0
+    stuck: tuple[str, str] | None = None
+    """A flag setting that the runtime cannot be given, such as `add_special=True`, and what that left out."""
+
+    @property
+    def ran(self) -> bool:
+        return self.state in (State.DONE, State.IN_PART)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pairing:
+    """The model, the file and the runtime of one run. docs/formats.md describes the fields that a report has too."""
+
+    model: str
+    impl: str
+    suite: str = "quick"
+    revision: str | None = None
+    reference: str = "auto"
+    expected_from: str = HUGGING_FACE
+    assumed: bool = False
+    gguf: str | None = None
+    vocab_hash: str | None = None
+    adds_bos: bool | None = None
+    extension_keys: Sequence[str] = ()
+    command: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+    file_warnings: Sequence[str] = ()
+    folder: str | None = None
+    """The file was found in this folder, which the user named."""
+    beside_real: bool = False
+    """Another run of the same command tests a real runtime."""
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """What was done for one pairing, whatever came of it."""
+
+    pairing: Pairing
+    checks: Mapping[str, Covered]
+    error: TokparityError | None = None
+    """This is what stopped the whole run, if anything did."""
+    is_unavailable: bool = False
+    """The runtime, or a program that one check needs, is missing or does not start."""
+    impl_version: str | None = None
+    checked: Mapping[str, int] = field(default_factory=lambda: {"ids": 0, "texts": 0, "bytes": 0})
+    corpus_hash: str | None = None
+    impact: Sequence[Impact] = ()
+    notes: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+
+    @property
+    def ran(self) -> list[str]:
+        return [name for name, covered in self.checks.items() if covered.ran]
+
+    def groups(self, of: str, by: str) -> list[Impact]:
+        return [row for row in self.impact if (row.of, row.by) == (of, by)]

@@ -1,0 +1,106 @@
+"""What the checks see while one shard is at both sides."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from tokparity.core.answers import EncodeOptions, Failure
+from tokparity.core.cases import Answer, Origin, Shard, is_unasked
+from tokparity.core.differences import Difference, Impact
+from tokparity.core.id_lists import IdLists
+from tokparity.reference import Reference
+from tokparity.runtimes.client import Client
+from tokparity.vocab import Vocab
+
+
+class Stored(NamedTuple):
+    """A difference in what the file holds, or in how the runtime reads that. There is nothing in it to shrink."""
+
+    difference: Difference
+    key: str | None
+    """The key that is wrong or missing, or None if the file is right."""
+    origin: Origin = Origin(fixed=True)
+    features: Mapping[str, str] = {}
+    """Where the file is right, these tell one cause from another in a baseline."""
+    lacks_a_key: bool = False
+    """Only an extension key could say what the model needs."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The runtime's answers to inputs that have the same flags. Inputs and answers are lists, or `IdLists`."""
+
+    check: str
+    options: EncodeOptions
+    inputs: Any
+    answers: Any
+    wrong: dict[int, tuple[Any, Answer]]
+    """By place, this holds what was expected and what came. A packed batch has a wrong answer nowhere else."""
+    origin: Origin = Origin()
+
+    def without(self, places: Collection[int]) -> "Batch":
+        if not places:
+            return self
+        left = [at for at in range(len(self.inputs)) if at not in places]
+        return replace(
+            self,
+            inputs=[self.inputs[at] for at in left],
+            answers=[self.answers[at] for at in left],
+            wrong={place: self.wrong[at] for place, at in enumerate(left) if at in self.wrong},
+        )
+
+
+@dataclass
+class Counts:
+    """How much of one check's work was done. The counts of shards add up to those of a run."""
+
+    asked: int = 0
+    unasked: Counter[str] = field(default_factory=Counter)
+    """These inputs could not be given to the runtime, by its reason."""
+    own_unasked: int = 0
+    stuck: int = 0
+    """So many encodings were left out because the runtime cannot turn a flag."""
+    broke: str | None = None
+
+    def __add__(self, other: "Counts") -> "Counts":
+        sums = {name: value + getattr(other, name) for name, value in vars(self).items() if name != "broke"}
+        return Counts(**sums, broke=self.broke or other.broke)
+
+
+@dataclass
+class Visit:
+    """One shard at both sides. The checks add to it what they see."""
+
+    shard: Shard
+    reference: Reference
+    client: Client
+    vocab: Vocab
+    counts: dict[str, Counts]
+    """There is one for each check that runs, by its name."""
+    encodes: bool
+    batches: list[Batch] = field(default_factory=list)
+    stored: list[Stored] = field(default_factory=list)
+    checked: Counter[str] = field(default_factory=Counter)
+    impact: list[Impact] = field(default_factory=list)
+
+    def count(self, check: str, answers: Sequence[Answer]) -> set[int]:
+        """Count a check's answers as asked or not, and return the places of those that were not."""
+        counts, unasked = self.counts[check], set[int]()
+        if not isinstance(answers, IdLists) and Failure in set(map(type, answers)):
+            unasked = {at for at, answer in enumerate(answers) if is_unasked(answer)}
+        counts.asked += len(answers) - len(unasked)
+        counts.unasked.update(answers[at].message for at in sorted(unasked))
+        counts.own_unasked += len(unasked) * self.shard.origin.own
+        return unasked
+
+    def possible(self, options: EncodeOptions) -> EncodeOptions:
+        """Give the nearest flags that both sides take, so that a runtime with a stuck flag still gets every text."""
+        options = self.reference.nearest(options)
+        return self.client.nearest(options) if self.encodes else options
+
+    @cached_property
+    def expected_ids(self) -> dict[EncodeOptions, IdLists]:
+        asked = dict.fromkeys(map(self.possible, self.shard.options))
+        return {options: self.reference.encode_flat(self.shard.texts, options) for options in asked}

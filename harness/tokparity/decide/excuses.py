@@ -1,0 +1,106 @@
+"""Hold a run's causes against its baseline: which are known, which are new, and which entries have ended."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tokparity.checks.coverage import Coverage, State
+from tokparity.checks.registry import case_of
+from tokparity.core.notation import counted, listing
+from tokparity.decide.baseline import FAR_SHORTER, Baseline, Entry, counting_checks
+from tokparity.decide.first_version import FirstVersion, Standing
+from tokparity.decide.upgrades import extent_at
+from tokparity.diagnose.cause import Cause, Deviates, Diagnosis
+from tokparity.diagnose.signature import Signature, observed
+
+
+class Excuse(NamedTuple):
+    """What a baseline says of one cause."""
+
+    known: bool
+    objection: str | None
+    """This says why an entry that looks like the cause does not excuse it."""
+    replaces: Sequence[Signature]
+    """The cause stands for these entries, though they have other signatures."""
+
+
+class Excuses(NamedTuple):
+    """One excuse for each cause of a run, and the entries that no longer occur."""
+
+    of_causes: list[Excuse]
+    fixed: list[Entry]
+    warnings: list[str]
+
+
+def excuse(coverage: Coverage, diagnosis: Diagnosis, baseline: Baseline) -> Excuses:
+    first = FirstVersion([entry for entry in baseline.entries if entry.first_version], diagnosis, coverage)
+    entries = {entry.signature.identity(): entry for entry in baseline.entries if not entry.first_version}
+    run = [entry for entry in baseline.entries if entry.is_run_by(coverage.ran)]
+    excuses, met, warnings, loose = list[Excuse](), list[Entry](), list[str](), 0
+    for cause in diagnosis.causes:
+        standing = first.standing(cause, baseline.revision)
+        replaced = [*standing.entries, *(entry for entry in run if _is_now_explained(entry, cause, diagnosis))]
+        warnings += standing.warnings
+        if entry := entries.get(cause.signature.identity()):
+            standing = Standing([entry], _objection(entry, cause, coverage))
+        met += [*replaced, *standing.entries]
+        known = bool(standing.entries) and not standing.objection and not cause.signature.unclassified
+        excuses.append(Excuse(known, standing.objection, [one.signature for one in replaced]))
+        loose += _unpinned(entry, cause) if known and entry else 0
+
+    unmet = [entry for entry in run if entry not in met]
+    fixed = [entry for entry in unmet if (case := case_of(entry.example)) is None or case in diagnosis.replays]
+    known_causes = [cause for cause, one in zip(diagnosis.causes, excuses, strict=True) if one.known]
+    warnings += _warnings(coverage, baseline, known_causes, len(unmet) - len(fixed), loose)
+    return Excuses(excuses, fixed, list(dict.fromkeys(warnings)))
+
+
+def _is_now_explained(entry: Entry, cause: Cause, diagnosis: Diagnosis) -> bool:
+    """Tell whether an entry that was not explained still gets its very answer, which this cause now predicts."""
+    shown = (case := case_of(entry.example)) and diagnosis.replays.get(case)
+    if not entry.signature.unexplained or not shown or shown.difference.result != entry.example.result:
+        return False
+    return not shown.tags.isdisjoint(cause.reach.tags) and not any(observed(tag).unexplained for tag in shown.tags)
+
+
+def _objection(entry: Entry, cause: Cause, coverage: Coverage) -> str | None:
+    """Say why an entry does not excuse a cause that has its signature, if it does not."""
+    if any(observed(tag).new for tag in cause.reach.tags):
+        return "these inputs or their answers are not the ones that were accepted"
+    if cause.difference.is_death and cause.difference.size * FAR_SHORTER < entry.example.size:
+        return "a far shorter input than its known example is now enough"
+    for check in counting_checks(cause.signature):
+        revision, count = entry.accepted_count(coverage.pairing.suite, check) or (0, 0)
+        if (now := extent_at(cause.reach, revision).get(check.kind, 0)) > count:
+            return f"it has spread: {now:,} of the suite's fixed inputs differ, where {count:,} were accepted"
+    if (before := entry.accepted_in_corpus(coverage.corpus_hash)) is not None and cause.reach.in_corpus > before:
+        return f"it has spread: {cause.reach.in_corpus:,} differences in your texts, where {before:,} were accepted"
+    return None
+
+
+def _unpinned(entry: Entry, cause: Cause) -> int:
+    """Count the differences that an entry excuses only because they resemble those that were accepted."""
+    pins, count = set(cause.reach.pins), cause.reach.count()
+    if cause.signature.is_exact or cause.difference.is_refusal:
+        return 0
+    return 0 if pins <= set(entry.pins) and count <= len(cause.reach.pins) else count - len(pins & set(entry.pins))
+
+
+def _warnings(
+    coverage: Coverage, baseline: Baseline, known: Sequence[Cause], untried: int, loose: int
+) -> Iterator[str]:
+    if lost := [
+        name for name, one in coverage.checks.items() if one.state is State.CANNOT_ASK and name in baseline.checks
+    ]:
+        yield f"the known differences were accepted with {listing(lost)}, which {coverage.pairing.impl} cannot be asked"
+    if untried:
+        yield f"{counted(untried, 'known difference')} could not be tried in this run"
+    if any(isinstance(cause, Deviates) and cause.deviation and cause.overreaches for cause in known):
+        yield (
+            "the runtime gets inputs right that a known cause says it gets wrong, so it may be partly fixed. "
+            "To learn what is left, delete that entry and accept a new report"
+        )
+    if loose:
+        yield (
+            f"{counted(loose, 'difference')} only resembled a known one that is not explained. Their answers were "
+            "never accepted, so a second fault could hide in them; accept this run's report to pin them"
+        )

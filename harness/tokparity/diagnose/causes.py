@@ -1,0 +1,197 @@
+"""Turn a run's tags into causes: one for each tag, and one for each fault of the file with all its effects."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tokparity.checks.registry import ASKING, KINDS, case_of, check_named, check_of
+from tokparity.core.differences import BLAMES, Difference, Effect
+from tokparity.diagnose import sentences
+from tokparity.diagnose.cause import Cause, Crash, Deviates, Example, FileFault, Refusal, Unexplained, Varies
+from tokparity.diagnose.inquiry import Explanation
+from tokparity.diagnose.signature import LONG, Signature, Tag, digest_of, observed
+from tokparity.diagnose.tally import Reach, smallest
+from tokparity.diagnose.trials import Blamed, Trials
+from tokparity.diagnose.twin import Deviation
+from tokparity.diagnose.twin.deviation import KeyDeviation
+from tokparity.diagnose.twin.kinds.wrong_key import WrongKey
+from tokparity.reference.views import REPAIRED_SPLIT
+from tokparity.runtimes.spec import takes_files
+from tokparity.vocab import keys
+
+_MAX_PIECES = 400
+_MORE_EXAMPLES = 40
+_REPAIRED = f"transformers calls this tokenizer's own split wrong, and gives these ids with {REPAIRED_SPLIT}=True"
+_ONE_FILE_ONLY = "This runtime cannot be given another file, so whether it has faults of its own here is not known."
+
+
+def causes_in(explanation: Explanation, trials: Trials) -> list[Cause]:
+    """List the causes, the file's own faults first, and then by how common they are."""
+    writer, causes, faults = _Writer(explanation, trials), list[Cause](), dict[str, dict[Tag, Blamed]]()
+    for tag in explanation.tally.tags:
+        reach = explanation.tally.reach([tag])
+        example, some = writer.example(tag, reach), [one for row in reach.rows.values() for one in row.sample]
+        blamed = trials.of(tag, example, some[:: len(some) // _MORE_EXAMPLES + 1])
+        if blamed.blame == "file":
+            faults.setdefault(trials.suspects.fault_of(blamed.keys[0]), {})[tag] = blamed
+        else:
+            causes.append(writer.of_tag(tag, blamed, example, reach))
+    causes += [writer.of_fault(key, blamed) for key, blamed in faults.items()]
+
+    def order(cause: Cause) -> tuple[Any, ...]:
+        case = None if cause.difference.is_death else case_of(cause.difference)
+        kind = case.operation if case else cause.difference.check
+        return BLAMES.index(cause.blame), KINDS.index(kind), -cause.reach.count(), repr(cause.signature.to_plain())
+
+    return sorted(causes, key=order)
+
+
+@dataclass(frozen=True)
+class _Writer:
+    explanation: Explanation
+    trials: Trials
+
+    def example(self, tag: Tag, reach: Reach) -> Difference:
+        if observed(tag).varies and (unsteady := self.explanation.unsteady.get(observed(tag).check)):
+            check, (case, answer) = ASKING[observed(tag).check], unsteady.seen
+            ((expected, _),) = check.wrong(self.trials.reference, [case.given], case.options, [answer]).values()
+            return check.difference(case, expected, answer)
+        shrunk = self.explanation.examples.get(tag, {}).values()
+        example = smallest(shrunk or (row.smallest for row in reach.rows.values()))
+        for name in {key.check for key in reach.rows if key.check in ASKING and key.kind == ASKING[key.check].kind}:
+            example = check_named(name).restated(example)
+        return example
+
+    def _drawn(self, example: Difference) -> Example:
+        pieces, case = self.trials.reference.facts.pieces, case_of(example)
+        sides = (example.expected, example.result, list(case.given)) if case else ()
+        ids = [i for side in sides if isinstance(side, list) for i in side if isinstance(i, int)]
+        known = [i for i in dict.fromkeys([*ids, example.token_id]) if i is not None and 0 <= i < len(pieces)]
+        return Example(example, {str(i): pieces[i] or "" for i in known[:_MAX_PIECES]}, self._prompts(example))
+
+    def _prompts(self, example: Difference) -> list[str]:
+        reference, sides = self.trials.reference, [example.expected, example.result]
+        size = len(reference.facts.pieces)
+        if example.messages is None or not all(type(ids) is list and all(0 <= i < size for i in ids) for ids in sides):
+            return []
+        return reference.decode(sides, cleaned=False).texts
+
+    def _stage(self, example: Difference) -> str:
+        """Say whether rendering or tokenizing goes wrong, for an answer that a runtime makes in those two steps."""
+        runtimes, case = self.trials.runtimes, None if example.is_unanswered else case_of(example)
+        text = case and ASKING[case.operation].as_text(case, self.trials.reference)
+        if not (text and text.operation in runtimes.under_test.greeting.answers):
+            return ""
+        answers = runtimes.ask([text]) if runtimes.under_test.allows(text.options) else []
+        if answers == [example.result]:
+            return ". In the example the tokenizing differs: the right prompt gets the same wrong ids"
+        rendering = ". In the example the rendering differs: the right prompt gets the right ids"
+        return rendering if answers == [example.expected] else ""
+
+    def of_tag(self, tag: Tag, blamed: Blamed, example: Difference, reach: Reach) -> Cause:
+        shared = {"example": self._drawn(example), "reach": reach, "advice": self._advice(tag, blamed)}
+        if isinstance(tag, Deviation):
+            cause: Cause = self._of_deviation(tag, blamed, example, shared)
+        else:
+            signature = replace(tag, new=False, rule="", digest=self.explanation.digests.get(tag, ""))
+            cause = self._of_observed(signature, example, shared | {"signature": signature})
+        return replace(cause, sentence=_REPAIRED) if blamed.view == REPAIRED_SPLIT else cause
+
+    def _of_deviation(self, tag: Deviation, blamed: Blamed, example: Difference, shared: dict[str, Any]) -> Deviates:
+        suspects, case, plain = self.trials.suspects, case_of(example), None
+        assert suspects.twins and case
+        signature = Signature(blame=blamed.blame, check=case.operation, view=blamed.view)
+        if isinstance(tag, WrongKey):
+            sentence, digest = sentences.of_file(tag.keys, example, suspects), digest_of(tag.keys, *suspects.both)
+            signature = replace(signature, key=" ".join(tag.keys), digest=digest)
+        else:
+            sentence, plain = sentences.of_deviation(tag, example, suspects.twins), tag.to_plain()
+            sentence += "" if case.operation in tag.operations else self._stage(example)
+            signature = replace(signature, deviation=json.dumps(plain))
+        if overreaches := tag in self.explanation.overreaching:
+            sentence += " (as accepted; it does not hold for every input)"
+        return Deviates(signature=signature, sentence=sentence, deviation=plain, overreaches=overreaches, **shared)
+
+    def _of_observed(self, signature: Signature, example: Difference, shared: dict[str, Any]) -> Cause:
+        explanation, check = self.explanation, check_of(example)
+        if signature.unclassified:
+            return Unexplained(sentence="these differences were counted, and their cause was not looked for", **shared)
+        if example.is_refusal:
+            return Refusal(sentence="the implementation refuses the file", **shared)
+        if signature.digest:  # The check itself has laid these differences on the runtime.
+            sentence = check.sentence(
+                Effect(**vars(example), count=shared["reach"].count()), self.trials.reference.facts
+            )
+            plain = check.deviation(example)
+            return (
+                Deviates(sentence=sentence, deviation=plain, **shared)
+                if plain
+                else Unexplained(sentence=sentence, **shared)
+            )
+        if example.is_death:
+            return Crash(sentence=sentences.of_crash(signature, example), **shared)
+        if signature.varies:
+            unsteady = explanation.unsteady[signature.check]
+            return Varies(sentence=sentences.of_unsteady(unsteady), is_traced=bool(unsteady.after), **shared)
+        case = case_of(example)
+        assert case is not None
+        cores = dict.fromkeys([case.given, *explanation.theories[case.operation].cores])
+        alike = [
+            core if isinstance(core, str) else list(core) for core in cores if (len(core) >= LONG) == signature.long
+        ]
+        sentence = sentences.of_unexplained(signature, example, searched=self.trials.suspects.twins is not None)
+        return Unexplained(sentence=sentence + self._stage(example), cores=alike, **shared)
+
+    def _advice(self, tag: Tag, blamed: Blamed) -> str:
+        ours, good = self.trials.suspects.ours, self.trials.suspects.good
+        if blamed.view == REPAIRED_SPLIT:
+            return "Leave the file as it is: the model's makers can tell which split it was trained with."
+        if blamed.view:
+            name = self.trials.reference.name
+            return f"Hugging Face's view `{blamed.view}` gives this result too, and `{name}` the expected one."
+        if blamed.blame == "format" and ours:
+            needed = (
+                tag.keys if isinstance(tag, KeyDeviation) else dict(observed(tag).features).get("needs", "").split()
+            )
+            return f"GGUF has no key for {' or '.join(keys.BEHAVIOURS[key] for key in needed or ours.extension_keys)}."
+        if blamed.blame == "implementation" and blamed.keys and good:
+            values = " and ".join(sentences.with_our(key, good) for key in blamed.keys)
+            flags = " ".join(f"--key {key}" for key in blamed.keys)
+            return (
+                f"A workaround: this runtime gets that input right {values}. `tokparity fix` writes that with {flags}."
+            )
+        return ""
+
+    def of_fault(self, key: str, blamed: Mapping[Tag, Blamed]) -> FileFault:
+        suspects, reach = self.trials.suspects, self.explanation.tally.reach(blamed)
+        named = [other for one in blamed.values() for other in one.keys]
+        guilty = list(dict.fromkeys([key, *named, *(k for k in suspects.blamable if suspects.fault_of(k) == key)]))
+        together = dict.fromkeys([key, *(other for other in suspects.differing if suspects.fault_of(other) == key)])
+        effects = self._effects(key, reach)
+        first, digest = effects[0], digest_of(together, *suspects.both)
+        follows = "" if first.is_death else check_of(first).consequence(first, self.trials.reference.facts)
+        example = self._drawn(replace(first.as_difference(), key=first.key or key))
+        return FileFault(
+            signature=Signature(
+                blame=blamed[next(iter(blamed))].blame, check=first.check, key=" ".join(guilty), digest=digest
+            ),
+            sentence=sentences.of_file(guilty, first, suspects) + follows,
+            example=example._replace(prompts=next(filter(None, map(self._prompts, effects)), [])),
+            reach=reach,
+            advice="" if takes_files(self.trials.runtimes.spec) or not any(map(case_of, effects)) else _ONE_FILE_ONLY,
+            keys=guilty,
+            effects=effects,
+            is_another_model=bool(suspects.another_model),
+        )
+
+    def _effects(self, key: str, reach: Reach) -> list[Effect]:
+        examples = self.explanation.examples
+        shrunk = [d for tag in self.explanation.tally.tags if tag in reach.tags for d in examples.get(tag, {}).values()]
+        effects = []
+        for kind in KINDS:
+            if rows := [row for its, row in reach.rows.items() if its.kind == kind]:
+                alike = [d for d in (*shrunk, *(row.smallest for row in rows)) if d.check == kind]
+                example = smallest(sorted(alike, key=lambda d: d.key != key))
+                effects.append(Effect(**vars(example), count=sum(row.count for row in rows)))
+        return effects

@@ -1,0 +1,99 @@
+"""The stage that diagnoses: from the answers of a run to its causes."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from pathlib import PurePath
+
+from tokparity.checks.readers import Runtimes
+from tokparity.checks.registry import Mark, ask, case_of, judge
+from tokparity.checks.visit import Stored
+from tokparity.core.cases import Origin, Shard
+from tokparity.core.differences import DAMAGE, REFUSAL, Difference
+from tokparity.core.errors import TokparityError
+from tokparity.diagnose.blame import Evidence, blame
+from tokparity.diagnose.cause import Cause, Diagnosis, Example, FileFault, Former
+from tokparity.diagnose.causes import causes_in
+from tokparity.diagnose.experiments import plain_view_of
+from tokparity.diagnose.inquiry import Explanation, Inquiry
+from tokparity.diagnose.signature import Signature
+from tokparity.diagnose.subject import Subject
+from tokparity.diagnose.tally import Reach
+from tokparity.diagnose.trials import Blamed, Trials
+from tokparity.diagnose.twin.kinds.characters import Characters
+from tokparity.diagnose.witness import with_witness
+from tokparity.runtimes.spec import is_slow
+from tokparity.sources.ggufs import GgufFile
+from tokparity.vocab import Vocab, keys
+
+
+def diagnose(
+    inquiry: Inquiry,
+    stored: Sequence[Stored],
+    refusal: Difference | None,
+    everyday: Callable[[], Iterable[Shard]] | None,
+) -> Diagnosis:
+    """Find the causes of the recorded and the `stored` differences, and weigh the file's faults on `everyday` shards.
+
+    Without such shards, or after an error, the differences are only counted, so that none is lost.
+    """
+    trials = Trials(inquiry.reference, inquiry.suspects, inquiry.runtimes)
+    error = None
+    if everyday:
+        try:
+            explanation = inquiry.count_only(stored) if refusal else inquiry.explain(stored)
+            found = _diagnosis(explanation, trials, refusal, trials.of_refusal() if refusal else None)
+            return replace(found, causes=[_finished(cause, inquiry, everyday) for cause in found.causes])
+        except TokparityError as stopped:
+            error = stopped
+    return replace(_diagnosis(inquiry.count_only(stored), trials, refusal, None), error=error)
+
+
+def _diagnosis(
+    explanation: Explanation, trials: Trials, refusal: Difference | None, blamed: Blamed | None
+) -> Diagnosis:
+    if refusal:
+        who, guilty, _ = blamed or Blamed(blame(Evidence()))
+        explanation.tally.add([refusal], [Signature(check=REFUSAL, blame=who, key=" ".join(guilty))], Origin())
+    spec, notes = trials.runtimes.spec, []
+    if is_slow(spec) and any(isinstance(tag, Characters) for tag in explanation.tally.tags):
+        notes = [f"{spec} was asked about few characters, so a named set of them may be a little off"]
+    causes = causes_in(explanation, trials)
+    return Diagnosis(causes, explanation.replays, explanation.digests, trials.suspects.theirs, notes=notes)
+
+
+def _finished(cause: Cause, inquiry: Inquiry, everyday: Callable[[], Iterable[Shard]]) -> Cause:
+    if isinstance(cause, FileFault) and not cause.is_grave:
+        return with_witness(cause, inquiry.reference, inquiry.suspects, inquiry.runtimes, everyday)
+    if cause.blame == "implementation" and cause.signature.identity() not in inquiry.prior.identities:
+        view = plain_view_of(inquiry.reference, cause.difference)
+        return replace(cause, example=cause.example._replace(expected_by=view))
+    return cause
+
+
+def damage_of(gguf: GgufFile) -> list[Cause]:
+    """Give the fault of a file that is cut off or lacks a shard. Files with one tokenizer do not share it."""
+    if not gguf.damage:
+        return []
+    facts = ascii((PurePath(gguf.source.partition("?")[0]).name, gguf.cut_off, len(gguf.faults)))
+    digest = hashlib.sha256(facts.encode()).hexdigest()[:12]
+    signature = Signature(blame=blame(Evidence(in_the_file=True)), check=DAMAGE, digest=digest)
+    line = Difference(check=DAMAGE, result=gguf.damage)
+    sentence = "the file is not whole, so the model will not load"
+    return [
+        FileFault(signature=signature, sentence=sentence, example=Example(line), reach=Reach.of_one(line, signature))
+    ]
+
+
+def as_in_the_first_release(
+    subject: Subject, vocab: Vocab, runtimes: Runtimes, examples: Iterable[Difference]
+) -> Former:
+    """Find what has changed for this file since then: our rules allow a file more, and choose `pre` otherwise."""
+    rejudged = {key for doubt in subject.doubts(vocab) for key in doubt.keys} | {keys.PRE} & subject.settled_keys(vocab)
+    ours, names = subject.vocab_if_convertible(), subject.names
+    cases = list(dict.fromkeys(filter(None, map(case_of, examples))))
+    if not (cases and names and ours and ours.hash == vocab.hash and names.oldest() != ours.get(keys.PRE)):
+        return Former(rejudged)
+    client = runtimes.other(None, ours.with_values({keys.PRE: names.oldest()}))
+    marks = {case: judge(subject.reference, [case], ask(client, [case]))[0] for case in cases} if client else {}
+    return Former(rejudged, {case: mark is not Mark.RIGHT for case, mark in marks.items() if mark is not Mark.UNASKED})

@@ -1,0 +1,129 @@
+"""What differences are counted under, and how a cause is known again in a later run."""
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from tokparity.core.answers import Failure
+from tokparity.core.cases import Answer, Case, contains
+from tokparity.core.differences import Difference
+from tokparity.diagnose.twin import Deviation
+from tokparity.vocab import Vocab
+
+LONG = 200
+"""An input that cannot be shrunk below this length is taken to fail for its size."""
+MAX_PINS = 2000
+_NOT_STORED = ("features", "rule", "new")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Signature:
+    """The identity of a cause, the same on any seed, corpus and path. Users' files hold the fields that are set."""
+
+    blame: str = ""
+    check: str = ""
+    deviation: str = ""
+    """The proven deviation is kept as JSON."""
+    key: str = ""
+    """The keys at fault are kept with spaces between them."""
+    digest: str = ""
+    view: str = ""
+    operation: str = ""
+    signal: str = ""
+    input: str = ""
+    varies: bool = False
+    unexplained: bool = False
+    long: bool = False
+    error: bool = False
+    unclassified: bool = False
+    features: tuple[tuple[str, Any], ...] = ()
+    """These are a check's own words for a cause, or those of the first release."""
+    rule: str = ""
+    """This names the rule that found a wrong key. Only a run knows it."""
+    new: bool = False
+    """The differences are not those that were accepted under the same signature. Only a run knows it."""
+
+    @classmethod
+    def of(cls, plain: Mapping[str, Any]) -> "Signature":
+        named = {name: value for name, value in plain.items() if name in _STORED and value}
+        return cls(**named, features=tuple(sorted(item for item in plain.items() if item[0] not in named)))
+
+    def to_plain(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _STORED if getattr(self, name)} | dict(self.features)
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return tuple(self.key.split())
+
+    @property
+    def is_exact(self) -> bool:
+        """Tell whether a deviation or a digest settles every answer, so that no second fault can hide under it."""
+        return bool(self.deviation or self.digest)
+
+    def identity(self, exactly: bool = True) -> str:
+        """Give a text that is equal for one cause. If not `exactly`, it stays so when a key is wrong in another way."""
+        told = Signature(key=self.keys[0], digest=self.digest) if self.keys else self
+        return self.deviation or json.dumps(replace(told, digest=told.digest * exactly).to_plain(), sort_keys=True)
+
+
+_STORED = [item.name for item in dataclasses.fields(Signature) if item.name not in _NOT_STORED]
+
+Tag = Deviation | Signature
+"""A difference is counted under each deviation that predicts it, or else under what was observed of it."""
+
+
+def observed(tag: Tag) -> Signature:
+    return tag if isinstance(tag, Signature) else Signature()
+
+
+def digest_of(names: Iterable[str], *vocabs: Vocab | None) -> str:
+    """Digest the values of some keys, so that knowing one wrong value excuses no other."""
+    stated = [Vocab({key: vocab.fields[key] for key in names if key in vocab.fields}) for vocab in vocabs if vocab]
+    return "".join(vocab.hash[:12] for vocab in stated)
+
+
+def pin(case: Case, answer: Answer) -> str:
+    """Digest an input and its answer, as `input:answer`. The wording of an error is no part of it."""
+
+    def digest(value: object, size: int) -> str:
+        return hashlib.blake2b(ascii(value).encode(), digest_size=size).hexdigest()
+
+    return f"{digest((case.given, *case.options), 6)}:{digest(answer.kind if type(answer) is Failure else answer, 4)}"
+
+
+def by_input(pins: Iterable[str]) -> dict[str, str]:
+    return {given: answer for given, _, answer in (one.partition(":") for one in pins)}
+
+
+def shows(given: Any, core: Any) -> bool:
+    """Tell whether an input has what made a shrunk one, its core, fail."""
+    return len(given) >= len(core) if len(core) >= LONG else contains(given, core)
+
+
+class Pins(NamedTuple):
+    """The accepted answers of a cause that is not explained, by their inputs, and its shrunk examples."""
+
+    answers: Mapping[str, str]
+    cores: Sequence[Any]
+
+    def cover(self, case: Case, answer: Answer) -> bool:
+        given, _, answered = pin(case, answer).partition(":")
+        if given in self.answers:
+            return self.answers[given] == answered
+        return any(shows(case.given, core) for core in self.cores)
+
+
+@dataclass(frozen=True)
+class Prior:
+    """What a baseline hands to the diagnosis as things to try."""
+
+    examples: Sequence[Difference] = ()
+    """These are replayed, whatever the suite holds."""
+    deviations: Mapping[Deviation, Difference] = field(default_factory=dict)
+    """These are tried first, with their examples, so that a cause keeps its name."""
+    pins: Mapping[Signature, Pins] = field(default_factory=dict)
+    identities: Collection[str] = ()
+    """No repair is tried and no bug report prepared for these causes, which the user has seen."""

@@ -1,0 +1,117 @@
+"""Write what was decided of a run in the report's flat form."""
+
+import copy
+from collections.abc import Iterator
+from dataclasses import replace
+
+from tokparity.checks.coverage import Coverage, State
+from tokparity.checks.registry import BY_NAME, found_by
+from tokparity.core.errors import UnaskedError, UnavailableError, UnsupportedError
+from tokparity.decide.outcome import Fixed, Judged, Outcome
+from tokparity.diagnose.cause import Deviates, Diagnosis, FileFault, Unexplained, Varies
+from tokparity.diagnose.tally import lines_of
+from tokparity.report.results import CheckResult, Finding, Run
+
+_LACKING = {State.NO_USE: "model", State.CANNOT_ASK: "runtime", State.NO_INPUT: "suite"}
+
+
+def finding_of(judged: Judged, lines: list[int]) -> Finding:
+    """Flatten a cause of any type."""
+    cause, reach = judged.cause, judged.cause.reach
+    finding = Finding(
+        **vars(cause.difference),
+        count=reach.count(),
+        blame=cause.blame,
+        signature=cause.signature.to_plain(),
+        cause=cause.sentence,
+        proven=False,
+        lines=lines,
+        replaces=[signature.to_plain() for signature in judged.replaces],
+        known=judged.known,
+        fails=judged.fails,
+        newer=judged.newer,
+        checks=reach.checks,
+        severity=judged.severity,
+        sample_count=reach.texts(lambda origin: origin.sample),
+        weighed_in=reach.weighed_in,
+        expected_by=None if judged.known else cause.example.expected_by,
+        advice=judged.advice,
+        corpus_count=reach.texts(lambda origin: origin.own),
+        corpus_extent=reach.in_corpus,
+        extent=reach.extent(),
+        pieces=dict(cause.example.pieces),
+        prompts=list(cause.example.prompts),
+    )
+    match cause:
+        case Deviates():
+            return replace(finding, proven=not cause.overreaches, deviation=cause.deviation)
+        case FileFault():
+            repair = None if cause.repair is None else list(cause.repair)
+            return replace(
+                finding,
+                proven=True,
+                keys=list(cause.keys),
+                effects=list(cause.effects),
+                witness=cause.witness,
+                repair=repair,
+            )
+        case Varies():
+            return replace(finding, proven=cause.is_traced, pins=list(reach.pins))
+    return replace(finding, pins=list(reach.pins), cores=list(cause.cores) if isinstance(cause, Unexplained) else [])
+
+
+def _ended(fixed: Fixed) -> Finding:
+    entry = fixed.entry
+    finding = Finding(**vars(entry.example), signature=entry.signature.to_plain(), cause=entry.cause, count=0)
+    blame = entry.signature.blame or finding.blame
+    return replace(finding, blame=blame, known=True, newer=fixed.newer, checks=[found_by(entry.example)])
+
+
+def _results(coverage: Coverage, outcome: Outcome) -> Iterator[tuple[str, CheckResult]]:
+    for name, one in coverage.checks.items():
+        status = "not run" if not one.ran else "fail" if one.differences else "pass"
+        lacking = _LACKING.get(one.state) if BY_NAME[name].is_optional or one.state is State.NO_USE else None
+        yield (
+            name,
+            CheckResult(
+                status, one.differences, None if one.ran else one.reason, lacking, name in outcome.undone or None
+            ),
+        )
+    for name, one in coverage.checks.items():
+        yield from (
+            [(f"part of {name}", CheckResult(reason=one.reason, lacking="runtime"))] if one.ran and one.reason else ()
+        )
+        yield from [(f"{name} {one.stuck[0]}", CheckResult(reason=one.stuck[1]))] if one.stuck else ()
+
+
+def run_of(coverage: Coverage, diagnosis: Diagnosis, outcome: Outcome, max_errors: int) -> Run:
+    pairing, error = coverage.pairing, coverage.error or diagnosis.error
+    lines, omitted = lines_of((one.cause.reach for one in outcome.judged if not (one.known or one.newer)), max_errors)
+
+    def places(judged: Judged) -> list[int]:
+        return [at for at, (_, tags) in enumerate(lines) if not tags.isdisjoint(judged.cause.reach.tags)]
+
+    named = {name: copy.copy(value) for name, value in vars(pairing).items() if name not in ("folder", "beside_real")}
+    named |= {name: list(named[name]) for name in ("command", "extension_keys", "file_warnings")}
+    named["warnings"] = [*pairing.warnings, *coverage.warnings, *outcome.warnings, *pairing.file_warnings]
+    return Run(
+        **named,
+        impl_version=coverage.impl_version,
+        status=outcome.status,
+        error=outcome.error,
+        severity=next((one.severity for one in outcome.judged), None),
+        verdict=outcome.verdict,
+        action=outcome.action or None,
+        impact=list(coverage.impact),
+        checked=dict(coverage.checked),
+        corpus_hash=coverage.corpus_hash,
+        checks=dict(_results(coverage, outcome)),
+        findings=[finding_of(one, places(one)) for one in outcome.judged],
+        differences=[difference for difference, _ in lines],
+        omitted=omitted,
+        fixed=list(map(_ended, outcome.fixed)),
+        notes=[*coverage.notes, *diagnosis.notes],
+        unavailable=bool(outcome.error) and (coverage.is_unavailable or isinstance(error, UnavailableError)),
+        unsupported=type(error) is UnsupportedError and coverage.impl_version is None,
+        unasked=type(error) is UnaskedError and coverage.impl_version is None,
+    )

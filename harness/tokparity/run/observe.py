@@ -1,0 +1,147 @@
+"""The stage that observes: put a run's inputs to both sides, and say how far each check came."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import orjson
+
+from tokparity.checks.check import RuntimeCheck
+from tokparity.checks.coverage import Coverage, Covered, Pairing, State
+from tokparity.checks.recording import visit_shard
+from tokparity.checks.registry import AT_RUNTIME, BY_NAME
+from tokparity.checks.visit import Stored
+from tokparity.core.cases import Shard
+from tokparity.core.differences import REFUSAL, Difference
+from tokparity.core.errors import RefusedError, TokparityError, UnavailableError
+from tokparity.core.notation import counted, show
+from tokparity.inputs.generators import SHORTENED_RUN
+from tokparity.inputs.stored.records import Remarks
+from tokparity.run.bench import Bench
+from tokparity.run.plan import plan_shards
+from tokparity.runtimes.client import Client
+from tokparity.runtimes.spec import has_listed_limits
+
+_ALWAYS_COUNTED = dict.fromkeys(("ids", "texts", "bytes", "sequences", "corpus"), 0)
+_UNSENT = "inputs that hold a stretch which had already crashed it were counted as crashes, and not sent"
+
+
+class Observation(NamedTuple):
+    """A run's coverage, and the differences that are not among the recorded answers."""
+
+    coverage: Coverage
+    stored: Sequence[Stored]
+    refusal: Difference | None
+
+
+class _Asked(NamedTuple):
+    corpus_hash: str | None = None
+    warnings: Sequence[str] = ()
+    error: TokparityError | None = None
+
+
+def observe(bench: Bench, pairing: Pairing) -> Observation:
+    """Run the checks. An error ends the asking, and what was seen before it is kept."""
+    reference, vocab, options, recording = bench.subject.reference, bench.gguf.vocab, bench.options, bench.recording
+    client, refusal, asked = None, None, _Asked()
+    try:
+        client = bench.runtimes.under_test
+    except RefusedError as refused:
+        refusal = Difference(check=REFUSAL, result=str(refused))
+    except TokparityError as error:
+        asked = _Asked(error=error)
+    names = [name for name in BY_NAME if name in options.checks]
+    unasked = {
+        name: why for name in names if name in AT_RUNTIME and (why := _obstacle(AT_RUNTIME[name], bench, client))
+    }
+    asking = [name for name in names if name in AT_RUNTIME and name not in unasked]
+    reading = {
+        name: list(BY_NAME[name].in_the_file(reference.facts, vocab)) for name in names if name not in AT_RUNTIME
+    }
+    asked = _ask(bench, asking) if asking else asked
+
+    covered = unasked | {name: Covered(State.DONE, differences=len(found)) for name, found in reading.items()}
+    covered |= {name: _covered(name, bench, stopped=bool(asked.error)) for name in asking}
+    notes = (
+        [*client.greeting.notes, *(n for name in asking for n in AT_RUNTIME[name].notes(pairing.impl, client))]
+        if client
+        else []
+    )
+    if asking and options.suite == "small":
+        notes.append("the small suite has a few hundred texts, and decodes only a sample of the ids alone")
+    warnings = [warning for name in (*asking, *reading) for warning in BY_NAME[name].warnings(reference.facts, vocab)]
+    warnings += [*asked.warnings, *(one.reason for one in covered.values() if one.ran and one.reason)]
+    warnings += [*(one.stuck[1] for one in covered.values() if one.stuck), *[_UNSENT] * recording.unsent]
+    if (options.texts or options.corpora) and not recording.checked["corpus"] and not asked.error:
+        warnings.append("your texts were neither encoded nor decoded")
+    coverage = Coverage(
+        pairing,
+        {name: covered[name] for name in names},
+        asked.error,
+        is_unavailable=isinstance(asked.error, UnavailableError) or any(one.broke for one in recording.counts.values()),
+        impl_version=client.greeting.version if client else None,
+        checked=_ALWAYS_COUNTED | recording.checked,
+        corpus_hash=asked.corpus_hash,
+        impact=recording.damage.rows(),
+        notes=notes,
+        warnings=warnings,
+    )
+    return Observation(coverage, [*(one for found in reading.values() for one in found), *recording.stored], refusal)
+
+
+def _obstacle(check: RuntimeCheck, bench: Bench, client: Client | None) -> Covered | None:
+    """Say why a check cannot even start, if it cannot."""
+    if why := check.why_inapplicable(bench.subject.reference):
+        return Covered(State.NO_USE, why)
+    if client is None:
+        return Covered(State.BROKE, "the implementation did not load the file")
+    if check.operation in client.greeting.answers:
+        return None
+    cannot = f"{bench.runtimes.spec} cannot {'be asked that' if check.is_optional else check.operation}"
+    return Covered(State.CANNOT_ASK, str(client.greeting.unanswered.get(check.operation, cannot)))
+
+
+def _ask(bench: Bench, names: Sequence[str]) -> _Asked:
+    corpus, remarks = hashlib.sha256(), Remarks()
+
+    def shards() -> Iterator[Shard]:
+        reference, vocab = bench.subject.reference, bench.gguf.vocab
+        for shard in plan_shards(reference, vocab, bench.material, bench.options, names, remarks):
+            bench.progress(shard.name, shard.progress)
+            if shard.origin.own and not shard.origin.again:
+                corpus.update(orjson.dumps(shard.texts)[1:-1] + b",")  # The hash is the same however they are cut.
+            yield shard
+
+    try:
+        for visited in bench.workers.map(visit_shard, names, shards()):
+            bench.recording.add(visited)
+    except TokparityError as error:
+        return _Asked(error=error)
+    shortened = (
+        f"Hugging Face's time grows with the square of a run of {show(bench.material.slow_runs)} in this "
+        f"tokenizer, so the suite's long runs of that have only {SHORTENED_RUN:,} characters"
+    )
+    warnings = [shortened] * bool(bench.material.slow_runs) + remarks.lines()
+    return _Asked(corpus.hexdigest()[:12] if bench.recording.checked["corpus"] else None, warnings)
+
+
+def _covered(name: str, bench: Bench, stopped: bool) -> Covered:
+    spec, counts, differences = bench.runtimes.spec, bench.recording.counts[name], bench.recording.differences[name]
+    if counts.broke or stopped:
+        return Covered(State.BROKE, counts.broke or "it was stopped before its end", differences)
+    stuck = None
+    if counts.stuck:
+        setting = " or ".join(f"{flag}={not on}" for flag, on in bench.runtimes.under_test.greeting.fixed.items())
+        stuck = setting, f"{spec} cannot encode with {setting}, so {counts.stuck:,} such encodings were not run"
+    if counts.asked:
+        parts = (
+            f"{counted(n, 'input')} of the {name} check could not be asked: {why}" for why, n in counts.unasked.items()
+        )
+        state, reason = State.IN_PART if counts.unasked or stuck else State.DONE, "; ".join(parts) or None
+    else:
+        state, reason = (
+            State.CANNOT_ASK if counts.unasked else State.NO_INPUT,
+            "; ".join(counts.unasked) or "it has no input",
+        )
+    unlisted = 0 if has_listed_limits(spec) else counts.unasked.total()
+    return Covered(state, reason, differences, counts.asked, unlisted, counts.own_unasked, stuck)

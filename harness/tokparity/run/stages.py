@@ -1,0 +1,62 @@
+"""Take one file in one runtime through the stages that ask tokenizers: observe, diagnose, and try a repair."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from tokparity.checks.coverage import Coverage, Pairing, State
+from tokparity.core.cases import Shard
+from tokparity.core.errors import TokparityError
+from tokparity.decide.baseline import Baseline
+from tokparity.diagnose.cause import Diagnosis, FileFault
+from tokparity.diagnose.diagnosis import as_in_the_first_release, diagnose
+from tokparity.diagnose.inquiry import Inquiry
+from tokparity.diagnose.suspects import Suspects
+from tokparity.diagnose.witness import grave_checks
+from tokparity.repair.advice import advised
+from tokparity.run.bench import Bench
+from tokparity.run.observe import observe
+from tokparity.run.plan import everyday_shards
+
+
+def examine(bench: Bench, pairing: Pairing, baseline: Baseline) -> tuple[Coverage, Diagnosis]:
+    """Find all that `decide` needs. The baseline only gives things to try, and excuses nothing here."""
+    subject, vocab, options, runtimes = bench.subject, bench.gguf.vocab, bench.options, bench.runtimes
+    coverage, stored, refusal = observe(bench, pairing)
+    prior = baseline.prior(coverage.ran)
+    if not (refusal or stored or bench.recording.differences.total() or prior.examples):
+        return coverage, Diagnosis()
+
+    suspects = Suspects(subject.vocab_if_convertible(), vocab, subject.settled_keys(vocab), runtimes.spec == "builtin")
+    inquiry = Inquiry(
+        subject.reference,
+        suspects,
+        runtimes,
+        bench.recording,
+        lambda: bench.workers,
+        prior,
+        bench.progress,
+        options.max_errors,
+    )
+    grave = grave_checks(subject.reference)
+    unshown = [name for name in grave if name in coverage.checks and coverage.checks[name].state is not State.DONE]
+
+    def everyday() -> Iterator[Shard]:
+        return everyday_shards(subject.reference, bench.material, options, grave, unshown)
+
+    diagnosis = diagnose(inquiry, stored, refusal, everyday if options.diagnose and not coverage.error else None)
+    if coverage.error or diagnosis.error:
+        return coverage, diagnosis
+    try:
+        if baseline.revision == 1:
+            examples = [*prior.examples, *(cause.difference for cause in diagnosis.causes)]
+            diagnosis = replace(diagnosis, former=as_in_the_first_release(subject, vocab, runtimes, examples))
+        new = (cause for cause in diagnosis.causes if cause.signature.identity() not in prior.identities)
+        if options.advise and (faults := [cause for cause in new if isinstance(cause, FileFault)]):
+            tried = {
+                one.signature: one
+                for one in advised(faults, subject, bench.gguf, runtimes, bench.material, bench.progress)
+            }
+            diagnosis = replace(diagnosis, causes=[tried.get(cause.signature, cause) for cause in diagnosis.causes])
+    except TokparityError as error:
+        return coverage, replace(diagnosis, error=error)
+    return coverage, diagnosis
