@@ -1,7 +1,6 @@
 """Find libllama in an install, build or release folder, or in an installed llama-cpp-python."""
 
 import importlib.util
-import os
 import re
 from pathlib import Path
 
@@ -44,6 +43,6 @@ def find_libllama(where: Path | None) -> Path:
 
 
 def find_server(library: Path) -> Path | None:
-    """The llama-server of the same build: beside the library, or in the `bin` of its install."""
+    """Find the llama-server beside the library or in the `bin` of its install, whether or not it can run."""
     places = (library.parent / "llama-server", library.parent.parent / "bin" / "llama-server")
-    return next((path for path in places if path.is_file() and os.access(path, os.X_OK)), None)
+    return next((path for path in places if path.is_file() or path.is_symlink()), None)

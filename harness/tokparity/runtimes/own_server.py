@@ -31,6 +31,7 @@ _SETTINGS = {
     "LLAMA_ARG_FIT": "off",
     "LLAMA_OFFLINE": "1",
 }
+_TOO_OLD = re.compile(r"(invalid|unknown) argument: --jinja")
 _CLOCK_CALL = re.compile(r"""strftime_now\s*\(\s*(?:(['"])([^'"\\]*)\1\s*\))?""")
 
 
@@ -49,7 +50,7 @@ class _Running:
     """It stays in the worker's process group, and so ends with that. Its model has no name on any disk."""
 
     def __init__(self, program: Path, vocab: Vocab, name: Any) -> None:
-        """Raises `ValueError` if it does not come up."""
+        """Raises `ValueError` if the server does not come up, and `NotImplementedError` if it is too old."""
         for _ in range(_TRIES):
             with tempfile.TemporaryFile() as model, tempfile.TemporaryFile() as log:
                 write_stand_in(vocab, name, model)
@@ -61,7 +62,11 @@ class _Running:
             if not any("bind" in line for line in lines):  # Else another program took the port first.
                 break
         said = next((line for line in lines if "error" in line.lower()), "".join(lines[-1:]))
-        raise ValueError(re.sub(r"^[\d.]+ \w ", "", said)[:300] if self.process.returncode > 0 else "it hangs or dies")
+        if _TOO_OLD.search(said):
+            raise NotImplementedError("this llama-server is too old: it has no --jinja")
+        if (code := self.process.returncode) < 0:
+            raise ValueError("it hangs or dies")
+        raise ValueError(re.sub(r"^[\d.]+ \w ", "", said)[:300] or f"exit code {code}")
 
     def _came_up(self, program: Path, model: int, log: int) -> bool:
         port, key = free_port(), secrets.token_hex()
@@ -115,6 +120,8 @@ class OwnServer:
         if chat["template"] not in self._servers:
             self._servers[chat["template"]] = self._start(chat["template"], chat["now"])
         server = self._servers[chat["template"]]
+        if isinstance(server, UnavailableError):
+            raise server
         return server if isinstance(server, Exception) else server.chat(chat)
 
     def _start(self, template: str | None, now: str) -> _Running | Exception:
@@ -132,5 +139,8 @@ class OwnServer:
             try:
                 _Running(self._program, bare, self._name).close()
             except (ValueError, OSError) as error:
-                return NotImplementedError(f"{self._program} does not start on a stand-in model: {error}")
+                return UnavailableError(
+                    f"{self._program} does not start, even on a stand-in model without a chat template ({error}). "
+                    "Repair or reinstall that build, or leave chat out of --checks."
+                )
             return ValueError(f"llama-server does not start with this template: {failure}")

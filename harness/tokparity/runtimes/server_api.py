@@ -15,6 +15,12 @@ _POLL_SECONDS = 0.05
 _PREFILLS = "2 or more assistant messages"
 
 
+class _NotFoundError(LookupError):
+    def __init__(self, path: str) -> None:
+        super().__init__(f"it has no {path}")
+        self.path = path
+
+
 class Api:
     def __init__(self, url: str, key: str | None) -> None:
         self.url, self.session = url, requests.Session()
@@ -50,7 +56,7 @@ class Api:
         if response.status_code in (401, 403):
             raise UnavailableError(f"the server at {self.url} wants an API key. Set LLAMA_API_KEY.")
         if response.status_code == 404:
-            raise LookupError(f"it has no {path}")
+            raise _NotFoundError(path)
         if not response.ok:
             raise ValueError(f"HTTP {response.status_code}: {response.text[:400]}")
         return response.json()
@@ -68,8 +74,12 @@ class Api:
                     "this server continues a last assistant turn; --no-prefill-assistant ends it"
                 )
             return self.tokenize(self.request("/apply-template", body)["prompt"])
-        except LookupError as error:
-            return NotImplementedError(f"this llama-server is too old: {error}")
+        except (LookupError, TypeError) as error:
+            if isinstance(error, _NotFoundError) and error.path == "/apply-template":
+                return NotImplementedError(f"this llama-server is too old: {error}")
+            raise UnavailableError(
+                f"the server at {self.url} does not answer a chat as llama-server does ({error!r}). Check the server."
+            ) from error
         except ValueError as error:
             return error
 
