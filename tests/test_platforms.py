@@ -58,7 +58,7 @@ def test_a_worker_is_in_a_job_that_kills_on_close_before_it_runs(system):
 
 def test_a_worker_runs_even_if_the_job_is_refused(system):
     system.AssignProcessToJobObject.return_value = 0
-    assert workers.start(workers.Launch("worker")) not in workers._JOBS
+    assert workers.start(workers.Launch("worker")) not in workers._GUARDS
     assert (system.Process().resume.call_count, system.CloseHandle.call_count) == (1, 2)
 
 
@@ -69,7 +69,7 @@ import psutil, pytest, requests, subprocess, tokparity
 sys.modules.update(dict.fromkeys(["fcntl", "resource", "pwd", "grp", "termios", "pty"]))
 for name in "HUP QUIT KILL STOP ALRM VTALRM PROF PIPE USR1 CHLD".split():
     delattr(signal, "SIG" + name)
-del signal.setitimer, os.fork, os.killpg, os.setsid
+del signal.setitimer, os.fork, os.register_at_fork, os.killpg, os.setsid
 for module in pkgutil.walk_packages(tokparity.__path__, "tokparity."):
     if not module.name.endswith(("__main__", "_view", "gguf_loader")):
         try:

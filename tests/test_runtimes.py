@@ -1,12 +1,6 @@
 import json
-import os
 import shutil
-import signal
-import subprocess
-import sys
-import time
 
-import psutil
 import pytest
 
 import recipes
@@ -170,27 +164,6 @@ def test_the_example_adapter(cli, tmp_path):
     ]
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_no_worker_outlives_a_run(good, tmp_path, stop):
-    (tmp_path / "stuck.py").write_text(
-        "import os, time\nclass Stuck:\n def __init__(self, gguf): pass\n"
-        " def encode(self, *_): open('pid', 'w').write(str(os.getpid())); time.sleep(600)\n"
-    )
-    command = [sys.executable, "-m", "tokparity", "tokenize", good("gpt2"), "a", "--impl", "python:stuck:Stuck"]
-    with subprocess.Popen(
-        command, cwd=tmp_path, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    ) as run:
-        while not ((tmp_path / "pid").exists() and (tmp_path / "pid").read_text()):
-            assert run.poll() is None
-            time.sleep(0.05)
-        worker = psutil.Process(int((tmp_path / "pid").read_text()))
-        run.send_signal(stop)
-    deadline = time.monotonic() + 20
-    while worker.is_running() and worker.status() != psutil.STATUS_ZOMBIE:
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
 @pytest.mark.parametrize("name", ["libllama.so", "build/bin/libllama.so.0", "lib/libllama.dylib", "Release/llama.dll"])
 def test_libllama_is_found_in_any_layout(tmp_path, name):
     (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
@@ -251,20 +224,3 @@ def test_the_users_texts_run_under_every_flag_setting(check, tmp_path):
         done = check("DropsTabsWhenBare", more=("--corpus", tmp_path / "c.txt", "--seed", seed, "--checks", "encode"))
         counts.append((done.code, only_run(tmp_path / "r.json")["checks"]["encode"]["differences"], done.errors))
     assert (counts[0] == counts[1] != counts[2], counts[0][:2]) == (True, (1, 460))
-
-
-def test_a_closed_terminal_leaves_no_command_and_no_folder(small, tmp_path):
-    (tmp_path / "tmp").mkdir()
-    command = [sys.executable, "-m", "tokparity", "check", small / "gpt2", "--impl", "command:echo $$ > pid; sleep 600"]
-    with subprocess.Popen(
-        command,
-        cwd=tmp_path,
-        env={**os.environ, "TMPDIR": str(tmp_path / "tmp")},
-        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
-    ) as run:
-        while not ((tmp_path / "pid").exists() and (tmp_path / "pid").read_text()):
-            assert run.poll() is None
-            time.sleep(0.05)
-        run.send_signal(signal.SIGHUP)
-    assert (run.returncode, psutil.pid_exists(int((tmp_path / "pid").read_text()))) == (129, False)
-    assert list((tmp_path / "tmp").iterdir()) == []

@@ -11,6 +11,7 @@ from support import ROOT
 from tokparity.core.answers import EncodeOptions, Failure
 from tokparity.core.chats import Chat, says
 from tokparity.core.errors import UnavailableError
+from tokparity.runtimes import interface
 from tokparity.runtimes.client import Client
 from tokparity.runtimes.own_server import OwnServer
 from tokparity.runtimes.server_api import Api
@@ -113,3 +114,10 @@ def test_a_server_that_gives_no_ids_for_a_chat_is_unavailable(replies):
 )
 def test_only_our_own_adapters_have_listed_limits(spec, listed):
     assert has_listed_limits(spec) is listed
+
+
+def test_a_server_that_hangs_at_its_start_is_unavailable_within_the_chats_time(build, monkeypatch):
+    monkeypatch.setattr(interface, "_LEAST_START_SECONDS", 0)
+    monkeypatch.setenv(interface.TIMEOUT, "0.05")
+    with pytest.raises(UnavailableError, match="it hangs or dies"):
+        OwnServer(*build("#!/bin/sh\nexec sleep 600")).chat(HELLO.request())

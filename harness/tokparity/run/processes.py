@@ -20,6 +20,7 @@ import psutil
 from tokparity.checks.sides import Item, Result, Shared, Sides, ThisProcess, Workers
 from tokparity.core.errors import TokparityError
 from tokparity.reference.deadline import Deadline
+from tokparity.runtimes.watchdog import Watchdog
 
 _NOTE_BYTES = 2000
 _AHEAD = 8
@@ -48,6 +49,7 @@ class _Child:
         else:
             os.unsetenv(_PARALLELISM)
         theirs.close()
+        self._watchdog = Watchdog(self._pid)
 
     def _serve(self, pipe: Connection, sides: Sides, work: Callable[[Any], Any], seconds: float) -> NoReturn:
         try:
@@ -84,6 +86,7 @@ class _Child:
                 with suppress(OSError):
                     os.killpg(runtime.pid, signal.SIGKILL)
         os.kill(self._pid, signal.SIGKILL)
+        self._watchdog.end()
         self.pipe.close()
         code = os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
         return self._note[:].rstrip(b"\0").decode(errors="ignore"), code

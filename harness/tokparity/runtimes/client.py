@@ -17,14 +17,14 @@ from tokparity.core.chats import Chat, Parts
 from tokparity.core.errors import RefusedError, TokparityError, UnaskedError, UnavailableError, UnsupportedError
 from tokparity.core.id_lists import IdLists, lengths_of
 from tokparity.core.notation import show
-from tokparity.runtimes.interface import FLAT, OPERATIONS, PROTOCOL, SCRATCH, flattened, unflattened
+from tokparity.runtimes import interface
+from tokparity.runtimes.interface import FLAT, OPERATIONS, PROTOCOL, SCRATCH, TIMEOUT, flattened, unflattened
 from tokparity.runtimes.quarantine import Quarantine
-from tokparity.runtimes.spec import Runtime, is_slow
+from tokparity.runtimes.spec import Runtime, is_slow, waits_for_server
 from tokparity.runtimes.workers import Limits, Worker, WorkerDiedError
 
-_LOAD_SECONDS = 120
-_CHAT_START_SECONDS = 40
-"""A runtime may start a server for its first conversation."""
+_SERVER_LOAD_SECONDS = 120
+"""The least time for the load of a runtime that waits for a server, whatever `--timeout` is."""
 _SLOW_BATCH = 8
 
 
@@ -55,7 +55,8 @@ class Client:
         """The workers' temporary files go into `scratch`, which still takes them with it if this process is killed."""
         self._runtime, self.gguf, self._limits = runtime, gguf, limits
         self._folder = tempfile.mkdtemp(prefix="tokparity-", dir=scratch)
-        self._launch = replace(runtime.launch, env={**(runtime.launch.env or {}), SCRATCH: self._folder})
+        env = {**(runtime.launch.env or {}), SCRATCH: self._folder, TIMEOUT: str(limits.seconds)}
+        self._launch = replace(runtime.launch, env=env)
         self._turns, self._lock = threading.Semaphore(workers), threading.Lock()
         self._all: set[Worker] = set()
         self._idle: list[Worker] = []
@@ -245,7 +246,7 @@ class Client:
         with self._turn() as kept:
             worker = kept.pop() if kept else self._start()[0]
             try:
-                reply = worker.ask(request, seconds + (_CHAT_START_SECONDS if request["op"] == "chat" else 0))
+                reply = worker.ask(request, interface.chat_seconds(seconds) if request["op"] == "chat" else seconds)
             except WorkerDiedError as death:
                 self._discard(worker)
                 return death.failure
@@ -274,8 +275,9 @@ class Client:
             worker = Worker(self._launch, self._limits)
             self._all.add(worker)
         request = {"protocol": PROTOCOL, "op": "load", "gguf": str(self.gguf.absolute())}
+        least = _SERVER_LOAD_SECONDS if waits_for_server(self._runtime.spec) else 0
         try:
-            return worker, self._greeting(worker.ask(request, max(self._limits.seconds, _LOAD_SECONDS)))
+            return worker, self._greeting(worker.ask(request, max(interface.load_seconds(self._limits.seconds), least)))
         except WorkerDiedError as death:
             self._discard(worker)
             failure = death.failure

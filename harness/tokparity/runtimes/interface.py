@@ -16,6 +16,25 @@ FLAT = "tokparity.flat"
 """Private to our own adapters: the key of a greeting that offers lists of ids as one string, and of such a string."""
 SCRATCH = "TOKPARITY_SCRATCH"
 """The variable that names a worker's folder for temporary files. It is removed when the worker ends, however."""
+TIMEOUT = "TOKPARITY_WORKER_TIMEOUT"
+"""The variable that tells our own adapters the seconds of `--timeout`."""
+DEFAULT_TIMEOUT = 30.0
+_LEAST_START_SECONDS = 10
+
+
+def load_seconds(timeout: float) -> float:
+    """Return how long an adapter may take to load a file, under this `--timeout`."""
+    return max(4 * timeout, _LEAST_START_SECONDS)
+
+
+def chat_seconds(timeout: float) -> float:
+    """Return how long a request for chats may take, under this `--timeout`. It may have to start a server."""
+    return timeout + max(4 * timeout / 3, _LEAST_START_SECONDS)
+
+
+def given_timeout() -> float:
+    """Return the `--timeout` of the run that started this worker."""
+    return float(os.environ.get(TIMEOUT, DEFAULT_TIMEOUT))
 
 
 def flattened(lists: IdLists) -> dict[str, str]:

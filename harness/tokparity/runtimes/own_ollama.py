@@ -17,7 +17,7 @@ from typing import TypeVar
 
 from tokparity.core.errors import RefusedError, UnaskedError, UnavailableError
 from tokparity.runtimes.interface import scratch_folder
-from tokparity.runtimes.loopback import die_with_the_worker, free_port
+from tokparity.runtimes.loopback import free_port
 from tokparity.runtimes.ollama_api import OllamaApi
 from tokparity.vocab import Vocab
 from tokparity.vocab.fields import Field, Kind
@@ -63,9 +63,7 @@ class OwnOllama:
         env |= {"OLLAMA_HOST": host, "OLLAMA_MODELS": str(self._home / "models"), "OLLAMA_NO_CLOUD": "1"}
         env |= {"OLLAMA_KEEP_ALIVE": "-1", "OLLAMA_DEBUG": "1", "OLLAMA_NEW_ENGINE": str(int(prefer_own_engine))}
         with self._log.open("ab") as log:
-            process = subprocess.Popen(
-                [program, "serve"], env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **die_with_the_worker()
-            )
+            process = subprocess.Popen([program, "serve"], env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         api, end = OllamaApi(f"http://{host}", _OPTIONS), time.monotonic() + _START_SECONDS
         api.session.trust_env = False  # No proxy leads to this machine.
         while process.poll() is None and time.monotonic() < end:

@@ -15,13 +15,15 @@ from typing import Any
 
 from tokparity.core.answers import Ids
 from tokparity.core.errors import UnavailableError
-from tokparity.runtimes.loopback import die_with_the_worker, free_port
+from tokparity.runtimes.interface import chat_seconds, given_timeout
+from tokparity.runtimes.loopback import free_port
 from tokparity.runtimes.server_api import Api
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.header import read_header
 from tokparity.vocab.stand_in import write_stand_in
 
-_START_SECONDS = 25
+_START_SHARE = 0.4
+"""The share of a chat request's time for one start of the server. A start that fails is followed by a second."""
 _TRIES = 3
 _FLAGS = ("--host", "127.0.0.1", "--jinja", "--no-warmup", "-c", "256", "-b", "64", "-t", "1", "-ngl", "0")
 # A build that does not know a variable ignores it, where it would refuse the flag.
@@ -78,9 +80,9 @@ class _Running:
             stdout=log,
             stderr=log,
             pass_fds=[model],
-            **die_with_the_worker(),
         )
-        self.api, end = Api(f"http://127.0.0.1:{port}", key), time.monotonic() + _START_SECONDS
+        self.api = Api(f"http://127.0.0.1:{port}", key)
+        end = time.monotonic() + _START_SHARE * chat_seconds(given_timeout())
         self.api.session.trust_env = False  # No proxy leads to this machine.
         while self.process.poll() is None and time.monotonic() < end:
             with suppress(UnavailableError, ValueError):

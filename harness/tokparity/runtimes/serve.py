@@ -2,21 +2,16 @@
 
 import importlib
 import os
-import shutil
 import sys
-import threading
-import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import Any
 
 import orjson
-import psutil
 
 from tokparity.core.answers import EncodeOptions, as_text
 from tokparity.core.errors import TokparityError, UnaskedError, UnavailableError, UnsupportedError
 from tokparity.core.id_lists import IdLists
-from tokparity.runtimes.interface import FLAT, PROTOCOL, SCRATCH, flattened, unflattened
+from tokparity.runtimes.interface import FLAT, PROTOCOL, flattened, unflattened
 from tokparity.runtimes.spec import adapter_of
 from tokparity.runtimes.workers import collect_garbage_rarely
 
@@ -122,30 +117,9 @@ class _Session:
         }
 
 
-def _leave_with(parent: int) -> None:
-    """A native call that hangs never reads the end of its input."""
-    if sys.platform == "win32":  # There a process keeps the id of its dead parent.
-        with suppress(psutil.NoSuchProcess):
-            psutil.Process(parent).wait()
-    else:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-    _leave(1)
-
-
-def _leave(code: int) -> None:
-    """Where tokparity itself was killed, nobody else ends our servers or removes their models."""
-    for child in psutil.Process().children(recursive=True):
-        with suppress(psutil.Error):
-            child.kill()
-    shutil.rmtree(os.environ.get(SCRATCH, ""), ignore_errors=True)
-    os._exit(code)
-
-
 def main(spec: str, *prepared: str) -> None:
     """`prepared` takes the place of the argument in `spec`."""
     adapter, argument = adapter_of(spec)
-    threading.Thread(target=_leave_with, args=(os.getppid(),), daemon=True).start()
     if sys.platform != "win32":
         import resource
 
@@ -158,8 +132,6 @@ def main(spec: str, *prepared: str) -> None:
     for line in sys.stdin.buffer:
         replies.write(orjson.dumps(session.answer(orjson.loads(line)), _jsonable, orjson.OPT_APPEND_NEWLINE))
         replies.flush()
-    if SCRATCH in os.environ:
-        _leave(0)
 
 
 if __name__ == "__main__":

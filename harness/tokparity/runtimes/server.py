@@ -10,6 +10,7 @@ from urllib.parse import parse_qs
 from tokparity.core.answers import EncodeOptions, Ids
 from tokparity.core.errors import RefusedError, UnavailableError
 from tokparity.core.notation import listing, show
+from tokparity.runtimes.interface import given_timeout, load_seconds
 from tokparity.runtimes.server_api import Api
 from tokparity.tokenizer.builtin.templates import Engine, prompt_of
 from tokparity.vocab import SPECIAL_TYPES, Vocab
@@ -24,6 +25,7 @@ class Server:
         api = self._api = Api(url.rstrip("/").removesuffix("/v1"), os.environ.get("LLAMA_API_KEY"))
         self._vocab, self._engine = Vocab.read(Path(gguf)), Engine()
         self.unanswered_operations = {"stop": _NO_CALL, "stream": _NO_CALL}
+        api.timeout = load_seconds(given_timeout()) / 4  # The load's long wait is only for a server that answers 503.
         try:
             api.model = next(iter(parse_qs(query).get("model", ())), None) or self._routed(Path(gguf).name)
             api.tokenize("a")
@@ -35,6 +37,7 @@ class Server:
             raise UnavailableError(
                 f"{api.url}/tokenize does not answer as llama-server does ({error}). Check the URL."
             ) from error
+        self.version, api.timeout = str(self._props("build_info") or "unknown"), None
         self.fixed = {"parse_special": True} if ignored else {}
         loaded = f"its model {show(api.model)}" if api.model else "the model that it has loaded"
         self.notes = [f"the server answers for {loaded}, which must be this GGUF; /detokenize only joins pieces"]
@@ -61,10 +64,6 @@ class Server:
                 f"Name it: --impl 'server:{self._api.url}?model=NAME'."
             )
         return str(found[0]["id"])
-
-    @property
-    def version(self) -> str:
-        return str(self._props("build_info") or "unknown")
 
     def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids]:
         return [self._api.tokenize(text, options) for text in texts]

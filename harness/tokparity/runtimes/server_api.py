@@ -26,6 +26,8 @@ class Api:
         self.url, self.session = url, requests.Session()
         self.model: str | None = None
         """The one to ask for, where the server is a router."""
+        self.timeout: float | None = None
+        """The seconds to wait for one try of a request. There are four tries."""
         self._prefills: bool | None = None
         # A router closes connections that it has promised to keep, and every request here can be repeated.
         again = Retry(total=3, connect=0, allowed_methods=None, respect_retry_after_header=False)
@@ -37,8 +39,8 @@ class Api:
         routed = {"model": self.model} if self.model else {}
         try:
             if body is None:
-                return self.session.get(self.url + path, params=routed)
-            return self.session.post(self.url + path, json={**body, **routed})
+                return self.session.get(self.url + path, params=routed, timeout=self.timeout)
+            return self.session.post(self.url + path, json={**body, **routed}, timeout=self.timeout)
         except requests.RequestException as error:
             raise UnavailableError(
                 f"no server answers at {self.url} ({type(error).__name__}). Is it running?"

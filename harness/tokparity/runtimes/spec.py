@@ -99,6 +99,11 @@ def is_slow(spec: str) -> bool:
     return _parsed(spec)[0].is_slow
 
 
+def waits_for_server(spec: str) -> bool:
+    """Whether the adapter's load waits until a server has loaded its model."""
+    return kind_of(spec) in ("server", "ollama")
+
+
 def has_listed_limits(spec: str) -> bool:
     """Whether the adapter is one of ours, which leave an input unasked only for a reason in docs/runtimes.md."""
     return kind_of(spec) not in ("command", "python")

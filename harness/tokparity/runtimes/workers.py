@@ -22,18 +22,21 @@ import psutil
 from tokparity.core.answers import Failure
 from tokparity.core.errors import UnavailableError
 from tokparity.runtimes import windows
+from tokparity.runtimes.interface import DEFAULT_TIMEOUT, SCRATCH
+from tokparity.runtimes.watchdog import Watchdog
 
 _POLL_SECONDS = 0.1
 _TAIL_BYTES = 2000
 # After each read, a thread waits its turn for the interpreter's lock, so reads are few and large.
 _BUFFER_BYTES = 2**20
 _ON_WINDOWS = sys.platform == "win32"
-_JOBS: "dict[subprocess.Popen[bytes], windows.Job]" = {}
+_GUARDS: "dict[subprocess.Popen[bytes], windows.Job | Watchdog]" = {}
+"""For each child process, what ends it if this process dies first."""
 
 
 @dataclass(frozen=True)
 class Limits:
-    seconds: float = 30.0
+    seconds: float = DEFAULT_TIMEOUT
     """For one request."""
     megabytes: int = 4096
 
@@ -70,9 +73,10 @@ def start(launch: Launch, **streams: Any) -> "subprocess.Popen[bytes]":
         creationflags=windows.CREATION_FLAGS if _ON_WINDOWS else 0,
         **streams,
     )
+    with suppress(OSError):  # Without a guard, `kill_tree` still works.
+        folder = (launch.env or {}).get(SCRATCH, "")
+        _GUARDS[process] = windows.Job(process.pid) if _ON_WINDOWS else Watchdog(-process.pid, folder)
     if _ON_WINDOWS:
-        with suppress(OSError):  # Without a job, `kill_tree` still finds the children of a living process.
-            _JOBS[process] = windows.Job(process.pid)
         psutil.Process(process.pid).resume()
     return process
 
@@ -85,15 +89,16 @@ def _tree(pid: int) -> list[psutil.Process]:
 
 
 def kill_tree(process: "subprocess.Popen[bytes]") -> None:
-    if job := _JOBS.pop(process, None):
-        job.end()
-    elif sys.platform != "win32":
+    guard = _GUARDS.pop(process, None)
+    if sys.platform != "win32" and not _ON_WINDOWS:
         with suppress(OSError):
             os.killpg(process.pid, signal.SIGKILL)
-    elif process.poll() is None:
+    elif not guard and process.poll() is None:
         for member in _tree(process.pid):
             with suppress(psutil.Error):
                 member.kill()
+    if guard:
+        guard.end()
     process.wait()
 
 

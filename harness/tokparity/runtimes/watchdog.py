@@ -1,0 +1,40 @@
+"""Ends child processes when this one dies, even of SIGKILL. It is for POSIX; Windows has Job Objects.
+
+Each watchdog is a shell that reads the lifeline, a pipe whose write end only this process holds. Nothing is ever
+written to it, so the read returns when this process is gone.
+"""
+
+import os
+import subprocess
+
+_SCRIPT = 'read -r _; kill -s KILL -- "$1"; command -p rm -rf -- "$2"'
+_lifeline = list(os.pipe())
+
+
+def _renew_lifeline() -> None:
+    """Give a forked child a lifeline of its own, so that it does not hold its parent's open."""
+    for end in _lifeline:
+        os.close(end)
+    _lifeline[:] = os.pipe()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lifeline)
+
+
+class Watchdog:
+    """Kills a process, or a process group if `pid` is negative, and removes `folder`, once this process is gone."""
+
+    def __init__(self, pid: int, folder: str = "") -> None:
+        self._shell = subprocess.Popen(
+            ["/bin/sh", "-c", _SCRIPT, "tokparity-watchdog", str(pid), folder],
+            stdin=_lifeline[0],
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+
+    def end(self) -> None:
+        """Dismiss the watchdog, which then kills and removes nothing."""
+        self._shell.kill()
+        self._shell.wait()
