@@ -15,11 +15,19 @@ _POLL_SECONDS = 0.05
 _PREFILLS = "2 or more assistant messages"
 
 
+class _NotFoundError(LookupError):
+    def __init__(self, path: str) -> None:
+        super().__init__(f"it has no {path}")
+        self.path = path
+
+
 class Api:
     def __init__(self, url: str, key: str | None) -> None:
         self.url, self.session = url, requests.Session()
         self.model: str | None = None
         """The one to ask for, where the server is a router."""
+        self.timeout: float | None = None
+        """The seconds to wait for one try of a request. There are four tries."""
         self._prefills: bool | None = None
         # A router closes connections that it has promised to keep, and every request here can be repeated.
         again = Retry(total=3, connect=0, allowed_methods=None, respect_retry_after_header=False)
@@ -31,8 +39,8 @@ class Api:
         routed = {"model": self.model} if self.model else {}
         try:
             if body is None:
-                return self.session.get(self.url + path, params=routed)
-            return self.session.post(self.url + path, json={**body, **routed})
+                return self.session.get(self.url + path, params=routed, timeout=self.timeout)
+            return self.session.post(self.url + path, json={**body, **routed}, timeout=self.timeout)
         except requests.RequestException as error:
             raise UnavailableError(
                 f"no server answers at {self.url} ({type(error).__name__}). Is it running?"
@@ -50,7 +58,7 @@ class Api:
         if response.status_code in (401, 403):
             raise UnavailableError(f"the server at {self.url} wants an API key. Set LLAMA_API_KEY.")
         if response.status_code == 404:
-            raise LookupError(f"it has no {path}")
+            raise _NotFoundError(path)
         if not response.ok:
             raise ValueError(f"HTTP {response.status_code}: {response.text[:400]}")
         return response.json()
@@ -68,8 +76,12 @@ class Api:
                     "this server continues a last assistant turn; --no-prefill-assistant ends it"
                 )
             return self.tokenize(self.request("/apply-template", body)["prompt"])
-        except LookupError as error:
-            return NotImplementedError(f"this llama-server is too old: {error}")
+        except (LookupError, TypeError) as error:
+            if isinstance(error, _NotFoundError) and error.path == "/apply-template":
+                return NotImplementedError(f"this llama-server is too old: {error}")
+            raise UnavailableError(
+                f"the server at {self.url} does not answer a chat as llama-server does ({error!r}). Check the server."
+            ) from error
         except ValueError as error:
             return error
 
