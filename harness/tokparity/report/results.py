@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from tokparity.checks.registry import found_by
 from tokparity.core.differences import HUGGING_FACE, Difference, Effect, Impact
 from tokparity.core.errors import TokparityError
 from tokparity.core.textfile import read_text, require_number
@@ -51,6 +52,10 @@ class Finding(Difference):
     pieces: dict[str, str] = field(default_factory=dict)
     prompts: list[str] = field(default_factory=list)
     witness: Difference | None = None
+
+    @property
+    def found_by(self) -> str:
+        return found_by(self)
 
 
 @dataclass
