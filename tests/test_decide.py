@@ -10,13 +10,14 @@ from hypothesis import strategies as st
 from causes import DONE, EVERYDAY, LINES, OWN, RARE, cause, covering, decided, entry_for, refused
 from tokparity.checks.coverage import Covered, State
 from tokparity.checks.registry import CHECKS
-from tokparity.core.cases import Origin
+from tokparity.core.cases import Origin, Shard
 from tokparity.core.differences import BLAMES, SEVERITIES
 from tokparity.core.errors import TokparityError
 from tokparity.decide.baseline import Baseline, Owner, baseline_for
 from tokparity.decide.exit import exit_code
 from tokparity.decide.outcome import Policy
 from tokparity.decide.rules import decide
+from tokparity.decide.upgrades import dated_shard
 from tokparity.diagnose.cause import Diagnosis
 
 
@@ -123,10 +124,24 @@ def test_a_known_crash_excuses_no_far_shorter_one():
 
 @pytest.mark.parametrize(
     ("one", "green_at"),
-    [(cause("encode"), []), (cause("encode", Origin("documents")), [1]), (cause("stop"), [1, 2])],
+    [(cause("encode"), []), (cause("encode", Origin(revision=2)), [1]), (cause("stop", Origin(revision=3)), [1, 2])],
 )
 def test_only_what_a_later_revision_brought_is_newer_than_a_baseline(one, green_at):
     assert [revision for revision in (1, 2, 3) if decided(one, revision=revision).status == "pass"] == green_at
+
+
+@pytest.mark.parametrize(
+    ("shard", "revision"),
+    [
+        (Shard("edge cases", 0), 1),
+        (Shard("documents", 0), 2),
+        (Shard("documents", 0, origin=OWN), 1),
+        (Shard("--text", 0, origin=OWN, beyond_default=True), 2),
+        (Shard("conversations", 0, only="chat", origin=OWN), 3),
+    ],
+)
+def test_a_shard_is_dated_by_its_source_its_flags_and_its_check(shard, revision):
+    assert dated_shard(shard).origin.revision == revision
 
 
 def test_a_file_that_is_not_whole_is_never_newer():

@@ -51,26 +51,25 @@ def check(
     from tokparity.run import Options, run
 
     with corpus_paths(_strings(corpus)) as corpora:
-        return run(
-            Options(
-                models=_strings(model),
-                ggufs=_strings(gguf),
-                impls=_strings(impl),
-                suite="quick" if suite is None else suite,
-                suite_named=suite is not None,
-                corpora=corpora,
-                layout=Layout(format=corpus_format, fields=tuple(_strings(field)), group_by=group_by),
-                texts=_strings(texts),
-                checks=CHECKS if checks is None else _strings(checks),
-                checks_named=checks is not None,
-                seed=seed,
-                reference=reference,
-                known=None if known is None else Path(known),
-                fail_on=_strings(fail_on),
-                severity=severity,
-                trust_remote_code=trust_remote_code,
-            )
+        options = Options(
+            models=_strings(model),
+            ggufs=_strings(gguf),
+            impls=_strings(impl),
+            suite="quick" if suite is None else suite,
+            suite_named=suite is not None,
+            corpora=corpora,
+            layout=Layout(format=corpus_format, fields=tuple(_strings(field)), group_by=group_by),
+            texts=_strings(texts),
+            checks=CHECKS if checks is None else _strings(checks),
+            checks_named=checks is not None,
+            seed=seed,
+            reference=reference,
+            known=None if known is None else Path(known),
+            fail_on=_strings(fail_on),
+            severity=severity,
+            trust_remote_code=trust_remote_code,
         )
+        return run(options)
 
 
 def convert_model(

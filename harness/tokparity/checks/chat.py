@@ -168,8 +168,5 @@ def _lacking_key(parts: Parts, visit: Visit) -> str | None:
     chat, templates = Chat.of(parts), visit.reference.facts.chat_templates
     usual = ["tool_use", "default"] if chat.tools else ["default"]
     names = [name for name in ([chat.template] if chat.template else usual) if name in templates]
-    return (
-        keys.template_key(names[0])
-        if names and not any(visit.vocab.get(keys.template_key(name)) for name in names)
-        else None
-    )
+    stored = list(map(keys.template_key, names))
+    return stored[0] if stored and not any(map(visit.vocab.get, stored)) else None

@@ -61,15 +61,13 @@ class Decode(AskingCheck):
         ends = [text for char in _AT_THE_ENDS for text in (char, f"{char}a{char}", f"{char * 2} a {char * 2}")]
         step = _SMALL_STEP if suite == "small" else 1
         bare = reference.encode([*EDGE_CASES[::step], *ends[:: min(step, 4)]], _BARE)
-        yield Shard("bare texts", 1.0, sequences=bare, origin=Origin("bare texts", fixed=True))
+        yield Shard("bare texts", 1.0, sequences=bare, origin=Origin(fixed=True))
         everyday = reference.encode([text for text, _ in everyday_texts(())][::step], _BARE)
-        yield Shard(
-            "everyday sample", 1.0, sequences=everyday, origin=Origin("everyday sample", again=True, sample=True)
-        )
+        yield Shard("everyday sample", 1.0, sequences=everyday, origin=Origin(again=True, sample=True))
         # Characters of two to four bytes, which few vocabularies have whole.
         (spanning,) = reference.encode(["ϡꙮ𐀀𓂀ᚠ🜁"], _BARE)
         long = list(long_sequences(seed, ids, spanning))
-        yield Shard("long id sequences", 1.0, sequences=long, origin=Origin("long id sequences"))
+        yield Shard("long id sequences", 1.0, sequences=long)
 
     def observe(self, visit: Visit) -> None:
         parts = [IdLists.of(visit.shard.sequences)]

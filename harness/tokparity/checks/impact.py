@@ -74,11 +74,8 @@ class Damage:
 
     def rows(self) -> list[Impact]:
         """List the groups of each sort, the worst first."""
-        return [
-            row
-            for _, groups in sorted(self._groups.items())
-            for row in sorted(groups.values(), key=lambda row: (-row.token_share, -row.text_share, row.group))
-        ]
+        rows = (row for groups in self._groups.values() for row in groups.values())
+        return sorted(rows, key=lambda row: (row.of, row.by, -row.token_share, -row.text_share, row.group))
 
 
 def of_the_sample(groups: Sequence[Impact], wrong: str) -> str:

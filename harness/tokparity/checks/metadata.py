@@ -29,7 +29,7 @@ class Metadata(Check):
     def in_the_file(self, facts: Facts, vocab: Vocab) -> Iterator[Stored]:
         rules = {"": _main_rules, "stray values": _stray_values, "specified separator": _specified_sep}
         for name, rule in rules.items():
-            yield from (Stored(difference, difference.key, Origin(name)) for difference in rule(facts, vocab))
+            yield from (Stored(found, found.key, Origin(), rule=name) for found in rule(facts, vocab))
 
     def warnings(self, facts: Facts, vocab: Vocab) -> list[str]:
         return _unstated_ids(facts, vocab) + _unread_sep(facts, vocab)

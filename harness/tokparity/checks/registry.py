@@ -21,15 +21,7 @@ from tokparity.reference import Reference
 from tokparity.runtimes.client import Client
 from tokparity.vocab import Vocab
 
-_ALL: tuple[Check, ...] = (
-    Metadata(),
-    EveryId(),
-    Encode(),
-    Decode(),
-    Chats(),
-    Stop(),
-    Stream(),
-)
+_ALL: tuple[Check, ...] = (Metadata(), EveryId(), Encode(), Decode(), Chats(), Stop(), Stream())
 
 BY_NAME = {check.name: check for check in _ALL}
 CHECKS = tuple(BY_NAME)

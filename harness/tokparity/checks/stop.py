@@ -101,10 +101,8 @@ class Stop(RuntimeCheck):
         for token_id in sorted(missed + too_many):
             expected = token_id in required
             line = Difference(check=self.name, token_id=token_id, token=facts.pieces[token_id], expected=expected)
-            line, origin = (
-                answered(line, answers[token_id]),
-                Origin(fixed=True, vital=token_id in vital or not expected),
-            )
+            line = answered(line, answers[token_id])
+            origin = visit.shard.origin._replace(fixed=True, vital=token_id in vital or not expected)
             key = None if (token_id in on_file) == expected else self._key_at_fault(facts, vocab, token_id, expected)
             features = {"check": self.name, "stops": _way(line)}
             if key == keys.X_STOPS:
@@ -131,12 +129,8 @@ class Stop(RuntimeCheck):
         if token_id >= len(vocab.tokens):
             return keys.TOKENS
         if not expected:
-            naming = (
-                key
-                for key in keys.STOPS
-                if vocab.get(key, vocab.special_id("eos") if key == _EOS else None) == token_id
-            )
-            return next(naming, keys.TOKEN_TYPE)
+            stated = {key: vocab.get(key) for key in keys.STOPS} | {_EOS: vocab.special_id("eos")}
+            return next((key for key, value in stated.items() if value == token_id), keys.TOKEN_TYPE)
         eos = facts.special_ids.get("eos")
         ours = {_EOS: eos, **keys_for(facts.stops, eos, facts.pieces, facts.types)}
         if key := next((key for key, value in ours.items() if value == token_id), None):

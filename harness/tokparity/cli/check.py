@@ -85,14 +85,12 @@ def bisect(args: argparse.Namespace) -> int:
     if args.convert and args.gguf:
         raise TokparityError("--convert makes the GGUF at each commit. Leave out --gguf.")
     with check_options(args) as options, Display() as display:
+        timeline: bisecting.Commits | bisecting.Builds
         if args.repo:
-            report = bisecting.bisect(
-                bisecting.Commits(args.repo, args.old, args.new, args.build, args.convert, bool(args.impl)),
-                options,
-                display,
-            )
+            timeline = bisecting.Commits(args.repo, args.old, args.new, args.build, args.convert, bool(args.impl))
         else:
-            report = bisecting.bisect(bisecting.Builds(args.old, args.new, args.releases), options, display)
+            timeline = bisecting.Builds(args.old, args.new, args.releases)
+        report = bisecting.bisect(timeline, options, display)
     for change in report.changes or ():
         change.command = shell_command(["tokparity", *args.arguments])
     for path in args.report:

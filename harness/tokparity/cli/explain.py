@@ -68,27 +68,16 @@ def explain(args: argparse.Namespace) -> int:
     if (args.text is None) != args.stdin:
         raise TokparityError("explain needs one text. Give TEXT, or --stdin.")
     text = standard_input() if args.stdin else require_unicode(args.text, "TEXT")
-    options = replace(
-        model_options(args),
-        ggufs=[args.gguf] if args.gguf else [],
-        impls=[args.impl or "builtin"],
-        reference=args.reference,
-        limits=limits_of(args),
-    )
+    options = replace(model_options(args), reference=args.reference, limits=limits_of(args))
+    options = replace(options, ggufs=[args.gguf] if args.gguf else [], impls=[args.impl or "builtin"])
     with Display() as display:
         explanation = explaining.explain(text, EncodeOptions(args.add_special, args.parse_special), options, display)
     run = explanation.run
     print_lines(
         [f"INFO VOCABFILE: {run.gguf!r}", f"INFO {title(run)}", *(f"WARN {printable(w)}" for w in run.warnings)]
     )
-    print_lines(
-        [
-            "",
-            f"{printable(explanation.run.expected_from)}, stage by stage, on {show(text)}:",
-            *table(_stage_rows(explanation)),
-            "",
-        ]
-    )
+    print(f"\n{printable(run.expected_from)}, stage by stage, on {show(text)}:")
+    print_lines([*table(_stage_rows(explanation)), ""])
     if isinstance(explanation.result, list):
         console = Console(highlight=False, soft_wrap=True)
         for row in _aligned(explanation):

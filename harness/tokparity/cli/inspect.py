@@ -29,11 +29,8 @@ def _value(key: str, field: Field, vocab: Vocab) -> str:
 
 
 def _piece(vocab: Vocab, token_id: int | None) -> str:
-    return (
-        show(vocab.tokens[token_id])
-        if token_id is not None and 0 <= token_id < len(vocab.tokens)
-        else "(no such token)"
-    )
+    is_known = token_id is not None and 0 <= token_id < len(vocab.tokens)
+    return show(vocab.tokens[token_id or 0]) if is_known else "(no such token)"
 
 
 def _meaning(vocab: Vocab) -> list[list[str]]:

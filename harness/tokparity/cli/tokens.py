@@ -10,14 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tokparity.cli.console import (
-    Display,
-    layout_of,
-    limits_of,
-    model_options,
-    print_lines,
-    standard_input,
-)
+from tokparity.cli.console import Display, layout_of, limits_of, model_options, print_lines, standard_input
 from tokparity.core.answers import EncodeOptions, Failure, Ids, portable
 from tokparity.core.errors import RefusedError, TokparityError
 from tokparity.core.notation import printable, show

@@ -50,8 +50,6 @@ def contains(given: Any, part: Any) -> bool:
 class Origin(NamedTuple):
     """Where some inputs came from, which decides how much a difference on them weighs."""
 
-    source: str = ""
-    """The name of a part of the suite, or of a rule about keys. Baselines rely on these names."""
     own: bool = False
     """The inputs are the user's."""
     fixed: bool = False
@@ -62,6 +60,8 @@ class Origin(NamedTuple):
     """The inputs belong to the everyday sample."""
     vital: bool = False
     """The inputs are tokens that generation cannot do without."""
+    revision: int = 1
+    """This revision of the suite brought the inputs. `decide/upgrades.py` tells it from their shard's name."""
 
     @property
     def is_weighed(self) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from tokparity.checks.check import AskingCheck
@@ -105,22 +105,8 @@ Known = dict[Owner, Baseline]
 ANY_MODEL = Owner("", "builtin", "")
 
 
-class _Named(Protocol):
-    """A pairing names what it compares, and so does a stored run."""
-
-    @property
-    def model(self) -> str: ...
-    @property
-    def revision(self) -> str | None: ...
-    @property
-    def impl(self) -> str: ...
-    @property
-    def gguf(self) -> str | None: ...
-    @property
-    def command(self) -> Sequence[str]: ...
-
-
-def owner_of(run: _Named, known_file: Path | None = None) -> Owner:
+def owner_of(run: Any, known_file: Path | None = None) -> Owner:
+    """Name the owner of a `Pairing` or of a stored run, which have the same fields for that."""
     named = run.gguf if "--gguf" in run.command else None if run.revision else run.model
     folder = _folder_of(named, known_file) if named and known_file else ""
     return Owner(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tokparity.checks.coverage import Coverage
 from tokparity.checks.registry import case_of
 from tokparity.decide.baseline import FAR_SHORTER, Entry, counting_checks
-from tokparity.decide.upgrades import extent_at, revision_of
+from tokparity.decide.upgrades import extent_at
 from tokparity.diagnose.cause import Cause, Diagnosis, Shown
 from tokparity.diagnose.signature import Signature, Tag, digest_of, observed
 from tokparity.diagnose.twin.character_sets import CharacterSet
@@ -95,7 +95,7 @@ class FirstVersion:
             return "the key is now wrong in another way"
         for key, row in cause.reach.rows.items():
             is_stored = not (row.smallest.is_refusal or row.smallest.is_death or case_of(row.smallest))
-            stored = key.tags & cause.reach.tags if is_stored and revision_of(key) <= revision else ()
+            stored = key.tags & cause.reach.tags if is_stored and key.origin.revision <= revision else ()
             if not all(any(self._is_stored_as(entry, tag) for entry in shown) for tag in stored):
                 return "more is wrong in the file than was accepted"
         shortest = min((len(entry.example.text or "") for entry in shown), default=0)

@@ -1,6 +1,6 @@
 """`decide`, with the rules for severity and for work that was not done."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection
 from dataclasses import replace
 
 from tokparity.checks.coverage import Coverage, Covered, State
@@ -52,11 +52,8 @@ def why_undone(name: str, covered: Covered, policy: Policy) -> str | None:
 
 def decide(coverage: Coverage, diagnosis: Diagnosis, baseline: Baseline, policy: Policy) -> Outcome:
     """Weigh and excuse a run's causes, and settle its status and its verdict. It asks nothing and changes nothing."""
-    stopped, former, excuses = (
-        coverage.error or diagnosis.error,
-        diagnosis.former,
-        excuse(coverage, diagnosis, baseline),
-    )
+    stopped, former = coverage.error or diagnosis.error, diagnosis.former
+    excuses = excuse(coverage, diagnosis, baseline)
 
     def judged_as(cause: Cause, its: Excuse) -> Judged:
         level = severity(cause, coverage)
@@ -71,18 +68,13 @@ def decide(coverage: Coverage, diagnosis: Diagnosis, baseline: Baseline, policy:
     # A refused file is a difference, and not work undone; unless excusing it would pass checks that never ran.
     asked = {} if stopped or any(cause.difference.is_refusal for cause in failing) else coverage.checks
     undone = {name: why for name, covered in asked.items() if (why := why_undone(name, covered, policy))}
-    error = (
-        str(stopped)
-        if stopped
-        else f"{'; '.join(undone.values())}. {_way_out(coverage, undone, policy)}"
-        if undone
-        else None
-    )
-    status = status_of(error, failing or (policy.fixed_fails and any(not one.newer for one in fixed)))
+    error = f"{'; '.join(undone.values())}. {_way_out(coverage, undone, policy)}" if undone else str(stopped or "")
+    status = status_of(stopped or undone, failing or (policy.fixed_fails and any(not one.newer for one in fixed)))
 
     warnings = [*excuses.warnings, *upgrade_warnings(sum(j.newer for j in judged), sum(f.newer for f in fixed))]
-    warnings += [] if stopped else _gate_warnings(coverage, judged, policy)
-    outcome = Outcome(status, error, judged, fixed, undone, warnings)
+    if policy.severity != "low" and judged and not coverage.impact and not stopped:
+        warnings.append("no everyday text was encoded, so a finding may matter more than its severity says")
+    outcome = Outcome(status, error or None, judged, fixed, undone, warnings)
     action = "" if error else action_for(coverage, outcome)
     return replace(outcome, verdict=f"{state_of(coverage, outcome)} {action}".strip(), action=action)
 
@@ -101,8 +93,3 @@ def _way_out(coverage: Coverage, undone: Collection[str], policy: Policy) -> str
     if not policy.checks_named and not all(check_named(name).is_optional for name in undone):
         rest = [name for name in rest if not check_named(name).is_optional]
     return f"--checks {','.join(rest)} leaves it out." if rest else "Choose other --checks, or give it input."
-
-
-def _gate_warnings(coverage: Coverage, judged: Sequence[Judged], policy: Policy) -> Iterator[str]:
-    if policy.severity != "low" and judged and not coverage.impact:
-        yield "no everyday text was encoded, so a finding may matter more than its severity says"

@@ -1,15 +1,18 @@
 """What each revision of the suite brought, so that an upgrade of tokparity keeps a green baseline green."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from tokparity.checks.registry import case_of
+from tokparity.checks.visit import Stored
+from tokparity.core.cases import Shard
 from tokparity.core.differences import Difference
 from tokparity.diagnose.cause import Cause, Former
 from tokparity.diagnose.signature import Signature
-from tokparity.diagnose.tally import Key, Reach
+from tokparity.diagnose.tally import Reach
 
 _BROUGHT = {
-    **dict.fromkeys(("everyday sample", "other flags", "unused ids", "derived texts", "ways of matching"), 2),
+    **dict.fromkeys(("everyday sample", "unused ids", "derived texts", "ways of matching"), 2),
     **dict.fromkeys(("crowded texts", "long chats", "nearly equal texts", "documents"), 2),
     **dict.fromkeys(("bare texts", "long id sequences", "stray values"), 2),
     **dict.fromkeys(("chat", "stop", "stream", "specified separator"), 3),
@@ -17,13 +20,21 @@ _BROUGHT = {
 """These checks, sources of inputs and rules came with a later revision. All others count as those of the first."""
 
 
-def revision_of(key: Key) -> int:
-    return max(_BROUGHT.get(name, 1) for name in (key.check, key.origin.source))
+def dated_shard(shard: Shard) -> Shard:
+    """Mark a shard with the revision that brought it. The second ran plain texts under all flag settings."""
+    names = (shard.only, None if shard.origin.own else shard.name)
+    revision = max(1 + shard.beyond_default, *(_BROUGHT.get(name or "", 1) for name in names))
+    return replace(shard, origin=shard.origin._replace(revision=revision))
+
+
+def dated_rule(stored: Stored) -> Stored:
+    """Mark a difference in the file's keys with the revision that brought its rule."""
+    return stored._replace(origin=stored.origin._replace(revision=_BROUGHT.get(stored.rule, 1)))
 
 
 def extent_at(reach: Reach, revision: int, alone: bool = False) -> dict[str, int]:
     """Count by kind over the fixed inputs of that revision. If `alone`, leave out those with another cause too."""
-    return reach.extent(lambda key: revision_of(key) <= revision and (key.tags <= reach.tags or not alone))
+    return reach.extent(lambda key: key.origin.revision <= revision and (key.tags <= reach.tags or not alone))
 
 
 def _differed(example: Difference, former: Former) -> bool | None:
@@ -36,7 +47,7 @@ def is_newer(cause: Cause, revision: int, former: Former, replaces_an_entry: boo
         return False
     rejudged = any(key in former.rejudged for key in cause.signature.keys)
     changed = not replaces_an_entry and (rejudged or _differed(cause.difference, former) is False)
-    return changed or min(map(revision_of, cause.reach.rows)) > revision
+    return changed or min(key.origin.revision for key in cause.reach.rows) > revision
 
 
 def has_ended_here(signature: Signature, example: Difference, former: Former) -> bool:

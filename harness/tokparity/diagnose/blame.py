@@ -33,16 +33,14 @@ class Evidence:
 
 def blame(seen: Evidence) -> str:
     """Say who is at fault. No other code chooses a blame, and docs/findings.md has the same table."""
-    runs = seen.on_file is not Gives.NOTHING
+    runs, shares_a_cure = seen.on_file is not Gives.NOTHING, seen.on_file is Gives.SAME and seen.curing_keys
     table = (
         (seen.in_the_file, "file"),
         (not seen.repeats, "implementation"),
         (seen.view, "reference"),
         (seen.on_file is Gives.RIGHT, "implementation"),
-        (
-            seen.on_file is Gives.SAME and seen.curing_keys,
-            "implementation" if seen.runtime_is_cured is False else "file",
-        ),
+        (shares_a_cure and seen.runtime_is_cured is False, "implementation"),
+        (shares_a_cure, "file"),
         (not runs and seen.runtime_is_cured, "file"),
         (seen.on_ours is Gives.SAME and seen.extensions_cure, "format"),
         (seen.on_file is Gives.OTHER, "implementation"),

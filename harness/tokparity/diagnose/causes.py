@@ -9,10 +9,10 @@ from tokparity.checks.registry import ASKING, KINDS, case_of, check_named, check
 from tokparity.core.differences import BLAMES, Difference, Effect
 from tokparity.diagnose import sentences
 from tokparity.diagnose.cause import Cause, Crash, Deviates, Example, FileFault, Refusal, Unexplained, Varies
+from tokparity.diagnose.experiments import Blamed, Trials
 from tokparity.diagnose.inquiry import Explanation
 from tokparity.diagnose.signature import LONG, Signature, Tag, digest_of, observed
 from tokparity.diagnose.tally import Reach, smallest
-from tokparity.diagnose.trials import Blamed, Trials
 from tokparity.diagnose.twin import Deviation
 from tokparity.diagnose.twin.deviation import KeyDeviation
 from tokparity.diagnose.twin.kinds.wrong_key import WrongKey
@@ -123,12 +123,9 @@ class _Writer:
             sentence = check.sentence(
                 Effect(**vars(example), count=shared["reach"].count()), self.trials.reference.facts
             )
-            plain = check.deviation(example)
-            return (
-                Deviates(sentence=sentence, deviation=plain, **shared)
-                if plain
-                else Unexplained(sentence=sentence, **shared)
-            )
+            if plain := check.deviation(example):
+                return Deviates(sentence=sentence, deviation=plain, **shared)
+            return Unexplained(sentence=sentence, **shared)
         if example.is_death:
             return Crash(sentence=sentences.of_crash(signature, example), **shared)
         if signature.varies:
@@ -164,6 +161,7 @@ class _Writer:
         return ""
 
     def of_fault(self, key: str, blamed: Mapping[Tag, Blamed]) -> FileFault:
+        (who,) = {one.blame for one in blamed.values()}
         suspects, reach = self.trials.suspects, self.explanation.tally.reach(blamed)
         named = [other for one in blamed.values() for other in one.keys]
         guilty = list(dict.fromkeys([key, *named, *(k for k in suspects.blamable if suspects.fault_of(k) == key)]))
@@ -173,9 +171,7 @@ class _Writer:
         follows = "" if first.is_death else check_of(first).consequence(first, self.trials.reference.facts)
         example = self._drawn(replace(first.as_difference(), key=first.key or key))
         return FileFault(
-            signature=Signature(
-                blame=blamed[next(iter(blamed))].blame, check=first.check, key=" ".join(guilty), digest=digest
-            ),
+            signature=Signature(blame=who, check=first.check, key=" ".join(guilty), digest=digest),
             sentence=sentences.of_file(guilty, first, suspects) + follows,
             example=example._replace(prompts=next(filter(None, map(self._prompts, effects)), [])),
             reach=reach,

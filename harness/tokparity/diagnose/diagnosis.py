@@ -14,12 +14,11 @@ from tokparity.core.errors import TokparityError
 from tokparity.diagnose.blame import Evidence, blame
 from tokparity.diagnose.cause import Cause, Diagnosis, Example, FileFault, Former
 from tokparity.diagnose.causes import causes_in
-from tokparity.diagnose.experiments import plain_view_of
+from tokparity.diagnose.experiments import Blamed, Trials, plain_view_of
 from tokparity.diagnose.inquiry import Explanation, Inquiry
 from tokparity.diagnose.signature import Signature
 from tokparity.diagnose.subject import Subject
 from tokparity.diagnose.tally import Reach
-from tokparity.diagnose.trials import Blamed, Trials
 from tokparity.diagnose.twin.kinds.characters import Characters
 from tokparity.diagnose.witness import with_witness
 from tokparity.runtimes.spec import is_slow

@@ -1,17 +1,25 @@
-"""The experiments that gather evidence for a blame without asking the runtime."""
+"""The experiments that gather evidence for a blame: in other views, in twins, and in the runtime on other keys."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from tokparity.checks.registry import ASKING, Mark, case_of, is_right, judge
+from tokparity.checks.readers import Runtimes
+from tokparity.checks.registry import ASKING, Mark, ask, case_of, is_right, judge
 from tokparity.core.answers import Failure, unportable
-from tokparity.core.cases import Answer, Case, Seen
+from tokparity.core.cases import Answer, Case, Seen, is_death
 from tokparity.core.differences import HUGGING_FACE, Difference
 from tokparity.core.errors import TokparityError, UnsupportedError
-from tokparity.diagnose.blame import Evidence, Gives
+from tokparity.diagnose.blame import Evidence, Gives, blame
+from tokparity.diagnose.signature import Signature, Tag
 from tokparity.diagnose.suspects import Suspects
-from tokparity.diagnose.twin import Twin
+from tokparity.diagnose.twin import Deviation, Twin
+from tokparity.diagnose.twin.kinds.ignored_key import IgnoredKey
+from tokparity.diagnose.twin.kinds.wrong_key import WrongKey
 from tokparity.reference import Reference
+from tokparity.runtimes.spec import takes_files
+from tokparity.vocab import keys
 
 
 def views_agreeing(reference: Reference, seen: Sequence[Seen]) -> dict[str, dict[int, bool]]:
@@ -45,14 +53,9 @@ def in_our_tokenizer(suspects: Suspects, case: Case, expected: Answer, answer: A
     if on_file is Gives.RIGHT or twins is None:
         return Evidence(on_file)
     on_ours = gives(twins.twin(suspects.ignored))
-    return Evidence(
-        on_file,
-        on_ours,
-        curing_keys=tuple(
-            k for fault in suspects.wrong_keys if suspects.spoils(fault, case, expected) for k in fault.keys
-        ),
-        extensions_cure=on_ours is not Gives.RIGHT and gives(twins.sound) is Gives.RIGHT,
-    )
+    curing = tuple(key for fault in suspects.wrong_keys if suspects.spoils(fault, case, expected) for key in fault.keys)
+    extensions_cure = on_ours is not Gives.RIGHT and gives(twins.sound) is Gives.RIGHT
+    return Evidence(on_file, on_ours, curing_keys=curing, extensions_cure=extensions_cure)
 
 
 def fewest_keys(among: Sequence[str], cure: Callable[[Sequence[str]], bool]) -> tuple[str, ...]:
@@ -78,3 +81,88 @@ def plain_view_of(reference: Reference, example: Difference) -> str | None:
             if name in present and is_right(reference.under(name), case, unportable(example.expected)):
                 return name
     return None
+
+
+class Blamed(NamedTuple):
+    """A blame, with the keys or the view that it rests on."""
+
+    blame: str
+    keys: tuple[str, ...] = ()
+    """Under `file` these are at fault. Under `implementation`, the runtime is right with our values for them."""
+    view: str = ""
+
+
+@dataclass(frozen=True)
+class Trials:
+    reference: Reference
+    suspects: Suspects
+    runtimes: Runtimes
+
+    def of_refusal(self) -> Blamed:
+        def loads(taken: Sequence[str]) -> bool:
+            return self.runtimes.other(None, self.suspects.mended(taken)) is not None
+
+        guilty = fewest_keys([key for key in self.suspects.blamable if not keys.is_template(key)], loads)
+        twins = self.suspects.twins
+        on_ours = Gives.RIGHT if twins and twins.twin(self.suspects.ignored).runs else Gives.NOTHING
+        return Blamed(blame(Evidence(on_ours=on_ours, runtime_is_cured=bool(guilty))), guilty)
+
+    def of(self, tag: Tag, example: Difference, more: Sequence[Difference]) -> Blamed:
+        """Blame the differences under one tag, given their example and a few `more` of them."""
+        case = case_of(example)
+        if isinstance(tag, Signature):
+            return self._of_observed(tag, case, example)
+        assert case is not None
+        if view := self._view(tag, [case, *filter(None, map(case_of, more))]):
+            return Blamed(blame(Evidence(view=view)), view=view)
+        if isinstance(tag, WrongKey):
+            return Blamed(blame(Evidence(Gives.SAME, curing_keys=tag.keys)), tag.keys)
+        if isinstance(tag, IgnoredKey):
+            return Blamed(blame(Evidence(Gives.SAME, Gives.SAME, extensions_cure=True)))
+        first = self._of_the_runtime(tag, case, example)
+        if first.blame == "implementation":
+            return first
+        # A runtime may share one wrong answer with `builtin:standard`, and have a fault of its own all the same.
+        others = (self._of_the_runtime(tag, its, d) for d in more if (its := case_of(d)))
+        return next((other for other in others if other.blame == "implementation"), first)
+
+    def _of_observed(self, tag: Signature, case: Case | None, example: Difference) -> Blamed:
+        """Go on from the blame that workers gave each difference, which they did without the runtime."""
+        if case is None or tag.view or tag.unclassified or tag.varies or tag.key or tag.features:
+            return Blamed(tag.blame, tag.keys, tag.view)
+        cure = self._cure(case, example)
+        if cure and self.suspects.on_file is None and set(cure) <= set(self.suspects.blamable):
+            return Blamed(blame(Evidence(runtime_is_cured=True)), cure)
+        return Blamed(tag.blame, cure if tag.blame == "implementation" else ())
+
+    def _of_the_runtime(self, deviation: Deviation, case: Case, example: Difference) -> Blamed:
+        assert self.suspects.twins is not None
+        # The example may have other causes too, which are not on trial here.
+        alone = self.suspects.twins.twin([deviation])
+        harmless = self.suspects.is_right(alone, case, example.expected)
+        answer = unportable(example.result) if harmless else alone.answer(case)
+        evidence, cure = in_our_tokenizer(self.suspects, case, example.expected, answer), self._cure(case, example)
+        if takes_files(self.runtimes.spec):
+            evidence = replace(evidence, runtime_is_cured=bool(cure) and set(cure) <= set(self.suspects.blamable))
+        who = blame(evidence)
+        return Blamed(who, cure or evidence.curing_keys if who == "file" else cure)
+
+    def _cure(self, case: Case, example: Difference) -> tuple[str, ...]:
+        def cures(taken: Sequence[str]) -> bool:
+            if (client := self.runtimes.other(None, self.suspects.mended(taken))) is None:
+                return False
+            (answer,) = ask(client, [case])
+            return not is_death(answer) if example.is_death else is_right(self.reference, case, answer)
+
+        return fewest_keys([key for key in self.suspects.active if WrongKey((key,)).bears_on(case.operation)], cures)
+
+    def _view(self, deviation: Deviation, cases: Sequence[Case]) -> str | None:
+        """Find a view of the model that does as the deviation does, on the first case and on most of the others."""
+        assert self.suspects.twins is not None
+        twins = self.suspects.twins
+        seen = [Seen(case, twins.twin([deviation]).answer(case)) for case in cases]
+        seen = [seen[0], *(one for one in seen[1:] if not twins.sound.gives(*one))]
+        for view, agrees in () if twins.sound.gives(*seen[0]) else views_agreeing(self.reference, seen).items():
+            if agrees.get(0) and 2 * sum(agrees.values()) > len(agrees):
+                return view
+        return None

@@ -14,21 +14,12 @@ from tokparity.checks.visit import Stored
 from tokparity.core.cases import Case, Origin, Seen, is_death, is_unasked
 from tokparity.core.differences import Difference
 from tokparity.core.shrinker import rank
+from tokparity.diagnose import prediction
 from tokparity.diagnose.blame import Evidence, Gives, blame
 from tokparity.diagnose.cause import Shown
 from tokparity.diagnose.crashes import Crashes
 from tokparity.diagnose.examples import smaller_examples
-from tokparity.diagnose.prediction import (
-    Account,
-    Attributed,
-    Tested,
-    Theory,
-    Wrong,
-    attribute,
-    put_to_the_test,
-    tags_of,
-    unclassified,
-)
+from tokparity.diagnose.prediction import Account, Attributed, Tested, Theory, Wrong
 from tokparity.diagnose.search import SHORT, Lab, Search
 from tokparity.diagnose.signature import LONG, Prior, Signature, Tag, pin
 from tokparity.diagnose.suspects import Suspects
@@ -61,7 +52,7 @@ def _tag_of(stored: Stored) -> Signature:
     gives = Gives.SAME if stored.lacks_a_key else Gives.RIGHT
     who = blame(Evidence(gives, gives, in_the_file=bool(stored.key), extensions_cure=stored.lacks_a_key))
     if stored.key:
-        return Signature(check=stored.difference.check, blame=who, key=stored.key, rule=stored.origin.source)
+        return Signature(check=stored.difference.check, blame=who, key=stored.key, rule=stored.rule)
     return replace(Signature.of({"check": stored.difference.check, **stored.features}), blame=who)
 
 
@@ -104,9 +95,9 @@ class Inquiry:
         """Count the differences as unclassified, with no question to either side."""
         found = _count_stored(stored, self.max_errors)
         sides = Sides(self.reference, self.suspects.theirs, self.runtimes.start)
-        counting = partial(ThisProcess(sides).map, attribute, Account(None, max_errors=self.max_errors))
+        counting = partial(ThisProcess(sides).map, prediction.attribute, Account(None, max_errors=self.max_errors))
         batches = self.record.through(counting, OPERATIONS, only_wrong=True)
-        _count(found.tally, batches, lambda death: unclassified(death.answer.kind))
+        _count(found.tally, batches, lambda death: prediction.unclassified(death.answer.kind))
         return found
 
     def explain(self, stored: Iterable[Stored]) -> Explanation:
@@ -126,7 +117,7 @@ class Inquiry:
                 found.tally.merge(count.rows, count.span)
             else:
                 left.append(operation)
-        counting = partial(self.workers().map, attribute, account)
+        counting = partial(self.workers().map, prediction.attribute, account)
         _count(found.tally, self.record.through(counting, left, only_wrong=True), crashes.tag_of)
 
         found.replays = self._shown(account, crashes, pinned)
@@ -159,7 +150,7 @@ class Inquiry:
         tags: dict[Case, frozenset[Tag]] = {}
         for operation in OPERATIONS:
             alike = [wrong for wrong in wrongs if wrong.case.operation == operation]
-            for its, places in tags_of(account, self.reference, alike).items():
+            for its, places in prediction.tags_of(account, self.reference, alike).items():
                 tags |= {alike[at].case: its for at in places}
         return dict.fromkeys(answers) | {
             case: Shown(d, tags.get(case) or frozenset({crashes.tag_of(Seen(case, answers[case]))}))
@@ -207,7 +198,9 @@ class Inquiry:
         count: Tally | None = Tally(self.max_errors)
 
         def testing(batches: Iterable[bytes]) -> Iterator[Tested]:
-            return self.workers().map(put_to_the_test, account, ((data, count is not None) for data in batches))
+            return self.workers().map(
+                prediction.put_to_the_test, account, ((data, count is not None) for data in batches)
+            )
 
         for tested in self.record.through(testing, [operation], only_wrong=False):
             missed += tested.missed
@@ -245,12 +238,9 @@ class Inquiry:
 
     def _smaller(self, operation: str, search: Search, tally: Tally) -> Iterable[Case]:
         yield from search.unexplained
+        names = [name for name, check in ASKING.items() if check.operation == operation]
         for tag in tally.tags:
-            rows = [
-                row
-                for key, row in tally.reach([tag]).rows.items()
-                if key.check in ASKING and ASKING[key.check].operation == operation
-            ]
+            rows = [row for key, row in tally.reach([tag]).rows.items() if key.check in names]
             if isinstance(tag, Deviation) and rows and (seen := case_of(smallest(row.smallest for row in rows))):
                 pinned = case_of(self.prior.deviations[tag]) if tag in self.prior.deviations else None
                 shrunk = search.clues.get(tag, pinned if pinned and pinned.operation == operation else None)

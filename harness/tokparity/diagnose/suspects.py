@@ -12,14 +12,8 @@ from tokparity.diagnose.twin.kinds.wrong_key import WrongKey
 from tokparity.vocab import TokenType, Vocab, keys
 from tokparity.vocab.graft import PER_TOKEN, differing_keys, fitted, graft, why_another_model
 
-_INERT_KEYS = (
-    keys.CHAT_TEMPLATE_NAMES,
-    *keys.OTHER_STOPS,
-    *keys.INFILL_STOPS,
-    keys.X_STOPS,
-    keys.TOKEN_TYPE_COUNT,
-    keys.X_VERSION,
-)
+_STOPS = (*keys.OTHER_STOPS, *keys.INFILL_STOPS, keys.X_STOPS)
+_INERT_KEYS = (*_STOPS, keys.CHAT_TEMPLATE_NAMES, keys.TOKEN_TYPE_COUNT, keys.X_VERSION)
 
 
 class Suspects:

@@ -66,14 +66,14 @@ def weighed_shards(
         if origin.own and holds_added("".join(texts)) and (marked := list(filter(holds_added, texts))):
             yield shard(texts=marked, options=ALL_OPTIONS[1:], origin=origin._replace(again=True))
         if rest := list(itertools.filterfalse(holds_added, _sample(texts, number, rng) if rng else texts)):
-            again = origin._replace(again=True, source="other flags")
+            again = origin._replace(again=True)
             yield shard(texts=rest, options=ALL_OPTIONS[1:], origin=again, beyond_default=True)
 
 
 def text_shards(sources: Sequence[Source], added: Sequence[str]) -> Iterator[Shard]:
     holds_added = any_of(added).search
     for place, source in enumerate(sources):
-        origin = Origin(source.name, fixed=source.fixed)
+        origin = Origin(fixed=source.fixed)
         again, shard = origin._replace(again=True), partial(Shard, source.name, 0.4 + 0.6 * place / len(sources))
         if source.in_a_row:
             texts = list(source.texts())

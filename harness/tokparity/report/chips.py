@@ -34,11 +34,7 @@ def visible(text: str) -> str:
     def shown(char: str) -> str:
         if char == " ":
             return "␣"
-        hidden = (
-            not char.isprintable()
-            or unicodedata.category(char) in ("Mn", "Me")
-            or char in "\u115f\u1160\u2800\u3164\uffa0␣"
-        )
-        return ascii(char)[1:-1] if hidden else char
+        is_blank = char in "\u115f\u1160\u2800\u3164\uffa0␣" or unicodedata.category(char) in ("Mn", "Me")
+        return ascii(char)[1:-1] if is_blank or not char.isprintable() else char
 
     return "".join(map(shown, text))

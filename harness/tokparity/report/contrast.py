@@ -41,12 +41,8 @@ def _section(contrast: Contrast, report: Report) -> list[str]:
 
 def contrast_lines(contrasts: Sequence[Contrast], report: Report) -> list[str]:
     """Write the changes as Markdown, with the versions of the new side's `report`."""
-    counts = {
-        "fixed": sum(len(contrast.fixed) for contrast in contrasts),
-        "new": sum(len(contrast.added) for contrast in contrasts),
-        "unchanged": sum(len(contrast.unchanged) for contrast in contrasts),
-    }
-    told = ", ".join(f"{count:,} {what}" for what, count in counts.items())
+    parts = {"fixed": "fixed", "new": "added", "unchanged": "unchanged"}
+    told = ", ".join(f"{sum(len(getattr(one, part)) for one in contrasts):,} {word}" for word, part in parts.items())
     partly = " Not all could be compared." if any(contrast.error for contrast in contrasts) else ""
     lines = ["## Tokenizer changes", "", f"Causes of difference from Hugging Face: {told}.{partly}", ""]
     return lines + [line for contrast in contrasts for line in _section(contrast, report)]

@@ -77,11 +77,8 @@ def effect_lines(finding: Finding) -> list[str]:
     if finding.witness:
         lines.append(f"In tokparity's own tokenizer it spoils an everyday input: {describe(finding.witness)}")
     if len(set(finding.prompts)) == 2:
-        lines.append(
-            "The model should be given {}, and is given {}.".format(
-                *show_parted(finding.prompts[0], finding.prompts[1], _PROMPT)
-            )
-        )
+        right, given = show_parted(finding.prompts[0], finding.prompts[1], _PROMPT)
+        lines.append(f"The model should be given {right}, and is given {given}.")
     return lines
 
 

@@ -25,21 +25,16 @@ def _change_lines(change: Change) -> list[str]:
     kinds = {"fixed" if _is_right(new) else "regressed" if _is_right(old) else "changed" for old, new in pairs}
     kind = kinds.pop() if len(kinds) == 1 else "changed"
     lines = [f"### {kind.capitalize()} between {change.last_old} and {change.first_new}", ""]
-    lines += [
-        f"- Last old: {code(change.last_old)}",
-        f"- First new: {code(change.first_new)} ({prose(change.subject)})",
-    ]
+    lines.append(f"- Last old: {code(change.last_old)}")
+    lines.append(f"- First new: {code(change.first_new)} ({prose(change.subject)})")
     if change.skipped:
         lines.append(
             f"- It may be in any of these too, which could not be tested: {', '.join(map(code, change.skipped))}"
         )
     shown = []
     for old, new in pairs:
-        shown += [
-            describe(new if _is_right(old) else old).partition(" result=")[0],
-            f"  old: {_result(old)}",
-            f"  new: {_result(new)}",
-        ]
+        given = describe(new if _is_right(old) else old).partition(" result=")[0]
+        shown += [given, f"  old: {_result(old)}", f"  new: {_result(new)}"]
     return [*lines, "", *block(shown)]
 
 
@@ -49,19 +44,11 @@ def _is_right(difference: Difference) -> bool:
 
 def bisect_lines(report: Report) -> list[str]:
     changes = report.changes or []
-    lines = [
-        f"Model: {code(report.runs[0].model)}",
-        "",
-        *(line for change in changes for line in _change_lines(change)),
-    ]
+    lines = [f"Model: {code(report.runs[0].model)}", ""]
+    lines += [line for change in changes for line in _change_lines(change)]
     if report.remaining:
-        lines += [
-            "### Remaining",
-            "",
-            "The ends also differ on these, which were not followed:",
-            "",
-            *block(map(describe, report.remaining)),
-        ]
+        lines += ["### Remaining", "", "The ends also differ on these, which were not followed:", ""]
+        lines += block(map(describe, report.remaining))
     return lines + block(dict.fromkeys(change.command for change in changes), "sh")
 
 

@@ -193,10 +193,8 @@ class Report:
 def merge_reports(reports: Sequence[Report]) -> Report:
     """Make one report with every run, in order."""
     changes = [change for report in reports for change in report.changes or ()]
-    return Report(
-        seed=reports[0].seed,
-        suite=reports[0].suite,
-        suite_revision=reports[0].suite_revision,
+    return dataclasses.replace(
+        reports[0],
         versions={name: version for report in reports for name, version in report.versions.items()},
         runs=[dataclasses.replace(run, suite=report.suite_of(run)) for report in reports for run in report.runs],
         changes=changes or None,

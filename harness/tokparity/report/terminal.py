@@ -7,17 +7,9 @@ from rich.cells import cell_len
 from tokparity.checks.registry import CHECKS
 from tokparity.core.notation import code_points, counted, printable
 from tokparity.report import damage
+from tokparity.report import lines as words
 from tokparity.report.commands import reproduce_command
-from tokparity.report.lines import (
-    advice,
-    describe,
-    effect_lines,
-    error_lines,
-    inapplicable,
-    reach,
-    template_diff,
-    title,
-)
+from tokparity.report.lines import describe, error_lines, title
 from tokparity.report.results import Finding, Report, Run
 from tokparity.runtimes.spec import is_real
 
@@ -36,7 +28,7 @@ def run_lines(run: Run) -> list[str]:
             *(f"WARN {printable(warning)}" for warning in run.file_warnings),
             f"INFO its tokenizer is identical to that of {run.same_as!r}, so the result is the same: {run.status}",
         ]
-    lines += [f"INFO {printable(note)}" for note in (*run.notes, *inapplicable(run))]
+    lines += [f"INFO {printable(note)}" for note in (*run.notes, *words.inapplicable(run))]
     lines += [f"WARN {printable(warning)}" for warning in run.warnings]
     return lines + error_lines(run) + cause_lines(run) + _damage_lines(run)
 
@@ -53,10 +45,10 @@ def _damage_lines(run: Run) -> list[str]:
 
 def _details(finding: Finding, run: Run, commands: bool) -> list[str]:
     lines = [f"That text is {points}."] if (points := code_points(finding.text)) else []
-    diff = template_diff(finding)
+    diff = words.template_diff(finding)
     lines += [line[:_LONG_COMMAND] for line in diff[:_DIFF_LINES]]
     lines += ["The Markdown and HTML reports have the rest of the diff."] if len(diff) > _DIFF_LINES else []
-    lines += effect_lines(finding)
+    lines += words.effect_lines(finding)
     if commands and finding.blame == "implementation" and finding.text is not None and finding.severity != "low":
         command = reproduce_command(finding, run)
         lines += [f"See it: {command}"] if len(command) <= _LONG_COMMAND else []
@@ -70,9 +62,9 @@ def cause_lines(run: Run, commands: bool = True) -> list[str]:
     for number, finding in enumerate(new, 1):
         newer = " (newer than the known differences)" if finding.newer else ""
         lines.append(f"{number:3}. [{finding.blame}] {printable(finding.cause)}{newer}")
-        lines.append(f"     {reach(finding, run)}; the smallest: {describe(finding)}")
+        lines.append(f"     {words.reach(finding, run)}; the smallest: {describe(finding)}")
         lines += [f"     {line}" for line in _details(finding, run, commands)]
-        if (text := advice(finding, run)) not in advised:
+        if (text := words.advice(finding, run)) not in advised:
             lines.append(f"     {printable(text)}")
             advised.add(text)
     if known := [finding.count for finding in run.findings if finding.known]:
@@ -127,10 +119,8 @@ def totals(report: Report) -> str:
         "failed": sum(run.status == "fail" for run in runs),
         "could not be checked": sum(run.status == "error" for run in runs),
     }
-    return (
-        ", ".join([f"{clean} of {len(runs)} at zero differences", *(f"{n} {what}" for what, n in counts.items() if n)])
-        + "."
-    )
+    told = "".join(f", {count} {what}" for what, count in counts.items() if count)
+    return f"{clean} of {len(runs)} at zero differences{told}."
 
 
 def caveat(report: Report) -> str | None:

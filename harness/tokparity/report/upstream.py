@@ -13,13 +13,8 @@ from tokparity.sources.address import parse_id
 
 
 def bug_report(finding: Finding, run: Run, versions: Mapping[str, str]) -> list[str]:
-    given: dict[str, object] = {
-        "text": finding.text,
-        "ids": finding.ids,
-        "id": finding.token_id,
-        "token": finding.token,
-    }
-    given |= {"messages": finding.messages, **(finding.settings or {})}
+    given: dict[str, object] = {"text": finding.text, "ids": finding.ids, "id": finding.token_id}
+    given |= {"token": finding.token, "messages": finding.messages, **(finding.settings or {})}
     given |= {} if finding.show_special else {"special tokens shown": False}
     facts = [f"{name}: {show(value)}" for name, value in given.items() if value is not None]
     facts += [f"code points: {points}"] if (points := code_points(finding.text)) else []
@@ -105,12 +100,8 @@ def _python(finding: Finding, run: Run, special: bool) -> list[str]:
         call = f"encode({text}, add_special_tokens={special}).ids"
     if finding.messages is not None:
         settings = dict(finding.settings or {})
-        named = {
-            "add_generation_prompt": True,
-            "chat_template": settings.pop("template", None),
-            **settings.pop("variables", {}),
-            **settings,
-        }
+        named = {"add_generation_prompt": True, "chat_template": settings.pop("template", None)}
+        named |= settings.pop("variables", {}) | settings
         more = "".join(f", {name}={value!a}" for name, value in named.items() if value is not None)
         return [*lines, f"print(tokenizer.apply_chat_template({finding.messages!a}{more}, return_dict=False))"]
     if finding.text is None:

@@ -47,14 +47,8 @@ def finding_of(judged: Judged, lines: list[int]) -> Finding:
             return replace(finding, proven=not cause.overreaches, deviation=cause.deviation)
         case FileFault():
             repair = None if cause.repair is None else list(cause.repair)
-            return replace(
-                finding,
-                proven=True,
-                keys=list(cause.keys),
-                effects=list(cause.effects),
-                witness=cause.witness,
-                repair=repair,
-            )
+            finding = replace(finding, keys=list(cause.keys), effects=list(cause.effects), witness=cause.witness)
+            return replace(finding, proven=True, repair=repair)
         case Varies():
             return replace(finding, proven=cause.is_traced, pins=list(reach.pins))
     return replace(finding, pins=list(reach.pins), cores=list(cause.cores) if isinstance(cause, Unexplained) else [])
@@ -71,12 +65,8 @@ def _results(coverage: Coverage, outcome: Outcome) -> Iterator[tuple[str, CheckR
     for name, one in coverage.checks.items():
         status = "not run" if not one.ran else "fail" if one.differences else "pass"
         lacking = _LACKING.get(one.state) if BY_NAME[name].is_optional or one.state is State.NO_USE else None
-        yield (
-            name,
-            CheckResult(
-                status, one.differences, None if one.ran else one.reason, lacking, name in outcome.undone or None
-            ),
-        )
+        reason, undone = None if one.ran else one.reason, name in outcome.undone or None
+        yield name, CheckResult(status, one.differences, reason, lacking, undone)
     for name, one in coverage.checks.items():
         yield from (
             [(f"part of {name}", CheckResult(reason=one.reason, lacking="runtime"))] if one.ran and one.reason else ()

@@ -1,4 +1,4 @@
-"""What the stages of one run work with."""
+"""What the stages of a run work with: the loaded model, the file, the running runtimes and their answers."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +13,10 @@ from tokparity.inputs.material import material_of
 from tokparity.run.cluster import bundle_of, open_cluster
 from tokparity.run.options import Options
 from tokparity.run.processes import local_workers
-from tokparity.sources.ggufs import GgufFile
+from tokparity.sources.ggufs import GgufFile, names_a_gguf, open_gguf
+from tokparity.sources.hub import find_model
+from tokparity.sources.models import Model, select_models
+from tokparity.tokenizer.gguf_reference import files_of, open_reference
 
 
 @dataclass(frozen=True)
@@ -40,3 +43,25 @@ class Bench:
             )
         bundle = bundle_of(reference, client.gguf, self.runtimes.spec, client.greeting.version, options.limits)
         return self.runtimes.enter_context(open_cluster(options.cluster, bundle))
+
+
+class LastModel:
+    """This keeps the last model loaded, for callers that make several runs with one."""
+
+    def __init__(self) -> None:
+        self._held: dict[tuple[object, ...], Subject] = {}
+
+    def subject(self, model: Model, options: Options) -> Subject:
+        key = (model, options.reference, options.trust_remote_code)
+        if key not in self._held:
+            self._held.clear()
+            if options.ggufs and names_a_gguf(model.source):
+                files = files_of(open_gguf(model.source))
+            else:
+                files = find_model(model.source, options.trust_remote_code)
+            self._held[key] = Subject(model, open_reference(files, options.reference, options.trust_remote_code))
+        return self._held[key]
+
+    def only(self, options: Options) -> Subject:
+        """Load the model of a command that takes only one."""
+        return self.subject(select_models(options.models, options.models_file)[0], options)

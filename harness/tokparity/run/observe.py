@@ -15,6 +15,7 @@ from tokparity.core.cases import Shard
 from tokparity.core.differences import REFUSAL, Difference
 from tokparity.core.errors import RefusedError, TokparityError, UnavailableError
 from tokparity.core.notation import counted, show
+from tokparity.decide.upgrades import dated_rule, dated_shard
 from tokparity.inputs.generators import SHORTENED_RUN
 from tokparity.inputs.stored.records import Remarks
 from tokparity.run.bench import Bench
@@ -62,11 +63,8 @@ def observe(bench: Bench, pairing: Pairing) -> Observation:
 
     covered = unasked | {name: Covered(State.DONE, differences=len(found)) for name, found in reading.items()}
     covered |= {name: _covered(name, bench, stopped=bool(asked.error)) for name in asking}
-    notes = (
-        [*client.greeting.notes, *(n for name in asking for n in AT_RUNTIME[name].notes(pairing.impl, client))]
-        if client
-        else []
-    )
+    notes = list(client.greeting.notes) if client else []
+    notes += [note for name in asking if client for note in AT_RUNTIME[name].notes(pairing.impl, client)]
     if asking and options.suite == "small":
         notes.append("the small suite has a few hundred texts, and decodes only a sample of the ids alone")
     warnings = [warning for name in (*asking, *reading) for warning in BY_NAME[name].warnings(reference.facts, vocab)]
@@ -86,7 +84,9 @@ def observe(bench: Bench, pairing: Pairing) -> Observation:
         notes=notes,
         warnings=warnings,
     )
-    return Observation(coverage, [*(one for found in reading.values() for one in found), *recording.stored], refusal)
+    return Observation(
+        coverage, [*(dated_rule(one) for found in reading.values() for one in found), *recording.stored], refusal
+    )
 
 
 def _obstacle(check: RuntimeCheck, bench: Bench, client: Client | None) -> Covered | None:
@@ -110,7 +110,7 @@ def _ask(bench: Bench, names: Sequence[str]) -> _Asked:
             bench.progress(shard.name, shard.progress)
             if shard.origin.own and not shard.origin.again:
                 corpus.update(orjson.dumps(shard.texts)[1:-1] + b",")  # The hash is the same however they are cut.
-            yield shard
+            yield dated_shard(shard)
 
     try:
         for visited in bench.workers.map(visit_shard, names, shards()):
@@ -139,9 +139,7 @@ def _covered(name: str, bench: Bench, stopped: bool) -> Covered:
         )
         state, reason = State.IN_PART if counts.unasked or stuck else State.DONE, "; ".join(parts) or None
     else:
-        state, reason = (
-            State.CANNOT_ASK if counts.unasked else State.NO_INPUT,
-            "; ".join(counts.unasked) or "it has no input",
-        )
+        state = State.CANNOT_ASK if counts.unasked else State.NO_INPUT
+        reason = "; ".join(counts.unasked) or "it has no input"
     unlisted = 0 if has_listed_limits(spec) else counts.unasked.total()
     return Covered(state, reason, differences, counts.asked, unlisted, counts.own_unasked, stuck)

@@ -60,11 +60,8 @@ def everyday_shards(
 
 
 def _sample_shards(material: Material) -> Iterator[Shard]:
-    sample, origin = (
-        (([text], labels) for text, labels in everyday_texts(material.chats)),
-        Origin("everyday sample", sample=True),
-    )
-    return weighed_shards(origin.source, sample, origin, any_of(material.added).search, None)
+    sample = (([text], labels) for text, labels in everyday_texts(material.chats))
+    return weighed_shards("everyday sample", sample, Origin(sample=True), any_of(material.added).search, None)
 
 
 def _own_shards(

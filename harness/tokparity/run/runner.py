@@ -22,8 +22,7 @@ from tokparity.diagnose.subject import Subject, extension_warnings
 from tokparity.inputs.generators import SUITE_REVISION
 from tokparity.report.results import Report, Run
 from tokparity.report.writing import run_of
-from tokparity.run.bench import Bench
-from tokparity.run.models import LastModel
+from tokparity.run.bench import Bench, LastModel
 from tokparity.run.options import Observer, Options, versions
 from tokparity.run.stages import examine
 from tokparity.runtimes.spec import Runtime, is_real, is_slow, resolve
@@ -86,15 +85,9 @@ class _Runner:
             yield from self._failed(None, source, none)
 
     def _pairing(self, model: Model | None, gguf: str | None, spec: str) -> Pairing:
-        options = self._options
-        return Pairing(
-            model=model.source if model else "",
-            impl=spec,
-            suite=options.suited_to([spec]).suite,
-            reference=options.reference,
-            gguf=gguf,
-            beside_real=any(map(is_real, options.impls)),
-        )
+        suite, view = self._options.suited_to([spec]).suite, self._options.reference
+        named, real = model.source if model else "", any(map(is_real, self._options.impls))
+        return Pairing(model=named, impl=spec, suite=suite, reference=view, gguf=gguf, beside_real=real)
 
     def _unstarted(self, pairing: Pairing, error: TokparityError) -> Coverage:
         checks = {
@@ -160,16 +153,10 @@ class _Runner:
         identity = (subject.model, pairing.impl, bool(gguf.cut_off), *gguf.identity(is_real(pairing.impl)), *tried)
         first = self._examined.get(identity)
         found, shared = first[:2] if first else self._examine(pairing, subject, gguf, baseline)
-        coverage, diagnosis = (
-            replace(found, pairing=pairing),
-            replace(shared, causes=[*damage_of(gguf), *shared.causes]),
-        )
+        coverage = replace(found, pairing=pairing)
+        diagnosis = replace(shared, causes=[*damage_of(gguf), *shared.causes])
         outcome = decide(coverage, diagnosis, baseline, self._options.policy)
-        decided = (
-            outcome.status,
-            outcome.warnings,
-            [(one.cause.signature, one.known, one.fails) for one in outcome.judged],
-        )
+        decided = outcome.status, outcome.warnings, [(one.cause.signature, one.known) for one in outcome.judged]
         self._examined.setdefault(identity, _Examined(found, shared, decided))
         same_as = found.pairing.gguf if first and first.decided == decided else None
         return replace(run_of(coverage, diagnosis, outcome, self._options.max_errors), same_as=same_as)

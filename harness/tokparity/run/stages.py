@@ -27,21 +27,13 @@ def examine(bench: Bench, pairing: Pairing, baseline: Baseline) -> tuple[Coverag
         return coverage, Diagnosis()
 
     suspects = Suspects(subject.vocab_if_convertible(), vocab, subject.settled_keys(vocab), runtimes.spec == "builtin")
-    inquiry = Inquiry(
-        subject.reference,
-        suspects,
-        runtimes,
-        bench.recording,
-        lambda: bench.workers,
-        prior,
-        bench.progress,
-        options.max_errors,
-    )
-    grave = grave_checks(subject.reference)
+    reference, recording, limit = subject.reference, bench.recording, options.max_errors
+    inquiry = Inquiry(reference, suspects, runtimes, recording, lambda: bench.workers, prior, bench.progress, limit)
+    grave = grave_checks(reference)
     unshown = [name for name in grave if name in coverage.checks and coverage.checks[name].state is not State.DONE]
 
     def everyday() -> Iterator[Shard]:
-        return everyday_shards(subject.reference, bench.material, options, grave, unshown)
+        return everyday_shards(reference, bench.material, options, grave, unshown)
 
     diagnosis = diagnose(inquiry, stored, refusal, everyday if options.diagnose and not coverage.error else None)
     if coverage.error or diagnosis.error:
@@ -52,10 +44,8 @@ def examine(bench: Bench, pairing: Pairing, baseline: Baseline) -> tuple[Coverag
             diagnosis = replace(diagnosis, former=as_in_the_first_release(subject, vocab, runtimes, examples))
         new = (cause for cause in diagnosis.causes if cause.signature.identity() not in prior.identities)
         if options.advise and (faults := [cause for cause in new if isinstance(cause, FileFault)]):
-            tried = {
-                one.signature: one
-                for one in advised(faults, subject, bench.gguf, runtimes, bench.material, bench.progress)
-            }
+            repaired = advised(faults, subject, bench.gguf, runtimes, bench.material, bench.progress)
+            tried = {fault.signature: fault for fault in repaired}
             diagnosis = replace(diagnosis, causes=[tried.get(cause.signature, cause) for cause in diagnosis.causes])
     except TokparityError as error:
         return coverage, replace(diagnosis, error=error)

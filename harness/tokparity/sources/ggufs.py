@@ -107,11 +107,9 @@ def expand(source: str) -> list[str]:
         if address.is_file:
             # Reports know a remote file by its scheme.
             return [source if "://" in source else address.uri]
-        names = (
-            [_chosen(source, address).uri]
-            if address.tag
-            else [_file_at(address, name).uri for name in _ggufs_at(source, address)]
-        )
+        if address.tag:
+            return [first_shard(_chosen(source, address).uri)]
+        names = [_file_at(address, name).uri for name in _ggufs_at(source, address)]
     elif "://" not in source and Path(source).is_dir():
         names = [str(path) for path in sorted(Path(source).rglob("*")) if path.is_file() and _is_gguf(path)]
     else:

@@ -6,17 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from tokparity.core.errors import TokparityError
-from tokparity.decide.baseline import (
-    Baseline,
-    Entry,
-    Known,
-    Owner,
-    baseline_for,
-    corpus_key,
-    counting_checks,
-    extent_key,
-    owner_of,
-)
+from tokparity.decide import baseline
+from tokparity.decide.baseline import Baseline, Entry, Known, Owner, corpus_key
 from tokparity.diagnose.signature import Signature, by_input
 from tokparity.report.results import Finding, Report, Run
 
@@ -33,7 +24,7 @@ def accepted(known: Known, report: Report, path: Path) -> Known:
                 f"the run of {run.model} in {run.impl} did not finish, so it cannot be accepted: {run.error}"
             )
         # Entries that another build or file name lent to this run become its own.
-        before = baseline_for(known, owner := owner_of(run, path))
+        before = baseline.baseline_for(known, owner := baseline.owner_of(run, path))
         checks = list(dict.fromkeys([*before.checks, *run.ran]))
         records[owner] = Baseline(_entries(before.entries, run, report), max(report.suite_revision, 1), checks)
     return {
@@ -101,12 +92,12 @@ def _entry(signature: Signature, findings: Sequence[Finding], before: Entry | No
 def _extent(
     signature: Signature, findings: Sequence[Finding], before: Entry, run: Run, report: Report
 ) -> dict[str, dict[str, int]]:
-    suite, revision, checks = report.suite_of(run), report.suite_revision, counting_checks(signature)
+    suite, revision, checks = report.suite_of(run), report.suite_revision, baseline.counting_checks(signature)
     current = [key for key in before.extent if key == f"{suite}-{revision}" or not key.startswith(suite)]
     extent = {key: dict(before.extent[key]) for key in current}
     for check in (check for check in checks if check.name in run.ran and (suite != "none" or check.is_exhaustive)):
         count = sum(one.extent.get(check.kind, 0) for one in findings)
-        extent.setdefault(extent_key(suite, revision, check), {})[check.kind] = count
+        extent.setdefault(baseline.extent_key(suite, revision, check), {})[check.kind] = count
     if run.corpus_hash and checks and signature.check in run.ran:
         extent[corpus_key(run.corpus_hash)] = {signature.check: sum(one.corpus_extent for one in findings)}
         for oldest in [key for key in extent if key.startswith(corpus_key(""))][:-_CORPORA_KEPT]:

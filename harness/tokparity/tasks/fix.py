@@ -56,13 +56,8 @@ class Fixer:
             raise TokparityError(
                 "a server cannot be given the copy to try. Pass another --impl, such as llama.cpp@latest."
             )
-        self._asked, self._spec, self._options, self._observer = (
-            asked,
-            spec,
-            options.suited_to([spec or STANDARD]),
-            observer,
-        )
-        self._loaded = LastModel()
+        self._asked, self._spec, self._observer = asked, spec, observer
+        self._options, self._loaded = options.suited_to([spec or STANDARD]), LastModel()
         self._checked: dict[tuple[str, ...], dict[str, Report]] = {}
         """These are kept by what a runtime reads beside the tokenizer, then by the tokenizer's hash."""
         self._plans: dict[tuple[str, ...], tuple[str, _Plan | TokparityError]] = {}

@@ -163,16 +163,8 @@ class _Bisection:
         wanted = {case.operation if (case := case_of(d)) else found_by(d) for d in self._followed}
         checks = [check for check in CHECKS if check in wanted] or CHECKS[:1]
         try:
-            options = replace(
-                self._prepare(step),
-                suite="none",
-                corpora=(),
-                texts=(),
-                inputs=asked,
-                checks=checks,
-                checks_named=True,
-                diagnose=False,
-            )
+            options = replace(self._prepare(step), suite="none", corpora=(), texts=(), inputs=asked)
+            options = replace(options, checks=checks, checks_named=True, diagnose=False)
             seen = seen_in(self._observe(options).runs[0])
             if key_of(LOAD) in seen and asked:
                 raise UnavailableError(f"it refuses the file: {seen[key_of(LOAD)].result}")

@@ -10,13 +10,8 @@ from tokparity.tasks.bisect.shell import run_logged
 # CMake only warns about the options that a commit does not have.
 _OFF = (
     *(f"LLAMA_BUILD_{part}" for part in ("TESTS", "EXAMPLES", "SERVER", "TOOLS", "COMMON", "APP")),
-    *(
-        f"{project}_{backend}"
-        for project in ("LLAMA", "GGML")
-        for backend in ("METAL", "ACCELERATE", "OPENMP", "NATIVE")
-    ),
-    "LLAMA_CURL",
-    "LLAMA_OPENSSL",
+    *(f"{project}_{part}" for project in ("LLAMA", "GGML") for part in ("METAL", "ACCELERATE", "OPENMP", "NATIVE")),
+    *("LLAMA_CURL", "LLAMA_OPENSSL"),
 )
 # Only the tokenizer runs, so compile time matters more than the last of its speed.
 _OPTIONS = ("-DBUILD_SHARED_LIBS=ON", "-DCMAKE_BUILD_TYPE=MinSizeRel", *(f"-D{option}=OFF" for option in _OFF))
