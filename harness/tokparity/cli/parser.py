@@ -41,7 +41,7 @@ class _Command(argparse.ArgumentParser):
 
     def add(self, names: str, value: str | None, meaning: str | None = None, **more: Any) -> None:
         """Add an argument whose value the help calls `value`, or a switch if it has none."""
-        kind = {"metavar": value} if value else {"action": "store_true"}
+        kind: dict[str, Any] = {"metavar": value} if value else {"action": "store_true"}
         self.add_argument(*names.split(), help=meaning, **kind | more)
 
     def repeating(self, name: str, value: str, meaning: str, **more: Any) -> None:
