@@ -5,24 +5,25 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import psutil
 
 _MEGABYTES = 512
+_ON_LINUX = sys.platform == "linux"
 
 
 class OverrunError(Exception):
-    pass
+    """The code took more time or memory than it may."""
 
 
 @contextmanager
 def bounded(seconds: float) -> Iterator[None]:
-    """Raises `OverrunError`. Memory is bounded only on Linux and in the main thread, since its limit is shared."""
+    """Raise `OverrunError` if the block takes too much CPU time or, in Linux's main thread, too much memory."""
     in_main = threading.current_thread() is threading.main_thread() and sys.platform != "win32"
     try:
-        with _timer(seconds) if in_main else _tracer(seconds), _memory(in_main and sys.platform == "linux"):
+        with (_timer if in_main else _tracer)(seconds), _memory() if in_main and _ON_LINUX else nullcontext():
             yield
     except MemoryError:
         raise OverrunError(f"it takes over {_MEGABYTES} MB of memory") from None
@@ -60,10 +61,7 @@ def _tracer(seconds: float) -> Iterator[None]:
 
 
 @contextmanager
-def _memory(limited: bool) -> Iterator[None]:
-    if not limited:
-        yield
-        return
+def _memory() -> Iterator[None]:
     import resource
 
     before = resource.getrlimit(resource.RLIMIT_AS)

@@ -9,8 +9,8 @@ import hashlib
 import marshal
 import os
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from importlib import metadata
 from pathlib import Path
@@ -20,10 +20,9 @@ import orjson
 
 from tokparity.core.cache import atomic_path, cache_dir
 from tokparity.core.errors import TokparityError
-from tokparity.reference.snapshot import Snapshot
 from tokparity.sources.hub import ModelFiles
 
-DEFAULT_MEGABYTES = 1000
+_MEGABYTES = "1000"
 _LIBRARIES = ("transformers", "tokenizers", "sentencepiece", "protobuf", "jinja2")
 _OPTIONAL_LIBRARIES = ("tiktoken", "mistral-common")
 _MARSHAL_VERSION = 2  # Later ones look every object up to see if it is shared, which takes four times as long.
@@ -32,7 +31,7 @@ _DIGEST_BYTES = 32
 
 @cache
 def _software() -> bytes:
-    """Our own source is hashed, since a checkout changes without a new version number."""
+    """Hash the libraries' versions and our own source, since a checkout changes without a new version number."""
     versions = [sys.version, sys.byteorder, *map(metadata.version, _LIBRARIES)]
     for name in _OPTIONAL_LIBRARIES:
         with suppress(metadata.PackageNotFoundError):
@@ -40,13 +39,6 @@ def _software() -> bytes:
     package = Path(__file__).parents[1]
     sources = sorted(path for part in ("reference", "vocab", "core") for path in (package / part).rglob("*.py"))
     return hashlib.sha256(repr(versions).encode() + b"".join(path.read_bytes() for path in sources)).digest()
-
-
-def _limit_bytes() -> int:
-    value = os.environ.get("TOKPARITY_CACHE_MB", str(DEFAULT_MEGABYTES))
-    if not value.isdecimal():
-        raise TokparityError(f"TOKPARITY_CACHE_MB is {value!r}. Give a whole number, or 0 to cache no answers.")
-    return int(value) * 10**6
 
 
 def _spelled(question: tuple[Any, ...]) -> bytes:
@@ -59,16 +51,39 @@ def _spelled(question: tuple[Any, ...]) -> bytes:
 class Answers:
     def __init__(self, files: ModelFiles, enabled: bool) -> None:
         self._files, self._folder = files, cache_dir() / "answers"
-        self.snapshot = Snapshot(files)
-        self._limit = _limit_bytes() if enabled else 0
-        self._until_pruning = 0
+        megabytes = os.environ.get("TOKPARITY_CACHE_MB", _MEGABYTES) if enabled else "0"
+        if not megabytes.isdecimal():
+            raise TokparityError(f"TOKPARITY_CACHE_MB is {megabytes!r}. Give a whole number, or 0 to cache no answers.")
+        self._limit, self._until_pruning = int(megabytes) * 10**6, 0
+
+    def _snapshot(self) -> tuple[bytes, list[tuple[int, int]]]:
+        """Return a digest of the model's files, and their inodes and times, which also show an edit that was undone."""
+        digest, stamps = hashlib.sha256(), []
+        for path in self._files.files():
+            with path.open("rb") as file:
+                status = os.fstat(file.fileno())
+                stamps.append((status.st_ino, status.st_ctime_ns))
+                digest.update(os.fsencode(path.name) + hashlib.file_digest(file, "sha256").digest())
+        return digest.digest(), stamps
+
+    _first_snapshot = cached_property(_snapshot)
+
+    @contextmanager
+    def unchanged_files(self) -> Iterator[None]:
+        """Raise at the end of the block unless the model's files are still those that its answers are stored under."""
+        first = self._first_snapshot
+        yield
+        if self._snapshot() != first:
+            raise TokparityError(
+                f"the files of {self._files.label} changed while it was being checked. Run the command again."
+            )
 
     @cached_property
     def _model(self) -> bytes:
-        return hashlib.sha256(_software() + ascii(self._files.label).encode() + self.snapshot.digest).digest()
+        return hashlib.sha256(_software() + ascii(self._files.label).encode() + self._first_snapshot[0]).digest()
 
     def get(self, question: tuple[Any, ...], compute: Callable[[], Any]) -> Any:
-        """`question` and what `compute` returns hold only built-in types, but `question` may hold `IdLists`."""
+        """Return the stored answer, or compute and store it. Only built-in types can be stored."""
         if not self._limit:
             return compute()
         key = hashlib.sha256(self._model + _spelled(question)).digest()
@@ -92,7 +107,7 @@ class Answers:
         return answer
 
     def _prune(self) -> None:
-        """The least recently used go first, until a tenth is free. Other runs may be doing the same."""
+        """Delete the least recently used entries until a tenth of the limit is free. Other runs may do so too."""
         entries = []
         for path in self._folder.glob("*"):  # Also what a killed run left half written.
             with suppress(OSError):

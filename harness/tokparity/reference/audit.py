@@ -20,39 +20,28 @@ def _around(facts: Facts, view: View) -> Iterator[str]:
     bare, whole = view.encode(_TEXTS, _BARE), view.encode(_TEXTS, EncodeOptions())
     if [facts.prefix + ids + facts.suffix for ids in bare] != whole:
         yield "the special tokens around a text"
-    wordpiece = facts.model.get("type") == "WordPiece"
-    for role, at, added in (
-        ("cls" if wordpiece else "bos", 0, facts.prefix),
-        ("sep" if wordpiece else "eos", -1, facts.suffix),
-    ):
+    first, last = ("cls", "sep") if facts.model.get("type") == "WordPiece" else ("bos", "eos")
+    for role, at, added in ((first, 0, facts.prefix), (last, -1, facts.suffix)):
         if added and facts.special_ids.get(role, whole[0][at]) != whole[0][at]:
             yield f"the {role.upper()} token"
 
 
 def _added_tokens(facts: Facts, view: View) -> Iterator[str]:
-    """Only of those that match when they stand alone, since any other may be hidden by its neighbours."""
+    """Yield each flag that an added token does not obey. Tokens that do not match alone are passed over."""
     tokens = {i: token for i, token in facts.added.items() if token.content == token.content.strip() != ""}
 
     def encoded(shape: str, options: EncodeOptions = _BARE) -> dict[int, list[int]]:
         texts = [shape.replace("{}", token.content) for token in tokens.values()]
         return dict(zip(tokens, view.encode(texts, options) if texts else [], strict=True))
 
-    alone, unparsed, before, after, inside = (
-        encoded("{}"),
-        encoded("{}", _UNPARSED),
-        encoded("\n{}"),
-        encoded("{}\n"),
-        encoded("a{}a"),
-    )
-    for token_id, token in ((i, token) for i, token in tokens.items() if alone[i] == [i]):
-        only_added = not token.in_model
+    alone, before, after, inside = map(encoded, ("{}", "\n{}", "{}\n", "a{}a"))
+    unparsed = encoded("{}", _UNPARSED)
+    for i, token in ((i, token) for i, token in tokens.items() if alone[i] == [i]):
         wrong = {
-            "is special": token_id in unparsed[token_id] and only_added
-            if token.special
-            else unparsed[token_id] != [token_id],
-            "swallows the space before it": token.lstrip and not token.normalized and before[token_id] != [token_id],
-            "swallows the space after it": token.rstrip and not token.normalized and after[token_id] != [token_id],
-            "matches only as a word": token.single_word and only_added and token_id in inside[token_id],
+            "is special": (i in unparsed[i] and not token.in_model) if token.special else unparsed[i] != [i],
+            "swallows the space before it": token.lstrip and not token.normalized and before[i] != [i],
+            "swallows the space after it": token.rstrip and not token.normalized and after[i] != [i],
+            "matches only as a word": token.single_word and not token.in_model and i in inside[i],
         }
         yield from (f"whether {show(token.content)} {what}" for what, so in wrong.items() if so)
 
@@ -70,7 +59,7 @@ def _pieces(facts: Facts, view: View) -> Iterator[str]:
 
 
 def contradictions(facts: Facts, view: View) -> list[str]:
-    """As warnings."""
+    """Return a warning for each of the first three facts that the tokenizer's behaviour contradicts."""
     found: list[str] = []
     for audit in (_around, _added_tokens, _pieces):
         with suppress(Exception):  # Where the tokenizer itself fails, the run names the input.

@@ -1,7 +1,7 @@
 """Conversations as the model's own template writes them."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from tokparity.core.answers import EncodeOptions, Failure, Ids, portable, unportable
 from tokparity.core.chats import Chat, Parts
@@ -10,7 +10,7 @@ from tokparity.reference.views import TransformersView
 
 
 def chat_ids(reference: Reference, chats: Sequence[Parts]) -> list[Ids | Failure]:
-    """A view that is not transformers' own is given the prompt that transformers renders."""
+    """Return the expected ids of each conversation. Every view is given the prompt that transformers renders."""
 
     def ids_of(chat: Chat) -> Any:
         prompt, view = reference.render(chat), reference.view
@@ -29,5 +29,4 @@ def chat_ids(reference: Reference, chats: Sequence[Parts]) -> list[Ids | Failure
 
 def prompt_of(reference: Reference, chat: Parts) -> str | Failure:
     stored = reference.remembered(("prompt", chat), lambda: portable(reference.render(Chat.of(chat))))
-    prompt: str | Failure = unportable(stored)
-    return prompt
+    return cast(str | Failure, unportable(stored))

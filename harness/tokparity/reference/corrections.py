@@ -4,6 +4,7 @@ The fourth, a class that edits decoded text, needs no code here: `auto` calls th
 """
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from tokparity.reference.facts import Component, Facts, flatten
@@ -11,16 +12,16 @@ from tokparity.reference.facts import Component, Facts, flatten
 _STAGES = ("normalizer", "pre_tokenizer")
 
 
-def components_only(components: dict[str, Any]) -> Any:
-    """A `tokenizers.Tokenizer` with these stages and no vocabulary."""
+def components_only(components: dict[str, Any], stages: Sequence[str] = _STAGES) -> Any:
+    """Build a `tokenizers.Tokenizer` that has these stages and a dummy vocabulary."""
     from tokenizers import Tokenizer
 
-    model = {"type": "BPE", "vocab": {}, "merges": []}
-    return Tokenizer.from_str(json.dumps({"model": model, **{stage: components.get(stage) for stage in _STAGES}}))
+    model = {"type": "BPE", "vocab": {"a": 0}, "merges": []}
+    return Tokenizer.from_str(json.dumps({"model": model, **{stage: components.get(stage) for stage in stages}}))
 
 
 def authors_stages(file: dict[str, Any], live: dict[str, Any], tokenizer_config: dict[str, Any]) -> dict[str, Any]:
-    """The stages of a byte-level BPE's `tokenizer.json` that a tokenizer class has replaced, if any."""
+    """Return the stages of a byte-level BPE's `tokenizer.json` that a tokenizer class has replaced."""
     written = json.loads(components_only(file).to_str())
     byte_level = any(part["type"] == "ByteLevel" for part in flatten(written["pre_tokenizer"]))
     if not byte_level or live["model"]["type"] != "BPE" or tokenizer_config.get("fix_mistral_regex"):
@@ -46,7 +47,7 @@ def _with_prefix_space(component: Component, wanted: bool) -> Component:
 
 
 def garbled_added_tokens(backend: Any, decoder: Component | None, ids: list[int]) -> dict[int, str]:
-    """The byte-level decoder reads `ø` in an added token as the byte 0xF8."""
+    """Find the added tokens that the byte-level decoder garbles: it reads `ø`, say, as the byte 0xF8."""
     if not any(part["type"] == "ByteLevel" for part in flatten(decoder)):
         return {}
     decoded = backend.decode_batch([[token_id] for token_id in ids], skip_special_tokens=False)
@@ -54,7 +55,7 @@ def garbled_added_tokens(backend: Any, decoder: Component | None, ids: list[int]
 
 
 def unigram_without_control_pieces(facts: Facts) -> Any:
-    """The same model and ids, but with control pieces respelled so that no text holds them."""
+    """Build the same Unigram model, with its control pieces respelled so that no text holds them."""
     from tokenizers.models import Unigram
 
     control = {token_id for token_id, token in facts.added.items() if token.special}

@@ -13,14 +13,13 @@ from tokparity.reference.rendering import rendered
 from tokparity.sources.hub import ModelFiles
 from tokparity.vocab import keys
 
-Turns = list[tuple[str, str]]
-"""Each a role and its content."""
-
+_Turns = list[tuple[str, str]]
 _CONVERSATIONS = (
     [("user", "Hello")],
     [("system", "Be brief."), ("user", "What is 12 + 30?"), ("assistant", "42."), ("user", " Why?\n")],
     [("user", "Übersetze:\n\n```\n\tx = 1\n```"), ("assistant", "\n你好 🙂 ")],
 )
+_STAGES = ("normalizer", "pre_tokenizer", "decoder")
 _ENCODER_HEADS = ("ForMaskedLM", "Classification", "ForQuestionAnswering")
 _SAID = (
     "What is {0} times 7?",
@@ -33,7 +32,7 @@ _LONG_CONVERSATION = [(("user", "assistant")[turn % 2], _SAID[turn % 5].format(t
 
 
 def describe(tokenizer: Any, backend: Any, state: dict[str, Any], files: ModelFiles, warnings: list[str]) -> Facts:
-    """`backend` is the `tokenizers` object, if there is one, and `state` its JSON."""
+    """Gather a tokenizer's facts. `backend` is its `tokenizers` object, if any, and `state` the JSON of that."""
     model = dict(state.get("model", {}))
     if model.get("dropout"):
         raise UnsupportedError(
@@ -89,9 +88,7 @@ def describe(tokenizer: Any, backend: Any, state: dict[str, Any], files: ModelFi
         open_flags=open_values.open_flags(files, {"bos": bool(prefix), "eos": bool(suffix)}) if state else {},
         stated_templates=open_values.stated_templates(files),
         doubts_its_split=getattr(getattr(tokenizer, "_tokenizer", None), "fix_mistral_regex", None) is False,
-        components={**{s: state[s] for s in ("normalizer", "pre_tokenizer", "decoder")}, "model": model}
-        if state
-        else {},
+        components={stage: state[stage] for stage in _STAGES} | {"model": model} if state else {},
         merges=[merge.split(" ") if isinstance(merge, str) else merge for merge in merges],
         scores=scores,
         unknown_id=unknown_id,
@@ -106,11 +103,10 @@ def _has_an_encoders_head(config: dict[str, Any]) -> bool:
 
 
 def _around_text(tokenizer: Any, backend: Any, label: str) -> tuple[list[int], list[int]]:
-    """What `add_special_tokens` puts before and after a text, whatever the settings claim."""
+    """Observe which ids `add_special_tokens` puts before and after a text, whatever the settings claim."""
 
     def encode(text: str, add: bool) -> list[int]:
-        encoder = tokenizer if backend is None else backend
-        ids = encoder.encode(text, add_special_tokens=add)
+        ids = (tokenizer if backend is None else backend).encode(text, add_special_tokens=add)
         return list(ids if backend is None else ids.ids)
 
     around = encode("", True)
@@ -136,7 +132,7 @@ def _special_ids(
 
 
 def _cleans_spaces(tokenizer: Any, backend: Any, model: dict[str, Any]) -> bool:
-    """transformers 5 ignores the setting for BPE and version 4 does not, so it is observed where it can be."""
+    """Whether decoding cleans up spaces. For BPE it is observed, since transformers 5 ignores the setting."""
     if backend is None or not tokenizer.clean_up_tokenization_spaces or model["type"] != "BPE":
         return bool(tokenizer.clean_up_tokenization_spaces)
     ids = backend.encode("a . b , c 's", add_special_tokens=False).ids
@@ -144,15 +140,11 @@ def _cleans_spaces(tokenizer: Any, backend: Any, model: dict[str, Any]) -> bool:
     return bool(cleaned != backend.decode(ids, skip_special_tokens=False))
 
 
-def _render_chats(tokenizer: Any, templates: dict[str, str], conversations: Sequence[Turns]) -> list[str]:
+def _render_chats(tokenizer: Any, templates: dict[str, str], conversations: Sequence[_Turns]) -> list[str]:
+    names = [None] if list(templates) == ["default"] else list(templates)
     chats = (
-        Chat(
-            [says(*turn) for turn in turns],
-            None,
-            turns[-1][0] == "user",
-            None if len(templates) == 1 and name == "default" else name,
-        )
-        for name in templates
+        Chat([says(*turn) for turn in turns], add_generation_prompt=turns[-1][0] == "user", template=name)
+        for name in names
         for turns in conversations
     )
     return [prompt for chat in chats if isinstance(prompt := rendered(tokenizer, chat), str)]

@@ -52,16 +52,12 @@ def _view_warnings(reference: Reference, texts: Sequence[str]) -> list[str]:
 
 
 def reading_example(read: Reference, plain: Reference, texts: Sequence[str], options: EncodeOptions) -> str | None:
-    """The smallest text to which a GGUF's reading of the model gives other ids, with both."""
+    """Show the smallest text to which a GGUF's reading of the model gives other ids, with both lists of ids."""
     return _example(read, plain, texts, options, ("file", "model"))
 
 
 def _example(
-    ours: Reference,
-    theirs: Reference,
-    texts: Sequence[str],
-    options: EncodeOptions,
-    names: tuple[str, str] | None = None,
+    ours: Reference, theirs: Reference, texts: Sequence[str], options: EncodeOptions, names: Sequence[str] = ()
 ) -> str | None:
     def differing(batch: Sequence[str]) -> list[str]:
         answers = zip(batch, ours.encode(batch, options), theirs.encode(batch, options), strict=True)

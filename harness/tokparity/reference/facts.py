@@ -23,28 +23,28 @@ class Added(NamedTuple):
     single_word: bool
     normalized: bool
     in_model: bool
-    """Whether the model's own vocabulary has it too."""
+    """Whether the model's own vocabulary has this token too."""
 
 
 @dataclass(frozen=True)
 class Facts:
     pieces: list[str | None]
-    """`convert_ids_to_tokens` of every id; None for an id that is not used."""
+    """The piece of every id, or None for an id that is not used."""
     added: dict[int, Added]
     special_ids: dict[str, int]
-    """By role. BOS and EOS are what the post-processor adds, where it adds any."""
+    """The id of each role. BOS and EOS are what the post-processor adds, where it adds any."""
     prefix: list[int]
     suffix: list[int]
     clean_spaces: bool
     chat_templates: dict[str, str]
     chats: list[str]
-    """Conversations rendered with those templates."""
+    """Sample conversations, rendered with each chat template."""
     long_chats: list[str]
-    """One of hundreds of turns, for the first of them that takes it."""
+    """A conversation of hundreds of turns, rendered with the first template that takes it."""
     chat_variables: dict[str, Any]
     """The special tokens that a template can take by name."""
     generates: bool
-    """False for an encoder."""
+    """Whether the model generates text, which an encoder does not."""
     turn_end: int | None
     stops: dict[int, str]
     """The ids at which generation must end, the end of a turn first, each with what says so."""
@@ -52,17 +52,17 @@ class Facts:
     named_ids: dict[str, dict[int, str]]
     """For each role, every id that one of the model's files gives it, and that file's name."""
     open_flags: dict[str, str]
-    """`bos` or `eos` where the model's files leave it open whether that is added, and why."""
+    """For `bos` and `eos`, why the model's files leave it open whether that is added, if they do."""
     stated_templates: dict[str, str]
     """Every chat template in the model's files, and the file's name."""
     doubts_its_split: bool
     """Whether transformers calls this tokenizer's split wrong, and offers `fix_mistral_regex`."""
     components: dict[str, Component | None]
-    """Empty if the tokenizer is not backed by `tokenizers`. The model is without its vocabulary and merges."""
+    """The stages of `tokenizer.json`, with no vocabulary or merges. Empty if `tokenizers` is not behind it."""
     merges: list[list[str]]
     scores: list[float]
     unknown_id: int | None
-    """What the model itself gives for an unknown character."""
+    """The id that the model itself gives to an unknown character."""
     garbled: dict[int, str]
     """The added tokens that the byte-level decoder gets wrong, and what it gives."""
     warnings: list[str]
@@ -70,9 +70,9 @@ class Facts:
     merges_are_derived: bool = False
     """Whether the model has only ranks or scores, for which other merges may do as well."""
     leaves_template_open: bool = False
-    """Whether it has no chat template only because its format holds none, or may lack one."""
+    """Whether the model has no chat template only because its format holds none, or may lack one."""
     stated_types: list[int] | None = None
-    """Where the reference is a GGUF, which says them."""
+    """The token types as the file states them, where the reference is a GGUF."""
 
     def to_plain(self) -> dict[str, Any]:
         values = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
@@ -96,7 +96,6 @@ class Facts:
 
     @cached_property
     def merged(self) -> set[str]:
-        """The pieces that a merge makes."""
         return set(map("".join, self.merges))
 
     @cached_property

@@ -1,15 +1,17 @@
 """Load a tokenizer with transformers, also from folders that `AutoTokenizer` cannot place."""
 
 import json
+import logging
 import os
 import shutil
 import tempfile
+import warnings
+from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
 
 from tokparity.core.errors import TokparityError
 from tokparity.core.textfile import read_lines, read_text
-from tokparity.reference.complaints import complaints
 from tokparity.reference.ranked.files import is_rank_file, is_tekken
 from tokparity.sources.hub import ModelFiles
 
@@ -25,7 +27,7 @@ def import_transformers() -> Any:
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    """The object in a model's file, or an empty one if there is no such file."""
+    """Return the JSON object in a model's file, or an empty one if there is no such file."""
     try:
         data = json.loads(read_text(path)) if path.is_file() else {}
     except (ValueError, RecursionError) as error:
@@ -56,11 +58,24 @@ def sentencepiece_model(files: ModelFiles) -> Path | None:
 
 
 def load_tokenizer(files: ModelFiles, trust_remote_code: bool, **options: Any) -> tuple[Any, list[str]]:
-    """The transformers tokenizer, and warnings: its own, and about anything that had to be assumed."""
+    """Return the transformers tokenizer, and warnings: its own, and about anything that had to be assumed."""
     import_transformers()
-    with complaints(files) as said:
-        tokenizer, assumed = _load_with_a_vocabulary(files, {"trust_remote_code": trust_remote_code, **options})
-    return tokenizer, assumed + said
+    logger, handler = logging.getLogger("transformers"), BufferingHandler(capacity=1000)
+    level, handlers, propagate = logger.level, logger.handlers, logger.propagate
+    logger.handlers, logger.propagate = [handler], False
+    logger.setLevel(logging.WARNING)
+    # What was said once of another model would not be said of this one.
+    getattr(getattr(logger, "warning_once", None), "cache_clear", lambda: None)()
+    try:
+        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+            tokenizer, assumed = _load_with_a_vocabulary(files, {"trust_remote_code": trust_remote_code, **options})
+    finally:
+        logger.handlers, logger.propagate = handlers, propagate
+        logger.setLevel(level)
+    said = [record.getMessage() for record in handler.buffer if "tokeniz" in record.name]
+    said += [str(one.message) for one in caught if one.category is UserWarning and "tokeniz" in one.filename]
+    said = [" ".join(message.replace(str(files.path), files.label).split()) for message in dict.fromkeys(said)]
+    return tokenizer, [*assumed, *(f"transformers warns: {message}" for message in said)]
 
 
 def _load_with_a_vocabulary(files: ModelFiles, options: dict[str, Any]) -> tuple[Any, list[str]]:
@@ -68,9 +83,9 @@ def _load_with_a_vocabulary(files: ModelFiles, options: dict[str, Any]) -> tuple
         return _load(files, options)
     # A few classes, such as ByT5's, need no vocabulary. The others would make up one of five tokens.
     if "tokenizer_class" in settings(files, "tokenizer_config.json"):
-        tokenizer, warnings = _load(files, options)
+        tokenizer, assumed = _load(files, options)
         if not isinstance(tokenizer, import_transformers().PreTrainedTokenizerFast):
-            return tokenizer, warnings
+            return tokenizer, assumed
     raise TokparityError(
         f"{files.label} has no tokenizer: no tokenizer.json, vocab.json, vocab.txt or SentencePiece model. "
         "Pass the original model, not a repository of GGUFs."
@@ -108,7 +123,7 @@ def _load(files: ModelFiles, options: dict[str, Any]) -> tuple[Any, list[str]]:
 
 
 def _load_bare(files: ModelFiles, tokenizer_config: dict[str, Any], options: dict[str, Any]) -> tuple[Any, list[str]]:
-    """Nothing names a tokenizer class, so the files that are there decide."""
+    """Load a folder that names no tokenizer class, going by the files that are there."""
     transformers, folder = import_transformers(), files.path
     if tokenizer_json(files):
         return transformers.PreTrainedTokenizerFast.from_pretrained(folder, **options), []
@@ -120,9 +135,8 @@ def _load_bare(files: ModelFiles, tokenizer_config: dict[str, Any], options: dic
         tokenizer = getattr(transformers, kind + "TokenizerFast").from_pretrained(folder)
         return tokenizer, [f"{files.label} names no tokenizer class, so it is read as a {kind}Tokenizer"]
     if (folder / "vocab.txt").is_file():
-        cased = any(
-            line != line.lower() and line.isascii() and line[0] not in "[<" for line in read_lines(folder / "vocab.txt")
-        )
+        pieces = read_lines(folder / "vocab.txt")
+        cased = any(piece != piece.lower() and piece.isascii() and piece[0] not in "[<" for piece in pieces)
         lowercase = tokenizer_config.get("do_lower_case", not cased)
         tokenizer = transformers.BertTokenizerFast.from_pretrained(folder, do_lower_case=lowercase)
         return tokenizer, [

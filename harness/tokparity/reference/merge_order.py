@@ -15,7 +15,7 @@ def pair_ranks(merges: Sequence[Sequence[str]]) -> Ranks:
 
 
 def merge_alone(piece: str, ranks: Ranks) -> tuple[list[str], int | None]:
-    """What the merges make of `piece`'s characters, and the rank of the last one used."""
+    """Return the symbols that the merges make of `piece`'s characters, and the rank of the last merge used."""
     symbols, last = list(piece), None
     while found := [(ranks[pair], at) for at, pair in enumerate(itertools.pairwise(symbols)) if pair in ranks]:
         last, at = min(found)
@@ -24,7 +24,7 @@ def merge_alone(piece: str, ranks: Ranks) -> tuple[list[str], int | None]:
 
 
 def pieces_in_order(merges: Sequence[Sequence[str]]) -> list[str]:
-    """The pieces that merges make, the best first."""
+    """List the pieces that merges make, the earliest first."""
     places: dict[str, list[int]] = {}
     for rank, (left, right) in enumerate(merges):
         places.setdefault(left + right, []).append(rank)

@@ -1,9 +1,9 @@
 """What a model's other files say where they differ from its tokenizer, and what none of them says."""
 
-import json
 from typing import Any
 
 from tokparity.core.textfile import read_text
+from tokparity.reference.corrections import components_only
 from tokparity.reference.load import read_json, sentencepiece_model, settings, tokenizer_json
 from tokparity.sources.hub import ModelFiles
 from tokparity.vocab import keys
@@ -19,7 +19,7 @@ def ids_in(value: Any) -> list[int]:
 
 
 def named_ids(files: ModelFiles, tokenizer: Any) -> dict[str, dict[int, str]]:
-    """For each role, every id that a file gives it, and that file's name."""
+    """Return, for each role, every id that a file gives it, with that file's name."""
     sources = {
         "config.json": model_config(files),
         "generation_config.json": settings(files, "generation_config.json"),
@@ -36,33 +36,27 @@ def named_ids(files: ModelFiles, tokenizer: Any) -> dict[str, dict[int, str]]:
 
 
 def open_flags(files: ModelFiles, adds: dict[str, bool]) -> dict[str, str]:
-    """Why it is open whether `bos` or `eos` is added, for each where it is. `adds` is what transformers does."""
+    """Say why the files leave it open whether `bos` or `eos` is added, if so. `adds` is what transformers does."""
     config, path = settings(files, "tokenizer_config.json"), tokenizer_json(files)
     classed = "tokenizer_class" in config or "model_type" in settings(files, "config.json")
     found = {}
     for role, added in adds.items():
-        stated = config.get(f"add_{role}_token")
+        stated = config.get(key := f"add_{role}_token")
         if not isinstance(stated, bool):
             # A class that adds a token has settled that. One that adds no BOS did add it under transformers 4.
             if path is None and sentencepiece_model(files) and (not classed or (role == "bos" and not added)):
                 found[role] = "a SentencePiece model does not say, and no other file of this model does"
         elif stated != added or (path and _post_processor_adds(read_json(path), role) != stated):
-            found[role] = (
-                f"tokenizer_config.json has add_{role}_token = {stated}, and the tokenizer itself says otherwise"
-            )
+            found[role] = f"tokenizer_config.json has {key} = {stated}, and the tokenizer itself says otherwise"
     return found
 
 
 def _post_processor_adds(file: dict[str, Any], role: str) -> bool:
-    from tokenizers import Tokenizer
-
-    model = {"type": "BPE", "vocab": {"a": 0}, "merges": []}
-    bare = Tokenizer.from_str(json.dumps({"model": model, "post_processor": file.get("post_processor")}))
-    return bool(bare.encode("a").special_tokens_mask[0 if role == "bos" else -1])
+    return bool(components_only(file, ["post_processor"]).encode("a").special_tokens_mask[0 if role == "bos" else -1])
 
 
 def stated_templates(files: ModelFiles) -> dict[str, str]:
-    """Each chat template that a file holds, and that file's name. transformers reads only one of these files."""
+    """Map each chat template in the model's files to its file's name. transformers reads only one of them."""
     found: dict[str, str] = {}
     for name in ("tokenizer_config.json", "chat_template.json"):
         value = settings(files, name).get("chat_template")

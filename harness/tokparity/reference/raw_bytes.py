@@ -6,7 +6,7 @@ from tokparity.vocab.pieces import BYTE_PIECE, from_byte_chars
 
 
 def raw_bytes(view: View, ids: Ids, cleaned: bool = True) -> bytes | None:
-    """None unless they are invalid UTF-8: only then may they stand in for the reference's text."""
+    """Return the bytes of these ids if they are invalid UTF-8. Only then may they stand in for the text."""
     facts = view.facts
     decoders = [part["type"] for part in facts.parts("decoder")]
     pieces = [(i, piece) for i in ids if i < len(facts.pieces) and (piece := facts.pieces[i]) is not None]
@@ -26,5 +26,4 @@ def raw_bytes(view: View, ids: Ids, cleaned: bool = True) -> bytes | None:
 
 
 def _byte_of(piece: str) -> int:
-    found = BYTE_PIECE.fullmatch(piece)
-    return int(found[1], 16) if found else -1
+    return int(found[1], 16) if (found := BYTE_PIECE.fullmatch(piece)) else -1

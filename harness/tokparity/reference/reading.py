@@ -1,13 +1,14 @@
 """Where a model's files leave a value open, a GGUF may take either side. A `Reading` puts the reference on its side."""
 
 import json
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tokparity.vocab.pieces import SPACE
 
 
 class Reading(NamedTuple):
-    """The default changes nothing."""
+    """A GGUF's choices among the values that the model's files leave open. The default changes nothing."""
 
     around: tuple[tuple[int, ...], tuple[int, ...]] | None = None
     """The ids that `add_special` puts before and after a text."""
@@ -22,9 +23,11 @@ class Reading(NamedTuple):
 
 
 def read_as(backend: Any, reading: Reading) -> Any:
-    """A `tokenizers.Tokenizer` that is `backend` but for `reading`."""
-    from tokenizers import Tokenizer, processors
+    """Return `backend` without padding or truncation, and changed as `reading` says."""
+    from tokenizers import Tokenizer
 
+    backend.no_padding()
+    backend.no_truncation()
     if reading._replace(template=None) == Reading():
         return backend
     state = json.loads(backend.to_str())
@@ -40,10 +43,16 @@ def read_as(backend: Any, reading: Reading) -> Any:
         _respell(state["model"], respelled)
     changed = Tokenizer.from_str(json.dumps(state))
     if reading.around:
-        before, after = ([f"id{i}" for i in ids] for ids in reading.around)
-        named = [(f"id{i}", i) for i in sorted({*reading.around[0], *reading.around[1]})]
-        changed.post_processor = processors.TemplateProcessing(single=[*before, "$A", *after], special_tokens=named)
+        changed.post_processor = post_processor(*reading.around)
     return changed
+
+
+def post_processor(before: Sequence[int], after: Sequence[int]) -> Any:
+    """Build a `tokenizers` post-processor that puts these ids around a text."""
+    from tokenizers.processors import TemplateProcessing
+
+    single = [*(f"id{i}" for i in before), "$A", *(f"id{i}" for i in after)]
+    return TemplateProcessing(single=single, special_tokens=[(f"id{i}", i) for i in sorted({*before, *after})])
 
 
 def _respell(model: dict[str, Any], respelled: dict[str, str]) -> None:

@@ -1,4 +1,4 @@
-"""`Reference`: the expected side of every comparison."""
+"""The reference gives the expected side of every comparison."""
 
 import threading
 from collections.abc import Callable, Sequence, Sized
@@ -18,6 +18,7 @@ from tokparity.reference.deadline import Deadline
 from tokparity.reference.facts import Facts
 from tokparity.reference.raw_bytes import raw_bytes
 from tokparity.reference.reading import Reading
+from tokparity.reference.rendering import rendered
 from tokparity.reference.views import ROWS, Loading, TransformersView, View
 from tokparity.sources.hub import ModelFiles
 
@@ -28,10 +29,10 @@ Answer = TypeVar("Answer")
 class Decoded(NamedTuple):
     texts: list[str]
     raw: dict[int, bytes]
-    """For the places in `texts` that are not whole characters, the bytes that the ids stand for."""
+    """The bytes that the ids stand for, at each place in `texts` that is not whole characters."""
 
     def accepts(self, index: int, result: object) -> bool:
-        """`result` is text if it is UTF-8, else bytes."""
+        """Whether a runtime's `result`, which is text if it is UTF-8 and else bytes, is right for this place."""
         return result == self.texts[index] or (index in self.raw and result == self.raw[index])
 
 
@@ -48,7 +49,7 @@ class Reference:
         self.deadline: Deadline | None = None
 
     def under(self, view: str) -> "Reference":
-        """The same model in another view, sharing what is already loaded."""
+        """Return the same model in another view, which shares what is already loaded."""
         with self._lock:
             if view not in self._relatives:
                 other = self._relatives[view] = Reference(self.files, view, self.trust_remote_code, self.reading)
@@ -56,18 +57,15 @@ class Reference:
             return self._relatives[view]
 
     def read_as(self, reading: Reading) -> "Reference":
-        """The same model, on a GGUF's side where its files leave a value open."""
+        """Return the same model with a GGUF's choices for the values that its files leave open."""
         other = Reference(self.files, self.name, self.trust_remote_code, reading)
         other._answers = self._answers
         return other
 
     def other_views(self) -> list["Reference"]:
-        """Those that this model has."""
-        return [self.under(view) for view in self._present if view != self.name]
-
-    @cached_property
-    def _present(self) -> list[str]:
-        return [view for view, row in ROWS.items() if row.is_compared(self.files, self.under("auto").facts)]
+        """List the other views that this model has files for."""
+        present = [view for view, row in ROWS.items() if row.is_compared(self.files, self.under("auto").facts)]
+        return [self.under(view) for view in present if view != self.name]
 
     @property
     def knows_added_tokens(self) -> bool:
@@ -75,28 +73,26 @@ class Reference:
 
     @property
     def view(self) -> View:
-        """Loading takes seconds, so it waits for the first answer that is not in the cache."""
+        """The loaded tokenizer. Loading takes seconds, so it waits for the first answer that is not in the cache."""
         with self._lock:
             if self._view is None:
+                given = Loading(self.name, self.files, self.trust_remote_code, self.reading, self._auto_view)
                 with self.unchanged_files():
-                    loaded = self._load()
+                    loaded = ROWS[self.name].load(given)
                 self._view = loaded
             return self._view
 
     def unchanged_files(self) -> AbstractContextManager[None]:
-        """For whatever reads the model's files."""
-        return self._answers.snapshot.holding()
+        """Guard a block that reads the model's files: it raises if they have changed since they were first read."""
+        return self._answers.unchanged_files()
 
     def remembered(self, question: tuple[Any, ...], compute: Callable[[], Any]) -> Any:
         return self._answers.get((self.name, list(self.reading), *question), compute)
 
-    def _load(self) -> View:
-        def auto() -> TransformersView:
-            view = self.under("auto").view
-            assert isinstance(view, TransformersView)
-            return view
-
-        return ROWS[self.name].load(Loading(self.name, self.files, self.trust_remote_code, self.reading, auto))
+    def _auto_view(self) -> TransformersView:
+        view = self.under("auto").view
+        assert isinstance(view, TransformersView)
+        return view
 
     @cached_property
     def facts(self) -> Facts:
@@ -110,11 +106,11 @@ class Reference:
 
     @cached_property
     def departs_from_transformers(self) -> bool:
-        """Whether it keeps a stage of `tokenizer.json` that transformers replaces."""
+        """Whether this view keeps a stage of `tokenizer.json` that transformers replaces."""
         return bool(self.remembered(("replaced",), lambda: bool(getattr(self.view, "replaced", None))))
 
     def nearest(self, options: EncodeOptions) -> EncodeOptions:
-        """Where the view never parses special tokens, neither may the other side."""
+        """Return `options`, with `parse_special` off if this view never parses special tokens."""
         return options if self.knows_added_tokens else options._replace(parse_special=False)
 
     def encode(self, texts: Sequence[str], options: EncodeOptions = EncodeOptions()) -> list[Ids]:
@@ -144,13 +140,11 @@ class Reference:
         return Decoded(*self.remembered(("decode", cleaned, flat), compute)) if batch else Decoded([], {})
 
     def render(self, chat: Chat) -> str | Failure:
-        """As the model's own template writes it."""
-        view = self.under("auto").view
-        assert isinstance(view, TransformersView)
-        return view.render(chat)
+        """Render a conversation with the model's own chat template."""
+        return rendered(self._auto_view().tokenizer, chat)
 
     def cut_added_tokens(self, text: str, parse_special: bool) -> list[str | int]:
-        """The ids of the added tokens in `text`, and the stretches around them."""
+        """Cut `text` into the ids of its added tokens and the stretches around them."""
         backend, added = self.view.backend, self.facts.added
         if backend is None:
             return [text]
@@ -175,12 +169,12 @@ class Reference:
         return text if normalizer is None else str(normalizer.normalize_str(text))
 
     def pre_tokenize(self, text: str) -> list[str]:
-        """The words of `text`, which is normalized first."""
+        """Normalize `text` and cut it into words."""
         pre_tokenizer, text = self._stages.pre_tokenizer, self.normalize(text)
         return [text] if pre_tokenizer is None else [word for word, _ in pre_tokenizer.pre_tokenize_str(text)]
 
     def asked(self, call: Callable[[Sequence[Input]], list[Answer]], inputs: Sequence[Input]) -> list[Answer]:
-        """Within the deadline. An input that Hugging Face fails on is named."""
+        """Call Hugging Face within the deadline. If it fails, raise an error that names the input."""
         try:
             return self.deadline.ask(call, inputs) if self.deadline else call(inputs)
         except TokparityError:

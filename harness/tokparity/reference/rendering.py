@@ -22,14 +22,10 @@ class _Stopped(datetime):
 def _apply(tokenizer: Any, chat: Chat, **more: Any) -> Any:
     from transformers.utils import chat_template_utils
 
+    more |= {"chat_template": chat.template, "add_generation_prompt": chat.add_generation_prompt}
     with _patching, mock.patch.object(chat_template_utils, "datetime", _Stopped):
         return tokenizer.apply_chat_template(
-            list(chat.messages),
-            tools=chat.tools,
-            chat_template=chat.template,
-            add_generation_prompt=chat.add_generation_prompt,
-            **chat.request()["variables"],
-            **more,
+            list(chat.messages), tools=chat.tools, **chat.request()["variables"], **more
         )
 
 
@@ -50,5 +46,5 @@ def rendered(tokenizer: Any, chat: Chat) -> str | Failure:
 
 
 def tokenized(tokenizer: Any, chat: Chat) -> Ids:
-    """For a conversation that renders."""
+    """Return the ids that `apply_chat_template` gives a conversation that is known to render."""
     return list(_apply(tokenizer, chat, return_dict=False, tokenizer_kwargs={"split_special_tokens": False}))

@@ -12,20 +12,20 @@ _LOOKED_AT = 2000
 
 @lru_cache(maxsize=1)
 def _beginning(reference: Reference) -> tuple[int, str]:
-    """A token that is a word of its own, and its text."""
+    """Pick a token that is a word of its own, and return its id and its text."""
     ids = [i for i, kind in enumerate(reference.facts.types) if kind == TokenType.NORMAL][:_LOOKED_AT]
     pairs = zip(ids, reference.decode([[i] for i in ids]).texts, strict=True)
     return max(pairs, key=lambda pair: (pair[1].isascii() and pair[1].isalnum(), pair[1].isalnum(), -len(pair[1])))
 
 
 def visible(reference: Reference, batch: Sequence[Sequence[int]], show_special: bool) -> list[Ids]:
-    """As `skip_special_tokens` leaves them."""
+    """Drop the special tokens from each list of ids, unless `show_special` is set."""
     hidden = set() if show_special else {i for i, token in reference.facts.added.items() if token.special}
     return [[i for i in ids if i not in hidden] for ids in batch]
 
 
 def streamed(reference: Reference, batch: Sequence[Ids], cleaned: bool) -> Decoded:
-    """`cleaned` is whether spaces are cleaned up afterwards, if the model does that to a whole text."""
+    """Return the text that each list of ids adds to a begun one. `cleaned` applies the model's clean-up of spaces."""
     first, begun = _beginning(reference)
     texts, raw = reference.decode([[first, *ids] for ids in batch], cleaned)
     return Decoded(

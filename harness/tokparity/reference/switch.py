@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 class Switch:
-    """Any number of threads may hold it in one position. It is turned only while none does, and rests at on."""
+    """A flag that many threads may hold in one position. It is turned only while none does, and rests at on."""
 
     def __init__(self, turn: Callable[[bool], None]) -> None:
         self._turn, self._on, self._holders = turn, True, 0

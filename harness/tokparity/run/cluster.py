@@ -6,14 +6,12 @@ import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tokparity.checks.sides import Item, Result, Shared, Sides
 from tokparity.core.errors import TokparityError
 from tokparity.reference import Reference
-from tokparity.reference.reading import Reading
 from tokparity.run.options import versions
 from tokparity.runtimes.client import Client
 from tokparity.runtimes.spec import resolve
@@ -23,78 +21,50 @@ from tokparity.tokenizer.gguf_reference import open_reference
 from tokparity.vocab import Vocab
 
 _PATIENCE_SECONDS = 30
-
-
-@dataclass(frozen=True)
-class Bundle:
-    """All that a worker needs, and the versions that it must have for its answers to be ours."""
-
-    key: str
-    label: str
-    model_files: dict[str, bytes]
-    single_file: str | None
-    view: str
-    reading: Reading
-    trust_remote_code: bool
-    gguf: bytes
-    impl: str
-    impl_version: str
-    versions: dict[str, str]
-    limits: Limits
-
-
-def bundle_of(reference: Reference, gguf: Path, impl: str, impl_version: str, limits: Limits) -> Bundle:
-    files = reference.files
-    paths = [*files.files(), *(files.folder.glob("*.py") if reference.trust_remote_code else ())]
-    with reference.unchanged_files():
-        contents = {path.relative_to(files.folder).as_posix(): path.read_bytes() for path in paths}
-    return Bundle(
-        key=uuid.uuid4().hex,
-        label=files.label,
-        model_files=contents,
-        single_file=None if files.path.is_dir() else files.path.name,
-        view=reference.name,
-        reading=reference.reading,
-        trust_remote_code=reference.trust_remote_code,
-        gguf=gguf.read_bytes(),
-        impl=impl,
-        impl_version=impl_version,
-        versions=versions(),
-        limits=limits,
-    )
-
-
 _unpacked: dict[str, tuple[ExitStack, Sides]] = {}
 _unpacking = threading.Lock()
 
 
-def _unpack(bundle: Bundle) -> tuple[ExitStack, Sides]:
-    if versions() != bundle.versions:
-        raise TokparityError(f"a Dask worker has {versions()}, not {bundle.versions}. Install the same versions there.")
-    with ExitStack() as stack:
+class Bundle:
+    """All that a Dask worker needs, and the versions that it must have for its answers to be ours."""
+
+    def __init__(self, reference: Reference, gguf: Path, impl: str, impl_version: str, limits: Limits) -> None:
+        files, self.key = reference.files, uuid.uuid4().hex
+        paths = [*files.files(), *(files.folder.glob("*.py") if reference.trust_remote_code else ())]
+        with reference.unchanged_files():
+            self._contents = {f"model/{path.relative_to(files.folder).as_posix()}": path.read_bytes() for path in paths}
+        self._contents["file.gguf"] = gguf.read_bytes()
+        self._label, self._model = files.label, "model" if files.path.is_dir() else f"model/{files.path.name}"
+        self._view = (reference.name, reference.trust_remote_code, reference.reading)
+        self._impl, self._impl_version, self._limits, self._versions = impl, impl_version, limits, versions()
+
+    def sides(self) -> Sides:
+        """Return the reference and the runtime on this Dask worker, which are set up on first use."""
+        with _unpacking:
+            if self.key not in _unpacked:
+                with ExitStack() as stack:
+                    sides = self._unpack(stack)
+                    _unpacked[self.key] = stack.pop_all(), sides
+        return _unpacked[self.key][1]
+
+    def _unpack(self, stack: ExitStack) -> Sides:
+        if (theirs := versions()) != self._versions:
+            raise TokparityError(f"a Dask worker has {theirs}, not {self._versions}. Install the same versions there.")
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tokparity-")))
-        for name, data in {
-            "file.gguf": bundle.gguf,
-            **{f"model/{n}": d for n, d in bundle.model_files.items()},
-        }.items():
+        for name, data in self._contents.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(data)
-        files = ModelFiles(bundle.label, folder / "model" / (bundle.single_file or ""))
-        client = stack.enter_context(Client(resolve(bundle.impl), folder / "file.gguf", bundle.limits, workers=64))
-        if client.greeting.version != bundle.impl_version:
+        client = stack.enter_context(Client(resolve(self._impl), folder / "file.gguf", self._limits, workers=64))
+        if client.greeting.version != self._impl_version:
             raise TokparityError(
-                f"{bundle.impl} is version {client.greeting.version} on a Dask worker, "
-                f"and {bundle.impl_version} here. Make them equal."
+                f"{self._impl} is version {client.greeting.version} on a Dask worker, "
+                f"and {self._impl_version} here. Make them equal."
             )
-        reference = open_reference(files, bundle.view, bundle.trust_remote_code, bundle.reading)
-        return stack.pop_all(), Sides(reference, Vocab.read(folder / "file.gguf"), lambda: client)
+        reference = open_reference(ModelFiles(self._label, folder / self._model), *self._view)
+        return Sides(reference, Vocab.read(folder / "file.gguf"), lambda: client)
 
 
-def _sides(bundle: Bundle) -> Sides:
-    with _unpacking:
-        if bundle.key not in _unpacked:
-            _unpacked[bundle.key] = _unpack(bundle)
-    return _unpacked[bundle.key][1]
+bundle_of = Bundle
 
 
 def _release(key: str) -> None:
@@ -117,8 +87,8 @@ class Cluster:
         held = self._dask.submit(lambda: [shared], pure=False)
 
         def task(item: Item) -> Callable[[Bundle, list[Shared]], Result]:
-            """Wrapped, because Dask would search every list of texts for tasks."""
-            return lambda bundle, held: work(_sides(bundle), held[0], item)
+            # The item is hidden in a closure, because Dask would search every list of texts for tasks.
+            return lambda bundle, held: work(bundle.sides(), held[0], item)
 
         started: deque[Any] = deque()
         for item in items:

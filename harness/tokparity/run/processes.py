@@ -1,7 +1,7 @@
-"""A process to a core.
+"""Spreads work over forked processes, one to a core, which inherit the loaded reference and the twins.
 
-They are forked, so each has the loaded reference and the twins at no cost. The standard library's pools are not used:
-they cannot start under a daemon, do not tell which job a dead worker had, and leave its runtime running.
+The standard library's pools are not used: they cannot start under a daemon, do not tell which job a dead worker had,
+and leave its runtime running.
 """
 
 import mmap
@@ -24,7 +24,7 @@ from tokparity.runtimes.watchdog import Watchdog
 
 _NOTE_BYTES = 2000
 _AHEAD = 8
-"""For each worker, how many results may wait for a slow one before them."""
+"""This many results for each worker may wait for a slow one before them."""
 _PARALLELISM = "TOKENIZERS_PARALLELISM"
 
 
@@ -33,12 +33,10 @@ class _Child:
         self.pipe, theirs = Pipe()
         self._note = mmap.mmap(-1, _NOTE_BYTES)
         self.job: tuple[int, Any, bool] | None = None
-        """Its place, its item, and whether the reference is asked one input at a time."""
+        """The job in hand: its place, its item, and whether the reference is asked one input at a time."""
         # The thread pool of `tokenizers` does not survive a fork. Kept out of `os.environ`, this reaches no runtime.
         os.putenv(_PARALLELISM, "false")
-        with warnings.catch_warnings(
-            action="ignore", category=DeprecationWarning
-        ):  # The child uses none of our threads.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # The child uses no thread of ours.
             self._pid = os.fork()
         if not self._pid:
             for child in (self, *others):
@@ -79,7 +77,7 @@ class _Child:
             self.pipe.send((item, one_by_one))
 
     def end(self) -> tuple[str, int]:
-        """Returns what the reference was being asked, and the exit code."""
+        """Kill the child and its runtime. Return what the reference was being asked, and the exit code."""
         with suppress(OSError, psutil.Error):
             os.kill(self._pid, signal.SIGSTOP)
             for runtime in psutil.Process(self._pid).children():
@@ -94,7 +92,7 @@ class _Child:
 
 class Processes:
     def __init__(self, sides: Sides, jobs: int, seconds: float) -> None:
-        """`seconds` bounds one question to the reference."""
+        """Use up to `jobs` processes, in which one question to the reference may take `seconds`."""
         self._sides, self._jobs, self._seconds = sides, jobs, seconds
 
     def map(

@@ -1,15 +1,15 @@
-"""`builtin` and `builtin:standard`."""
+"""The adapter for `builtin` and `builtin:standard`, our own tokenizer in Python."""
 
 import signal
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from tokparity.core.answers import EncodeOptions, Ids
 from tokparity.core.errors import RefusedError, UnsupportedError
 from tokparity.core.id_lists import IdLists
+from tokparity.runtimes.interface import own_version
 from tokparity.tokenizer.builtin import Tokenizer
 from tokparity.tokenizer.builtin.stops import stops_of
 from tokparity.vocab import Vocab, keys
@@ -23,7 +23,7 @@ def _give_up(*_: object) -> None:
 
 
 def _within_budget(work: Callable[[Any], Any], given: Sequence[Any]) -> Any:
-    """`re` has no limit of its own, but does let a signal's handler run."""
+    """Run `work` within a budget of CPU time. `re` has no limit of its own, but lets a signal's handler run."""
     signal.setitimer(signal.ITIMER_VIRTUAL, _CPU_SECONDS + _CPU_SECONDS_PER_ITEM * len(given))
     try:
         return work(given)
@@ -38,7 +38,7 @@ class Builtin:
         vocab = Vocab.read(Path(gguf))
         self._vocab = vocab.standard() if variant == "standard" else vocab
         self._tokens, self._tokenizer = vocab.tokens, Tokenizer(self._vocab)
-        self.version = metadata.version("tokparity")
+        self.version = own_version()
         self._guarded = hasattr(signal, "setitimer") and any(key in vocab.fields for key in keys.WITH_PATTERNS)
         if self._guarded:
             signal.signal(signal.SIGVTALRM, _give_up)

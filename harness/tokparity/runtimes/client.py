@@ -1,4 +1,4 @@
-"""Our side of the protocol: batches go to a pool of workers, and a death is traced to the input that caused it."""
+"""The client sends batches to a pool of workers, and traces a worker's death to the input that caused it."""
 
 import itertools
 import shutil
@@ -6,7 +6,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn, Self
@@ -18,7 +18,7 @@ from tokparity.core.errors import RefusedError, TokparityError, UnaskedError, Un
 from tokparity.core.id_lists import IdLists, lengths_of
 from tokparity.core.notation import show
 from tokparity.runtimes import interface
-from tokparity.runtimes.interface import FLAT, OPERATIONS, PROTOCOL, SCRATCH, TIMEOUT, flattened, unflattened
+from tokparity.runtimes.interface import FLAT, PROTOCOL, SCRATCH, TIMEOUT, flattened, unflattened
 from tokparity.runtimes.quarantine import Quarantine
 from tokparity.runtimes.spec import Runtime, is_slow, waits_for_server
 from tokparity.runtimes.workers import Limits, Worker, WorkerDiedError
@@ -28,31 +28,25 @@ _SERVER_LOAD_SECONDS = 120
 _SLOW_BATCH = 8
 
 
-def _longest(request: dict[str, Any]) -> int:
-    if request["op"] in ("piece", "stop", "chat"):
-        return 0
-    return max(lengths_of(request.get("texts") or request["ids"]))
-
-
 @dataclass(frozen=True)
 class Greeting:
     version: str
     answers: frozenset[str]
     fixed: dict[str, bool]
-    """The flags that it cannot turn, and what they are stuck at."""
+    """The flags that the runtime cannot turn, each with the value that it is stuck at."""
     notes: list[str]
     unanswered: dict[str, str]
-    """Why it does not answer an operation, where it says."""
+    """The runtime's reason for each operation that it does not answer, where it gives one."""
     takes_flat: bool
 
 
 class Client:
-    """Safe to share between threads. Opening raises `RefusedError` if the runtime will not load the file."""
+    """A runtime with one GGUF loaded, safe to share between threads. A refused file raises `RefusedError`."""
 
     def __init__(
         self, runtime: Runtime, gguf: Path, limits: Limits = Limits(), workers: int = 1, scratch: Path | None = None
     ) -> None:
-        """The workers' temporary files go into `scratch`, which still takes them with it if this process is killed."""
+        """Start the first worker. The folder for the workers' temporary files is made inside `scratch`."""
         self._runtime, self.gguf, self._limits = runtime, gguf, limits
         self._folder = tempfile.mkdtemp(prefix="tokparity-", dir=scratch)
         env = {**(runtime.launch.env or {}), SCRATCH: self._folder, TIMEOUT: str(limits.seconds)}
@@ -71,7 +65,7 @@ class Client:
         self._idle.append(worker)
 
     def another(self) -> "Client":
-        """On the same file, for another process."""
+        """Open a second client on the same file, for use in another process."""
         return Client(self._runtime, self.gguf, self._limits, scratch=Path(self._folder).parent)
 
     def __enter__(self) -> Self:
@@ -91,14 +85,8 @@ class Client:
         shutil.rmtree(self._folder, ignore_errors=True)
 
     @contextmanager
-    def one_worker(self) -> Iterator[None]:
-        """Until the block ends, one worker answers this thread and no other. Only its death brings a second."""
-        with self._turn():
-            yield
-
-    @contextmanager
-    def _turn(self) -> Iterator[list[Worker]]:
-        """The list holds this thread's worker, or is empty if it has yet to be started."""
+    def one_worker(self) -> Iterator[list[Worker]]:
+        """Reserve one worker for this thread. The list holds it, or is empty until one has been started."""
         if (kept := getattr(self._kept, "worker", None)) is not None:
             yield kept
             return
@@ -113,7 +101,7 @@ class Client:
                     self._idle += kept
 
     def nearest(self, options: EncodeOptions) -> EncodeOptions:
-        """`options`, with any stuck flag as it is stuck."""
+        """Return `options`, with each flag that the runtime cannot turn set as it is stuck."""
         return EncodeOptions(*(bool(self.greeting.fixed.get(flag, on)) for flag, on in options._asdict().items()))
 
     def allows(self, options: EncodeOptions) -> bool:
@@ -123,21 +111,16 @@ class Client:
         return list(self.encode_flat(texts, options))
 
     def encode_flat(self, texts: Sequence[str], options: EncodeOptions) -> Sequence[Ids | Failure]:
-        """`IdLists`, where the worker sends those."""
+        """Encode the texts, and keep the ids as `IdLists` if the worker sends them so."""
         results = self._answers({"op": "encode", **options._asdict()}, "texts", texts)
         return results if isinstance(results, IdLists) else self._id_lists(list(results))
 
     def chat(self, chats: Sequence[Parts]) -> list[Ids | Failure]:
-        def unasked(result: Any) -> Any:
-            lacks = isinstance(result, dict) and result.get("kind") == "unsupported"
-            return (
-                Failure("unsupported", str(result.get("error")).removeprefix("NotImplementedError: "))
-                if lacks
-                else result
-            )
-
-        results = self._answers({"op": "chat"}, "chats", chats, lambda parts: Chat.of(parts).request())
-        return self._id_lists(list(map(unasked, results)))
+        results = list(self._answers({"op": "chat"}, "chats", chats, lambda parts: Chat.of(parts).request()))
+        for at, result in enumerate(results):
+            if isinstance(result, dict) and result.get("kind") == "unsupported":
+                results[at] = Failure("unsupported", str(result.get("error")).removeprefix("NotImplementedError: "))
+        return self._id_lists(results)
 
     def stops(self, ids: Sequence[int]) -> list[bool | Failure]:
         results = self._answers({"op": "stop"}, "ids", ids)
@@ -160,30 +143,24 @@ class Client:
         return self._texts(self._answers({"op": "decode"}, "ids", batch))
 
     def _texts(self, results: Sequence[Any]) -> list[str | bytes | Failure]:
-        return [result if type(result) is str else self._text(result) for result in results]
+        texts = (result if type(result) is str else self._bytes(result) for result in results)
+        return [as_text(text) if type(text) is bytes else text for text in texts]
 
     def pieces(self, ids: Sequence[int]) -> list[bytes | Failure]:
         return list(map(self._bytes, self._answers({"op": "piece"}, "ids", ids)))
 
     def unknown_characters(self, texts: Sequence[str], options: EncodeOptions) -> list[list[str]]:
-        """Empty where the runtime does not tell."""
+        """List each text's characters that have no token. The lists are empty if the runtime does not tell."""
         if "unknown" not in self.greeting.answers:
             return [[] for _ in texts]
         results = self._answers({"op": "unknown", **options._asdict()}, "texts", texts)
         return [list(map(str, result)) if isinstance(result, list) else [] for result in results]
 
     def _bytes(self, result: Any) -> bytes | Failure:
-        try:
-            if type(result) is str:
-                return result.encode()
-            if type(result) is list:
-                return bytes(result)
-        except (ValueError, TypeError):
-            pass
+        if type(result) in (str, list):
+            with suppress(ValueError, TypeError):
+                return result.encode() if type(result) is str else bytes(result)
         return self._failure(result, "a string or a list of bytes")
-
-    def _text(self, result: Any) -> str | bytes | Failure:
-        return as_text(raw) if isinstance(raw := self._bytes(result), bytes) else raw
 
     def _failure(self, result: Any, wanted: str) -> Failure:
         if isinstance(result, dict) and "error" in result:
@@ -238,15 +215,19 @@ class Client:
         return results
 
     def _send(self, request: dict[str, Any], count: int) -> Sequence[Any] | Failure:
-        seconds = self._limits.seconds * max(_longest(request) / ITEMS_PER_TIMEOUT, 1)
+        seconds = self._limits.seconds
+        if request["op"] == "chat":
+            seconds = interface.chat_seconds(seconds)
+        elif request["op"] not in ("piece", "stop"):
+            seconds *= max(max(lengths_of(request.get("texts") or request["ids"])) / ITEMS_PER_TIMEOUT, 1)
         if isinstance(ids := request.get("ids"), IdLists):
             request["ids"] = flattened(ids) if self.greeting.takes_flat else list(ids)
         if self.greeting.takes_flat:
             request[FLAT] = True
-        with self._turn() as kept:
+        with self.one_worker() as kept:
             worker = kept.pop() if kept else self._start()[0]
             try:
-                reply = worker.ask(request, interface.chat_seconds(seconds) if request["op"] == "chat" else seconds)
+                reply = worker.ask(request, seconds)
             except WorkerDiedError as death:
                 self._discard(worker)
                 return death.failure
@@ -291,7 +272,7 @@ class Client:
             raise
 
     def _require_able(self, reply: dict[str, Any]) -> None:
-        """These errors say nothing about the file's parity."""
+        """Raise if the reply says that the runtime is missing, or cannot be tested on this file."""
         if reply.get("kind") == "unavailable":
             raise UnavailableError(str(reply.get("error")))
         if reply.get("kind") == "unasked":
@@ -309,13 +290,7 @@ class Client:
             raise RefusedError(str(reply["error"]))
         answers, fixed, notes = reply.get("answers"), reply.get("fixed", {}), reply.get("notes", [])
         if not (isinstance(answers, list) and isinstance(fixed, dict) and isinstance(notes, list)):
-            self._broken(f'its first line must list "answers", among {", ".join(OPERATIONS)}')
-        why = reply.get("unanswered")
-        return Greeting(
-            str(reply.get("version", "unknown")),
-            frozenset(map(str, answers)),
-            fixed,
-            list(map(str, notes)),
-            why if isinstance(why, dict) else {},
-            FLAT in reply,
-        )
+            self._broken('its first line must list "answers", among encode, decode, piece, chat, stop, stream')
+        version, why = str(reply.get("version", "unknown")), reply.get("unanswered")
+        unanswered = why if isinstance(why, dict) else {}
+        return Greeting(version, frozenset(map(str, answers)), fixed, list(map(str, notes)), unanswered, FLAT in reply)

@@ -16,7 +16,7 @@ def library_at(path: str, cwd: Path, say: Say) -> Found:
 
 
 def find_libllama(where: Path | None) -> Path:
-    """With None, the one in llama-cpp-python."""
+    """Return the libllama at or below `where`, or that of llama-cpp-python if `where` is None."""
     if where is None:
         package = importlib.util.find_spec("llama_cpp")
         if package is None or package.origin is None:

@@ -6,10 +6,10 @@ longest piece that fits again and again. With `ab`, `abc` and `cd`, "abcd" is `a
 
 import re
 from collections.abc import Iterator, Sequence
-from importlib import metadata
 from pathlib import Path
 
 from tokparity.core.answers import EncodeOptions, Ids
+from tokparity.runtimes.interface import own_version
 from tokparity.tokenizer.builtin.added_tokens import AddedToken, AddedTokens
 from tokparity.vocab import ADDED_TYPES, SPECIAL_TYPES, TokenType, Vocab
 from tokparity.vocab.pieces import piece_bytes
@@ -24,14 +24,9 @@ class Greedy:
         self._bytes = [piece_bytes(vocab.family, piece, kind) for _, (piece, kind) in typed]
         self._ids = {self._bytes[i]: i for i, (_, kind) in typed if kind in (TokenType.NORMAL, TokenType.BYTE)}
         self._longest = max(map(len, self._ids), default=0)
-        self._added = AddedTokens(
-            {
-                piece: AddedToken(i, kind in SPECIAL_TYPES, False, False, False)
-                for i, (piece, kind) in typed
-                if kind in ADDED_TYPES
-            }
-        )
-        self.version = metadata.version("tokparity")
+        added = ((i, piece, kind in SPECIAL_TYPES) for i, (piece, kind) in typed if kind in ADDED_TYPES)
+        self._added = AddedTokens({piece: AddedToken(i, special, False, False, False) for i, piece, special in added})
+        self.version = own_version()
 
     def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids]:
         return [[item for item in self._scan(text, options.parse_special) if isinstance(item, int)] for text in texts]
@@ -43,7 +38,7 @@ class Greedy:
         return [[item for item in self._scan(text, options.parse_special) if isinstance(item, str)] for text in texts]
 
     def _scan(self, text: str, parse_special: bool) -> Iterator[int | str]:
-        """Ids, and each character of which any byte was dropped."""
+        """Yield the text's ids, and each character of which a byte was dropped."""
         for part in self._added.cut(text, parse_special):
             if isinstance(part, int):
                 yield part

@@ -1,9 +1,13 @@
 """The constants of the protocol that docs/runtimes.md describes, and what our own adapters share."""
 
+import atexit
 import base64
+import gc
 import os
 import tempfile
 from collections.abc import Sequence
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +15,12 @@ from tokparity.core.errors import RefusedError, TokparityError, UnsupportedError
 from tokparity.core.id_lists import IdLists
 
 PROTOCOL = 1
-OPERATIONS = ("encode", "decode", "piece", "chat", "stop", "stream")
 FLAT = "tokparity.flat"
-"""Private to our own adapters: the key of a greeting that offers lists of ids as one string, and of such a string."""
+"""With this key, our own adapters offer and send lists of ids packed into one string."""
 SCRATCH = "TOKPARITY_SCRATCH"
 """The variable that names a worker's folder for temporary files. It is removed when the worker ends, however."""
-TIMEOUT = "TOKPARITY_WORKER_TIMEOUT"
-"""The variable that tells our own adapters the seconds of `--timeout`."""
+TIMEOUT, VERSION = "TOKPARITY_WORKER_TIMEOUT", "TOKPARITY_WORKER_VERSION"
+"""The variables that tell our own adapters the seconds of `--timeout`, and the version of tokparity."""
 DEFAULT_TIMEOUT = 30.0
 _LEAST_START_SECONDS = 10
 
@@ -37,12 +40,24 @@ def given_timeout() -> float:
     return float(os.environ.get(TIMEOUT, DEFAULT_TIMEOUT))
 
 
+@cache
+def own_version() -> str:
+    """Return the version of tokparity. A worker is told it, since looking it up takes a fifth of its start."""
+    return os.environ.get(VERSION) or str(import_module("importlib.metadata").version("tokparity"))
+
+
+def collect_garbage_rarely() -> None:
+    """Keep the garbage collector from walking the vocabulary after each few thousand of a run's short lists."""
+    gc.set_threshold(200_000, 50, 1000)
+    atexit.register(gc.freeze)  # The interpreter would walk it all again as it ends.
+
+
 def flattened(lists: IdLists) -> dict[str, str]:
     return {FLAT: base64.b64encode(lists.to_bytes()).decode()}
 
 
 def unflattened(value: Any) -> Any:
-    """Anything that `flattened` did not make stays as it is."""
+    """Unpack what `flattened` made, and return any other value as it is."""
     return IdLists.from_bytes(base64.b64decode(value[FLAT])) if type(value) is dict and FLAT in value else value
 
 
@@ -51,7 +66,7 @@ def scratch_folder() -> Path:
 
 
 def refusal(error: Exception, family: str, families: Sequence[str]) -> TokparityError:
-    """For a runtime that did not load a file, and has tokenizers for only `families`."""
+    """Turn a failed load into a refusal, or into "unsupported" if the runtime lacks the file's family."""
     if family in families:
         return RefusedError(" ".join(str(error).split()))
     return UnsupportedError(f"it has no tokenizer of the family {family!r}")

@@ -29,13 +29,13 @@ _POINTER = ctypes.sizeof(c_void_p)
 
 
 class _Params(ctypes.Structure):
-    """Larger than any `llama_model_params`. Such a struct is passed in memory, so the excess is never read."""
+    """Room for any build's `llama_model_params`. Such a struct is passed in memory, so the excess is never read."""
 
     _fields_ = (("words", ctypes.c_uint64 * 64),)
 
 
 def vocab_only_offset(defaults: bytes) -> int:
-    """In every layout, `vocab_only` leads the flags, which follow four null pointers and are not all false."""
+    """Find `vocab_only`: it leads the flags, which follow four null pointers and are not all false by default."""
     for offset in range(4 * _POINTER, 192, _POINTER):
         flags = defaults[offset : offset + 3]
         if not any(defaults[offset - 4 * _POINTER : offset]) and flags[0] == 0 and max(flags) == 1:
@@ -61,7 +61,7 @@ def _open_library(path: Path) -> ctypes.CDLL:
 
 
 def _ids_buffer(size: int) -> tuple["array[int]", Any]:
-    """Room for ids, and a pointer to it."""
+    """Allocate an array of ids, and return it with a pointer to it."""
     ids = array("i", [0]) * size
     return ids, byref(c_int32.from_buffer(ids))
 
@@ -80,14 +80,16 @@ class LibLlama:
         self._vocab = self._load(gguf)
         self._size = self._function(["llama_vocab_n_tokens", "llama_n_vocab"], c_int32, c_void_p)(self._vocab)
         self._text = self._function(["llama_vocab_get_text", "llama_token_get_text"], c_char_p, c_void_p, c_int32)
-        self._tokenize = self._unchecked("llama_tokenize")
+        # These three have no argument types, since converting by those costs as much as tokenizing a short text.
+        # Every int and bool is then passed as a C int, so a pointer must be given as a ctypes object or bytes.
+        self._tokenize = self._function(["llama_tokenize"], c_int32)
         self.notes = []
         if hasattr(self._library, "llama_detokenize"):
-            self._detokenize = self._unchecked("llama_detokenize")
+            self._detokenize = self._function(["llama_detokenize"], c_int32)
         else:
             self.notes.append("this build has no llama_detokenize, so decoding joins what llama_token_to_piece gives")
             self._detokenize = None
-        self._to_piece = self._unchecked("llama_token_to_piece")
+        self._to_piece = self._function(["llama_token_to_piece"], c_int32)
         # `lstrip` came with llama_detokenize. Builds before `special` was added do not read that last argument.
         self._lstrip = (0,) if self._detokenize else ()
         self._chars = ctypes.create_string_buffer(65536)
@@ -105,21 +107,12 @@ class LibLlama:
         setattr(self, method, None)
 
     def _function(self, names: list[str], result: Any, *arguments: Any) -> Any:
-        """The first of `names` that this build has."""
+        """Return the first of these C functions that the build has, with its types declared."""
         for name in names:
             if function := getattr(self._library, name, None):
-                function.restype, function.argtypes = result, arguments
+                function.restype, function.argtypes = result, arguments or None
                 return function
         raise UnavailableError(f"{self._path} has no {names[0]}. Pass a libllama from April 2024 or later.")
-
-    def _unchecked(self, name: str) -> Any:
-        """Converting arguments by their declared types would cost as much as tokenizing a short text.
-
-        Undeclared, every int and bool is passed as a C int, so a pointer must be given as a ctypes object or bytes.
-        """
-        function = self._function([name], c_int32)
-        function.argtypes = None
-        return function
 
     def _load(self, gguf: str) -> Any:
         params = bytearray(self._function(["llama_model_default_params"], _Params)())
@@ -136,7 +129,7 @@ class LibLlama:
 
     @property
     def version(self) -> str:
-        """Many builds share one `llama_version()`, so what the install recorded goes first, and a digest beside it."""
+        """The version that the install recorded, else `llama_version()` with a digest, since many builds share one."""
         for record in self._path.parents[1].glob("conda-meta/llama.cpp-*.json"):
             return record.name.split("-")[1]
         if name := name_of_install(self._path):
@@ -199,18 +192,17 @@ class LibLlama:
         return list(map(self._server.chat, chats))
 
     def _piece(self, token_id: int, special: bool = True) -> bytes:
-        while (
-            count := self._to_piece(self._vocab, token_id, self._chars, len(self._chars), *self._lstrip, special)
-        ) < 0:
+        flags = (*self._lstrip, special)
+        while (count := self._to_piece(self._vocab, token_id, self._chars, len(self._chars), *flags)) < 0:
             self._chars = ctypes.create_string_buffer(-count)
         return cast(bytes, self._chars[:count])
 
     def _known(self, batch: Sequence[Ids]) -> IdLists:
-        """Plain lists are looked at before they are flattened, since an id that a user typed may not fit an array."""
+        """Check that all ids are in the vocabulary, and only then flatten them: one that a user typed may not fit."""
         self._require_known(batch.ids if isinstance(batch, IdLists) else list(itertools.chain.from_iterable(batch)))
         return IdLists.of(batch)
 
     def _require_known(self, ids: Sequence[int]) -> None:
-        """The library's contract leaves this to its caller."""
+        """Raise if an id is outside the vocabulary, which libllama leaves to its caller to check."""
         if (distinct := set(ids)) and not (min(distinct) >= 0 and max(distinct) < self._size):
             raise ValueError(f"an id is out of range: the vocabulary has {self._size:,} tokens")

@@ -15,7 +15,7 @@ _NEWER = "llama.cpp@bNNNN takes any build from upstream, and node-llama-cpp@late
 
 
 def available_builds() -> list[int]:
-    """On conda-forge."""
+    """List the numbered builds of llama.cpp that conda-forge has."""
     return [int(version) for version in conda.versions(_PACKAGE) if version.isdigit()]
 
 
@@ -31,7 +31,7 @@ def install(build: str, cwd: Path, say: Say) -> Found:
 
 
 def install_build(build: str, say: Say) -> Path:
-    """The folder of a build number, or of `vX.Y.Z`."""
+    """Install a build, given as a number or as `vX.Y.Z`, unless it is there, and return its folder."""
     folder, version = cache_dir() / "llama.cpp" / build, build.removeprefix("v")
     if is_installed(folder):
         return folder

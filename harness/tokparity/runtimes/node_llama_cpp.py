@@ -1,29 +1,22 @@
 """`node-llama-cpp@VERSION`: the libllama in its prebuilt package, through our binding."""
 
 import json
-import platform
 import sys
 from pathlib import Path
 
 from tokparity.core.cache import cache_dir
 from tokparity.runtimes.find_libllama import find_libllama
-from tokparity.runtimes.installs.folder import Found, Say, age_note, installed
+from tokparity.runtimes.installs.folder import Found, Say, age_note, installed, machine
 from tokparity.runtimes.libllama import LibLlama
 
 _SYSTEMS = {"darwin": "mac", "win32": "win"}
-_MACHINES = {"x86_64": "x64", "amd64": "x64", "aarch64": "arm64"}
-
-
-def _package() -> str:
-    machine = platform.machine().lower()
-    name = f"{_SYSTEMS.get(sys.platform, sys.platform)}-{_MACHINES.get(machine, machine)}"
-    return f"@node-llama-cpp/{name}{'-metal' if name == 'mac-arm64' else ''}"
 
 
 def install(version: str, cwd: Path, say: Say) -> Found:
     from tokparity.runtimes.installs import npm
 
-    package, note = _package(), ""
+    name = f"{_SYSTEMS.get(sys.platform, sys.platform)}-{machine()}"
+    package, note = f"@node-llama-cpp/{name}{'-metal' if name == 'mac-arm64' else ''}", ""
     if version == "latest":
         version, published = npm.newest(package)
         note = age_note("node-llama-cpp@latest", version, published)

@@ -50,10 +50,8 @@ class _Ollama:
         self._api, self._model, self._vocab, self._asked = api, model, vocab, asked
         self.version, self.notes = api.request("version")["version"], [note]
         self.fixed = {"add_special": False, "parse_special": True}
-        self.unanswered_operations = {
-            "chat": "Ollama does not give the ids of a chat",
-            **dict.fromkeys(("stop", "stream"), "Ollama has no call for that"),
-        }
+        self.unanswered_operations = dict.fromkeys(("stop", "stream"), "Ollama has no call for that")
+        self.unanswered_operations["chat"] = "Ollama does not give the ids of a chat"
         rendered = api.rendered(model, _PROBE, [])
         if rendered is None:
             self.decode = None  # type: ignore[assignment]
@@ -76,10 +74,11 @@ class _Ollama:
             raise ValueError(f"an id is out of range: the vocabulary has {len(tokens):,} tokens")
         if type(as_text(b"".join(piece_bytes(self._vocab.family, tokens[i], types[i]) for i in ids))) is bytes:
             raise UnaskedError("Ollama's API cannot show a part of a character")
-        return self._api.detokenize(self._model, ids).encode()
+        # The text of a `context` stands before the prompt.
+        return (self._api.rendered(self._model, ".", ids) or "").removesuffix(".").encode()
 
     def _answer(self, call: Callable[[], Any]) -> Any:
-        """An exception would have the whole batch asked again."""
+        """Return the call's result or its error, since raising would have the whole batch asked again."""
         try:
             return self._asked(call)
         except (ValueError, UnaskedError) as error:
@@ -106,7 +105,7 @@ def running(gguf: str, address: str) -> _Ollama:
 
 
 def _model_with(vocab: Vocab, api: OllamaApi, named: list[str] | None, file: str) -> str:
-    """The one named, or one made of this very file, or any with its tokenizer. A cloud model is never asked."""
+    """Find a local model with this tokenizer: the one named, else one made of this very file, else any."""
     local = [model["name"] for model in api.request("tags")["models"] if not model.get("remote_host")]
     if named:
         local = [name for name in local if name.lower() in (named[0].lower(), f"{named[0].lower()}:latest")]

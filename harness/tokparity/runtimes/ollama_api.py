@@ -13,7 +13,6 @@ _AS_IT_IS = "{{ .Prompt }}"
 _NO_ANSWER = {"num_predict": 2, "stop": [""], "temperature": 0}
 _NO_TOKENS = "no input provided"
 _NO_PROMPT = "Ollama takes no prompt that has no tokens"
-_MARK = "."
 
 
 class OllamaApi:
@@ -21,7 +20,7 @@ class OllamaApi:
         self.url, self.session, self._options = url, requests.Session(), {**_NO_ANSWER, **(options or {})}
 
     def request(self, path: str, body: Any = None, data: Any = None) -> Any:
-        """Raises `ValueError` where the server rejects it."""
+        """Send a request and return the JSON of its answer. Raises `ValueError` if the server rejects it."""
         try:
             method = "GET" if body is None and data is None else "POST"
             response = self.session.request(method, f"{self.url}/api/{path}", json=body, data=data)
@@ -39,7 +38,7 @@ class OllamaApi:
         return self.request("generate", body | more)
 
     def tokenize(self, model: str, text: str) -> Ids:
-        """Without BOS, and with special tokens parsed."""
+        """Return the text's ids, without BOS and with special tokens parsed."""
         if not text:
             raise UnaskedError(_NO_PROMPT)
         try:
@@ -51,10 +50,6 @@ class OllamaApi:
         return list(answer.get("context") or ())
 
     def rendered(self, model: str, prompt: str, context: Ids) -> str | None:
-        """What the model would be given. None if this version does not tell."""
+        """Return the prompt that the model would be given, or None if this version of Ollama does not tell."""
         answer = self._generate(model, prompt, context=context, _debug_render_only=True)
         return dict[str, str](answer.get("_debug_info") or {}).get("rendered_template")
-
-    def detokenize(self, model: str, ids: Ids) -> str:
-        """The text of a `context` stands before the prompt."""
-        return (self.rendered(model, _MARK, ids) or "").removesuffix(_MARK)

@@ -13,7 +13,7 @@ from tokparity.vocab import Vocab
 
 _FAMILIES = ("gpt2",)
 _TELEMETRY = "openvino_telemetry"
-"""It sends an event when it is imported. OpenVINO runs without it."""
+"""This package sends an event when it is imported. OpenVINO runs without it."""
 
 
 def install(version: str, cwd: Path, say: Say) -> Found:
@@ -37,13 +37,11 @@ class OpenVino:
             raise refusal(error, Vocab.read(alone).family, _FAMILIES) from error
         self.version = metadata.version("openvino-genai")
         self.fixed = {"parse_special": True}
-        self.unanswered_operations = {
-            "chat": "its pipelines, which turn a chat into ids, need a whole model",
-            **dict.fromkeys(("stop", "stream"), "its tokenizer has no call for that"),
-        }
+        self.unanswered_operations = dict.fromkeys(("stop", "stream"), "its tokenizer has no call for that")
+        self.unanswered_operations["chat"] = "its pipelines, which turn a chat into ids, need a whole model"
 
     def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids]:
-        """One at a time, since a batch is padded."""
+        """Encode one text at a time, since OpenVINO pads a batch."""
         encoded = (self._tokenizer.encode(text, add_special_tokens=options.add_special) for text in texts)
         return [one.input_ids.data[0].tolist() for one in encoded]
 

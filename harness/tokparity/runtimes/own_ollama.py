@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
 from tokparity.core.errors import RefusedError, UnaskedError, UnavailableError
 from tokparity.runtimes.interface import scratch_folder
@@ -24,18 +24,16 @@ from tokparity.vocab.fields import Field, Kind
 from tokparity.vocab.stand_in import write_stand_in
 from tokparity.vocab.write import write_copy
 
-Answer = TypeVar("Answer")
-
 _START_SECONDS = 30
 _OPTIONS = {"num_ctx": 64, "num_thread": 1, "num_gpu": 0}
-"""A longer prompt is cut for the model, and not in the `context` that is given back."""
+"""A small `num_ctx` is enough: a longer prompt is cut for the model, but not in the `context` that is given back."""
 _OWN_ENGINE = "--ollama-engine --model"
 _GAVE_WAY = re.compile(r'switching to compatibility mode.* error="(?!unsupported|model not supported)')
-"""In the log, where Ollama's own engine knows the architecture, and does not take the stand-in."""
+"""Ollama logs this where its own engine knows the architecture, and does not take the stand-in."""
 
 
 class OwnOllama:
-    """It stays in the worker's process group, and so ends with that."""
+    """A running Ollama with the stand-in loaded. It ends with the worker's process group."""
 
     def __init__(self, program: Path, vocab: Vocab, name: object, architecture: str | None) -> None:
         self._vocab, self._name, self._home = vocab, name, scratch_folder()
@@ -46,7 +44,8 @@ class OwnOllama:
             try:
                 self._load("llama", layers=1)
             except ValueError as error:
-                raise RefusedError(self._why_refused(error)) from error
+                said = re.findall(r"error loading model: (.*)", self._said())
+                raise RefusedError(str(said[-1] if said else error).replace(str(self._home), "")) from error
         self._set_aside()
         engine = "its own tokenizer" if _OWN_ENGINE in self._said() else "llama.cpp's tokenizer"
         self.note = (
@@ -91,16 +90,13 @@ class OwnOllama:
         self.api.tokenize(self.model, "a")
 
     def _set_aside(self) -> None:
-        """For each request Ollama reads the whole header again, only to learn if the model takes images.
-
-        That is nearly all of its time. So while the model is loaded, a header without a tokenizer takes its place.
-        """
+        """Swap the loaded model's file for a header without a tokenizer, which Ollama rereads for each request."""
         with suppress(OSError):
             self._blob.replace(self._home / "whole")
             write_copy(self._blob, {"general.architecture": Field(Kind.STRING, "llama")})
 
-    def asked(self, call: Callable[[], Answer]) -> Answer:
-        """A failure counts only with the whole model in place, which Ollama may have wanted to load again."""
+    def asked(self, call: Callable[[], Any]) -> Any:
+        """Make a call, and retry a failure with the whole model in place, which Ollama may have wanted to reload."""
         with suppress(ValueError):
             return call()
         with suppress(OSError):
@@ -111,7 +107,7 @@ class OwnOllama:
             self._set_aside()
 
     def _loads_as(self, architecture: str) -> bool:
-        """False if Ollama leaves it to llama.cpp. A model without layers needs no weights of its architecture's."""
+        """Load a stand-in of this architecture with no layers. Return False if Ollama leaves it to llama.cpp."""
         with suppress(ValueError):
             self._load(architecture, layers=0)
             return True
@@ -121,7 +117,3 @@ class OwnOllama:
                 "model that generates text"
             )
         return False
-
-    def _why_refused(self, error: ValueError) -> str:
-        said = re.findall(r"error loading model: (.*)", self._said())
-        return str(said[-1] if said else error).replace(str(self._home), "")

@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
+from subprocess import DEVNULL
 from typing import Any
 
 from tokparity.core.answers import Ids
@@ -38,7 +39,7 @@ _CLOCK_CALL = re.compile(r"""strftime_now\s*\(\s*(?:(['"])([^'"\\]*)\1\s*\))?"""
 
 
 def _at(now: str, template: str) -> str:
-    """The server has no setting for its clock, so each call of that gives way to its result."""
+    """Replace each `strftime_now` in a template by its result at `now`, since a server's clock cannot be set."""
 
     def result(call: re.Match[str]) -> str:
         if not call[1]:
@@ -49,7 +50,7 @@ def _at(now: str, template: str) -> str:
 
 
 class _Running:
-    """It stays in the worker's process group, and so ends with that. Its model has no name on any disk."""
+    """A llama-server on a stand-in model that has no name on disk. It ends with the worker's process group."""
 
     def __init__(self, program: Path, vocab: Vocab, name: Any) -> None:
         """Raises `ValueError` if the server does not come up, and `NotImplementedError` if it is too old."""
@@ -73,14 +74,9 @@ class _Running:
     def _came_up(self, program: Path, model: int, log: int) -> bool:
         port, key = free_port(), secrets.token_hex()
         env = {name: value for name, value in os.environ.items() if not name.startswith("LLAMA_")}
-        self.process = subprocess.Popen(
-            [program, "-m", f"/dev/fd/{model}", "--port", str(port), *_FLAGS],
-            env={**env, **_SETTINGS, "LLAMA_API_KEY": key},
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            pass_fds=[model],
-        )
+        env |= {**_SETTINGS, "LLAMA_API_KEY": key}
+        command = [str(program), "-m", f"/dev/fd/{model}", "--port", str(port), *_FLAGS]
+        self.process = subprocess.Popen(command, env=env, stdin=DEVNULL, stdout=log, stderr=log, pass_fds=[model])
         self.api = Api(f"http://127.0.0.1:{port}", key)
         end = time.monotonic() + _START_SHARE * chat_seconds(given_timeout())
         self.api.session.trust_env = False  # No proxy leads to this machine.
@@ -116,7 +112,7 @@ class OwnServer:
         self._program, self._vocab = program, Vocab.from_header(header, str(gguf))
         self._name = header.get("general.name")
         self._servers: dict[str | None, _Running | Exception] = {}
-        """By the name of the template, since a server has only one beside `tool_use`."""
+        """There is one server for each named template, since a server has only one beside `tool_use`."""
 
     def chat(self, chat: Mapping[str, Any]) -> Ids | Exception:
         if chat["template"] not in self._servers:

@@ -47,11 +47,8 @@ class Quarantine:
             )
         if self._deaths <= _FREE_DEATHS or isinstance(item, int) or len(item) > _MAX_SEARCHED:
             return
-        stretches = (
-            item[at : at + size]
-            for size in range(_MAX_STRETCH + 1)
-            for at in range(len(item) - size + 1 if size else 1)
-        )
+        sizes = range(1, _MAX_STRETCH + 1)
+        stretches = [item[:0], *(item[at : at + size] for size in sizes for at in range(len(item) - size + 1))]
         filler = "a" if isinstance(item, str) else item[:1]
         for stretch in stretches:
             # One that kills only on its own must not hold back the inputs that merely contain it.

@@ -11,9 +11,8 @@ import orjson
 from tokparity.core.answers import EncodeOptions, as_text
 from tokparity.core.errors import TokparityError, UnaskedError, UnavailableError, UnsupportedError
 from tokparity.core.id_lists import IdLists
-from tokparity.runtimes.interface import FLAT, PROTOCOL, flattened, unflattened
-from tokparity.runtimes.spec import adapter_of
-from tokparity.runtimes.workers import collect_garbage_rarely
+from tokparity.runtimes.interface import FLAT, PROTOCOL, collect_garbage_rarely, flattened, unflattened
+from tokparity.runtimes.spec import parse_spec
 
 _METHODS = {
     "encode": "encode",
@@ -49,21 +48,19 @@ def _describe(error: BaseException) -> str:
     return message.encode(errors="backslashreplace").decode()
 
 
-def _each(method: Callable[..., Sequence[Any]], inputs: Sequence[Any], *arguments: Any) -> Sequence[Any]:
-    """An exception fails only the input that raises it."""
+def _each(method: Callable[..., Sequence[Any]], inputs: Sequence[Any], *flags: Any) -> Sequence[Any]:
+    """Call a batch method. If it raises, call it on each input alone, so that only the guilty ones fail."""
     try:
-        results = method(inputs, *arguments)
+        results = method(inputs, *flags)
         return results if isinstance(results, IdLists) else list(results)
     except (UnavailableError, UnsupportedError):
         raise
     except Exception as error:
-        return (
-            [error] if len(inputs) == 1 else [answer for one in inputs for answer in _each(method, [one], *arguments)]
-        )
+        return [error] if len(inputs) == 1 else [result for one in inputs for result in _each(method, [one], *flags)]
 
 
 def _as_texts(results: Sequence[Any]) -> Sequence[Any]:
-    """Most batches are all UTF-8, and need no call of `_jsonable` for each result."""
+    """Decode a batch of bytes at once if all of it is UTF-8, which spares a call of `_jsonable` for each."""
     try:
         return list(map(bytes.decode, results))
     except (TypeError, UnicodeDecodeError):
@@ -107,9 +104,7 @@ class _Session:
         return {
             "protocol": PROTOCOL,
             "version": str(getattr(adapter, "version", "unknown")),
-            "answers": [
-                operation for operation, method in _METHODS.items() if callable(getattr(adapter, method, None))
-            ],
+            "answers": [op for op, method in _METHODS.items() if callable(getattr(adapter, method, None))],
             "fixed": getattr(adapter, "fixed", {}),
             "notes": getattr(adapter, "notes", []),
             "unanswered": getattr(adapter, "unanswered_operations", {}),
@@ -118,8 +113,8 @@ class _Session:
 
 
 def main(spec: str, *prepared: str) -> None:
-    """`prepared` takes the place of the argument in `spec`."""
-    adapter, argument = adapter_of(spec)
+    """Answer requests on standard input until it ends. `prepared` replaces the argument in `spec`."""
+    row, argument = parse_spec(spec)
     if sys.platform != "win32":
         import resource
 
@@ -128,7 +123,7 @@ def main(spec: str, *prepared: str) -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     collect_garbage_rarely()
-    session = _Session(adapter, *filter(None, prepared or [argument]))
+    session = _Session(f"tokparity.runtimes.{row.adapter}", *filter(None, prepared or [argument]))
     for line in sys.stdin.buffer:
         replies.write(orjson.dumps(session.answer(orjson.loads(line)), _jsonable, orjson.OPT_APPEND_NEWLINE))
         replies.flush()

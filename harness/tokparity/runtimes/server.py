@@ -47,7 +47,7 @@ class Server:
             return self._api.request("/props").get(name)
 
     def _routed(self, file: str) -> str | None:
-        """A router's only model, or the one that has this file."""
+        """Name the model to ask a router for: its only one, or the one with this file. None if it is no router."""
         if self._props("role") != "router":
             return None
         models = self._api.request("/models")["data"]

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import requests
@@ -12,23 +13,17 @@ from tokparity.core.errors import UnavailableError
 
 _LOADING_SECONDS = 100
 _POLL_SECONDS = 0.05
+_CONTINUES = "this server continues a last assistant turn; --no-prefill-assistant ends it"
 _PREFILLS = "2 or more assistant messages"
-
-
-class _NotFoundError(LookupError):
-    def __init__(self, path: str) -> None:
-        super().__init__(f"it has no {path}")
-        self.path = path
 
 
 class Api:
     def __init__(self, url: str, key: str | None) -> None:
         self.url, self.session = url, requests.Session()
         self.model: str | None = None
-        """The one to ask for, where the server is a router."""
+        """The model to ask for, if the server is a router."""
         self.timeout: float | None = None
-        """The seconds to wait for one try of a request. There are four tries."""
-        self._prefills: bool | None = None
+        """One try of a request may take this long, and there are four tries."""
         # A router closes connections that it has promised to keep, and every request here can be repeated.
         again = Retry(total=3, connect=0, allowed_methods=None, respect_retry_after_header=False)
         self.session.mount(url, HTTPAdapter(max_retries=again))
@@ -47,7 +42,7 @@ class Api:
             ) from error
 
     def request(self, path: str, body: Mapping[str, Any] | None = None) -> Any:
-        """Raises `ValueError` where the server rejects it."""
+        """Send a request and return the JSON of its answer. Raises `ValueError` if the server rejects it."""
         end = time.monotonic() + _LOADING_SECONDS
         while (response := self.send(path, body)).status_code == 503:
             if time.monotonic() > end:
@@ -58,7 +53,7 @@ class Api:
         if response.status_code in (401, 403):
             raise UnavailableError(f"the server at {self.url} wants an API key. Set LLAMA_API_KEY.")
         if response.status_code == 404:
-            raise _NotFoundError(path)
+            raise LookupError(f"it has no {path}")
         if not response.ok:
             raise ValueError(f"HTTP {response.status_code}: {response.text[:400]}")
         return response.json()
@@ -67,17 +62,15 @@ class Api:
         return list(self.request("/tokenize", {"content": text, **options._asdict()})["tokens"])
 
     def chat(self, chat: Mapping[str, Any]) -> Ids | Exception:
-        """The ids that `/v1/chat/completions` gives the model."""
+        """Return the ids that `/v1/chat/completions` would give the model, or the reason that there are none."""
         body = {key: chat[key] for key in ("messages", "add_generation_prompt")}
         body |= {"chat_template_kwargs": chat["variables"], **({"tools": chat["tools"]} if chat["tools"] else {})}
         try:
-            if any(message["role"] == "assistant" for message in chat["messages"][-1:]) and self._continues():
-                return NotImplementedError(
-                    "this server continues a last assistant turn; --no-prefill-assistant ends it"
-                )
+            if any(message["role"] == "assistant" for message in chat["messages"][-1:]) and self._continues:
+                return NotImplementedError(_CONTINUES)
             return self.tokenize(self.request("/apply-template", body)["prompt"])
         except (LookupError, TypeError) as error:
-            if isinstance(error, _NotFoundError) and error.path == "/apply-template":
+            if self.send("/apply-template", body).status_code == 404:
                 return NotImplementedError(f"this llama-server is too old: {error}")
             raise UnavailableError(
                 f"the server at {self.url} does not answer a chat as llama-server does ({error!r}). Check the server."
@@ -85,8 +78,7 @@ class Api:
         except ValueError as error:
             return error
 
+    @cached_property
     def _continues(self) -> bool:
-        if self._prefills is None:
-            turns = [{"role": role, "content": "a"} for role in ("user", "assistant", "assistant")]
-            self._prefills = _PREFILLS in self.send("/apply-template", {"messages": turns}).text
-        return self._prefills
+        turns = [{"role": role, "content": "a"} for role in ("user", "assistant", "assistant")]
+        return _PREFILLS in self.send("/apply-template", {"messages": turns}).text

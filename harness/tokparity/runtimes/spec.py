@@ -3,62 +3,67 @@
 import pkgutil
 import re
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from tokparity.core.errors import TokparityError
 from tokparity.runtimes.installs.folder import Found, Say
-from tokparity.runtimes.workers import Launch
+from tokparity.runtimes.interface import VERSION, own_version
 
 
 class Row(NamedTuple):
     kind: str
-    """Known differences serve every SPEC of one kind."""
+    """The name under which known differences are recorded, whatever the runtime's version."""
     form: str
-    """As the help shows it."""
     pattern: str
-    """Of the whole SPEC. Its group, if it has one, is the adapter's argument."""
+    """A regular expression for the whole SPEC. Its group, if it has one, is the adapter's argument."""
     adapter: str | None
-    """`module:factory`, which a worker calls with the GGUF and the argument. None if the argument is a command."""
+    """The `module:factory` that a worker calls with the GGUF and the argument, or None for a shell command."""
     prepare: str | None = None
-    """`module:function`, which finds or installs what the argument names. It is also given a folder, and a `Say`."""
+    """The `module:function` that finds or installs what the argument names, given it, a folder and a `Say`."""
     real: bool = True
-    """Whether people ship it, unlike our own models of a runtime."""
+    """Whether people ship this runtime, unlike our own models of one."""
     takes_files: bool = True
-    """Whether it can be given another GGUF than the one under test."""
+    """Whether the runtime can be given another GGUF than the one under test."""
     is_slow: bool = False
-    """Whether it takes too few inputs a second for the default suite."""
-
-
-def _ours(name: str) -> str:
-    return f"tokparity.runtimes.{name}"
+    """Whether the runtime takes too few inputs a second for the default suite."""
 
 
 def _packaged(name: str, module: str, adapter: str) -> Row:
     pattern = rf"{name}@v?(latest|[0-9]+(?:\.[0-9]+)*)"
-    return Row(name, f"{name}@VERSION", pattern, _ours(f"{module}:{adapter}"), _ours(f"{module}:install"))
+    return Row(name, f"{name}@VERSION", pattern, f"{module}:{adapter}", f"{module}:install")
 
 
-_BUILTIN, _LIBLLAMA = _ours("builtin:Builtin"), _ours("libllama:LibLlama")
+_BUILTIN, _LIBLLAMA = "builtin:Builtin", "libllama:LibLlama"
 _BUILD = r"llama\.cpp@(latest|b?[0-9]+|v[0-9]+\.[0-9]+\.[0-9]+)"
 ROWS = (
     Row("builtin", "builtin", "builtin", _BUILTIN, real=False),
     Row("builtin:standard", "builtin:standard", "builtin:(standard)", _BUILTIN, real=False),
-    Row("llama.cpp", "llama.cpp@BUILD", _BUILD, _LIBLLAMA, _ours("llama_builds:install")),
-    Row("llama.cpp", "llama.cpp:PATH", r"llama\.cpp(?::(.*))?", _LIBLLAMA, _ours("find_libllama:library_at")),
+    Row("llama.cpp", "llama.cpp@BUILD", _BUILD, _LIBLLAMA, "llama_builds:install"),
+    Row("llama.cpp", "llama.cpp:PATH", r"llama\.cpp(?::(.*))?", _LIBLLAMA, "find_libllama:library_at"),
     _packaged("node-llama-cpp", "node_llama_cpp", "NodeLlamaCpp"),
     _packaged("mistralrs", "mistral_rs", "MistralRs"),
     _packaged("openvino", "open_vino", "OpenVino"),
     _packaged("ollama", "ollama", "started")._replace(is_slow=True),
-    Row("ollama", "ollama:URL", "ollama:(https?://.*)", _ours("ollama:running"), takes_files=False, is_slow=True),
-    Row("server", "server:URL", "server:(https?://.*)", _ours("server:Server"), takes_files=False),
+    Row("ollama", "ollama:URL", "ollama:(https?://.*)", "ollama:running", takes_files=False, is_slow=True),
+    Row("server", "server:URL", "server:(https?://.*)", "server:Server", takes_files=False),
     Row("command", "command:CMD", r"command:(\s*\S.*)", None),
-    Row("python", "python:MODULE:FACTORY", "python:(.+:[^:]+)", _ours("serve:users_adapter")),
-    Row("transformers", "transformers", "transformers", _ours("gguf_loader:GgufLoader")),
-    Row("ggml", "ggml", "ggml", _ours("ggml:Greedy"), real=False),
+    Row("python", "python:MODULE:FACTORY", "python:(.+:[^:]+)", "serve:users_adapter"),
+    Row("transformers", "transformers", "transformers", "gguf_loader:GgufLoader"),
+    Row("ggml", "ggml", "ggml", "ggml:Greedy", real=False),
 )
 FORMS = f"{', '.join(row.form for row in ROWS[:-1])} or {ROWS[-1].form}"
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How to start a process. A command that is a string goes through the shell, and `env` is added to ours."""
+
+    command: str | tuple[str, ...]
+    cwd: Path | None = None
+    env: Mapping[str, str] | None = None
 
 
 @dataclass(frozen=True)
@@ -66,10 +71,10 @@ class Runtime:
     spec: str
     launch: Launch
     note: str = ""
-    """What `@latest` stood for."""
+    """A sentence that says which version `@latest` stood for, if the SPEC asked for that."""
 
 
-def _parsed(spec: str) -> tuple[Row, str]:
+def parse_spec(spec: str) -> tuple[Row, str]:
     for row in ROWS:
         if found := re.fullmatch(row.pattern, spec, re.DOTALL):
             return row, "".join(found.groups(""))
@@ -77,26 +82,20 @@ def _parsed(spec: str) -> tuple[Row, str]:
 
 
 def kind_of(spec: str) -> str:
-    """A malformed SPEC is refused."""
-    return _parsed(spec)[0].kind
-
-
-def adapter_of(spec: str) -> tuple[str, str]:
-    """With its argument."""
-    row, argument = _parsed(spec)
-    return row.adapter or "", argument
+    """Return the kind of runtime that a SPEC names, such as `llama.cpp`. A malformed SPEC is an error."""
+    return parse_spec(spec)[0].kind
 
 
 def is_real(spec: str) -> bool:
-    return _parsed(spec)[0].real
+    return parse_spec(spec)[0].real
 
 
 def takes_files(spec: str) -> bool:
-    return _parsed(spec)[0].takes_files
+    return parse_spec(spec)[0].takes_files
 
 
 def is_slow(spec: str) -> bool:
-    return _parsed(spec)[0].is_slow
+    return parse_spec(spec)[0].is_slow
 
 
 def waits_for_server(spec: str) -> bool:
@@ -112,13 +111,15 @@ def has_listed_limits(spec: str) -> bool:
 def resolve(
     spec: str, say: Say = lambda _: None, cwd: Path | None = None, env: dict[str, str] | None = None
 ) -> Runtime:
-    """Installs the runtime if it must. Relative paths in `spec` start at `cwd`."""
-    row, argument = _parsed(spec)
+    """Work out how to start a runtime, and install it if need be. Relative paths in `spec` start at `cwd`."""
+    row, argument = parse_spec(spec)
     if row.adapter is None:
         return Runtime(spec, Launch(argument, cwd, env))
-    found: Found = pkgutil.resolve_name(row.prepare)(argument, cwd or Path(), say) if row.prepare else Found(argument)
+    found = Found(argument)
+    if row.prepare:
+        found = pkgutil.resolve_name(f"tokparity.runtimes.{row.prepare}")(argument, cwd or Path(), say)
     if found.note:
         say(found.note)
     # -P keeps the user's folder off the path, where a file could shadow a module of ours.
     command = (sys.executable, "-P", "-m", "tokparity.runtimes.serve", spec, found.argument)
-    return Runtime(spec, Launch(command, cwd, env), found.note)
+    return Runtime(spec, Launch(command, cwd, {**(env or {}), VERSION: own_version()}), found.note)

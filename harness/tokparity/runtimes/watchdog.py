@@ -6,8 +6,9 @@ written to it, so the read returns when this process is gone.
 
 import os
 import subprocess
+from contextlib import suppress
 
-_SCRIPT = 'read -r _; kill -s KILL -- "$1"; command -p rm -rf -- "$2"'
+_SCRIPT = 'while read -r _; do :; done; kill -s KILL -- "$1"; command -p rm -rf -- "$2"'
 _lifeline = list(os.pipe())
 
 
@@ -26,15 +27,15 @@ class Watchdog:
     """Kills a process, or a process group if `pid` is negative, and removes `folder`, once this process is gone."""
 
     def __init__(self, pid: int, folder: str = "") -> None:
-        self._shell = subprocess.Popen(
-            ["/bin/sh", "-c", _SCRIPT, "tokparity-watchdog", str(pid), folder],
-            stdin=_lifeline[0],
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
+        command, quiet = ["/bin/sh", "-c", _SCRIPT, "tokparity-watchdog", str(pid), folder], subprocess.DEVNULL
+        self._shell = None
+        with suppress(OSError):  # A system without a shell does without watchdogs.
+            self._shell = subprocess.Popen(
+                command, stdin=_lifeline[0], stdout=quiet, stderr=quiet, start_new_session=True
+            )
 
     def end(self) -> None:
         """Dismiss the watchdog, which then kills and removes nothing."""
-        self._shell.kill()
-        self._shell.wait()
+        if self._shell:
+            self._shell.kill()
+            self._shell.wait()

@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any
 
 CREATION_FLAGS = 0x4 | 0x200
-"""CREATE_SUSPENDED, so that it starts nothing before it is in a job, and CREATE_NEW_PROCESS_GROUP, against Ctrl-C."""
+"""CREATE_SUSPENDED holds a process until it is in a job, and CREATE_NEW_PROCESS_GROUP keeps Ctrl-C from it."""
 
 _CRASHES = {
     0x80000003: "STATUS_BREAKPOINT",
@@ -29,7 +29,7 @@ NOT_STARTED = {
     0xC0000139: "STATUS_ENTRYPOINT_NOT_FOUND",
     0xC0000142: "STATUS_DLL_INIT_FAILED",
 }
-"""The loader's errors. They tell of a broken install, and are no finding about a tokenizer."""
+"""These errors of the loader tell of a broken install, and are no finding about a tokenizer."""
 
 _EXTENDED_LIMIT_INFORMATION = 9
 _KILL_ON_JOB_CLOSE = 0x2000
@@ -37,13 +37,13 @@ _SET_QUOTA_AND_TERMINATE = 0x100 | 0x1
 
 
 def crash_name(code: int) -> str | None:
-    """None for an exit code that a program chose."""
+    """Name the crash that an exit code stands for, or return None for a code that the program chose."""
     is_system_error = code >> 16 == 0xC000 and code not in NOT_STARTED
     return _CRASHES.get(code, f"0x{code:08X}" if is_system_error else None)
 
 
 class _BasicLimits(ctypes.Structure):
-    """JOBOBJECT_BASIC_LIMIT_INFORMATION."""
+    """The layout of Windows' JOBOBJECT_BASIC_LIMIT_INFORMATION."""
 
     _fields_ = (
         ("time_limits", ctypes.c_int64 * 2),
@@ -56,7 +56,7 @@ class _BasicLimits(ctypes.Structure):
 
 
 class _Limits(ctypes.Structure):
-    """JOBOBJECT_EXTENDED_LIMIT_INFORMATION."""
+    """The layout of Windows' JOBOBJECT_EXTENDED_LIMIT_INFORMATION."""
 
     _fields_ = (("basic", _BasicLimits), ("io_counters", ctypes.c_uint64 * 6), ("memory", ctypes.c_size_t * 4))
 
@@ -71,20 +71,15 @@ def _kernel() -> Any:
 
 
 class Job:
-    """Holds a process and all that it starts. Windows ends them when our handle closes, however we die."""
+    """A Job Object holds a process and all that it starts. Windows ends them when this process dies."""
 
     def __init__(self, pid: int) -> None:
         kernel, limits = _kernel(), _Limits(_BasicLimits(flags=_KILL_ON_JOB_CLOSE))
         self._handle = job = ctypes.c_void_p(kernel.CreateJobObjectW(None, None))
         process = ctypes.c_void_p(kernel.OpenProcess(_SET_QUOTA_AND_TERMINATE, False, pid))
-        held = (
-            job
-            and process
-            and kernel.SetInformationJobObject(
-                job, _EXTENDED_LIMIT_INFORMATION, ctypes.byref(limits), ctypes.sizeof(limits)
-            )
-            and kernel.AssignProcessToJobObject(job, process)
-        )
+        setting = (_EXTENDED_LIMIT_INFORMATION, ctypes.byref(limits), ctypes.sizeof(limits))
+        is_ready = job and process and kernel.SetInformationJobObject(job, *setting)
+        held = is_ready and kernel.AssignProcessToJobObject(job, process)
         if process:
             kernel.CloseHandle(process)
         if not held:

@@ -1,8 +1,8 @@
 """A child process that answers JSON lines, and that may crash, hang or eat memory without harming ours."""
 
 import atexit
-import gc
 import json
+import math
 import os
 import signal
 import subprocess
@@ -13,7 +13,6 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import orjson
@@ -23,6 +22,8 @@ from tokparity.core.answers import Failure
 from tokparity.core.errors import UnavailableError
 from tokparity.runtimes import windows
 from tokparity.runtimes.interface import DEFAULT_TIMEOUT, SCRATCH
+from tokparity.runtimes.interface import collect_garbage_rarely as collect_garbage_rarely
+from tokparity.runtimes.spec import Launch as Launch
 from tokparity.runtimes.watchdog import Watchdog
 
 _POLL_SECONDS = 0.1
@@ -31,23 +32,15 @@ _TAIL_BYTES = 2000
 _BUFFER_BYTES = 2**20
 _ON_WINDOWS = sys.platform == "win32"
 _GUARDS: "dict[subprocess.Popen[bytes], windows.Job | Watchdog]" = {}
-"""For each child process, what ends it if this process dies first."""
+"""Each child process has a guard that ends it if this process dies first."""
 
 
 @dataclass(frozen=True)
 class Limits:
+    """The time that a worker may take for one request, and the memory that it may take."""
+
     seconds: float = DEFAULT_TIMEOUT
-    """For one request."""
     megabytes: int = 4096
-
-
-@dataclass(frozen=True)
-class Launch:
-    command: str | tuple[str, ...]
-    """A string goes through the shell."""
-    cwd: Path | None = None
-    env: Mapping[str, str] | None = None
-    """Added to ours."""
 
 
 class WorkerDiedError(Exception):
@@ -56,14 +49,8 @@ class WorkerDiedError(Exception):
         self.failure = failure
 
 
-def collect_garbage_rarely() -> None:
-    """A run makes millions of short lists, and by default each few thousand would set off a walk of the vocabulary."""
-    gc.set_threshold(200_000, 50, 1000)
-    atexit.register(gc.freeze)  # The interpreter would walk it all again as it ends.
-
-
 def start(launch: Launch, **streams: Any) -> "subprocess.Popen[bytes]":
-    """In a group or a job of its own, so that `kill_tree` reaches whatever it starts."""
+    """Start a process in a group or job of its own, which ends with `kill_tree` or with this process."""
     process = subprocess.Popen(
         launch.command,
         shell=isinstance(launch.command, str),
@@ -73,11 +60,12 @@ def start(launch: Launch, **streams: Any) -> "subprocess.Popen[bytes]":
         creationflags=windows.CREATION_FLAGS if _ON_WINDOWS else 0,
         **streams,
     )
-    with suppress(OSError):  # Without a guard, `kill_tree` still works.
-        folder = (launch.env or {}).get(SCRATCH, "")
-        _GUARDS[process] = windows.Job(process.pid) if _ON_WINDOWS else Watchdog(-process.pid, folder)
     if _ON_WINDOWS:
+        with suppress(OSError):  # Without a job, `kill_tree` still finds the children of a living process.
+            _GUARDS[process] = windows.Job(process.pid)
         psutil.Process(process.pid).resume()
+    else:
+        _GUARDS[process] = Watchdog(-process.pid, (launch.env or {}).get(SCRATCH, ""))
     return process
 
 
@@ -110,7 +98,7 @@ def _crash_name(code: int) -> str | None:
 
 
 def _widen_pipes(process: "subprocess.Popen[bytes]") -> None:
-    """Popen's own `pipesize` would fail the start where the system refuses."""
+    """Enlarge the process's pipes where Linux allows it. Popen's `pipesize` would fail the start elsewhere."""
     if sys.platform == "linux":
         import fcntl
 
@@ -120,7 +108,7 @@ def _widen_pipes(process: "subprocess.Popen[bytes]") -> None:
 
 
 class Worker:
-    """Used by one thread at a time; `kill` may come from any."""
+    """One child process. One thread at a time may ask it, and any thread may kill it."""
 
     def __init__(self, launch: Launch, limits: Limits) -> None:
         self._limits, self._foreign = limits, isinstance(launch.command, str)
@@ -139,13 +127,16 @@ class Worker:
         atexit.register(self.kill)
         threading.Thread(target=self._watch, daemon=True).start()
 
-    def ask(self, message: Mapping[str, Any], seconds: float | None = None) -> Any:
-        """The reply, parsed. A line that is not JSON comes back as the bytes that it is."""
+    def ask(self, message: Mapping[str, Any], seconds: float) -> Any:
+        """Send a request and return the parsed reply, or its raw bytes if it is not JSON."""
         stdin, stdout = self._process.stdin, self._process.stdout
         assert stdin is not None and stdout is not None
-        self._waiting = (time.monotonic(), seconds or self._limits.seconds)
+        packed = orjson.dumps(message)
+        if self._foreign and not packed.isascii():  # Some line readers would end a line at U+2028.
+            packed = json.dumps(message).encode()
+        self._waiting = (time.monotonic(), seconds)
         with suppress(OSError):  # One that has gone may still have left its answer.
-            stdin.write(self._packed(message) + b"\n")
+            stdin.write(packed + b"\n")
             stdin.flush()
         line = stdout.readline()
         if not line.endswith(b"\n"):
@@ -156,11 +147,6 @@ class Worker:
         except ValueError:
             return line
 
-    def _packed(self, message: Mapping[str, Any]) -> bytes:
-        packed = orjson.dumps(message)
-        # Other people's programs get ASCII, since some line readers would end a line at U+2028.
-        return json.dumps(message).encode() if self._foreign and not packed.isascii() else packed
-
     def kill(self) -> None:
         if not self._ended.is_set():
             self._ended.set()
@@ -169,19 +155,16 @@ class Worker:
     def close(self) -> None:
         self.kill()
         atexit.unregister(self.kill)
-        for stream in (self._process.stdin, self._process.stdout, self._stderr):
+        for stream in filter(None, (self._process.stdin, self._process.stdout, self._stderr)):
             with suppress(OSError):
-                assert stream is not None
                 stream.close()
 
     def _watch(self) -> None:
         while not self._ended.wait(_POLL_SECONDS):
-            waiting = self._waiting
-            if waiting and time.monotonic() - waiting[0] > waiting[1]:
-                self._verdict = Failure("timeout", f"no answer within {waiting[1]:g} s")
-            elif (
-                waiting and time.monotonic() - waiting[0] > _POLL_SECONDS and self._megabytes() > self._limits.megabytes
-            ):
+            since, seconds = self._waiting or (math.inf, 0)
+            if (waited := time.monotonic() - since) > seconds:
+                self._verdict = Failure("timeout", f"no answer within {seconds:g} s")
+            elif waited > _POLL_SECONDS and self._megabytes() > self._limits.megabytes:
                 self._verdict = Failure("crash", f"it took over {self._limits.megabytes} MB of memory", "SIGKILL")
             # A child of a dead worker could hold the pipe open for ever.
             if self._verdict or self._process.poll() is not None:
@@ -197,9 +180,7 @@ class Worker:
     def _cause_of_death(self) -> Failure:
         code = self._process.wait()  # The watcher ends one that only closed its output.
         self._stderr.seek(max(self._stderr.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
-        said = " | ".join(
-            line.strip() for line in self._stderr.read().decode(errors="replace").strip().splitlines()[-3:]
-        )
+        said = " | ".join(map(str.strip, self._stderr.read().decode(errors="replace").strip().splitlines()[-3:]))
         name = _crash_name(code)
         ending = "" if name else windows.NOT_STARTED.get(code, f"exit code {code}")
         return self._verdict or Failure("crash", ": ".join(filter(None, (ending, said))), name)

@@ -28,7 +28,7 @@ class NoEncodingError(TokparityError):
 
 
 def _ids(path: Path) -> dict[bytes, int]:
-    """tiktoken's own reader keeps a copy of a file by its path, and would not see it change."""
+    """Read a rank file. tiktoken's own reader keeps a copy of a file by its path, and would not see it change."""
     ids = {}
     for number, line in enumerate(read_lines(path), 1):
         try:
@@ -45,7 +45,7 @@ def _ids(path: Path) -> dict[bytes, int]:
 
 
 def _published(ids: dict[bytes, int]) -> dict[str, Any]:
-    """What tiktoken itself knows of these ranks, if they are one of OpenAI's. Nothing is downloaded."""
+    """Return tiktoken's own definition of these ranks, if they are one of OpenAI's. Nothing is downloaded."""
     from tiktoken_ext import openai_public
 
     lines = (b"%s %d\n" % (base64.b64encode(token), rank) for token, rank in ids.items())
@@ -63,7 +63,7 @@ def _published(ids: dict[bytes, int]) -> dict[str, Any]:
 
 
 def _pattern_in(file: dict[str, Any]) -> str | None:
-    """That of a `tokenizer.json`, if it splits by just one."""
+    """Return the pattern of a `tokenizer.json`, if it splits by just one."""
     parts = list(flatten(file.get("pre_tokenizer")))
     patterns = [part["pattern"].get("Regex") if part["type"] == "Split" else None for part in parts[:-1]]
     patterns += [GPT2_PATTERN] if parts and parts[-1].get("use_regex", True) else []
@@ -71,7 +71,7 @@ def _pattern_in(file: dict[str, Any]) -> str | None:
 
 
 def _stated(files: ModelFiles) -> tuple[str | None, Added, dict[str, Any]]:
-    """The pattern, the added tokens and the settings that are data."""
+    """Read the pattern, the added tokens and the settings from the JSON files beside a rank file."""
     config = read_json(files.folder / "special_tokens_map.json") | read_json(files.folder / "tokenizer_config.json")
     file = read_json(path) if (path := tokenizer_json(files)) else {}
     plain = read_json(files.folder / "added_tokens.json")

@@ -12,6 +12,7 @@ from tokparity.core.answers import Ids
 from tokparity.core.errors import TokparityError
 from tokparity.core.textfile import read_text
 from tokparity.reference.load import import_transformers, read_json
+from tokparity.reference.reading import post_processor
 from tokparity.vocab.pieces import BYTE_CHARS
 
 _TOKEN_FLAGS = {"single_word": False, "lstrip": False, "rstrip": False, "normalized": False}
@@ -20,23 +21,23 @@ _TOKEN_FLAGS = {"single_word": False, "lstrip": False, "rstrip": False, "normali
 @dataclass(frozen=True)
 class Ranks:
     library: str
-    """Its name and version."""
+    """The library's name and version."""
     ids: Mapping[bytes, int]
     """The lower the id, the earlier a token is merged."""
     pattern: str
     added: Mapping[int, tuple[str, bool]]
-    """Each one's spelling, and whether it is special."""
+    """Each added token's spelling, and whether it is special."""
     encode: Callable[[str], Ids]
-    """Of a text with no added token."""
+    """Encodes a text that holds no added token."""
     decode: Callable[[Ids], str]
     settings: Mapping[str, Any] = field(default_factory=dict)
-    """As in `tokenizer_config.json`."""
+    """The settings, under the keys of `tokenizer_config.json`."""
     composes: bool = False
     """Whether the model's code applies NFC first."""
     around: tuple[Ids, Ids] | None = None
-    """What that code puts before and after a text."""
+    """The ids that the model's code puts before and after a text."""
     own_class: Any = None
-    """That code, as transformers has loaded it."""
+    """The model's own tokenizer, as transformers has loaded it."""
 
 
 def template_in(folder: Path) -> Any:
@@ -54,7 +55,7 @@ def extra(module: str, name: str, purpose: str) -> Any:
 
 
 def _last_pair(token: bytes, ids: Mapping[bytes, int]) -> list[bytes]:
-    """A stretch of text that ends up as one token went through the same merges as that token does alone."""
+    """Return the two parts whose merge makes `token`, found by merging its bytes alone, or [] if none does."""
     parts = [token[at : at + 1] for at in range(len(token))]
     while len(parts) > 2:
         joined = [(ids[pair], at) for at in range(len(parts) - 1) if (pair := parts[at] + parts[at + 1]) in ids]
@@ -66,14 +67,14 @@ def _last_pair(token: bytes, ids: Mapping[bytes, int]) -> list[bytes]:
 
 
 def _for_oniguruma(pattern: str) -> str:
-    """There `{1,3}+` would repeat, and not hold on to its match; and `$` would end each line."""
+    """Respell a tiktoken pattern for Oniguruma, where `{1,3}+` would repeat and `$` would end each line."""
     changed = {"}+": "}", "$": r"\z"}
     parts = re.split(r"(\\[pPx]\{[^}]*\}|\\.|\[(?:\\.|[^\]\\])*\]|\}\+|\$)", pattern)
     return "".join(changed.get(part, part) for part in parts)
 
 
 def as_transformers(ranks: Ranks) -> Any:
-    from tokenizers import Tokenizer, processors
+    from tokenizers import Tokenizer
 
     def spelled(token: bytes) -> str:
         return token.decode("latin-1").translate(BYTE_CHARS)
@@ -81,7 +82,8 @@ def as_transformers(ranks: Ranks) -> Any:
     ordered = sorted(ranks.ids, key=ranks.ids.__getitem__)
     pairs = filter(None, (_last_pair(token, ranks.ids) for token in ordered))
     vocab = {spelled(token): ranks.ids[token] for token in ordered}
-    if clash := next((text for text, _ in ranks.added.values() if text in vocab), None):
+    known = {text: i for i, (text, _) in ranks.added.items()}
+    if clash := next((text for text in known if text in vocab), None):
         raise TokparityError(f"the added token {clash!r} is an ordinary token too, which no GGUF can hold. Rename it.")
     byte_level = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": False}
     split = {"type": "Split", "pattern": {"Regex": _for_oniguruma(ranks.pattern)}, "behavior": "Isolated"}
@@ -96,7 +98,7 @@ def as_transformers(ranks: Ranks) -> Any:
             "type": "BPE",
             "ignore_merges": True,
             # An added token keeps its id only if the model has it.
-            "vocab": vocab | {text: i for i, (text, _) in ranks.added.items()},
+            "vocab": vocab | known,
             "merges": [list(map(spelled, pair)) for pair in pairs],
         },
     }
@@ -104,20 +106,12 @@ def as_transformers(ranks: Ranks) -> Any:
         backend = Tokenizer.from_str(json.dumps(state))
     except Exception as error:  # `tokenizers` raises the plain class.
         raise TokparityError(f"the pattern {ranks.pattern!r} cannot be used ({error}). Correct it.") from error
-    known = {text: i for i, (text, _) in ranks.added.items()}
     named = {key: value for key, value in ranks.settings.items() if key.endswith("_token") and value in known}
     before, after = ranks.around or (
         [known[named[f"{role}_token"]]] if ranks.settings.get(f"add_{role}_token") and f"{role}_token" in named else []
         for role in ("bos", "eos")
     )
-    tokenizer = import_transformers().PreTrainedTokenizerFast(
-        tokenizer_object=backend,
-        chat_template=ranks.settings.get("chat_template"),
-        clean_up_tokenization_spaces=False,
-        **named,
-    )
-    tokenizer.backend_tokenizer.post_processor = processors.TemplateProcessing(
-        single=[*(f"id{i}" for i in before), "$A", *(f"id{i}" for i in after)],
-        special_tokens=[(f"id{i}", i) for i in {*before, *after}],
-    )
+    named |= {"chat_template": ranks.settings.get("chat_template"), "clean_up_tokenization_spaces": False}
+    tokenizer = import_transformers().PreTrainedTokenizerFast(tokenizer_object=backend, **named)
+    tokenizer.backend_tokenizer.post_processor = post_processor(before, after)
     return tokenizer

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from typing import NamedTuple
 
 from tokparity.reference.facts import Facts
-from tokparity.reference.load import sentencepiece_model, tokenizer_json
+from tokparity.reference.load import load_tokenizer, sentencepiece_model, tokenizer_json
 from tokparity.reference.ranked.files import is_tekken
 from tokparity.reference.ranked.rank_file import NoEncodingError
 from tokparity.reference.reading import Reading
@@ -26,13 +26,13 @@ class Loading(NamedTuple):
     trust_remote_code: bool
     reading: Reading
     auto: Callable[[], TransformersView]
-    """The default view, for one that borrows from it."""
+    """Loads the default view, for a view that borrows from it."""
 
 
 class Row(NamedTuple):
     load: Callable[[Loading], View]
     is_compared: Callable[[ModelFiles, Facts], object]
-    """Whether it is asked about this model when it is not the reference. The facts are those of `auto`."""
+    """Whether the view is compared with the reference for this model, given the facts of `auto`."""
     knows_added_tokens: bool = True
     can_be_chosen: bool = True
 
@@ -41,7 +41,9 @@ def _transformers(given: Loading) -> View:
     if given.name == "auto" and has_only_ranks(given.files):
         with suppress(NoEncodingError):
             return RankedAuto(given.files, given.trust_remote_code, given.reading)
-    return TransformersView.load(given.files, given.trust_remote_code, given.name, given.reading)
+    options = {REPAIRED_SPLIT: True} if given.name == REPAIRED_SPLIT else {}
+    tokenizer, warnings = load_tokenizer(given.files, given.trust_remote_code, **options)
+    return TransformersView(given.files, given.name, given.reading, tokenizer, warnings)
 
 
 ROWS = {

@@ -14,6 +14,7 @@ from tokparity.reference.ranked.rank_file import read_rank_file
 from tokparity.reference.ranked.ranks import Ranks, as_transformers, extra
 from tokparity.reference.ranked.tekken import read_tekken
 from tokparity.reference.reading import Reading
+from tokparity.reference.rendering import rendered
 from tokparity.reference.views.sentencepiece_view import SentencePieceView
 from tokparity.reference.views.transformers_view import TransformersView
 from tokparity.reference.views.view import View
@@ -22,27 +23,22 @@ from tokparity.sources.hub import ModelFiles
 
 def has_only_ranks(files: ModelFiles) -> bool:
     others = [path for path in files.files() if path.name in ("vocab.json", "vocab.txt")]
-    return not (others or tokenizer_json(files) or sentencepiece_model(files)) and bool(
-        tekken_file(files) or rank_file(files)
-    )
+    has_another = others or tokenizer_json(files) or sentencepiece_model(files)
+    return not has_another and bool(tekken_file(files) or rank_file(files))
 
 
 class RankedView:
-    """The library's own ids and text. All else that is known of the model is `auto`'s."""
+    """A view whose ids and text come from tiktoken or mistral-common, and whose facts come from `auto`."""
 
     def __init__(self, ranks: Ranks, auto: TransformersView) -> None:
         self.facts, self.backend = replace(auto.facts, expected_from=ranks.library, clean_spaces=False), auto.backend
-        self._ranks = ranks
+        self._ranks, self._added = ranks, {parse: self._finder(parse) for parse in (True, False)}
 
-    @cached_property
-    def _added(self) -> dict[bool, tuple[re.Pattern[str], dict[str, int]]]:
-        """By `parse_special`. The longest goes first."""
-        found = {}
-        for parse in (True, False):
-            ids = {token.content: i for i, token in self.facts.added.items() if parse or not token.special}
-            spellings = "|".join(map(re.escape, sorted(ids, key=len, reverse=True))) or "(?!)"
-            found[parse] = re.compile(f"({spellings})"), ids
-        return found
+    def _finder(self, parse_special: bool) -> tuple[re.Pattern[str], dict[str, int]]:
+        """Return a pattern that finds added tokens, the longest first, and their ids."""
+        ids = {token.content: i for i, token in self.facts.added.items() if parse_special or not token.special}
+        spellings = "|".join(map(re.escape, sorted(ids, key=len, reverse=True))) or "(?!)"
+        return re.compile(f"({spellings})"), ids
 
     def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids]:
         prefix, suffix = (self.facts.prefix, self.facts.suffix) if options.add_special else ([], [])
@@ -62,7 +58,7 @@ class RankedView:
 
 
 class RankedAuto(TransformersView):
-    """The ranks are restated for transformers, which says what to convert. No expected id comes from that."""
+    """The view `auto` of a model with only ranks. transformers describes it, but gives no expected id."""
 
     def __init__(self, files: ModelFiles, trust_remote_code: bool, reading: Reading) -> None:
         tekken, ranked = tekken_file(files), rank_file(files)
@@ -83,7 +79,7 @@ class RankedAuto(TransformersView):
 
     @cached_property
     def _always_parses(self) -> bool:
-        """Many such classes pass over `split_special_tokens`."""
+        """Whether the model's own class ignores `split_special_tokens`, as many do."""
         special = [(i, token.content) for i, token in self.facts.added.items() if token.special][:1]
         return any(i in self._by_its_class([text], EncodeOptions(False, False))[0] for i, text in special)
 
@@ -94,7 +90,7 @@ class RankedAuto(TransformersView):
         return self._library.encode(list(map(normalizer.normalize_str, texts)) if normalizer else texts, options)
 
     def encode_chat(self, chat: Chat) -> Ids:
-        return self.encode([str(self.render(chat))], EncodeOptions(add_special=False))[0]
+        return self.encode([str(rendered(self.tokenizer, chat))], EncodeOptions(add_special=False))[0]
 
     def decode(self, batch: Sequence[Ids], cleaned: bool = True) -> list[str]:
         return self._library.decode(batch)

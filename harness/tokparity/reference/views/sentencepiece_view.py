@@ -1,19 +1,15 @@
-"""The view `sentencepiece`."""
+"""The view `sentencepiece` cuts text with the SentencePiece model, and takes all else from `auto`."""
 
 from collections.abc import Callable, Sequence
 
 from tokparity.core.answers import EncodeOptions, Ids
 from tokparity.core.errors import TokparityError, UnsupportedError
-from tokparity.reference.load import (
-    sentencepiece_model,
-)
+from tokparity.reference.load import sentencepiece_model
 from tokparity.reference.views.transformers_view import TransformersView
 from tokparity.sources.hub import ModelFiles
 
 
 class SentencePieceView:
-    """How the SentencePiece model cuts text. It knows no added tokens, so the rest is `auto`'s."""
-
     def __init__(self, files: ModelFiles, auto: TransformersView) -> None:
         from sentencepiece import SentencePieceProcessor
 

@@ -1,4 +1,4 @@
-"""The view `tokenizers`."""
+"""The view `tokenizers` runs `tokenizer.json` alone. BOS, EOS and the chat template come from transformers."""
 
 import dataclasses
 import json
@@ -9,26 +9,22 @@ from tokparity.core.answers import EncodeOptions, Ids
 from tokparity.core.errors import TokparityError
 from tokparity.reference.describe import describe
 from tokparity.reference.facts import Facts
-from tokparity.reference.load import (
-    tokenizer_json,
-)
+from tokparity.reference.load import tokenizer_json
 from tokparity.reference.reading import Reading, read_as
 from tokparity.reference.switch import Switch
 from tokparity.reference.views.transformers_view import TransformersView
-from tokparity.reference.views.view import encode_with, unlimited
+from tokparity.reference.views.view import encode_with
 from tokparity.sources.hub import ModelFiles
 
 
 class TokenizersView:
-    """`tokenizer.json` alone. Which token is BOS or EOS, and the chat template, still come from transformers."""
-
     def __init__(self, files: ModelFiles, auto: TransformersView, reading: Reading) -> None:
         from tokenizers import Tokenizer
 
         path = tokenizer_json(files)
         if path is None:
             raise TokparityError(f"{files.label} has no tokenizer.json. Choose another --reference.")
-        self.backend = read_as(unlimited(Tokenizer.from_file(str(path))), reading)
+        self.backend = read_as(Tokenizer.from_file(str(path)), reading)
         self._files, self._auto = files, auto
         self._parsing = Switch(lambda on: setattr(self.backend, "encode_special_tokens", not on))
 

@@ -1,4 +1,4 @@
-"""The views `auto` and `transformers`."""
+"""The view `transformers` is `AutoTokenizer` as users call it, and `auto` is the same with corrections."""
 
 import json
 import threading
@@ -7,21 +7,15 @@ from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from typing import Any
 
-from tokparity.core.answers import EncodeOptions, Failure, Ids
+from tokparity.core.answers import EncodeOptions, Ids
 from tokparity.core.chats import Chat
 from tokparity.reference import corrections
 from tokparity.reference.describe import describe
-from tokparity.reference.load import (
-    import_transformers,
-    load_tokenizer,
-    read_json,
-    settings,
-    tokenizer_json,
-)
+from tokparity.reference.load import import_transformers, read_json, settings, tokenizer_json
 from tokparity.reference.reading import Reading, read_as
-from tokparity.reference.rendering import rendered, tokenized
+from tokparity.reference.rendering import tokenized
 from tokparity.reference.switch import Switch
-from tokparity.reference.views.view import REPAIRED_SPLIT, encode_with, unlimited
+from tokparity.reference.views.view import REPAIRED_SPLIT, encode_with
 from tokparity.sources.hub import ModelFiles
 from tokparity.vocab.pieces import to_byte_chars
 
@@ -30,42 +24,28 @@ _TRIAL_TEXTS = ("", " a  b ", "Héllo, wörld!\n12", "x" * 600 + " y" * 600)
 
 
 class TransformersView:
-    """`AutoTokenizer` as users call it. Under any name but `transformers`, it is corrected."""
-
-    @staticmethod
-    def load(files: ModelFiles, trust_remote_code: bool, name: str, reading: Reading) -> "TransformersView":
-        options = {REPAIRED_SPLIT: True} if name == REPAIRED_SPLIT else {}
-        return TransformersView(files, name, reading, *load_tokenizer(files, trust_remote_code, **options))
-
     def __init__(self, files: ModelFiles, name: str, reading: Reading, tokenizer: Any, warnings: list[str]) -> None:
         self.tokenizer = tokenizer
         if reading.template:
-            named = self.tokenizer.chat_template
-            self.tokenizer.chat_template = (
-                named | {"default": reading.template} if type(named) is dict else reading.template
-            )
+            named = tokenizer.chat_template
+            tokenizer.chat_template = named | {"default": reading.template} if type(named) is dict else reading.template
         fast = isinstance(self.tokenizer, import_transformers().PreTrainedTokenizerFast)
-        self.backend: Any = read_as(unlimited(self.tokenizer.backend_tokenizer), reading) if fast else None
+        self.backend: Any = read_as(tokenizer.backend_tokenizer, reading) if fast else None
         self._corrected = name != "transformers" and fast
         self._parsing, self._alone = Switch(self._set_parsing), threading.Lock()
         state = {} if self.backend is None else json.loads(self.backend.to_str())
-        self.replaced: dict[str, Any] = {}
+        self.replaced: list[str] = []
         is_bpe = self._corrected and state["model"]["type"] == "BPE"
         if is_bpe and name != REPAIRED_SPLIT and (path := tokenizer_json(files)):
-            self._restore(
-                corrections.authors_stages(read_json(path), state, settings(files, "tokenizer_config.json")), state
-            )
+            stages = corrections.authors_stages(read_json(path), state, settings(files, "tokenizer_config.json"))
+            self.replaced, donor = list(stages), corrections.components_only(stages)
+            for stage in stages:
+                setattr(self.backend, stage, getattr(donor, stage))
+            state |= stages
         self.facts = describe(self.tokenizer, self.backend, state, files, warnings)
         if fast:
             self.tokenizer._tokenizer = self.backend  # Only now, so that a token which is left out kept its id above.
         self._whole_model = getattr(self.backend, "model", None)
-
-    def _restore(self, stages: dict[str, Any], state: dict[str, Any]) -> None:
-        donor = corrections.components_only(stages)
-        for stage in stages:
-            self.replaced[stage] = state[stage]
-            setattr(self.backend, stage, getattr(donor, stage))
-        state |= stages
 
     def encode_as_users_do(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids]:
         flags = {"add_special_tokens": options.add_special, "split_special_tokens": not options.parse_special}
@@ -73,7 +53,7 @@ class TransformersView:
 
     @cached_property
     def _backend_will_do(self) -> bool:
-        """The backend is three times as fast. It is used only if no class steps in, and a trial agrees."""
+        """Whether the backend, which is three times as fast, may answer: no class steps in, and a trial agrees."""
         base = import_transformers().PreTrainedTokenizerFast
         if self.backend is None or any(
             getattr(type(self.tokenizer), name, None) is not getattr(base, name, None) for name in _ENCODING_METHODS
@@ -96,7 +76,7 @@ class TransformersView:
 
     @contextmanager
     def _in_use(self, parse_special: bool) -> Iterator[None]:
-        """Threads share the backend. A tokenizer class may keep state, so it serves one at a time."""
+        """Hold the tokenizer with this flag set. Threads share a backend, but a class serves one at a time."""
         with self._alone:
             shared = self._backend_will_do
         with self._parsing.held(parse_special), nullcontext() if shared else self._alone:
@@ -107,9 +87,6 @@ class TransformersView:
             if self._backend_will_do:
                 return encode_with(self.backend, texts, options)
             return self.encode_as_users_do(texts, options)
-
-    def render(self, chat: Chat) -> str | Failure:
-        return rendered(self.tokenizer, chat)
 
     def encode_chat(self, chat: Chat) -> Ids:
         with self._parsing.held(True), self._alone:
@@ -122,9 +99,7 @@ class TransformersView:
                 return [self.tokenizer.decode(ids, skip_special_tokens=False, **more) for ids in batch]
             texts: list[str] = self.backend.decode_batch(batch, skip_special_tokens=False)
             if garbled := self.facts.garbled.keys():
-                texts = [
-                    t if garbled.isdisjoint(ids) else self._ungarbled(ids) for t, ids in zip(texts, batch, strict=True)
-                ]
+                texts = [texts[at] if garbled.isdisjoint(ids) else self._ungarbled(ids) for at, ids in enumerate(batch)]
         return list(map(self.clean, texts)) if cleaned and self.facts.clean_spaces else texts
 
     def _ungarbled(self, ids: Ids) -> str:

@@ -1,4 +1,4 @@
-"""What every view of a tokenizer is."""
+"""A view is one library's way of running a model's tokenizer files."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -8,7 +8,7 @@ from tokparity.core.answers import EncodeOptions, Ids
 from tokparity.reference.facts import Facts
 
 REPAIRED_SPLIT = "fix_mistral_regex"
-"""One more view, of the models whose split transformers calls wrong: with the setting that it recommends."""
+"""This view has the setting that transformers recommends for models whose split it calls wrong."""
 _AT_ONCE = 1000
 """More encodings than this outgrow the processor's cache before their ids are read."""
 
@@ -26,16 +26,10 @@ class View(Protocol):
     def decode(self, batch: Sequence[Ids], cleaned: bool = True) -> list[str]: ...
 
     def clean(self, text: str) -> str:
-        """What the view does to the decoder's text."""
+        """Clean up spaces in decoded text, if this view does."""
 
 
 def encode_with(backend: Any, texts: Sequence[str], options: EncodeOptions) -> list[Ids]:
-    """The caller has set `parse_special` on the backend."""
+    """Encode with a `tokenizers.Tokenizer`, on which the caller has set `parse_special`."""
     encode = partial(backend.encode_batch_fast, add_special_tokens=options.add_special)
     return [encoding.ids for at in range(0, len(texts), _AT_ONCE) for encoding in encode(texts[at : at + _AT_ONCE])]
-
-
-def unlimited(backend: Any) -> Any:
-    backend.no_padding()
-    backend.no_truncation()
-    return backend

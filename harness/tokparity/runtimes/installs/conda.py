@@ -25,18 +25,15 @@ def _gateway() -> Any:
 def _records(package: str) -> list[Any]:
     import rattler
 
-    async def query() -> list[Any]:
-        found = await _gateway().query([_CHANNEL], [rattler.Subdir.current()], [package], recursive=False)
-        return [record for records in found for record in records if str(record.build).startswith("cpu")]
-
     try:
-        return asyncio.run(query())
+        found = asyncio.run(_gateway().query([_CHANNEL], [rattler.Subdir.current()], [package], recursive=False))
     except Exception as error:  # rattler's errors share no base class.
         raise UnavailableError(f"cannot list {package} on conda-forge ({error}). Check the network.") from error
+    return [record for records in found for record in records if str(record.build).startswith("cpu")]
 
 
 def versions(package: str) -> dict[str, datetime]:
-    """With when each was first published. Build numbers come before the dotted versions that took their place."""
+    """Map a package's versions, oldest first, to their dates. Build numbers precede the dotted versions."""
     ordered = sorted(_records(package), key=lambda one: ("." in str(one.version), one.version, one.timestamp))
     first: dict[str, datetime] = {}
     for record in ordered:
@@ -45,7 +42,7 @@ def versions(package: str) -> dict[str, datetime]:
 
 
 def fetch(package: str, version: str, prefix: Path) -> None:
-    """Of its variants, which differ in their BLAS, the one that takes the least to download."""
+    """Install the variant of a package that takes the least to download. Variants differ in their BLAS."""
     variants = {str(one.build).partition("_h")[0] for one in _records(package) if str(one.version) == version}
     solutions = [asyncio.run(_solve([f"{package}=={version}[build={variant}*]"])) for variant in sorted(variants)]
     records = min(solutions, key=lambda solution: sum(record.size or 0 for record in solution))
@@ -61,7 +58,7 @@ def fetch(package: str, version: str, prefix: Path) -> None:
 
 
 def _front_of(mkl: Any) -> Path:
-    """A build links only to MKL's dispatcher, which loads the other 700 MB when a matrix is first multiplied."""
+    """Install only MKL's dispatcher, which loads the other 700 MB when a matrix is first multiplied."""
 
     def fill(folder: Path) -> None:
         folder.mkdir()
@@ -80,7 +77,7 @@ async def _solve(specs: list[str]) -> list[Any]:
 
 
 async def _link(records: list[Any], prefix: Path, packages: Path) -> None:
-    """Files are hard links into `packages`, so builds share them. rattler draws its bars only on a terminal."""
+    """Install packages into `prefix` as hard links into `packages`, so that builds share their files."""
     import rattler
 
     await rattler.install(records, prefix, cache_dir=packages, show_progress=True)

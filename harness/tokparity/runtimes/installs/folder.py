@@ -1,5 +1,6 @@
 """What every install shares: it happens once, and leaves a whole folder or none."""
 
+import platform
 import shutil
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -16,8 +17,14 @@ _STALE_DAYS = 60
 
 class Found(NamedTuple):
     argument: str
-    """For the adapter, such as the path of what was installed."""
+    """The adapter's argument, such as the path of what was installed."""
     note: str = ""
+
+
+def machine() -> str:
+    """Return this machine's architecture as npm and llama.cpp's releases spell it."""
+    name = platform.machine().lower()
+    return {"x86_64": "x64", "amd64": "x64", "aarch64": "arm64"}.get(name, name)
 
 
 def is_installed(folder: Path) -> bool:
@@ -25,7 +32,7 @@ def is_installed(folder: Path) -> bool:
 
 
 def installed(folder: Path, what: str, fill: Callable[[Path], str | None], say: Say) -> Path:
-    """`fill` makes the folder if it is not there, and may return a name for what it holds."""
+    """Return `folder`, which `fill` makes if it is not there. `fill` may return a name for what it holds."""
     from filelock import FileLock
 
     if is_installed(folder):
@@ -50,12 +57,12 @@ def installed(folder: Path, what: str, fill: Callable[[Path], str | None], say: 
 
 
 def name_of_install(path: Path) -> str | None:
-    """Of the one that holds this file."""
+    """Return the name recorded for the install that holds this file, if there is one."""
     return next((marker.read_text() for folder in path.parents if (marker := folder / _COMPLETE).is_file()), None)
 
 
 def age_note(spec: str, which: str, published: datetime | None, newer: str = "") -> str:
-    """What `@latest` stands for. `newer` says where to turn if that is old."""
+    """Say which version `@latest` stands for, and its age. `newer` says where to turn if it is old."""
     if published is None:
         return f"{spec} is {which}"
     days = (datetime.now(UTC) - published).days

@@ -19,13 +19,8 @@ _FLAGS = ("--quiet", "--disable-pip-version-check", "--no-input", "--only-binary
 
 
 def _pip(command: str, *arguments: str | Path, of: str) -> str:
-    done = subprocess.run(
-        [sys.executable, "-P", "-m", "pip", command, *_FLAGS, *arguments],
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-        check=False,
-    )
+    words = [sys.executable, "-P", "-m", "pip", command, *_FLAGS, *arguments]
+    done = subprocess.run(words, capture_output=True, encoding="utf-8", errors="replace", check=False)
     if done.returncode:
         said = [line.removeprefix("ERROR: ") for line in done.stderr.splitlines() if line.startswith("ERROR")]
         raise UnavailableError(
@@ -36,12 +31,9 @@ def _pip(command: str, *arguments: str | Path, of: str) -> str:
 
 
 def _published(package: str, version: str) -> datetime | None:
+    as_json = {"Accept": "application/vnd.pypi.simple.v1+json"}
     try:
-        index = requests.get(
-            f"https://pypi.org/simple/{package}/",
-            headers={"Accept": "application/vnd.pypi.simple.v1+json"},
-            timeout=TIMEOUT_SECONDS,
-        )
+        index = requests.get(f"https://pypi.org/simple/{package}/", headers=as_json, timeout=TIMEOUT_SECONDS)
         times = [file["upload-time"] for file in index.json()["files"] if f"-{version}-" in file["filename"]]
         return datetime.fromisoformat(min(times))
     except (requests.RequestException, LookupError, ValueError):  # pip may have another index.
@@ -49,7 +41,7 @@ def _published(package: str, version: str) -> datetime | None:
 
 
 def install(runtime: str, package: str, version: str, say: Say, left_out: str | None = None) -> Found:
-    """`version` may be the start of one, or `latest`. `left_out` is a dependency, as its wheel spells it."""
+    """Install a package, less the dependency `left_out`. `version` may be the start of one, or `latest`."""
     note = ""
     if version == "latest":
         chosen = _pip("install", "--dry-run", "--no-deps", "--ignore-installed", "--report", "-", package, of=package)

@@ -1,7 +1,6 @@
 """llama.cpp's own releases on GitHub, as its release workflow names and packs them."""
 
 import os
-import platform
 import re
 import sys
 from pathlib import Path
@@ -11,12 +10,12 @@ import requests
 
 from tokparity.core.errors import UnavailableError
 from tokparity.runtimes.installs.archives import TIMEOUT_SECONDS, unpack
+from tokparity.runtimes.installs.folder import machine
 
 _API = "https://api.github.com"
 _SYSTEMS = {"linux": "ubuntu", "darwin": "macos", "win32": "win-cpu"}
-_MACHINES = {"x86_64": "x64", "amd64": "x64", "aarch64": "arm64"}
 _POINTER = "nightly-tag.txt"
-"""All that a `vX.Y.Z` release holds: the tag of the build that it is."""
+"""A `vX.Y.Z` release holds only this file, which has the tag of its build."""
 _WAY_OUT = "Build or download it yourself, and pass llama.cpp:PATH."
 
 
@@ -60,7 +59,7 @@ def builds() -> list[int]:
 
 
 def build_of(version: str) -> str:
-    """The number of the build that was released as `vX.Y.Z`."""
+    """Return the number of the build that was released as `vX.Y.Z`."""
     pointer = _assets(version).get(_POINTER)
     response = _get(pointer["browser_download_url"], {}) if pointer else None
     if not (tag := re.fullmatch(r"b(\d+)", response.text.strip() if response else "")):
@@ -69,8 +68,7 @@ def build_of(version: str) -> str:
 
 
 def fetch(build: str, folder: Path) -> None:
-    machine = platform.machine().lower()
-    stem = f"llama-b{build}-bin-{_SYSTEMS.get(sys.platform, sys.platform)}-{_MACHINES.get(machine, machine)}"
+    stem = f"llama-b{build}-bin-{_SYSTEMS.get(sys.platform, sys.platform)}-{machine()}"
     assets = _assets(f"b{build}")
     asset = assets.get(f"{stem}.tar.gz") or assets.get(f"{stem}.zip")
     if asset is None:
