@@ -10,6 +10,7 @@ import recipes
 from hubs import serving
 from support import only_run, tiny_llama, with_tensor
 from tokparity.inputs.stored.records import MAX_TEXT
+from tokparity.reference import deadline
 from tokparity.reference.views import transformers_view
 from tokparity.vocab.fields import Field, Kind
 from tokparity.vocab.header import read_header
@@ -30,9 +31,12 @@ def test_a_file_that_is_cut_off_warns_and_is_not_repaired(cli, small, whole, tmp
     cut.write_bytes(whole.read_bytes()[: -1 if kept == "all but a byte" else read_header(whole).end + 30])
     files = [word for path in (whole, cut, whole) for word in ("--gguf", path)]
     done = cli("check", small / "gpt2", *files, "--checks", "metadata")
-    assert (done.code, [line.split(":")[0] for line in warnings(done)]) == (0, [f"WARN {cut} is cut off"])
+    assert done.code == 0
+    assert [line.split(":")[0] for line in warnings(done)] == [f"WARN {cut} is cut off"]
     fixed = cli("fix", cut, "--model", small / "gpt2", "-o", tmp_path / "out.gguf")
-    assert (fixed.code, "is cut off" in fixed.err, (tmp_path / "out.gguf").exists()) == (2, True, False)
+    assert fixed.code == 2
+    assert "is cut off" in fixed.err
+    assert not (tmp_path / "out.gguf").exists()
 
 
 def test_so_does_a_remote_one(cli, small, whole):
@@ -52,11 +56,9 @@ def test_a_shard_that_is_missing_or_cut_off_warns_also_beside_an_identical_token
     cut.write_bytes(cut.read_bytes()[:-99])
     done = cli("check", small / "gpt2", "--gguf", tmp_path, "--checks", "metadata")
     (line,) = warnings(done)
-    assert (done.code, "b-00002-of-00003.gguf is missing" in line, "b-00003-of-00003.gguf is cut off" in line) == (
-        0,
-        True,
-        True,
-    )
+    assert done.code == 0
+    assert "b-00002-of-00003.gguf is missing" in line
+    assert "b-00003-of-00003.gguf is cut off" in line
 
 
 @pytest.mark.parametrize(
@@ -72,7 +74,9 @@ def test_a_text_past_the_limit_is_refused(cli, small, tmp_path, name, content, u
     (tmp_path / name).write_text(content())
     flags = ("--corpus", tmp_path / name, "--corpus-unit", unit, "--suite", "none", "--report", tmp_path / "r.json")
     done = cli("check", small / "gpt2", *flags, "--checks", "encode")
-    assert (done.code, name in done.err, "16,777,216 characters, which is the limit" in done.err) == (2, True, True)
+    assert done.code == 2
+    assert name in done.err
+    assert "16,777,216 characters, which is the limit" in done.err
     assert only_run(tmp_path / "r.json")["checked"]["bytes"] < 100
 
 
@@ -80,16 +84,19 @@ def test_a_text_past_the_limit_is_refused(cli, small, tmp_path, name, content, u
 def test_a_version_in_quotes_is_named_as_the_fault(cli, small, tmp_path, flag):
     (tmp_path / "f.toml").write_text('version = "1"\n')
     done = cli("check", small / "gpt2", flag, tmp_path / "f.toml")
-    assert (done.code, "Write the number 1 without the quotes" in done.err) == (2, True)
+    assert done.code == 2
+    assert "Write the number 1 without the quotes" in done.err
 
 
-def test_a_reference_that_takes_too_long_is_an_error_that_names_the_input(cli, tmp_path):
+def test_a_reference_that_takes_too_long_is_an_error_that_names_the_input(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(deadline, "_GRACE_SECONDS", 0)
     recipes.byte_level(
         tmp_path / "m", lambda tokenizer: tokenizer.add_tokens([AddedToken(" ", lstrip=True, rstrip=True)])
     )
     (tmp_path / "t.txt").write_text("fine\n" + " " * 240_000 + "x\n")
-    done = cli("check", tmp_path / "m", "--suite", "none", "--corpus", tmp_path / "t.txt", "--timeout", 0.5)
-    assert (done.code, "Hugging Face itself gives no answer within 0.5 s on ' '*240000+'x'" in done.err) == (2, True)
+    done = cli("check", tmp_path / "m", "--suite", "none", "--corpus", tmp_path / "t.txt", "--timeout", 0.2)
+    assert done.code == 2
+    assert "Hugging Face itself gives no answer within 0.2 s on ' '*240000+'x'" in done.err
 
 
 def test_so_is_one_that_dies(cli, small, monkeypatch):
@@ -100,4 +107,5 @@ def test_so_is_one_that_dies(cli, small, monkeypatch):
 
     monkeypatch.setattr(transformers_view, "encode_with", dying)
     done = cli("check", small / "gpt2", "--suite", "none", "--text", "fine", "--text", "fatal")
-    assert (done.code, "Hugging Face itself dies with SIGKILL on 'fatal'" in done.err) == (2, True)
+    assert done.code == 2
+    assert "Hugging Face itself dies with SIGKILL on 'fatal'" in done.err

@@ -105,13 +105,14 @@ def test_a_cache_that_cannot_be_written_only_costs_time(small, answers):
 
 def test_a_converted_file_is_written_again_only_if_it_is_not_what_it_should_be(small, tmp_path):
     path = tmp_path / "v.gguf"
-    tokparity.convert_model(small / "t5", path)
+    tokparity.convert_model(small / "gpt2", path)
     right, inode = path.read_bytes(), path.stat().st_ino
     os.utime(path, (0, 0))
-    tokparity.convert_model(small / "t5", path)
-    assert (path.stat().st_ino, path.stat().st_mtime > 0) == (inode, True)
-    stale = edited(path, tmp_path / "stale.gguf", {keys.ADD_EOS: False}).read_bytes()
+    tokparity.convert_model(small / "gpt2", path)
+    assert path.stat().st_ino == inode
+    assert path.stat().st_mtime > 0
+    stale = edited(path, tmp_path / "stale.gguf", {keys.ADD_BOS: False}).read_bytes()
     for spoiled in (stale, right[:-100], right + bytes(32), b""):
         path.write_bytes(spoiled)
-        tokparity.convert_model(small / "t5", path)
+        tokparity.convert_model(small / "gpt2", path)
         assert path.read_bytes() == right

@@ -1,47 +1,54 @@
-import json
+import asyncio
+import multiprocessing
 import os
-import subprocess
 import sys
-import time
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 
 import pytest
 
 from support import ROOT
+from tokparity.reference.load import import_transformers
 from tokparity.run import Observer, Options, run
+
+
+def serve(folder, make):
+    async def run_until_closed():
+        async with make() as node:
+            await node.finished()
+
+    folder.mkdir()
+    os.chdir(folder)
+    os.environ.update(TOKPARITY_CACHE=str(folder), PYTHONPATH=os.pathsep.join([str(ROOT / "tests"), *sys.path]))
+    asyncio.run(run_until_closed())
 
 
 @pytest.fixture
 def cluster(tmp_path):
-    """A real scheduler on loopback, and two workers that each have a folder and a cache of their own."""
-    dask, started = Path(sys.executable).with_name("dask"), []
+    """A real scheduler on loopback, and two workers that each have a folder and a cache of their own.
 
-    def start(name, *arguments):
-        (tmp_path / name).mkdir()
-        env = {**os.environ, "TOKPARITY_CACHE": str(tmp_path / name), "PYTHONPATH": str(ROOT / "tests")}
-        local = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
-        command = [dask, *arguments, *local, "--scheduler-file", tmp_path / "scheduler.json"]
-        started.append(subprocess.Popen(command, cwd=tmp_path / name, env=env))
+    They are forked, so that none has to import Dask and transformers again.
+    """
+    import distributed
 
+    import_transformers().AutoTokenizer  # noqa: B018
+    file = str(tmp_path / "scheduler.json")
+    local = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0", "scheduler_file": file}
+    worker = partial(distributed.Worker, nthreads=1, **local)
+    nodes = {"scheduler": partial(distributed.Scheduler, port=0, **local), "first": worker, "second": worker}
+    fork = multiprocessing.get_context("fork")
+    started = [fork.Process(target=serve, args=(tmp_path / name, make)) for name, make in nodes.items()]
     try:
-        start("scheduler", "scheduler", "--port", "0")
-        for name in ("first", "second"):
-            start(name, "worker", "--nthreads", "1", "--no-nanny")
-        for _ in range(600):
-            time.sleep(0.1)
-            if (tmp_path / "scheduler.json").exists() and (tmp_path / "scheduler.json").read_text().endswith("}"):
-                break
-        address = json.loads((tmp_path / "scheduler.json").read_text())["address"]
-        import distributed
-
-        with distributed.Client(address) as client:
+        for process in started:
+            process.start()
+        with distributed.Client(scheduler_file=file, timeout=60) as client:
             client.wait_for_workers(2, timeout=60)
+            address = client.scheduler.address
         yield address, started[1]
     finally:
         for process in started:
             process.kill()
-            process.wait()
+            process.join()
 
 
 @pytest.mark.usefixtures("few_texts")
@@ -56,11 +63,14 @@ def test_the_report_equals_the_local_one_also_when_a_worker_is_killed(small, clu
 
     options = Options(models=[str(small / "gpt2")], impls=["python:faulty:DropsTabs"])
     local, remote = run(options), run(replace(options, cluster=address), Killer())
-    assert worker.wait(5) != 0
-    assert (remote.exit_code, remote.to_json()) == (1, local.to_json())
+    worker.join(5)
+    assert worker.exitcode == -9
+    assert remote.exit_code == 1
+    assert remote.to_json() == local.to_json()
     assert list((tmp_path / "second/answers").iterdir())
 
 
 def test_an_address_that_is_no_scheduler(cli, small):
     done = cli("check", small / "gpt2", "--cluster", "nonsense://127.0.0.1:1")
-    assert (done.code, "no Dask scheduler answers" in done.err) == (2, True)
+    assert done.code == 2
+    assert "no Dask scheduler answers" in done.err

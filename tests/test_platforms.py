@@ -51,7 +51,10 @@ def test_a_worker_is_in_a_job_that_kills_on_close_before_it_runs(system):
     assert system.Popen.call_args.kwargs["creationflags"] & 4
     assert called.index("AssignProcessToJobObject") < called.index("Process().resume")
     job, kind, limits, size = system.SetInformationJobObject.call_args.args
-    assert (job.value, kind, size, bytes(limits._obj)[16:20]) == (2**40, 9, 144, b"\x00\x20\x00\x00")
+    assert job.value == 2**40
+    assert kind == 9
+    assert size == 144
+    assert bytes(limits._obj)[16:20] == b"\x00\x20\x00\x00"
     workers.kill_tree(process)
     assert [call.args[0].value for call in system.CloseHandle.call_args_list] == [8, 2**40]
 
@@ -59,7 +62,8 @@ def test_a_worker_is_in_a_job_that_kills_on_close_before_it_runs(system):
 def test_a_worker_runs_even_if_the_job_is_refused(system):
     system.AssignProcessToJobObject.return_value = 0
     assert workers.start(workers.Launch("worker")) not in workers._GUARDS
-    assert (system.Process().resume.call_count, system.CloseHandle.call_count) == (1, 2)
+    assert system.Process().resume.call_count == 1
+    assert system.CloseHandle.call_count == 2
 
 
 def test_every_module_imports_without_what_only_posix_has():

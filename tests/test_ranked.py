@@ -11,6 +11,7 @@ import recipes
 import tokparity
 from support import edited, reference, swapped
 from tokparity.core.answers import EncodeOptions
+from tokparity.inputs.edge_cases import EDGE_CASES
 from tokparity.vocab import Vocab, keys
 
 pytestmark = pytest.mark.usefixtures("few_texts")
@@ -23,11 +24,21 @@ def only(*arguments, **options):
     return run
 
 
+def thorough(*more):
+    """Options that check the edge cases and every token's own text, which is where derived merges would show."""
+    return {
+        "suite": "none",
+        "texts": [*EDGE_CASES, *(token.decode(errors="ignore") for token in ranked.tokens()), *more],
+    }
+
+
 @pytest.mark.parametrize(("name", "view"), [("tekken_1.json", "mistral"), ("m/tekken.json", "auto")])
 def test_a_tekken_file_converts_and_is_at_parity(tmp_path, name, view):
     path = ranked.tekken(tmp_path / name)
-    run = only(path.parent if view == "auto" else path, reference=view)
-    assert (run.status, run.extension_keys, run.expected_from.split()[0]) == ("pass", [], "mistral-common")
+    run = only(path.parent if view == "auto" else path, reference=view, **thorough("a</s>b"))
+    assert run.status == "pass"
+    assert run.extension_keys == []
+    assert run.expected_from.split()[0] == "mistral-common"
     assert Vocab.read(Path(run.gguf)).get(keys.PRE) == "tekken"
 
 
@@ -47,7 +58,12 @@ def test_another_converters_merges_pass_and_wrong_ones_do_not(tmp_path):
     assert len(every) > len(Vocab.read(tmp_path / "ours.gguf").get(keys.MERGES))
     planted = {"every": every, "swapped": swapped(0, 9), "lost": lambda merges: merges[:-1]}
     runs = [
-        only(path, gguf=edited(tmp_path / "ours.gguf", tmp_path / name, {keys.MERGES: merges}), checks="metadata")
+        only(
+            path,
+            gguf=edited(tmp_path / "ours.gguf", tmp_path / name, {keys.MERGES: merges}),
+            checks="metadata",
+            **BRIEF,
+        )
         for name, merges in planted.items()
     ]
     assert [[finding.key for finding in run.findings] for run in runs] == [[], [keys.MERGES], [keys.MERGES]]
@@ -57,12 +73,14 @@ def test_a_tekken_beside_a_tokenizer_json_is_one_more_view(small, tmp_path):
     folder = shutil.copytree(small / "gpt2", tmp_path / "m")
     ranked.tekken(folder / "tekken.json")
     run = only(folder, **BRIEF)
-    assert (run.status, run.expected_from) == ("pass", "Hugging Face")
+    assert run.status == "pass"
+    assert run.expected_from == "Hugging Face"
     assert any("--reference mistral checks against those" in warning for warning in run.warnings)
     assert only(folder, reference="mistral", checks="encode", **BRIEF).status == "fail"
     (folder / "tekken.json").write_text('{"config": {"version": "v99"}}')
     run = only(folder, **BRIEF)
-    assert (run.status, any("mistral was not compared" in warning for warning in run.warnings)) == ("pass", True)
+    assert run.status == "pass"
+    assert any("mistral was not compared" in warning for warning in run.warnings)
 
 
 def test_a_template_is_checked_if_the_model_has_one_and_else_left_alone(cli, tmp_path):
@@ -70,9 +88,10 @@ def test_a_template_is_checked_if_the_model_has_one_and_else_left_alone(cli, tmp
     tokparity.convert_model(folder, tmp_path / "ours.gguf")
     theirs = edited(tmp_path / "ours.gguf", tmp_path / "f", {keys.CHAT_TEMPLATE: "{{ messages[0].content }}"})
     run = only(folder, gguf=theirs, **BRIEF)
-    assert (run.status, any("template was not checked" in warning for warning in run.warnings)) == ("pass", True)
+    assert run.status == "pass"
+    assert any("template was not checked" in warning for warning in run.warnings)
     (folder / "chat_template.jinja").write_text("[INST]{{ messages[0].content }}")
-    assert [finding.key for finding in only(folder, gguf=theirs, checks=["metadata", "chat"]).findings] == [
+    assert [finding.key for finding in only(folder, gguf=theirs, checks=["metadata", "chat"], **BRIEF).findings] == [
         keys.CHAT_TEMPLATE
     ]
 
@@ -80,15 +99,19 @@ def test_a_template_is_checked_if_the_model_has_one_and_else_left_alone(cli, tmp
 def test_a_sentencepiece_model_through_mistral_common(tmp_path):
     (tmp_path / "tokenizer.model.v3").write_bytes(recipes.sentencepiece_bpe_model())
     run = only(tmp_path, reference="mistral", **BRIEF)
-    assert (run.status, run.expected_from) == ("pass", "mistral-common")
+    assert run.status == "pass"
+    assert run.expected_from == "mistral-common"
     assert reference(tmp_path, "mistral").encode(["a</s>"]) == reference(tmp_path).encode(["a</s>"])
 
 
 @pytest.mark.parametrize(("name", "view"), [("own.tiktoken", "tiktoken"), ("tokenizer.model", "auto")])
 def test_a_rank_file_whose_pattern_is_data(tmp_path, name, view):
     folder = ranked.with_data(tmp_path / "m", name)
-    run = only(folder / name if view == "tiktoken" else folder, reference=view, texts=["12341234<think><|end|>\n\t"])
-    assert (run.status, run.expected_from.split()[0]) == ("pass", "tiktoken")
+    run = only(
+        folder / name if view == "tiktoken" else folder, reference=view, **thorough("12341234<think><|end|>\n\t")
+    )
+    assert run.status == "pass"
+    assert run.expected_from.split()[0] == "tiktoken"
     end = len(ranked.tokens()) + 1
     assert reference(folder, view).encode(["a<|end|><think>"]) == [[97, end, end + 1]]
 
@@ -106,11 +129,9 @@ def test_a_pattern_that_only_code_has_needs_trust(tmp_path, monkeypatch):
     folder = ranked.with_code(tmp_path / "m")
     assert "pass --trust-remote-code" in only(folder, reference="tiktoken").error
     run = only(folder, trust_remote_code=True, suite="none", texts=["the e\u0301<|end|>a<|go|>"])
-    assert (run.status, Vocab.read(Path(run.gguf)).get(keys.NFC), run.expected_from) == (
-        "pass",
-        True,
-        "the model's own code",
-    )
+    assert run.status == "pass"
+    assert Vocab.read(Path(run.gguf)).get(keys.NFC) is True
+    assert run.expected_from == "the model's own code"
     assert len(tokparity.load_tokenizer(run.gguf).encode("")) == 2
     assert only(folder / "own.tiktoken", reference="tiktoken", trust_remote_code=True, **BRIEF).status == "pass"
 

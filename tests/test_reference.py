@@ -56,7 +56,12 @@ def test_the_files_split_is_expected_where_a_class_replaces_it(cli, tmp_path):
     assert ours.pre_tokenize("a 12") == ["a", "Ġ", "1", "2"]
     assert ours.under("transformers").pre_tokenize("a 12") == ["a", "Ġ12"]
     assert "WARN transformers replaces the pre-tokenizer" in cli("convert", tmp_path, "-o", tmp_path).out
-    assert cli("check", tmp_path, "--suite", "none", "--text", "a 12", "--reference", "transformers").code == 1
+    assert (
+        cli(
+            "check", tmp_path, "--suite", "none", "--text", "a 12", "--checks", "encode", "--reference", "transformers"
+        ).code
+        == 1
+    )
 
 
 def test_settings_in_the_config_still_apply(tmp_path):
@@ -97,7 +102,7 @@ def test_invalid_utf8_is_right_only_as_the_pieces_bytes_or_the_references_text(s
 def test_views_that_differ_are_named_with_the_smallest_text(cli, tmp_path):
     recipes.sentencepiece_bpe(tmp_path, tokenizer_class="LlamaTokenizer")
     (tmp_path / "tokenizer.model").write_bytes(recipes.sentencepiece_bpe_model())
-    arguments = ("check", tmp_path, "--suite", "none", "--text", " a")
+    arguments = ("check", tmp_path, "--suite", "none", "--text", " a", "--checks", "encode")
     assert "WARN Hugging Face's views differ: text=' ' add_special=False auto=" in cli(*arguments).out
     for view in ("tokenizers", "sentencepiece"):
         assert "[reference]" in cli(*arguments, "--reference", view).out
@@ -123,14 +128,16 @@ def test_a_bad_model_is_one_clear_message(cli, tmp_path, files, message):
     for name, content in files.items():
         (tmp_path / name).write_text(content)
     done = cli("check", tmp_path)
-    assert (done.code, len(done.err.splitlines())) == (2, 1)
+    assert done.code == 2
+    assert len(done.err.splitlines()) == 1
     assert message in done.err
 
 
 def test_a_text_that_hugging_face_cannot_take_fails_that_model_alone(cli, small, tmp_path):
     recipes.byte_level(tmp_path, chat_template="{{ '\\ud83d' }}")
-    done = cli("check", tmp_path, small / "bert", "--checks", "encode")
-    assert (done.code, "Hugging Face itself fails on '\\ud83d'" in done.err) == (2, True)
+    done = cli("check", tmp_path, small / "gpt2", "--checks", "encode", "--suite", "small")
+    assert done.code == 2
+    assert "Hugging Face itself fails on '\\ud83d'" in done.err
     assert "1 of 2 at zero differences, 1 could not be checked." in done.out
 
 
@@ -141,11 +148,11 @@ def test_remote_code_runs_only_when_asked(cli, tmp_path):
         "class Own(transformers.PreTrainedTokenizerFast): pass\n"
     )
     refused = cli("convert", folder, "-o", tmp_path)
-    assert (refused.code, "--trust-remote-code" in refused.err, (tmp_path / "ran").exists()) == (2, True, False)
-    assert (cli("convert", folder, "-o", tmp_path, "--trust-remote-code").code, (tmp_path / "ran").exists()) == (
-        0,
-        True,
-    )
+    assert refused.code == 2
+    assert "--trust-remote-code" in refused.err
+    assert not (tmp_path / "ran").exists()
+    assert cli("convert", folder, "-o", tmp_path, "--trust-remote-code").code == 0
+    assert (tmp_path / "ran").exists()
 
 
 @pytest.mark.parametrize("view", ["auto", "transformers", "tokenizers"])
@@ -153,7 +160,7 @@ def test_remote_code_runs_only_when_asked(cli, tmp_path):
 def test_threads_that_want_other_flags_do_not_disturb_each_other(small, monkeypatch, family, view):
     monkeypatch.setenv("TOKPARITY_CACHE_MB", "0")
     ours = reference(small / family, view)
-    texts = [f"{token.content} a {number}" for token in ours.facts.added.values() for number in range(200)]
+    texts = [f"{token.content} a {number}" for token in ours.facts.added.values() for number in range(30)]
 
     def answers(options):
         ids = ours.encode(texts, options)

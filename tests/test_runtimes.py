@@ -2,32 +2,47 @@ import json
 import shutil
 
 import pytest
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 import recipes
+import tokparity
 from support import ROOT, edited, only_run
 from tokparity import TokparityError
+from tokparity.inputs.edge_cases import EDGE_CASES
 from tokparity.runtimes.find_libllama import find_libllama
 from tokparity.runtimes.libllama import vocab_only_offset
 from tokparity.vocab import keys
+from tokparity.vocab.pieces import BYTE_CHARS
 
 
 @pytest.fixture
-def check(cli, small, monkeypatch, tmp_path):
+def check(cli, small, bytes_model, monkeypatch, tmp_path):
     monkeypatch.chdir(ROOT / "tests")
 
     def run(impl, *texts, more=(), suite="none"):
         impl = impl if ":" in impl or impl.islower() else f"python:faulty:{impl}"
         given = [f"--text={text}" for text in texts]
-        return cli(
-            "check", small / "gpt2", "--impl", impl, "--suite", suite, "--report", tmp_path / "r.json", *given, *more
-        )
+        model = bytes_model if impl.startswith("python:adapters:") else small / "gpt2"
+        return cli("check", model, "--impl", impl, "--suite", suite, "--report", tmp_path / "r.json", *given, *more)
 
     return run
 
 
+def bytes_tokenizer():
+    tokenizer = Tokenizer(models.BPE({char: byte for byte, char in enumerate(BYTE_CHARS)}, []))
+    tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizers.ByteLevel(False), decoders.ByteLevel()
+    return tokenizer
+
+
+@pytest.fixture(scope="module")
+def bytes_model(tmp_path_factory):
+    return recipes.save(tmp_path_factory.mktemp("bytes"), bytes_tokenizer())
+
+
 def test_a_python_object_is_checked_and_says_what_was_read_from_the_file(check, tmp_path):
     done = check("Chatters", "a b")
-    assert (done.code, only_run(tmp_path / "r.json")["impl_version"]) == (0, "1.2.3")
+    assert done.code == 0
+    assert only_run(tmp_path / "r.json")["impl_version"] == "1.2.3"
     assert "has no call for stored pieces" in done.out
     assert "No real runtime" not in done.out
 
@@ -37,22 +52,27 @@ def test_a_green_builtin_says_that_no_real_runtime_ran(check):
 
 
 def test_a_crash_is_a_finding_shrunk_along_the_ladder_and_the_run_goes_on(check, tmp_path):
-    done = check("CrashesOnLong", "a", "m" * 77_777, "b")
+    done = check("python:adapters:CrashesOnLong", "a", "m" * 77_777, "b")
     run = only_run(tmp_path / "r.json")
-    assert (done.code, done.errors) == (1, ["ERROR  crash text='m'*77777 signal=SIGSEGV"])
+    assert done.code == 1
+    assert done.errors == ["ERROR  crash text='m'*77777 signal=SIGSEGV"]
     assert [(f["text"], f["blame"]) for f in run["findings"]] == [("m" * 50_000, "implementation")]
-    assert (run["checked"]["texts"], run["checks"]["decode"]["status"]) == (3, "pass")
+    assert run["checked"]["texts"] == 3
+    assert run["checks"]["decode"]["status"] == "pass"
 
 
 @pytest.mark.sweep
 def test_a_runtime_that_crashes_on_many_inputs_still_ends(check, tmp_path):
     done = check("CrashesOnNul", suite="quick", more=("--checks", "encode"))
     (finding,) = only_run(tmp_path / "r.json")["findings"]
-    assert (done.code, finding["text"]) == (1, "\0")
+    assert done.code == 1
+    assert finding["text"] == "\0"
     assert finding["count"] > 20
 
 
-@pytest.mark.parametrize("fault", ["CrashesInBatches", pytest.param("HangsInBatches", marks=pytest.mark.sweep)])
+@pytest.mark.parametrize(
+    "fault", ["python:adapters:CrashesInBatches", pytest.param("HangsInBatches", marks=pytest.mark.sweep)]
+)
 def test_a_death_that_no_single_input_repeats_is_no_pass(check, fault):
     done = check(fault, "a", "b", "c", more=("--timeout", 6, "--fail-on", "file", "--checks", "encode"))
     assert done.code == 1
@@ -60,7 +80,7 @@ def test_a_death_that_no_single_input_repeats_is_no_pass(check, fault):
 
 
 def test_a_runtime_with_a_stuck_flag_still_gets_every_text(check, tmp_path):
-    done = check("NeverAddsSpecial", "é", "<|end|>")
+    done = check("NeverAddsSpecial", "é", "<|end|>", more=("--checks", "encode"))
     assert [line.partition(" expected")[0] for line in done.errors] == ["ERROR  encode text='é' add_special=False"]
     assert only_run(tmp_path / "r.json")["checks"]["encode add_special=True"]["status"] == "not run"
 
@@ -74,24 +94,27 @@ def test_a_runtime_gets_the_users_environment(check, monkeypatch):
 
 
 def test_a_hang_is_a_finding(check):
-    done = check("Hangs", "a", "hang", more=("--timeout", 1.5, "--checks", "encode"))
-    assert (done.code, done.errors) == (1, ["ERROR  timeout text='hang' message='no answer within 1.5 s'"])
+    done = check("python:adapters:Hangs", "a", "~", more=("--timeout", 0.3, "--checks", "encode"))
+    assert done.code == 1
+    assert done.errors == ["ERROR  timeout text='~' message='no answer within 0.3 s'"]
 
 
 def test_runaway_memory_is_a_finding(check):
-    done = check("Hoards", "hoard", more=("--max-memory", 200, "--checks", "encode"))
-    assert (done.code, done.errors) == (1, ["ERROR  crash text='hoard' signal=SIGKILL"])
-    assert "over 200 MB" in done.out
+    done = check("python:adapters:Hoards", "~", more=("--max-memory", 60, "--checks", "encode"))
+    assert done.code == 1
+    assert done.errors == ["ERROR  crash text='~' signal=SIGKILL"]
+    assert "over 60 MB" in done.out
 
 
 def test_one_input_fails_alone(check):
-    (line,) = check("Raises", "a", "\t", "b").errors
+    (line,) = check("Raises", "a", "\t", "b", more=("--checks", "encode")).errors
     assert line.endswith("result=Error('ValueError: no tabs')")
 
 
 def test_a_refused_file_is_a_finding(check, tmp_path):
     done = check("Refuses", "a")
-    assert (done.code, done.errors) == (1, ["ERROR  load message='ValueError: not today'"])
+    assert done.code == 1
+    assert done.errors == ["ERROR  load message='ValueError: not today'"]
     assert only_run(tmp_path / "r.json")["checks"]["encode"]["status"] == "not run"
     assert check("Refuses", "a", more=("--fail-on", "file")).code == 2
 
@@ -116,12 +139,14 @@ def test_a_runtime_is_checked_on_a_file_that_we_cannot_convert(cli, good, tmp_pa
     done = cli(
         "check", tmp_path, "--gguf", good("gpt2"), "--impl", "python:faulty:Right", "--suite", "none", "--text", "a"
     )
-    assert (done.code, "[unknown]" in done.out) == (1, True)
+    assert done.code == 1
+    assert "[unknown]" in done.out
 
 
 def test_an_unknown_pre_cannot_be_checked_by_builtin(cli, small, good, tmp_path):
     done = cli("check", small / "gpt2", "--gguf", edited(good("gpt2"), tmp_path / "f", {keys.PRE: "novel"}))
-    assert (done.code, "'novel'" in done.err) == (2, True)
+    assert done.code == 2
+    assert "'novel'" in done.err
 
 
 @pytest.mark.parametrize(
@@ -144,24 +169,20 @@ def test_an_unknown_pre_cannot_be_checked_by_builtin(cli, small, good, tmp_path)
 )
 def test_a_missing_or_broken_runtime_exits_2(check, impl, message, bisect_code):
     done = check(impl, "a")
-    assert (done.code, message in done.err) == (2, True), done.err
+    assert done.code == 2, done.err
+    assert message in done.err, done.err
     assert check(impl, "a", more=["--git-bisect"]).code == bisect_code
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="the example adapter needs Node.js")
-def test_the_example_adapter(cli, tmp_path):
-    from tokenizers import Tokenizer, decoders, models, pre_tokenizers
-
-    from tokparity.vocab.pieces import BYTE_CHARS
-
-    tokenizer = Tokenizer(models.BPE({char: byte for byte, char in enumerate(BYTE_CHARS)}, []))
-    tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizers.ByteLevel(False), decoders.ByteLevel()
-    command = ("--impl", f"command:node {ROOT / 'examples/adapter.js'}")
-    assert cli("check", recipes.save(tmp_path / "a", tokenizer), *command).code == 0
+def test_the_example_adapter(cli, bytes_model, tmp_path):
+    tokenizer, command = bytes_tokenizer(), ("--impl", f"command:node {ROOT / 'examples/adapter.js'}")
+    texts = [*EDGE_CASES, "a\u2028b", "longer than a pipe é" * 4000]
+    assert tokparity.check(bytes_model, impl=command[1], suite="none", texts=texts).exit_code == 0
     tokenizer.add_tokens(["<x>"])
-    assert cli("check", recipes.save(tmp_path / "b", tokenizer), *command, "--checks", "ids").errors == [
-        "ERROR  detokenize=True id=256 expected='<x>' result=Error('no such token')"
-    ]
+    assert cli(
+        "check", recipes.save(tmp_path / "b", tokenizer), *command, "--suite", "none", "--checks", "ids"
+    ).errors == ["ERROR  detokenize=True id=256 expected='<x>' result=Error('no such token')"]
 
 
 @pytest.mark.parametrize("name", ["libllama.so", "build/bin/libllama.so.0", "lib/libllama.dylib", "Release/llama.dll"])
@@ -200,16 +221,16 @@ def test_the_report_is_the_same_for_any_number_of_jobs(check, tmp_path):
 def test_the_last_line_says_what_was_not_checked(check):
     done = check("AlwaysParses", "a")
     assert "Not checked in python:faulty:AlwaysParses: encode parse_special=False, chat, stop, stream." in done.out
-    assert (done.code, done.out.endswith("; not checked: encode parse_special=False, chat, stop, stream.\n")) == (
-        0,
-        True,
-    )
+    assert done.code == 0
+    assert done.out.endswith("; not checked: encode parse_special=False, chat, stop, stream.\n")
 
 
 def test_explain_shows_no_answer_that_the_runtime_never_gave(cli, small, monkeypatch):
     monkeypatch.chdir(ROOT / "tests")
     done = cli("explain", small / "gpt2", "<|end|>", "--no-parse-special", "--impl", "python:faulty:AlwaysParses")
-    assert (done.code, done.out, "cannot encode with parse_special=False" in done.err) == (2, "", True)
+    assert done.code == 2
+    assert done.out == ""
+    assert "cannot encode with parse_special=False" in done.err
 
 
 @pytest.mark.sweep
@@ -223,4 +244,5 @@ def test_the_users_texts_run_under_every_flag_setting(check, tmp_path):
     for seed in (1, 1, 2):
         done = check("DropsTabsWhenBare", more=("--corpus", tmp_path / "c.txt", "--seed", seed, "--checks", "encode"))
         counts.append((done.code, only_run(tmp_path / "r.json")["checks"]["encode"]["differences"], done.errors))
-    assert (counts[0] == counts[1] != counts[2], counts[0][:2]) == (True, (1, 460))
+    assert counts[0] == counts[1] != counts[2]
+    assert counts[0][:2] == (1, 460)
