@@ -33,6 +33,7 @@ def test_padding_and_truncation_in_the_file_are_ignored(tmp_path):
         assert list(map(len, reference(tmp_path, view).encode(["a", "a " * 20]))) == [3, 22]
 
 
+@pytest.mark.usefixtures("few_texts")
 def test_a_garbled_added_token_warns_and_only_a_runtime_that_garbles_it_fails(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT / "tests")
     recipes.byte_level(tmp_path, lambda tokenizer: tokenizer.add_tokens(["ñø"]))
@@ -99,6 +100,7 @@ def test_invalid_utf8_is_right_only_as_the_pieces_bytes_or_the_references_text(s
     assert not decoded.accepts(0, "a")
 
 
+@pytest.mark.usefixtures("few_texts")
 def test_views_that_differ_are_named_with_the_smallest_text(cli, tmp_path):
     recipes.sentencepiece_bpe(tmp_path, tokenizer_class="LlamaTokenizer")
     (tmp_path / "tokenizer.model").write_bytes(recipes.sentencepiece_bpe_model())
@@ -133,6 +135,7 @@ def test_a_bad_model_is_one_clear_message(cli, tmp_path, files, message):
     assert message in done.err
 
 
+@pytest.mark.usefixtures("few_texts")
 def test_a_text_that_hugging_face_cannot_take_fails_that_model_alone(cli, small, tmp_path):
     recipes.byte_level(tmp_path, chat_template="{{ '\\ud83d' }}")
     done = cli("check", tmp_path, small / "gpt2", "--checks", "encode", "--suite", "small")

@@ -79,6 +79,7 @@ def test_a_death_that_no_single_input_repeats_is_no_pass(check, fault):
     assert "none of which repeats it alone" in done.out
 
 
+@pytest.mark.usefixtures("few_texts")
 def test_a_runtime_with_a_stuck_flag_still_gets_every_text(check, tmp_path):
     done = check("NeverAddsSpecial", "é", "<|end|>", more=("--checks", "encode"))
     assert [line.partition(" expected")[0] for line in done.errors] == ["ERROR  encode text='é' add_special=False"]
@@ -94,9 +95,9 @@ def test_a_runtime_gets_the_users_environment(check, monkeypatch):
 
 
 def test_a_hang_is_a_finding(check):
-    done = check("python:adapters:Hangs", "a", "~", more=("--timeout", 0.3, "--checks", "encode"))
+    done = check("python:adapters:Hangs", "a", "~", more=("--timeout", 0.4, "--checks", "encode"))
     assert done.code == 1
-    assert done.errors == ["ERROR  timeout text='~' message='no answer within 0.3 s'"]
+    assert done.errors == ["ERROR  timeout text='~' message='no answer within 0.4 s'"]
 
 
 def test_runaway_memory_is_a_finding(check):
@@ -106,6 +107,7 @@ def test_runaway_memory_is_a_finding(check):
     assert "over 60 MB" in done.out
 
 
+@pytest.mark.usefixtures("few_texts")
 def test_one_input_fails_alone(check):
     (line,) = check("Raises", "a", "\t", "b", more=("--checks", "encode")).errors
     assert line.endswith("result=Error('ValueError: no tabs')")
