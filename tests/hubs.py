@@ -3,13 +3,17 @@
 import hashlib
 import http.server
 import json
-import os
 import re
-import subprocess
-import sys
 import threading
+import time
 from contextlib import contextmanager
+from types import SimpleNamespace
 from urllib.parse import unquote, urlsplit
+
+from huggingface_hub import constants, file_download, hf_hub_url
+from huggingface_hub.utils import _http
+
+from tokparity.sources import remote, waiting
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
@@ -46,31 +50,47 @@ class Handler(http.server.BaseHTTPRequestHandler):
         else:
             self.answer(200, route)
 
+    do_HEAD = do_GET
+
 
 class HubHandler(Handler):
-    """Serves `o/r` as the hub's API does. `server.refusals` holds the status and headers of the next answers."""
+    """Serves `o/r` as the hub's API does.
+
+    `server.refusals` holds the status and headers of the next answers, and `server.broken` the status of each request
+    that fits a pattern. A `server.mirror` answers every miss with a bare 404, serves only branches, and names a commit
+    that it does not hold. `server.listed` replaces the names in every listing.
+    """
+
+    def missing(self, code, **headers):
+        self.answer(404, **({} if self.server.mirror else {"X_Error_Code": code, **headers}))
 
     def do_GET(self):
-        server, path = self.server, urlsplit(self.path).path
-        server.asked.append(f"{self.command} {path}")
+        server, (_, _, path, query, _) = self.server, urlsplit(self.path)
+        server.asked.append(request := f"{self.command} {path}")
         found = re.fullmatch(r"(?:/api/models)?/o/r/(revision|tree|resolve)/([^/]+)/?(.*)", path)
         if not found:
-            return self.answer(404, X_Error_Code="RepoNotFound")
+            return self.missing("RepoNotFound")
         if server.refusals:
             status, headers = server.refusals.pop(0)
             return self.answer(status, **headers)
+        for pattern, status in server.broken.items():
+            if re.search(pattern, request):
+                return self.answer(status) if status else None
         view, revision, name = map(unquote, found.groups())
-        commit = server.refs.get(revision, revision)
+        commit = server.refs.get(revision, None if server.mirror else revision)
         if (files := server.commits.get(commit)) is None:
-            return self.answer(404, X_Error_Code="RevisionNotFound")
+            return self.missing("RevisionNotFound")
+        names = files if server.listed is None else server.listed
         if view == "revision":
-            told = {"id": "o/r", "sha": commit, "siblings": [{"rfilename": name} for name in files]}
+            siblings = [{"rfilename": name} for name in list(names)[: server.most_siblings]]
+            told = {"id": "o/r", "sha": "0" * 40 if server.mirror else commit, "siblings": siblings}
             return self.answer(200, json.dumps(told).encode())
         if view == "tree":
-            told = [{"type": "file", "path": name, "size": len(data), "oid": sha(data)} for name, data in files.items()]
-            return self.answer(200, json.dumps(told).encode())
+            inside = [one for one in names if one.rpartition("/")[0] == name or "recursive=true" in query.lower()]
+            told = [{"type": "file", "path": one, "size": 1, "oid": sha(one.encode())} for one in inside]
+            return self.answer(200, json.dumps(told).encode()) if told or not name else self.missing("EntryNotFound")
         if (data := files.get(name)) is None:
-            return self.answer(404, X_Error_Code="EntryNotFound", X_Repo_Commit=commit)
+            return self.missing("EntryNotFound", X_Repo_Commit=commit)
         if wanted := re.match(r"bytes=(\d+)-(\d+)", self.headers.get("Range", "")):
             start, body = int(wanted[1]), data[int(wanted[1]) : int(wanted[2]) + 1]
             return self.answer(206, body, Content_Range=f"bytes {start}-{start + len(body) - 1}/{len(data)}")
@@ -94,18 +114,23 @@ def repository():
 
     with serving({}, handler=HubHandler) as server:
         vars(server).update(refs={}, commits={}, asked=[], refusals=[], push=push)
+        vars(server).update(mirror=False, listed=None, most_siblings=None, broken={})
         yield server
+
+
+class Server(http.server.ThreadingHTTPServer):
+    request_queue_size = 64  # Files are asked for several at a time, and a dropped connection waits a second.
 
 
 @contextmanager
 def serving(routes, ranges=True, hiccups=False, handler=Handler, **error_headers):
     """A route is a path's start, and gives bytes, a status, or an address to redirect to."""
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+    with Server(("127.0.0.1", 0), handler) as server:
         vars(server).update(
             routes=routes, ranges=ranges, hiccups=hiccups, error_headers=error_headers, sent=0, tokens=[]
         )
         server.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=(0.002,), daemon=True).start()
         try:
             yield server
         finally:
@@ -116,13 +141,18 @@ def listing(repo, names):
     return {f"/api/models/{repo}": json.dumps({"id": repo, "siblings": [{"rfilename": n} for n in names]}).encode()}
 
 
-def hub_with(repo, files):
-    contents = {f"/{repo}/resolve/main/{name}": path.read_bytes() for name, path in files.items()}
-    return serving(listing(repo, files) | contents)
-
-
-def with_hub(hub_url, tmp_path, *arguments, **more):
-    """In a process of its own, because the hub's client reads its address once."""
-    env = {**os.environ, "HF_ENDPOINT": hub_url, "HF_TOKEN": "secret", "HF_HOME": str(tmp_path / "hf"), **more}
-    command = [sys.executable, "-m", "tokparity", *map(str, arguments)]
-    return subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+def use_hub(monkeypatch, url, tmp_path):
+    """Point the hub's client in this process at `url`, with an empty cache. Return the waits, which take no time."""
+    monkeypatch.setattr(constants, "ENDPOINT", url)
+    template = url + "/{repo_id}/resolve/{revision}/{filename}"
+    for module in (constants, file_download):  # Older clients keep a copy.
+        monkeypatch.setattr(module, "HUGGINGFACE_CO_URL_TEMPLATE", template, raising=False)
+    assert hf_hub_url("o/r", "file").startswith(url)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hf/hub"))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setenv("HF_TOKEN", "secret")
+    waits = []
+    monkeypatch.setattr(waiting, "time", SimpleNamespace(sleep=waits.append))
+    for module in (remote, _http):
+        monkeypatch.setattr(module, "time", SimpleNamespace(**vars(time) | {"sleep": lambda _: None}))
+    return waits

@@ -77,7 +77,9 @@ def test_other_urls_are_fetched_as_they_stand(monkeypatch):
 def test_a_bad_address_is_named(cli, text):
     for arguments in (["check", text], ["inspect", text]):
         done = cli(*arguments)
-        assert (done.code, text in done.err, "Write " in done.err) == (2, True, True), done.err
+        assert done.code == 2
+        assert text in done.err
+        assert "Write " in done.err
 
 
 @pytest.mark.parametrize(

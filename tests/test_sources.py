@@ -3,30 +3,35 @@
 import json
 import os
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 
-from hubs import listing, serving, with_hub
+from hubs import listing, serving, use_hub
 from support import edited, with_tensor
-from tokparity.vocab import keys
+from tokparity.sources.ggufs import open_gguf
+from tokparity.vocab import Vocab, keys
 from tokparity.vocab.fields import Field, Kind
 from tokparity.vocab.header import read_header
 from tokparity.vocab.write import write_copy
 
-QUICKLY = ("--suite", "none", "--text", "a b")
+QUICKLY = ("--suite", "none", "--text", "a b", "--checks", "metadata,encode")
 
 
 @pytest.fixture
-def serve():
+def serve(monkeypatch):
+    monkeypatch.setattr("tokparity.sources.remote.time", SimpleNamespace(sleep=lambda _: None))
     with ExitStack() as servers:
         yield lambda routes, **how: servers.enter_context(serving(routes, **how))
 
 
 @pytest.mark.parametrize("how", [{}, {"hiccups": True}])
-def test_a_remote_file_costs_under_twice_its_header(cli, serve, small, good, tmp_path, how):
+def test_a_remote_file_costs_under_twice_its_header(serve, good, tmp_path, how):
     model = with_tensor(good("t5"), tmp_path / "m.gguf", bytes(5_000_000))
     server = serve({"/old": "/m.gguf", "/m.gguf": model.read_bytes()}, **how)
-    assert cli("check", small / "t5", "--gguf", f"{server.url}/old", *QUICKLY).code == 0
+    file = open_gguf(f"{server.url}/old")
+    assert file.vocab == Vocab.read(good("t5"))
+    assert file.cut_off is None
     assert read_header(model).end <= server.sent < 2 * read_header(model).end
 
 
@@ -37,25 +42,16 @@ def test_a_server_without_ranges_will_do_and_an_error_is_named(cli, serve, good)
     assert "answers 404" in cli("inspect", f"{server.url}/gone").err
 
 
-def test_the_token_goes_to_the_hub_alone(serve, small, good, tmp_path):
+def test_the_token_goes_to_the_hub_alone(cli, serve, small, good, tmp_path, monkeypatch):
     store = serve({"/blob": good("gpt2").read_bytes()})
     files = listing("o/r", ["a.gguf", "q/b.gguf", "README.md"])
     hub = serve(files | {"/o/r/resolve/main/": f"{store.url}/blob"})
-    done = with_hub(
-        hub.url,
-        tmp_path,
-        "check",
-        small / "gpt2",
-        "--gguf",
-        "hf://o/r",
-        "--gguf",
-        f"{store.url}/blob",
-        "--checks",
-        "metadata",
-    )
-    assert (done.returncode, done.stderr) == (0, "")
-    assert "INFO VOCABFILE: 'hf://o/r/q/b.gguf'" in done.stdout
-    assert "3 of 3" in done.stdout
+    use_hub(monkeypatch, hub.url, tmp_path)
+    done = cli("check", small / "gpt2", "--gguf", "hf://o/r", "--gguf", f"{store.url}/blob", "--checks", "metadata")
+    assert done.code == 0
+    assert done.err == ""
+    assert "INFO VOCABFILE: 'hf://o/r/q/b.gguf'" in done.out
+    assert "3 of 3" in done.out
     assert "Bearer secret" in hub.tokens
     assert set(store.tokens) == {None}
 
@@ -68,23 +64,28 @@ def test_the_token_goes_to_the_hub_alone(serve, small, good, tmp_path):
         (404, "RevisionNotFound", "has no revision"),
     ],
 )
-def test_a_model_that_the_hub_does_not_serve(serve, tmp_path, status, code, message):
-    done = with_hub(serve({"/": status}, X_Error_Code=code).url, tmp_path, "check", "o/r@v1")
-    assert (done.returncode, len(done.stderr.splitlines()), message in done.stderr) == (2, 1, True), done.stderr
+def test_a_model_that_the_hub_does_not_serve(cli, serve, tmp_path, monkeypatch, status, code, message):
+    use_hub(monkeypatch, serve({"/": status}, X_Error_Code=code).url, tmp_path)
+    done = cli("check", "o/r@v1")
+    assert done.code == 2
+    assert len(done.err.splitlines()) == 1
+    assert message in done.err
 
 
-def test_without_a_network_a_cached_copy_will_do(small, tmp_path):
+def test_without_a_network_a_cached_copy_will_do(cli, small, tmp_path, monkeypatch, caplog):
     with serving({}) as gone:
-        pass
+        use_hub(monkeypatch, gone.url, tmp_path)
     arguments = ("check", "o/r", "--checks", "metadata")
-    done = with_hub(gone.url, tmp_path, *arguments)
-    assert (done.returncode, "there is no cached copy" in done.stderr) == (2, True), done.stderr
+    done = cli(*arguments)
+    assert done.code == 2
+    assert "there is no cached copy" in done.err
     cached = tmp_path / "hf/hub/models--o--r"
     for folder in ("refs", "snapshots"):
         (cached / folder).mkdir(parents=True, exist_ok=True)
     (cached / "refs/main").write_text("a" * 40)
     (cached / "snapshots" / ("a" * 40)).symlink_to(small / "bert")
-    assert with_hub(gone.url, tmp_path, *arguments).returncode == 0
+    assert cli(*arguments).code == 0
+    assert f"the cached commit {'a' * 40} is used" in caplog.text
 
 
 def test_a_sparse_40_gb_model_is_read_by_its_header_alone(cli, small, good, tmp_path):
@@ -103,7 +104,8 @@ def test_a_folder_of_quantisations_checks_each_tokenizer_once(cli, small, good, 
     done = cli("check", small / "gpt2", "--gguf", folder, *QUICKLY, "--report", tmp_path / "r.json")
     runs = json.loads((tmp_path / "r.json").read_text())["runs"]
     assert [(run["status"], bool(run["same_as"])) for run in runs] == [("pass", False), ("pass", True), ("fail", False)]
-    assert (done.code, "mmproj.gguf is a projector" in done.err) == (1, True)
+    assert done.code == 1
+    assert "mmproj.gguf is a projector" in done.err
     assert cli("check", small / "gpt2", "--gguf", folder / "q8-00002-of-00002.gguf", *QUICKLY).code == 0
     (tmp_path / "only").mkdir()
     (folder / "mmproj.gguf").rename(tmp_path / "only/mmproj.gguf")

@@ -11,6 +11,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from tokparity.core.errors import TokparityError
 
+COMMIT = re.compile(r"[0-9a-f]{40}")
 _HOST = re.compile(r"(?:https?://)?(?:www\.)?(?:huggingface\.co|hf\.co)(?=/)", re.IGNORECASE)
 _NAME = r"\w[\w.-]*"
 _REPO = rf"(?P<repo>{_NAME}/{_NAME})"
@@ -45,6 +46,18 @@ class Address:
     def hub_id(self) -> str:
         """`org/repo` and any path. With `@revision` after it, it is an address again."""
         return f"{self.repo}/{quote(self.path)}" if self.path else self.repo
+
+    @property
+    def commit(self) -> str | None:
+        """The revision, if it is a full commit hash and so cannot move."""
+        return self.revision if COMMIT.fullmatch(self.revision or "") else None
+
+    @property
+    def prefix(self) -> str:
+        return f"{self.path}/" if self.path else ""
+
+    def file(self, name: str) -> "Address":
+        return Address(self.repo, self.revision, (self.prefix + name).rstrip("/"), is_file=True)
 
     @property
     def names_a_gguf(self) -> bool:

@@ -5,27 +5,17 @@ from pathlib import Path, PurePosixPath
 
 from tokparity.core.errors import TokparityError
 from tokparity.sources.address import Address, exists, model_address
-from tokparity.sources.client import download, is_offline
+from tokparity.sources.client import is_offline
 
-_TOKENIZER_FILES = (
-    "*tokenizer*.json",
-    "*.model",
-    "tokenizer.model.*",
-    "*.spm",
-    "*.tiktoken",
-    "*vocab*.json",
-    "*vocab*.txt",
-    "merges.txt",
-    "bpe.codes",
-    "tekken*.json",
-    "original/tokenizer.model",
-    "added_tokens.json",
-    "special_tokens_map.json",
-    "normalizer.json",
-    "chat_template.*",
-    "additional_chat_templates/*.jinja",
-    "config.json",
-    "generation_config.json",
+_USUAL_NAMES = (
+    *("tokenizer_config.json", "config.json", "tokenizer.json", "generation_config.json", "special_tokens_map.json"),
+    *("added_tokens.json", "chat_template.jinja", "chat_template.json", "vocab.json", "vocab.txt", "merges.txt"),
+    *("tokenizer.model", "spiece.model", "sentencepiece.bpe.model", "sentencepiece.model", "spm.model", "bpe.codes"),
+    *("source.spm", "target.spm", "normalizer.json", "tekken.json", "tiktoken.model", "original/tokenizer.model"),
+)
+_PATTERNS = (
+    *("*tokenizer*.json", "*.model", "tokenizer.model.*", "*.spm", "*.tiktoken", "*vocab*.json", "*vocab*.txt"),
+    *("tekken*.json", "chat_template.*", "additional_chat_templates/*.jinja"),
 )
 _BESIDE_RANKS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "chat_template.jinja")
 _STAND_FOR_THEIR_FOLDER = ("tokenizer.json", "tokenizer_config.json", "config.json", "tekken.json")
@@ -57,7 +47,7 @@ class ModelFiles:
             return [self.path, *(path for path in beside if path.name in _BESIDE_RANKS)]
         if not self.path.is_dir():
             return [self.path]
-        found = {path for pattern in _TOKENIZER_FILES for path in self.path.glob(pattern)}
+        found = {path for pattern in (*_USUAL_NAMES, *_PATTERNS) for path in self.path.glob(pattern)}
         return sorted(path for path in found if path.is_file())
 
 
@@ -99,9 +89,9 @@ def _folder_at(model: str, address: Address) -> Address:
 
 
 def _from_the_hub(model: str, address: Address, with_code: bool) -> ModelFiles:
-    patterns = [*_TOKENIZER_FILES, *(["*.py"] if with_code else [])]
-    # The hub's patterns let `*` cross folders, so the copies under onnx/ and the like are excluded by name.
-    commit = download(address, patterns, left_out=["[!ao]*/*", "a[!d]*/*", "o[!r]*/*"])
+    from tokparity.sources.download import download
+
+    commit = download(address, _USUAL_NAMES, (*_PATTERNS, "*.py") if with_code else _PATTERNS)
     files = commit and ModelFiles(model, commit / address.path, address.repo, commit.name, address.path)
     if not files or not files.path.is_dir() or not files.files():
         way = "Name the folder that has them, as in org/name/tokenizer; a repository of GGUFs goes with --gguf."

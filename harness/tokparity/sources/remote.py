@@ -8,12 +8,12 @@ import requests
 from huggingface_hub import constants, get_token
 
 from tokparity.core.errors import TokparityError
+from tokparity.sources.client import TIMEOUT_SECONDS
 from tokparity.sources.waiting import patiently
 from tokparity.vocab.header import Header, parse_header
 from tokparity.vocab.length import why_cut_off
 
 _TRIES = 4
-_TIMEOUT_SECONDS = 60
 _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 
 
@@ -64,7 +64,7 @@ class _Ranges:
         )
 
     def _get(self, headers: dict[str, str]) -> requests.Response:
-        response = self._session.get(self._url, headers=headers, stream=True, timeout=_TIMEOUT_SECONDS)
+        response = self._session.get(self._url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS)
         if response.status_code in _PASSING_STATUSES:
             with response:
                 response.raise_for_status()

@@ -33,7 +33,7 @@ def patiently(ask: Callable[[], Result], name: str) -> Result:
         try:
             return ask()
         except Exception as error:  # The HTTP library, and so its errors, differ between versions of the client.
-            seconds = _seconds_to_wait(response_of(error), untold=2 ** len(waits))
+            seconds = _seconds_to_wait(_response_of(error), untold=2 ** len(waits))
             if seconds is None:
                 raise
             if len(waits) == _MAX_WAITS or sum(waits) + seconds > _MAX_SECONDS:
@@ -49,10 +49,13 @@ def patiently(ask: Callable[[], Result], name: str) -> Result:
         waits.append(seconds)
 
 
-def response_of(error: BaseException) -> Any:
-    """The HTTP response that an error came from, or None."""
+def _response_of(error: BaseException) -> Any:
     responses = (getattr(cause, "response", None) for cause in (error, error.__cause__))
     return next((response for response in responses if response is not None), None)
+
+
+def status_of(error: BaseException) -> int | None:
+    return getattr(_response_of(error), "status_code", None)
 
 
 def _seconds_to_wait(response: Any, untold: int) -> int | None:
