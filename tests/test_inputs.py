@@ -3,9 +3,12 @@
 import gzip
 import json
 import lzma
+import os
 import subprocess
 import sys
 
+import pyarrow
+import pyarrow.parquet
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,7 +19,7 @@ from tokparity.decide.known_file import read_known
 from tokparity.inputs import code_points
 from tokparity.inputs.files import read_corpus
 from tokparity.inputs.generators import Material, suite_sources
-from tokparity.inputs.stored.records import Layout
+from tokparity.inputs.stored.records import Layout, Remarks
 from tokparity.sources.models import select_models
 from tokparity.tasks.golden import read_golden
 
@@ -88,7 +91,7 @@ def test_far_into_a_file_the_line_is_still_named_and_all_before_it_are_read(tmp_
     assert len(texts) == 20_000
 
 
-@given(st.lists(st.text(max_size=5) | st.just("x" * 70_000), min_size=1, max_size=6), st.data())
+@given(st.lists(st.text(max_size=5) | st.just("x" * 70_000), min_size=1, max_size=6).filter(any), st.data())
 def test_any_texts_come_back_from_json_lines_as_they_were(tmp_path_factory, texts, data):
     lines = [data.draw(st.sampled_from([text, {"text": text}, {"text": text, "n": float("nan")}])) for text in texts]
     path = tmp_path_factory.getbasetemp() / "any.jsonl"
@@ -169,17 +172,120 @@ def test_a_legacy_encoding_in_one_of_those_is_named_with_its_line(tmp_path, name
         read(tmp_path / name)
 
 
+def turns(*contents):
+    return [{"role": "user", "content": content} for content in contents]
+
+
+def save(path, content):
+    if path.suffix == ".parquet":
+        pyarrow.parquet.write_table(pyarrow.Table.from_pylist(content), path)
+    else:
+        path.write_text(content if isinstance(content, str) else json.dumps(content))
+    return path
+
+
+EMPTY = [
+    ("a.csv", "id,text\n1,\n2,\n", Layout(), "in 'text', which is empty in every record"),
+    ("a.csv", "text,body\n,a\n", Layout(), "in 'text'"),
+    ("a.csv", "id,text\n", Layout(fields=["text"]), "it has no records"),
+    ("a.csv", "id,messages\n1,[]\n", Layout(), "in 'messages'"),
+    ("a.tsv", "id\ttext\n1\t\n", Layout(), "in 'text'"),
+    ("a.json", ["", ""], Layout(), "only empty ones"),
+    ("a.json", [{"text": ""}, {"text": None}, {"text": [""]}], Layout(), "in 'text'"),
+    ("a.jsonl", '""\n""\n', Layout(), "only empty ones"),
+    ("a.jsonl", {"data": {"text": ""}}, Layout(fields=["data.text"]), "in 'data.text'"),
+    ("a.jsonl", {"messages": turns("", None, [{"type": "text", "text": ""}])}, Layout(), "in 'messages'"),
+    ("a.jsonl", {"conversations": [{"from": "human", "value": ""}]}, Layout(), "in 'conversations'"),
+    ("a.jsonl", turns(""), Layout(), "only empty ones"),
+    ("a.parquet", [{"text": ""}, {"text": ""}], Layout(), "in 'text'"),
+    ("a.parquet", [{"text": None}], Layout(fields=["text"]), "in 'text'"),
+    ("a.txt", "", Layout("file"), "it is empty"),
+]
+
+
+@pytest.mark.parametrize(("name", "content", "layout", "cause"), EMPTY)
+def test_a_file_of_empty_texts_is_refused_alone_and_named_in_a_folder(tmp_path, name, content, layout, cause):
+    with pytest.raises(TokparityError, match=rf"{name} holds no text.*{cause}.*\. (Pass a file|Name a field)"):
+        next(read_corpus(save(tmp_path / name, content), layout))
+    with pytest.raises(TokparityError, match=f"{name}: holds no text"):
+        next(read_corpus(tmp_path, layout))
+    save(tmp_path / "b.txt", "fine")
+    remarks = Remarks()
+    assert list(read_corpus(tmp_path, layout, remarks)) == ["fine"]
+    assert remarks.lines()[0].startswith(f"{tmp_path / name}: holds no text")
+
+
+def test_empty_texts_among_others_are_kept(tmp_path):
+    assert list(read_corpus(save(tmp_path / "a.csv", "id,text\n1,\n2, \n3,\n"))) == ["", " ", ""]
+
+
+def test_an_empty_text_does_not_hide_the_records_conversation(tmp_path):
+    with pytest.raises(TokparityError, match="holds conversations"):
+        list(read_corpus(save(tmp_path / "a.jsonl", {"text": "", "messages": turns("a")})))
+
+
+@pytest.mark.parametrize(("column", "fields"), [("text", []), ("b", ["--field", "a", "--field", "b"])])
+def test_an_empty_column_is_no_pass(cli, small, good, tmp_path, column, fields):
+    corpus = save(tmp_path / "a.csv", f"a,{column}\nx,\ny,\n")
+    check = ("check", small / "gpt2", "--suite", "none", "--checks", "encode")
+    for command in (check, ("tokenize", good("gpt2"))):
+        done = cli(*command, "--corpus", corpus, *fields)
+        assert done.code == 2
+        assert f"a.csv holds no text in '{column}', which is empty in every record. Name a field" in done.err
+    save(tmp_path / "b.txt", "fine")
+    done = cli(*check, "--corpus", tmp_path, *fields)
+    assert done.code == 0
+    assert f"a.csv: holds no text in '{column}'" in done.out
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.csv", "a.tsv"])
+@pytest.mark.parametrize("lines", [["Hello", "a, b", '"c'], ['"Hi" she said', "b"], ["word", "text", "more"], ["12"]])
+def test_plain_lines_are_read_under_any_name_unless_a_field_or_a_format_is_given(tmp_path, name, lines):
+    path, remarks = save(tmp_path / name, "\n".join(lines)), Remarks()
+    assert list(read_corpus(path, Layout(), remarks)) == lines
+    assert "read as plain text" in remarks.lines()[0]
+    with pytest.raises(TokparityError):
+        list(read_corpus(path, Layout(fields=["body"])))
+    if "text" not in lines:
+        with pytest.raises(TokparityError):
+            list(read_corpus(path, Layout(format=name[2:])))
+
+
+@pytest.mark.parametrize(
+    ("name", "content"), [("a.json", '"a"\n"b"'), ("a.csv", "Text\na\nb"), ("a.csv", "Title\nid,text\n1,a\n2,b")]
+)
+def test_records_that_start_like_plain_lines_are_still_records(tmp_path, name, content):
+    assert list(read_corpus(save(tmp_path / name, content))) == ["a", "b"]
+
+
 def test_a_broken_corpus_is_no_pass(cli, small, tmp_path):
     (tmp_path / "a.txt").write_bytes(b"fine\n" * 5000 + b"\xff")
-    done = cli(
-        "check", small / "gpt2", "--corpus", tmp_path / "a.txt", "--suite", "none", "--report", tmp_path / "r.json"
-    )
-    assert (done.code, only_run(tmp_path / "r.json")["checks"]["encode"]["status"]) == (2, "not run")
+    flags = ("--suite", "none", "--checks", "encode", "--report", tmp_path / "r.json")
+    assert cli("check", small / "gpt2", "--corpus", tmp_path / "a.txt", *flags).code == 2
+    assert only_run(tmp_path / "r.json")["checks"]["encode"]["status"] == "not run"
 
 
-def test_standard_input_serves_every_model(small, tmp_path):
-    arguments = [small / "gpt2", small / "bert", "--suite", "none", "--corpus", "-", "--report", tmp_path / "r.json"]
-    subprocess.run([sys.executable, "-m", "tokparity", "check", *arguments], input=b"a\nb\n", check=True)
+@pytest.fixture
+def pipe_in():
+    """Puts bytes on the standard input of this process."""
+    kept = os.dup(0)
+
+    def pipe(data):
+        reading, writing = os.pipe()
+        os.write(writing, data)
+        os.dup2(reading, 0)
+        os.close(reading)
+        os.close(writing)
+
+    yield pipe
+    os.dup2(kept, 0)
+    os.close(kept)
+
+
+def test_standard_input_serves_every_model(cli, pipe_in, small, tmp_path):
+    pipe_in(b"a\nb\n")
+    flags = ("--suite", "none", "--checks", "encode", "--report", tmp_path / "r.json")
+    assert cli("check", small / "gpt2", small / "bert", "--corpus", "-", *flags).code == 0
     assert [run["checked"]["texts"] for run in json.loads((tmp_path / "r.json").read_text())["runs"]] == [2, 2]
 
 
@@ -208,7 +314,8 @@ def test_in_a_list_one_failure_does_not_stop_the_others(cli, small, tmp_path):
     ]
     (tmp_path / "m.toml").write_text("".join(f"[[model]]\n{table}\n" for table in tables), "utf-8-sig", newline="\r\n")
     done = cli("check", "--models", tmp_path / "m.toml", "--checks", "metadata", "--vocab-dir", tmp_path)
-    assert (done.code, "1 of 2 at zero differences, 1 could not be checked." in done.out) == (2, True)
+    assert done.code == 2
+    assert "1 of 2 at zero differences, 1 could not be checked." in done.out
     assert (tmp_path / "ggml-vocab-mine.gguf").exists()
     assert cli("check", "mine", "--models", tmp_path / "m.toml", "--checks", "metadata").code == 0
 
@@ -226,7 +333,8 @@ def test_in_a_list_one_failure_does_not_stop_the_others(cli, small, tmp_path):
 def test_a_bad_list_of_models(cli, tmp_path, content, message):
     (tmp_path / "m.toml").write_text(content)
     done = cli("check", "--models", tmp_path / "m.toml")
-    assert (done.code, message in done.err) == (2, True)
+    assert done.code == 2
+    assert message in done.err
 
 
 @pytest.mark.parametrize(
@@ -255,7 +363,8 @@ def test_golden_files_are_written_and_then_catch_a_fault(cli, small, good, tmp_p
     assert (tmp_path / "v.gguf.inp").read_bytes().startswith(b"a\n__ggml_vocab_test__\n\n__ggml_vocab_test__\n")
     assert (tmp_path / "v.gguf.out").read_bytes().startswith(b" 64\n\n")
     right, wrong = cli("golden", copy), cli("golden", good("llama"), tmp_path / "v.gguf.out")
-    assert (right.code, wrong.code) == (0, 1)
+    assert right.code == 0
+    assert wrong.code == 1
     assert right.out.splitlines()[-1].startswith("test_gpt_tokenizer : 0 tests failed out of 2")
     assert wrong.out.splitlines()[-1].startswith(f"test_gpt_tokenizer : {len(wrong.errors)} tests failed")
 
@@ -286,7 +395,8 @@ def test_zero_tests_or_a_broken_golden_file_is_no_pass(cli, good, tmp_path, file
     for name, content in files.items():
         (tmp_path / name).write_text(content)
     done = cli("golden", good("gpt2"), tmp_path / next(iter(files), "t.txt"))
-    assert (done.code, message in done.err) == (2, True)
+    assert done.code == 2
+    assert message in done.err
 
 
 def test_help_imports_nothing_heavy():

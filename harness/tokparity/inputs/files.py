@@ -11,16 +11,16 @@ from tokparity.core.cases import Labels
 from tokparity.core.errors import TokparityError
 from tokparity.core.textfile import line_blocks, read_lines
 from tokparity.inputs.stored import sniff
-from tokparity.inputs.stored.fields import NO_GROUP, TOOLS, Item, Picker
+from tokparity.inputs.stored.fields import NO_GROUP, TOOLS, Item, Picker, has_text
 from tokparity.inputs.stored.json_records import NotJsonError, json_lines, json_values
 from tokparity.inputs.stored.parquet import parquet_rows
 from tokparity.inputs.stored.records import (
     MAX_TEXT,
     PLAIN_FIELDS,
     STANDARD_INPUT,
+    EmptyError,
     Layout,
     NoTextError,
-    Records,
     Remarks,
     bounded,
     listed,
@@ -62,12 +62,10 @@ def corpus_files(path: Path) -> list[Path]:
 
 def read_items(path: Path, layout: Layout, remarks: Remarks) -> Iterator[Item]:
     """Its texts and conversations, each with its file and its group. The first is read at once."""
-    files = (_read_file(file, layout, remarks, in_a_folder=file != path) for file in corpus_files(path))
-    items = _started(itertools.chain.from_iterable(files))
-    if items is None:
-        why = "".join(f" {remark}." for remark in remarks.lines())
-        raise TokparityError(f"the corpus {name_of(path)} holds no text.{why} Pass one that does, or leave it out.")
-    return items
+    items = _read_folder(path, layout, remarks) if path.is_dir() else _read_file(corpus_files(path)[0], layout, remarks)
+    if (first := next(items, None)) is None:
+        raise EmptyError(path, "".join(f". {remark}" for remark in remarks.lines()))
+    return itertools.chain([first], items)
 
 
 def read_corpus(path: Path, layout: Layout = Layout(), remarks: Remarks | None = None) -> Iterator[str]:
@@ -81,12 +79,15 @@ def read_corpus(path: Path, layout: Layout = Layout(), remarks: Remarks | None =
         yield from texts
 
 
-def _started(items: Iterator[Item]) -> Iterator[Item] | None:
-    first = next(items, None)
-    return None if first is None else itertools.chain([first], items)
+def _read_folder(path: Path, layout: Layout, remarks: Remarks) -> Iterator[Item]:
+    for file in corpus_files(path):
+        try:
+            yield from _read_file(file, layout, remarks, in_a_folder=True)
+        except EmptyError as error:
+            remarks.add(file, error.remark)
 
 
-def _read_file(path: Path, layout: Layout, remarks: Remarks, in_a_folder: bool) -> Iterator[Item]:
+def _read_file(path: Path, layout: Layout, remarks: Remarks, in_a_folder: bool = False) -> Iterator[Item]:
     stored_as = layout.format or sniff.named_format(path)
     if not layout.format and sniff.is_parquet(path):
         stored_as = "parquet"
@@ -97,10 +98,16 @@ def _read_file(path: Path, layout: Layout, remarks: Remarks, in_a_folder: bool) 
         way = "Unpack it, and pass the folder" if kind.endswith("archive") else "Pass text that is saved as UTF-8"
         raise TokparityError(f"{name_of(path)} is {kind}. {way}.")
     stored_as = stored_as or _unnamed_format(path, layout, remarks, in_a_folder)
-    if stored_as != "text":
-        picker = Picker(path, "row" if stored_as == "parquet" else "line", layout, remarks)
+    if not (layout.format or layout.fields) and sniff.holds_plain_lines(path, stored_as):
+        remarks.add(
+            path, f"read as plain text, since it does not start as {stored_as} does; --corpus-format overrides that"
+        )
+    elif stored_as != "text":
         try:
-            return _started(picker.items(_records(path, stored_as, layout, remarks))) or iter(())
+            # A first look, as far as the first text, so that a file with none gives no empty ones.
+            if not any(has_text(item) for item, _ in _record_items(path, stored_as, layout, Remarks())):
+                raise EmptyError(path, ": it has no records, or only empty ones")
+            return _record_items(path, stored_as, layout, remarks)
         except (NoTextError, NotJsonError) as error:
             broken = isinstance(error, NotJsonError) and stored_as == "jsonl"
             if broken or stored_as == "parquet" or not (in_a_folder or layout.unit):
@@ -110,7 +117,10 @@ def _read_file(path: Path, layout: Layout, remarks: Remarks, in_a_folder: bool) 
     elif layout.fields or layout.group_by:
         remarks.add(path, "read as plain text, which has no fields")
     labels: Labels = (("file", name_of(path)), *([("field", NO_GROUP)] if layout.group_by else []))
-    return zip(_plain_texts(path, layout.unit), itertools.repeat(labels))
+    texts = _plain_texts(path, layout.unit)
+    if not any(first := next(texts, [])):
+        raise EmptyError(path, ": it is empty, or has only empty lines")
+    return zip(itertools.chain([first], texts), itertools.repeat(labels))
 
 
 def _unnamed_format(path: Path, layout: Layout, remarks: Remarks, in_a_folder: bool) -> str:
@@ -124,12 +134,14 @@ def _unnamed_format(path: Path, layout: Layout, remarks: Remarks, in_a_folder: b
     return "text"
 
 
-def _records(path: Path, stored_as: str, layout: Layout, remarks: Remarks) -> Records:
+def _record_items(path: Path, stored_as: str, layout: Layout, remarks: Remarks) -> Iterator[Item]:
     if stored_as == "parquet":
-        return parquet_rows(path, [*(layout.fields or PLAIN_FIELDS), TOOLS, *filter(None, [layout.group_by])])
-    if stored_as in ("csv", "tsv"):
-        return table_rows(path, layout.fields, remarks, tabs=stored_as == "tsv")
-    return json_lines(path) if stored_as == "jsonl" else json_values(path)
+        records = parquet_rows(path, [*(layout.fields or PLAIN_FIELDS), TOOLS, *filter(None, [layout.group_by])])
+    elif stored_as in ("csv", "tsv"):
+        records = table_rows(path, layout.fields, remarks, tabs=stored_as == "tsv")
+    else:
+        records = json_lines(path) if stored_as == "jsonl" else json_values(path)
+    return Picker(path, "row" if stored_as == "parquet" else "line", layout, remarks).items(records)
 
 
 def _plain_texts(path: Path, unit: str | None) -> Iterator[list[str]]:

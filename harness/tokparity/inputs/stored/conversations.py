@@ -28,6 +28,9 @@ class Conversation(NamedTuple):
         """The texts of its turns."""
         return [text for text in self._texts() if isinstance(text, str)]
 
+    def has_content(self) -> bool:
+        return any(self._texts()) or any(message.get("tool_calls") for message in self.messages)
+
     def is_plain(self) -> bool:
         """Whether a runtime can be sent it as it is. A server would fetch the address of an image."""
         try:

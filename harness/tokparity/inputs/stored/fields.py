@@ -14,6 +14,7 @@ from tokparity.inputs.stored.records import (
     CONVERSATIONS,
     MAX_TEXT,
     PLAIN_FIELDS,
+    EmptyError,
     Layout,
     NoTextError,
     Records,
@@ -72,6 +73,10 @@ def field_names(record: Any, depth: int = 2) -> Iterator[str]:
             yield key
 
 
+def has_text(item: list[str] | Conversation) -> bool:
+    return item.has_content() if isinstance(item, Conversation) else any(item)
+
+
 class Picker:
     """For one file."""
 
@@ -80,25 +85,32 @@ class Picker:
         self._labels: Labels = (("file", name_of(path)),)
         self._shapes: dict[tuple[str, ...], _Shape] = {}
         self._ignored: dict[str, None] = {}
-        self._filled: set[str] = set()
+        self._filled: dict[str, bool] = {}
+        """For each field that was met, whether it ever held a text that is not empty."""
 
     def items(self, records: Records) -> Iterator[Item]:
-        layout, ungrouped = self._layout, self._labelled(None)
+        layout, ungrouped, has_bare_text = self._layout, self._labelled(None), False
         for number, record in records:
-            if type(record) is str and not layout.fields:
-                yield [self._text(record, number)], ungrouped
-            elif type(record) is Strings and not layout.fields:
-                yield record, ungrouped
-            elif isinstance(record, dict):
+            if isinstance(record, dict):
                 yield from self._of_record(record, number)
-            elif not layout.fields and (conversation := as_conversation(record)):
-                yield conversation, ungrouped
+                continue
+            if type(record) is str:
+                item: list[str] | Conversation | None = [self._text(record, number)]
             else:
+                item = record if type(record) is Strings else as_conversation(record)
+            if layout.fields or item is None:
                 raise NoTextError(self._where(number), layout.fields, ())
-        if unmet := [name for name in layout.fields if name not in self._filled]:
-            raise TokparityError(f"no record of {self._path} has a text in {listed(unmet)}. Check --field.")
+            has_bare_text = has_bare_text or has_text(item)
+            yield item, ungrouped
         if self._ignored:
             self._remarks.add(self._path, f"not checked: {listed(list(self._ignored))}. --field names what to read")
+        if self._shapes and (unmet := [name for name in layout.fields if name not in self._filled]):
+            raise TokparityError(f"no record of {self._path} has a text in {listed(unmet)}. Check --field.")
+        empty = [name for name, filled in self._filled.items() if not filled]
+        if empty and (layout.fields or not (has_bare_text or any(self._filled.values()))):
+            others = f" (there is also {listed(list(self._ignored))})" if self._ignored else ""
+            way_out = f"Name a field that has texts with --field{others}, or leave the file out"
+            raise EmptyError(self._path, f" in {listed(empty)}, which is empty in every record", way_out)
 
     def _where(self, number: int) -> str:
         return f"{self._path}, {self._counted_in} {number}"
@@ -131,28 +143,30 @@ class Picker:
         shape = self._shape(record, number)
         labels = self._labelled(next(_follow(record, shape.group), None) if shape.group else None)
         read = {shape.group[0]} if shape.group else set()
-        found: list[str | Conversation] = []
+        found: list[list[str] | Conversation] = []
         for name, route in shape.routes.items():
-            if found and not self._layout.fields:
-                break
             read.add(route[0])
-            for value in _follow(record, route):
-                if texts := self._of_value(value, name, record, number):
-                    found += texts
-                    self._filled.add(name)
+            values = (one for value in _follow(record, route) for one in self._of_value(value, name, record, number))
+            items = [[one] if isinstance(one, str) else one for one in values]
+            found += items
+            filled = any(map(has_text, items))
+            if items or len(route) == 1:  # A null further inside may be a misspelled name.
+                self._filled[name] = filled or self._filled.get(name, False)
+            if filled and not self._layout.fields:
+                break
         if not found:
             self._remarks.count("record", "had nothing in the field that is read")
-        elif isinstance(found[0], Conversation) and found[0].tools:
+        elif any(isinstance(one, Conversation) and one.tools for one in found):
             read.add(TOOLS)
         if len(record) > len(read) and len(self._ignored) < _MAX_SHAPES:
             self._ignored |= {k: None for k, v in record.items() if k not in read and isinstance(v, str | list | dict)}
-        yield from (([one] if isinstance(one, str) else one, labels) for one in found)
+        yield from ((one, labels) for one in found)
 
     def _of_value(self, value: Any, name: str, record: dict[str, Any], number: int) -> list[str | Conversation]:
         if isinstance(value, str) and name.casefold() in CONVERSATIONS:
             with suppress(ValueError, RecursionError):  # A table holds a conversation as JSON.
-                if conversation := as_conversation(json.loads(value)):
-                    return [conversation]
+                turns = json.loads(value)
+                value = turns if turns == [] or as_conversation(turns) else value
         if isinstance(value, str):
             return [self._text(value, number)]
         if conversation := as_conversation(value, record.get(TOOLS)):

@@ -52,6 +52,14 @@ class NoTextError(TokparityError):
         super().__init__(f"{where} has {lacks}. {way}; --corpus-format text reads the file as plain lines.")
 
 
+class EmptyError(TokparityError):
+    """A file, or a field that is read from it, holds nothing but empty texts."""
+
+    def __init__(self, file: Path, cause: str, way_out: str = "Pass a file with texts, or leave it out") -> None:
+        self.remark = f"holds no text{cause}"
+        super().__init__(f"the corpus {name_of(file)} {self.remark}. {way_out}.")
+
+
 class Remarks:
     """What the user must know of how their files were read. One that holds for many files is made once."""
 

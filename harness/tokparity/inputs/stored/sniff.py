@@ -1,7 +1,6 @@
 """What a file is, by its name and its first bytes."""
 
 import itertools
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,8 +9,8 @@ import filetype
 from tokparity.core.errors import TokparityError
 from tokparity.core.textfile import BLOCK_CHARACTERS, open_bytes, open_text
 from tokparity.inputs.stored.json_records import json_lines, json_values
-from tokparity.inputs.stored.records import Layout, Records, Strings
-from tokparity.inputs.stored.tables import find_header
+from tokparity.inputs.stored.records import Layout, NoTextError, Strings
+from tokparity.inputs.stored.tables import SEPARATORS, find_header
 
 _PACKED = (".gz", ".bz2", ".xz", ".zst")
 _BY_SUFFIX = {"json": "json", "jsonl": "jsonl", "ndjson": "jsonl", "csv": "csv", "tsv": "tsv", "parquet": "parquet"}
@@ -49,20 +48,41 @@ def binary_kind(path: Path) -> str | None:
     return None
 
 
-def _singly(records: Records) -> Iterator[object]:
-    return (one for _, record in records for one in (record if type(record) is Strings else [record]))
+def _first_line(path: Path) -> str:
+    """Return the first line that is not blank, without the white space before it."""
+    with open_text(path) as text:
+        return text.read(BLOCK_CHARACTERS).lstrip(" \r\n").partition("\n")[0]
+
+
+def _json_format(path: Path) -> str | None:
+    """Return `jsonl` or `json` if the file's first records can be read so."""
+    for name, read in (("jsonl", json_lines), ("json", json_values)):
+        with suppress(TokparityError):
+            singly = (one for _, record in read(path) for one in (record if type(record) is Strings else [record]))
+            records = list(itertools.islice(singly, _TRIED_RECORDS))
+            if records and all(isinstance(record, str | dict) for record in records):
+                return name
+    return None
+
+
+def holds_plain_lines(path: Path, named: str) -> bool:
+    """Tell whether a file that is named as JSON or as a table is just lines of text."""
+    if named not in ("json", "csv", "tsv") or not (line := _first_line(path)):
+        return False
+    if named == "json":
+        return not (line.lstrip().startswith(("[", "{")) or _json_format(path))
+    if any(separator in line for separator in ("\t" if named == "tsv" else SEPARATORS)):
+        return False
+    with suppress(NoTextError):
+        header = find_header(path, (), tabs=named == "tsv")
+        return header.titles > 0 and len(header.names) == 1  # The word "text" may be one of the lines.
+    return True
 
 
 def apparent_format(path: Path, layout: Layout) -> str | None:
-    """The format that a file's content suggests. None for plain text."""
-    with open_text(path) as text:
-        first = text.read(BLOCK_CHARACTERS).lstrip()[:1]
-    if first in ("{", "[", '"'):
-        for name, read in (("jsonl", json_lines), ("json", json_values)):
-            with suppress(TokparityError):
-                records = list(itertools.islice(_singly(read(path)), _TRIED_RECORDS))
-                if records and all(isinstance(record, str | dict) for record in records):
-                    return name
+    """Return the format that a file's content suggests, or None for plain text."""
+    if _first_line(path).lstrip().startswith(("{", "[", '"')) and (name := _json_format(path)):
+        return name
     with suppress(TokparityError):
         header = find_header(path, layout.fields, tabs=False)
         if layout.fields or (len(header.names) > 1 and not header.titles):

@@ -13,7 +13,7 @@ from tokparity.core.notation import counted
 from tokparity.core.textfile import read_lines
 from tokparity.inputs.stored.records import MAX_RECORD, MAX_TEXT, PLAIN_FIELDS, NoTextError, Records, Remarks, find
 
-_SEPARATORS = ",;\t|"
+SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\ud800"
 """For a table of one column, whose cells may hold any of those unquoted. No text has this."""
 _TOP_ROWS = 20
@@ -75,7 +75,7 @@ def _header_under(path: Path, separator: str, wanted: Sequence[str]) -> Header |
 
 
 def find_header(path: Path, fields: Sequence[str], tabs: bool) -> Header:
-    separators = sorted(_SEPARATORS, key=lambda separator: tabs and separator != "\t")
+    separators = sorted(SEPARATORS, key=lambda separator: tabs and separator != "\t")
     headers = [header for one in separators if (header := _header_under(path, one, fields or PLAIN_FIELDS))]
     if not headers:
         tops = [[cells for _, cells in _top(path, separator)[:3]] for separator in separators]
