@@ -51,7 +51,7 @@ def _tool(name: str = "get_weather", description: str = "Gives the weather in a 
 
 
 def _calling(*calls: Mapping[str, Any], content: str = "") -> list[dict[str, Any]]:
-    """Some templates want an id of just nine letters and digits."""
+    """Make a question, tool calls and their results. Some templates want ids of just nine letters and digits."""
     ids = [f"call0000{number}" for number in range(len(calls))]
     made = [
         {"id": its, "type": "function", "function": {"name": "get_weather", "arguments": arguments}}
@@ -81,7 +81,7 @@ def plain_chats() -> Iterator[Chat]:
 
 
 def everyday_chats(templates: Mapping[str, str]) -> Iterator[Chat]:
-    """With only what the templates have a use for."""
+    """Yield ordinary conversations, with tools, reasoning and variables only where a template uses them."""
     source = " ".join(templates.values())
     yield from plain_chats()
     if _names(source, "tools") or "tool_use" in templates:

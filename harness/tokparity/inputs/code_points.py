@@ -8,7 +8,7 @@ from tokparity.tokenizer.builtin import charclass
 
 SCALAR_COUNT = 0x110000 - 0x800
 _SPARSE_PLANES = frozenset({*range(4, 14), 15, 16})
-"""Empty or private, and most of all code points."""
+"""These planes are empty or private, and hold most of all code points."""
 
 
 def scalar(index: int) -> str:
@@ -16,7 +16,7 @@ def scalar(index: int) -> str:
 
 
 def in_context(char: str) -> str:
-    """First and before `'s`, inside a word, among digits, and last after a space."""
+    """Set a character first and before `'s`, inside a word, among digits, and last after a space."""
     if ord(char) >> 16 in _SPARSE_PLANES:
         return f"a{char}'s"
     return f"{char}'s a{char}b 1{char}2 {char}"
@@ -24,7 +24,7 @@ def in_context(char: str) -> str:
 
 @cache
 def landmarks() -> str:
-    """The first 768 code points, both ends of every range that Hugging Face tells apart, and all that it rewrites."""
+    """Return the first 768 code points, the ends of each range that Hugging Face tells apart, and all it rewrites."""
     tables = charclass.tables()
     points = set(range(0x300))
     for name in (*tables["classes"], "Cn"):
@@ -36,5 +36,5 @@ def landmarks() -> str:
 
 
 def sampled(rng: random.Random, count: int) -> Iterable[str]:
-    """Half from the first two planes, where nearly all assigned characters are."""
+    """Draw code points, half of them from the first two planes, where nearly all assigned characters are."""
     return (scalar(rng.randrange(SCALAR_COUNT if index % 2 else 0x1F800)) for index in range(count))

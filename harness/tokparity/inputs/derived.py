@@ -27,7 +27,7 @@ _FULL_WIDTH = {point: point + 0xFEE0 for point in range(0x21, 0x7F)}
 
 
 def split_texts(patterns: Sequence[str], words: Sequence[str]) -> Iterator[str]:
-    """`patterns` are those of the split and of the normalizer, and `words` the vocabulary's tokens as text."""
+    """Set the vocabulary's `words` beside each class, literal and count of the split's and normalizer's `patterns`."""
     compiled = []
     for source in (*_ALWAYS_TOLD_APART, *patterns):
         with suppress(UnsupportedError):  # The usual classes are still tried.
@@ -55,7 +55,7 @@ def _is_one_letter(ranges: Ranges) -> bool:
 
 
 def _joining_pieces(classes: Sequence[Ranges], words: Sequence[str]) -> list[str]:
-    """For each two classes, the shortest words in which one follows the other."""
+    """Find, for each two character classes, the shortest words in which one follows the other."""
     kinds: dict[tuple[bool, ...], str] = {}
 
     def kind_of(point: int) -> str:
@@ -78,7 +78,7 @@ def _starting_with(ordered: Sequence[str], start: str) -> list[str]:
 
 
 def _around_literals(literals: Sequence[str], words: Sequence[str], neighbours: Sequence[str]) -> Iterator[str]:
-    """Each literal in each case, running into pieces that overlap its end or its start."""
+    """Yield each literal in each case, running into pieces that overlap its end or its start."""
     forwards, backwards = (sorted(words), sorted(word[::-1] for word in words)) if literals else ([], [])
     for literal in dict.fromkeys(form for text in literals for form in (text, text.upper(), text.title())):
         texts = [literal, literal * 2]
@@ -91,7 +91,7 @@ def _around_literals(literals: Sequence[str], words: Sequence[str], neighbours: 
 
 
 def respelled_words(words: Sequence[str]) -> Iterator[str]:
-    """The vocabulary's own words, written in each way that a normalizer may undo or must leave alone."""
+    """Yield the vocabulary's words, written in each way that a normalizer may undo or must leave alone."""
     letters = [word.strip() for word in words if word.strip().isalpha()]
     cased = [word for word in letters if not word.isascii() and word.upper() != word.lower()]
     for group in (letters, cased):
@@ -103,7 +103,7 @@ def respelled_words(words: Sequence[str]) -> Iterator[str]:
 
 
 def words_at_the_limit(limit: int, words: Sequence[str]) -> Iterator[str]:
-    """WordPiece gives up on a word of over `limit` characters, which are not bytes."""
+    """Yield words of about `limit` characters, past which WordPiece gives up. Characters are not bytes."""
     endings = [word[1:] for word in words if len(word) == 2 and word.isalpha()]
     plain, wide = ([char for char in endings if char.isascii() == wanted][:3] for wanted in (True, False))
     for char, length in itertools.product(plain + wide, (limit // 2 + 1, limit - 1, limit, limit + 1, 2 * limit)):

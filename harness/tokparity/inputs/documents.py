@@ -12,8 +12,7 @@ from typing import NamedTuple
 
 from tokparity.inputs.passages import CODE, PROSE
 
-LARGEST = 2**20 + 2**12
-"""In bytes."""
+LARGEST = 2**20 + 2**12  # In bytes.
 
 _SIZES = tuple(2**power + 2 ** (power - 3) for power in range(10, 17))
 _ROUND = sorted(
@@ -27,7 +26,7 @@ _WIDTHS = {"utf-8": 1, "utf-16-le": 2, "utf-32-le": 4}
 class _Seam(NamedTuple):
     before: str
     after: str
-    """The round size ends inside its first character, or just before it if that takes one unit."""
+    """The cut falls inside the first character of this part, or just before it if that takes one unit."""
 
 
 def _length(text: str, encoding: str) -> int:
@@ -35,7 +34,7 @@ def _length(text: str, encoding: str) -> int:
 
 
 def _seams(words: Sequence[str]) -> dict[str, _Seam]:
-    """A word that is one token cannot survive a cut. Where it can be had, the cut is inside a character too."""
+    """Pick for each encoding a one-token word that any cut breaks, if possible inside a character."""
     whole = [word for word in map(str.strip, words) if 1 < len(word) < 20 and word.isalpha()]
     word = max((word for word in whole if word.isascii()), key=len, default="the")
     wide = max((word for word in whole if not word[1:].isascii()), key=len, default=word[:-1] + "é")
@@ -86,13 +85,14 @@ def document(size: int, words: Sequence[str]) -> str:
 
 
 def documents(words: Sequence[str], full: bool) -> Iterator[str]:
-    """`words` are the vocabulary's tokens, as text."""
+    """Yield long documents and very long words. `words` are the vocabulary's tokens, as text."""
     rng = random.Random("documents")
     blocks, seams = _blocks(rng, words), _seams(words)
     for size in (*_SIZES, LARGEST) * (4 if full else 1):
         yield _document(size, rng, blocks, seams)
     yield "".join(rng.choices(_WIDE, k=6000))
-    yield "".join(itertools.chain.from_iterable(zip(rng.choices("a.1", k=900), _gaps(rng), strict=False)))
+    # So much white space that most cuts fall inside it.
+    yield "".join(c + rng.choice((" ", "\n", " \n", "\t")) * rng.randint(2, 30) for c in rng.choices("a.1", k=900))
     yield " ".join(rng.choices(PROSE, k=150))  # One line.
     stems = [word for word in map(str.strip, words[:: len(words) // 500 + 1]) if word.isalpha()] or ["a", "the"]
     plain = [stem.lower() for stem in stems if stem.isascii()] or stems
@@ -100,14 +100,8 @@ def documents(words: Sequence[str], full: bool) -> Iterator[str]:
         yield from ("".join(rng.choices(alphabet, k=count)) for alphabet in (plain, stems, "0123456789"))
 
 
-def _gaps(rng: random.Random) -> Iterator[str]:
-    """So much white space that most cuts fall inside it."""
-    while True:
-        yield rng.choice((" ", "\n", " \n", "\t")) * rng.randint(2, 30)
-
-
 def crowded_texts(added: Sequence[str]) -> Iterator[str]:
-    """Hundreds of added tokens in one text: in the turns of a conversation, and side by side."""
+    """Yield texts with hundreds of added tokens: in the turns of a conversation, and side by side."""
     tokens = itertools.cycle(added or ["###"])
     turns = zip(range(300), tokens, itertools.cycle(("user", "assistant")), itertools.cycle(PROSE), strict=False)
     yield "".join(f"{token}{role}\n{turn}: {said[:24]}{next(tokens)}\n" for turn, token, role, said in turns)

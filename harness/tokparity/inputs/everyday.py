@@ -9,7 +9,7 @@ from typing import Any
 from tokparity.core.cases import Labels
 
 _LONG_DOCUMENT = 30_000
-"""In characters: a prompt of some 8,000 tokens."""
+"""A long document has this many characters, which is a prompt of some 8,000 tokens."""
 
 
 @cache
@@ -18,12 +18,12 @@ def _written() -> dict[str, Any]:
 
 
 def is_language(group: str) -> bool:
-    """The other groups are kinds of text, such as source code."""
+    """Tell whether a group of the sample is a language, and not a kind of text such as source code."""
     return group in _written()["prose"]
 
 
 def everyday_texts(chats: Sequence[str]) -> Iterator[tuple[str, Labels]]:
-    """`chats` are conversations in the model's own template."""
+    """Yield each text with its language or kind. `chats` are conversations in the model's own template."""
     prose, other = _written()["prose"], _written()["other"]
     for language, lines in prose.items():
         yield from ((text, (("language", language),)) for text in lines.splitlines())

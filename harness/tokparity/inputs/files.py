@@ -10,66 +10,48 @@ from pathlib import Path
 from tokparity.core.cases import Labels
 from tokparity.core.errors import TokparityError
 from tokparity.core.textfile import line_blocks, read_lines
-from tokparity.inputs.stored import sniff
+from tokparity.inputs.stored import records, sniff
 from tokparity.inputs.stored.fields import NO_GROUP, TOOLS, Item, Picker, has_text
 from tokparity.inputs.stored.json_records import NotJsonError, json_lines, json_values
 from tokparity.inputs.stored.parquet import parquet_rows
-from tokparity.inputs.stored.records import (
-    MAX_TEXT,
-    PLAIN_FIELDS,
-    STANDARD_INPUT,
-    EmptyError,
-    Layout,
-    NoTextError,
-    Remarks,
-    bounded,
-    listed,
-    name_of,
-)
+from tokparity.inputs.stored.records import EmptyError, Layout, NoTextError, Remarks, bounded, listed, name_of
 from tokparity.inputs.stored.tables import table_rows
 
 
 @contextmanager
 def corpus_paths(names: list[str]) -> Iterator[list[Path]]:
-    """Standard input and pipes are kept in files, because every run reads its corpora anew."""
+    """Give the corpora's paths. Standard input and pipes are copied to files, because every run reads them anew."""
     with tempfile.TemporaryDirectory(prefix="tokparity-") as scratch:
         paths = []
-        for number, path in enumerate(map(Path, names)):
-            if names[number] == "-" or path.is_fifo() or path.is_char_device():
-                copy = Path(scratch, str(number), STANDARD_INPUT if names[number] == "-" else path.name)
-                copy.parent.mkdir()
-                with (
-                    open(0 if names[number] == "-" else path, "rb", closefd=names[number] != "-") as source,
-                    copy.open("wb") as target,
-                ):
+        for number, name in enumerate(names):
+            path, is_input = Path(name), name == "-"
+            if is_input or path.is_fifo() or path.is_char_device():
+                path = Path(scratch, str(number), records.STANDARD_INPUT if is_input else path.name)
+                path.parent.mkdir()
+                with open(0 if is_input else name, "rb", closefd=not is_input) as source, path.open("wb") as target:
                     shutil.copyfileobj(source, target)
-                path = copy
             paths.append(path)
         yield paths
 
 
 def corpus_files(path: Path) -> list[Path]:
-    """`path` itself, or all the files below it but hidden ones."""
-    if not path.is_dir():
-        if not path.exists():
-            raise TokparityError(f"the corpus {path} does not exist. Check the path.")
-        return [path]
-    found = [
-        file for file in sorted(path.rglob("*")) if not any(part[0] == "." for part in file.relative_to(path).parts)
-    ]
-    return [file for file in found if not file.is_dir()]
+    """Return `path` itself, or for a folder all the files below it that are not hidden."""
+    if not path.exists():
+        raise TokparityError(f"the corpus {path} does not exist. Check the path.")
+    shown = (file for file in path.rglob("*") if not any(part[0] == "." for part in file.relative_to(path).parts))
+    return sorted(file for file in shown if not file.is_dir()) if path.is_dir() else [path]
 
 
 def read_items(path: Path, layout: Layout, remarks: Remarks) -> Iterator[Item]:
-    """Its texts and conversations, each with its file and its group. The first is read at once."""
-    items = _read_folder(path, layout, remarks) if path.is_dir() else _read_file(corpus_files(path)[0], layout, remarks)
+    """Stream a corpus's texts and conversations with their labels. One that has none is refused at once."""
+    items = _read_files(path, layout, remarks)
     if (first := next(items, None)) is None:
         raise EmptyError(path, "".join(f". {remark}" for remark in remarks.lines()))
     return itertools.chain([first], items)
 
 
 def read_corpus(path: Path, layout: Layout = Layout(), remarks: Remarks | None = None) -> Iterator[str]:
-    """For where there is no model to render a conversation."""
+    """Stream a corpus's texts. A conversation is refused, because it takes a model to render one."""
     for texts, _ in read_items(path, layout, remarks or Remarks()):
         if not isinstance(texts, list):
             raise TokparityError(
@@ -79,15 +61,17 @@ def read_corpus(path: Path, layout: Layout = Layout(), remarks: Remarks | None =
         yield from texts
 
 
-def _read_folder(path: Path, layout: Layout, remarks: Remarks) -> Iterator[Item]:
+def _read_files(path: Path, layout: Layout, remarks: Remarks) -> Iterator[Item]:
     for file in corpus_files(path):
         try:
-            yield from _read_file(file, layout, remarks, in_a_folder=True)
+            yield from _read_file(file, layout, remarks, in_a_folder=file != path)
         except EmptyError as error:
+            if file == path:
+                raise
             remarks.add(file, error.remark)
 
 
-def _read_file(path: Path, layout: Layout, remarks: Remarks, in_a_folder: bool = False) -> Iterator[Item]:
+def _read_file(path: Path, layout: Layout, remarks: Remarks, in_a_folder: bool) -> Iterator[Item]:
     stored_as = layout.format or sniff.named_format(path)
     if not layout.format and sniff.is_parquet(path):
         stored_as = "parquet"
@@ -99,9 +83,7 @@ def _read_file(path: Path, layout: Layout, remarks: Remarks, in_a_folder: bool =
         raise TokparityError(f"{name_of(path)} is {kind}. {way}.")
     stored_as = stored_as or _unnamed_format(path, layout, remarks, in_a_folder)
     if not (layout.format or layout.fields) and sniff.holds_plain_lines(path, stored_as):
-        remarks.add(
-            path, f"read as plain text, since it does not start as {stored_as} does; --corpus-format overrides that"
-        )
+        remarks.add(path, f"read as plain text, since it does not start as {stored_as}; --corpus-format overrides that")
     elif stored_as != "text":
         try:
             # A first look, as far as the first text, so that a file with none gives no empty ones.
@@ -124,7 +106,7 @@ def _read_file(path: Path, layout: Layout, remarks: Remarks, in_a_folder: bool =
 
 
 def _unnamed_format(path: Path, layout: Layout, remarks: Remarks, in_a_folder: bool) -> str:
-    """JSON is taken for what it looks like where there is no extension. A line of prose can look like a header."""
+    """Choose the format of a file whose name gives none. A table needs --field, since prose can look like a header."""
     if in_a_folder or layout.unit or not (apparent := sniff.apparent_format(path, layout)):
         return "text"
     if layout.fields or (apparent != "csv" and not sniff.suffix_of(path)):
@@ -136,18 +118,18 @@ def _unnamed_format(path: Path, layout: Layout, remarks: Remarks, in_a_folder: b
 
 def _record_items(path: Path, stored_as: str, layout: Layout, remarks: Remarks) -> Iterator[Item]:
     if stored_as == "parquet":
-        records = parquet_rows(path, [*(layout.fields or PLAIN_FIELDS), TOOLS, *filter(None, [layout.group_by])])
+        rows = parquet_rows(path, [*(layout.fields or records.PLAIN_FIELDS), TOOLS, *filter(None, [layout.group_by])])
     elif stored_as in ("csv", "tsv"):
-        records = table_rows(path, layout.fields, remarks, tabs=stored_as == "tsv")
+        rows = table_rows(path, layout.fields, remarks, tabs=stored_as == "tsv")
     else:
-        records = json_lines(path) if stored_as == "jsonl" else json_values(path)
-    return Picker(path, "row" if stored_as == "parquet" else "line", layout, remarks).items(records)
+        rows = json_lines(path) if stored_as == "jsonl" else json_values(path)
+    return Picker(path, "row" if stored_as == "parquet" else "line", layout, remarks).items(rows)
 
 
 def _plain_texts(path: Path, unit: str | None) -> Iterator[list[str]]:
     if unit == "file":
-        return iter([[bounded(read_lines(path, MAX_TEXT), path)]])
-    joined = filter(None, map("".join, line_blocks(path, MAX_TEXT)))
+        return iter([[bounded(read_lines(path, records.MAX_TEXT), path)]])
+    joined = filter(None, map("".join, line_blocks(path, records.MAX_TEXT)))
     blocks = (block.replace("\r\n", "\n").removesuffix("\n").split("\n") for block in joined)
     if unit == "paragraph":
         groups = itertools.groupby(itertools.chain.from_iterable(blocks), bool)

@@ -15,7 +15,7 @@ _WORD_LENGTHS = (5, 9, 17, 33, 65, 90)
 
 
 def _relatives(text: str) -> Iterator[str]:
-    """With one character changed at the end, at the start and inside; then longer, shorter, and as it was."""
+    """Yield a text, then it with one character changed, then longer, shorter, and as it was."""
     size = len(text)
     yield text
     for at in (size - 1, 0, size // 2, size // 3 | 1):

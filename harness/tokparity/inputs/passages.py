@@ -1,4 +1,4 @@
-"""What the long documents are made of. All of it is model-written."""
+"""The prose and code that the long documents are made of. All of it is model-written."""
 
 PROSE = (
     'The ferry left at 6:45, as it always did, and nobody on the quay looked up. "It\'s early," she said.',

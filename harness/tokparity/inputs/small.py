@@ -16,26 +16,15 @@ _ALONE = (
     *("'s", "##a", "é", "中", "🙂", "a" * 100, "a" * 101, "é" * 100),
 )
 _NEARLY_EQUAL = (
-    "the",
-    "The",
-    "the ",
-    "the\0a",
-    "eht",
-    "café",
-    "cafe\u0301",
-    "Aa",
-    "BB",
-    "中",
-    "\u4f2d",
-    "🙂",
-    "\uf642",
+    *("the", "The", "the ", "the\0a", "eht", "café", "cafe\u0301"),
+    *("Aa", "BB", "中", "\u4f2d", "🙂", "\uf642"),
 )
 _JOINTS = (" ", "|", "\n")
 _DERIVED_CHARACTERS = 24_000
 
 
 def packed(texts: Iterable[str], size: int) -> Iterator[str]:
-    """Joined into texts of about `size` characters."""
+    """Join short texts into ones of about `size` characters."""
     whole = ""
     for number, text in enumerate(texts):
         whole += (_JOINTS[number % len(_JOINTS)] if whole else "") + text
@@ -55,7 +44,7 @@ def edge_cases() -> Iterator[str]:
 
 
 def characters() -> Iterator[str]:
-    """ASCII, and a few of every class that Hugging Face tells apart, from its oldest to its newest."""
+    """Return texts with all of ASCII, and a few old and new characters of each class that Hugging Face tells apart."""
     classes = (charclass.named(name) for name in (*charclass.tables()["classes"], "Cn"))
     ends = ([chr(high) for _, high in ranges if not 0xD800 <= high < 0xE000] for ranges in classes)
     chars = [*map(chr, range(128)), *(char for its in ends for char in (*spread(its, 5), *its[-1:]))]

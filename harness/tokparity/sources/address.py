@@ -1,13 +1,15 @@
-"""The ways in which people name a place on the hub.
+"""Parse the ids, `hf://` addresses and URLs by which people name a place on the hub.
 
-The client's `parse_hf_uri` is not used: the versions that go with transformers 4 lack it, and it knows neither bare
-ids nor quantisation tags. Where both read an address, a test holds them equal.
+The client's `parse_hf_uri` is not used: older clients lack it, and it knows neither bare ids nor quantisation tags.
 """
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
+
+from huggingface_hub import constants
 
 from tokparity.core.errors import TokparityError
 
@@ -32,7 +34,6 @@ class Address:
     tag: str | None = None
     """A quantisation, such as Q4_K_M."""
     is_file: bool = False
-    """Whether `path` is known to be no folder."""
 
     @property
     def uri(self) -> str:
@@ -44,12 +45,12 @@ class Address:
 
     @property
     def hub_id(self) -> str:
-        """`org/repo` and any path. With `@revision` after it, it is an address again."""
+        """The id is `org/repo` and any path, without the revision."""
         return f"{self.repo}/{quote(self.path)}" if self.path else self.repo
 
     @property
     def commit(self) -> str | None:
-        """The revision, if it is a full commit hash and so cannot move."""
+        """The revision is given here if it is a full commit hash, which cannot move."""
         return self.revision if COMMIT.fullmatch(self.revision or "") else None
 
     @property
@@ -65,18 +66,18 @@ class Address:
 
 
 def model_address(text: str) -> Address | None:
-    """What a MODEL that is not on this machine names on the hub, if anything."""
-    if address := _in_full(text):
+    """Parse a MODEL argument as a hub address, or return None if it looks like a local path."""
+    if address := _parse_url(text):
         return address
     address = parse_id(text)
     return None if address and address.path and _is_a_mistyped_path(text, address) else address
 
 
 def gguf_address(text: str) -> Address | None:
-    """What a GGUF source names on the hub. None for a path, and for a URL that is to be fetched as it stands."""
+    """Parse a GGUF source as a hub address. Return None for a path, or a URL that is fetched as it stands."""
     if "://" not in text and exists(Path(text)):
         return None
-    if address := _in_full(text):
+    if address := _parse_url(text):
         as_it_stands = text.startswith(("http://", "https://")) and "/resolve/" in text and not _is_served(text)
         return None if as_it_stands else address
     address = parse_id(text)
@@ -86,35 +87,27 @@ def gguf_address(text: str) -> Address | None:
 
 
 def parse_id(text: str) -> Address | None:
-    """`org/repo[/folder][@revision][:tag]`."""
+    """Parse `org/repo[/folder][@revision][:tag]`."""
     found = _ID.fullmatch(text)
     return _address(text, found, unquote(found["path"] or "")) if found else None
 
 
 def exists(path: Path) -> bool:
-    try:
-        return path.exists()
-    except OSError:
-        return False
+    return os.path.exists(path)  # noqa: PTH110 - Path.exists raises for a name that is too long.
 
 
 def _is_a_mistyped_path(text: str, address: Address) -> bool:
     return not (address.revision or address.tag) and exists(Path(text.partition("/")[0]))
 
 
-def _endpoint() -> str:
-    from huggingface_hub import constants
-
-    return constants.ENDPOINT.rstrip("/")
-
-
 def _is_served(url: str) -> bool:
-    """Whether the client talks to this URL's hub. With HF_ENDPOINT set, the public one may hold another file."""
-    return url.startswith(_endpoint() + "/") or bool(_HOST.match(url) and _HOST.match(_endpoint() + "/"))
+    """Tell whether a URL is on the hub that the client talks to, which HF_ENDPOINT may change."""
+    endpoint = constants.ENDPOINT.rstrip("/") + "/"
+    return url.startswith(endpoint) or bool(_HOST.match(url) and _HOST.match(endpoint))
 
 
-def _in_full(text: str) -> Address | None:
-    """An `hf://` address or one of the hub's URLs."""
+def _parse_url(text: str) -> Address | None:
+    """Parse an `hf://` address or a URL of the hub."""
     if text.startswith("hf://"):
         rest = text.removeprefix("hf://").removeprefix("models/")
         if rest.startswith(_NOT_MODELS) or not (found := _URI.fullmatch(rest)):
@@ -126,7 +119,7 @@ def _in_full(text: str) -> Address | None:
     if host := _HOST.match(text):
         rest = text[host.end() :]
     elif "://" in text and _is_served(text):
-        rest = text.removeprefix(_endpoint())
+        rest = text.removeprefix(constants.ENDPOINT.rstrip("/"))
     else:
         return None
     rest = urlsplit("/" + rest.lstrip("/")).path.strip("/").removeprefix("models/")

@@ -1,12 +1,12 @@
-"""Look up files on the hub and in its cache, and explain the hub's errors.
-
-`huggingface_hub` is imported where it is used, so that a run on local files does not wait for it.
-"""
+"""Look up files on the hub and in its cache, and explain the hub's errors."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import huggingface_hub as hub  # It loads its parts on first use, so a run on local files does not wait for them.
+from huggingface_hub import constants
 
 from tokparity.core.errors import TokparityError
 from tokparity.sources.address import COMMIT, Address
@@ -18,58 +18,51 @@ TIMEOUT_SECONDS = 60
 class Cached(NamedTuple):
     path: Path
     doubt: str | None = None
-    """Why it may not be the file that the hub has now."""
+    """Why this copy may not be the file that the hub has now."""
 
 
 def is_offline() -> bool:
-    from huggingface_hub import constants
-
     return constants.HF_HUB_OFFLINE
 
 
 def url_of(address: Address) -> str:
-    from huggingface_hub import hf_hub_url
-
     with explained(address):
-        return hf_hub_url(address.repo, address.path, revision=address.revision)
+        return hub.hf_hub_url(address.repo, address.path, revision=address.revision)
 
 
 def storage(address: Address) -> Path:
     """Return the repository's folder in the hub's cache."""
-    from huggingface_hub import constants, file_download
-
-    return Path(constants.HF_HUB_CACHE, file_download.repo_folder_name(repo_id=address.repo, repo_type="model"))
+    return Path(constants.HF_HUB_CACHE, "--".join(["models", *address.repo.split("/")]))
 
 
 def file_metadata(file: Address) -> Any:
-    from huggingface_hub import get_hf_file_metadata
-
-    return patiently(lambda: get_hf_file_metadata(url_of(file), timeout=TIMEOUT_SECONDS), file.repo)
+    return patiently(lambda: hub.get_hf_file_metadata(url_of(file), timeout=TIMEOUT_SECONDS), file.repo)
 
 
 def siblings(address: Address) -> list[str]:
     """Ask the hub for the paths of a repository's files, which it cuts short in a very large one."""
-    from huggingface_hub import HfApi
-
-    info = HfApi().model_info(address.repo, revision=address.revision or "main", timeout=TIMEOUT_SECONDS)
+    info = hub.HfApi().model_info(address.repo, revision=address.revision or "main", timeout=TIMEOUT_SECONDS)
     return [file.rfilename for file in info.siblings or []]
 
 
 def list_files(address: Address) -> list[str]:
     """List the files of a repository, or in offline mode those that are cached."""
-    from huggingface_hub import snapshot_download
-
     with explained(address, "Connect, or set HF_HUB_OFFLINE=1 to check the GGUFs that are cached."):
         if not is_offline():
             return sorted(patiently(lambda: siblings(address), address.repo))
-        root = snapshot_download(address.repo, revision=address.revision, ignore_patterns="*", local_files_only=True)
-    return sorted(path.relative_to(root).as_posix() for path in Path(root).rglob("*") if path.is_file())
+        root = cached_snapshot(address)
+    return sorted(path.relative_to(root).as_posix() for path in root.rglob("*") if path.is_file())
+
+
+def cached_snapshot(address: Address, needed: list[str] | None = None) -> Path:
+    """Return a revision's folder in the cache. Newer clients raise if they know that a `needed` file is missing."""
+    wanted: dict[str, Any] = {"allow_patterns": needed} if needed else {"ignore_patterns": "*"}
+    return Path(hub.snapshot_download(address.repo, revision=address.revision, local_files_only=True, **wanted))
 
 
 def cached_file(address: Address) -> Cached | None:
     """Find a file in the cache. A branch may have moved, so online its copy counts only if the hub still has it."""
-    with explained(address):
-        known, folder = _in_cache(address, address.revision), storage(address)
+    known, folder = _in_cache(address, address.revision), storage(address)
     if known and address.commit:
         return Cached(known)
     if is_offline():
@@ -94,9 +87,8 @@ def cached_file(address: Address) -> Cached | None:
 
 
 def _in_cache(address: Address, revision: str | None) -> Path | None:
-    from huggingface_hub import try_to_load_from_cache
-
-    found = try_to_load_from_cache(address.repo, address.path, revision=revision)
+    with explained(address):
+        found = hub.try_to_load_from_cache(address.repo, address.path, revision=revision)
     return Path(found) if isinstance(found, str) else None
 
 

@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from huggingface_hub import HfApi, constants, errors, hf_hub_download, snapshot_download
+from huggingface_hub import HfApi, constants, errors, hf_hub_download
 from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from tokparity.core.cache import write_text
@@ -78,12 +78,12 @@ def _listed(address: Address, patterns: Sequence[str]) -> tuple[list[str], bool]
     """Return the names in the hub's listings that fit a pattern, and whether every listing could be read."""
 
     def tree(folder: str) -> list[str]:
-        path = address.file(folder).path or None
-        return [entry.path for entry in HfApi().list_repo_tree(address.repo, path, revision=address.revision)]
+        entries = HfApi().list_repo_tree(address.repo, address.file(folder).path or None, revision=address.revision)
+        return [entry.path for entry in entries]
 
-    folders = {pattern.rpartition("/")[0] for pattern in patterns}
     paths, complete = set[str](), True
-    for listing in (partial(client.siblings, address), *(partial(tree, folder) for folder in folders)):
+    trees = (partial(tree, folder) for folder in {pattern.rpartition("/")[0] for pattern in patterns})
+    for listing in (partial(client.siblings, address), *trees):
         try:
             paths.update(patiently(listing, address.repo))
         except RateLimitedError:
@@ -142,10 +142,9 @@ def _must_succeed(file: Address) -> Iterator[None]:
 
 def _cached_snapshot(address: Address, usual: Sequence[str]) -> Path:
     """Return the revision's snapshot with no request, unless it lacks a file that is known to exist."""
-    cached = partial(snapshot_download, address.repo, revision=address.revision, local_files_only=True)
-    snapshot = Path(cached(ignore_patterns="*"))
+    snapshot = client.cached_snapshot(address)
     if not (record := _read_record(address, snapshot.name)):
-        cached(allow_patterns=[glob.escape(address.prefix + name) for name in usual])  # Newer clients keep a record.
+        client.cached_snapshot(address, [glob.escape(address.prefix + name) for name in usual])
     for name, served in record.get("served", {}).items():
         if served and not (snapshot / address.path / name).is_file():
             raise TokparityError(

@@ -24,17 +24,16 @@ _STAND_FOR_THEIR_FOLDER = ("tokenizer.json", "tokenizer_config.json", "config.js
 @dataclass(frozen=True)
 class ModelFiles:
     label: str
-    """As the user gave it."""
+    """The MODEL argument, as the user gave it."""
     path: Path
     """A folder, or one file: a `tokenizer.json` under any name, or ranks."""
     repo: str | None = None
     revision: str | None = None
     subfolder: str = ""
-    """Where in the repository the tokenizer is."""
 
     @property
     def hub_id(self) -> str | None:
-        """The repository and any subfolder, as MODEL takes them."""
+        """The id is the repository and any subfolder, as MODEL takes them."""
         return Address(self.repo, path=self.subfolder).hub_id if self.repo else None
 
     @property

@@ -18,7 +18,7 @@ _FIELDS = {"name": str, "id": str, "revision": str, "optional": bool, "untested"
 @dataclass(frozen=True)
 class Model:
     name: str
-    """The middle of `ggml-vocab-<name>.gguf`."""
+    """The name in `ggml-vocab-<name>.gguf`."""
     source: str
     """A hub id with any revision, or a path."""
     optional: bool = False
@@ -49,7 +49,7 @@ def _at_revision(source: str, revision: str | None) -> str:
 
 
 def select_models(names: Sequence[str], models_file: Path | None) -> list[Model]:
-    """With no names, all in the file but the optional ones."""
+    """Return the named models, or with no names every listed model that is not optional."""
     listed = {model.name: model for model in _read_models(models_file)} if models_file else {}
     if not names:
         return [model for model in listed.values() if not model.optional]
@@ -57,15 +57,15 @@ def select_models(names: Sequence[str], models_file: Path | None) -> list[Model]
     for source in dict.fromkeys(names):
         model = listed.get(source) or Model(short_name(source), source)
         name = model.name if model.name not in chosen else f"{model.name}-{len(chosen) + 1}"
-        chosen[name] = Model(name, model.source, model.optional, model.untested)
+        chosen[name] = replace(model, name=name)
     return list(chosen.values())
 
 
 def _read_models(path: Path) -> list[Model]:
     data = read_toml(path)
-    require_number(data.get("version", _VERSION), path)
-    if data.get("version", _VERSION) != _VERSION:
-        raise TokparityError(f"{path} has version {data['version']!r}, not {_VERSION}. Upgrade tokparity.")
+    require_number(version := data.get("version", _VERSION), path)
+    if version != _VERSION:
+        raise TokparityError(f"{path} has version {version!r}, not {_VERSION}. Upgrade tokparity.")
     tables = data.get("model")
     if data.keys() - {"version", "model"} or not isinstance(tables, list) or not tables:
         raise TokparityError(f'{path} must hold nothing but [[model]] tables, each with at least id = "org/name".')

@@ -11,7 +11,7 @@ _QUANTISATION = re.compile(r"(?<![a-z0-9])(?:UD-)?(?:[IT]?Q|B?F|(?:MX|NV)?FP)\d\
 # llama.cpp's -hf passes these over: projectors, importance matrices and draft models.
 _NOT_THE_MODEL = re.compile(r"mmproj|imatrix|mtp-|eagle3-|dflash-|dspark-")
 _LATEST = "Q4_K_M"
-"""What the hub gives Ollama when no quantisation is named."""
+"""The hub gives Ollama this quantisation when none is named."""
 
 
 def first_shard(name: str) -> str:
@@ -19,10 +19,7 @@ def first_shard(name: str) -> str:
 
 
 def choose(names: Sequence[str], tag: str | None, source: str) -> str:
-    """The one of a repository's GGUFs that has this quantisation or file name, in any case. With None, its only model.
-
-    Where several fit, llama.cpp takes the first and the hub does not say, so none is taken.
-    """
+    """Pick the one GGUF that has a quantisation or file name, or with no tag the only model. Several are an error."""
     firsts = list(dict.fromkeys(map(first_shard, names)))
     models = [name for name in firsts if not _NOT_THE_MODEL.search(PurePosixPath(name).name)]
     if tag is None:
@@ -42,7 +39,7 @@ def choose(names: Sequence[str], tag: str | None, source: str) -> str:
 
 
 def _tagged(names: Sequence[str], tag: str) -> list[str]:
-    """As a whole word: Q4_K is not Q4_K_M, and F16 is not BF16."""
+    """Return the names that have the tag as a whole word: Q4_K is not Q4_K_M, and F16 is not BF16."""
     word = re.compile(rf"(?<![a-z0-9]){re.escape(tag)}[.-]", re.IGNORECASE)
     return [name for name in names if word.search(name)]
 

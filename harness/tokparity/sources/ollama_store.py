@@ -1,4 +1,4 @@
-"""`ollama://NAME[:TAG]`: the GGUF of a model in Ollama's local store, which is only read."""
+"""Find the GGUF of `ollama://NAME[:TAG]` in Ollama's local store, which is only read."""
 
 import json
 import os
@@ -21,7 +21,7 @@ def _stores() -> list[Path]:
 
 
 def _short(parts: tuple[str, ...]) -> str:
-    """As `ollama list` shows a host, a namespace, a model and a tag."""
+    """Spell a host, a namespace, a model and a tag as `ollama list` does."""
     start = 2 if parts[:2] == _DEFAULTS else 1 if parts[0] == _DEFAULTS[0] else 0
     return f"{'/'.join(parts[start:-1])}:{parts[-1]}"
 

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 import requests
 from huggingface_hub import constants, get_token
+from urllib3.exceptions import HTTPError
 
 from tokparity.core.errors import TokparityError
 from tokparity.sources.client import TIMEOUT_SECONDS
@@ -18,7 +19,7 @@ _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 
 
 def read_remote(url: str, name: str) -> tuple[Header, str | None]:
-    """The header, and why the file is cut off if it is."""
+    """Return a remote GGUF's header, and why the file is cut off if it is."""
     with requests.Session() as session:
         ranges = _Ranges(session, url, name)
         header = parse_header(ranges.fetch, name)
@@ -39,10 +40,10 @@ class _Ranges:
         self._whole: requests.Response | None = None
         self._start, self._ended = bytearray(), False
         self.length: int | None = None
-        """Of the whole file, once the server has told it."""
+        """The size of the whole file, once the server has told it."""
 
     def fetch(self, offset: int, length: int) -> bytes:
-        """The file is downloaded from its start, and each byte once."""
+        """Return a range of the file, which is downloaded from its start so that no byte is fetched twice."""
         if (missing := offset + length - len(self._start)) > 0 and not self._ended:
             more = self._download(len(self._start), missing)
             self._start += more
@@ -50,8 +51,6 @@ class _Ranges:
         return bytes(memoryview(self._start)[offset : offset + length])
 
     def _download(self, offset: int, length: int) -> bytes:
-        from urllib3.exceptions import HTTPError
-
         for attempt in range(_TRIES):
             time.sleep(0.25 * (2**attempt - 1))
             try:
@@ -86,11 +85,8 @@ class _Ranges:
             if response.status_code == requests.codes.range_not_satisfiable:
                 return b""
             if response.status_code != requests.codes.partial_content:
-                way = (
-                    "If it is gated or private, set HF_TOKEN."
-                    if response.status_code in (401, 403)
-                    else "Check the address."
-                )
+                denied = response.status_code in (401, 403)
+                way = "If it is gated or private, set HF_TOKEN." if denied else "Check the address."
                 raise TokparityError(f"cannot read {self._name}: the server answers {response.status_code}. {way}")
             sent = re.match(r"bytes (\d+)-(\d+)/(\d*)", response.headers.get("Content-Range", ""))
             if not sent or int(sent[1]) != offset:

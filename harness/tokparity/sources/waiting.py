@@ -16,10 +16,10 @@ from tokparity.core.errors import TokparityError
 Result = TypeVar("Result")
 
 _MAX_SECONDS = 310
-"""For one request. The hub counts in windows of five minutes."""
+"""One request waits this long at most. The hub counts in windows of five minutes."""
 _MAX_WAITS = 5
 _USED_UP = re.compile(r"\br\s*=\s*0\s*;\s*t\s*=\s*(\d{1,9})")
-"""In a RateLimit header: no request remains, and the seconds until one does."""
+"""A RateLimit header says so that no request remains, and in how many seconds one will."""
 
 
 class RateLimitedError(TokparityError):
@@ -27,7 +27,7 @@ class RateLimitedError(TokparityError):
 
 
 def patiently(ask: Callable[[], Result], name: str) -> Result:
-    """Asks again while `ask` raises an HTTP error that says to come back later."""
+    """Call `ask`, and again after a wait while the server answers that it limits requests."""
     waits: list[int] = []
     while True:
         try:
@@ -40,8 +40,7 @@ def patiently(ask: Callable[[], Result], name: str) -> Result:
                 why = f"still does after {len(waits)} waits" if waits else f"asks for a wait of {seconds} s"
                 raise RateLimitedError(
                     f"cannot read {name}: the server limits requests, and {why}. A run waits {_MAX_SECONDS} s at "
-                    "most. Try again later. "
-                    "On the hub, HF_TOKEN raises the limit, and HF_HUB_OFFLINE=1 uses the cache."
+                    "most. Try again later. On the hub, HF_TOKEN raises the limit, and HF_HUB_OFFLINE=1 uses the cache."
                 ) from error
         # Unless a program has set up logging, this goes to standard error as it is.
         logging.getLogger("tokparity").warning("the server of %a limits requests: waiting %d s", name, seconds)

@@ -1,4 +1,4 @@
-"""`Vocab`: the tokenizer keys of a GGUF as plain data."""
+"""The tokenizer keys of a GGUF as plain data."""
 
 import hashlib
 from array import array
@@ -16,7 +16,7 @@ from tokparity.vocab.header import Header, read_header
 from tokparity.vocab.write import pack_field
 
 TEXT = -1
-"""Stands for the text's own ids in a template of special tokens."""
+"""In a template of special tokens, this stands for the text's own ids."""
 
 OUTSIDE_MODEL = -1000.0
 """The score of an added token that only its own spelling produces, never the model."""
@@ -32,7 +32,7 @@ _DEFAULT_IDS = {
 
 
 def roles_out_of_range(family: str | None, size: int) -> list[str]:
-    """Those whose default id so small a vocabulary lacks. llama.cpp loads it only if it states another id."""
+    """List the special roles whose default id is past the vocabulary's end, which llama.cpp refuses."""
     return [role for role, default in _DEFAULT_IDS.get(family or "", {}).items() if default >= size]
 
 
@@ -48,7 +48,7 @@ class TokenType(IntEnum):
 SPECIAL_TYPES = frozenset({TokenType.UNKNOWN, TokenType.CONTROL})
 ADDED_TYPES = SPECIAL_TYPES | {TokenType.USER_DEFINED}
 MERGEABLE_TYPES = frozenset({TokenType.NORMAL, TokenType.USER_DEFINED})
-"""What SentencePiece BPE may build out of two pieces."""
+"""SentencePiece BPE may build only these types out of two pieces."""
 
 
 def type_name(value: int) -> str:
@@ -56,19 +56,18 @@ def type_name(value: int) -> str:
 
 
 def to_float32(values: Sequence[float]) -> list[float]:
-    """As a GGUF stores them."""
     return array("f", values).tolist()
 
 
 def make_field(key: str, value: Any) -> Field:
-    """`value`, with the type that the format gives `key`."""
+    """Give a value the type that the format has for its key."""
     kind, item_kind = keys.type_of(key) or keys.TYPES[key]
     return Field(kind, tuple(value) if isinstance(value, list) else value, item_kind)
 
 
 @dataclass(frozen=True)
 class Vocab:
-    """Holds what the file says, right or wrong: only the types of the values are checked."""
+    """A vocabulary holds what the file says, right or wrong: only the types of the values are checked."""
 
     fields: Mapping[str, Field]
 
@@ -101,12 +100,12 @@ class Vocab:
         return self.fields[key].value if key in self.fields else default
 
     def with_values(self, values: Mapping[str, Any]) -> "Vocab":
-        """A copy with these keys set. None removes a key."""
+        """Return a copy with these keys set. None removes a key."""
         changed = {key: make_field(key, value) for key, value in values.items()}
         return Vocab({key: field for key, field in {**self.fields, **changed}.items() if field.value is not None})
 
     def standard(self) -> "Vocab":
-        """A copy without our extension keys."""
+        """Return a copy without tokparity's extension keys."""
         return Vocab({key: field for key, field in self.fields.items() if not key.startswith(keys.EXTENSION)})
 
     @property
@@ -127,12 +126,12 @@ class Vocab:
 
     @property
     def specified_sep(self) -> int | None:
-        """The id under the specification's spelling, if that holds an id."""
+        """The separator's id may be stated under the specification's key, which llama.cpp does not read."""
         stated = self.get(keys.SPECIFIED_SEP)
         return stated if type(stated) is int and stated >= 0 else None
 
     def special_id(self, role: str) -> int | None:
-        """The id of a role in `keys.SPECIAL_IDS`: the file's, else the family's default."""
+        """Return the id of a role in `keys.SPECIAL_IDS`: the file's, else the family's default."""
         found: int | None = self.get(keys.SPECIAL_IDS[role])
         if found is None and (self.family, role) == ("bert", "cls"):
             found = self.get(keys.SPECIAL_IDS["bos"])  # Where llama.cpp's converter puts it.
@@ -142,8 +141,5 @@ class Vocab:
 
     @cached_property
     def hash(self) -> str:
-        """Equal for equal tokenizers, whatever the key order, byte order and tensors."""
-        digest = hashlib.sha256()
-        for key in sorted(self.fields):
-            digest.update(pack_field(key, self.fields[key]))
-        return digest.hexdigest()
+        """The hash is equal for equal tokenizers, whatever the key order, byte order and tensors."""
+        return hashlib.sha256(b"".join(pack_field(key, self.fields[key]) for key in sorted(self.fields))).hexdigest()

@@ -6,8 +6,6 @@ from typing import Any
 
 
 class Kind(IntEnum):
-    """GGUF's value types."""
-
     UINT8 = 0
     INT8 = 1
     UINT16 = 2

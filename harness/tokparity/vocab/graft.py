@@ -11,7 +11,7 @@ _SAME_MODEL = 0.9
 
 
 def fitted(ours: Vocab, theirs: Vocab) -> Vocab:
-    """`ours` with as many tokens as `theirs`, if the two differ in nothing but padding. Their padding is kept."""
+    """Resize our vocabulary to theirs, keeping their padding, if the two differ in nothing but padding."""
     if ours.family == "bert":
         # We leave these out, and a file that states them must have them on.
         ours = ours.with_values({key: True for key in (keys.ADD_BOS, keys.ADD_EOS) if key in theirs.fields})
@@ -22,15 +22,11 @@ def fitted(ours: Vocab, theirs: Vocab) -> Vocab:
     size = len(theirs.tokens)
     if size < real:
         return ours
-    fillers = {keys.TOKEN_TYPE: TokenType.UNUSED.value}
     values = {}
     for key in (key for key in PER_TOKEN if key in ours.fields):
         tail = theirs.get(key, ())[real:size]
-        values[key] = (
-            *ours.get(key)[:real],
-            *tail,
-            *[fillers.get(key, min(ours.get(key)))] * (size - real - len(tail)),
-        )
+        filler = TokenType.UNUSED.value if key == keys.TOKEN_TYPE else min(ours.get(key))
+        values[key] = (*ours.get(key)[:real], *tail, *[filler] * (size - real - len(tail)))
     # Padding that text can match is a fault. Real tokens that a publisher has added are not ours to retype.
     types = enumerate(values[keys.TOKEN_TYPE])
     values[keys.TOKEN_TYPE] = tuple(
@@ -40,20 +36,15 @@ def fitted(ours: Vocab, theirs: Vocab) -> Vocab:
 
 
 def differing_keys(ours: Vocab, theirs: Vocab) -> list[str]:
-    """Those of the keys that we know, which the two state differently."""
+    """List the known keys that the two vocabularies state differently."""
     known = (key for key in {**ours.fields, **theirs.fields} if keys.type_of(key))
     return [key for key in known if ours.get(key) != theirs.get(key)]
 
 
 def graft(theirs: Vocab, ours: Vocab, taken: Iterable[str]) -> Vocab:
-    """A key that `ours` lacks is removed."""
-    fields = dict(theirs.fields)
-    for key in taken:
-        if key in ours.fields:
-            fields[key] = ours.fields[key]
-        else:
-            fields.pop(key, None)
-    return Vocab(fields)
+    """Return their vocabulary with our value of each `taken` key. One that we lack is removed."""
+    fields = {**theirs.fields, **{key: ours.fields.get(key) for key in taken}}
+    return Vocab({key: field for key, field in fields.items() if field is not None})
 
 
 def why_another_model(ours: Vocab, theirs: Vocab) -> str | None:

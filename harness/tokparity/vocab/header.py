@@ -65,7 +65,7 @@ def parse_header(fetch: Fetch, name: str) -> Header:
 
 
 def tensor_descriptions(fetch: Fetch, name: str, header: Header) -> bytes:
-    """The bytes between the metadata and the padding before the tensors' data."""
+    """Return the bytes between the metadata and the padding before the tensors' data."""
     walk = Walk(fetch, name, header.byte_order, header.end)
     for _ in walk.over_tensors(header.tensor_count):
         pass
@@ -93,7 +93,7 @@ def _why_not_gguf(start: bytes) -> str:
 
 
 class _Values:
-    """Reads metadata that a `Walk` has found whole."""
+    """This decodes the values of metadata whose bounds a `Walk` has checked."""
 
     def __init__(self, data: bytes, order: str, at: int) -> None:
         self._data, self._order, self.at = data, order, at

@@ -34,12 +34,12 @@ SPECIAL_IDS = {
 }
 
 SPECIFIED_SEP = _STANDARD + "separator_token_id"
-"""The specification's spelling. Some runtimes read only this one, and llama.cpp only its own."""
+"""The specification spells the separator's key so. Some runtimes read only this one, and llama.cpp only its own."""
 
 OTHER_STOPS = (_STANDARD + "eot_token_id", _STANDARD + "eom_token_id")
 """llama.cpp ends generation at these as it does at EOS."""
 INFILL_STOPS = tuple(f"{_STANDARD}fim_{name}_token_id" for name in ("pad", "rep", "sep"))
-"""And at these, which our conversion does not write."""
+"""llama.cpp also ends generation at these infill tokens, which our conversion does not write."""
 STOPS = (SPECIAL_IDS["eos"], *OTHER_STOPS, *INFILL_STOPS)
 
 EXTENSION = "tokenizer.tokparity."
@@ -85,30 +85,22 @@ BEHAVIOURS = {
 }
 """What a runtime misses by ignoring each extension key."""
 
-TYPES: dict[str, tuple[Kind, Kind | None]] = {
-    **dict.fromkeys(
-        (MODEL, PRE, PREPEND_SCHEME, CHAT_TEMPLATE, X_NORMALIZER, X_SPLIT, X_DECODER, X_UNKNOWN, X_CHAT_VARIABLES),
-        (Kind.STRING, None),
-    ),
-    **dict.fromkeys(
-        (ADD_BOS, ADD_EOS, ADD_SPACE_PREFIX, REMOVE_EXTRA_WHITESPACES, CLEAN_SPACES),
-        (Kind.BOOL, None),
-    ),
-    **dict.fromkeys((NFC, LOWERCASE, STRIP_ACCENTS, X_IGNORE_MERGES), (Kind.BOOL, None)),
-    **dict.fromkeys((*SPECIAL_IDS.values(), *STOPS, TOKEN_TYPE_COUNT, X_VERSION, X_WORD_LIMIT), (Kind.UINT32, None)),
-    **dict.fromkeys((TOKENS, MERGES, CHAT_TEMPLATE_NAMES, X_MERGES, X_NORMALIZED_FORMS), (Kind.ARRAY, Kind.STRING)),
-    **dict.fromkeys(
-        (TOKEN_TYPE, X_LSTRIP, X_RSTRIP, X_SINGLE_WORD, X_NORMALIZED, X_IN_MODEL, X_TEMPLATE, X_STOPS),
-        (Kind.ARRAY, Kind.INT32),
-    ),
-    SPECIFIED_SEP: (Kind.UINT32, None),
-    SCORES: (Kind.ARRAY, Kind.FLOAT32),
-    X_SCORES: (Kind.ARRAY, Kind.FLOAT64),
-    CHARSMAP: (Kind.ARRAY, Kind.UINT8),
+_NORMALIZER_FLAGS = (REMOVE_EXTRA_WHITESPACES, NFC, LOWERCASE, STRIP_ACCENTS)
+_ADDED_FLAGS = (X_LSTRIP, X_RSTRIP, X_SINGLE_WORD, X_NORMALIZED, X_IN_MODEL)
+_KEYS_BY_TYPE: dict[tuple[Kind, Kind | None], tuple[str, ...]] = {
+    (Kind.STRING, None): (MODEL, PRE, PREPEND_SCHEME, CHAT_TEMPLATE, *WITH_PATTERNS, X_UNKNOWN, X_CHAT_VARIABLES),
+    (Kind.BOOL, None): (ADD_BOS, ADD_EOS, ADD_SPACE_PREFIX, CLEAN_SPACES, *_NORMALIZER_FLAGS, X_IGNORE_MERGES),
+    (Kind.UINT32, None): (*SPECIAL_IDS.values(), *STOPS, SPECIFIED_SEP, TOKEN_TYPE_COUNT, X_VERSION, X_WORD_LIMIT),
+    (Kind.ARRAY, Kind.STRING): (TOKENS, MERGES, CHAT_TEMPLATE_NAMES, X_MERGES, X_NORMALIZED_FORMS),
+    (Kind.ARRAY, Kind.INT32): (TOKEN_TYPE, *_ADDED_FLAGS, X_TEMPLATE, X_STOPS),
+    (Kind.ARRAY, Kind.FLOAT32): (SCORES,),
+    (Kind.ARRAY, Kind.FLOAT64): (X_SCORES,),
+    (Kind.ARRAY, Kind.UINT8): (CHARSMAP,),
 }
+TYPES = {key: kinds for kinds, its_keys in _KEYS_BY_TYPE.items() for key in its_keys}
 
 OTHER_ITEM_KINDS = {SCORES: Kind.INT32, CHARSMAP: Kind.INT8}
-"""Array types that llama.cpp also accepts."""
+"""llama.cpp also accepts these item types."""
 
 
 def type_of(key: str) -> tuple[Kind, Kind | None] | None:
@@ -125,6 +117,6 @@ def is_template(key: str) -> bool:
 
 
 def template_key(name: str) -> str:
-    """The key of the chat template that Hugging Face calls `name`."""
+    """Return the key of the chat template that Hugging Face calls `name`."""
     plain = "".join(c if c.isascii() and c.isalnum() else "_" for c in name)
     return CHAT_TEMPLATE if name == "default" else f"{CHAT_TEMPLATE}.{plain}"

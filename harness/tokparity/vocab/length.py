@@ -7,7 +7,7 @@ from tokparity.vocab.write import ALIGNMENT
 
 
 def why_cut_off(fetch: Fetch, length: int | None, header: Header) -> str | None:
-    """None if the file is whole, as far as its `length` can tell. No tensor is read."""
+    """Say why a file of `length` bytes cannot hold its tensors, or return None if it can. No tensor is read."""
     if not header.tensor_count:
         return None
     from gguf import GGML_QUANT_SIZES
@@ -24,6 +24,6 @@ def why_cut_off(fetch: Fetch, length: int | None, header: Header) -> str | None:
     alignment = header.get("general.alignment")
     alignment = alignment if isinstance(alignment, int) and alignment > 0 else ALIGNMENT
     needed = walk.at + -walk.at % alignment + end
-    return (
-        f"it has {length:,} bytes, and its tensors need {needed:,}" if length is not None and length < needed else None
-    )
+    if length is not None and length < needed:
+        return f"it has {length:,} bytes, and its tensors need {needed:,}"
+    return None

@@ -20,7 +20,7 @@ def to_byte_chars(text: str) -> str:
 
 
 def from_byte_chars(piece: str) -> bytes:
-    """The bytes of a byte-level piece. One with a character outside the alphabet stands for itself."""
+    """Return the bytes of a byte-level piece. One with a character outside the alphabet stands for itself."""
     try:
         return bytes([_CHAR_BYTES[char] for char in piece])
     except KeyError:
@@ -28,7 +28,7 @@ def from_byte_chars(piece: str) -> bytes:
 
 
 def store_wordpiece(piece: str, token_type: int) -> str:
-    """WordPiece marks the pieces that continue a word, and GGUF marks those that start one."""
+    """Respell a WordPiece token for GGUF, which marks the pieces that start a word and not those that continue one."""
     if token_type in ADDED_TYPES:
         return piece
     return piece[2:] if piece.startswith("##") and piece != "##" else SPACE + piece
@@ -42,7 +42,7 @@ def restore_wordpiece(stored: str, token_type: int) -> str:
 
 
 def piece_bytes(family: str, piece: str, token_type: int) -> bytes:
-    """What a stored piece stands for, with no decoder's adjustments."""
+    """Return the bytes that a stored piece stands for, with no decoder's adjustments."""
     if token_type == TokenType.BYTE and (found := BYTE_PIECE.fullmatch(piece)):
         return bytes.fromhex(found[1])
     if token_type not in ADDED_TYPES and family == "gpt2":

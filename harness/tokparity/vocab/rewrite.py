@@ -20,16 +20,13 @@ def rewrite(source: Path, header: Header, vocab: Vocab, target: Path, progress: 
     with atomic_path(target) as scratch, source.open("rb") as old, scratch.open("wb") as new:
         fetch, size = file_fetch(old), os.fstat(old.fileno()).st_size
         descriptions = tensor_descriptions(fetch, str(source), header)
-        fields = {
-            key: vocab.fields.get(key) if key.startswith("tokenizer.") else field
-            for key, field in header.fields.items()
-        }
+        kept = {k: field for k, field in header.fields.items() if k in vocab.fields or not k.startswith("tokenizer.")}
         entries = []
-        for key, field in {**fields, **vocab.fields}.items():
-            if field is not None and field is header.fields.get(key):
+        for key, field in {**kept, **vocab.fields}.items():
+            if field is header.fields.get(key):
                 start, end = header.spans[key]
                 entries.append(fetch(start, end - start))
-            elif field is not None:
+            else:
                 entries.append(pack_field(key, field, header.byte_order))
         new.write(pack_start(header.version, header.tensor_count, len(entries), header.byte_order))
         new.writelines([*entries, descriptions])

@@ -34,16 +34,16 @@ _FAMILY_PLACEHOLDERS = {
     "t5": {"attention.relative_buckets_count": Field(Kind.UINT32, 32)},
 }
 MODEL_TYPE = "general.source.huggingface.model_type"
-"""Our own key, for a conversion, whose `general.architecture` is only the name of its family."""
+"""This key of ours holds the model's type in a conversion, whose `general.architecture` only names its family."""
 
 
 def placeholders(family: str) -> dict[str, Field]:
-    """Builds from 2024 demand these even when they load the vocabulary alone."""
+    """Return the model keys that llama.cpp builds from 2024 demand even to load a vocabulary alone."""
     return {f"{family}.{key}": field for key, field in (_PLACEHOLDERS | _FAMILY_PLACEHOLDERS.get(family, {})).items()}
 
 
 def architecture_of(header: Header) -> str | None:
-    """That of the model itself, if the file tells."""
+    """Return the architecture of the model itself, if the file tells it."""
     stated, model_type = header.get("general.architecture"), header.get(MODEL_TYPE)
     if not isinstance(stated, str):
         return None
@@ -55,7 +55,7 @@ def architecture_of(header: Header) -> str | None:
 
 # The `gguf` package takes seconds for a large vocabulary, and cannot write to a file that has no name.
 def write_stand_in(vocab: Vocab, name: object, file: IO[bytes], architecture: str = "llama", layers: int = 1) -> None:
-    """One `llama` layer, or none, whose weights are all zero, so that they take no room on most disks.
+    """Write a model of one `llama` layer, or none, whose weights are zero and so take no room on most disks.
 
     `name` is the file's `general.name`, by which llama.cpp treats some tokens.
     """

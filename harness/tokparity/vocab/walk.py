@@ -19,7 +19,7 @@ MAX_BYTES = 256 * 2**20
 _LEAST_READ, _MOST_READ = 4096, 8 * 2**20
 
 Fetch = Callable[[int, int], bytes]
-"""Returns the bytes at (offset, length); fewer only at the end of the file."""
+"""A fetch returns the bytes at (offset, length), and fewer only at the end of the file."""
 
 
 class Walk:
@@ -45,7 +45,7 @@ class Walk:
             self._over_value(self._kind(), 0)
 
     def over_tensors(self, count: int) -> Iterator[tuple[int, int, int]]:
-        """Their descriptions: each one's number of elements, type and offset."""
+        """Yield each tensor's number of elements, type and offset."""
         self._spend("strings", count)
         for _ in range(count):
             self._over_strings(1)
@@ -55,13 +55,13 @@ class Walk:
             yield elements, self.number("I"), self.number("Q")
 
     def since(self, start: int) -> bytes:
-        """All that was walked over."""
+        """Return the bytes from `start` to the present position."""
         if not self._fetch(self.at - 1, 1) or len(data := self._fetch(start, self.at - start)) < self.at - start:
             self.damaged("it is cut short inside its metadata")
         return data
 
     def _bring(self, length: int) -> int:
-        """Where `at` is in the window, which is moved if it lacks the next `length` bytes."""
+        """Make the window hold the next `length` bytes, and return their offset in it."""
         if self.at + length > self._window_start + len(self._window):
             # Growing by half keeps a remote read to few requests and under twice the header.
             self._window = self._fetch(self.at, min(max(self.at // 2, _LEAST_READ), _MOST_READ))

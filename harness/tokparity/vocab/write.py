@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from tokparity.core.cache import atomic_path
@@ -17,21 +17,17 @@ def write_new(path: Path, architecture: str, fields: Mapping[str, Field]) -> Non
     """Write a GGUF without tensors."""
     import gguf
 
-    with atomic_path(path) as scratch:
-        writer = gguf.GGUFWriter(scratch, architecture)
-        try:
-            for key, field in fields.items():
-                item_kind = None if field.item_kind is None else gguf.GGUFValueType(field.item_kind)
-                writer.add_key_value(key, field.value, gguf.GGUFValueType(field.kind), item_kind)
-            writer.write_header_to_file()
-            writer.write_kv_data_to_file()
-            writer.write_tensors_to_file()
-        finally:
-            writer.close()
+    with atomic_path(path) as scratch, closing(gguf.GGUFWriter(scratch, architecture)) as writer:
+        for key, field in fields.items():
+            item_kind = None if field.item_kind is None else gguf.GGUFValueType(field.item_kind)
+            writer.add_key_value(key, field.value, gguf.GGUFValueType(field.kind), item_kind)
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.write_tensors_to_file()
 
 
 def header_if_written(path: Path, architecture: str, fields: Mapping[str, Field]) -> Header | None:
-    """The header of `path`, if it is the file that `write_new` would write."""
+    """Return the header of `path`, if it is the file that `write_new` would write."""
     with suppress(TokparityError, OSError):
         if path.is_file():
             header = read_header(path)

@@ -19,20 +19,19 @@ class Conversation(NamedTuple):
         return Chat(self.messages, self.tools, add_generation_prompt=self.messages[-1]["role"] != "assistant")
 
     def _texts(self) -> Iterator[Any]:
-        """An image or the like stands for itself."""
+        """Yield the text of each part of each turn. An image or the like is yielded as its object."""
         parts = (message.get("content") for message in self.messages)
         flat = (part for content in parts for part in (content if isinstance(content, list) else [content]))
         return (part if not isinstance(part, dict) or part.get("text") is None else part["text"] for part in flat)
 
     def contents(self) -> list[str]:
-        """The texts of its turns."""
         return [text for text in self._texts() if isinstance(text, str)]
 
     def has_content(self) -> bool:
         return any(self._texts()) or any(message.get("tool_calls") for message in self.messages)
 
     def is_plain(self) -> bool:
-        """Whether a runtime can be sent it as it is. A server would fetch the address of an image."""
+        """Tell whether it is plain JSON without images, whose addresses a server would fetch."""
         try:
             orjson.dumps([self.messages, self.tools], default=str)
         except orjson.JSONEncodeError:

@@ -1,51 +1,32 @@
-"""From records to their texts and conversations."""
+"""Pick the texts and conversations out of records."""
 
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from tokparity.core.cases import Labels
 from tokparity.core.errors import TokparityError
 from tokparity.core.notation import show
+from tokparity.inputs.stored import records
 from tokparity.inputs.stored.conversations import Conversation, as_conversation
-from tokparity.inputs.stored.records import (
-    CONVERSATIONS,
-    MAX_TEXT,
-    PLAIN_FIELDS,
-    EmptyError,
-    Layout,
-    NoTextError,
-    Records,
-    Remarks,
-    Strings,
-    find,
-    listed,
-    name_of,
-    require_text,
-)
+from tokparity.inputs.stored.records import EmptyError, Layout, NoTextError, Remarks, Strings, find, listed, name_of
 
 NO_GROUP = "(none)"
 TOOLS = "tools"
 _MAX_SHAPES = 100
 _GROUP_LENGTH = 100
 
-Item = tuple[list[str] | Conversation, Labels]
-"""One or more texts in a row, or a conversation."""
+Content = list[str] | Conversation
+Item = tuple[Content, Labels]
+"""An item is one or more texts in a row, or a conversation, with its labels."""
 Route = tuple[str, ...]
-"""The names that lead from a record to a value."""
-
-
-class _Shape(NamedTuple):
-    """How to read the records that have these keys."""
-
-    routes: dict[str, Route]
-    group: Route | None
+"""A route is the keys that lead from a record to a value."""
 
 
 def _route(name: str, keys: Sequence[str]) -> Route | None:
-    """A dot leads into an object, or into each of a list, unless it is part of a key."""
+    """Match a field's name to a record's keys. A dot leads into an object, unless it is part of a key."""
     first, *rest = name.split(".")
     if key := find(name, keys):
         return (key,)
@@ -64,7 +45,7 @@ def _follow(value: Any, route: Route) -> Iterator[Any]:
 
 
 def field_names(record: Any, depth: int = 2) -> Iterator[str]:
-    """As `--field` takes them."""
+    """Yield the names of a record's fields, as `--field` takes them."""
     for key, value in record.items() if isinstance(record, dict) else ():
         inner = value[0] if isinstance(value, list) and value else value
         if isinstance(inner, dict) and inner and depth > 1 and not as_conversation(value):
@@ -73,29 +54,29 @@ def field_names(record: Any, depth: int = 2) -> Iterator[str]:
             yield key
 
 
-def has_text(item: list[str] | Conversation) -> bool:
+def has_text(item: Content) -> bool:
     return item.has_content() if isinstance(item, Conversation) else any(item)
 
 
 class Picker:
-    """For one file."""
+    """A picker reads the chosen fields of one file's records, and remarks on what it leaves out."""
 
     def __init__(self, path: Path, counted_in: str, layout: Layout, remarks: Remarks) -> None:
         self._path, self._counted_in, self._layout, self._remarks = path, counted_in, layout, remarks
         self._labels: Labels = (("file", name_of(path)),)
-        self._shapes: dict[tuple[str, ...], _Shape] = {}
+        self._shapes: dict[tuple[str, ...], tuple[dict[str, Route], Route | None]] = {}
         self._ignored: dict[str, None] = {}
         self._filled: dict[str, bool] = {}
         """For each field that was met, whether it ever held a text that is not empty."""
 
-    def items(self, records: Records) -> Iterator[Item]:
+    def items(self, rows: records.Records) -> Iterator[Item]:
         layout, ungrouped, has_bare_text = self._layout, self._labelled(None), False
-        for number, record in records:
+        for number, record in rows:
             if isinstance(record, dict):
                 yield from self._of_record(record, number)
                 continue
             if type(record) is str:
-                item: list[str] | Conversation | None = [self._text(record, number)]
+                item: Content | None = [self._text(record, number)]
             else:
                 item = record if type(record) is Strings else as_conversation(record)
             if layout.fields or item is None:
@@ -116,38 +97,38 @@ class Picker:
         return f"{self._path}, {self._counted_in} {number}"
 
     def _text(self, text: str, number: int) -> str:
-        return text if text.isascii() and len(text) <= MAX_TEXT else require_text(text, self._where(number))
+        is_sound = text.isascii() and len(text) <= records.MAX_TEXT
+        return text if is_sound else records.require_text(text, self._where(number))
 
     def _labelled(self, group: Any) -> Labels:
         if self._layout.group_by is None:
             return self._labels
         return (*self._labels, ("field", NO_GROUP if group in (None, "") else str(group)[:_GROUP_LENGTH]))
 
-    def _shape(self, record: dict[str, Any], number: int) -> _Shape:
+    def _shape(self, record: dict[str, Any], number: int) -> tuple[dict[str, Route], Route | None]:
+        """Return the routes to a record's texts and to its group, which are the same for records with the same keys."""
         layout, keys = self._layout, tuple(record)
         if keys not in self._shapes:
-            routes = {name: route for name in layout.fields or PLAIN_FIELDS if (route := _route(name, keys))}
+            routes = {name: route for name in layout.fields or records.PLAIN_FIELDS if (route := _route(name, keys))}
             if not routes:
                 raise NoTextError(self._where(number), layout.fields, field_names(record))
             group = _route(layout.group_by, keys) if layout.group_by else None
             if layout.group_by and not group:
-                self._remarks.add(
-                    self._path, f"records without {show(layout.group_by)}, for --group-by, have {listed(keys)}"
-                )
+                remark = f"records without {show(layout.group_by)}, for --group-by, have {listed(keys)}"
+                self._remarks.add(self._path, remark)
             if len(self._shapes) == _MAX_SHAPES:
                 self._shapes.clear()
-            self._shapes[keys] = _Shape(routes, group)
+            self._shapes[keys] = routes, group
         return self._shapes[keys]
 
     def _of_record(self, record: dict[str, Any], number: int) -> Iterator[Item]:
-        shape = self._shape(record, number)
-        labels = self._labelled(next(_follow(record, shape.group), None) if shape.group else None)
-        read = {shape.group[0]} if shape.group else set()
-        found: list[list[str] | Conversation] = []
-        for name, route in shape.routes.items():
+        routes, group = self._shape(record, number)
+        labels = self._labelled(next(_follow(record, group), None) if group else None)
+        read = set(group[:1] if group else ())
+        found: list[Content] = []
+        for name, route in routes.items():
             read.add(route[0])
-            values = (one for value in _follow(record, route) for one in self._of_value(value, name, record, number))
-            items = [[one] if isinstance(one, str) else one for one in values]
+            items = [one for value in _follow(record, route) for one in self._of_value(value, name, record, number)]
             found += items
             filled = any(map(has_text, items))
             if items or len(route) == 1:  # A null further inside may be a misspelled name.
@@ -162,16 +143,16 @@ class Picker:
             self._ignored |= {k: None for k, v in record.items() if k not in read and isinstance(v, str | list | dict)}
         yield from ((one, labels) for one in found)
 
-    def _of_value(self, value: Any, name: str, record: dict[str, Any], number: int) -> list[str | Conversation]:
-        if isinstance(value, str) and name.casefold() in CONVERSATIONS:
+    def _of_value(self, value: Any, name: str, record: dict[str, Any], number: int) -> list[Content]:
+        if isinstance(value, str) and name.casefold() in records.CONVERSATIONS:
             with suppress(ValueError, RecursionError):  # A table holds a conversation as JSON.
                 turns = json.loads(value)
                 value = turns if turns == [] or as_conversation(turns) else value
         if isinstance(value, str):
-            return [self._text(value, number)]
+            return [[self._text(value, number)]]
         if conversation := as_conversation(value, record.get(TOOLS)):
             return [conversation]
         if value is None or (isinstance(value, list) and all(isinstance(item, str) for item in value)):
-            return [self._text(item, number) for item in value or ()]
+            return [[self._text(item, number)] for item in value or ()]
         inside = [other for other in field_names(record) if other != name]
         raise NoTextError(f"{self._where(number)}, whose {show(name)} is no string,", (), inside)

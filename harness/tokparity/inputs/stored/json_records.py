@@ -1,4 +1,4 @@
-"""JSON Lines, and JSON."""
+"""Stream the records of JSON Lines and of JSON."""
 
 import json
 import re
@@ -13,13 +13,13 @@ from tokparity.core.errors import TokparityError
 from tokparity.core.textfile import BLOCK_CHARACTERS, line_blocks, open_text, undecoded
 from tokparity.inputs.stored.records import MAX_RECORD, MAX_TEXT, Records, Strings
 
-_SPACE = re.compile(r"[ \t\r\n]*")
+_NOT_SPACE = re.compile(r"[^ \t\r\n]")
 _LONGEST_TOKEN = 16
 """An error this near the end of what has been read may only mean that more is to come."""
 
 
 class NotJsonError(TokparityError):
-    pass
+    """A file that is read as JSON is not valid JSON."""
 
 
 def json_lines(path: Path) -> Records:
@@ -33,7 +33,7 @@ def json_lines(path: Path) -> Records:
 
 
 def _as_strings(lines: list[str]) -> Strings | None:
-    """As many strings as lines can only be one to a line. orjson refuses a lone surrogate."""
+    """Parse a block of lines in one call, if each is a JSON string. orjson refuses a lone surrogate."""
     if lines and lines[0].startswith('"') and max(map(len, lines)) <= MAX_TEXT:
         with suppress(ValueError):
             values = Strings(orjson.loads(f"[{','.join(lines)}]"))
@@ -51,7 +51,7 @@ def _one_by_one(lines: list[str], path: Path, first: int) -> Records:
 
 
 def _slowly(line: str, where: str) -> Any:
-    """This takes NaN, as Python writes it, and tells what is wrong."""
+    """Parse a line with the standard decoder, which takes Python's NaN and tells what is wrong."""
     try:
         return json.loads(line)
     except (ValueError, RecursionError) as error:
@@ -62,7 +62,7 @@ def _slowly(line: str, where: str) -> Any:
 
 
 def json_values(path: Path) -> Records:
-    """The items of an array, or any other values that follow each other."""
+    """Yield the items of an array, or any other values that follow each other."""
     with open_text(path) as text:
         window = _Window(text, path)
         while window.peek():
@@ -77,7 +77,7 @@ def json_values(path: Path) -> Records:
 
 
 class _Window:
-    """The standard decoder, on a stretch of the file at a time.
+    """This runs the standard JSON decoder on a stretch of the file at a time.
 
     ijson will not do: its fast backend turns a lone surrogate into "?", and its exact one keeps the file in memory.
     """
@@ -104,17 +104,16 @@ class _Window:
         return bool(block)
 
     def peek(self) -> str:
-        """The next character that is not white space. Empty at the end."""
-        while True:
-            space = _SPACE.match(self._held, self._at)
-            assert space is not None
-            self._move(space.end())
-            if self._at < len(self._held) or not self._more():
-                return self._held[self._at : self._at + 1]
+        """Return the next character that is not white space, or nothing at the end."""
+        while not (found := _NOT_SPACE.search(self._held, self._at)):
+            self._move(len(self._held))
+            if not self._more():
+                return ""
+        self._move(found.start())
+        return found[0]
 
     def take(self, char: str) -> bool:
-        found = self.peek() == char
-        if found:
+        if found := self.peek() == char:
             self._at += 1
         return found
 

@@ -1,4 +1,4 @@
-"""Parquet, a few rows at a time."""
+"""Stream the rows of a Parquet file."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +11,7 @@ _BUFFER_BYTES = 2**20
 
 
 def parquet_rows(path: Path, wanted: Sequence[str]) -> Records:
-    """Only the wanted columns are read. Any other that may hold text stands in each record as an empty one."""
+    """Yield the rows with only the `wanted` columns read. Any other column holds an empty string, or 0."""
     try:
         import pyarrow
         import pyarrow.parquet

@@ -1,4 +1,4 @@
-"""What the readers share."""
+"""The limits, options, errors and remarks that the readers of corpora share."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,7 +13,7 @@ from tokparity.core.textfile import require_unicode
 UNITS = ("line", "paragraph", "file")
 FORMATS = ("text", "json", "jsonl", "csv", "tsv", "parquet")
 MAX_TEXT = 2**24
-"""In characters: about four times a context of a million tokens. Each takes some 100 bytes to compare."""
+"""A text may have this many characters: four contexts of a million tokens. Each takes 100 bytes to compare."""
 MAX_RECORD = 8 * MAX_TEXT
 CONVERSATIONS = ("messages", "conversations")
 PLAIN_FIELDS = ("text", *CONVERSATIONS)
@@ -22,16 +22,16 @@ _LISTED = 12
 _FILES_NAMED = 3
 
 Records = Iterator[tuple[int, Any]]
-"""Each with its line, or in Parquet its row."""
+"""A reader yields each record with its line, or in Parquet its row."""
 
 
 class Strings(list[str]):
-    """In the place of a record: many in a row, each a text that a tokenizer can be given."""
+    """A reader may yield this in the place of a record: many valid texts in a row."""
 
 
 @dataclass(frozen=True)
 class Layout:
-    """How the user says that their corpora are laid out."""
+    """The layout is what the user's flags say of how their corpora are stored."""
 
     unit: str | None = None
     format: str | None = None
@@ -61,7 +61,7 @@ class EmptyError(TokparityError):
 
 
 class Remarks:
-    """What the user must know of how their files were read. One that holds for many files is made once."""
+    """This collects warnings on how the files were read, and makes one that holds for many files only once."""
 
     def __init__(self) -> None:
         self._files: dict[str, dict[Path, None]] = {}
@@ -82,7 +82,7 @@ class Remarks:
 
 
 STANDARD_INPUT = "standard input"
-"""The name of the file in which that is kept."""
+"""Standard input is copied to a file of this name."""
 
 
 def name_of(file: Path) -> str:
@@ -95,7 +95,7 @@ def listed(names: Sequence[str]) -> str:
 
 
 def find(name: str, names: Iterable[str]) -> str | None:
-    """That very name, or else the first that differs from it in case and padding alone."""
+    """Return `name` if it is among `names`, or else the first that differs from it in case and padding alone."""
     alike = [other for other in names if other.strip().casefold() == name.strip().casefold()]
     return name if name in alike else next(iter(alike), None)
 
@@ -106,7 +106,7 @@ def require_text(text: str, where: str) -> str:
 
 
 def bounded(parts: Iterable[str], where: object, joint: str = "") -> str:
-    """The parts as one text. It is refused as soon as it is too long."""
+    """Join the parts into one text, and refuse it as soon as it is too long."""
     kept, size = [], -len(joint)
     for part in parts:
         size += len(joint) + len(part)

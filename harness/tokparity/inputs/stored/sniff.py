@@ -1,4 +1,4 @@
-"""What a file is, by its name and its first bytes."""
+"""Tell a file's format from its name and its first bytes."""
 
 import itertools
 from contextlib import suppress
@@ -19,7 +19,7 @@ _MOSTLY_NUL = 0.4
 
 
 def suffix_of(path: Path) -> str:
-    """Without its dot, and without that of a compression."""
+    """Return a file's extension in lower case, without its dot and without that of a compression."""
     return (path.with_suffix("") if path.suffix.lower() in _PACKED else path).suffix[1:].lower()
 
 
@@ -34,7 +34,7 @@ def is_parquet(path: Path) -> bool:
 
 
 def binary_kind(path: Path) -> str | None:
-    """None for text. A text may hold NUL, so that alone does not decide."""
+    """Describe a binary file, or return None for text. A text may hold NUL, so that alone does not decide."""
     with open_text(path) as text:
         start = text.read(BLOCK_CHARACTERS)
         if "\0" not in start or text.errors == "surrogatepass":

@@ -15,7 +15,7 @@ from tokparity.inputs.stored.records import MAX_RECORD, MAX_TEXT, PLAIN_FIELDS, 
 
 SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\ud800"
-"""For a table of one column, whose cells may hold any of those unquoted. No text has this."""
+"""No text has this, so it serves a table of one column, whose cells may hold any separator unquoted."""
 _TOP_ROWS = 20
 
 
@@ -24,7 +24,7 @@ class Header(NamedTuple):
     line: int
     names: list[str]
     titles: int
-    """How many rows stand above it."""
+    """This many rows stand above the header."""
 
 
 def _filled(cells: Sequence[str]) -> int:
@@ -32,7 +32,7 @@ def _filled(cells: Sequence[str]) -> int:
 
 
 def _rows(path: Path, separator: str, quoted: bool = True, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
-    """Those that are not empty, each with the line on which it starts."""
+    """Yield the rows that are not empty, each with the line on which it starts."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_TEXT))
     quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     lines = (part for line in read_lines(path, MAX_RECORD) for part in io.StringIO(line, newline=""))
@@ -50,7 +50,7 @@ def _rows(path: Path, separator: str, quoted: bool = True, strict: bool = True) 
 
 
 class _QuotingError(TokparityError):
-    pass
+    """A table has quotes that do not parse."""
 
 
 def _top(path: Path, separator: str) -> list[tuple[int, list[str]]]:
@@ -61,7 +61,7 @@ def _top(path: Path, separator: str) -> list[tuple[int, list[str]]]:
 
 
 def _header_under(path: Path, separator: str, wanted: Sequence[str]) -> Header | None:
-    """The first row that names a wanted field, with nothing but titles above it."""
+    """Find the first row that names a wanted field and has nothing but titles above it."""
     found, rows = None, _top(path, separator)
     for at, (line, cells) in enumerate(rows):
         titled = all(_filled(above) < max(_filled(cells), 2) for _, above in rows[:at])
@@ -88,7 +88,7 @@ def find_header(path: Path, fields: Sequence[str], tabs: bool) -> Header:
 
 
 def _is_quoted(path: Path, header: Header) -> bool:
-    """Spreadsheets quote the cells of a TSV, and most programs do not. Quotes that do not parse are text."""
+    """Tell whether a TSV's quotes are a spreadsheet's, which they are if the whole file parses so."""
     try:
         return all(not any(cells[len(header.names) :]) for _, cells in _rows(path, header.separator))
     except _QuotingError:
