@@ -153,6 +153,6 @@ def use_hub(monkeypatch, url, tmp_path):
     monkeypatch.setenv("HF_TOKEN", "secret")
     waits = []
     monkeypatch.setattr(waiting, "time", SimpleNamespace(sleep=waits.append))
-    for module in (remote, _http):
+    for module in (remote, _http, file_download):
         monkeypatch.setattr(module, "time", SimpleNamespace(**vars(time) | {"sleep": lambda _: None}))
     return waits

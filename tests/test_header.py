@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recipes import FAMILIES
-from support import with_tensor
+from support import edited, with_tensor
 from tokparity import TokparityError
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.fields import Field, Kind
@@ -24,9 +24,12 @@ def one_key(value):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_it_reads_what_the_gguf_package_reads(good, family):
-    theirs = {k: f.contents() for k, f in gguf.GGUFReader(good(family)).fields.items() if not k.startswith("GGUF.")}
-    ours = read_header(good(family)).fields
+def test_it_reads_what_the_gguf_package_reads(good, tmp_path, family):
+    # That package takes seconds over a whole charsmap.
+    path = edited(good(family), tmp_path / "m.gguf", {keys.CHARSMAP: lambda old: old and old[:2000]})
+    path = path if keys.CHARSMAP in Vocab.read(path).fields else good(family)
+    theirs = {k: f.contents() for k, f in gguf.GGUFReader(path).fields.items() if not k.startswith("GGUF.")}
+    ours = read_header(path).fields
     assert {key: f.value if f.item_kind is None else list(f.value) for key, f in ours.items()} == theirs
 
 

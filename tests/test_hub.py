@@ -22,6 +22,7 @@ from tokparity.tasks import fix
 from tokparity.vocab import Vocab, keys
 
 METADATA = ("--checks", "metadata")
+pytestmark = pytest.mark.usefixtures("few_texts")
 
 
 @pytest.fixture

@@ -91,7 +91,7 @@ def test_far_into_a_file_the_line_is_still_named_and_all_before_it_are_read(tmp_
     assert len(texts) == 20_000
 
 
-@given(st.lists(st.text(max_size=5) | st.just("x" * 70_000), min_size=1, max_size=6).filter(any), st.data())
+@given(st.lists(st.text(max_size=5) | st.builds(lambda: "x" * 70_000), min_size=1, max_size=6).filter(any), st.data())
 def test_any_texts_come_back_from_json_lines_as_they_were(tmp_path_factory, texts, data):
     lines = [data.draw(st.sampled_from([text, {"text": text}, {"text": text, "n": float("nan")}])) for text in texts]
     path = tmp_path_factory.getbasetemp() / "any.jsonl"

@@ -88,11 +88,15 @@ def test_without_a_network_a_cached_copy_will_do(cli, small, tmp_path, monkeypat
     assert f"the cached commit {'a' * 40} is used" in caplog.text
 
 
-def test_a_sparse_40_gb_model_is_read_by_its_header_alone(cli, small, good, tmp_path):
+def test_a_sparse_40_gb_model_is_read_by_its_header_alone(good, tmp_path):
     os.truncate(with_tensor(good("gpt2"), tmp_path / "sha256-0a1b", order=">"), 40 * 10**9)
-    assert cli("check", small / "gpt2", "--gguf", tmp_path / "sha256-0a1b", *QUICKLY).code == 0
+    file = open_gguf(str(tmp_path / "sha256-0a1b"))
+    assert file.cut_off is None
+    assert Vocab.read(copy := file.loadable(tmp_path)) == Vocab.read(good("gpt2"))
+    assert copy.stat().st_size < 10**6
 
 
+@pytest.mark.usefixtures("few_texts")
 def test_a_folder_of_quantisations_checks_each_tokenizer_once(cli, small, good, tmp_path):
     folder = tmp_path / "all"
     folder.mkdir()
@@ -106,7 +110,7 @@ def test_a_folder_of_quantisations_checks_each_tokenizer_once(cli, small, good, 
     assert [(run["status"], bool(run["same_as"])) for run in runs] == [("pass", False), ("pass", True), ("fail", False)]
     assert done.code == 1
     assert "mmproj.gguf is a projector" in done.err
-    assert cli("check", small / "gpt2", "--gguf", folder / "q8-00002-of-00002.gguf", *QUICKLY).code == 0
+    assert open_gguf(str(folder / "q8-00002-of-00002.gguf")).vocab == Vocab.read(good("gpt2"))
     (tmp_path / "only").mkdir()
     (folder / "mmproj.gguf").rename(tmp_path / "only/mmproj.gguf")
     assert "holds no GGUF with a tokenizer" in cli("check", small / "gpt2", "--gguf", tmp_path / "only").err

@@ -53,9 +53,12 @@ def _find_commit(address: Address, usual: Sequence[str], patterns: Sequence[str]
     """Return the commit of the first file that the hub serves, or None if the folder has none."""
     if address.commit and _read_record(address, address.commit).get("until", 0) > time.time():
         return address.commit
-    for names in (lambda: usual, lambda: _listed(address, patterns)[0]):
-        if commit := next(filter(None, (_commit_of(address.file(name)) for name in names())), None):
-            return address.commit or commit
+
+    def first(names: Sequence[str]) -> str | None:
+        return next(filter(None, (_commit_of(address.file(name)) for name in names)), None)
+
+    if commit := first(usual) or first(_listed(address, patterns)[0]):
+        return address.commit or commit
     # A mirror answers alike for an absent file and an absent repository. For the latter, this raises.
     patiently(partial(client.siblings, address), address.repo)
     return None
@@ -64,7 +67,7 @@ def _find_commit(address: Address, usual: Sequence[str], patterns: Sequence[str]
 def _commit_of(file: Address) -> str | None:
     """Return the commit that the hub serves a file from. Only a 404 means that there is no such file."""
     try:
-        commit = client.file_metadata(file).commit_hash
+        commit: str | None = client.file_metadata(file).commit_hash
     except Exception as error:
         if status_of(error) != 404 or isinstance(error, errors.RepositoryNotFoundError | errors.RevisionNotFoundError):
             raise
