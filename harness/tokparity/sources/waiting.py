@@ -16,10 +16,10 @@ from tokparity.core.errors import TokparityError
 Result = TypeVar("Result")
 
 _MAX_SECONDS = 310
-"""For one request. The hub counts in windows of five minutes."""
+"""One request waits this long at most. The hub counts in windows of five minutes."""
 _MAX_WAITS = 5
 _USED_UP = re.compile(r"\br\s*=\s*0\s*;\s*t\s*=\s*(\d{1,9})")
-"""In a RateLimit header: no request remains, and the seconds until one does."""
+"""A RateLimit header says so that no request remains, and in how many seconds one will."""
 
 
 class RateLimitedError(TokparityError):
@@ -27,21 +27,20 @@ class RateLimitedError(TokparityError):
 
 
 def patiently(ask: Callable[[], Result], name: str) -> Result:
-    """Asks again while `ask` raises an HTTP error that says to come back later."""
+    """Call `ask`, and again after a wait while the server answers that it limits requests."""
     waits: list[int] = []
     while True:
         try:
             return ask()
         except Exception as error:  # The HTTP library, and so its errors, differ between versions of the client.
-            seconds = _seconds_to_wait(response_of(error), untold=2 ** len(waits))
+            seconds = _seconds_to_wait(_response_of(error), untold=2 ** len(waits))
             if seconds is None:
                 raise
             if len(waits) == _MAX_WAITS or sum(waits) + seconds > _MAX_SECONDS:
                 why = f"still does after {len(waits)} waits" if waits else f"asks for a wait of {seconds} s"
                 raise RateLimitedError(
                     f"cannot read {name}: the server limits requests, and {why}. A run waits {_MAX_SECONDS} s at "
-                    "most. Try again later. "
-                    "On the hub, HF_TOKEN raises the limit, and HF_HUB_OFFLINE=1 uses the cache."
+                    "most. Try again later. On the hub, HF_TOKEN raises the limit, and HF_HUB_OFFLINE=1 uses the cache."
                 ) from error
         # Unless a program has set up logging, this goes to standard error as it is.
         logging.getLogger("tokparity").warning("the server of %a limits requests: waiting %d s", name, seconds)
@@ -49,10 +48,13 @@ def patiently(ask: Callable[[], Result], name: str) -> Result:
         waits.append(seconds)
 
 
-def response_of(error: BaseException) -> Any:
-    """The HTTP response that an error came from, or None."""
+def _response_of(error: BaseException) -> Any:
     responses = (getattr(cause, "response", None) for cause in (error, error.__cause__))
     return next((response for response in responses if response is not None), None)
+
+
+def status_of(error: BaseException) -> int | None:
+    return getattr(_response_of(error), "status_code", None)
 
 
 def _seconds_to_wait(response: Any, untold: int) -> int | None:
