@@ -15,8 +15,8 @@ import tokparity
 from measuring import Row, at_most, check, faster, measure, medians
 from tokparity.report.terminal import table
 from tokparity.runtimes.find_libllama import find_libllama
+from tokparity.runtimes.interface import collect_garbage_rarely
 from tokparity.runtimes.llama_builds import install_build
-from tokparity.runtimes.workers import collect_garbage_rarely
 from tokparity.sources.hub import find_model
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.write import write_new

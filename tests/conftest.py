@@ -12,7 +12,7 @@ from tokparity.inputs import documents
 from tokparity.inputs.generators import LONG_RUNS, suite_sources
 from tokparity.repair import advice
 from tokparity.run import plan as shards
-from tokparity.runtimes.workers import collect_garbage_rarely
+from tokparity.runtimes.interface import collect_garbage_rarely
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

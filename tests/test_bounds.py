@@ -26,12 +26,12 @@ def warnings(done):
 
 
 @pytest.mark.parametrize("kept", ["all but a byte", "part of the list of tensors"])
-def test_a_file_that_is_cut_off_warns_and_is_not_repaired(cli, small, whole, tmp_path, kept):
+def test_a_file_that_is_cut_off_fails_and_is_not_repaired(cli, small, whole, tmp_path, kept):
     cut = tmp_path / "cut.gguf"
     cut.write_bytes(whole.read_bytes()[: -1 if kept == "all but a byte" else read_header(whole).end + 30])
     files = [word for path in (whole, cut, whole) for word in ("--gguf", path)]
     done = cli("check", small / "gpt2", *files, "--checks", "metadata")
-    assert done.code == 0
+    assert done.code == 1
     assert [line.split(":")[0] for line in warnings(done)] == [f"WARN {cut} is cut off"]
     fixed = cli("fix", cut, "--model", small / "gpt2", "-o", tmp_path / "out.gguf")
     assert fixed.code == 2
@@ -45,9 +45,10 @@ def test_so_does_a_remote_one(cli, small, whole):
             cli("check", small / "gpt2", "--gguf", f"{server.url}/{name}.gguf", "--checks", "metadata") for name in "ab"
         ]
     assert [len(warnings(done)) for done in found] == [0, 1]
+    assert [done.code for done in found] == [0, 1]
 
 
-def test_a_shard_that_is_missing_or_cut_off_warns_also_beside_an_identical_tokenizer(cli, small, good, tmp_path):
+def test_a_shard_that_is_missing_or_cut_off_fails_also_beside_an_identical_tokenizer(cli, small, good, tmp_path):
     def shard(name, number):
         more = {"split.no": Field(Kind.UINT16, number - 1), "split.count": Field(Kind.UINT16, 3)}
         return with_tensor(good("gpt2"), tmp_path / f"{name}-0000{number}-of-00003.gguf", more=more)
@@ -56,7 +57,7 @@ def test_a_shard_that_is_missing_or_cut_off_warns_also_beside_an_identical_token
     cut.write_bytes(cut.read_bytes()[:-99])
     done = cli("check", small / "gpt2", "--gguf", tmp_path, "--checks", "metadata")
     (line,) = warnings(done)
-    assert done.code == 0
+    assert done.code == 1
     assert "b-00002-of-00003.gguf is missing" in line
     assert "b-00003-of-00003.gguf is cut off" in line
 

@@ -17,7 +17,7 @@ from tokparity.report.markdown import bisect_lines
 from tokparity.report.results import Run
 from tokparity.report.terminal import run_lines, summary_lines
 from tokparity.run import Options, run
-from tokparity.runtimes.workers import collect_garbage_rarely
+from tokparity.runtimes.interface import collect_garbage_rarely
 
 
 class _Printing(Display):

@@ -10,7 +10,7 @@ from tokparity.checks.sides import Sides, Workers
 from tokparity.diagnose.subject import Subject
 from tokparity.inputs.generators import Material
 from tokparity.inputs.material import material_of
-from tokparity.run.cluster import bundle_of, open_cluster
+from tokparity.run.cluster import Bundle, open_cluster
 from tokparity.run.options import Options
 from tokparity.run.processes import local_workers
 from tokparity.sources.ggufs import GgufFile, names_a_gguf, open_gguf
@@ -41,7 +41,7 @@ class Bench:
             return local_workers(
                 Sides(reference, self.gguf.vocab, self.runtimes.start), options.jobs, options.limits.seconds
             )
-        bundle = bundle_of(reference, client.gguf, self.runtimes.spec, client.greeting.version, options.limits)
+        bundle = Bundle(reference, client.gguf, self.runtimes.spec, client.greeting.version, options.limits)
         return self.runtimes.enter_context(open_cluster(options.cluster, bundle))
 
 

@@ -64,9 +64,6 @@ class Bundle:
         return Sides(reference, Vocab.read(folder / "file.gguf"), lambda: client)
 
 
-bundle_of = Bundle
-
-
 def _release(key: str) -> None:
     with _unpacking:
         if key in _unpacked:

@@ -22,8 +22,7 @@ from tokparity.core.answers import Failure
 from tokparity.core.errors import UnavailableError
 from tokparity.runtimes import windows
 from tokparity.runtimes.interface import DEFAULT_TIMEOUT, SCRATCH
-from tokparity.runtimes.interface import collect_garbage_rarely as collect_garbage_rarely
-from tokparity.runtimes.spec import Launch as Launch
+from tokparity.runtimes.spec import Launch
 from tokparity.runtimes.watchdog import Watchdog
 
 _POLL_SECONDS = 0.1

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from tokparity.core.errors import UnavailableError
-from tokparity.runtimes.workers import Launch
+from tokparity.runtimes.spec import Launch
 from tokparity.tasks.bisect.shell import run_logged
 
 # CMake only warns about the options that a commit does not have.

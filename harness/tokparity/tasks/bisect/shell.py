@@ -5,7 +5,8 @@ import subprocess
 from pathlib import Path
 
 from tokparity.core.errors import TokparityError, UnavailableError
-from tokparity.runtimes.workers import Launch, kill_tree, start
+from tokparity.runtimes.spec import Launch
+from tokparity.runtimes.workers import kill_tree, start
 
 # In a git hook these name the user's repository, and would redirect a checkout there.
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")

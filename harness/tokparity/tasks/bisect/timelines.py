@@ -13,7 +13,7 @@ from tokparity.core.errors import TokparityError, UnavailableError
 from tokparity.run import Options
 from tokparity.runtimes.installs import releases
 from tokparity.runtimes.llama_builds import available_builds
-from tokparity.runtimes.workers import Launch
+from tokparity.runtimes.spec import Launch
 from tokparity.sources.ggufs import expand
 from tokparity.tasks.bisect.llama_build import build_libllama, llama_source
 from tokparity.tasks.bisect.shell import git, run_logged
