@@ -15,7 +15,7 @@ from tokparity.inputs.near_equal import near_equal_texts
 from tokparity.tokenizer.builtin import charclass
 
 SUITES = ("quick", "full", "small", "none")
-SUITE_REVISION = 3
+SUITE_REVISION = 4
 """Baselines hold counts over each revision's inputs, so edit no source. List a new one in `decide/upgrades.py`."""
 LONG_RUNS = "long runs"
 LONG_RUN, SHORTENED_RUN = 200_000, 5000
