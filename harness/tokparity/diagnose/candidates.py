@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from tokparity.core.cases import Case, Seen
-from tokparity.diagnose.twin import Deviation, Twin
-from tokparity.diagnose.twin.clue import Clue
-from tokparity.diagnose.twin.kinds import KINDS
+from tokparity.diagnose.twin import Clue, Deviation, Twin
+from tokparity.diagnose.twin.kinds import KINDS, Kind
 
 _GAINS_FOR_A_LOSS = 20
 """A true cause can lose a few answers, which a second one that is not yet known gives back."""
@@ -22,10 +21,6 @@ class Candidate(NamedTuple):
     @property
     def score(self) -> int:
         return self.gains - _GAINS_FOR_A_LOSS * self.losses
-
-    @property
-    def is_narrow(self) -> bool:
-        return any(one.is_narrow for one in self.deviations)
 
 
 class Trials:
@@ -63,11 +58,13 @@ class Trials:
         return bool(others) and 2 * sum(case in self._varied for case in others) >= len(varied)
 
 
+def _kinds_for(clue: Clue) -> list[Kind]:
+    return [kind for kind in KINDS if clue.case.operation in kind.operations]
+
+
 def one_for_two(clue: Clue, trials: Trials, like: Deviation) -> Candidate | None:
     """A deviation of that kind that has a name, in the place of two that the clue's twin lacks."""
-    suggested = (
-        one for kind in KINDS if isinstance(like, kind.deviation) and kind.suits(clue) for one in kind.suggest(clue)
-    )
+    suggested = (one for kind in _kinds_for(clue) if isinstance(like, kind.deviation) for one in kind.suggest(clue))
     return trials.best(clue, ((one,) for one in suggested if not one.is_narrow), None)
 
 
@@ -83,11 +80,11 @@ def best_candidate(
     """`spare` are tried before all that is suggested."""
     best, simplest = None, list[Deviation]()
     for tier in sorted({kind.tier for kind in KINDS}):
-        kinds = [kind for kind in KINDS if kind.tier == tier and kind.suits(clue) and (kind.long or not clue.is_long)]
+        kinds = [kind for kind in _kinds_for(clue) if kind.tier == tier and (kind.long or not clue.is_long)]
         suggested = [*(spare if tier == 0 else ()), *(one for kind in kinds for one in kind.suggest(clue))]
         suggested = [one for one in dict.fromkeys(suggested) if one not in clue.found and allowed(one)]
         best = trials.best(clue, ((one,) for one in suggested), best)
-        if best and not best.losses and not best.is_narrow:
+        if best and not best.losses and not any(one.is_narrow for one in best.deviations):
             return best
         if tier == 0:
             simplest = suggested

@@ -14,8 +14,7 @@ from tokparity.core.shrinker import rank, shrink
 from tokparity.diagnose.candidates import Trials, best_candidate, one_for_two
 from tokparity.diagnose.prediction import Theory
 from tokparity.diagnose.responsibility import responsible
-from tokparity.diagnose.twin import Deviation, Twin, Twins
-from tokparity.diagnose.twin.clue import Clue
+from tokparity.diagnose.twin import Clue, Deviation, Twin, Twins
 from tokparity.diagnose.twin.deviation import KeyDeviation
 from tokparity.diagnose.unsteady import Unsteady, same, trace
 from tokparity.reference import Reference

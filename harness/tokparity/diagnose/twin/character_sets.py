@@ -80,16 +80,6 @@ class CharacterSet:
     def size(self) -> int:
         return sum(high - low + 1 for low, high in self.ranges)
 
-    @property
-    def is_one(self) -> bool:
-        return self.size == 1
-
-    @property
-    def newer_than(self) -> str | None:
-        """The Unicode version, if the set is just all that came after it."""
-        name, _, value = self.terms[0].partition("=")
-        return value if name == "after" and len(self.terms) == 1 else None
-
     def __str__(self) -> str:
         values = dict(term.split("=") for term in self.terms)
         if "only" in values:

@@ -7,6 +7,11 @@ from tokparity.tokenizer.builtin.decoder import CLEAN_TEXT, Decoder
 from tokparity.vocab import ADDED_TYPES, SPECIAL_TYPES
 from tokparity.vocab.pieces import from_byte_chars
 
+_STRIPS = {
+    "start stripped": (str.lstrip, "the start"),
+    "end stripped": (str.rstrip, "the end"),
+    "ends stripped": (str.strip, "both ends"),
+}
 WAYS = {
     "space at the start": "decoded text keeps the space that marks the start of its first word",
     "no marker at the start": "when the first token continues a word, its ## is left out of the decoded text",
@@ -20,9 +25,7 @@ WAYS = {
     "each alone": "each token is decoded on its own, so a character that takes several is lost",
     "first each time": "each token is decoded as if it were the first, so the spaces between words are lost",
     "invalid dropped": "bytes that make no whole character are dropped from decoded text",
-    "start stripped": "white space is taken from the start of decoded text",
-    "end stripped": "white space is taken from the end of decoded text",
-    "ends stripped": "white space is taken from both ends of decoded text",
+    **{way: f"white space is taken from {ends} of decoded text" for way, (_, ends) in _STRIPS.items()},
     "one space stripped": "a space is taken from the start of decoded text",
     "space added": "a space is put at the start of decoded text",
     "no byte order mark": "a byte order mark is dropped from the start of decoded text",
@@ -123,11 +126,8 @@ class TwinDecoder(Decoder):
             raw = raw.removeprefix("\ufeff".encode())
         if "invalid dropped" in ways:
             raw = raw.decode(errors="ignore").encode()
-        if ways & {"start stripped", "end stripped", "ends stripped"}:
-            text = raw.decode("utf-8", "surrogateescape")
-            text = text.lstrip() if ways & {"start stripped", "ends stripped"} else text
-            text = text.rstrip() if ways & {"end stripped", "ends stripped"} else text
-            raw = text.encode("utf-8", "surrogateescape")
+        for strip, _ in map(_STRIPS.__getitem__, ways & _STRIPS.keys()):
+            raw = strip(raw.decode("utf-8", "surrogateescape")).encode("utf-8", "surrogateescape")
         if "one space stripped" in ways:
             raw = raw.removeprefix(b" ")
         return b" " + raw if "space added" in ways else raw

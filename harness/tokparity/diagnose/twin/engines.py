@@ -90,11 +90,8 @@ def _content(edit: Callable[[Any], Any], kind: type, message: Message) -> Messag
 
 def _arguments(edit: Callable[[Any], Any], kind: type, message: Message) -> Message:
     def edited(call: Any) -> Any:
-        given = call["function"]["arguments"]
-        return {
-            **call,
-            "function": {**call["function"], "arguments": edit(given) if isinstance(given, kind) else given},
-        }
+        function, given = call["function"], call["function"]["arguments"]
+        return {**call, "function": {**function, "arguments": edit(given) if isinstance(given, kind) else given}}
 
     return {**message, "tool_calls": list(map(edited, message["tool_calls"]))} if message.get("tool_calls") else message
 

@@ -10,13 +10,12 @@ from tokparity.tokenizer.builtin.added_tokens import AddedToken, AddedTokens
 Cut = Callable[[str, bool], list[str | int]]
 """From a text and `parse_special`, to the ids of its added tokens and the stretches around them."""
 
+_SIDES = {"lstrip": "before", "rstrip": "after"}.items()
 WAYS = {
-    "no lstrip": "an added token does not swallow the space before it, where the model's does",
-    "no rstrip": "an added token does not swallow the space after it, where the model's does",
+    **{f"no {f}": f"an added token does not swallow the space {side} it, where the model's does" for f, side in _SIDES},
     "no single_word": "an added token that should match only as a whole word also matches inside one",
     "none normalized": "added tokens are looked for only in the text as given, and not in the normalized text",
-    "all lstrip": "every added token swallows the white space before it",
-    "all rstrip": "every added token swallows the white space after it",
+    **{f"all {flag}": f"every added token swallows the white space {side} it" for flag, side in _SIDES},
     "all single_word": "an added token does not match where a letter or digit touches it",
     "all normalized": "added tokens are looked for in the normalized text, and not in the text as given",
     "ASCII space": "an added token swallows only ASCII white space beside it, where the model's swallows any",

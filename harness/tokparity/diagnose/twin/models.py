@@ -19,8 +19,7 @@ WAYS = {
     "scores as BPE": "the scores of a Unigram model are used to merge pairs, as those of a BPE model are",
     "merges by id": "pairs are merged in the order of the tokens' ids, and not in that of the merges",
     "merges from the left": "the leftmost pair that can be merged is merged first, whatever its rank",
-    "last merge lost": "the last merge is never applied",
-    "first merge lost": "the first merge is never applied",
+    **{f"{end} merge lost": f"the {end} merge is never applied" for end in ("last", "first")},
     "unknown rest": "where no token fits, the start of the word is kept and only its rest becomes the unknown token",
     "unknown character": "where no token fits, only that character becomes the unknown token, and not the whole word",
     "limit in bytes": "the limit on a word's length is counted in bytes, and not in characters",
@@ -71,12 +70,8 @@ def _longest_match(ids: Mapping[str, int], otherwise: WordIds) -> WordIds:
 
 def _mirrored(vocab: Vocab, pieces: Sequence[str]) -> tuple[Vocab, list[str]]:
     """Run on a word's mirror image, this breaks each tie the other way. Byte tokens keep their spelling."""
-    flipped = [
-        piece if kind == TokenType.BYTE else piece[::-1] for piece, kind in zip(pieces, vocab.types, strict=False)
-    ]
-    merges = {
-        key: [merge[::-1] for merge in vocab.get(key)] for key in (keys.MERGES, keys.X_MERGES) if key in vocab.fields
-    }
+    flipped = [p if kind == TokenType.BYTE else p[::-1] for p, kind in zip(pieces, vocab.types, strict=False)]
+    merges = {key: [m[::-1] for m in vocab.get(key)] for key in (keys.MERGES, keys.X_MERGES) if key in vocab.fields}
     return vocab.with_values({keys.TOKENS: flipped, **merges}), flipped
 
 
@@ -126,9 +121,8 @@ def model_of(vocab: Vocab, pieces: Sequence[str], design: ModelDesign, parse_spe
     if vocab.family == "bert":
         if ways & {"unknown rest", "unknown character"}:
             model = _piecewise(ordinary, unknown_id, model, design.word_limit, go_on="unknown character" in ways)
-        whole = model
         if "limit in bytes" in ways:
-            return lambda word: [unknown_id] if len(word.encode()) > design.word_limit else whole(word)
+            return lambda word: [unknown_id] if len(word.encode()) > design.word_limit else model(word)
         return model
     if "merges from the left" in ways and isinstance(model, Bpe):
         model = model.with_equal_ranks()
@@ -139,7 +133,8 @@ def model_of(vocab: Vocab, pieces: Sequence[str], design: ModelDesign, parse_spe
     if "longest match" in ways:
         model = _longest_match(ordinary, model)
     if "unknown each" in ways and vocab.family == "t5":
-        model = _unknown_each(ordinary, unknown_id, model)
+        each = _between_unknown(ordinary, model, [unknown_id])
+        return lambda word: each(word) if unknown_id in (ids := model(word)) else ids
     return model
 
 
@@ -149,8 +144,3 @@ def _between_unknown(ids: Mapping[str, int], model: WordIds, in_its_place: list[
         return [i for run in runs for i in (model(run) if run[0] in ids else in_its_place * len(run))]
 
     return word_ids
-
-
-def _unknown_each(ids: Mapping[str, int], unknown_id: int, model: WordIds) -> WordIds:
-    each = _between_unknown(ids, model, [unknown_id])
-    return lambda word: each(word) if unknown_id in (whole := model(word)) else whole

@@ -1,36 +1,36 @@
 """A twin's normalizer: the built-in steps, and some that only other tokenizers have."""
 
 import re
-from collections.abc import Callable
 from functools import cache, lru_cache
 
 from tokparity.tokenizer.builtin import charclass
 from tokparity.tokenizer.builtin.charclass import Ranges
 from tokparity.tokenizer.builtin.charsmap import Charsmap
 from tokparity.tokenizer.builtin.memo import Memo
-from tokparity.tokenizer.builtin.normalizer import Normalize, build_normalizer
-from tokparity.tokenizer.builtin.unicode_forms import compose, decompose
+from tokparity.tokenizer.builtin.normalizer import Normalize, build_normalizer, in_turn
+from tokparity.tokenizer.builtin.unicode_forms import decompose
 from tokparity.vocab.steps import Step, Steps
 
-MAPPINGS: dict[str, Callable[[str], str]] = {
-    "nothing": lambda char: "",
-    "space": lambda char: " ",
-    "isolated": lambda char: f" {char} ",
-    "lowercase": lambda char: str(charclass.tables()["lowercase"].get(char, char)),
-    "first of NFD": lambda char: decompose(char)[0],
-    "casefold": str.casefold,
-    "NFC": compose,
-    "NFD": decompose,
-    "NFKC": lambda char: compose(char, compatible=True),
-    "U+FFFD": lambda char: "\ufffd",
-    "U+FFFD twice": lambda char: "\ufffd\ufffd",
-    "question mark": lambda char: "?",
-    "Latin-1": lambda char: char.encode().decode("latin-1"),
-    "16 bits": lambda char: chr(ord(char) & 0xFFFF).encode(errors="replace").decode(),
+MAPPINGS: dict[str, tuple[Normalize, str]] = {
+    "nothing": (lambda char: "", "dropped"),
+    "space": (lambda char: " ", "read as a space"),
+    "isolated": (lambda char: f" {char} ", "set apart as a word"),
+    "lowercase": (lambda char: str(charclass.tables()["lowercase"].get(char, char)), "lowercased"),
+    "first of NFD": (lambda char: decompose(char)[0], "read as the first part of their decomposition"),
+    "casefold": (str.casefold, "case-folded"),
+    **{form: (build_normalizer(((form.lower(),),)), f"normalized to {form}") for form in ("NFC", "NFD", "NFKC")},
+    "U+FFFD": (lambda char: "\ufffd", "read as the replacement character U+FFFD"),
+    "U+FFFD twice": (lambda char: "\ufffd\ufffd", "read as two replacement characters U+FFFD"),
+    "question mark": (lambda char: "?", "read as a question mark"),
+    "Latin-1": (lambda char: char.encode().decode("latin-1"), "read as if their bytes were Latin-1"),
+    "16 bits": (
+        lambda char: chr(ord(char) & 0xFFFF).encode(errors="replace").decode(),
+        "read as the character with the same last 16 bits",
+    ),
 }
-"""What a character can become."""
+"""Each thing that a runtime can make of a character: the function, and the words that complete "it is ..."."""
 END = "the end"
-"""One more thing that it can: the text stops there."""
+"""The name of one more mapping, under which the text stops at the character."""
 FIRST_ONLY = ("prepend_first", "prepend_first_unless_spaced")
 """The steps that are left out after an added token."""
 _PREPENDING = (*FIRST_ONLY, "prepend_unless_spaced", "prepend_unless_blank")
@@ -41,14 +41,12 @@ def _mapped(ranges: Ranges, to: str) -> Normalize:
     if to == END:
         ending = re.compile(charclass.to_re(ranges))
         return lambda text: ending.split(text, maxsplit=1)[0]
-    mapping = MAPPINGS[to]
+    mapping, _ = MAPPINGS[to]
     table = Memo[int, str](lambda point: mapping(chr(point)) if charclass.contains(ranges, chr(point)) else chr(point))
     return lambda text: text.translate(table)
 
 
-@cache
-def _charsmap(blob: bytes) -> Charsmap:
-    return Charsmap(blob)
+_charsmap = cache(Charsmap)
 
 
 @lru_cache(maxsize=512)
@@ -85,10 +83,4 @@ def normalizer_of(steps: Steps, skipped: tuple[tuple[str, Ranges], ...], charsma
     for step in steps:
         ranges = charclass.union(ranges for name, ranges in skipped if name == step[0])
         functions.append(_skipping(_step(step, charsmap), ranges) if ranges else _step(step, charsmap))
-
-    def normalize(text: str) -> str:
-        for function in functions:
-            text = function(text)
-        return text
-
-    return normalize
+    return in_turn(functions)

@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from typing import TypeVar
 
+from tokparity.diagnose.twin import Clue, Deviation
 from tokparity.diagnose.twin.character_sets import CharacterSet
-from tokparity.diagnose.twin.clue import Clue
-from tokparity.diagnose.twin.deviation import Deviation
 from tokparity.diagnose.twin.set_naming import listing, name_set, spans_term
 from tokparity.inputs.code_points import in_context, landmarks
 from tokparity.tokenizer.builtin import charclass

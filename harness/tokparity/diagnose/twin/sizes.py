@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 ENCODINGS = {"characters": "utf-32-le", "bytes": "utf-8", "UTF-16 units": "utf-16-le"}
 _WIDTHS = {"characters": 4, "bytes": 1, "UTF-16 units": 2}
+_BOUNDARIES = {"a space": " ", "a line end": "\n"}
 
 WAYS = {
     "cut": "a text is cut off after {size:,} {unit}",
@@ -13,17 +14,16 @@ WAYS = {
     "blocks": "a text is read in blocks of {size:,} {unit}, and a character that lies across two is destroyed",
     "blocks dropping": "a text is read in blocks of {size:,} {unit}, and a character that lies across two is lost",
     "windows": "a long text is tokenized in separate windows of {size:,} {unit}",
-    "windows before a space": "a long text is tokenized in windows of up to {size:,} {unit}, cut before a space",
-    "windows after a space": "a long text is tokenized in windows of up to {size:,} {unit}, cut after a space",
-    "windows before a line end": "a long text is tokenized in windows of up to {size:,} {unit}, cut before a line end",
-    "windows after a line end": "a long text is tokenized in windows of up to {size:,} {unit}, cut after a line end",
+    **{
+        f"windows {place}": f"a long text is tokenized in windows of up to {{size:,}} {{unit}}, cut {place}"
+        for place in (f"{side} {boundary}" for boundary in _BOUNDARIES for side in ("before", "after"))
+    },
     "part windows": "the text between added tokens is tokenized in separate windows of {size:,} {unit}",
     "word windows": "a long word is tokenized in separate windows of {size:,} {unit}",
     "added cut": "only the first {size:,} added {unit} in a text are matched",
     "decoding cut": "decoding stops after {size:,} {unit}",
     "decoding windows": "ids are decoded in separate windows of {size:,} {unit}",
 }
-_BOUNDARIES = {"a space": " ", "a line end": "\n"}
 
 
 def length_in(text: str, unit: str) -> int:

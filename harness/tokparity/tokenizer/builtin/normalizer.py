@@ -64,8 +64,10 @@ def build_normalizer(steps: Steps, charsmap: bytes = b"") -> Normalize:
         "prepend": _prepend,
         "strip": _strip,
     }
-    functions = chain.build(steps, makers, "normalizer")
+    return in_turn(chain.build(steps, makers, "normalizer"))
 
+
+def in_turn(functions: list[Normalize]) -> Normalize:
     def normalize(text: str) -> str:
         for function in functions:
             text = function(text)

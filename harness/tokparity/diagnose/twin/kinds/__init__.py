@@ -1,26 +1,23 @@
-"""The kinds of deviation, one to a file. All but the two about keys have `suggest`, which gives a clue's candidates."""
+"""The kinds of deviation, and the order in which the search tries them."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from tokparity.diagnose.twin.clue import Clue
-from tokparity.diagnose.twin.deviation import Deviation
+from tokparity.diagnose.twin import Clue, Deviation
 from tokparity.diagnose.twin.kinds import (
     added,
     around,
     characters,
     cleaning,
-    decoding,
     ignored_key,
     model,
+    named,
     pattern,
-    rendering,
     replacement,
     retyped,
     size,
     split,
     step,
-    streaming,
     token,
     wrong_key,
 )
@@ -29,37 +26,34 @@ from tokparity.diagnose.twin.kinds import (
 class Kind(NamedTuple):
     deviation: type[Deviation]
     suggest: Callable[[Clue], Iterable[Deviation]] = lambda clue: ()
+    operations: tuple[str, ...] = ("encode",)
+    """The kind is tried only on wrong answers of these operations."""
     tier: int = 0
-    """A higher one is searched only where the lower ones give no broad cause. Only tier 0 is tried in pairs."""
+    """A higher tier is tried only if the lower ones give no broad cause. Only tier 0 is tried in pairs."""
     long: bool = False
-    """Whether it is searched where only a long input shows a difference."""
-    operations: tuple[str, ...] = ("encode", "decode")
-    """Those for whose clues it is searched."""
-
-    def suits(self, clue: Clue) -> bool:
-        return clue.case.operation in self.operations
+    """Whether the kind is also tried on a wrong answer that only a long input shows."""
 
 
 KINDS = (
     Kind(wrong_key.WrongKey),
     Kind(ignored_key.IgnoredKey),
     Kind(around.Around, around.suggest),
-    Kind(added.Matching, added.suggest),
-    Kind(decoding.Decoding, decoding.suggest, operations=("decode", "stream")),
-    Kind(cleaning.Cleaning, cleaning.suggest),
-    Kind(step.StepChange, step.suggest),
+    Kind(added.Matching, added.Matching.suggest),
+    Kind(named.Decoding, named.Decoding.suggest, ("decode", "stream")),
+    Kind(cleaning.Cleaning, cleaning.suggest, ("decode",)),
+    Kind(step.StepChange, step.suggest, ("encode", "decode")),
     Kind(pattern.PatternEdit, pattern.suggest),
     Kind(split.OtherSplit, split.suggest),
-    Kind(rendering.Rendering, rendering.suggest, operations=("chat",)),
-    Kind(streaming.Streaming, streaming.suggest, operations=("stream",)),
-    Kind(size.Size, size.suggest, tier=1, long=True),
+    Kind(named.Rendering, named.Rendering.suggest, ("chat",)),
+    Kind(named.Streaming, named.Streaming.suggest, ("stream",)),
+    Kind(size.Size, size.suggest, ("encode", "decode"), tier=1, long=True),
     Kind(characters.Characters, characters.suggest, tier=1),
-    Kind(retyped.Retyped, retyped.suggest, tier=1, operations=("encode", "stream")),
+    Kind(retyped.Retyped, retyped.suggest, ("encode", "stream"), tier=1),
     Kind(model.ModelChange, model.suggest, tier=2, long=True),
-    Kind(token.OneToken, token.suggest, tier=3, operations=("encode", "decode", "stream")),
-    Kind(replacement.Replacement, replacement.suggest, tier=3),
+    Kind(token.OneToken, token.suggest, ("encode", "decode", "stream"), tier=3),
+    Kind(replacement.Replacement, replacement.suggest, ("encode", "decode"), tier=3),
 )
-"""Of two candidates that predict as well, the earlier is taken."""
+"""Of two candidates that predict equally well, the one of the earlier kind is taken."""
 
 
 def from_plain(values: Mapping[str, Any]) -> Deviation:

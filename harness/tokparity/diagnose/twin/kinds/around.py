@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from tokparity.diagnose.twin.clue import Clue
-from tokparity.diagnose.twin.design import Design
-from tokparity.diagnose.twin.deviation import Deviation
+from tokparity.diagnose.twin import Clue, Design, Deviation
 
 WAYS = {
     "always": "special tokens are put around the text even with add_special off",
@@ -37,7 +35,7 @@ class Around(Deviation):
 
 
 def suggest(clue: Clue) -> Iterator[Around]:
-    if clue.case.operation != "encode" or not clue.is_answered:
+    if not clue.is_answered:
         return
     yield from map(Around, WAYS)
     around, bare = clue.ask([clue.case._replace(given=text) for text in ("", "a")])

@@ -7,10 +7,8 @@ from functools import cache, partial
 
 from tokparity.core.cases import Case
 from tokparity.core.shrinker import item_rank
+from tokparity.diagnose.twin import Clue, Design, Deviation
 from tokparity.diagnose.twin.character_sets import CharacterSet
-from tokparity.diagnose.twin.clue import Clue
-from tokparity.diagnose.twin.design import Design
-from tokparity.diagnose.twin.deviation import Deviation
 from tokparity.diagnose.twin.normalizers import END, MAPPINGS
 from tokparity.diagnose.twin.set_learning import learned_sets
 from tokparity.diagnose.twin.set_naming import listing
@@ -18,40 +16,17 @@ from tokparity.diagnose.twin.step_names import describe_step
 from tokparity.tokenizer.builtin import charclass
 
 CLASSES = {
-    "unassigned": "\U00050000",
-    "letter": "x",
-    "digit": "1",
-    "white space": "\t",
-    "punctuation": "!",
-    "symbol": "©",
+    "unassigned": ("\U00050000", "neither letters, digits, spaces nor punctuation"),
+    "letter": ("x", "letters"),
+    "digit": ("1", "digits"),
+    "white space": ("\t", "white space"),
+    "punctuation": ("!", "punctuation"),
+    "symbol": ("©", "symbols"),
 }
-"""A character that stands for each class."""
-
-_CLASSED = {
-    "unassigned": "neither letters, digits, spaces nor punctuation",
-    "letter": "letters",
-    "digit": "digits",
-    "white space": "white space",
-    "punctuation": "punctuation",
-    "symbol": "symbols",
-}
+"""Each class that a split can take a character for: one of its members, and its name in a sentence."""
 _MAX_DISTINCT = 20
 _OF_ENCODINGS = ("16 bits", "Latin-1", "U+FFFD twice")
 """These hold for whole planes. Where they fit a few characters, both sides merely have no token for them."""
-_MAPPED = {
-    "casefold": "case-folded",
-    "nothing": "dropped",
-    "space": "read as a space",
-    "isolated": "set apart as a word",
-    "lowercase": "lowercased",
-    "first of NFD": "read as the first part of their decomposition",
-    "U+FFFD": "read as the replacement character U+FFFD",
-    "U+FFFD twice": "read as two replacement characters U+FFFD",
-    "question mark": "read as a question mark",
-    "Latin-1": "read as if their bytes were Latin-1",
-    "16 bits": "read as the character with the same last 16 bits",
-    END: "taken for the end of the text",
-}
 
 
 @dataclass(frozen=True)
@@ -75,20 +50,21 @@ class Characters(Deviation):
             return replace(design, normalizer=(*design.normalizer, ("map", ranges, self.how)))
         if self.action == "skipped":
             return replace(design, skipped=(*design.skipped, (self.how, ranges)))
-        return replace(design, classed=(*design.classed, (ranges, CLASSES[self.how])))
+        return replace(design, classed=(*design.classed, (ranges, CLASSES[self.how][0])))
 
     def sentence(self) -> str:
         chars = CharacterSet(self.which)
         if self.action == "skipped":
             return f"where it should {describe_step('normalizer', (self.how,))}, the runtime passes over {chars}"
         if self.action != "classed":
-            return f"{chars} {'is' if chars.is_one else 'are'} {_MAPPED.get(self.how, f'normalized to {self.how}')}"
-        if self.how == "unassigned" and chars.newer_than:
+            fate = "taken for the end of the text" if self.how == END else MAPPINGS[self.how][1]
+            return f"{chars} {'is' if chars.size == 1 else 'are'} {fate}"
+        if self.how == "unassigned" and len(self.which) == 1 and self.which[0].startswith("after="):
             return (
-                f"the runtime's Unicode tables end at version {chars.newer_than}: "
+                f"the runtime's Unicode tables end at version {self.which[0].removeprefix('after=')}: "
                 "it cuts text into words as if all later characters were unassigned"
             )
-        return f"when it cuts text into words, the runtime takes {chars} for {_CLASSED[self.how]}"
+        return f"when it cuts text into words, the runtime takes {chars} for {CLASSES[self.how][1]}"
 
     @property
     def is_narrow(self) -> bool:
@@ -115,7 +91,7 @@ def _finder(which: tuple[str, ...]) -> Callable[[str], object]:
 
 def suggest(clue: Clue) -> Iterator[Characters]:
     text = clue.case.given
-    if clue.case.operation != "encode" or len(set(text)) > _MAX_DISTINCT or clue.is_long:
+    if len(set(text)) > _MAX_DISTINCT or clue.is_long:
         return
     steps = dict.fromkeys(step[0] for step in clue.twins.sound.design.normalizer if len(step) == 1)
     ways = [("skipped", name) for name in steps] + [("classed", name) for name in CLASSES]

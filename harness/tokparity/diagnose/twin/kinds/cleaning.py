@@ -7,10 +7,7 @@ from functools import lru_cache
 
 from tokparity.core.cases import Case
 from tokparity.core.notation import show
-from tokparity.diagnose.twin.clue import Clue
-from tokparity.diagnose.twin.design import Design
-from tokparity.diagnose.twin.deviation import Deviation
-from tokparity.diagnose.twin.twin import Twin
+from tokparity.diagnose.twin import Clue, Design, Deviation, Twin
 from tokparity.tokenizer.builtin.decoder import CLEAN_TEXT
 from tokparity.vocab import TokenType
 
@@ -21,7 +18,7 @@ _PLACES = (*_USUAL, " 't", " 'd", " 'll", *(f" {mark}" for mark in string.punctu
 
 @dataclass(frozen=True)
 class Cleaning(Deviation):
-    kind = "cleaning"
+    kind, operations = "cleaning", ("decode",)
 
     added: tuple[str, ...] = ()
     """The stretches that lose their spaces, and should not."""
@@ -40,10 +37,6 @@ class Cleaning(Deviation):
         if lost:
             said.append(f"decoding keeps the spaces in {lost}, where the model's tokenizer takes them out")
         return "; ".join(said)
-
-    @property
-    def operations(self) -> tuple[str, ...]:
-        return ("decode",)
 
 
 @lru_cache(maxsize=2)
@@ -65,7 +58,7 @@ def _spelled(text: str, tokens: dict[str, int]) -> tuple[int, ...] | None:
 
 def suggest(clue: Clue) -> Iterator[Cleaning]:
     """Each place is put to the runtime in ids that spell it."""
-    if clue.case.operation != "decode" or not clue.is_answered:
+    if not clue.is_answered:
         return
     tokens = _short_tokens(clue.twins.sound)
     spellings = {place: _spelled(f" a{place}a", tokens) or _spelled(f" a{place} a", tokens) for place in _PLACES}

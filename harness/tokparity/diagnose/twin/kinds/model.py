@@ -4,9 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from tokparity.diagnose.twin.clue import Clue
-from tokparity.diagnose.twin.design import Design
-from tokparity.diagnose.twin.deviation import Deviation
+from tokparity.diagnose.twin import Clue, Design, Deviation
 from tokparity.diagnose.twin.models import WAYS
 
 NO_LIMIT = 2**31
@@ -17,25 +15,13 @@ _SETTINGS = {
     "unknown drop": ("unknown", "drop", "a character that has no token is dropped"),
     "unknown fuse": ("unknown", "fuse", "one unknown token stands for a whole run of characters that have no token"),
 }
-_BPE = (
-    "no ignore_merges",
-    "ignore_merges",
-    "ties from the right",
-    "merges by id",
-    "merges from the left",
-    "longest match",
-)
+_ORDER_OF_MERGES = ("ties from the right", "merges by id", "merges from the left", "longest match")
+_BPE = ("no ignore_merges", "ignore_merges", *_ORDER_OF_MERGES)
+_LOST_MERGES = ("last merge lost", "first merge lost", "hash merges lost")
 _UNKNOWN = ("no byte fallback", "unknown each", "unknown fuse", "unknown drop")
 _CONTROL = ("control pieces match", "control pieces never match")
 WAYS_OF_FAMILY = {
-    "gpt2": (
-        *_BPE,
-        "last merge lost",
-        "first merge lost",
-        "hash merges lost",
-        "dropped after merging",
-        "unknown bytes",
-    ),
+    "gpt2": (*_BPE, *_LOST_MERGES, "dropped after merging", "unknown bytes"),
     "llama": (*_BPE, *_UNKNOWN, "scores as Unigram"),
     "bert": ("unknown rest", "unknown character", "limit in bytes"),
     "t5": (*_UNKNOWN[:2], "ties from the right", "longest match", "scores as BPE", *_CONTROL),
@@ -83,7 +69,7 @@ def _word_limit(clue: Clue) -> int:
 
 def suggest(clue: Clue) -> Iterator[ModelChange]:
     """Each way takes a model of its own, which is dear to build, so first it is seen if the model can be at fault."""
-    if clue.case.operation != "encode" or not clue.is_answered or not clue.case.given:
+    if not clue.is_answered or not clue.case.given:
         return
     vocab, pieces = clue.vocab, clue.twin.parts.pieces
     if not all(0 <= token_id < len(pieces) for token_id in clue.answer):

@@ -7,9 +7,7 @@ from functools import lru_cache
 
 from tokparity.core.errors import UnsupportedError
 from tokparity.core.notation import show
-from tokparity.diagnose.twin.clue import Clue
-from tokparity.diagnose.twin.design import Design
-from tokparity.diagnose.twin.deviation import Deviation
+from tokparity.diagnose.twin import Clue, Design, Deviation
 from tokparity.diagnose.twin.splits import pattern_of
 from tokparity.tokenizer.builtin.pattern import Site
 
@@ -107,5 +105,5 @@ def pattern_edits(source: str) -> list[PatternEdit]:
 
 def suggest(clue: Clue) -> Iterator[PatternEdit]:
     for step in clue.design.split:
-        if clue.case.operation == "encode" and step[0] == "split":
+        if step[0] == "split":
             yield from pattern_edits(step[1])

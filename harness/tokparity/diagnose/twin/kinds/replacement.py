@@ -6,16 +6,14 @@ from dataclasses import dataclass, replace
 
 from tokparity.core.answers import shared_start
 from tokparity.core.notation import show
-from tokparity.diagnose.twin.clue import Clue
-from tokparity.diagnose.twin.design import Design
-from tokparity.diagnose.twin.deviation import Deviation
+from tokparity.diagnose.twin import Clue, Design, Deviation
 
 _SHORT = 12
 
 
 @dataclass(frozen=True)
 class Replacement(Deviation):
-    kind = "replacement"
+    kind, is_narrow = "replacement", True
 
     operation: str
     old: str
@@ -35,10 +33,6 @@ class Replacement(Deviation):
     @property
     def operations(self) -> tuple[str, ...]:
         return (self.operation,)
-
-    @property
-    def is_narrow(self) -> bool:
-        return True
 
 
 def suggest(clue: Clue) -> Iterator[Replacement]:

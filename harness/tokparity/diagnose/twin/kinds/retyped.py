@@ -6,9 +6,7 @@ from dataclasses import dataclass, replace
 from tokparity.core.answers import EncodeOptions
 from tokparity.core.cases import Case
 from tokparity.core.notation import listing, show
-from tokparity.diagnose.twin.clue import Clue
-from tokparity.diagnose.twin.design import Design
-from tokparity.diagnose.twin.deviation import Deviation
+from tokparity.diagnose.twin import Clue, Design, Deviation
 from tokparity.vocab import SPECIAL_TYPES, TokenType
 
 _UNPARSED = EncodeOptions(parse_special=False)
@@ -21,7 +19,7 @@ _WAYS = {
 
 @dataclass(frozen=True)
 class Retyped(Deviation):
-    kind = "retyped"
+    kind, operations = "retyped", ("encode", "stream")
 
     way: str
     pieces: tuple[str, ...]
@@ -32,10 +30,6 @@ class Retyped(Deviation):
     def sentence(self) -> str:
         more = [f"{len(self.pieces) - _NAMED:,} more"] if len(self.pieces) > _NAMED else []
         return f"the runtime takes {listing([*map(show, self.pieces[:_NAMED]), *more])} for {_WAYS[self.way]}"
-
-    @property
-    def operations(self) -> tuple[str, ...]:
-        return ("encode", "stream")
 
 
 def suggest(clue: Clue) -> Iterator[Retyped]:

@@ -5,9 +5,7 @@ from dataclasses import dataclass, replace
 
 from tokparity.core.cases import Case
 from tokparity.core.shrinker import EXACT_LENGTH
-from tokparity.diagnose.twin.clue import Clue
-from tokparity.diagnose.twin.design import Design
-from tokparity.diagnose.twin.deviation import Deviation
+from tokparity.diagnose.twin import Clue, Design, Deviation
 from tokparity.diagnose.twin.sizes import ENCODINGS, WAYS, length_in
 
 _SHORTEST = 16
@@ -36,12 +34,8 @@ class Size(Deviation):
         return ("decode",) if self.way.startswith("decoding") else ("encode",)
 
     def may_touch(self, case: Case, normalize: Callable[[str], str]) -> bool:
-        return (
-            self.unit == "tokens"
-            or self.way.startswith("decoding")
-            or self.way == "word windows"
-            or 4 * len(case.given) >= self.size
-        )
+        counts_the_text = self.unit != "tokens" and self.way != "word windows" and not self.way.startswith("decoding")
+        return not counts_the_text or 4 * len(case.given) >= self.size
 
 
 def _sizes_below(length: int) -> list[int]:

@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from tokparity.diagnose.twin.clue import Clue
-from tokparity.diagnose.twin.design import Design
-from tokparity.diagnose.twin.deviation import Deviation
+from tokparity.diagnose.twin import Clue, Design, Deviation
 from tokparity.tokenizer.builtin.pre_names import PRE_NAMES, USUAL
 from tokparity.vocab.steps import BYTES, PREFIX_SPACE
 
@@ -27,7 +25,7 @@ class OtherSplit(Deviation):
 
 
 def suggest(clue: Clue) -> Iterator[OtherSplit]:
-    if clue.case.operation == "encode" and BYTES in clue.design.split:
+    if BYTES in clue.design.split:
         names = sorted((name for name, pre in PRE_NAMES.items() if pre.byte_level), key=lambda name: name not in USUAL)
         by_split = {PRE_NAMES[name].split: name for name in reversed(names)}
         yield from (OtherSplit(name) for name in names if name in by_split.values())

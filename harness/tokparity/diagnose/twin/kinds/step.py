@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from tokparity.diagnose.twin.clue import Clue
-from tokparity.diagnose.twin.design import Design
-from tokparity.diagnose.twin.deviation import Deviation
+from tokparity.diagnose.twin import Clue, Design, Deviation
 from tokparity.diagnose.twin.step_names import ALL, describe_step
 from tokparity.vocab.steps import BERT_SPLIT, BYTES, EACH_DIGIT, PREFIX_SPACE, Step
 

@@ -5,9 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from tokparity.core.notation import show
-from tokparity.diagnose.twin.clue import Clue
-from tokparity.diagnose.twin.design import Design
-from tokparity.diagnose.twin.deviation import Deviation
+from tokparity.diagnose.twin import Clue, Design, Deviation
 from tokparity.vocab import keys
 
 _MATCHED = {
@@ -20,7 +18,7 @@ _FEW = 4
 
 @dataclass(frozen=True)
 class OneToken(Deviation):
-    kind = "token"
+    kind, is_narrow = "token", True
 
     way: str
     """What it is matched as; or `written`, for decoding; or `unmerged`, for a merge that is lost."""
@@ -45,10 +43,6 @@ class OneToken(Deviation):
     @property
     def operations(self) -> tuple[str, ...]:
         return ("decode",) if self.way == "written" else ("encode",) if self.way == "unmerged" else ("encode", "stream")
-
-    @property
-    def is_narrow(self) -> bool:
-        return True
 
 
 def suggest(clue: Clue) -> Iterator[OneToken]:
