@@ -20,7 +20,7 @@ def _plainer(shrinker: Shrinker) -> None:
 
 
 def _shrink_in_place(value: Any, name: object, holds: Callable[[], bool], on_texts: Sequence[Pass]) -> None:
-    """`holds` tries the part as it stands now."""
+    """Shrink the texts and drop the optional fields of a JSON value, calling `holds` after each change."""
 
     def put(key: Any, case: Case) -> bool:
         value[key] = case.given
@@ -55,6 +55,6 @@ contents_down_the_ladder = partial(_inside_the_parts, (passes.down_the_ladder,))
 
 
 def delete_rounds(shrinker: Shrinker) -> None:
-    """Many templates want the roles to take turns, so a turn can go only with the next."""
+    """Delete turns two at a time, since many templates want the roles to alternate."""
     for at in reversed(range(len(shrinker.best.given) if len(shrinker.best.given) <= _MAX_PARTS else 0)):
         shrinker.consider_input(shrinker.best.given[:at] + shrinker.best.given[at + 2 :])

@@ -1,4 +1,4 @@
-"""Shrink passes. All but the last three work alike on a text and on a tuple of ids."""
+"""Shrink passes for texts and for tuples of ids."""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,7 +13,7 @@ _LOW_IDS = 120
 
 
 def _shortest(shrinker: Shrinker, part: Callable[[Any, int], Any]) -> None:
-    """Lengths double before they are halved, so a fault near that end of a long input is found cheaply."""
+    """Find the shortest start or end that fails. Lengths double first, so a fault near that end costs little."""
     whole, passes, fails = shrinker.best.given, 0, 1
     while fails < len(whole) and not shrinker.consider_input(part(whole, fails)):
         passes, fails = fails, 2 * fails
@@ -43,7 +43,7 @@ def delete_stretches(shrinker: Shrinker) -> None:
 
 
 def down_the_ladder(shrinker: Shrinker) -> None:
-    """For crashes. The length that overflows a stack varies, so only 1, 2, 5, 10, 20 and so on are tried.
+    """Shrink a crash only to lengths of 1, 2, 5, 10, 20 and so on, since the length that overflows a stack varies.
 
     The shortest go first: an input that passes costs little, and one that kills costs a restart.
     """

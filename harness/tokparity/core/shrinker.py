@@ -1,4 +1,4 @@
-"""The one shrinker: a best so far, a predicate, a total order and a list of passes."""
+"""Shrink a failing input, given a predicate, a total order and a list of passes that propose smaller ones."""
 
 import string
 from collections.abc import Callable, Sequence
@@ -9,10 +9,10 @@ from tokparity.core.cases import Case
 PLAINEST = string.ascii_lowercase + string.digits + " " + string.ascii_uppercase + string.punctuation
 _RANKS = {char: rank for rank, char in enumerate(PLAINEST)}
 EXACT_LENGTH = 20_000
-"""A longer input is shrunk only roughly, since each try of it is dear."""
+"""An input that is longer than this is shrunk only roughly, since each try of it is slow."""
 _COMPARED = 50
 _BUDGET = 12_000_000
-"""In characters or ids tried."""
+"""One shrink may try this many characters or ids in all."""
 _COST_OF_A_TRY = 2000
 
 
@@ -23,7 +23,7 @@ def item_rank(item: str | int) -> int:
 
 
 def rank(case: Case) -> tuple[Any, ...]:
-    """Shorter first, then plainer, then nearer to the default flags."""
+    """Give the key that sorts cases: shorter first, then plainer, then nearer to the default flags."""
     start = list(map(item_rank, case.given[:_COMPARED]))
     return len(case.given), start, case.operation, case.given, [not on for on in reversed(case.options)]
 
@@ -35,7 +35,7 @@ class Shrinker:
         self._budget = _BUDGET
 
     def consider(self, case: Case) -> bool:
-        """Whether it became the best."""
+        """Make the case the best so far if it is smaller and the predicate holds, and return whether it did."""
         if self._budget < 0 or case in self._tried or rank(case) >= rank(self.best):
             return False
         self._tried.add(case)
@@ -53,7 +53,7 @@ Pass = Callable[[Shrinker], None]
 
 
 def shrink(case: Case, holds: Callable[[Case], bool], passes: Sequence[Pass]) -> Case:
-    """`holds` is true of `case`, and of what is returned."""
+    """Return the smallest case that the passes find of which `holds` is true, as it must be of `case`."""
     shrinker, before = Shrinker(case, holds), None
     while shrinker.best != before:
         before = shrinker.best

@@ -1,4 +1,4 @@
-"""Of the deviations that the kinds suggest for a clue, the one that predicts best."""
+"""Choose, of the deviations that are suggested for a clue, the one that best predicts the runtime."""
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -24,10 +24,10 @@ class Candidate(NamedTuple):
 
 
 class Trials:
-    """Answers of the runtime, parted by whether the twin so far gives them."""
+    """The runtime's answers on which candidates are scored: a gain for each one newly given, a loss for each broken."""
 
     def __init__(self, twin: Twin, seen: Iterable[Seen], varied: Iterable[Case]) -> None:
-        """`varied` are those of them that were made from the clue."""
+        """`varied` are the inputs among `seen` that were made by varying the clue."""
         self._varied = set(varied)
         self._missed, self._given = list[Seen](), list[Seen]()
         for one in seen:
@@ -49,7 +49,7 @@ class Trials:
         return best
 
     def _holds_elsewhere(self, clue: Clue, deviations: Sequence[Deviation], gained: Sequence[Case]) -> bool:
-        """On an input that it was not found from. Only an empty one has no more than other flags to offer."""
+        """Whether a candidate also predicts another input than the clue's, or other flags if that is empty."""
         others = [case for case in gained if case.given != clue.case.given or (case != clue.case and not case.given)]
         if not any(one.is_narrow for one in deviations):
             return bool(others)
@@ -63,13 +63,13 @@ def _kinds_for(clue: Clue) -> list[Kind]:
 
 
 def one_for_two(clue: Clue, trials: Trials, like: Deviation) -> Candidate | None:
-    """A deviation of that kind that has a name, in the place of two that the clue's twin lacks."""
+    """Find one broad deviation of the same kind as `like`, to take the place of two that the clue's twin lacks."""
     suggested = (one for kind in _kinds_for(clue) if isinstance(like, kind.deviation) for one in kind.suggest(clue))
     return trials.best(clue, ((one,) for one in suggested if not one.is_narrow), None)
 
 
 def _pairs(clue: Clue, suggested: Sequence[Deviation]) -> Iterator[tuple[Deviation, ...]]:
-    """For two that both act on every input that shows either."""
+    """Yield pairs of deviations, for two faults that only ever show together."""
     acting = [one for one in suggested if clue.also(one).answer(clue.case) != clue.predicted][:_PAIRED]
     return ((one, other) for one in acting for other in suggested if other != one)
 
@@ -77,7 +77,7 @@ def _pairs(clue: Clue, suggested: Sequence[Deviation]) -> Iterator[tuple[Deviati
 def best_candidate(
     clue: Clue, trials: Trials, spare: Sequence[Deviation], allowed: Callable[[Deviation], bool]
 ) -> Candidate | None:
-    """`spare` are tried before all that is suggested."""
+    """Try `spare`, then the kinds tier by tier until a broad deviation breaks nothing, and pairs as a last resort."""
     best, simplest = None, list[Deviation]()
     for tier in sorted({kind.tier for kind in KINDS}):
         kinds = [kind for kind in _kinds_for(clue) if kind.tier == tier and (kind.long or not clue.is_long)]

@@ -1,4 +1,4 @@
-"""The smallest input that shows each cause. It is shrunk on twins, and then put to both sides."""
+"""Find the smallest input that shows a deviation, by shrinking on twins and not on the runtime."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,7 @@ from tokparity.diagnose.twin.kinds.wrong_key import WrongKey
 def smaller_examples(
     lab: Lab, suspects: Suspects, found: Sequence[Deviation], deviation: Deviation, seen: Case, shrunk: Case | None
 ) -> Iterator[Case]:
-    """`seen` is the smallest of the run's inputs that it touches, and `shrunk` one that it was found from."""
+    """Yield small examples, starting from the run's input `seen` or from `shrunk`, the deviation's clue."""
     assert lab.twins is not None
     twins = lab.twins
     if shrunk and len(shrunk.given) >= LONG:

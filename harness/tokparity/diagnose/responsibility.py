@@ -1,4 +1,4 @@
-"""Which of the deviations that a twin has make it give a wrong answer."""
+"""Tell which of a twin's deviations are responsible for each of its wrong answers."""
 
 import itertools
 from collections import Counter
@@ -19,9 +19,9 @@ def _parting(twin: Twin, cases: Sequence[Case], answers: Sequence[Answer], place
 def responsible_at(
     twins: Twins, found: Sequence[Deviation], cases: Sequence[Case], predicted: Sequence[Answer], places: Sequence[int]
 ) -> dict[Deviation, set[int]]:
-    """For each, those of `places` at which the twin would not give `predicted` without it.
+    """Map each deviation to those of `places` at which the twin would not give `predicted` without it.
 
-    Where two would each do, a place counts for those that alone make it wrong.
+    Where either of two would do, a place counts for each that alone makes the answer wrong.
     """
     whole = twins.twin(found)
     normalize = cache(whole.normalize)

@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 from tokparity.checks.check import AskingCheck
 from tokparity.checks.readers import Runtimes
@@ -20,31 +19,29 @@ from tokparity.diagnose.unsteady import Unsteady, same, trace
 from tokparity.reference import Reference
 from tokparity.runtimes.spec import is_slow
 
-Item = TypeVar("Item")
-
 _MAX_PICKS, _MAX_FAILURES = 60, 8
 _MAX_NARROW = {"characters": 5}
 _MAX_OTHER_NARROW = 2
-"""More single tokens or stretches than this are the signs of one broader fault, which was not found."""
+"""A search keeps this many narrow deviations of a kind. More are signs of one broader fault that it missed."""
 _OPEN_TRIALS, _OTHER_TRIALS = 200, 700
 SHORT = 2000
 _SIZEABLE = 16
 _LONG_TRIALS = 4
 
 
-def _spread(items: Sequence[Item], count: int) -> Sequence[Item]:
+def _spread(items: Sequence[Seen], count: int) -> Sequence[Seen]:
     return items[:: len(items) // count + 1]
 
 
 @dataclass(frozen=True)
 class Lab:
-    """What a search may ask."""
+    """A lab holds the check, the two sides and the twins that a search can put questions to."""
 
     check: AskingCheck
     reference: Reference
     runtimes: Runtimes
     twins: Twins | None
-    """None if the tokenizer cannot be converted. Differences are then only shrunk."""
+    """There are no twins if the tokenizer cannot be converted, and differences are then only shrunk."""
     asked_before: Callable[[Seen], list[Case]]
 
     @property
@@ -61,7 +58,7 @@ class Lab:
 
 class Search:
     def __init__(self, lab: Lab, seeds: Sequence[Deviation], kept: Sequence[Deviation]) -> None:
-        """`seeds` are assumed until they break a right answer, and `kept` even then."""
+        """Assume the deviations in `seeds` until they break a right answer, and those in `kept` even then."""
         self._lab, self._seeds, self._kept = lab, seeds, kept
         self.found: tuple[Deviation, ...] = ()
         for seed in dict.fromkeys([*kept, *seeds]):
@@ -71,15 +68,14 @@ class Search:
         self.unexplained: list[Case] = []
         self.unsteady: Unsteady | None = None
         self.overreaching: set[Deviation] = set()
-        """Those of `kept` that break a right answer."""
+        """These deviations of `kept` break a right answer."""
         self._wrong: dict[Case, Answer] = {}
         self._other = dict(lab.answers(lab.check.controls(lab.reference))) if lab.twins else {}
         self._telling: dict[Case, Answer] = {}
-        """Right answers that a twin once broke. Every later candidate is tried on them."""
+        """Every candidate is tried on these right answers, which an earlier one broke."""
         self._banned: set[Deviation] = set()
         self._passed_over: set[Case] = set()
         self._long_ones: dict[tuple[tuple[Deviation, ...], Case], bool] = {}
-        """Whether a twin gives their answers."""
         self._picks = self._failures = 0
 
     @property
@@ -88,7 +84,7 @@ class Search:
         return Theory(self.found, cores, self.unsteady is not None)
 
     def learn(self, wrong: Iterable[Seen], right: Iterable[Seen], exploring: bool = True) -> None:
-        """Afterwards no deviation but a kept one breaks a right answer that is known here."""
+        """Explain wrong answers, and drop each deviation that breaks a right one, unless it is to be kept."""
         self._wrong.update(wrong)
         self._other.update(right)
         self._retract()
@@ -129,13 +125,13 @@ class Search:
         return retracted
 
     def _open(self) -> list[Seen]:
-        """The short answers that the twin does not give, the smallest first."""
+        """List the runtime's answers to short inputs that the twin does not give, the smallest input first."""
         short = (seen for seen in map(Seen._make, self._wrong.items()) if len(seen.case.given) <= SHORT)
         missed = [*itertools.filterfalse(self._gives, short), *([] if self.overreaching else self._broken())]
         return sorted(missed, key=lambda seen: rank(seen.case))
 
     def _open_and_long(self, wanted: Callable[[Seen], bool]) -> Iterator[Seen]:
-        """Lazily, since each takes long to predict."""
+        """Yield the wrong answers to long inputs that the twin does not give, lazily since each is slow to predict."""
         long = (seen for seen in map(Seen._make, self._wrong.items()) if len(seen.case.given) > SHORT)
         return itertools.filterfalse(self._gives, sorted(filter(wanted, long), key=lambda seen: len(seen.case.given)))
 
@@ -154,7 +150,7 @@ class Search:
         return next(self._open_and_long(is_new), None)
 
     def _failing(self, seen: Seen) -> tuple[bool, bool]:
-        """Whether the runtime rejects the input, and whether the model does. Shrinking changes neither."""
+        """Tell whether the runtime rejects the input, and whether the model does. Shrinking keeps both."""
         twins = self._lab.twins if seen.case.operation == "chat" else None
         return type(seen.answer) is Failure, bool(twins and type(twins.sound.answer(seen.case)) is Failure)
 
@@ -162,7 +158,7 @@ class Search:
         lab, theory, failing = self._lab, self.theory, self._failing(pick)
 
         def parts(case: Case) -> bool:
-            """A plainer input may fail for another cause, so one that was given up is kept out."""
+            """Whether twin and runtime differ on it. One that holds an unexplained input would fail for that cause."""
             answers = [] if theory.has_core(case) else lab.answers([case])
             return any(not self._gives(seen) and self._failing(seen) == failing for seen in answers)
 
@@ -203,10 +199,10 @@ class Search:
         return Trials(twin, map(Seen._make, dict([core, *varied, *short, *long]).items()), dict(varied))
 
     def _is_allowed(self, deviation: Deviation) -> bool:
-        if not deviation.is_narrow:
+        if deviation in self._banned or not deviation.is_narrow:
             return deviation not in self._banned
         alike = sum(one.is_narrow and one.kind == deviation.kind and one not in self._kept for one in self.found)
-        return deviation not in self._banned and alike < _MAX_NARROW.get(deviation.kind, _MAX_OTHER_NARROW)
+        return alike < _MAX_NARROW.get(deviation.kind, _MAX_OTHER_NARROW)
 
     def _explain(self, core: Seen, pick: Seen) -> bool:
         twins = self._lab.twins
@@ -229,7 +225,7 @@ class Search:
         return False
 
     def _merge(self, new: Deviation, core: Seen, pick: Seen, missed: Sequence[Seen]) -> None:
-        """An earlier deviation may have been only a part of the fault that the new one is the rest of."""
+        """Replace the new deviation and an earlier one with a single wider one, if they are parts of one fault."""
         twins = self._lab.twins
         assert twins is not None
         for earlier in (one for one in self.found if one != new and one in self.clues):
@@ -249,7 +245,7 @@ class Search:
         return [Seen(*pair) for pair in (self._other | self._wrong).items() if len(pair[0].given) <= SHORT]
 
     def _drop_needless(self) -> None:
-        """A later deviation may predict all that an earlier one did, and a few narrow ones may explain only a part."""
+        """Drop each deviation that the others make needless, and narrow ones that are signs of an unexplained fault."""
         twins = self._lab.twins
         searched = [one for one in self.found if one in self.clues and not isinstance(one, KeyDeviation)]
         if twins is None or len(self.found) < 2:

@@ -1,4 +1,4 @@
-"""An answer that does not repeat: find the shortest sequence of earlier inputs that brings it."""
+"""For an answer that does not repeat, find the shortest sequence of earlier inputs that brings it."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,11 +17,11 @@ class Unsteady(NamedTuple):
     seen: Seen
     alone: Answer
     after: tuple[Case, ...]
-    """The inputs after which a fresh worker gives the answer that was seen. Empty if none were found."""
+    """A fresh worker gives the answer that was seen after these inputs. It is empty if none were found."""
 
 
 def same(one: Answer, other: Answer) -> bool:
-    """The wording of an error may vary."""
+    """Whether two answers are equal, but for the wording of an error."""
     return bool(one.kind == other.kind if type(one) is type(other) is Failure else one == other)
 
 
@@ -35,7 +35,7 @@ def _likeness(one: Case, other: Case) -> float:
 
 
 def trace(seen: Seen, earlier: Sequence[Case], afresh: Ask) -> Unsteady:
-    """Each try starts a worker, so the inputs that are most like this one go first."""
+    """Find the earlier inputs that bring an answer. Each try starts a worker, so the most similar go first."""
     (alone,), tries = afresh([seen.case]), 0
 
     def brings_it(places: Case) -> bool:

@@ -34,7 +34,7 @@ _CHATS = ([says("user", "Hello")], [says("user", "Hi"), says("assistant", "Yes?"
 
 
 def files_of(gguf: GgufFile) -> ModelFiles:
-    """Its tokenizer alone, which is small enough to hash and to send to a cluster."""
+    """Copy the file's tokenizer alone into the cache, which is small enough to hash and to send to a cluster."""
     path = cache_dir() / "vocabs" / gguf.vocab.hash[:12] / "reference.gguf"
     write_copy(path, gguf.vocab.fields)
     return ModelFiles(gguf.label, path)
@@ -49,7 +49,7 @@ def open_reference(files: ModelFiles, view: str, trust_remote_code: bool, readin
 
 
 def _components(vocab: Vocab) -> dict[str, Component | None]:
-    """As much of Hugging Face's description as the metadata check and the suites read."""
+    """Describe the stages as Hugging Face would, as far as the metadata check and the suites read that."""
     stages = stages_of(vocab)
     normalizers: list[Component] = [{"type": "NFC"}] if ("nfc",) in stages.normalizer else []
     if vocab.family == "bert":
@@ -75,7 +75,7 @@ def _components(vocab: Vocab) -> dict[str, Component | None]:
 
 
 def _merges(vocab: Vocab) -> list[list[str]]:
-    """For scores, any pair that spells each piece, in their order. Pieces of equal score have none."""
+    """List the merges. From scores, make one pair for each piece in order, and none for pieces of equal score."""
     if vocab.family != "llama":
         return [merge.split(" ", 1) for merge in dict.fromkeys(vocab.get(keys.MERGES, ()))]
     scored = zip(vocab.get(keys.SCORES, ()), vocab.tokens, vocab.types, strict=False)
@@ -190,7 +190,7 @@ class GgufReference(Reference):
             return Failure("error", str(error))
 
     def cut_added_tokens(self, text: str, parse_special: bool) -> list[str | int]:
-        return [part for part in AddedTokens(added_tokens_of(self.vocab)[0]).cut(text, parse_special) if part != ""]
+        return AddedTokens(added_tokens_of(self.vocab)[0]).cut(text, parse_special)
 
     def normalize(self, text: str) -> str:
         return build_normalizer(stages_of(self.vocab).normalizer, self.vocab.get(keys.CHARSMAP, b""))(text)

@@ -1,4 +1,4 @@
-"""The twin: the built-in tokenizer with some deviations, each one small edit to one stage, as plain data."""
+"""The twin is the built-in tokenizer with deviations, each of which is one small edit to one of its stages."""
 
 from tokparity.diagnose.twin.clue import Clue
 from tokparity.diagnose.twin.design import Design

@@ -70,7 +70,7 @@ def _common(terms: tuple[str, ...]) -> Ranges:
 @dataclass(frozen=True)
 class CharacterSet:
     terms: tuple[str, ...]
-    """Each such as `category=Lu`, `script=Thai`, `after=15.1` or `only=00E9 00FC`. A member meets them all."""
+    """A member meets every term, such as `category=Lu`, `script=Thai`, `after=15.1` or `only=00E9 00FC`."""
 
     @property
     def ranges(self) -> Ranges:
@@ -95,6 +95,5 @@ class CharacterSet:
             "after": "added to Unicode after version {}",
             "until": "up to version {}" if "after" in values else "that Unicode had by version {}",
         }
-        return " ".join(
-            [" and ".join(kinds) or "characters", *(shapes[n].format(values[n]) for n in shapes if n in values)]
-        )
+        described = (shape.format(values[name]) for name, shape in shapes.items() if name in values)
+        return " ".join([" and ".join(kinds) or "characters", *described])

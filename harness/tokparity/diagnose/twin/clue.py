@@ -1,4 +1,4 @@
-"""What a kind of deviation is given, to suggest causes from."""
+"""A clue is the evidence from which each kind of deviation suggests its candidates."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,16 +17,15 @@ _LONG = 2000
 
 @dataclass(frozen=True)
 class Clue:
-    """A shrunk case on which the runtime and the twin part, though the twin has the deviations `found`."""
+    """A shrunk input, with the runtime's answer, which the twin with the deviations `found` does not give."""
 
     twins: Twins
     found: tuple[Deviation, ...]
     case: Case
     answer: Answer
-    """The runtime's."""
     ask: Ask
     others: Sequence[Case] = ()
-    """More cases on which they part."""
+    """The twin does not give the runtime's answers to these inputs either."""
     is_dear: bool = False
     """Whether the runtime takes only a few inputs a second."""
 
@@ -48,7 +47,7 @@ class Clue:
 
     @property
     def is_long(self) -> bool:
-        """Too long to try many deviations on."""
+        """Whether the input is too long to try many deviations on."""
         return len(self.case.given) > _LONG
 
     @property

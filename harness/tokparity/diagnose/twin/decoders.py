@@ -1,4 +1,4 @@
-"""How a twin's decoder can write pieces otherwise."""
+"""The ways in which a twin's decoding and streaming can differ from the model's, and the decoder that has them."""
 
 from collections.abc import Sequence
 
@@ -36,7 +36,7 @@ _OF_PIECES = {
     *("space at the start", "no marker at the start", "one space at the start", "each alone", "special hidden"),
     *("no space before added", "spaces around added", "added as stored", "added as bytes"),
 }
-"""The ways that change only how each piece is written."""
+"""These ways change only how each piece is written, so many lists of ids can still be decoded at once."""
 
 STREAMING_WAYS = {
     "first space": "a stream loses the space that its first token starts with",
@@ -105,7 +105,7 @@ class TwinDecoder(Decoder):
         return later.removeprefix(" ") if text != later and "one space at the start" in ways else text
 
     def inner_text(self, token_id: int) -> str:
-        """What it adds to a text that has begun."""
+        """Return the text that a token adds when it is not the first."""
         return self._later[token_id]
 
     def each(self, ids: Sequence[int], lengths: Sequence[int]) -> list[str] | None:

@@ -1,4 +1,4 @@
-"""All that a twin does, as plain data. A deviation is an edit of this."""
+"""A design says as plain data all that a twin does, and a deviation edits it."""
 
 from dataclasses import dataclass
 
@@ -13,39 +13,33 @@ class ModelDesign:
     unknown: str
     word_limit: int
     ways: frozenset[str] = frozenset()
-    """The names in `twin/models.py` of what it does otherwise."""
     lost_merges: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Design:
     normalizer: Steps
-    """It may have the steps of `twin/normalizers.py` too."""
     split: Steps
     model: ModelDesign
     around: tuple[tuple[int, ...], tuple[int, ...]]
-    """What `add_special` puts before and after a text."""
+    """These are the ids that `add_special` puts before and after a text."""
     decoder: Steps
     cleaning: Rules
     before: Steps = ()
-    """Normalizer steps for the whole input, before added tokens are looked for."""
+    """These normalizer steps run on the whole input, before added tokens are looked for."""
     skipped: tuple[tuple[str, Ranges], ...] = ()
-    """Normalizer steps by name, and the characters that they leave alone."""
+    """Each entry names a normalizer step, and the characters that it leaves alone."""
     classed: tuple[tuple[Ranges, str], ...] = ()
-    """Characters that the split takes for another one."""
+    """Each entry has a set of characters, and the character that the split takes them for."""
     matching: frozenset[str] = frozenset()
-    """The names in `twin/matching.py` of how added tokens are matched otherwise."""
+    """This and the next four hold the named ways that are switched on in each stage."""
     adding: frozenset[str] = frozenset()
-    """The names of how `around` is added otherwise."""
     decoding: frozenset[str] = frozenset()
-    """The names in `twin/decoders.py` of how pieces are written otherwise."""
     streaming: frozenset[str] = frozenset()
-    """And of how they are streamed otherwise."""
     rendering: frozenset[str] = frozenset()
-    """The names in `twin/engines.py` of how a conversation is rendered otherwise."""
     sizes: tuple[tuple[str, int, str], ...] = ()
-    """Limits, each as what happens at it, its size and its unit."""
+    """Each entry is a limit: what happens at it, its size and its unit."""
     retyped: frozenset[tuple[str, str]] = frozenset()
-    """Single tokens, and what they are matched as."""
+    """Each entry is a piece, and the type of token that it is matched as."""
     written: tuple[tuple[str, str], ...] = ()
-    """Single tokens, and the text that they are decoded as."""
+    """Each entry is a piece, and the text that it is decoded as."""

@@ -1,4 +1,4 @@
-"""What every kind of deviation is."""
+"""The base classes of all deviations."""
 
 import dataclasses
 from abc import ABC, abstractmethod
@@ -15,21 +15,21 @@ _BUILT_ON = {"chat": "encode", "stream": "decode"}
 
 @dataclass(frozen=True)
 class Deviation(ABC):
-    """Its fields are texts, numbers and tuples of those, and mean the same for every tokenizer."""
+    """One way in which a runtime differs from the model's tokenizer. Its fields are stored in users' files."""
 
     kind: ClassVar[str]
 
     @abstractmethod
     def edit(self, design: Design) -> Design:
-        """The same design where it does not apply."""
+        """Return the design with this deviation, or an equal one if the deviation does not apply to it."""
 
     @abstractmethod
     def sentence(self) -> str:
-        """What a runtime that has it does, for someone who has not read our manual."""
+        """Say what a runtime with this deviation does, to someone who has not read our manual."""
 
     @property
     def operations(self) -> tuple[str, ...]:
-        """Those whose answers it can change, and so those that are built on them."""
+        """The operations whose answers it can change. `chat` then changes with `encode`, and `stream` with `decode`."""
         return ("encode",)
 
     def bears_on(self, operation: str) -> bool:
@@ -37,15 +37,15 @@ class Deviation(ABC):
 
     @property
     def is_narrow(self) -> bool:
-        """Whether it only lists what was seen to differ. A broader cause is then still looked for."""
+        """Whether it only lists what was seen to differ, so that a broader cause is still to be looked for."""
         return False
 
     def may_touch(self, case: Case, normalize: Callable[[str], str]) -> bool:
-        """False only where it plainly cannot change the answer, which spares running a twin."""
+        """Return False if the deviation plainly cannot change the answer, which spares running a twin."""
         return True
 
     def widened(self, case: Case) -> "Deviation | None":
-        """The same fault, made to hold for this case. If that fits, the two may have one cause."""
+        """Return the same fault made to hold for this input too, to test if the two have one cause."""
         return None
 
     def to_plain(self) -> dict[str, Any]:
@@ -54,7 +54,7 @@ class Deviation(ABC):
 
 @dataclass(frozen=True)
 class KeyDeviation(Deviation):
-    """It edits the keys that the design is made from."""
+    """A deviation that edits the GGUF keys from which the design is made."""
 
     keys: tuple[str, ...]
 

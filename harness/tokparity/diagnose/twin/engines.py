@@ -1,4 +1,4 @@
-"""How a twin can render a conversation otherwise."""
+"""The ways in which a twin's chat rendering can differ from transformers', and the engine that has them."""
 
 import json
 import re

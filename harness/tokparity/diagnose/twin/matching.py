@@ -1,4 +1,4 @@
-"""How a twin can match added tokens otherwise."""
+"""The ways in which a twin's matching of added tokens can differ from the model's, and the matchers that have them."""
 
 import re
 import string
@@ -8,7 +8,7 @@ from dataclasses import replace
 from tokparity.tokenizer.builtin.added_tokens import AddedToken, AddedTokens
 
 Cut = Callable[[str, bool], list[str | int]]
-"""From a text and `parse_special`, to the ids of its added tokens and the stretches around them."""
+"""A cut takes a text and `parse_special`, and gives the ids of its added tokens and the stretches around them."""
 
 _SIDES = {"lstrip": "before", "rstrip": "after"}.items()
 WAYS = {
@@ -67,9 +67,7 @@ def _longest_anywhere(tokens: Mapping[str, AddedToken]) -> Cut:
     def cut(text: str, parse_special: bool) -> list[str | int]:
         parts: list[str | int] = [text]
         for one in passes if plain(text, True) != parts else ():
-            parts = [
-                inner for part in parts for inner in (one(part, parse_special) if isinstance(part, str) else [part])
-            ]
+            parts = [inner for p in parts for inner in (one(p, parse_special) if isinstance(p, str) else [p])]
         return parts if text else []
 
     return cut
@@ -108,13 +106,12 @@ def cuts_of(
     ways: frozenset[str],
     retyped: frozenset[tuple[str, str]],
 ) -> tuple[Cut, Cut]:
-    """For the text as given, and for the normalized text."""
+    """Build the cut for the text as it is given, and the cut for the normalized text."""
     kinds = dict(sorted(retyped))
     moved = {i: kinds[piece] for i, piece in enumerate(pieces) if piece in kinds} if kinds else {}
     early, late = ({text: t for text, t in tokens.items() if t.id not in moved} for tokens in (early, late))
-    early |= {
-        pieces[i]: AddedToken(i, k == "special", False, False, False) for i, k in moved.items() if k != "ordinary"
-    }
+    matched = {i: kind == "special" for i, kind in moved.items() if kind != "ordinary"}
+    early |= {pieces[i]: AddedToken(i, special, False, False, False) for i, special in matched.items()}
     if "none normalized" in ways:
         early, late = {**{pieces[token.id]: token for token in late.values()}, **early}, {}
     elif "all normalized" in ways:

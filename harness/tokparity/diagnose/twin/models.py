@@ -1,4 +1,4 @@
-"""How a twin's model, from a word to its ids, can work otherwise."""
+"""The ways in which a twin can cut a word into other tokens than the model does, and the models that have them."""
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
@@ -33,7 +33,7 @@ WAYS = {
 
 
 def _edited(vocab: Vocab, design: ModelDesign) -> Vocab:
-    """The ways that other keys bring about."""
+    """Change the keys for those ways that other keys can bring about."""
     ways, values = design.ways, dict[str, object]()
     merges = keys.X_MERGES if keys.X_MERGES in vocab.fields else keys.MERGES
     if "no byte fallback" in ways:
@@ -69,7 +69,7 @@ def _longest_match(ids: Mapping[str, int], otherwise: WordIds) -> WordIds:
 
 
 def _mirrored(vocab: Vocab, pieces: Sequence[str]) -> tuple[Vocab, list[str]]:
-    """Run on a word's mirror image, this breaks each tie the other way. Byte tokens keep their spelling."""
+    """Reverse all merges and pieces but byte tokens. On a reversed word, each tie then breaks the other way."""
     flipped = [p if kind == TokenType.BYTE else p[::-1] for p, kind in zip(pieces, vocab.types, strict=False)]
     merges = {key: [m[::-1] for m in vocab.get(key)] for key in (keys.MERGES, keys.X_MERGES) if key in vocab.fields}
     return vocab.with_values({keys.TOKENS: flipped, **merges}), flipped

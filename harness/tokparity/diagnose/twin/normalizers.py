@@ -32,7 +32,7 @@ MAPPINGS: dict[str, tuple[Normalize, str]] = {
 END = "the end"
 """The name of one more mapping, under which the text stops at the character."""
 FIRST_ONLY = ("prepend_first", "prepend_first_unless_spaced")
-"""The steps that are left out after an added token."""
+"""These steps are left out on the text that follows an added token."""
 _PREPENDING = (*FIRST_ONLY, "prepend_unless_spaced", "prepend_unless_blank")
 _BY_PYTHON: dict[str, Normalize] = {"lowercase_by_word": str.lower, "casefold": str.casefold}
 
@@ -74,13 +74,12 @@ def is_builtin(step: Step) -> bool:
 
 
 def _skipping(function: Normalize, ranges: Ranges) -> Normalize:
+    if not ranges:
+        return function
     runs = re.compile(f"({charclass.to_re(ranges)}+)")
     return lambda text: "".join(run if at % 2 else function(run) for at, run in enumerate(runs.split(text)))
 
 
 def normalizer_of(steps: Steps, skipped: tuple[tuple[str, Ranges], ...], charsmap: bytes) -> Normalize:
-    functions = []
-    for step in steps:
-        ranges = charclass.union(ranges for name, ranges in skipped if name == step[0])
-        functions.append(_skipping(_step(step, charsmap), ranges) if ranges else _step(step, charsmap))
-    return in_turn(functions)
+    spared = (charclass.union(ranges for name, ranges in skipped if name == step[0]) for step in steps)
+    return in_turn([_skipping(_step(step, charsmap), ranges) for step, ranges in zip(steps, spared, strict=True)])

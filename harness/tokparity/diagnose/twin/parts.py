@@ -1,9 +1,9 @@
-"""What the twins on one set of keys have in common."""
+"""The parts that all twins on one set of GGUF keys share, so that each is built once."""
 
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 from tokparity.diagnose.twin.design import Design, ModelDesign
-from tokparity.diagnose.twin.matching import Cut, cuts_of
+from tokparity.diagnose.twin.matching import cuts_of
 from tokparity.tokenizer.builtin.model import safe_cuts
 from tokparity.tokenizer.builtin.stages import stages_of
 from tokparity.tokenizer.builtin.templates import token_variables
@@ -19,15 +19,10 @@ class Parts:
         self.charsmap: bytes = vocab.get(keys.CHARSMAP, b"")
         self.safe_cuts = safe_cuts(vocab, stages)
         model = ModelDesign(stages.ignore_merges, stages.unknown, stages.word_limit)
-        before, after = map(tuple, around_text(vocab))
-        self.design = Design(
-            stages.normalizer, stages.split, model, (before, after), stages.decoder, cleaning_of(vocab)
-        )
+        (before, after), cleaning = map(tuple, around_text(vocab)), cleaning_of(vocab)
+        self.design = Design(stages.normalizer, stages.split, model, (before, after), stages.decoder, cleaning)
         self.added = added_tokens_of(vocab)
-        self.cuts = cache(self._cuts)
-
-    def _cuts(self, ways: frozenset[str], retyped: frozenset[tuple[str, str]]) -> tuple[Cut, Cut]:
-        return cuts_of(*self.added, self.pieces, ways, retyped)
+        self.cuts = cache(partial(cuts_of, *self.added, self.pieces))
 
     @cached_property
     def bytes_by_id(self) -> dict[int, int]:

@@ -14,7 +14,7 @@ from tokparity.tokenizer.builtin.properties import properties
 
 Made = TypeVar("Made", bound=Deviation)
 Make = Callable[[tuple[str, ...]], Made]
-"""From the terms of a set, to the deviation."""
+"""A maker takes the terms of a `CharacterSet`, and gives the deviation that holds for that set."""
 
 _ROUNDS = 12
 _SAMPLED = 1500
@@ -24,12 +24,12 @@ _RIVALS = 2
 _UNRELATED = 4
 _DEAR_ROUNDS = 2
 _DEAR_FIRST, _DEAR_LATER = 100, 30
-"""How many characters a slow runtime is asked about at first, and in each later round."""
+"""A slow runtime is asked about this many characters at first, and in each later round."""
 
 
 @cache
 def _boundaries() -> list[int]:
-    """Both ends of every range that a name can be made of."""
+    """Return both ends of every range of code points that the name of a set can be made of."""
     ends = (end for values in properties().values() for ranges in values.values() for span in ranges for end in span)
     return sorted({*map(ord, landmarks()), *ends})
 
@@ -40,7 +40,7 @@ class _Probe:
         self.members, self.others, self._tried = set[int](), set[int](), set[int]()
 
     def decide(self, points: Iterable[int], few: int = _DEAR_LATER) -> bool:
-        """False if none was new. A character stays undecided where it shows nothing, or yet another fault."""
+        """Sort code points into members and others where the answers tell. Return False if all were tried before."""
         new = [point for point in dict.fromkeys(points) if point not in self._tried and not 0xD800 <= point < 0xE000]
         if self._clue.is_dear:
             new = new[:: len(new) // (few + 1) + 1]
@@ -59,12 +59,12 @@ class _Probe:
 
     @cached_property
     def _has_plain_context(self) -> bool:
-        """False if another fault spoils the second context whatever stands in it."""
+        """Whether the runtime is right on the second context, which another fault may spoil whatever stands in it."""
         case = self._clue.case._replace(given=in_context("a"))
         return self._clue.twin.gives(case, self._clue.ask([case])[0])
 
     def _in(self, points: list[int], context: Callable[[str], str], fixed: set[str]) -> dict[int, bool | None]:
-        """For those that this context tells of: whether the deviation holds, or None for a third answer."""
+        """Tell for each code point whether the deviation holds in this context, or None if neither answer fits."""
         clue, telling = self._clue, []
         # One twin serves for all but the context's own characters.
         fixed |= {"▁"}
@@ -82,7 +82,7 @@ class _Probe:
 
 
 def _to_confirm(terms: tuple[str, ...], members: set[int]) -> Iterator[int]:
-    """A list may go on beside its members, and a name may be false of characters that were not tried."""
+    """Yield code points that could refute a set: a list's neighbours, or a sample of a named set's members."""
     if terms[0].startswith("only="):
         for block in sorted({(point + step) // _NEIGHBOURHOOD for point in members for step in (-1, 1)}):
             yield from range(max(block * _NEIGHBOURHOOD, 0), min((block + 1) * _NEIGHBOURHOOD, charclass.LAST + 1))
@@ -93,17 +93,12 @@ def _to_confirm(terms: tuple[str, ...], members: set[int]) -> Iterator[int]:
     yield from itertools.islice(every, 0, None, chars.size // _SAMPLED + 1)
 
 
-def _letter_of_each_age() -> Iterator[str]:
-    letters = (charclass.intersection(ranges, charclass.named("L")) for ranges in properties()["age"].values())
-    return (chr(ranges[0][0]) for ranges in letters if ranges)
-
-
 def _learned(probe: _Probe, char: str, seen: Iterable[int], is_dear: bool) -> tuple[str, ...] | None:
     if is_dear:
         # The few that are asked must include those that are likely to be members, and each age of Unicode.
-        kind = charclass.category(char)
-        probe.decide(map(ord, charclass.chars_of("Space" if char.isspace() else kind)))
-        probe.decide(map(ord, _letter_of_each_age()))
+        probe.decide(map(ord, charclass.chars_of("Space" if char.isspace() else charclass.category(char))))
+        letters = (charclass.intersection(ranges, charclass.named("L")) for ranges in properties()["age"].values())
+        probe.decide(ranges[0][0] for ranges in letters if ranges)
     probe.decide([*_boundaries(), *seen], _DEAR_FIRST)
     for _ in range(_DEAR_ROUNDS if is_dear else _ROUNDS):
         terms = name_set(ord(char), probe.members, probe.others)
@@ -130,7 +125,7 @@ def _sort(char: str) -> str:
 
 
 def learned_sets(clue: Clue, char: str, makers: Sequence[Make[Made]]) -> Iterator[tuple[Make[Made], tuple[str, ...]]]:
-    """Each of `makers` fits the clue for `char` alone. Those that a few characters do not tell apart share one set."""
+    """Learn the set of each deviation that fits the clue for `char`. Those that act alike on a sample share one."""
     seen = sorted({ord(other) for case in clue.others for other in case.given[:200]})[: 2 * _SAMPLED]
     few = [*range(max(ord(char) - 8, 0), min(ord(char) + 8, charclass.LAST)), *seen[::20], *_boundaries()[::100]]
     alike: dict[tuple[frozenset[int], frozenset[int]], list[tuple[_Probe, Make[Made]]]] = {}

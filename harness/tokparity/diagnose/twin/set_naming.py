@@ -27,7 +27,7 @@ def spans_term(ranges: Ranges) -> str:
 
 
 def _covering_terms(members: Ranges) -> Iterator[str]:
-    """For each property, its tightest values that may hold all the members."""
+    """Yield, for each Unicode property, the tightest terms that may hold all the members."""
 
     def met(values: dict[str, Ranges]) -> list[str]:
         return [name for name, ranges in values.items() if charclass.intersection(ranges, members)]
@@ -48,7 +48,7 @@ def _covering_terms(members: Ranges) -> Iterator[str]:
 
 
 def _name(inside: Ranges, outside: Ranges) -> CharacterSet | None:
-    """Each further term must halve the set, or it only restates what was probed."""
+    """Find the smallest named set that holds `inside` and avoids `outside`. Each further term must halve it."""
     terms = [t for t in _covering_terms(inside) if charclass.intersection(CharacterSet((t,)).ranges, inside) == inside]
     combined = (CharacterSet(some) for count in range(_MAX_TERMS) for some in itertools.combinations(terms, count + 1))
     named = sorted(combined, key=lambda chars: chars.size * 2 ** len(chars.terms))
@@ -56,7 +56,7 @@ def _name(inside: Ranges, outside: Ranges) -> CharacterSet | None:
 
 
 def _bulks(first: int, members: Collection[int]) -> Iterator[set[int]]:
-    """Most of the members, without the few that may owe their answers to another fault."""
+    """Yield subsets with most of the members, without the few that may owe their answers to another fault."""
     ages = list(properties()["age"])
     kinds = [f"category={charclass.category(chr(first))[0]}", *(f"after={age}" for age in reversed(ages[:-1]))]
     for term in (*kinds, *(f"plane={plane}" for plane in PLANES)):
@@ -67,7 +67,7 @@ def _bulks(first: int, members: Collection[int]) -> Iterator[set[int]]:
 
 
 def name_set(first: int, members: Collection[int], others: Collection[int]) -> tuple[str, ...]:
-    """The terms of a `CharacterSet` that has `first`, the member that the others were found from."""
+    """Return the terms of a `CharacterSet` that holds `first` and all or most members, and none of the others."""
     inside, outside = ranges_of(members), ranges_of(others)
     best = _name(inside, outside) if len(members) > 1 else None
     if best is None:

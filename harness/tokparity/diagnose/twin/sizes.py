@@ -1,4 +1,4 @@
-"""What a twin can do to long inputs: cut them off, or work on them in windows."""
+"""The ways in which a twin can cut long inputs off, or work on them in windows."""
 
 from collections.abc import Iterator
 
@@ -31,7 +31,7 @@ def length_in(text: str, unit: str) -> int:
 
 
 def start_of(text: str, size: int, unit: str) -> str:
-    """The whole characters within `size` units."""
+    """Return the whole characters within the first `size` units of a text."""
     return text[:size].encode(ENCODINGS[unit])[: size * _WIDTHS[unit]].decode(ENCODINGS[unit], "ignore")
 
 

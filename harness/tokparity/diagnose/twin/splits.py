@@ -42,7 +42,7 @@ _latest = Memo[tuple[Split, str, int], list[str]](lambda key: key[0](*key[1:]), 
 
 @lru_cache(maxsize=64)
 def split_of(steps: Steps, classed: Classed) -> Split:
-    """Twins that differ in another stage are asked the same texts in turn, and share their words."""
+    """Build a split that remembers its words, since twins that differ in another stage get the same texts."""
     _latest.clear()  # Or it would keep every split that a search has tried.
     split = chained(steps, [_step(step, classed) for step in steps])
     return lambda text, lead: _latest[split, text, lead]

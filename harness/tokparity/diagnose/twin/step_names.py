@@ -1,4 +1,4 @@
-"""Each step in plain words, which complete "it does not ..."."""
+"""Describe a tokenizer's step in plain words, which complete "it does not ..."."""
 
 from tokparity.core.notation import show
 from tokparity.vocab import steps
@@ -62,7 +62,7 @@ _REPLACING = {
 }
 _UNLESS = {"spaced": ", unless a space is there", "blank": ", even where a word has a space before it already"}
 ALL = 2**16
-"""As the count of a decoder's `strip`."""
+"""As the count of a decoder's `strip` step, this means that there is no limit."""
 _SHOWN = 80
 
 

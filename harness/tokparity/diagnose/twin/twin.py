@@ -1,4 +1,4 @@
-"""A tokenizer made from a `Design`."""
+"""A twin runs a `Design`, and so predicts the answers of a runtime that has its deviations."""
 
 import itertools
 import operator
@@ -25,16 +25,16 @@ from tokparity.tokenizer.builtin.lead import build_lead
 from tokparity.vocab.steps import BYTES
 
 Models = Callable[[ModelDesign, bool, bool], Mapping[str, Ids]]
-"""From a design, `parse_special` and whether words become bytes first, to the ids of any word."""
+"""This takes a design, `parse_special` and whether words become bytes first, and gives a table from word to ids."""
 
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 _UNFIT = (ValueError, LookupError, TokparityError)
-"""A wrong file's keys may not fit each other."""
+"""A twin raises these when a wrong file's keys do not fit each other."""
 
 
 class Twin:
     def __init__(self, parts: Parts, design: Design, models: Models, remembered: Callable[[Case], Answer]) -> None:
-        """`remembered` gives what `work_out` does, and keeps the latest."""
+        """`remembered` is `work_out` behind a cache that all twins share."""
         self.parts, self.design, self._models, self._remembered = parts, design, models, remembered
         self._sizes = {way.removesuffix(" dropping"): (way, size, unit) for way, size, unit in design.sizes}
         self._before = normalizer_of(design.before, (), parts.charsmap)
@@ -54,7 +54,7 @@ class Twin:
         return type(self.answer(Case("encode", "a"))) is not Failure
 
     def answer(self, case: Case) -> Answer:
-        """It must not be changed."""
+        """Return the twin's answer, which may be cached and so must not be changed."""
         return self._remembered(case) if case.operation == "encode" else self.work_out(case)
 
     def answers(self, cases: Sequence[Case]) -> list[Answer]:
@@ -64,7 +64,7 @@ class Twin:
         return list(map(self.answer, cases))
 
     def doubted(self, operation: str, inputs: Sequence[Any], answers: Sequence[Answer]) -> list[int]:
-        """The places at which `gives` must be asked. It holds at all others."""
+        """Return the indices of the answers that may differ from the twin's. It gives all the others."""
         texts = self._decoded(inputs) if operation == "decode" else None
         if texts is None:
             return list(range(len(inputs)))
@@ -79,7 +79,7 @@ class Twin:
         return None
 
     def work_out(self, case: Case) -> Answer:
-        """For what is asked only once."""
+        """Compute the twin's answer without the cache."""
         try:
             if case.operation == "encode":
                 return self.encode(case.given, case.options)
@@ -92,7 +92,7 @@ class Twin:
             return Failure("error")
 
     def gives(self, case: Case, answer: Answer) -> bool:
-        """The wording of an error is free, and so is the way to write bytes that are no character."""
+        """Whether the twin gives this answer, however an error is worded or invalid UTF-8 is written."""
         own = self.answer(case)
         if type(own) is bytes and type(answer) is str:
             return answer in self._spellings(case.given, own)
@@ -173,9 +173,7 @@ class Twin:
     def _parts(self, text: str, parse_special: bool) -> list[str | int]:
         parts = self._raw_added(text, parse_special)
         if limit := self._sizes.get("part windows"):
-            parts = [
-                one for part in parts for one in ([part] if isinstance(part, int) else sizes.windows(part, *limit))
-            ]
+            parts = [one for p in parts for one in ([p] if isinstance(p, int) else sizes.windows(p, *limit))]
         if "added cut" not in self._sizes:
             return parts
         places = [at for at, part in enumerate(parts) if isinstance(part, int)][self._sizes["added cut"][1] - 1 :]
@@ -218,7 +216,7 @@ class Twin:
 
 
 class NoTwin(Twin):
-    """For keys that the built-in tokenizer cannot run. It predicts nothing."""
+    """This stands in for a twin whose keys the built-in tokenizer cannot run, and predicts nothing."""
 
     def __init__(self) -> None:
         pass

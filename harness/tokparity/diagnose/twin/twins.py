@@ -25,20 +25,12 @@ _MODEL_KEYS = (
 
 
 def _edited(design: Design, deviations: Iterable[Deviation]) -> Design:
-    """The same in any order. One that edits what another brings waits for it."""
+    """Apply deviations in a fixed order. One that edits a step which another adds waits for that one."""
     waiting = sorted(deviations, key=repr)
     while applying := next((one for one in waiting if one.edit(design) != design), None):
         design = applying.edit(design)
         waiting.remove(applying)
     return design
-
-
-_Question = tuple[frozenset[Deviation], Case]
-"""It holds no twin, which would keep its models alive."""
-
-
-def _weight(key: _Question) -> int:
-    return 1 + len(key[1].given) // 60
 
 
 class Twins:
@@ -48,7 +40,10 @@ class Twins:
         self._parts: dict[frozenset[KeyDeviation], Parts] = {}
         self._twin = lru_cache(_KEPT_TWINS)(self._new_twin)
         self._model = lru_cache(_KEPT_MODELS)(self._new_model)
-        self._memory = Memo[_Question, Answer](lambda key: self._twin(key[0]).work_out(key[1]), _weight)
+        # A key holds the deviations and not the twin, which would keep its models alive.
+        self._memory = Memo[tuple[frozenset[Deviation], Case], Answer](
+            lambda key: self._twin(key[0]).work_out(key[1]), lambda key: 1 + len(key[1].given) // 60
+        )
 
     def __reduce__(self) -> tuple[object, ...]:
         return Twins, (self.vocab, self.theirs)

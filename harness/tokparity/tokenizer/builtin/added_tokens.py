@@ -18,7 +18,7 @@ class AddedToken:
 
 
 def _trie_pattern(texts: list[str], depth: int = 0) -> str:
-    """A plain alternation of thousands of tokens is tried one by one at every `<`; a trie is not."""
+    """Write texts as a pattern in the form of a trie, which is far faster than thousands of alternatives."""
     if len(texts) <= 8 or depth > 40:
         return "|".join(map(re.escape, sorted(texts, key=len, reverse=True)))
     groups = itertools.groupby(sorted(texts, reverse=True), lambda text: text[:1])
@@ -28,7 +28,7 @@ def _trie_pattern(texts: list[str], depth: int = 0) -> str:
 
 
 def any_of(texts: Iterable[str]) -> re.Pattern[str]:
-    """Matches the longest of `texts` that it can."""
+    """Compile a pattern that matches the longest of `texts` that it can."""
     return re.compile(_trie_pattern([text for text in texts if text]) or "(?!)")
 
 
@@ -44,7 +44,7 @@ class AddedTokens:
         return self._tokens[matched]
 
     def cut(self, text: str, parse_special: bool) -> list[str | int]:
-        """The ids of the added tokens in `text`, and the non-empty stretches around them."""
+        """Cut a text into the ids of its added tokens and the non-empty stretches around them."""
         if not self._pattern.search(text):
             return [text] if text else []
         space = self._space()

@@ -10,7 +10,7 @@ Built = TypeVar("Built")
 
 
 def build(steps: Steps, makers: Mapping[str, Callable[..., Built]], stage: str) -> list[Built]:
-    """Steps can come from a file, so their arguments are checked against each maker's annotations."""
+    """Call each step's maker, once the arguments, which may come from a file, fit the maker's annotations."""
     built = []
     for name, *arguments in steps:
         if not isinstance(name, str) or name not in makers:

@@ -5,9 +5,10 @@ version, which is not Hugging Face's, so no result may depend on them.
 """
 
 import json
+import re
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from importlib import resources
 from typing import Any
 
@@ -15,7 +16,7 @@ from tokparity.core.errors import UnsupportedError
 
 LAST = 0x10FFFF
 Ranges = tuple[tuple[int, int], ...]
-"""Sorted, disjoint and inclusive."""
+"""A set of code points is a tuple of sorted, disjoint and inclusive ranges."""
 
 
 @cache
@@ -59,12 +60,14 @@ def union(parts: Iterable[Iterable[tuple[int, int]]]) -> Ranges:
     return tuple(merged)
 
 
+@lru_cache(256)
 def complement(ranges: Ranges) -> Ranges:
     starts = [0, *(high + 1 for _, high in ranges)]
     ends = [*(low - 1 for low, _ in ranges), LAST]
     return tuple((low, high) for low, high in zip(starts, ends, strict=True) if low <= high)
 
 
+@lru_cache(256)
 def intersection(first: Ranges, second: Ranges) -> Ranges:
     return complement(union([complement(first), complement(second)]))
 
@@ -75,7 +78,7 @@ def contains(ranges: Ranges, char: str) -> bool:
 
 
 def membership(classes: Sequence[Ranges], char: str) -> tuple[bool, ...]:
-    """Equal for the characters that `classes` do not tell apart."""
+    """Tell which of the classes hold the character."""
     return tuple(contains(ranges, char) for ranges in classes)
 
 
@@ -104,7 +107,13 @@ def category(char: str) -> str:
     return names[bisect_right(starts, ord(char)) - 1]
 
 
+@lru_cache(256)
 def to_re(ranges: Ranges, last: int = LAST) -> str:
-    """A class for Python's `re`, which is exact on code points up to `last`."""
-    spans = "".join(f"\\U{low:08x}-\\U{min(high, last):08x}" for low, high in ranges if low <= last)
-    return f"[{spans}]" if spans else "(?!)"
+    """Write the set as a class for Python's `re`, which is exact on code points up to `last`."""
+    # `re` takes time to compile each member below U+10000, and to search each range above it.
+    is_most = sum(min(high, 0xFFFF) - low for low, high in ranges if low <= 0xFFFF) > 0x8000
+    others = [span for span in complement(ranges) if span[0] <= last]
+    negated = is_most and others and sum(high > 0xFFFF for _, high in others) <= 1
+    spans = [(chr(low), chr(min(high, last))) for low, high in (others if negated else ranges) if low <= last]
+    members = "".join(f"{re.escape(low)}-{re.escape(high)}" for low, high in spans)
+    return f"[{'^' if negated else ''}{members}]" if spans else "(?!)"

@@ -62,7 +62,7 @@ class Charsmap:
         return "".join(map(self._by_cluster.__getitem__, clusters.findall(text)))
 
     def by_longest_match(self, text: str) -> str:
-        """As SentencePiece itself applies it. No key has a space past its start, so words can be remembered."""
+        """Apply the map as SentencePiece does. No key has a space past its start, so words can be cached."""
         return "".join(map(self._by_word.__getitem__, _WORDS.findall(text)))
 
     def _replace_longest(self, word: str) -> str:
@@ -78,7 +78,7 @@ class Charsmap:
         return self._shortest_match(char) is not None
 
     def rules(self) -> dict[bytes, str]:
-        """Everything that the charsmap replaces."""
+        """Map each byte sequence that the charsmap replaces to its replacement."""
         children = defaultdict(list)
         for index, unit in enumerate(self._units):
             if unit & 0xFF and not unit >> 31:
@@ -110,7 +110,7 @@ class Charsmap:
             raise RefusedError("the charsmap is broken: a rule has no valid replacement") from error
 
     def _matches(self, raw: bytes) -> Iterator[tuple[int, str]]:
-        """The length of each key that `raw` starts with, and its replacement."""
+        """Yield the length and the replacement of each key that `raw` starts with."""
         base = self._base(0)
         for size, byte in enumerate(raw, 1):
             index = base ^ byte

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property, partial
 
 from tokparity.tokenizer.builtin import chain
@@ -13,21 +12,18 @@ from tokparity.vocab.pieces import BYTE_PIECE, from_byte_chars
 from tokparity.vocab.steps import Steps
 
 Rules = tuple[tuple[str, str], ...]
-"""Each a text and what replaces it, in the order that they apply."""
+"""Each rule is a text and what replaces it, and the rules apply in order."""
 
 _CONTRACTIONS = ((" ' ", "'"), (" n't", "n't"), (" 'm", "'m"), (" 's", "'s"), (" 've", "'ve"), (" 're", "'re"))
 CLEAN_TEXT = (*((" " + mark, mark) for mark in ".?!,"), *_CONTRACTIONS)
 _CLEAN_PIECE = (*CLEAN_TEXT[:7], (" do not", " don't"), *CLEAN_TEXT[7:])
 _JOINT = "\ufde7"
-"""A noncharacter. Texts that are joined by it are cleaned in one go, and their number shows if one of them held it."""
+"""Texts are joined by this noncharacter to be cleaned in one go. Their count then shows if one of them held it."""
 
-
-@dataclass(frozen=True)
-class _Step:
-    edit: Callable[[str, bool, bool], str]
-    """Takes a piece, whether it is the first, and whether it is an added token."""
-    fuses: bool = False
-    """Whether the steps after this one see the text as a single piece."""
+Edit = Callable[[str, bool, bool], str]
+"""A decoder step takes a piece, whether it is the first and whether it is an added token, and gives its text."""
+_FUSING = ("byte_level", "fuse")
+"""The steps that follow one of these see the whole text as a single piece."""
 
 
 def _clean(text: str, rules: Rules) -> str:
@@ -49,39 +45,39 @@ def _byte_fallback(piece: str, _first: bool, _added: bool) -> str:
     return _escape(bytes.fromhex(found[1])) if found else piece
 
 
-def _replace(pattern: str, content: str) -> _Step:
+def _replace(pattern: str, content: str) -> Edit:
     function = replace(pattern, content)
-    return _Step(lambda piece, _first, _added: function(piece))
+    return lambda piece, _first, _added: function(piece)
 
 
-def _strip(char: str, left: int, right: int) -> _Step:
+def _strip(char: str, left: int, right: int) -> Edit:
     def edit(piece: str, _first: bool, _added: bool) -> str:
         piece = piece[:left].lstrip(char) + piece[left:]
         kept = max(len(piece) - right, 0)
         return piece[:kept] + piece[kept:].rstrip(char)
 
-    return _Step(edit)
+    return edit
 
 
-def _metaspace(mark: str, prepended: bool) -> _Step:
+def _metaspace(mark: str, prepended: bool) -> Edit:
     # Hugging Face drops every mark in the first piece, not only the one that was prepended.
-    return _Step(lambda piece, first, _added: piece.replace(mark, "" if first and prepended else " "))
+    return lambda piece, first, _added: piece.replace(mark, "" if first and prepended else " ")
 
 
-def _wordpiece(cleanup: bool) -> _Step:
+def _wordpiece(cleanup: bool) -> Edit:
     def edit(piece: str, first: bool, _added: bool) -> str:
         if not first:
             piece = piece[2:] if piece.startswith("##") else " " + piece
         return _clean(piece, _CLEAN_PIECE) if cleanup else piece
 
-    return _Step(edit)
+    return edit
 
 
-_MAKERS: dict[str, Callable[..., _Step]] = {
-    "byte_level": lambda: _Step(_byte_level, fuses=True),
-    "byte_fallback": lambda: _Step(_byte_fallback),
-    "fuse": lambda: _Step(lambda piece, _first, _added: piece, fuses=True),
-    "spaces": lambda: _Step(lambda piece, first, _added: piece if first else " " + piece),
+_MAKERS: dict[str, Callable[..., Edit]] = {
+    "byte_level": lambda: _byte_level,
+    "byte_fallback": lambda: _byte_fallback,
+    "fuse": lambda: lambda piece, _first, _added: piece,
+    "spaces": lambda: lambda piece, first, _added: piece if first else " " + piece,
     "replace": _replace,
     "strip": _strip,
     "metaspace": _metaspace,
@@ -92,7 +88,7 @@ _MAKERS: dict[str, Callable[..., _Step]] = {
 class Decoder:
     def __init__(self, steps: Steps, pieces: Sequence[str], types: Sequence[int], cleaning: Rules) -> None:
         built = chain.build(steps, _MAKERS, "decoder")
-        fused = next((place + 1 for place, step in enumerate(built) if step.fuses), len(built))
+        fused = next((place + 1 for place, step in enumerate(steps) if step[0] in _FUSING), len(built))
         self._on_piece, self._on_text = built[:fused], built[fused:]
         self._pieces, self._types, self._cleaning = pieces, types, cleaning
         self._first, self._later = Memo(partial(self._piece_text, first=True)), Memo(self._piece_text)
@@ -116,7 +112,7 @@ class Decoder:
             raise ValueError(f"id {token_id} is out of range: the vocabulary has {len(self._pieces):,} tokens")
         piece = self._pieces[token_id]
         for step in self._on_piece:
-            piece = step.edit(piece, first, self._types[token_id] in ADDED_TYPES)
+            piece = step(piece, first, self._types[token_id] in ADDED_TYPES)
         return piece
 
     def __call__(self, ids: Sequence[int]) -> bytes:
@@ -128,10 +124,7 @@ class Decoder:
         return _clean(text, self._cleaning).encode("utf-8", "surrogateescape")
 
     def each(self, ids: Sequence[int], lengths: Sequence[int]) -> list[str] | None:
-        """For lists that lie end to end: what a call for each gives, with escapes for what is not UTF-8.
-
-        None if they must be taken one by one.
-        """
+        """Decode many lists of ids that lie end to end, or return None if they must be decoded one by one."""
         holds_unused = self._unused and not self._unused.isdisjoint(ids)
         if holds_unused or any(_JOINT in old + new for old, new in self._cleaning):
             return None
@@ -151,11 +144,11 @@ class Decoder:
         return texts if len(filled) == len(lengths) else [next(left) if length else "" for length in lengths]
 
     def stream(self, ids: Sequence[int], show_special: bool) -> bytes:
-        """What they add to a text that has begun. Spaces are not cleaned, since what was sent cannot be taken back."""
+        """Decode ids as the rest of a text that has begun. Spaces are not cleaned, since they were already sent."""
         shown = (i for i in ids if i not in self._unused and (show_special or i not in self._hidden))
         return self._finished("a" + "".join(map(self._later.__getitem__, shown)))[1:].encode("utf-8", "surrogateescape")
 
     def _finished(self, text: str) -> str:
         for step in self._on_text:
-            text = step.edit(_escape(text.encode("utf-8", "surrogateescape")), True, False)
+            text = step(_escape(text.encode("utf-8", "surrogateescape")), True, False)
         return text

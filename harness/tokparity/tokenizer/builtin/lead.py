@@ -12,7 +12,7 @@ from tokparity.tokenizer.builtin.pattern import Pattern
 from tokparity.vocab.steps import Step, Steps
 
 Lead = Callable[[str, int], int]
-"""From a text and its lead, to the lead after one step."""
+"""This takes a text and its lead, and gives the lead after one normalizer step."""
 
 
 def marks_the_first(split: Steps) -> bool:
@@ -47,7 +47,7 @@ def _after(step: Step, normalize: Callable[[str], str]) -> Lead:
 
 
 def build_lead(normalizer: Steps, split: Steps, charsmap: bytes = b"") -> Callable[[str], int]:
-    """From the text that opens the input, to its lead once it is normalized."""
+    """Build the function that gives the lead of the input's opening text, once that is normalized."""
     if not marks_the_first(split):
         return lambda _: 0
     functions = [build_normalizer((step,), charsmap) for step in normalizer]

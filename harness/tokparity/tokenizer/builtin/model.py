@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Protocol
 
 from tokparity.core.errors import RefusedError
@@ -22,7 +23,7 @@ class Model(Protocol):
 
 
 def build_model(vocab: Vocab, pieces: Sequence[str], stages: Stages, parse_special: bool) -> Model:
-    """`pieces` are in Hugging Face's spelling. Only Unigram depends on `parse_special`."""
+    """Build the model from `pieces` in Hugging Face's spelling. Only Unigram depends on `parse_special`."""
     types = vocab.types
     ids = {piece: i for i, piece in enumerate(pieces) if types[i] != TokenType.UNUSED}
     if vocab.family == "bert":
@@ -46,21 +47,18 @@ def build_model(vocab: Vocab, pieces: Sequence[str], stages: Stages, parse_speci
 
 
 def _own_pieces(vocab: Vocab, ids: Mapping[str, int]) -> dict[str, int]:
-    """Those that the model looks words up among."""
+    """Select the pieces among which the model looks a whole word up."""
     types, also = vocab.types, set(vocab.get(keys.X_IN_MODEL, ()))
     return {piece: i for piece, i in ids.items() if types[i] not in ADDED_TYPES or i in also}
 
 
 def safe_cuts(vocab: Vocab, stages: Stages) -> re.Pattern[str] | None:
-    """SentencePiece BPE sees a whole line as one word. Cutting where no piece could span lets words be cached."""
+    """Match where no piece could span, so that the line that SentencePiece BPE sees is cut into words to cache."""
     if vocab.family != "llama" or stages.ignore_merges or stages.unknown == "drop" or SPACE not in vocab.tokens:
         return None
-    before_mark = {piece[at - 1] for piece in vocab.tokens if piece.rfind(SPACE) > 0 for at in _marks(piece)}
+    marked = (piece for piece in vocab.tokens if piece.rfind(SPACE) > 0)
+    before_mark = {before for piece in marked for before, char in pairwise(piece) if char == SPACE}
     return re.compile(f"(?<=[^{re.escape(''.join(sorted(before_mark | {SPACE})))}])(?={SPACE})")
-
-
-def _marks(piece: str) -> list[int]:
-    return [at for at, char in enumerate(piece) if at and char == SPACE]
 
 
 def _scores(vocab: Vocab) -> Sequence[float]:

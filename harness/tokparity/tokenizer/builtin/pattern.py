@@ -7,6 +7,7 @@ classes written out in full. Back references and most inline flags are left out,
 import re
 import string
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple, NoReturn
 
 from tokparity.core.errors import UnsupportedError
@@ -32,7 +33,7 @@ class Site(NamedTuple):
     """A part of a pattern's source."""
 
     kind: str
-    """`alternative`, `count`, `flag`, `look` (ahead or behind), `member` (of a bracket) or `class` (outside one)."""
+    """The kind is `alternative`, `count`, `flag`, `look` (around), `member` (of a bracket) or `class` (outside one)."""
     start: int
     end: int
 
@@ -53,7 +54,7 @@ class Pattern:
         return {part for part in self._parts if not isinstance(part, str)}
 
     def literals(self) -> Iterator[str]:
-        """What it spells out, such as `'ll`. A class within a literal stands for one of its characters."""
+        """Yield the words that the pattern spells out, such as `'ll`, with one member for each class in them."""
         run: list[Ranges] = []
         for part in (*self._parts, "|"):
             if not isinstance(part, str):
@@ -65,11 +66,11 @@ class Pattern:
                 run = []
 
     def split(self, text: str) -> list[str]:
-        """The stretches between matches at even places, and the matches at odd ones."""
+        """Return the stretches between matches at even indices, and the matches at odd ones."""
         return self.for_text(text).split(text)
 
     def for_text(self, text: str) -> re.Pattern[str]:
-        """The pattern as one capturing group."""
+        """Return the pattern as one capturing group, compiled for the range of characters that the text has."""
         last = 0x7F if text.isascii() else charclass.LAST if _ASTRAL.search(text) else 0xFFFF
         if last not in self._compiled:
             body = "".join(p if isinstance(p, str) else _atom(p, last) for p in self._parts)
@@ -198,7 +199,7 @@ class _Translator:
         return charclass.complement(ranges) if negated else ranges
 
     def member(self, word_class: str) -> Ranges:
-        """One character or escape. Oniguruma's `\\w` takes in ² and ½ only outside brackets."""
+        """Read one character or escape. Oniguruma's `\\w` takes in ² and ½ only outside brackets."""
         if not self.skip("\\"):
             return charclass.of_chars(self.next_char())
         if found := self.match(_PROPERTY):
@@ -218,13 +219,18 @@ class _Translator:
     def folded(self, ranges: Ranges, flags: str) -> Ranges:
         if "i" not in flags:
             return ranges
-        cased = charclass.union([charclass.named("Lu"), charclass.named("Ll")])
+        cased = _cased_letters()
         among = charclass.intersection(ranges, cased)
         if among != cased and among and among[-1][1] > 0x7F:
             self.refuse("letters beyond ASCII that are matched without case")
         folds = charclass.tables()["case_folds"].values()
         alike = (charclass.of_chars(f) for f in folds if any(charclass.contains(ranges, char) for char in f))
         return charclass.union([ranges, *alike])
+
+
+@cache
+def _cased_letters() -> Ranges:
+    return charclass.union([charclass.named("Lu"), charclass.named("Ll")])
 
 
 def _is_one(ranges: Ranges) -> bool:

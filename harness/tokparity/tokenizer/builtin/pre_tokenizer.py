@@ -11,7 +11,7 @@ from tokparity.vocab.pieces import to_byte_chars
 from tokparity.vocab.steps import Step, Steps
 
 Split = Callable[[str, int], list[str]]
-"""Takes a stretch of text and its lead, which `lead.py` explains. No word is empty."""
+"""A split takes a non-empty text and its lead, which `lead.py` explains, and gives non-empty words."""
 
 # Whether a stretch joins the one before it, given which of the two are matches.
 _JOINS: dict[str, Callable[[bool, bool], bool]] = {
@@ -26,7 +26,7 @@ def _split(pattern: str, behavior: str, invert: bool) -> Split:
 
 
 def split_by(stretches: Callable[[str], list[str]], behavior: str, invert: bool) -> Split:
-    """`stretches` gives those between matches at even places, and the matches at odd ones."""
+    """Build a split with a Hugging Face behaviour from a function that works as `Pattern.split` does."""
     if behavior == "isolated":
         return lambda text, _: list(filter(None, stretches(text)))
     if behavior == "removed":
@@ -75,7 +75,7 @@ _MAKERS: dict[str, Callable[..., Split]] = {
 
 
 def _leads(step: Step) -> Callable[[str, int, list[str]], list[int]]:
-    """From a text, its lead and the words that `step` makes of it, to the lead of each word."""
+    """Build the function that gives each word's lead, from a text, its lead and the words that `step` made."""
     removing = Pattern(step[1]) if step[0] == "split" and step[2] == "removed" else None
 
     def leads(text: str, lead: int, words: list[str]) -> list[int]:
@@ -92,7 +92,7 @@ def _leads(step: Step) -> Callable[[str, int, list[str]], list[int]]:
 
 
 def _then(steps: Steps, first: Split, rest: Split) -> Split:
-    """`first` is the first of `steps`, and `rest` all the others."""
+    """Join `first`, the function of the first step, and `rest`, that of all the others, into one split."""
     leads = _leads(steps[0]) if marks_the_first(steps[1:]) else None
 
     def split(text: str, lead: int) -> list[str]:
@@ -109,12 +109,11 @@ def _then(steps: Steps, first: Split, rest: Split) -> Split:
 
 
 def build_split(steps: Steps) -> Split:
-    """The result must not be given an empty text."""
     return chained(steps, chain.build(steps, _MAKERS, "split"))
 
 
 def chained(steps: Steps, functions: Sequence[Split]) -> Split:
-    """`functions` are those of `steps`."""
+    """Join the functions of the steps into one split."""
     split = functions[-1] if functions else lambda text, _: [text]
     for at in reversed(range(len(functions) - 1)):
         split = _then(steps[at:], functions[at], split)

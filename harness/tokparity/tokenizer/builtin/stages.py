@@ -8,9 +8,6 @@ from tokparity.vocab import TEXT, TokenType, Vocab, keys
 from tokparity.vocab.pieces import SPACE
 from tokparity.vocab.steps import BERT_SPLIT, BYTES, ON_WHITESPACE, PREFIX_SPACE, Step, Steps, load_steps
 
-_SPACES_TO_MARKS = ("replace", " ", SPACE)
-_MARKS_TO_SPACES = ("replace", SPACE, " ")
-
 
 @dataclass(frozen=True)
 class Stages:
@@ -19,7 +16,7 @@ class Stages:
     decoder: Steps
     ignore_merges: bool = False
     unknown: str = "fuse"
-    """`drop`, `each` or `fuse`."""
+    """Characters without a token are dropped (`drop`), or get an unknown token each (`each`) or per run (`fuse`)."""
     word_limit: int = 100
 
 
@@ -51,7 +48,7 @@ def stages_of(vocab: Vocab) -> Stages:
 
 
 def pre_name(vocab: Vocab) -> str | None:
-    """None for the families that no name bears on."""
+    """Return the file's `pre` name, or None for a family that has no use for one."""
     if vocab.family == "gpt2":
         return vocab.get(keys.PRE) or "default"
     return "gemma4" if vocab.family == "gemma4" else None
@@ -66,7 +63,7 @@ def adds_eos(vocab: Vocab) -> bool:
 
 
 def template_of(vocab: Vocab) -> tuple[int | None, ...]:
-    """What `add_special` makes of a text, which `TEXT` stands for. None is a token that the file fails to name."""
+    """Give the ids that `add_special` puts around a text (`TEXT`), with None for one that the file fails to name."""
     if keys.X_TEMPLATE in vocab.fields:
         return tuple(vocab.get(keys.X_TEMPLATE))
     if vocab.family == "bert":
@@ -91,7 +88,7 @@ def _byte_level(vocab: Vocab) -> Stages:
 
 def _marked_decoder(vocab: Vocab, prepended: bool) -> Steps:
     fallback = _only_if(TokenType.BYTE in vocab.types, ("byte_fallback",))
-    return (_MARKS_TO_SPACES, *fallback, ("fuse",), *_only_if(prepended, ("strip", " ", 1, 0)))
+    return (("replace", SPACE, " "), *fallback, ("fuse",), *_only_if(prepended, ("strip", " ", 1, 0)))
 
 
 def _llama(vocab: Vocab) -> Stages:
@@ -99,7 +96,8 @@ def _llama(vocab: Vocab) -> Stages:
         return Stages((), (("metaspace", SPACE, scheme, False),), _marked_decoder(vocab, scheme != "never"))
     # Without a scheme the mark is prepended even to a text that starts with a space, as in SentencePiece.
     prepended = vocab.get(keys.ADD_SPACE_PREFIX, True)
-    return Stages((*_only_if(prepended, ("prepend", SPACE)), _SPACES_TO_MARKS), (), _marked_decoder(vocab, prepended))
+    normalizer = (*_only_if(prepended, ("prepend", SPACE)), ("replace", " ", SPACE))
+    return Stages(normalizer, (), _marked_decoder(vocab, prepended))
 
 
 def _bert(vocab: Vocab) -> Stages:

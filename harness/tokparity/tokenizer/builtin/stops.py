@@ -22,7 +22,7 @@ def stated_stops(vocab: Vocab) -> set[int]:
 
 
 def is_known(piece: str | None, token_type: int) -> bool:
-    """A spelling counts only for a control token. In any other, it is text."""
+    """Whether a token is a control token whose spelling makes llama.cpp stop."""
     return token_type in SPECIAL_TYPES and piece in KNOWN_SPELLINGS
 
 
@@ -33,7 +33,7 @@ def stops_of(vocab: Vocab) -> set[int]:
 def keys_for(
     stops: Iterable[int], eos: int | None, pieces: Sequence[str | None], types: Sequence[int]
 ) -> dict[str, Any]:
-    """The keys that name the stops beside EOS. Where there are too few, those of a known spelling do without."""
+    """Give the keys that name the stops beside EOS. If there are too few, stops of a known spelling get none."""
     others = [token_id for token_id in stops if token_id != eos]
     spelled = [i for i in others if is_known(pieces[i], types[i])]
     keyed = sorted(others, key=spelled.__contains__)[: len(keys.OTHER_STOPS)]

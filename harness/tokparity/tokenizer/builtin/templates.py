@@ -52,7 +52,7 @@ class Engine(ImmutableSandboxedEnvironment):
         return left**right if max(abs(left), abs(right)) <= _MAX_POWER else _reject("a power is too large")
 
     def _compile_bounded(self, source: str) -> jinja2.Template | str:
-        """Or why it cannot be."""
+        """Compile a template within the time limit, or return the reason why it cannot be compiled."""
         try:
             with bounded(COMPILE_SECONDS):
                 return self.from_string(source)
@@ -60,7 +60,7 @@ class Engine(ImmutableSandboxedEnvironment):
             return str(error)
 
     def render(self, source: str, variables: Mapping[str, Any]) -> str:
-        """Raises `RefusedError`. A template that keeps running into its bounds is given up."""
+        """Render a template or raise `RefusedError`. One that keeps running into its bounds is given up."""
         template, size = self._compiled(source), len(repr(variables))
         if isinstance(template, str):
             raise RefusedError(f"the chat template cannot be read: {template}")
@@ -79,17 +79,8 @@ class Engine(ImmutableSandboxedEnvironment):
             raise RefusedError(f"the chat template fails: {error}") from None
 
 
-def template_key_for(vocab: Vocab, name: str | None, has_tools: bool) -> str:
-    with_tools = keys.template_key("tool_use")
-    return (
-        with_tools
-        if name is None and has_tools and with_tools in vocab.fields
-        else keys.template_key(name or "default")
-    )
-
-
 def token_variables(vocab: Vocab) -> dict[str, str]:
-    """`bos_token` and the like. In the extension key, null takes one away."""
+    """Give the template's variables such as `bos_token`. In the extension key, null takes one away."""
     ids = {role: vocab.special_id(role) for role in keys.SPECIAL_IDS}
     tokens = vocab.tokens
     found = {f"{role}_token": tokens[i] for role, i in ids.items() if i is not None and i < len(tokens)}
@@ -107,8 +98,9 @@ def _as_transformers_passes(message: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def prompt_of(request: Mapping[str, Any], vocab: Vocab, engine: Engine, tokens: Mapping[str, str] | None = None) -> str:
-    """For a conversation as the protocol gives it."""
-    key = template_key_for(vocab, request["template"], bool(request["tools"]))
+    """Render the prompt for a conversation in the form of the protocol's `chat` request."""
+    for_tools = request["template"] is None and request["tools"] and keys.template_key("tool_use") in vocab.fields
+    key = keys.template_key("tool_use" if for_tools else request["template"] or "default")
     if not vocab.get(key):
         raise RefusedError(f"the file has no {key}")
     variables = {

@@ -93,7 +93,7 @@ def require_types(vocab: Vocab) -> None:
 
 
 def pieces_of(vocab: Vocab) -> tuple[str, ...]:
-    """In Hugging Face's spelling."""
+    """Return the file's tokens in Hugging Face's spelling."""
     return tuple(map(restore_wordpiece, vocab.tokens, vocab.types)) if vocab.family == "bert" else vocab.tokens
 
 
@@ -102,10 +102,8 @@ def cleaning_of(vocab: Vocab) -> Rules:
 
 
 def added_tokens_of(vocab: Vocab) -> tuple[dict[str, AddedToken], dict[str, AddedToken]]:
-    """Those matched in the text as given, and those matched after the normalizer."""
-    lstrip, rstrip, single_word = (
-        set(vocab.get(key, ())) for key in (keys.X_LSTRIP, keys.X_RSTRIP, keys.X_SINGLE_WORD)
-    )
+    """Return the added tokens that match in the text as given, and those that match after the normalizer."""
+    lstrip, rstrip, single_word = (set(vocab.get(k, ())) for k in (keys.X_LSTRIP, keys.X_RSTRIP, keys.X_SINGLE_WORD))
     normalized = vocab.get(keys.X_NORMALIZED, ())
     forms = dict.fromkeys(normalized) | dict(zip(normalized, vocab.get(keys.X_NORMALIZED_FORMS, ()), strict=False))
     early: dict[str, AddedToken] = {}

@@ -11,7 +11,7 @@ _VOWELS, _TAILS, _SYLLABLES = 21, 28, 11172
 
 @cache
 def _ranks() -> dict[str, int]:
-    """Each reordering mark's place among the combining classes, from 1."""
+    """Give each reordering mark's place among the combining classes, from 1."""
     return {
         chr(point): rank
         for rank, spans in enumerate(charclass.tables()["combining"], 1)
@@ -41,19 +41,15 @@ def _decompositions(compatible: bool) -> dict[int, str]:
     return table
 
 
-def _class_of(chars: str) -> str:
-    return charclass.to_re(charclass.of_chars(chars))
-
-
 @cache
 def _mark_runs() -> re.Pattern[str]:
-    return re.compile(_class_of("".join(_ranks())) + "{2,}")
+    return re.compile(charclass.to_re(charclass.of_chars("".join(_ranks()))) + "{2,}")
 
 
 @cache
 def _composable() -> re.Pattern[str]:
     followers = "".join(_ranks()) + "".join({pair[1] for pair in _pairs()})
-    return re.compile(f"(?s).{_class_of(followers)}+")
+    return re.compile(f"(?s).{charclass.to_re(charclass.of_chars(followers))}+")
 
 
 def decompose(text: str, compatible: bool = False) -> str:

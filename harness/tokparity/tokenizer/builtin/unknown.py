@@ -1,19 +1,18 @@
 """What a model does with a character that it has no piece for."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Unknown:
+class Unknown(NamedTuple):
     byte_pieces: Mapping[int, str]
-    """`<0x41>` and its like, for byte fallback."""
+    """These are the pieces for byte fallback, such as `<0x41>`."""
     piece: str | None
-    """Stands in where bytes cannot; without it the character is dropped."""
+    """This piece stands in where bytes cannot. Without it, the character is dropped."""
     fuse: bool
     """Whether one piece stands for a whole run."""
 
     def as_bytes(self, text: str) -> list[str]:
-        """Empty unless every byte has a piece."""
+        """Spell a text in byte pieces, or return nothing if a byte has no piece."""
         pieces = [self.byte_pieces.get(byte, "") for byte in text.encode()]
         return pieces if all(pieces) else []

@@ -12,7 +12,7 @@ class WordPiece:
         self._ids, self._unknown_id, self._word_limit = ids, unknown_id, word_limit
         pieces = sorted(ids, key=len)
         self._longest = {piece[:2]: len(piece) for piece in pieces}
-        """By its first two characters and any `##` before them, the length of the longest piece without that."""
+        """This maps a piece's first two characters, with any `##`, to the length of the longest such piece."""
         self._longest |= {piece[:4]: len(piece) - 2 for piece in pieces if piece.startswith("##") and len(piece) > 3}
 
     def __call__(self, word: str) -> list[int]:

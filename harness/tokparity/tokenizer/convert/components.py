@@ -1,5 +1,6 @@
 """Restate Hugging Face's normalizers, pre-tokenizers and decoders as steps, or refuse them by name."""
 
+import re
 from collections.abc import Callable, Mapping
 
 from tokparity.core.errors import UnsupportedError
@@ -9,13 +10,9 @@ from tokparity.vocab.steps import Step, Steps, isolate
 
 Restate = Callable[[Component], list[Step]]
 
-_BEHAVIORS = {
-    "Isolated": "isolated",
-    "Removed": "removed",
-    "MergedWithPrevious": "merged_with_previous",
-    "MergedWithNext": "merged_with_next",
-    "Contiguous": "contiguous",
-}
+
+def _behavior(part: Component) -> str:
+    return re.sub("(?<=.)(?=[A-Z])", "_", part["behavior"]).lower()
 
 
 def _literal(text: str) -> str:
@@ -65,10 +62,10 @@ _NORMALIZERS: dict[str, Restate] = {
 
 _PRE_TOKENIZERS: dict[str, Restate] = {
     "ByteLevel": _byte_level,
-    "Split": lambda part: [("split", _pattern(part), _BEHAVIORS[part["behavior"]], part["invert"])],
+    "Split": lambda part: [("split", _pattern(part), _behavior(part), part["invert"])],
     "Metaspace": lambda part: [("metaspace", part["replacement"], part["prepend_scheme"], part["split"])],
     "Digits": lambda part: [steps.EACH_DIGIT if part["individual_digits"] else isolate(r"\p{Numeric}+")],
-    "Punctuation": lambda part: [("split", r"\p{BertPunctuation}", _BEHAVIORS[part["behavior"]], False)],
+    "Punctuation": lambda part: [("split", r"\p{BertPunctuation}", _behavior(part), False)],
     "CharDelimiterSplit": lambda part: [("split", _literal(part["delimiter"]), "removed", False)],
     "FixedLength": lambda part: [isolate(f"(?m:.){{{part['length']}}}")],
     "Whitespace": _just(("split", r"\p{WordCharacter}+|[^\p{WordCharacter}\s]+", "removed", True)),

@@ -1,4 +1,4 @@
-"""Reference to `Vocab`, and `Vocab` to a file."""
+"""Convert a reference tokenizer to GGUF keys, and write those to a file."""
 
 import os
 from contextlib import suppress
@@ -34,7 +34,7 @@ class Conversion:
     subfolder: str = ""
 
     def write(self, path: Path) -> Header:
-        """A file that already says the same is left alone, since writing takes many times as long as reading."""
+        """Write the GGUF, unless the file already says the same: writing takes many times as long as reading."""
         # Each family's name is also that of an architecture which llama.cpp knows.
         family = self.vocab.family
         fields = placeholders(family)
@@ -54,7 +54,7 @@ class Conversion:
 
 
 def convert(reference: Reference, pre: str | None = None) -> Conversion:
-    """Always follows the view `auto`, so that a model has one conversion."""
+    """Convert the tokenizer as the view `auto` has it, so that a model has one conversion."""
     reference = reference.under("auto")
     facts, warnings = reference.facts, list[str]()
     try:
@@ -92,7 +92,7 @@ def _named(facts: Facts, *stages: str) -> str:
 
 
 def _try_out(vocab: Vocab, reference: Reference) -> None:
-    """A tokenizer class can do things in Python that its components do not show."""
+    """Refuse keys that do not give the reference's answers, since a tokenizer class can do more than it shows."""
     tokenizer = Tokenizer(vocab)
     added = [token.content for token in reference.facts.added.values()][-_TRIED_ADDED_TOKENS:]
     texts = [*EDGE_CASES, *added_token_texts(added, thorough=False)]

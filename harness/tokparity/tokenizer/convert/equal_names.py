@@ -1,7 +1,7 @@
 """The `pre` names that give a byte-level BPE's ids, and which of them to write."""
 
 import itertools
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from tokparity.inputs.edge_cases import EDGE_CASES
 from tokparity.reference import Facts
@@ -22,6 +22,11 @@ def front_of(name: str) -> Front:
     return Front((), (*PRE_NAMES[name].split, BYTES))
 
 
+@lru_cache(64)
+def _edge_case_words(front: Front) -> list[list[str]]:
+    return [words_of(front)(text, True) for text in EDGE_CASES]
+
+
 def _cuts(words: list[str]) -> set[int]:
     return set(itertools.accumulate(map(len, words)))
 
@@ -32,12 +37,11 @@ class Names:
         self.prefixed = split[0] == PREFIX_SPACE
         self.ours = Front((), split[1:] if self.prefixed else split)
         self.ignore_merges = bool(facts.model.get("ignore_merges"))
-        self._alike = Memo[Front, bool](lambda front: behave_alike(self.ours, front))
-        self._distances = Memo(self._split_distance)
+        self._distances, self._harmless = Memo(self._split_distance), Memo(self._parts_only_between_pieces)
 
     @cached_property
     def right(self) -> str | None:
-        """The best name that gives the right ids. One with another split will do only to spare a refusal."""
+        """The best name that gives the right ids. It has another split only if llama.cpp refuses the rest."""
         names = sorted(_BYTE_LEVEL, key=self._preference)
         exact = next(filter(self._fits, names), None)
         if exact in TOO_NEW:
@@ -45,27 +49,26 @@ class Names:
         return exact
 
     def closest(self) -> str:
-        return min(
-            sorted((name for name in _BYTE_LEVEL if name not in TOO_NEW), key=self._preference), key=self._distance
-        )
+        names = sorted((name for name in _BYTE_LEVEL if name not in TOO_NEW), key=self._preference)
+        return min(names, key=self._distance)
 
     def equal(self) -> list[str]:
-        """Those with this tokenizer's split, and a way of merging that gives its ids. The best come first."""
+        """List the names that have this tokenizer's split and a way of merging that gives its ids, the best first."""
         return sorted(filter(self._fits, _BYTE_LEVEL), key=self._preference)
 
     def gives_the_ids(self, name: str) -> bool:
-        """Also true of another split, if this vocabulary has no piece that could show where the two part."""
+        """Whether a name gives the model's ids, as another split does if no piece could show the difference."""
         if name not in _BYTE_LEVEL or not self.merges_alike(name):
             return False
-        return self._alike[front_of(name)] or self._parts_only_between_pieces(front_of(name))
+        return self._splits_alike(name) or self._harmless[front_of(name)]
 
     def merges_alike(self, name: str) -> bool:
         return PRE_NAMES[name].ignore_merges == self.ignore_merges or self.unreachable is None
 
     def oldest(self) -> str:
-        """What tokparity wrote under suite revision 1. Known differences from then were found under this name."""
+        """Return the name that suite revision 1 wrote, under which known differences from then were found."""
         names = sorted(_BYTE_LEVEL, key=lambda name: PRE_NAMES[name].ignore_merges != self.ignore_merges)
-        return next((name for name in names if self._alike[front_of(name)]), None) or min(names, key=self._distance)
+        return next((name for name in names if self._splits_alike(name)), None) or min(names, key=self._distance)
 
     @cached_property
     def unreachable(self) -> str | None:
@@ -75,8 +78,11 @@ class Names:
         pieces = (piece for i, piece in enumerate(facts.pieces) if piece and i not in never_words)
         return next((piece for piece in pieces if len(merge_alone(piece, ranks)[0]) > 1), None)
 
+    def _splits_alike(self, name: str) -> bool:
+        return behave_alike(self.ours, front_of(name))
+
     def _fits(self, name: str) -> bool:
-        return self._alike[front_of(name)] and self.merges_alike(name)
+        return self._splits_alike(name) and self.merges_alike(name)
 
     def _preference(self, name: str) -> tuple[bool, ...]:
         return (
@@ -89,27 +95,26 @@ class Names:
 
     @cached_property
     def _joined(self) -> set[str]:
-        """The neighbouring bytes that some merge joins."""
+        """The pairs of neighbouring bytes that some merge joins."""
         return {left[-1:] + right[:1] for left, right in self._facts.merges}
 
     def _distance(self, name: str) -> tuple[int, int, bool]:
         return (*self._distances[front_of(name)], not self.merges_alike(name))
 
     def _split_distance(self, front: Front) -> tuple[int, int]:
-        one, other = words_of(self.ours), words_of(front)
-        pairs = [(one(text, True), other(text, True)) for text in EDGE_CASES]
+        pairs = zip(_edge_case_words(self.ours), _edge_case_words(front), strict=True)
         differing = [(ours, theirs) for ours, theirs in pairs if ours != theirs]
         return sum(itertools.starmap(self._may_change_ids, differing)), len(differing)
 
     def _may_change_ids(self, ours: list[str], theirs: list[str]) -> bool:
-        """A cut that no merge would cross changes nothing, unless words are looked up whole."""
+        """Whether two splits of a text may give other ids: a merge crosses a cut, or words are looked up whole."""
         text = "".join(ours)
         if self.ignore_merges or text != "".join(theirs):
             return True
         return any(text[at - 1 : at + 1] in self._joined for at in _cuts(ours) ^ _cuts(theirs))
 
     def _parts_only_between_pieces(self, front: Front) -> bool:
-        """The trial texts hold one character for each class, so a merge that joins any two of the classes counts."""
+        """Whether another split differs from the model's only between classes of characters that no merge joins."""
         classes = classes_of(self.ours, front)
         kind = Memo[str, tuple[bool, ...]](lambda char: charclass.membership(classes, char))
         # A byte beyond ASCII may be part of any such character.

@@ -29,7 +29,7 @@ def family_of(facts: Facts) -> str:
 
 
 def model_keys(facts: Facts, family: str, size: int) -> dict[str, Any]:
-    """`size` is the number of tokens with the padding."""
+    """Give the keys of the family's model, for a vocabulary of `size` tokens with the padding."""
     if family == "bert":
         limit = facts.model["max_input_chars_per_word"]
         # The count is of segments, sentence A and sentence B. It has nothing to do with token types.
@@ -69,7 +69,7 @@ def _is_always_cut_out(facts: Facts, token_id: int) -> bool:
 
 
 def _scores_suffice(facts: Facts, order: dict[str, int]) -> bool:
-    """Scores join any two neighbours that spell a piece; merges join only the listed pairs."""
+    """Whether scores, which join any two neighbours that spell a piece, act just as the listed merges do."""
     ranks, known = pair_ranks(facts.merges), set(facts.pieces)
     for token_id, (piece, token_type) in enumerate(zip(facts.pieces, facts.types, strict=True)):
         if piece is None:
@@ -79,9 +79,7 @@ def _scores_suffice(facts: Facts, order: dict[str, int]) -> bool:
                 return False
         elif token_id not in facts.added or not _is_always_cut_out(facts, token_id):
             halves = ((piece[:at], piece[at:]) for at in range(1, len(piece)) if piece[:at] in known)
-            if (
-                any(pair not in ranks and pair[1] in known for pair in halves)
-                and len(merge_alone(piece, ranks)[0]) == 2
-            ):
+            unlisted = any(pair not in ranks and pair[1] in known for pair in halves)
+            if unlisted and len(merge_alone(piece, ranks)[0]) == 2:
                 return False
     return True

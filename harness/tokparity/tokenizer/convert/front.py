@@ -25,35 +25,35 @@ _MAX_TRIPLES = 30_000
 
 
 class Front(NamedTuple):
-    """The stages before the model."""
+    """A front is the stages before the model, which turn a text into words."""
 
     normalizer: Steps
     split: Steps
 
 
 def _parted(front: Front) -> tuple[Steps, Front]:
-    """Steps that work from Unicode tables have too many cases to try, so they are compared by name."""
+    """Split off the steps that use Unicode tables. They have too many cases to try, and are compared by name."""
     cut = max((at + 1 for at, step in enumerate(front.normalizer) if step[0] not in _BY_PATTERN), default=0)
     return front.normalizer[:cut], Front(front.normalizer[cut:], front.split)
 
 
 @lru_cache(maxsize=128)
 def words_of(front: Front) -> Callable[[str, bool], list[str]]:
-    """The function takes a text, and whether that opens the input. It leaves out what `_parted` compares by name."""
+    """Build a function from a text, and whether it opens the input, to its words. It skips the table steps."""
     front = _parted(front)[1]
     normalize, split = build_normalizer(front.normalizer), build_split(front.split)
     lead = build_lead(*front)
     return lambda text, opens: split(normalized, lead(text) if opens else 0) if (normalized := normalize(text)) else []
 
 
+@lru_cache(maxsize=512)
 def behave_alike(first: Front, second: Front) -> bool:
-    return first == second or (
-        _parted(first)[0] == _parted(second)[0] and next(differences(first, second), None) is None
-    )
+    same_tables = _parted(first)[0] == _parted(second)[0]
+    return first == second or (same_tables and next(differences(first, second), None) is None)
 
 
 def differences(first: Front, second: Front) -> Iterator[str]:
-    """Texts that the two cut differently, plain and short ones first."""
+    """Yield texts that the two fronts cut differently, plain and short ones first."""
     one, other = words_of(first), words_of(second)
     # Only Metaspace cares whether a text opens the input or follows an added token.
     places = (True, False) if any(step[0] == "metaspace" for step in first.split + second.split) else (True,)
@@ -69,9 +69,7 @@ def _trial_texts(*fronts: Front) -> Iterator[str]:
     literals = sorted({word.replace("\\", "") for source in sources for word in re.split(r"(?<!\\)[|():?*+]", source)})
     yield from (a + b for a in ["", *alphabet] for b in alphabet)
     yield from (a + word + b for word in literals for a in ("", " ", "a") for b in ("", "a"))
-    counts = {
-        int(count) + more for source in sources for count in re.findall(r"(?<=[{,])\d{1,4}", source) for more in (0, 1)
-    }
+    counts = {int(n) + more for source in sources for n in re.findall(r"(?<=[{,])\d{1,4}", source) for more in (0, 1)}
     yield from (char * count + end for char in alphabet for count in sorted(counts | {7, 70}) for end in ("", "a"))
     rng = random.Random(0)
     triples = list(itertools.product(alphabet[:100], repeat=3))
@@ -86,6 +84,6 @@ def _patterns(*fronts: Front) -> list[str]:
 
 
 def classes_of(*fronts: Front) -> list[charclass.Ranges]:
-    """Every set of characters that one of them tells from the rest."""
+    """List every set of characters that one of the fronts tells from the rest."""
     classes = {ranges for source in _patterns(*fronts) for ranges in Pattern(source).classes}
     return sorted(classes | {charclass.named("Space"), *map(charclass.of_chars, " ▁a")})

@@ -1,6 +1,5 @@
 """The keys of a byte-level BPE's split: `tokenizer.ggml.pre`, and extension keys where no name fits."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from tokparity.core.notation import show
@@ -27,11 +26,9 @@ def pre_keys(facts: Facts, split: Steps, forced: str | None, warnings: list[str]
     if not forced and name == names.right:
         return values
     problems = {keys.X_SPLIT: _split_problem(names, name), keys.X_IGNORE_MERGES: _merging_problem(names, name)}
-    lead = (
-        f"--pre {name} does not fit this tokenizer"
-        if forced
-        else f"no pre name fits this tokenizer; the closest is {name!r}"
-    )
+    lead = f"--pre {name} does not fit this tokenizer"
+    if not forced:
+        lead = f"no pre name fits this tokenizer; the closest is {name!r}"
     warnings += [f"{lead}: {problem}" for problem in problems.values() if problem]
     # A forced name is left to mean what it means, so that a check shows what runtimes will do with it.
     return values if forced else values | {key: exact[key] for key, problem in problems.items() if problem}
@@ -41,12 +38,9 @@ def _split_problem(names: Names, name: str) -> str | None:
     text = None if names.ours == front_of(name) else next(differences(names.ours, front_of(name)), None)
     if text is None:
         return None
-    given, wanted = (_plain(words_of(front)(text, True)) for front in (front_of(name), names.ours))
+    cut = (words_of(front)(text, True) for front in (front_of(name), names.ours))
+    given, wanted = (show([from_byte_chars(word).decode(errors="replace") for word in words]) for words in cut)
     return f"it cuts {show(text)} into {given}, not {wanted}"
-
-
-def _plain(words: Iterable[str]) -> str:
-    return show([from_byte_chars(word).decode(errors="replace") for word in words])
 
 
 def _merging_problem(names: Names, name: str) -> str | None:

@@ -11,13 +11,9 @@ from tokparity.tokenizer.convert.pre import pre_keys
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.steps import Steps, dump_steps
 
-_ALWAYS = {keys.ADD_SPACE_PREFIX: True}
-_NEVER = {keys.ADD_SPACE_PREFIX: False}
-_SCHEMES: list[dict[str, Any]] = [
-    _ALWAYS,
-    _NEVER,
-    *(_ALWAYS | {keys.PREPEND_SCHEME: scheme} for scheme in ("always", "first")),
-]
+_ALWAYS: dict[str, Any] = {keys.ADD_SPACE_PREFIX: True}
+_MARKED = [_ALWAYS | {keys.PREPEND_SCHEME: scheme} for scheme in ("always", "first")]
+_SCHEMES = [_ALWAYS, {keys.ADD_SPACE_PREFIX: False}, *_MARKED]
 
 
 def with_stages(vocab: Vocab, facts: Facts, forced_pre: str | None, warnings: list[str]) -> Vocab:
@@ -61,23 +57,20 @@ def _evident_keys(family: str, facts: Facts, normalizer: Steps, decoder: Steps) 
 
 
 def _choices(family: str, ours: Front) -> list[dict[str, Any]]:
-    """The settings to try, led by the one to fall back on."""
+    """List the standard settings to try, led by the one to fall back on."""
     if family not in ("llama", "t5"):
         return [{}]
-    prepends = any(
-        step[0] == "prepend" or (step[0] == "metaspace" and step[2] != "never") for step in ours.normalizer + ours.split
-    )
+    steps = ours.normalizer + ours.split
+    prepends = any(step[0] == "prepend" or (step[0] == "metaspace" and step[2] != "never") for step in steps)
     schemes = sorted(_SCHEMES, key=lambda values: values[keys.ADD_SPACE_PREFIX] != prepends)
     if family == "llama":
         return schemes
-    collapses = any(
-        step[0] in ("split", "replace", "strip") and step[1] != " " for step in ours.normalizer + ours.split
-    )
+    collapses = any(step[0] in ("split", "replace", "strip") and step[1] != " " for step in steps)
     return [values | {keys.REMOVE_EXTRA_WHITESPACES: on} for on in (collapses, not collapses) for values in schemes]
 
 
 def _extended(choices: list[Vocab], ours: Front) -> Vocab:
-    """With one extension key if that will do."""
+    """Add the extension key for the normalizer or for the split, or both if neither alone will do."""
     normalizer, split = {keys.X_NORMALIZER: dump_steps(ours.normalizer)}, {keys.X_SPLIT: dump_steps(ours.split)}
     extended = (choice.with_values(values) for choice in choices for values in (normalizer, split))
     fitting = next((vocab for vocab in extended if behave_alike(ours, _front(vocab))), None)

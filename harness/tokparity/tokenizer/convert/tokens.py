@@ -52,16 +52,11 @@ def special_keys(facts: Facts, family: str) -> dict[str, Any]:
     template = None if plain else [*facts.prefix, TEXT, *facts.suffix]
     # EOS must be the token that is appended, and generation must still stop at the one that the model calls EOS.
     stops = keys_for(facts.stops, ids.get("eos"), facts.pieces, facts.types)
-    return {
-        **{key: ids.get(role) for role, key in keys.SPECIAL_IDS.items()},
-        **flags,
-        **stops,
-        keys.X_TEMPLATE: template,
-    }
+    return {key: ids.get(role) for role, key in keys.SPECIAL_IDS.items()} | flags | stops | {keys.X_TEMPLATE: template}
 
 
 def chat_variable_keys(facts: Facts, vocab: Vocab) -> dict[str, Any]:
-    """Those that a template names, where `vocab` would give it another value."""
+    """Give the key for the variables that a template names and that `vocab` would give another value."""
     if not facts.chat_templates:
         return {}
     from tokparity.tokenizer.builtin.templates import token_variables
@@ -94,7 +89,7 @@ def added_token_keys(facts: Facts) -> dict[str, Any]:
 
 
 def added_words(facts: Facts) -> list[int]:
-    """The added tokens whose spelling the split may leave in one word."""
+    """List the added tokens whose spelling the split may leave in one word."""
     steps = split_steps(facts)
     split = build_split(steps)
     # Where the split counts characters, a word starts only after just so many.
@@ -110,7 +105,7 @@ def added_words(facts: Facts) -> list[int]:
 
 
 def _matched_as_words(facts: Facts) -> list[int]:
-    """WordPiece and `ignore_merges` look a word up whole, and find an added token if the split leaves it in one."""
+    """List the added tokens that WordPiece or `ignore_merges` finds when it looks a whole word up."""
     if facts.model["type"] != "WordPiece" and not facts.model.get("ignore_merges"):
         return []
     found = [i for i in added_words(facts) if facts.added[i].in_model]
@@ -124,7 +119,7 @@ def _matched_as_words(facts: Facts) -> list[int]:
 
 
 def _passes_interfere(facts: Facts) -> bool:
-    """Without a normalizer, matching in two passes differs from one only where tokens of the two can meet."""
+    """Whether normalized and other added tokens can meet, so that matching in two passes differs from one."""
     early = [token for token in facts.added.values() if not token.normalized]
     late = [token for token in facts.added.values() if token.normalized]
     if not early:

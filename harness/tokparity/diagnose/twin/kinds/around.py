@@ -1,4 +1,4 @@
-"""Other special tokens are put around the text, or at other times."""
+"""The runtime puts other special tokens around a text than the model's tokenizer, or at other times."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -18,7 +18,7 @@ class Around(Deviation):
     kind = "special tokens"
 
     way: str
-    """One of `WAYS`, or `other` for the ids below."""
+    """This is one of `WAYS`, or `other` if the runtime adds the ids `before` and `after`."""
     before: tuple[int, ...] = ()
     after: tuple[int, ...] = ()
 

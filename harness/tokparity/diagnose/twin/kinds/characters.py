@@ -26,7 +26,7 @@ CLASSES = {
 """Each class that a split can take a character for: one of its members, and its name in a sentence."""
 _MAX_DISTINCT = 20
 _OF_ENCODINGS = ("16 bits", "Latin-1", "U+FFFD twice")
-"""These hold for whole planes. Where they fit a few characters, both sides merely have no token for them."""
+"""These mappings hold for whole planes. If one fits only a few characters, both sides just lack a token for them."""
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,11 @@ class Characters(Deviation):
     kind = "characters"
 
     action: str
-    """`mapped` in the input, `normalized` first or `normalized last`, `skipped` by a step, or `classed`."""
+    """They are `mapped` in the input, `normalized` first or `normalized last`, `skipped` by a step, or `classed`."""
     how: str
-    """What they are mapped to, the step's name, or the class."""
+    """This names the mapping, the step or the class."""
     which: tuple[str, ...]
-    """The terms of a `CharacterSet`."""
+    """These are the terms of a `CharacterSet`."""
 
     def edit(self, design: Design) -> Design:
         ranges = CharacterSet(self.which).ranges

@@ -13,7 +13,7 @@ from tokparity.vocab import TokenType
 
 _USUAL = [old for old, _ in CLEAN_TEXT]
 _PLACES = (*_USUAL, " 't", " 'd", " 'll", *(f" {mark}" for mark in string.punctuation if f" {mark}" not in _USUAL))
-"""In the order in which they are cleaned."""
+"""A runtime may take the spaces out of these stretches, in this order."""
 
 
 @dataclass(frozen=True)
@@ -21,9 +21,9 @@ class Cleaning(Deviation):
     kind, operations = "cleaning", ("decode",)
 
     added: tuple[str, ...] = ()
-    """The stretches that lose their spaces, and should not."""
+    """These stretches lose their spaces, and should not."""
     lost: tuple[str, ...] = ()
-    """Those that keep them, and should not."""
+    """These stretches keep their spaces, and should not."""
 
     def edit(self, design: Design) -> Design:
         places = {old for old, _ in design.cleaning}.union(self.added).difference(self.lost)
@@ -57,7 +57,7 @@ def _spelled(text: str, tokens: dict[str, int]) -> tuple[int, ...] | None:
 
 
 def suggest(clue: Clue) -> Iterator[Cleaning]:
-    """Each place is put to the runtime in ids that spell it."""
+    """Have the runtime decode ids that spell each stretch, and see which lose their spaces."""
     if not clue.is_answered:
         return
     tokens = _short_tokens(clue.twins.sound)

@@ -1,4 +1,4 @@
-"""The tokenizer does something that only one of our extension keys can say."""
+"""The runtime ignores one of our extension keys, and so misses what only that key can say."""
 
 from dataclasses import dataclass
 
@@ -41,5 +41,5 @@ class IgnoredKey(KeyDeviation):
 
 
 def ignored_keys(ours: Vocab) -> tuple[IgnoredKey, ...]:
-    """A twin with all of them is `builtin:standard`."""
+    """Return a deviation for each extension key of the file. A twin with all of them is `builtin:standard`."""
     return tuple(IgnoredKey((key,)) for key in ours.extension_keys if key in _EFFECTS)

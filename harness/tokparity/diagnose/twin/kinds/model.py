@@ -1,4 +1,4 @@
-"""The model, which cuts a word into tokens, works otherwise."""
+"""The runtime cuts a word into other tokens than the model's BPE, WordPiece or Unigram does."""
 
 from bisect import bisect_left
 from collections.abc import Iterator
@@ -33,7 +33,7 @@ class ModelChange(Deviation):
     kind = "model"
 
     way: str
-    """One in `WAYS_OF_FAMILY`, or `word limit`."""
+    """This is one of `WAYS_OF_FAMILY`, or `word limit`."""
     limit: int = 0
 
     def edit(self, design: Design) -> Design:
@@ -57,7 +57,7 @@ class ModelChange(Deviation):
 
 
 def _word_limit(clue: Clue) -> int:
-    """The longest run of the clue's last character that the runtime does not make unknown."""
+    """Find the longest run of the clue's last character that the runtime does not make unknown."""
     unknown = clue.vocab.special_id("unk")
 
     def is_unknown(length: int) -> bool:
@@ -68,7 +68,7 @@ def _word_limit(clue: Clue) -> int:
 
 
 def suggest(clue: Clue) -> Iterator[ModelChange]:
-    """Each way takes a model of its own, which is dear to build, so first it is seen if the model can be at fault."""
+    """Suggest ways only if both answers spell the same text or hold unknowns, since each way builds a new model."""
     if not clue.is_answered or not clue.case.given:
         return
     vocab, pieces = clue.vocab, clue.twin.parts.pieces

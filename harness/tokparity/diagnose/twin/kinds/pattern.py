@@ -1,4 +1,4 @@
-"""One edit to a pattern of the split: an alternative, a flag or a class is lost, or a count is changed."""
+"""A pattern of the runtime's split has lost an alternative, a flag or a class, or has another count."""
 
 import re
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from tokparity.diagnose.twin.splits import pattern_of
 from tokparity.tokenizer.builtin.pattern import Site
 
 _PLAIN_SPACES = (r"[\t-\r ]", r"[\t\n\f\r ]")
-"""What engines such as RE2 mean by `\\s`. `\\S` then changes with it."""
+"""These are what engines such as RE2 mean by `\\s`. `\\S` then changes with it."""
 _NARROWER = {
     r"\p{L}": ("[A-Za-z]", r"[\p{L}\p{M}]", r"[\p{L}_]"),
     r"\p{N}": ("[0-9]", r"\p{Nd}"),
@@ -31,7 +31,7 @@ class PatternEdit(Deviation):
 
     pattern: str
     part: str
-    """What is edited: the kind of a `Site`, or `everywhere` for each use of a class."""
+    """This is the kind of the `Site` that is edited, or `everywhere` for each use of a class."""
     start: int
     old: str
     new: str
@@ -91,7 +91,7 @@ def _runs(edit: PatternEdit) -> bool:
 
 @lru_cache(maxsize=16)
 def pattern_edits(source: str) -> list[PatternEdit]:
-    """Each that leaves a pattern which can be run."""
+    """List every single edit of a pattern that leaves one which can be run."""
     sites = pattern_of(source).sites
     members = [site for site in sites if site.kind == "member"][:_MAX_MEMBERS]
     edits = [

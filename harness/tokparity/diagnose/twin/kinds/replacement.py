@@ -36,7 +36,7 @@ class Replacement(Deviation):
 
 
 def suggest(clue: Clue) -> Iterator[Replacement]:
-    """For encoding, the runtime's ids are decoded to see what it read."""
+    """Suggest the stretch in which the two texts differ. The runtime's ids are decoded to see what it read."""
     old, new = clue.predicted, clue.answer
     if clue.case.operation == "encode" and clue.is_answered:
         before, after = clue.design.around if clue.case.options.add_special else ((), ())

@@ -1,4 +1,4 @@
-"""Some added tokens are taken for special ones, or the other way round. Every added token is put to the runtime."""
+"""The runtime takes several added tokens for special ones, or the other way round."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

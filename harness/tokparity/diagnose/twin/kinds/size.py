@@ -21,7 +21,7 @@ class Size(Deviation):
     way: str
     size: int
     unit: str
-    """`tokens`, `characters`, `bytes` or `UTF-16 units`."""
+    """The unit is `tokens`, `characters`, `bytes` or `UTF-16 units`."""
 
     def edit(self, design: Design) -> Design:
         return replace(design, sizes=(*design.sizes, (self.way, self.size, self.unit)))
@@ -39,7 +39,7 @@ class Size(Deviation):
 
 
 def _sizes_below(length: int) -> list[int]:
-    """A shrunk input ends just past the limit, or past a multiple of it. Round sizes come first."""
+    """Guess limits, round ones first, from a shrunk input that ends just past a multiple of the limit."""
     slack = max(length // 100, 16)
     near = [size for size in reversed(_ROUND) if length / 8 < size < length and length % size <= slack]
     return list(dict.fromkeys([*near, *(range(length - 1, length - 4, -1) if length <= EXACT_LENGTH else ())]))

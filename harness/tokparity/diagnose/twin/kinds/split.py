@@ -1,4 +1,4 @@
-"""The whole split is that of another `pre` name."""
+"""The runtime cuts text into words by the split of another `tokenizer.ggml.pre` name."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

@@ -13,7 +13,6 @@ _ALIKE = (
     ("bert_accents", "first_of_nfd", "strip_marks", "nfd"),
     ("prepend", "prepend_first", "prepend_unless_spaced", "prepend_first_unless_spaced", "prepend_unless_blank"),
 )
-_THIRD_PERSON = {"apply": "applies"}
 _SCHEMES = ("always", "first", "never")
 _BEHAVIORS = ("isolated", "removed", "merged_with_previous", "merged_with_next", "contiguous")
 _NORMALIZING: tuple[Step, ...] = (
@@ -32,11 +31,10 @@ class StepChange(Deviation):
     kind = "step"
 
     stage: str
-    """`normalizer`, `split`, `decoder`, or `before` for the whole text before added tokens are looked for."""
+    """The stage is `normalizer`, `split`, `decoder`, or `before` for the text before added tokens are looked for."""
     old: Step = ()
-    """Empty if a step is added."""
     new: Step = ()
-    """Empty if one is dropped."""
+    """`old` is empty if a step is added, and `new` if one is dropped."""
     last: bool = False
     """Whether an added step goes after the others."""
 
@@ -55,7 +53,7 @@ class StepChange(Deviation):
         if not self.new:
             return f"the runtime does not {old}, though the model's tokenizer does"
         verb, _, rest = new.partition(" ")
-        does = f"the runtime {_THIRD_PERSON.get(verb, verb + 's')} {rest}"
+        does = f"the runtime {'applies' if verb == 'apply' else verb + 's'} {rest}"
         if self.old:
             return f"{does}, where the model's tokenizer would {old}"
         when = "before it looks for added tokens, " if self.stage == "before" else ""
@@ -67,7 +65,7 @@ class StepChange(Deviation):
 
 
 def _other_settings(step: Step) -> Iterator[Step]:
-    """Steps that do the same job in another way."""
+    """Yield steps that do the same job as this one in another way."""
     for family in _ALIKE:
         if step[0] in family:
             yield from ((name, *step[1:]) for name in family)

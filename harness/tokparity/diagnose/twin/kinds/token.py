@@ -21,10 +21,9 @@ class OneToken(Deviation):
     kind, is_narrow = "token", True
 
     way: str
-    """What it is matched as; or `written`, for decoding; or `unmerged`, for a merge that is lost."""
+    """This is the type that the piece is matched as, `written` if it is decoded as `text`, or `unmerged`."""
     piece: str
     text: str = ""
-    """What it is written as."""
 
     def edit(self, design: Design) -> Design:
         if self.way == "written":

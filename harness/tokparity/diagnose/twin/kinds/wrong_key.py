@@ -6,14 +6,12 @@ from tokparity.diagnose.twin.deviation import KeyDeviation
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.graft import graft
 
-
-def only_in_chats(key: str) -> bool:
-    return keys.is_template(key) or key in (keys.SPECIAL_IDS["pad"], keys.SPECIAL_IDS["mask"], keys.X_CHAT_VARIABLES)
+_CHAT_KEYS = (keys.SPECIAL_IDS["pad"], keys.SPECIAL_IDS["mask"], keys.X_CHAT_VARIABLES)
 
 
 @dataclass(frozen=True)
 class WrongKey(KeyDeviation):
-    """It has several keys where they are wrong together, as a lost token's piece and type are."""
+    """The runtime follows the file's values of keys that are wrong together, as a lost token's piece and type are."""
 
     kind = "wrong key"
 
@@ -22,7 +20,7 @@ class WrongKey(KeyDeviation):
 
     @property
     def operations(self) -> tuple[str, ...]:
-        return ("chat",) if all(map(only_in_chats, self.keys)) else super().operations
+        return ("chat",) if all(keys.is_template(key) or key in _CHAT_KEYS for key in self.keys) else super().operations
 
     def sentence(self) -> str:
         return f"the file's {' and '.join(self.keys)} is not what Hugging Face's tokenizer has"
