@@ -1,10 +1,13 @@
 import pytest
 
 import tokparity
+from in_process import in_process  # noqa: F401
 from recipes import FAMILIES
 from support import at, edited
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.write import write_new
+
+pytestmark = pytest.mark.usefixtures("in_process")
 
 
 def pieces(path, text, **flags):
@@ -14,7 +17,8 @@ def pieces(path, text, **flags):
 def test_control_tokens_are_text_without_parse_special_but_user_defined_ones_match(good):
     assert pieces(good("gpt2"), "<|end|><think>") == ["<|start|>", "<|end|>", "<think>"]
     plain = pieces(good("gpt2"), "<|end|><think>", add_special=False, parse_special=False)
-    assert (plain[:2], plain[-1]) == (["<", "|"], "<think>")
+    assert plain[:2] == ["<", "|"]
+    assert plain[-1] == "<think>"
 
 
 def test_sentencepiece_honours_add_eos(good, tmp_path):
@@ -29,9 +33,8 @@ def test_cls_and_sep_default_to_101_and_102(good, tmp_path):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_one_word_of_a_million_letters(good, family):
     tokenizer, word = tokparity.load_tokenizer(good(family)), "there" * 200_000
-    assert tokenizer.decode(tokenizer.encode(word, add_special=False)) == (
-        b"[UNK]" if family == "bert" else word.encode()
-    )
+    expected = b"[UNK]" if family == "bert" else word.encode()
+    assert tokenizer.decode(tokenizer.encode(word, add_special=False)) == expected
 
 
 @pytest.mark.parametrize(
@@ -47,21 +50,25 @@ def test_one_word_of_a_million_letters(good, family):
 )
 def test_a_file_that_cannot_be_run_is_a_clear_error(cli, good, tmp_path, values, message):
     done = cli("tokenize", edited(good("gpt2"), tmp_path / "f", values), "a")
-    assert (done.code, done.out) == (2, "")
+    assert done.code == 2
+    assert done.out == ""
     assert message in done.err
 
 
-def test_a_pattern_that_backtracks_without_end_is_stopped(cli, good, tmp_path):
+def test_a_pattern_that_backtracks_without_end_is_stopped(cli, good, tmp_path, monkeypatch):
+    monkeypatch.setattr("tokparity.runtimes.builtin._CPU_SECONDS", 0.1)
     split = '[["split", "(a|aa)+b", "isolated", false], ["bytes"]]'
     done = cli("tokenize", edited(good("gpt2"), tmp_path / "f", {keys.X_SPLIT: split}), "a" * 90)
-    assert (done.code, "backtracks without end" in done.err) == (2, True)
+    assert done.code == 2
+    assert "backtracks without end" in done.err
 
 
 def test_a_piece_that_is_not_utf8_is_a_difference_in_every_report(cli, small, good, tmp_path):
     file = edited(good("gpt2"), tmp_path / "f.gguf", {keys.TOKENS: at(0, "a\udcff")})
     reports = [word for kind in ("json", "xml", "md", "html") for word in ("--report", tmp_path / f"r.{kind}")]
     done = cli("check", small / "gpt2", "--gguf", file, "--suite", "none", "--text", "a!", *reports)
-    assert (done.code, "ERROR  detokenize=False id=0 expected='!' result=b'a\\xff'" in done.errors) == (1, True)
+    assert done.code == 1
+    assert "ERROR  detokenize=False id=0 expected='!' result=b'a\\xff'" in done.errors
     assert cli("accept", tmp_path / "r.json", "--known", tmp_path / "k.toml").code == cli("inspect", file).code == 0
 
 

@@ -7,11 +7,14 @@ from tokenizers import pre_tokenizers as pre
 import cases
 import recipes
 import tokparity
+from in_process import in_process  # noqa: F401
 from support import ROOT
 from tokparity.inputs.added import added_token_texts
 from tokparity.inputs.edge_cases import EDGE_CASES
 from tokparity.tokenizer.builtin.pre_names import PRE_NAMES
 from tokparity.vocab import TokenType, Vocab, keys
+
+pytestmark = pytest.mark.usefixtures("in_process")
 
 LLAMA3 = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
@@ -41,24 +44,29 @@ def converted(folder, **options):
     return Vocab.read(folder / "out.gguf"), warnings
 
 
-def assert_parity(folder, impl="builtin"):
+def assert_parity(folder):
     texts = [*EDGE_CASES, *recipes.LINES, *added_token_texts(["<x>", "Héllo", "<s>", "</s>", "<think>"], thorough=True)]
-    (run,) = tokparity.check(folder, suite="none", texts=texts, impl=impl).runs
-    assert (run.status, run.error, run.differences) == ("pass", None, [])
+    (run,) = tokparity.check(folder, suite="none", texts=texts).runs
+    assert run.error is None
+    assert run.differences == []
+    assert run.status == "pass"
 
 
 @pytest.mark.parametrize("family", recipes.FAMILIES)
 def test_the_family_comes_from_the_content_and_the_bytes_repeat(small, good, tmp_path, family):
     tokparity.convert_model(small / family, tmp_path / "again.gguf")
     assert (tmp_path / "again.gguf").read_bytes() == good(family).read_bytes()
-    assert (Vocab.read(good(family)).family, Vocab.read(good(family)).extension_keys) == (family, [])
+    assert Vocab.read(good(family)).family == family
+    assert Vocab.read(good(family)).extension_keys == []
 
 
 def test_bert_gets_cls_and_sep_and_no_invented_bos(good):
     stated = {
         key.removeprefix("tokenizer.ggml."): field.value for key, field in Vocab.read(good("bert")).fields.items()
     }
-    assert (stated["token_type_count"], stated["cls_token_id"], stated["seperator_token_id"]) == (2, 101, 102)
+    assert stated["token_type_count"] == 2
+    assert stated["cls_token_id"] == 101
+    assert stated["seperator_token_id"] == 102
     assert not {"scores", "bos_token_id", "eos_token_id"} & stated.keys()
 
 
@@ -93,7 +101,9 @@ def test_it_pads_up_to_the_configs_size_and_never_cuts(tmp_path, extra, last):
 )
 def test_pre_is_the_usual_name_that_behaves_alike(tmp_path, edit, name):
     vocab, warnings = converted(recipes.byte_level(tmp_path, edit))
-    assert (vocab.get(keys.PRE), vocab.extension_keys, warnings) == (name, [], [])
+    assert vocab.get(keys.PRE) == name
+    assert vocab.extension_keys == []
+    assert warnings == []
 
 
 @pytest.mark.parametrize("pattern", [LLAMA3.replace("{1,3}", "{1,2}"), LLAMA3.replace("|'d)", "|'d|'zq)")])

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import cases
 import mutants
 import tokparity
+from in_process import in_process  # noqa: F401
 from support import edited, only_run
 from tokparity.core.answers import EncodeOptions, Failure
 from tokparity.core.cases import Case
@@ -107,7 +108,10 @@ def test_one_bad_list_among_flat_ones_fails_alone(good):
     with Client(resolve("builtin"), good("gpt2")) as client:
         flat = client.encode_flat(["a", "", "b"], EncodeOptions(add_special=False))
         first, bad, last = client.decode(IdLists.of([flat[0], [10**6], flat[2]]))
-    assert (type(flat), first, type(bad), last) == (IdLists, "a", Failure, "b")
+    assert type(flat) is IdLists
+    assert first == "a"
+    assert type(bad) is Failure
+    assert last == "b"
 
 
 @pytest.mark.usefixtures("few_texts")
@@ -133,6 +137,7 @@ def test_our_own_workers_get_ids_flat_and_other_adapters_as_lists(good, faulty, 
     assert [type(message["ids"]) for message in sent if "ids" in message] == [dict, list]
 
 
+@pytest.mark.usefixtures("in_process")
 def test_a_cause_that_only_a_long_prompt_shows_is_found_beside_a_wrong_key(tmp_path, faulty, monkeypatch):
     monkeypatch.setenv("DEVIATIONS", json.dumps([{"kind": "size", "way": "cut", "size": 3000, "unit": "characters"}]))
     model, gguf = cases.assistant(tmp_path)

@@ -9,8 +9,8 @@ import recipes
 import tokparity
 from mutation import Mutation
 from tokparity.diagnose.twin.kinds.characters import Characters
-from tokparity.diagnose.twin.kinds.decoding import Decoding
 from tokparity.diagnose.twin.kinds.model import ModelChange
+from tokparity.diagnose.twin.kinds.named import Decoding
 from tokparity.diagnose.twin.kinds.step import StepChange
 
 

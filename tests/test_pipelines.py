@@ -27,7 +27,9 @@ def converts(folder):
 def test_a_pipeline_is_at_parity_or_refused_by_name(tmp_path, seed):
     if converts(random_pipeline(tmp_path, seed)):
         (run,) = tokparity.check(tmp_path, gguf=tmp_path / "out.gguf").runs
-        assert (run.status, run.error, run.differences) == ("pass", None, [])
+        assert run.error is None
+        assert run.differences == []
+        assert run.status == "pass"
 
 
 @pytest.mark.parametrize("count", [30, pytest.param(200, marks=pytest.mark.sweep)])
