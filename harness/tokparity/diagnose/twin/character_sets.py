@@ -70,7 +70,7 @@ def _common(terms: tuple[str, ...]) -> Ranges:
 @dataclass(frozen=True)
 class CharacterSet:
     terms: tuple[str, ...]
-    """Each such as `category=Lu`, `script=Thai`, `after=15.1` or `only=00E9 00FC`. A member meets them all."""
+    """A member meets every term, such as `category=Lu`, `script=Thai`, `after=15.1` or `only=00E9 00FC`."""
 
     @property
     def ranges(self) -> Ranges:
@@ -79,16 +79,6 @@ class CharacterSet:
     @property
     def size(self) -> int:
         return sum(high - low + 1 for low, high in self.ranges)
-
-    @property
-    def is_one(self) -> bool:
-        return self.size == 1
-
-    @property
-    def newer_than(self) -> str | None:
-        """The Unicode version, if the set is just all that came after it."""
-        name, _, value = self.terms[0].partition("=")
-        return value if name == "after" and len(self.terms) == 1 else None
 
     def __str__(self) -> str:
         values = dict(term.split("=") for term in self.terms)
@@ -105,6 +95,5 @@ class CharacterSet:
             "after": "added to Unicode after version {}",
             "until": "up to version {}" if "after" in values else "that Unicode had by version {}",
         }
-        return " ".join(
-            [" and ".join(kinds) or "characters", *(shapes[n].format(values[n]) for n in shapes if n in values)]
-        )
+        described = (shape.format(values[name]) for name, shape in shapes.items() if name in values)
+        return " ".join([" and ".join(kinds) or "characters", *described])

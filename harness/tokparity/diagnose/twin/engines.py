@@ -1,4 +1,4 @@
-"""How a twin can render a conversation otherwise."""
+"""The ways in which a twin's chat rendering can differ from transformers', and the engine that has them."""
 
 import json
 import re
@@ -90,11 +90,8 @@ def _content(edit: Callable[[Any], Any], kind: type, message: Message) -> Messag
 
 def _arguments(edit: Callable[[Any], Any], kind: type, message: Message) -> Message:
     def edited(call: Any) -> Any:
-        given = call["function"]["arguments"]
-        return {
-            **call,
-            "function": {**call["function"], "arguments": edit(given) if isinstance(given, kind) else given},
-        }
+        function, given = call["function"], call["function"]["arguments"]
+        return {**call, "function": {**function, "arguments": edit(given) if isinstance(given, kind) else given}}
 
     return {**message, "tool_calls": list(map(edited, message["tool_calls"]))} if message.get("tool_calls") else message
 
