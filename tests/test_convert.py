@@ -9,8 +9,8 @@ import recipes
 import tokparity
 from in_process import in_process  # noqa: F401
 from support import ROOT
-from tokparity.inputs.added import added_token_texts
-from tokparity.inputs.edge_cases import EDGE_CASES
+from tokparity.core.added_texts import added_token_texts
+from tokparity.core.edge_cases import EDGE_CASES
 from tokparity.tokenizer.builtin.pre_names import PRE_NAMES
 from tokparity.vocab import TokenType, Vocab, keys
 

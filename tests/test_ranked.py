@@ -11,7 +11,7 @@ import recipes
 import tokparity
 from support import edited, reference, swapped
 from tokparity.core.answers import EncodeOptions
-from tokparity.inputs.edge_cases import EDGE_CASES
+from tokparity.core.edge_cases import EDGE_CASES
 from tokparity.vocab import Vocab, keys
 
 pytestmark = pytest.mark.usefixtures("few_texts")

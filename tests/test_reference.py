@@ -7,9 +7,9 @@ from tokenizers import pre_tokenizers
 
 import recipes
 from support import ROOT, reference
+from tokparity.core.added_texts import added_token_texts
 from tokparity.core.answers import ALL_OPTIONS, EncodeOptions
-from tokparity.inputs.added import added_token_texts
-from tokparity.inputs.edge_cases import EDGE_CASES
+from tokparity.core.edge_cases import EDGE_CASES
 from tokparity.reference.audit import contradictions
 
 BARE = EncodeOptions(add_special=False)

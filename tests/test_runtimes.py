@@ -8,7 +8,7 @@ import recipes
 import tokparity
 from support import ROOT, edited, only_run
 from tokparity import TokparityError
-from tokparity.inputs.edge_cases import EDGE_CASES
+from tokparity.core.edge_cases import EDGE_CASES
 from tokparity.runtimes.find_libllama import find_libllama
 from tokparity.runtimes.libllama import vocab_only_offset
 from tokparity.vocab import keys

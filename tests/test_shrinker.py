@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tokparity.checks import chat_passes, passes
+from tokparity.core import chat_passes, passes
 from tokparity.core.answers import EncodeOptions
 from tokparity.core.cases import Case
 from tokparity.core.chats import dump

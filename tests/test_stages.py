@@ -13,8 +13,8 @@ from tokenizers import Regex, normalizers, pre_tokenizers
 import generate_tables
 import recipes
 from tokparity import TokparityError
+from tokparity.core.edge_cases import EDGE_CASES
 from tokparity.inputs.code_points import landmarks
-from tokparity.inputs.edge_cases import EDGE_CASES
 from tokparity.tokenizer.builtin import charclass
 from tokparity.tokenizer.builtin.bpe import merge
 from tokparity.tokenizer.builtin.charsmap import Charsmap

@@ -22,8 +22,8 @@ import tokparity
 from hubs import serving
 from support import ROOT, edited, tiny_llama
 from tokparity.core.answers import EncodeOptions
+from tokparity.core.edge_cases import EDGE_CASES
 from tokparity.core.errors import RefusedError, UnavailableError
-from tokparity.inputs.edge_cases import EDGE_CASES
 from tokparity.inputs.everyday import everyday_texts
 from tokparity.runtimes.client import Client
 from tokparity.runtimes.installs import conda

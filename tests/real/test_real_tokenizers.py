@@ -3,7 +3,7 @@ import pytest
 import tokparity
 from support import ROOT
 from tokparity.core.answers import EncodeOptions
-from tokparity.inputs.edge_cases import EDGE_CASES
+from tokparity.core.edge_cases import EDGE_CASES
 from tokparity.reference import Reference
 from tokparity.sources.hub import find_model
 from tokparity.vocab import Vocab, keys

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from tokparity.checks import chat_passes, passes
 from tokparity.checks.check import AskingCheck, Words
 from tokparity.checks.coverage import Coverage, State
 from tokparity.checks.visit import Stored, Visit
+from tokparity.core import chat_passes, passes
 from tokparity.core.answers import EncodeOptions, Failure, portable
 from tokparity.core.cases import Answer, Case, Origin, Shard, is_death, is_unasked
 from tokparity.core.chats import Chat, Parts, says

@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
 from tokparity.checks.coverage import Coverage
-from tokparity.checks.passes import down_the_ladder
 from tokparity.checks.visit import Batch, Stored, Visit
 from tokparity.core.answers import EncodeOptions, portable
 from tokparity.core.cases import Answer, Case, Shard, is_death
 from tokparity.core.chats import Chat
 from tokparity.core.differences import Difference, Effect
+from tokparity.core.passes import down_the_ladder
 from tokparity.core.shrinker import Pass
 from tokparity.reference import Facts, Reference
 from tokparity.runtimes.client import Client

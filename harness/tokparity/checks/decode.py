@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from tokparity.checks import passes
 from tokparity.checks.check import AskingCheck, Words
 from tokparity.checks.visit import Batch, Visit
+from tokparity.core import passes
 from tokparity.core.answers import EncodeOptions, Ids
 from tokparity.core.cases import SHARD_ITEMS, Answer, Case, Origin, Shard, is_unasked
 from tokparity.core.differences import Difference
+from tokparity.core.edge_cases import EDGE_CASES
 from tokparity.core.id_lists import IdLists
 from tokparity.core.shrinker import Pass
-from tokparity.inputs.edge_cases import EDGE_CASES
 from tokparity.inputs.everyday import everyday_texts
 from tokparity.inputs.generators import long_sequences, random_sequences
 from tokparity.reference import Facts, Reference

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from tokparity.core.added_texts import added_token_texts
 from tokparity.core.answers import EncodeOptions
+from tokparity.core.edge_cases import EDGE_CASES
 from tokparity.core.notation import show
-from tokparity.inputs.added import added_token_texts
-from tokparity.inputs.edge_cases import EDGE_CASES
 from tokparity.reference import Facts, Reference
 from tokparity.reference.disagreement import reading_example
 from tokparity.reference.reading import Reading

@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from tokparity.checks import passes
 from tokparity.checks.check import AskingCheck, Words
 from tokparity.checks.coverage import Coverage
 from tokparity.checks.impact import impact_of, of_own_texts, of_the_sample
 from tokparity.checks.visit import Batch, Visit
+from tokparity.core import passes
 from tokparity.core.answers import ALL_OPTIONS, EncodeOptions, Failure, Ids
 from tokparity.core.cases import Answer, Case, Shard, is_unasked
 from tokparity.core.differences import Difference
+from tokparity.core.edge_cases import EDGE_CASES
 from tokparity.core.id_lists import IdLists
-from tokparity.inputs.edge_cases import EDGE_CASES
 from tokparity.reference import Facts, Reference
 from tokparity.runtimes.client import Client
 from tokparity.runtimes.spec import is_real

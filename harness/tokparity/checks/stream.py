@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tokparity.checks import passes
 from tokparity.checks.check import Words
 from tokparity.checks.decode import Decode, single_ids
 from tokparity.checks.ids import EveryId
 from tokparity.checks.visit import Batch, Visit
+from tokparity.core import passes
 from tokparity.core.answers import EncodeOptions, Failure, Ids
 from tokparity.core.cases import SHARD_ITEMS, Answer, Case, Origin, Shard, is_unasked
 from tokparity.core.differences import Difference

@@ -5,11 +5,11 @@ from functools import cached_property
 from pathlib import Path
 
 from tokparity.checks.doubts import Doubt, doubts, reading_of
+from tokparity.core.added_texts import added_token_texts
 from tokparity.core.cache import cache_dir
+from tokparity.core.edge_cases import EDGE_CASES
 from tokparity.core.errors import UnsupportedError
 from tokparity.core.notation import show
-from tokparity.inputs.added import added_token_texts
-from tokparity.inputs.edge_cases import EDGE_CASES
 from tokparity.reference import Reference
 from tokparity.reference.disagreement import view_warnings
 from tokparity.reference.views import REPAIRED_SPLIT

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tokparity.checks.passes import cut_ends, delete_stretches
 from tokparity.core.answers import Failure, shared_start
 from tokparity.core.cases import Answer, Ask, Case, Seen
+from tokparity.core.passes import cut_ends, delete_stretches
 from tokparity.core.shrinker import shrink
 
 _LIKELIEST = 8

@@ -6,11 +6,11 @@ import string
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from tokparity.core.added_texts import added_token_texts
 from tokparity.core.answers import Ids
+from tokparity.core.edge_cases import EDGE_CASES
 from tokparity.inputs import code_points, derived, small
-from tokparity.inputs.added import added_token_texts
 from tokparity.inputs.documents import crowded_texts, documents
-from tokparity.inputs.edge_cases import EDGE_CASES
 from tokparity.inputs.near_equal import near_equal_texts
 from tokparity.tokenizer.builtin import charclass
 

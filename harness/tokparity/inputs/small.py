@@ -4,10 +4,10 @@ import random
 import string
 from collections.abc import Iterable, Iterator, Sequence
 
+from tokparity.core.added_texts import added_token_texts
+from tokparity.core.edge_cases import EDGE_CASES
 from tokparity.inputs import code_points, derived
-from tokparity.inputs.added import added_token_texts
 from tokparity.inputs.documents import LARGEST, crowded_texts, document
-from tokparity.inputs.edge_cases import EDGE_CASES
 from tokparity.tokenizer.builtin import charclass
 
 # What is done only at the start or the end of a text does not show inside a longer one.

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from importlib import metadata
 
-from tokparity.checks.passes import delete_stretches
 from tokparity.core.answers import EncodeOptions
 from tokparity.core.cases import Case
 from tokparity.core.differences import HUGGING_FACE
 from tokparity.core.errors import UnsupportedError
 from tokparity.core.notation import show
+from tokparity.core.passes import delete_stretches
 from tokparity.core.shrinker import shrink
 from tokparity.reference.reference import Reference
 from tokparity.reference.views import TransformersView

@@ -9,9 +9,9 @@ from tokparity.checks.encode import Encode
 from tokparity.core.answers import EncodeOptions, Ids
 from tokparity.core.cache import atomic_path
 from tokparity.core.differences import Difference
+from tokparity.core.edge_cases import EDGE_CASES
 from tokparity.core.errors import TokparityError
 from tokparity.core.textfile import read_text
-from tokparity.inputs.edge_cases import EDGE_CASES
 from tokparity.reference import Reference
 from tokparity.runtimes.client import Client
 

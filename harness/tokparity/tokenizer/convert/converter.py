@@ -5,11 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from tokparity.core.added_texts import added_token_texts
 from tokparity.core.answers import as_text
+from tokparity.core.edge_cases import EDGE_CASES
 from tokparity.core.errors import RefusedError, UnsupportedError
 from tokparity.core.notation import show
-from tokparity.inputs.added import added_token_texts
-from tokparity.inputs.edge_cases import EDGE_CASES
 from tokparity.reference import Facts, Reference
 from tokparity.reference.load import settings
 from tokparity.tokenizer.builtin import Tokenizer

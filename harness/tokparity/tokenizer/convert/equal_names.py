@@ -3,7 +3,7 @@
 import itertools
 from functools import cached_property, lru_cache
 
-from tokparity.inputs.edge_cases import EDGE_CASES
+from tokparity.core.edge_cases import EDGE_CASES
 from tokparity.reference import Facts
 from tokparity.reference.merge_order import merge_alone, pair_ranks
 from tokparity.tokenizer.builtin import charclass

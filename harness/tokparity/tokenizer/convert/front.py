@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from tokparity.inputs.edge_cases import EDGE_CASES
+from tokparity.core.edge_cases import EDGE_CASES
 from tokparity.tokenizer.builtin import charclass
 from tokparity.tokenizer.builtin.lead import build_lead
 from tokparity.tokenizer.builtin.normalizer import build_normalizer

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from tokparity.checks import passes
+from tokparity.core import passes
 from tokparity.core.cases import Case
 from tokparity.core.chats import dump
 from tokparity.core.shrinker import Pass, Shrinker, shrink
