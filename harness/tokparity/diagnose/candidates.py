@@ -1,13 +1,12 @@
-"""Of the deviations that the kinds suggest for a clue, the one that predicts best."""
+"""Choose, of the deviations that are suggested for a clue, the one that best predicts the runtime."""
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from tokparity.core.cases import Case, Seen
-from tokparity.diagnose.twin import Deviation, Twin
-from tokparity.diagnose.twin.clue import Clue
-from tokparity.diagnose.twin.kinds import KINDS
+from tokparity.diagnose.twin import Clue, Deviation, Twin
+from tokparity.diagnose.twin.kinds import KINDS, Kind
 
 _GAINS_FOR_A_LOSS = 20
 """A true cause can lose a few answers, which a second one that is not yet known gives back."""
@@ -23,16 +22,12 @@ class Candidate(NamedTuple):
     def score(self) -> int:
         return self.gains - _GAINS_FOR_A_LOSS * self.losses
 
-    @property
-    def is_narrow(self) -> bool:
-        return any(one.is_narrow for one in self.deviations)
-
 
 class Trials:
-    """Answers of the runtime, parted by whether the twin so far gives them."""
+    """The runtime's answers on which candidates are scored: a gain for each one newly given, a loss for each broken."""
 
     def __init__(self, twin: Twin, seen: Iterable[Seen], varied: Iterable[Case]) -> None:
-        """`varied` are those of them that were made from the clue."""
+        """`varied` are the inputs among `seen` that were made by varying the clue."""
         self._varied = set(varied)
         self._missed, self._given = list[Seen](), list[Seen]()
         for one in seen:
@@ -54,7 +49,7 @@ class Trials:
         return best
 
     def _holds_elsewhere(self, clue: Clue, deviations: Sequence[Deviation], gained: Sequence[Case]) -> bool:
-        """On an input that it was not found from. Only an empty one has no more than other flags to offer."""
+        """Whether a candidate also predicts another input than the clue's, or other flags if that is empty."""
         others = [case for case in gained if case.given != clue.case.given or (case != clue.case and not case.given)]
         if not any(one.is_narrow for one in deviations):
             return bool(others)
@@ -63,16 +58,18 @@ class Trials:
         return bool(others) and 2 * sum(case in self._varied for case in others) >= len(varied)
 
 
+def _kinds_for(clue: Clue) -> list[Kind]:
+    return [kind for kind in KINDS if clue.case.operation in kind.operations]
+
+
 def one_for_two(clue: Clue, trials: Trials, like: Deviation) -> Candidate | None:
-    """A deviation of that kind that has a name, in the place of two that the clue's twin lacks."""
-    suggested = (
-        one for kind in KINDS if isinstance(like, kind.deviation) and kind.suits(clue) for one in kind.suggest(clue)
-    )
+    """Find one broad deviation of the same kind as `like`, to take the place of two that the clue's twin lacks."""
+    suggested = (one for kind in _kinds_for(clue) if isinstance(like, kind.deviation) for one in kind.suggest(clue))
     return trials.best(clue, ((one,) for one in suggested if not one.is_narrow), None)
 
 
 def _pairs(clue: Clue, suggested: Sequence[Deviation]) -> Iterator[tuple[Deviation, ...]]:
-    """For two that both act on every input that shows either."""
+    """Yield pairs of deviations, for two faults that only ever show together."""
     acting = [one for one in suggested if clue.also(one).answer(clue.case) != clue.predicted][:_PAIRED]
     return ((one, other) for one in acting for other in suggested if other != one)
 
@@ -80,14 +77,14 @@ def _pairs(clue: Clue, suggested: Sequence[Deviation]) -> Iterator[tuple[Deviati
 def best_candidate(
     clue: Clue, trials: Trials, spare: Sequence[Deviation], allowed: Callable[[Deviation], bool]
 ) -> Candidate | None:
-    """`spare` are tried before all that is suggested."""
+    """Try `spare`, then the kinds tier by tier until a broad deviation breaks nothing, and pairs as a last resort."""
     best, simplest = None, list[Deviation]()
     for tier in sorted({kind.tier for kind in KINDS}):
-        kinds = [kind for kind in KINDS if kind.tier == tier and kind.suits(clue) and (kind.long or not clue.is_long)]
+        kinds = [kind for kind in _kinds_for(clue) if kind.tier == tier and (kind.long or not clue.is_long)]
         suggested = [*(spare if tier == 0 else ()), *(one for kind in kinds for one in kind.suggest(clue))]
         suggested = [one for one in dict.fromkeys(suggested) if one not in clue.found and allowed(one)]
         best = trials.best(clue, ((one,) for one in suggested), best)
-        if best and not best.losses and not best.is_narrow:
+        if best and not best.losses and not any(one.is_narrow for one in best.deviations):
             return best
         if tier == 0:
             simplest = suggested

@@ -1,4 +1,4 @@
-"""How a twin's decoder can write pieces otherwise."""
+"""The ways in which a twin's decoding and streaming can differ from the model's, and the decoder that has them."""
 
 from collections.abc import Sequence
 
@@ -7,6 +7,11 @@ from tokparity.tokenizer.builtin.decoder import CLEAN_TEXT, Decoder
 from tokparity.vocab import ADDED_TYPES, SPECIAL_TYPES
 from tokparity.vocab.pieces import from_byte_chars
 
+_STRIPS = {
+    "start stripped": (str.lstrip, "the start"),
+    "end stripped": (str.rstrip, "the end"),
+    "ends stripped": (str.strip, "both ends"),
+}
 WAYS = {
     "space at the start": "decoded text keeps the space that marks the start of its first word",
     "no marker at the start": "when the first token continues a word, its ## is left out of the decoded text",
@@ -20,9 +25,7 @@ WAYS = {
     "each alone": "each token is decoded on its own, so a character that takes several is lost",
     "first each time": "each token is decoded as if it were the first, so the spaces between words are lost",
     "invalid dropped": "bytes that make no whole character are dropped from decoded text",
-    "start stripped": "white space is taken from the start of decoded text",
-    "end stripped": "white space is taken from the end of decoded text",
-    "ends stripped": "white space is taken from both ends of decoded text",
+    **{way: f"white space is taken from {ends} of decoded text" for way, (_, ends) in _STRIPS.items()},
     "one space stripped": "a space is taken from the start of decoded text",
     "space added": "a space is put at the start of decoded text",
     "no byte order mark": "a byte order mark is dropped from the start of decoded text",
@@ -33,7 +36,7 @@ _OF_PIECES = {
     *("space at the start", "no marker at the start", "one space at the start", "each alone", "special hidden"),
     *("no space before added", "spaces around added", "added as stored", "added as bytes"),
 }
-"""The ways that change only how each piece is written."""
+"""These ways change only how each piece is written, so many lists of ids can still be decoded at once."""
 
 STREAMING_WAYS = {
     "first space": "a stream loses the space that its first token starts with",
@@ -102,7 +105,7 @@ class TwinDecoder(Decoder):
         return later.removeprefix(" ") if text != later and "one space at the start" in ways else text
 
     def inner_text(self, token_id: int) -> str:
-        """What it adds to a text that has begun."""
+        """Return the text that a token adds when it is not the first."""
         return self._later[token_id]
 
     def each(self, ids: Sequence[int], lengths: Sequence[int]) -> list[str] | None:
@@ -123,11 +126,8 @@ class TwinDecoder(Decoder):
             raw = raw.removeprefix("\ufeff".encode())
         if "invalid dropped" in ways:
             raw = raw.decode(errors="ignore").encode()
-        if ways & {"start stripped", "end stripped", "ends stripped"}:
-            text = raw.decode("utf-8", "surrogateescape")
-            text = text.lstrip() if ways & {"start stripped", "ends stripped"} else text
-            text = text.rstrip() if ways & {"end stripped", "ends stripped"} else text
-            raw = text.encode("utf-8", "surrogateescape")
+        for strip, _ in map(_STRIPS.__getitem__, ways & _STRIPS.keys()):
+            raw = strip(raw.decode("utf-8", "surrogateescape")).encode("utf-8", "surrogateescape")
         if "one space stripped" in ways:
             raw = raw.removeprefix(b" ")
         return b" " + raw if "space added" in ways else raw

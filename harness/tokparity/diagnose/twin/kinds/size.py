@@ -5,9 +5,7 @@ from dataclasses import dataclass, replace
 
 from tokparity.core.cases import Case
 from tokparity.core.shrinker import EXACT_LENGTH
-from tokparity.diagnose.twin.clue import Clue
-from tokparity.diagnose.twin.design import Design
-from tokparity.diagnose.twin.deviation import Deviation
+from tokparity.diagnose.twin import Clue, Design, Deviation
 from tokparity.diagnose.twin.sizes import ENCODINGS, WAYS, length_in
 
 _SHORTEST = 16
@@ -23,7 +21,7 @@ class Size(Deviation):
     way: str
     size: int
     unit: str
-    """`tokens`, `characters`, `bytes` or `UTF-16 units`."""
+    """The unit is `tokens`, `characters`, `bytes` or `UTF-16 units`."""
 
     def edit(self, design: Design) -> Design:
         return replace(design, sizes=(*design.sizes, (self.way, self.size, self.unit)))
@@ -36,16 +34,12 @@ class Size(Deviation):
         return ("decode",) if self.way.startswith("decoding") else ("encode",)
 
     def may_touch(self, case: Case, normalize: Callable[[str], str]) -> bool:
-        return (
-            self.unit == "tokens"
-            or self.way.startswith("decoding")
-            or self.way == "word windows"
-            or 4 * len(case.given) >= self.size
-        )
+        counts_the_text = self.unit != "tokens" and self.way != "word windows" and not self.way.startswith("decoding")
+        return not counts_the_text or 4 * len(case.given) >= self.size
 
 
 def _sizes_below(length: int) -> list[int]:
-    """A shrunk input ends just past the limit, or past a multiple of it. Round sizes come first."""
+    """Guess limits, round ones first, from a shrunk input that ends just past a multiple of the limit."""
     slack = max(length // 100, 16)
     near = [size for size in reversed(_ROUND) if length / 8 < size < length and length % size <= slack]
     return list(dict.fromkeys([*near, *(range(length - 1, length - 4, -1) if length <= EXACT_LENGTH else ())]))
