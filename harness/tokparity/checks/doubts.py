@@ -32,6 +32,12 @@ def looks_special(content: str) -> bool:
     return bool(_HIDDEN.fullmatch(content))
 
 
+def blank_line_stop(vocab: Vocab) -> int | None:
+    """Give the id of the blank line, if the file ends turns there as llama.cpp's converter has RWKV models do."""
+    stop: int = vocab.get(keys.OTHER_STOPS[0], len(vocab.tokens))
+    return stop if vocab.family == "rwkv" and vocab.tokens[stop : stop + 1] == (r"\n\n",) else None
+
+
 class Doubt(NamedTuple):
     """Some keys differ from the reference and are not wrong, for the reason that the warning gives."""
 
@@ -197,6 +203,9 @@ def why_allowed(facts: Facts, vocab: Vocab, role: str) -> str | None:
 
 
 def _about_ids(facts: Facts, vocab: Vocab) -> Iterator[Doubt]:
+    if (stop := blank_line_stop(vocab)) is not None:
+        warning = f"as llama.cpp's converter does on purpose, the file ends a turn at a blank line (id {stop})"
+        yield Doubt(keys.OTHER_STOPS[:1], warning, keys.OTHER_STOPS[:1])
     told = {}
     for role, key in keys.SPECIAL_IDS.items():
         # BERT's CLS and SEP stand under these two keys as well, where llama.cpp reads them.

@@ -38,6 +38,16 @@ def piece_differences(
             yield answered(Difference(check="piece", token_id=token_id, expected=expected), result)
 
 
+def _misread(visit: Visit) -> list[int]:
+    """List the ids that the runtime decodes as another text. In a foreign family, only those can be stored wrongly."""
+    return [
+        batch.inputs[at][0]
+        for batch in visit.batches
+        for at, (expected, answer) in batch.wrong.items()
+        if not isinstance(answer, str) or answer.strip() != expected.strip()
+    ]
+
+
 class EveryId(Decode):
     name, counted = "ids", None
     takes_texts, vouches_for_the_file, is_exhaustive = False, True, True
@@ -62,13 +72,17 @@ class EveryId(Decode):
         (ids, decoded), facts = visit.shard.inputs, visit.reference.facts
         self._observe(visit, [[token_id] for token_id in decoded])
         visit.checked["ids"] += visit.counts[self.name].asked
-        pieces = visit.client.pieces(ids) if "piece" in visit.client.greeting.answers else None
-        visit.count(self.name, pieces or ())
-        found = list(piece_differences(facts, visit.vocab, ids, pieces))
+        if visit.vocab.is_foreign:
+            found = list(piece_differences(facts, visit.vocab, _misread(visit)))
+        else:
+            pieces = visit.client.pieces(ids) if "piece" in visit.client.greeting.answers else None
+            visit.count(self.name, pieces or ())
+            found = list(piece_differences(facts, visit.vocab, ids, pieces))
         in_the_file = {d.token_id for d in piece_differences(facts, visit.vocab, ids if found else ())}
         for d in found:
+            lost = Stored(d, keys.TOKENS, Origin(fixed=True, vital=d.token_id in facts.prompted))
             misread = Stored(d, None, features={"token": type_name(facts.types[d.token_id or 0])})
-            visit.stored.append(Stored(d, keys.TOKENS) if d.token_id in in_the_file else misread)
+            visit.stored.append(lost if d.token_id in in_the_file else misread)
 
     def persists(self, difference: Difference, facts: Facts, vocab: Vocab) -> bool:
         return any(piece_differences(facts, vocab, [difference.token_id or 0]))

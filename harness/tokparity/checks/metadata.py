@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from tokparity.checks.check import Check
-from tokparity.checks.doubts import why_allowed
+from tokparity.checks.doubts import blank_line_stop, why_allowed
 from tokparity.checks.visit import Stored
 from tokparity.core.cases import Origin
 from tokparity.core.differences import Difference
@@ -29,21 +29,48 @@ class Metadata(Check):
     def in_the_file(self, facts: Facts, vocab: Vocab) -> Iterator[Stored]:
         rules = {"": _main_rules, "stray values": _stray_values, "specified separator": _specified_sep}
         for name, rule in rules.items():
-            yield from (Stored(found, found.key, Origin(), rule=name) for found in rule(facts, vocab))
+            yield from (Stored(d, d.key, Origin(vital=_is_vital(d, facts)), rule=name) for d in rule(facts, vocab))
 
     def warnings(self, facts: Facts, vocab: Vocab) -> list[str]:
-        return _unstated_ids(facts, vocab) + _unread_sep(facts, vocab)
+        return _unstated_ids(facts, vocab) + _unread_sep(facts, vocab) + _suspects(facts, vocab)
 
 
 def _differs(key: str, expected: Any, result: Any, token_id: int | None = None) -> Difference:
     return Difference(check="metadata", key=key, token_id=token_id, expected=expected, result=result)
 
 
+def _is_vital(found: Difference, facts: Facts) -> bool:
+    """Tell whether no text can give a token that prompts need any more, or EOS names an ordinary token."""
+    if found.key == keys.TOKEN_TYPE:
+        return found.token_id in facts.prompted and found.result not in map(type_name, ADDED_TYPES)
+    stated = found.result if found.key == keys.SPECIAL_IDS["eos"] else None
+    return type(stated) is int and facts.types[stated : stated + 1] == [TokenType.NORMAL]
+
+
+def added_templates(facts: Facts, vocab: Vocab) -> list[str]:
+    """List the keys of the file's templates for which the model has none."""
+    own = {keys.template_key(name) for name in facts.chat_templates}
+    return [key for key in vocab.fields if keys.is_template(key) and key not in own and vocab.get(key)]
+
+
+def _suspects(facts: Facts, vocab: Vocab) -> list[str]:
+    """Note what is not as we would write it, and copies nothing of the model's. Only an input can make it a fault."""
+    kind, notes = facts.model.get("type", ""), []
+    usual = ("gpt2",) if facts.byte_level and kind == "BPE" else _FAMILIES.get(kind, (vocab.family,))
+    if vocab.is_foreign:
+        notes.append(
+            f"tokparity cannot read how the family {vocab.family!r} stores tokens, merges and scores, "
+            "so only the runtime's answers speak for them"
+        )
+    elif vocab.family not in usual:
+        notes.append(f"{keys.MODEL} is {vocab.family!r}, where {usual[0]!r} is usual for this kind of tokenizer")
+    if not facts.leaves_template_open:
+        added = (key for key in added_templates(facts, vocab) if vocab.get(key) not in facts.stated_templates)
+        notes += [f"the file has {key} and the model has no such template, so it was not checked" for key in added]
+    return notes
+
+
 def _main_rules(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
-    kind = facts.model.get("type", "")
-    families = ("gpt2",) if facts.byte_level and kind == "BPE" else _FAMILIES.get(kind, (vocab.family,))
-    if vocab.family not in families:
-        yield _differs(keys.MODEL, families[0], vocab.family)
     yield from _sizes(facts, vocab)
     yield from _duplicates(facts, vocab)
     # A wrong id under the specification's spelling has its own rule, and leaves llama.cpp's key to be judged alone.
@@ -51,9 +78,15 @@ def _main_rules(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
     yield from _special_ids(facts, vocab.with_values({keys.SPECIFIED_SEP: None}) if is_wrong else vocab)
     if vocab.family != "bert":
         yield from _add_flags(facts, vocab)
+    if not vocab.is_foreign:
+        yield from _as_the_family_stores_it(facts, vocab)
+    yield from _chat_templates(facts, vocab)
+
+
+def _as_the_family_stores_it(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
     yield from _switches(facts, vocab)
     yield from _token_types(facts, vocab)
-    if vocab.family in ("gpt2", "gemma4") and kind == "BPE":
+    if vocab.family in ("gpt2", "gemma4") and facts.model.get("type") == "BPE":
         yield from _merges(facts, vocab, keys.MERGES)
     if keys.X_MERGES in vocab.fields and not facts.merges_are_derived:
         yield from _merges(facts, vocab, keys.X_MERGES)
@@ -62,8 +95,6 @@ def _main_rules(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
     if vocab.family == "t5" and facts.scores:
         yield from _scores(facts, vocab)
     yield from _charsmap(facts, vocab)
-    if not facts.leaves_template_open:
-        yield from _chat_templates(facts, vocab)
 
 
 def _stray_values(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
@@ -77,7 +108,7 @@ def _stray_values(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
     for key in keys.OTHER_STOPS:
         stop = vocab.get(key, len(facts.types))
         ordinary = facts.types[stop : stop + 1] == [TokenType.NORMAL]
-        if ordinary and stop not in facts.named_ids.get("eos", {}):
+        if ordinary and stop not in facts.named_ids.get("eos", {}) and stop != blank_line_stop(vocab):
             yield _differs(key, None, stop)
 
 
@@ -129,6 +160,8 @@ def _duplicates(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
 
 
 def _required(facts: Facts, vocab: Vocab, role: str) -> bool:
+    if vocab.is_foreign:  # The family may have a default that we do not know.
+        return False
     return role in (("cls", "sep") if vocab.family == "bert" else ("bos", "eos")) or (
         role == "unk" and facts.unknown_id is not None
     )
@@ -164,7 +197,7 @@ def _add_flags(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
         (keys.ADD_BOS, facts.prefix, adds_bos(vocab)),
         (keys.ADD_EOS, facts.suffix, adds_eos(vocab)),
     ):
-        if bool(wanted) != result:
+        if bool(wanted) != result and (key in vocab.fields or not vocab.is_foreign):
             yield _differs(key, bool(wanted), result)
 
 
@@ -265,8 +298,7 @@ def _charsmap(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
 
 def _chat_templates(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
     wanted = {keys.template_key(name): text for name, text in facts.chat_templates.items()}
-    stored = [key for key in vocab.fields if keys.is_template(key)]
     unused = facts.stated_templates.keys() - wanted.values()
-    for key in sorted({*wanted, *stored}):
-        if wanted.get(key) != (vocab.get(key) or None) and not (key == keys.CHAT_TEMPLATE and vocab.get(key) in unused):
-            yield _differs(key, wanted.get(key), vocab.get(key))
+    for key in sorted(wanted):
+        if wanted[key] != vocab.get(key) and not (key == keys.CHAT_TEMPLATE and vocab.get(key) in unused):
+            yield _differs(key, wanted[key], vocab.get(key))

@@ -12,9 +12,10 @@ from tokparity.runtimes.client import Client
 from tokparity.runtimes.spec import Runtime, resolve, takes_files
 from tokparity.runtimes.workers import Limits
 from tokparity.sources.ggufs import GgufFile
-from tokparity.vocab import Vocab
+from tokparity.vocab import Vocab, keys
 
 STANDARD = "builtin:standard"
+_NO_FAMILY = "no-such-family"
 
 
 class Runtimes(ExitStack):
@@ -62,6 +63,20 @@ class Runtimes(ExitStack):
         if key not in self._others:
             self._others[key] = (vocab, self._open(resolve(spec) if spec else self._runtime, vocab))
         return self._others[key][1]
+
+    def lacks_the_family(self, vocab: Vocab) -> bool:
+        """Tell whether the runtime refuses these keys just as it does under a family that nobody knows."""
+
+        def refusal(family: str) -> str | None:
+            try:
+                self._client(self._runtime, vocab.with_values({keys.MODEL: family})).close()
+            except (RefusedError, UnsupportedError) as error:
+                return str(error).replace(family, _NO_FAMILY)
+            return None
+
+        # A refusal that does not name the family may be that of any file.
+        named = takes_files(self.spec) and _NO_FAMILY in (unknown := refusal(_NO_FAMILY) or "")
+        return named and refusal(vocab.family) == unknown
 
     def _open(self, runtime: Runtime, vocab: Vocab) -> Client | None:
         try:

@@ -5,7 +5,7 @@ from typing import Any
 
 from tokparity.checks.check import RuntimeCheck, answered
 from tokparity.checks.coverage import Coverage
-from tokparity.checks.doubts import looks_special
+from tokparity.checks.doubts import blank_line_stop, looks_special
 from tokparity.checks.visit import Stored, Visit
 from tokparity.core.cases import Origin, Shard, is_unasked
 from tokparity.core.differences import Difference, Effect
@@ -95,7 +95,8 @@ class Stop(RuntimeCheck):
         visit.count(self.name, list(answers.values()))
         answers = {token_id: answer for token_id, answer in answers.items() if not is_unasked(answer)}
         missed = [token_id for token_id in required if answers.get(token_id, True) is not True]
-        too_many = [i for i, answer in answers.items() if answer is not False and is_text(facts, i)]
+        stopping = (i for i, answer in answers.items() if answer is not False)
+        too_many = [i for i in stopping if is_text(facts, i) and i != blank_line_stop(vocab)]
         # Without a template, an answer may end at any of them.
         vital = missed if facts.turn_end is None and missed == required else [facts.turn_end]
         for token_id in sorted(missed + too_many):
@@ -136,6 +137,6 @@ class Stop(RuntimeCheck):
         if key := next((key for key, value in ours.items() if value == token_id), None):
             return key
         # It has no key of ours, so it is a control token of a known spelling, or one too many.
-        if vocab.tokens[token_id] != facts.pieces[token_id]:
+        if vocab.tokens[token_id] != facts.pieces[token_id] and not vocab.is_foreign:
             return keys.TOKENS
         return keys.TOKEN_TYPE if is_known(facts.pieces[token_id], facts.types[token_id]) else keys.X_STOPS

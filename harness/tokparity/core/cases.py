@@ -59,7 +59,7 @@ class Origin(NamedTuple):
     sample: bool = False
     """The inputs belong to the everyday sample."""
     vital: bool = False
-    """The inputs are tokens that generation cannot do without."""
+    """The inputs are tokens that prompts or generation cannot do without."""
     revision: int = 1
     """This revision of the suite brought the inputs. `decide/upgrades.py` tells it from their shard's name."""
 

@@ -60,5 +60,7 @@ class Outcome:
     undone: Mapping[str, str] = field(default_factory=dict)
     """These checks keep the run from passing, each for the reason given."""
     warnings: Sequence[str] = ()
+    untold: Sequence[str] = ()
+    """Whether these keys are right cannot be told from a model that was only guessed."""
     verdict: str = ""
     action: str = ""

@@ -13,6 +13,7 @@ from tokparity.runtimes.spec import is_real
 
 CONVERT_AGAIN = "Convert the model again."
 DOWNLOAD_AGAIN = "Download or copy it again."
+NAME_THE_MODEL = "Name the model that it was converted from: tokparity check MODEL --gguf FILE."
 _UPSTREAM = "Try another build or runtime, or send upstream the report that --report FILE.md writes."
 _OURS = "Please report it, since the fault is in tokparity's own tokenizer."
 _FORMAT = "Where that matters, tokenize with Hugging Face and give the runtime the ids."
@@ -21,6 +22,7 @@ _TRAINED_THROUGH_TRANSFORMERS = (
     "which gives a repair if there is one; if not, leave the file as it is."
 )
 _UNKNOWN = "Whose fault it is could not be told, so check the same file in another --impl."
+_NO_WITNESS = "No input met this fault: it shows only in that the file's data is not the model's."
 _UNWEIGHED = "It counts as high, since neither this runtime nor our tokenizer could show all that it changes."
 
 
@@ -42,7 +44,7 @@ def remedy(cause: Cause, pairing: Pairing, is_advised: bool) -> str:
     if isinstance(cause, FileFault):
         if cause.repair is not None:
             return repair_with(cause.repair, pairing.gguf, pairing.command, pairing.folder)
-        return DOWNLOAD_AGAIN if not cause.keys else "" if is_advised else CONVERT_AGAIN
+        return DOWNLOAD_AGAIN if not cause.keys else "" if is_advised or cause.needs_its_model else CONVERT_AGAIN
     if cause.blame == "reference":
         if (view := cause.signature.view) in ("", REPAIRED_SPLIT):
             return "" if is_advised else "Ask the model's makers which ids it was trained on."
@@ -58,6 +60,8 @@ def advice_on(cause: Cause, excuse: Excuse, coverage: Coverage, is_unweighed: bo
     """Join all that the checks, the baseline and the diagnosis have to say of a cause, and its remedy."""
     key = cause.difference.key or ""
     said = [check_named(name).advice(key, coverage) for name in coverage.ran if name not in cause.reach.checks]
+    if isinstance(cause, FileFault) and cause.witness is None:
+        said.append(_NO_WITNESS)
     said += [f"It is not the known difference: {excuse.objection}."] if excuse.objection else []
     said += [_UNWEIGHED * is_unweighed, cause.advice]
     said.append(remedy(cause, coverage.pairing, bool(cause.advice) and not excuse.known))

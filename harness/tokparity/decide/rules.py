@@ -11,12 +11,13 @@ from tokparity.decide.baseline import Baseline
 from tokparity.decide.excuses import Excuse, excuse
 from tokparity.decide.exit import status_of
 from tokparity.decide.outcome import Fixed, Judged, Outcome, Policy, rank
-from tokparity.decide.remedies import advice_on
+from tokparity.decide.remedies import NAME_THE_MODEL, advice_on
 from tokparity.decide.upgrades import has_ended_here, is_newer, upgrade_warnings
-from tokparity.decide.verdict import action_for, state_of
+from tokparity.decide.verdict import action_for, state_of, untold_in_words
 from tokparity.diagnose.cause import Cause, Diagnosis, FileFault
 
 _UNASKED_AT_MOST = 0.1
+_SHOWN = ("file", "implementation")
 
 
 def severity(cause: Cause, coverage: Coverage) -> str:
@@ -69,13 +70,16 @@ def decide(coverage: Coverage, diagnosis: Diagnosis, baseline: Baseline, policy:
     asked = {} if stopped or any(cause.difference.is_refusal for cause in failing) else coverage.checks
     undone = {name: why for name, covered in asked.items() if (why := why_undone(name, covered, policy))}
     error = f"{'; '.join(undone.values())}. {_way_out(coverage, undone, policy)}" if undone else str(stopped or "")
-    status = status_of(stopped or undone, failing or (policy.fixed_fails and any(not one.newer for one in fixed)))
+    # With a guessed model, a fault that was shown fails the run. Else what cannot be told leaves no verdict.
+    if diagnosis.untold and not error and all(cause.blame not in _SHOWN for cause in failing):
+        error = f"{untold_in_words(coverage, diagnosis.untold)} {NAME_THE_MODEL}"
+    status = status_of(error, failing or (policy.fixed_fails and any(not one.newer for one in fixed)))
 
     warnings = [*excuses.warnings, *upgrade_warnings(sum(j.newer for j in judged), sum(f.newer for f in fixed))]
     if policy.severity != "low" and judged and not coverage.impact and not stopped:
         warnings.append("no everyday text was encoded, so a finding may matter more than its severity says")
-    outcome = Outcome(status, error or None, judged, fixed, undone, warnings)
-    action = "" if error else action_for(coverage, outcome)
+    outcome = Outcome(status, error or None, judged, fixed, undone, warnings, diagnosis.untold)
+    action = NAME_THE_MODEL if outcome.untold else "" if error else action_for(coverage, outcome)
     return replace(outcome, verdict=f"{state_of(coverage, outcome)} {action}".strip(), action=action)
 
 

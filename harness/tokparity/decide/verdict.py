@@ -9,14 +9,38 @@ from tokparity.decide.outcome import Judged, Outcome
 from tokparity.decide.remedies import CONVERT_AGAIN, DOWNLOAD_AGAIN, remedy, repair_with
 from tokparity.diagnose.cause import Cause, FileFault
 from tokparity.runtimes.spec import is_real
+from tokparity.vocab import keys
 
 _MAX_CAUSE = 160
+
+
+def untold_in_words(coverage: Coverage, untold: Sequence[str]) -> str:
+    return (
+        f"{coverage.pairing.model} may be only the parent of this model, so it cannot be told whether the file is "
+        f"right to differ from it in {listing(untold)}."
+    )
+
+
+def _beside_a_relative(coverage: Coverage, outcome: Outcome) -> str:
+    """Say what a guessed model has shown. It has no say on what the whole file does."""
+    untold = untold_in_words(coverage, outcome.untold)
+    if _faults(outcome.judged):
+        return f"{_of_the_file(coverage, outcome.judged)}. {untold}"
+    if _is_vouched(coverage) and {keys.TOKENS, keys.MERGES, keys.SCORES}.isdisjoint(outcome.untold):
+        return f"The ordinary tokens and their merges are right. {untold}"
+    return untold
+
+
+def _is_vouched(coverage: Coverage) -> bool:
+    return all(name in coverage.ran for name, check in BY_NAME.items() if check.vouches_for_the_file)
 
 
 def state_of(coverage: Coverage, outcome: Outcome) -> str:
     """Say whether the file is sound, what gets the right ids, and what was not checked."""
     pairing, unchecked = coverage.pairing, ", ".join(_unchecked(coverage))
     causes = [one.cause for one in outcome.judged]
+    if outcome.untold and not coverage.error:
+        return _beside_a_relative(coverage, outcome)
     if outcome.error:
         rest = f" Not checked: {unchecked}." if unchecked else ""
         return f"There is no verdict, because not everything could be checked.{rest}"
@@ -54,8 +78,7 @@ def _of_the_file(coverage: Coverage, judged: Sequence[Judged]) -> str:
         return "The file is not whole and will not load, though no fault was found in its tokenizer"
     if any(one.cause.blame == "unknown" for one in judged):
         return "Whether the file is at fault could not be told"
-    unvouched = any(check.vouches_for_the_file and name not in coverage.ran for name, check in BY_NAME.items())
-    if unvouched or not coverage.groups("sample", "language"):
+    if not _is_vouched(coverage) or not coverage.groups("sample", "language"):
         return "No fault of the file was found in the part that was checked"
     if coverage.pairing.extension_keys and coverage.pairing.impl == "builtin":
         return "The file is sound only with tokparity's extension keys, which other runtimes ignore"
@@ -101,7 +124,7 @@ def _for_the_file(faults: Sequence[FileFault], coverage: Coverage) -> str:
     if beyond := next((fault for fault in faults if fault.repair is None), None):
         if beyond.repair_harms:  # A new conversion would have the same value.
             return "The repair would spoil what is right now, as the finding says, so none is advised for this runtime."
-        return "Name the model that it was converted from." if beyond.is_another_model else CONVERT_AGAIN
+        return "Name the model that it was converted from." if beyond.needs_its_model else CONVERT_AGAIN
     flags = [fault.repair or () for fault in faults]
     pairs = dict.fromkeys(pair for words in flags for pair in zip(words[::2], words[1::2], strict=True))
     pairing = coverage.pairing

@@ -21,6 +21,8 @@ class Evidence:
     on_ours: Gives = Gives.NOTHING
     in_the_file: bool = False
     """The file's own data contradicts the model's, or the file is not whole."""
+    is_too_old: bool = False
+    """The runtime refuses a family that llama.cpp has come to know."""
     repeats: bool = True
     view: str | None = None
     """This other view of the model is to be believed, and gives the runtime's answer."""
@@ -36,7 +38,7 @@ def blame(seen: Evidence) -> str:
     runs, shares_a_cure = seen.on_file is not Gives.NOTHING, seen.on_file is Gives.SAME and seen.curing_keys
     table = (
         (seen.in_the_file, "file"),
-        (not seen.repeats, "implementation"),
+        (seen.is_too_old or not seen.repeats, "implementation"),
         (seen.view, "reference"),
         (seen.on_file is Gives.RIGHT, "implementation"),
         (shares_a_cure and seen.runtime_is_cured is False, "implementation"),

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from tokparity.checks.registry import check_named
+from tokparity.checks.registry import AT_RUNTIME, check_named, check_of, found_by
 from tokparity.core.cases import Case
 from tokparity.core.differences import Difference, Effect
 from tokparity.core.errors import TokparityError
@@ -44,7 +44,8 @@ class Cause:
     @property
     def is_grave(self) -> bool:
         """Tell whether it keeps the model from loading, or changes what the model does with an everyday input."""
-        return self.difference.is_of_the_whole_file or any(check_named(c).is_grave for c in self.reach.weighed_in)
+        is_vital = self.difference.is_of_the_whole_file or any(key.origin.vital for key in self.reach.rows)
+        return is_vital or any(check_named(name).is_grave for name in self.reach.weighed_in)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,18 +64,26 @@ class FileFault(Cause):
 
     keys: Sequence[str] = ()
     effects: Sequence[Effect] = ()
-    witness: Difference | None = None
+    everyday: Difference | None = None
     """The built-in tokenizer gets this everyday input wrong for these keys, where the run itself showed none."""
     is_weighed: bool = True
     """This is false if the built-in tokenizer could not be asked for such a witness."""
-    is_another_model: bool = False
+    needs_its_model: bool = False
+    """No repair can be told from the model that the file was checked against."""
     repair: Sequence[str] | None = None
     """These flags make `fix` cure it, as was tried."""
     repair_harms: bool = False
 
     @property
     def is_grave(self) -> bool:
-        return self.witness is not None or super().is_grave
+        return self.everyday is not None or super().is_grave
+
+    @property
+    def witness(self) -> Difference | None:
+        """Give the input that shows the fault best, if any met it. A file that will not load is its own witness."""
+        met = [one for one in self.effects if one.is_refusal or found_by(one) in AT_RUNTIME]
+        best = min(met, key=lambda one: not check_of(one).is_grave).as_difference() if met else None
+        return self.everyday or best or (self.difference if self.difference.is_of_the_whole_file else None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,5 +140,7 @@ class Diagnosis:
     """For each tag of differences in keys or pieces, this holds a digest of all of them."""
     vocab: Vocab | None = None
     former: Former = Former()
+    untold: Sequence[str] = ()
+    """The file differs in these keys from a model that was only guessed, and that has no say on them."""
     notes: Sequence[str] = ()
     error: TokparityError | None = None

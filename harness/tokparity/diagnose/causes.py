@@ -1,12 +1,13 @@
 """Turn a run's tags into causes: one for each tag, and one for each fault of the file with all its effects."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from tokparity.checks.registry import ASKING, KINDS, case_of, check_named, check_of
 from tokparity.core.differences import BLAMES, Difference, Effect
+from tokparity.core.notation import listing, show
 from tokparity.diagnose import sentences
 from tokparity.diagnose.cause import Cause, Crash, Deviates, Example, FileFault, Refusal, Unexplained, Varies
 from tokparity.diagnose.experiments import Blamed, Trials
@@ -18,7 +19,7 @@ from tokparity.diagnose.twin.deviation import KeyDeviation
 from tokparity.diagnose.twin.kinds.wrong_key import WrongKey
 from tokparity.reference.views import REPAIRED_SPLIT
 from tokparity.runtimes.spec import takes_files
-from tokparity.vocab import keys
+from tokparity.vocab import ADDED_TYPES, keys
 
 _MAX_PIECES = 400
 _MORE_EXAMPLES = 40
@@ -118,7 +119,7 @@ class _Writer:
         if signature.unclassified:
             return Unexplained(sentence="these differences were counted, and their cause was not looked for", **shared)
         if example.is_refusal:
-            return Refusal(sentence="the implementation refuses the file", **shared)
+            return Refusal(sentence=sentences.of_refusal(signature), **shared)
         if signature.digest:  # The check itself has laid these differences on the runtime.
             sentence = check.sentence(
                 Effect(**vars(example), count=shared["reach"].count()), self.trials.reference.facts
@@ -175,11 +176,20 @@ class _Writer:
             sentence=sentences.of_file(guilty, first, suspects) + follows,
             example=example._replace(prompts=next(filter(None, map(self._prompts, effects)), [])),
             reach=reach,
-            advice="" if takes_files(self.trials.runtimes.spec) or not any(map(case_of, effects)) else _ONE_FILE_ONLY,
+            advice=" ".join(self._on_a_fault(guilty, effects)),
             keys=guilty,
             effects=effects,
-            is_another_model=bool(suspects.another_model),
+            needs_its_model=bool(suspects.another_model),
         )
+
+    def _on_a_fault(self, guilty: Sequence[str], effects: Sequence[Effect]) -> Iterator[str]:
+        facts, theirs = self.trials.reference.facts, self.trials.suspects.theirs
+        if not {keys.TOKENS, keys.TOKEN_TYPE}.isdisjoint(guilty) and not theirs.is_foreign:
+            kept = {piece for piece, kind in zip(theirs.tokens, theirs.types, strict=False) if kind in ADDED_TYPES}
+            if lost := [show(facts.pieces[i]) for i in sorted(facts.prompted) if facts.pieces[i] not in kept]:
+                yield f"The model's own files put {listing(lost[:3])} into prompts."
+        if not takes_files(self.trials.runtimes.spec) and any(map(case_of, effects)):
+            yield _ONE_FILE_ONLY
 
     def _effects(self, key: str, reach: Reach) -> list[Effect]:
         examples = self.explanation.examples

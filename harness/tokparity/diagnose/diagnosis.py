@@ -1,7 +1,7 @@
 """The stage that diagnoses: from the answers of a run to its causes."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
@@ -52,8 +52,11 @@ def _diagnosis(
     explanation: Explanation, trials: Trials, refusal: Difference | None, blamed: Blamed | None
 ) -> Diagnosis:
     if refusal:
-        who, guilty, _ = blamed or Blamed(blame(Evidence()))
-        explanation.tally.add([refusal], [Signature(check=REFUSAL, blame=who, key=" ".join(guilty))], Origin())
+        who, guilty, _, family = blamed or Blamed(blame(Evidence()))
+        tag = Signature.of(
+            {"check": REFUSAL, "blame": who, "key": " ".join(guilty)} | ({"family": family} if family else {})
+        )
+        explanation.tally.add([refusal], [tag], Origin())
     spec, notes = trials.runtimes.spec, []
     if is_slow(spec) and any(isinstance(tag, Characters) for tag in explanation.tally.tags):
         notes = [f"{spec} was asked about few characters, so a named set of them may be a little off"]
@@ -70,18 +73,23 @@ def _finished(cause: Cause, inquiry: Inquiry, everyday: Callable[[], Iterable[Sh
     return cause
 
 
-def damage_of(gguf: GgufFile) -> list[Cause]:
-    """Give the fault of a file that is cut off or lacks a shard. Files with one tokenizer do not share it."""
-    if not gguf.damage:
-        return []
-    facts = ascii((PurePath(gguf.source.partition("?")[0]).name, gguf.cut_off, len(gguf.faults)))
-    digest = hashlib.sha256(facts.encode()).hexdigest()[:12]
+def damage_of(gguf: GgufFile) -> Iterator[Cause]:
+    """Yield the faults that a file shows by itself. Files with one tokenizer do not share them."""
+    name = PurePath(gguf.source.partition("?")[0]).name
+    if gguf.damage:
+        sentence, facts = "the file is not whole, so the model will not load", (name, gguf.cut_off, len(gguf.faults))
+        yield _own_witness(sentence, gguf.damage, facts)
+    if misfit := gguf.misfit:
+        sentence = f"the file has {misfit}, so the model will not load"
+        yield replace(_own_witness(sentence, misfit, misfit), keys=[keys.TOKENS])
+
+
+def _own_witness(sentence: str, told: str, facts: object) -> FileFault:
+    digest = hashlib.sha256(ascii(facts).encode()).hexdigest()[:12]
     signature = Signature(blame=blame(Evidence(in_the_file=True)), check=DAMAGE, digest=digest)
-    line = Difference(check=DAMAGE, result=gguf.damage)
-    sentence = "the file is not whole, so the model will not load"
-    return [
-        FileFault(signature=signature, sentence=sentence, example=Example(line), reach=Reach.of_one(line, signature))
-    ]
+    line = Difference(check=DAMAGE, result=told)
+    reach = Reach.of_one(line, signature)
+    return FileFault(signature=signature, sentence=sentence, example=Example(line), reach=reach)
 
 
 def as_in_the_first_release(

@@ -20,6 +20,7 @@ from tokparity.diagnose.twin.kinds.wrong_key import WrongKey
 from tokparity.reference import Reference
 from tokparity.runtimes.spec import takes_files
 from tokparity.vocab import keys
+from tokparity.vocab.data import FAMILIES, OTHER_FAMILIES
 
 
 def views_agreeing(reference: Reference, seen: Sequence[Seen]) -> dict[str, dict[int, bool]]:
@@ -90,6 +91,8 @@ class Blamed(NamedTuple):
     keys: tuple[str, ...] = ()
     """Under `file` these are at fault. Under `implementation`, the runtime is right with our values for them."""
     view: str = ""
+    family: str = ""
+    """The runtime refuses the file because it does not know this family."""
 
 
 @dataclass(frozen=True)
@@ -102,9 +105,15 @@ class Trials:
         def loads(taken: Sequence[str]) -> bool:
             return self.runtimes.other(None, self.suspects.mended(taken)) is not None
 
+        theirs = self.suspects.theirs
+        if self.runtimes.lacks_the_family(theirs):
+            is_too_old = theirs.family in (*FAMILIES, *OTHER_FAMILIES)
+            return Blamed(blame(Evidence(is_too_old=is_too_old)), family=theirs.family)
         guilty = fewest_keys([key for key in self.suspects.blamable if not keys.is_template(key)], loads)
         twins = self.suspects.twins
-        on_ours = Gives.RIGHT if twins and twins.twin(self.suspects.ignored).runs else Gives.NOTHING
+        on_ours = (
+            Gives.RIGHT if twins and twins.twin(self.suspects.ignored).runs and not theirs.is_foreign else Gives.NOTHING
+        )
         return Blamed(blame(Evidence(on_ours=on_ours, runtime_is_cured=bool(guilty))), guilty)
 
     def of(self, tag: Tag, example: Difference, more: Sequence[Difference]) -> Blamed:

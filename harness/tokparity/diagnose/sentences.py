@@ -13,7 +13,7 @@ from tokparity.diagnose.suspects import Suspects
 from tokparity.diagnose.twin import Deviation, Twins
 from tokparity.diagnose.unsteady import Unsteady
 from tokparity.vocab import Vocab, keys
-from tokparity.vocab.data import type_name
+from tokparity.vocab.data import FAMILIES, OTHER_FAMILIES, type_name
 
 _BRIEF = 80
 _GLOSSED = 16
@@ -48,6 +48,13 @@ def of_unsteady(unsteady: Unsteady) -> str:
     if len(unsteady.after) > _LISTED:
         before += f" and {counted(len(unsteady.after) - _LISTED, 'more input')}"
     return f"the runtime's answers depend on earlier inputs: {given} gets this one after {before}, and {alone} alone"
+
+
+def of_refusal(signature: Signature) -> str:
+    if not (family := dict(signature.features).get("family")):
+        return "the implementation refuses the file"
+    known = "it is too old" if family in (*FAMILIES, *OTHER_FAMILIES) else "nor does llama.cpp v0.9.0"
+    return f"the implementation does not know the family {show(family)}; {known}"
 
 
 def of_crash(signature: Signature, example: Difference) -> str:

@@ -10,7 +10,7 @@ from tokparity.diagnose.twin import Twin, Twins
 from tokparity.diagnose.twin.kinds.ignored_key import IgnoredKey, ignored_keys
 from tokparity.diagnose.twin.kinds.wrong_key import WrongKey
 from tokparity.vocab import TokenType, Vocab, keys
-from tokparity.vocab.graft import PER_TOKEN, differing_keys, fitted, graft, why_another_model
+from tokparity.vocab.graft import PER_TOKEN, comparable, differing_keys, fitted, graft, why_another_model
 
 _STOPS = (*keys.OTHER_STOPS, *keys.INFILL_STOPS, keys.X_STOPS)
 _INERT_KEYS = (*_STOPS, keys.CHAT_TEMPLATE_NAMES, keys.TOKEN_TYPE_COUNT, keys.X_VERSION)
@@ -24,7 +24,7 @@ class Suspects:
         self.theirs, self._settled, self._patterns_ran = theirs, settled, patterns_ran
         self.ours = ours and fitted(ours, theirs)
         self.twins = Twins(self.ours, theirs) if self.ours else None
-        self.good = self.ours.standard() if self.ours and not theirs.extension_keys else self.ours
+        self.good = self.ours and comparable(self.ours if theirs.extension_keys else self.ours.standard(), theirs)
         self.both = (theirs, self.good)
         self.differing = differing_keys(self.good, theirs) if self.good else []
 
@@ -49,7 +49,8 @@ class Suspects:
 
     @cached_property
     def another_model(self) -> str | None:
-        return why_another_model(self.good, self.theirs) if self.good and keys.TOKENS in self.differing else None
+        differ = self.ours and self.ours.tokens != self.theirs.tokens
+        return why_another_model(self.ours, self.theirs) if self.ours and differ else None
 
     @cached_property
     def _with_the_tokens(self) -> set[str]:

@@ -45,5 +45,5 @@ def with_witness(
                 return replace(fault, is_weighed=False)
             left = _everyday_differences(shard, reference, on_mended, mended)
             if ended := [difference for name, difference in wrong.items() if name not in left]:
-                return replace(fault, witness=min(ended, key=lambda difference: difference.size))
+                return replace(fault, everyday=min(ended, key=lambda difference: difference.size))
     return fault

@@ -66,6 +66,7 @@ def describe(tokenizer: Any, backend: Any, state: dict[str, Any], files: ModelFi
     if templates and not chats:
         warnings = [*warnings, "the chat template renders none of the sample conversations, so none is among the texts"]
     pieces, named = list(map(piece_of, range(size))), open_values.named_ids(files, tokenizer)
+    stated = open_values.stated_templates(files)
     turn = stops.turn_end(tokenizer, added, named["eos"]) if templates else None
     generates = bool(templates) or not (model.get("type") == "WordPiece" or _has_an_encoders_head(config))
     ending = stops.stops(files, getattr(tokenizer, "eos_token_id", None), turn, added) if generates else {}
@@ -86,7 +87,8 @@ def describe(tokenizer: Any, backend: Any, state: dict[str, Any], files: ModelFi
         stops={i: why for i, why in ending.items() if 0 <= i < size and pieces[i] is not None},
         named_ids=named,
         open_flags=open_values.open_flags(files, {"bos": bool(prefix), "eos": bool(suffix)}) if state else {},
-        stated_templates=open_values.stated_templates(files),
+        stated_templates=stated,
+        prompted=open_values.prompted(files, added, [*templates.values(), *stated]),
         doubts_its_split=getattr(getattr(tokenizer, "_tokenizer", None), "fix_mistral_regex", None) is False,
         components={stage: state[stage] for stage in _STAGES} | {"model": model} if state else {},
         merges=[merge.split(" ") if isinstance(merge, str) else merge for merge in merges],

@@ -74,6 +74,9 @@ class Facts:
     stated_types: list[int] | None = None
     """The token types as the file states them, where the reference is a GGUF."""
 
+    prompted: frozenset[int] = frozenset()
+    """The model's own files put these added tokens into prompts: for pictures, sound, tools or reasoning."""
+
     def to_plain(self) -> dict[str, Any]:
         values = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
         return values | {"added": {token_id: tuple(token) for token_id, token in self.added.items()}}

@@ -1,12 +1,18 @@
 """What a model's other files say where they differ from its tokenizer, and what none of them says."""
 
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tokparity.core.textfile import read_text
 from tokparity.reference.corrections import components_only
+from tokparity.reference.facts import Added
 from tokparity.reference.load import read_json, sentencepiece_model, settings, tokenizer_json
 from tokparity.sources.hub import ModelFiles
 from tokparity.vocab import keys
+
+_NAMES_A_TOKEN = re.compile(r"(.+)_token(?:_ids?|_index)?")
+_NOT_IN_PROMPTS = (*keys.SPECIAL_IDS, "decoder_start", "forced_bos", "forced_eos")
 
 
 def model_config(files: ModelFiles) -> dict[str, Any]:
@@ -65,3 +71,20 @@ def stated_templates(files: ModelFiles) -> dict[str, str]:
     if (path := files.path / "chat_template.jinja").is_file():
         found[read_text(path)] = path.name
     return found
+
+
+def prompted(files: ModelFiles, added: Mapping[int, Added], templates: Sequence[str]) -> frozenset[int]:
+    """Find the added tokens that a template spells, or that a setting names for a use such as `image_token`."""
+    named: set[object] = set()
+    left = [settings(files, "config.json"), settings(files, "tokenizer_config.json")]
+    for values in left:
+        for key, value in values.items():
+            if (use := _NAMES_A_TOKEN.fullmatch(key)) and use[1] not in _NOT_IN_PROMPTS:
+                value = value.get("content") if isinstance(value, dict) else value
+                named.update([value] if isinstance(value, str) else ids_in(value))
+            elif isinstance(value, dict):
+                left.append(value)
+    spelled = "\n".join(templates)
+    # Some models add runs of spaces as tokens, which any template holds.
+    marks = {i for i, token in added.items() if token.content.strip() and token.content in spelled}
+    return frozenset(marks | {i for i, token in added.items() if i in named or token.content in named})

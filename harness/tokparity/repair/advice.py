@@ -39,11 +39,15 @@ def advised(
 ) -> list[FileFault]:
     """Try one repair of all the faults, and give each with the flags that cure it, or with why none do."""
     theirs, ours, spec = gguf.vocab, subject.vocab_if_convertible(), runtimes.spec
-    why = "Download it again: it is cut off, and cannot be repaired." if gguf.cut_off else None
-    if ours is None:
+    why = CONVERT_AGAIN if gguf.misfit else None
+    if gguf.faults:
+        why = "Download it again: it is not whole, and cannot be repaired."
+    elif ours is None:
         why = CONVERT_AGAIN
     elif why_another_model(ours, theirs):
         why = "It seems to be the file of another model. Name the one that it was converted from."
+    elif any(fault.needs_its_model for fault in faults):
+        why = "For a repair, name the model that it was converted from."
     if why:
         return [_saying(fault, why) for fault in faults]
 

@@ -10,7 +10,7 @@ from tokparity.tokenizer.builtin.pre_names import CLEAN_SPACES, PROVEN_BUILD, TO
 from tokparity.tokenizer.builtin.stages import adds_bos, adds_eos
 from tokparity.tokenizer.builtin.stops import stated_stops
 from tokparity.vocab import Vocab, keys
-from tokparity.vocab.graft import PER_TOKEN, differing_keys, fitted, graft
+from tokparity.vocab.graft import PER_TOKEN, comparable, differing_keys, fitted, graft
 
 _EOS = keys.SPECIAL_IDS["eos"]
 _MAX_TRIALS = 6
@@ -29,7 +29,7 @@ class Repair:
 
 def our_keys(subject: Subject, theirs: Vocab, asked: Sequence[str]) -> Vocab:
     """Give our conversion with as many tokens as the file has, since that number must match the embeddings."""
-    ours, size = fitted(subject.conversion().vocab, theirs), len(theirs.tokens)
+    ours, size = comparable(fitted(subject.conversion().vocab, theirs), theirs), len(theirs.tokens)
     turn_end = subject.reference.facts.turn_end
     # Any id of the model's list is a right EOS, so one that is asked for may as well be the one that is missing.
     endless = turn_end is not None and turn_end not in stated_stops(theirs) and ours.get(_EOS) == theirs.get(_EOS)
@@ -68,6 +68,8 @@ class Planner:
 
     def _obstacle(self, key: str) -> str | None:
         ours, theirs, whole = self._ours, self._theirs, self._subject.conversion().vocab
+        if theirs.is_foreign and not keys.is_in_every_family(key):
+            return f"tokparity does not know how the family {theirs.family!r} stores it"
         if key.startswith(keys.EXTENSION) and key not in theirs.fields:
             return "an extension key would repair nothing in other runtimes"
         if key == keys.PRE and {keys.X_SPLIT, keys.X_IGNORE_MERGES} & whole.fields.keys():

@@ -1,8 +1,10 @@
 """Try a repair: the copy must load, and no input that was right may become wrong."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
+from tokparity.checks.check import AskingCheck
 from tokparity.checks.readers import STANDARD, Runtimes
 from tokparity.checks.recording import seen_at
 from tokparity.checks.registry import ASKING, Mark, applying, ask, judge, visit
@@ -17,6 +19,7 @@ from tokparity.runtimes.spec import is_real
 from tokparity.vocab import Vocab
 
 _SHOWN = 60
+_PROBES = 200
 
 
 class Harm(NamedTuple):
@@ -72,6 +75,8 @@ class Trial:
                 return Harm(spec, None)
             if before is None or after is None:
                 continue
+            if not only and spec != STANDARD and (death := self._first_death(before, after)):
+                return Harm(spec, death)
             answered = (check for check in applying(self._reference) if check.operation in after.greeting.answers)
             checks = [check.name for check in answered if check.name in ASKING]
             known = only and only.example and only.example.case
@@ -88,6 +93,16 @@ class Trial:
                     spoiled = [seen for seen in spoiled if seen.case not in fatal]
                 if spoiled:
                     return Harm(spec, min(spoiled, key=lambda seen: len(seen.case.given)))
+        return None
+
+    def _first_death(self, before: Client, after: Client) -> Seen | None:
+        """Ask varied inputs one by one, since a copy that kills the runtime would cost a restart for each text."""
+        for check in (check for check in applying(self._reference) if isinstance(check, AskingCheck)):
+            fair = check.controls(self._reference) if check.operation in after.greeting.answers else ()
+            for case in (case for case in islice(fair, _PROBES) if check.is_fair(case, self._reference, after)):
+                (answer,) = ask(after, [case])
+                if is_death(answer) and judge(self._reference, [case], ask(before, [case])) == [Mark.RIGHT]:
+                    return Seen(case, answer)
         return None
 
     def _wrong_in(

@@ -74,8 +74,10 @@ def template_diff(finding: Difference) -> list[str]:
 def effect_lines(finding: Finding) -> list[str]:
     """Say what a fault of the file leads to beside its own example, and show a conversation's two prompts."""
     lines = [f"It leads to {counted(one.count, 'difference')} like: {describe(one)}" for one in finding.effects[1:]]
-    if finding.witness:
-        lines.append(f"In tokparity's own tokenizer it spoils an everyday input: {describe(finding.witness)}")
+    if finding.witness and not finding.witness.is_of_the_whole_file:
+        in_the_run = any(one.as_difference() == finding.witness for one in finding.effects)
+        where = "" if in_the_run else ", in tokparity's own tokenizer"
+        lines.append(f"Witness{where}: {describe(finding.witness)}")
     if len(set(finding.prompts)) == 2:
         right, given = show_parted(finding.prompts[0], finding.prompts[1], _PROMPT)
         lines.append(f"The model should be given {right}, and is given {given}.")

@@ -12,6 +12,7 @@ from tokparity.diagnose.cause import Deviates, Diagnosis, FileFault, Unexplained
 from tokparity.diagnose.tally import lines_of
 from tokparity.report.results import CheckResult, Finding, Run
 
+_UNREPORTED = ("folder", "beside_real", "is_guessed")
 _LACKING = {State.NO_USE: "model", State.CANNOT_ASK: "runtime", State.NO_INPUT: "suite"}
 
 
@@ -81,7 +82,7 @@ def run_of(coverage: Coverage, diagnosis: Diagnosis, outcome: Outcome, max_error
     def places(judged: Judged) -> list[int]:
         return [at for at, (_, tags) in enumerate(lines) if not tags.isdisjoint(judged.cause.reach.tags)]
 
-    named = {name: copy.copy(value) for name, value in vars(pairing).items() if name not in ("folder", "beside_real")}
+    named = {name: copy.copy(value) for name, value in vars(pairing).items() if name not in _UNREPORTED}
     named |= {name: list(named[name]) for name in ("command", "extension_keys", "file_warnings")}
     named["warnings"] = [*pairing.warnings, *coverage.warnings, *outcome.warnings, *pairing.file_warnings]
     return Run(

@@ -102,7 +102,7 @@ class _Runner:
 
     def _runs_of(self, model: Model | None, source: str | None, folder: str | None = None) -> Iterator[Run]:
         """Check one file against one model in every runtime. Without `source`, the file is our conversion."""
-        options, warnings = self._options, []
+        options, warnings, is_guessed = self._options, [], False
         try:
             gguf = open_gguf(source) if source else None
             if gguf and folder and is_accessory(gguf.header):
@@ -110,7 +110,7 @@ class _Runner:
                 return
             if model is None:
                 assert gguf is not None
-                model, warning = _inferred_model(gguf)
+                model, warning, is_guessed = _inferred_model(gguf)
                 warnings.append(warning)
             self._observer.progress(f"{model.name}: loading", 0.0)
             subject = self._loaded.subject(model, options)
@@ -144,13 +144,14 @@ class _Runner:
                 warnings=warnings,
                 file_warnings=file_warnings,
                 folder=folder,
+                is_guessed=is_guessed,
             )
             yield self._decided(pairing, subject, gguf)
 
     def _decided(self, pairing: Pairing, subject: Subject, gguf: GgufFile) -> Run:
         baseline = baseline_for(self._known, owner_of(pairing, self._options.known))
-        tried = ascii(baseline.prior(CHECKS)), baseline.revision
-        identity = (subject.model, pairing.impl, bool(gguf.cut_off), *gguf.identity(is_real(pairing.impl)), *tried)
+        tried = ascii(baseline.prior(CHECKS)), baseline.revision, pairing.is_guessed
+        identity = (subject.model, pairing.impl, gguf.will_load, *gguf.identity(is_real(pairing.impl)), *tried)
         first = self._examined.get(identity)
         found, shared = first[:2] if first else self._examine(pairing, subject, gguf, baseline)
         coverage = replace(found, pairing=pairing)
@@ -189,7 +190,7 @@ class _Runner:
         return replace(coverage, notes=[*filter(None, [self._runtimes[spec].note]), *coverage.notes]), diagnosis
 
 
-def _inferred_model(gguf: GgufFile) -> tuple[Model, str]:
+def _inferred_model(gguf: GgufFile) -> tuple[Model, str, bool]:
     _ = gguf.vocab  # A file without a tokenizer has a worse problem.
     origin = gguf.origin()
     if origin is None:
@@ -198,4 +199,4 @@ def _inferred_model(gguf: GgufFile) -> tuple[Model, str]:
         )
     repo, key = origin
     doubt = ", which may be the parent of a fine-tune" if "base_model" in key else ""
-    return Model(short_name(repo), repo), f"no MODEL was given, so {repo} was inferred from {key}{doubt}"
+    return Model(short_name(repo), repo), f"no MODEL was given, so {repo} was inferred from {key}{doubt}", bool(doubt)

@@ -10,6 +10,7 @@ from tokparity.decide.baseline import Baseline
 from tokparity.diagnose.cause import Diagnosis, FileFault
 from tokparity.diagnose.diagnosis import as_in_the_first_release, diagnose
 from tokparity.diagnose.inquiry import Inquiry
+from tokparity.diagnose.relative import as_a_relative
 from tokparity.diagnose.suspects import Suspects
 from tokparity.diagnose.witness import grave_checks
 from tokparity.repair.advice import advised
@@ -23,8 +24,14 @@ def examine(bench: Bench, pairing: Pairing, baseline: Baseline) -> tuple[Coverag
     subject, vocab, options, runtimes = bench.subject, bench.gguf.vocab, bench.options, bench.runtimes
     coverage, stored, refusal = observe(bench, pairing)
     prior = baseline.prior(coverage.ran)
+
+    def testified(diagnosis: Diagnosis) -> Diagnosis:
+        if not pairing.is_guessed:
+            return diagnosis
+        return as_a_relative(diagnosis, subject.reference.facts, subject.vocab_if_convertible(), vocab)
+
     if not (refusal or stored or bench.recording.differences.total() or prior.examples):
-        return coverage, Diagnosis()
+        return coverage, testified(Diagnosis())
 
     suspects = Suspects(subject.vocab_if_convertible(), vocab, subject.settled_keys(vocab), runtimes.spec == "builtin")
     reference, recording, limit = subject.reference, bench.recording, options.max_errors
@@ -35,7 +42,8 @@ def examine(bench: Bench, pairing: Pairing, baseline: Baseline) -> tuple[Coverag
     def everyday() -> Iterator[Shard]:
         return everyday_shards(reference, bench.material, options, grave, unshown)
 
-    diagnosis = diagnose(inquiry, stored, refusal, everyday if options.diagnose and not coverage.error else None)
+    searching = options.diagnose and not coverage.error
+    diagnosis = testified(diagnose(inquiry, stored, refusal, everyday if searching else None))
     if coverage.error or diagnosis.error:
         return coverage, diagnosis
     try:

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PurePath
 
@@ -15,7 +15,7 @@ from tokparity.sources.names import SHARD, choose, first_shard
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.fields import Field
 from tokparity.vocab.header import Header, file_fetch, read_header
-from tokparity.vocab.length import why_cut_off
+from tokparity.vocab.length import EMBEDDINGS, Tensors, survey_tensors
 from tokparity.vocab.stand_in import MODEL_TYPE
 from tokparity.vocab.write import write_copy
 
@@ -39,8 +39,7 @@ class GgufFile:
     header: Header
     path: Path | None
     """This is None unless the file is on this machine."""
-    cut_off: str | None = None
-    """This says why the file is too short for its tensors, if it is."""
+    tensors: Tensors = field(default_factory=Tensors)
     source: str = ""
     doubt: str | None = None
     """This says why it may not be the file that its address names now."""
@@ -49,12 +48,33 @@ class GgufFile:
     def vocab(self) -> Vocab:
         return Vocab.from_header(self.header, self.label)
 
+    @property
+    def cut_off(self) -> str | None:
+        return self.tensors.cut_off
+
     @cached_property
+    def _later_shards(self) -> list[tuple[str | None, int | None]]:
+        count = self.header.get("split.count")
+        return list(_survey_shards(self.source, count)) if isinstance(count, int) and 1 < count < 100_000 else []
+
+    @property
     def faults(self) -> list[str]:
         """List the ways in which the file or its other shards are not whole."""
-        count = self.header.get("split.count")
-        shards = _shard_faults(self.source, count) if isinstance(count, int) and 1 < count < 100_000 else ()
-        return [*([f"{self.source} is cut off: {self.cut_off}"] if self.cut_off else []), *shards]
+        own = self.cut_off and f"{self.source} is cut off: {self.cut_off}"
+        return list(filter(None, [own, *(fault for fault, _ in self._later_shards)]))
+
+    @property
+    def misfit(self) -> str | None:
+        """Say how the number of tokens differs from that of the embeddings, if it does."""
+        rows = self.tensors.rows or next((rows for _, rows in self._later_shards if rows), None)
+        # This draft model's table is its target's, and llama.cpp takes it at any size.
+        if not rows or self.header.get("general.architecture") == "eagle3" or rows == len(self.vocab.tokens):
+            return None
+        return f"{len(self.vocab.tokens):,} tokens, and {rows:,} rows in {EMBEDDINGS}"
+
+    @property
+    def will_load(self) -> bool:
+        return not (self.faults or self.misfit)
 
     @property
     def damage(self) -> str:
@@ -64,7 +84,8 @@ class GgufFile:
     @property
     def warnings(self) -> list[str]:
         """List what is to be said of this very copy, and not of its tokenizer."""
-        return list(filter(None, (self.damage and f"{self.damage}. {_WILL_NOT_LOAD}", self.doubt)))
+        misfit = self.misfit and f"the file has {self.misfit}, so llama.cpp will not load it. Convert the model again"
+        return list(filter(None, (self.damage and f"{self.damage}. {_WILL_NOT_LOAD}", misfit, self.doubt)))
 
     def origin(self) -> tuple[str, str] | None:
         """Give the hub id of the model that it says it came from, and the key that says so."""
@@ -184,20 +205,21 @@ def open_gguf(source: str) -> GgufFile:
     return file
 
 
-def _shard_faults(first: str, count: int) -> Iterator[str]:
+def _survey_shards(first: str, count: int) -> Iterator[tuple[str | None, int | None]]:
+    """Yield for each later shard what is wrong with it, if anything, and the rows of its embeddings, if it has them."""
     if not SHARD.search(first):
-        yield f"{first} is one of {count} shards, and its name does not lead to the others"
+        yield f"{first} is one of {count} shards, and its name does not lead to the others", None
         return
     for number in range(2, count + 1):
         name = SHARD.sub(rf"-{number:05}\2", first)
         if "://" not in name and not Path(name).exists():
-            yield f"the shard {name} is missing"
+            yield f"the shard {name} is missing", None
             continue
         try:
-            if why := _open_one(name, name).cut_off:
-                yield f"the shard {name} is cut off: {why}"
+            why, rows = _open_one(name, name).tensors
+            yield why and f"the shard {name} is cut off: {why}", rows
         except TokparityError as error:
-            yield f"the shard {name} is missing or damaged ({str(error).rstrip('.')})"
+            yield f"the shard {name} is missing or damaged ({str(error).rstrip('.')})", None
             if "://" in name:
                 return  # A server that is down would cost a wait for each.
 
@@ -219,11 +241,11 @@ def _open_one(source: str, label: str) -> GgufFile:
 
     if is_offline() and is_the_hub(url):
         raise TokparityError(f"{source} is not fetched, because HF_HUB_OFFLINE is set. Unset it, or pass a local path.")
-    header, cut_off = read_remote(url, source)
-    return GgufFile(label, header, None, cut_off, source)
+    header, tensors = read_remote(url, source)
+    return GgufFile(label, header, None, tensors, source)
 
 
 def _open_local(path: Path, label: str) -> GgufFile:
     header = read_header(path)
     with path.open("rb") as file:
-        return GgufFile(label, header, path, why_cut_off(file_fetch(file), path.stat().st_size, header))
+        return GgufFile(label, header, path, survey_tensors(file_fetch(file), path.stat().st_size, header))

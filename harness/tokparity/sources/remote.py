@@ -12,18 +12,18 @@ from tokparity.core.errors import TokparityError
 from tokparity.sources.client import TIMEOUT_SECONDS
 from tokparity.sources.waiting import patiently
 from tokparity.vocab.header import Header, parse_header
-from tokparity.vocab.length import why_cut_off
+from tokparity.vocab.length import Tensors, survey_tensors
 
 _TRIES = 4
 _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 
 
-def read_remote(url: str, name: str) -> tuple[Header, str | None]:
-    """Return a remote GGUF's header, and why the file is cut off if it is."""
+def read_remote(url: str, name: str) -> tuple[Header, Tensors]:
+    """Return a remote GGUF's header, and what its list of tensors shows."""
     with requests.Session() as session:
         ranges = _Ranges(session, url, name)
         header = parse_header(ranges.fetch, name)
-        return header, why_cut_off(ranges.fetch, ranges.length, header)
+        return header, survey_tensors(ranges.fetch, ranges.length, header)
 
 
 def is_the_hub(url: str) -> bool:

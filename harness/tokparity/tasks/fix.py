@@ -93,10 +93,15 @@ class Fixer:
                 f"{source} is plainly not {options.models[0]}: {why}. "
                 "Pass --model the model that it was converted from."
             )
+        if theirs.is_foreign and not (spec and is_real(spec)):
+            raise TokparityError(
+                f"{source} is of the family {theirs.family!r}, which tokparity's own tokenizer does not know, so no "
+                "repair could be tried. Name a runtime that knows it, such as --impl llama.cpp@latest."
+            )
         asked = [_full_key(name, plain.conversion().vocab, theirs) for name in asked]
         # A key that is asked for takes the model's side, even where the file's was no fault.
         subject = plain.read_as(graft(theirs, our_keys(plain, theirs, asked), asked))
-        specs = list(dict.fromkeys([STANDARD, spec or STANDARD]))
+        specs = list(dict.fromkeys([STANDARD, spec or STANDARD]))[theirs.is_foreign :]
         options = replace(options, impls=specs, fail_on=("file",), advise=False)
         material = material_of(subject.reference, theirs, options.suite)
         checks = [check.name for check in applying(subject.reference) if check.name in ASKING]
@@ -146,13 +151,15 @@ def _open(source: str, output: Path) -> tuple[GgufFile, Path]:
         raise TokparityError(f"{output} is the input, which is never changed. Give -o another path.")
     if gguf.cut_off:
         raise TokparityError(f"{gguf.source} is cut off: {gguf.cut_off}. Download or copy it again, then repair it.")
+    if gguf.misfit:
+        raise TokparityError(f"{source} has {gguf.misfit}, which no change of keys repairs. Convert the model again.")
     return gguf, gguf.path
 
 
 def _stored_faults(facts: Facts, vocab: Vocab) -> list[str]:
     """List the keys that are wrong on their face. Put right first, they spare shrinking thousands of texts."""
     named = [str(stored.key) for check in BY_NAME.values() for stored in check.in_the_file(facts, vocab)]
-    if any(piece_differences(facts, vocab, used_ids(facts))):
+    if not vocab.is_foreign and any(piece_differences(facts, vocab, used_ids(facts))):
         named.append(keys.TOKENS)
     return list(dict.fromkeys(named))
 

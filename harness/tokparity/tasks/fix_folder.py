@@ -25,9 +25,11 @@ def fix_folder(
     for source in sources:
         target = output / source.relative_to(folder)
         try:
-            if is_accessory(open_gguf(str(source)).header):
+            if is_accessory((gguf := open_gguf(str(source))).header):
                 observer.say(f"{source} is a projector, an adapter or the like, with no tokenizer to repair")
                 continue
+            if gguf.damage:
+                raise TokparityError(f"{gguf.damage}. Download or copy it again, then repair it.")
             fixed = fixer.fix(str(source), target)
             for shard in later_shards(source):
                 with atomic_path(target.with_name(shard.name)) as temporary:

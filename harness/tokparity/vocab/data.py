@@ -24,6 +24,11 @@ OUTSIDE_MODEL = -1000.0
 DEFAULT_CLS = 101
 """llama.cpp reads CLS from the BOS key, and takes this id where that key is absent."""
 
+FAMILIES = ("gpt2", "gemma4", "llama", "bert", "t5")
+"""tokparity can read how these values of `tokenizer.ggml.model` store a tokenizer."""
+OTHER_FAMILIES = ("rwkv", "plamo2", "plamo3", "hybriddna", "whitespace")
+"""llama.cpp v0.9.0 knows these too."""
+
 _DEFAULT_IDS = {
     "llama": {"unk": 0, "bos": 1, "eos": 2},
     "bert": {"pad": 0, "unk": 100, "cls": DEFAULT_CLS, "sep": 102, "mask": 103},
@@ -115,6 +120,11 @@ class Vocab:
     @property
     def family(self) -> str:
         return str(self.get(keys.MODEL))
+
+    @property
+    def is_foreign(self) -> bool:
+        """Tell whether the family is one whose tokens, merges and scores tokparity cannot read."""
+        return self.family not in FAMILIES
 
     @property
     def tokens(self) -> tuple[str, ...]:

@@ -35,6 +35,13 @@ def fitted(ours: Vocab, theirs: Vocab) -> Vocab:
     return ours.with_values(values)
 
 
+def comparable(ours: Vocab, theirs: Vocab) -> Vocab:
+    """Give what their file is held against: all of ours, or for a foreign family only the keys that any family has."""
+    if not theirs.is_foreign:
+        return ours
+    return graft(theirs, ours, filter(keys.is_in_every_family, {**ours.fields, **theirs.fields}))
+
+
 def differing_keys(ours: Vocab, theirs: Vocab) -> list[str]:
     """List the known keys that the two vocabularies state differently."""
     known = (key for key in {**ours.fields, **theirs.fields} if keys.type_of(key))
@@ -50,6 +57,9 @@ def graft(theirs: Vocab, ours: Vocab, taken: Iterable[str]) -> Vocab:
 def why_another_model(ours: Vocab, theirs: Vocab) -> str | None:
     ordinary = [i for i, token_type in enumerate(ours.types) if token_type == TokenType.NORMAL]
     stored, right = theirs.tokens, ours.tokens
+    total = max(len(ordinary), theirs.types.count(TokenType.NORMAL) - (len(right) - len(ordinary)))
+    if theirs.is_foreign:  # Only letters and digits are sure to be spelled as we spell them.
+        ordinary = [i for i in ordinary if right[i].isascii() and right[i].isalnum()]
+        total = len(ordinary)
     shared = sum(i < len(stored) and stored[i].lstrip("▁") == right[i].lstrip("▁") for i in ordinary)
-    total = max(len(ordinary), theirs.types.count(TokenType.NORMAL) - (len(right) - len(ordinary)), 1)
     return f"only {shared:,} of {total:,} ordinary tokens are the same" if shared < _SAME_MODEL * total else None

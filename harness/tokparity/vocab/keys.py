@@ -112,6 +112,11 @@ def is_publishers_choice(key: str) -> bool:
     return key in STOPS or key.startswith(CHAT_TEMPLATE)
 
 
+def is_in_every_family(key: str) -> bool:
+    """Tell whether a key means the same whatever the family, as special ids and chat templates do."""
+    return key.endswith("_token_id") or key in (ADD_BOS, ADD_EOS) or key.startswith(CHAT_TEMPLATE)
+
+
 def is_template(key: str) -> bool:
     return key == CHAT_TEMPLATE or key.startswith(CHAT_TEMPLATE + ".")
 

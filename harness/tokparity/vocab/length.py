@@ -1,29 +1,42 @@
-"""How long a GGUF must be to hold its tensors."""
+"""What a GGUF's list of tensors demands: a length of the file, and a number of tokens."""
+
+import math
+from typing import NamedTuple
 
 from tokparity.core.errors import TokparityError
 from tokparity.vocab.header import Header
 from tokparity.vocab.walk import Fetch, Walk
 from tokparity.vocab.write import ALIGNMENT
 
+EMBEDDINGS = "token_embd.weight"
 
-def why_cut_off(fetch: Fetch, length: int | None, header: Header) -> str | None:
-    """Say why a file of `length` bytes cannot hold its tensors, or return None if it can. No tensor is read."""
+
+class Tensors(NamedTuple):
+    cut_off: str | None = None
+    """This says why the file is too short for its tensors, if it is."""
+    rows: int | None = None
+    """The table of embeddings has this many rows, if it is in this file."""
+
+
+def survey_tensors(fetch: Fetch, length: int | None, header: Header) -> Tensors:
+    """Read the list of tensors of a file of `length` bytes, and none of their data."""
     if not header.tensor_count:
-        return None
+        return Tensors()
     from gguf import GGML_QUANT_SIZES
 
     sizes = {int(kind): size for kind, size in GGML_QUANT_SIZES.items()}
-    walk, end = Walk(fetch, "", header.byte_order, header.end), 0
+    walk, end, rows = Walk(fetch, "", header.byte_order, header.end), 0, None
     try:
-        for elements, kind, offset in walk.over_tensors(header.tensor_count):
+        for name, shape, kind, offset in walk.over_tensors(header.tensor_count):
             # A type that is newer than the gguf package still takes a bit for each element.
             block, size = sizes.get(kind, (8, 1))
-            end = max(end, offset + elements // block * size)
+            end = max(end, offset + math.prod(shape) // block * size)
+            if name == EMBEDDINGS.encode():
+                rows = math.prod(shape[1:])
     except TokparityError:
-        return "it ends, or is damaged, inside its list of tensors"
+        return Tensors("it ends, or is damaged, inside its list of tensors")
     alignment = header.get("general.alignment")
     alignment = alignment if isinstance(alignment, int) and alignment > 0 else ALIGNMENT
     needed = walk.at + -walk.at % alignment + end
-    if length is not None and length < needed:
-        return f"it has {length:,} bytes, and its tensors need {needed:,}"
-    return None
+    is_short = length is not None and length < needed
+    return Tensors(f"it has {length:,} bytes, and its tensors need {needed:,}" if is_short else None, rows)

@@ -1,6 +1,5 @@
 """Walk over a GGUF's metadata and keep none of it, so that a file past a limit costs little time and memory."""
 
-import math
 import struct
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
@@ -44,15 +43,16 @@ class Walk:
             self._over_strings(1)
             self._over_value(self._kind(), 0)
 
-    def over_tensors(self, count: int) -> Iterator[tuple[int, int, int]]:
-        """Yield each tensor's number of elements, type and offset."""
+    def over_tensors(self, count: int) -> Iterator[tuple[bytes, list[int], int, int]]:
+        """Yield each tensor's name, shape, type and offset."""
         self._spend("strings", count)
         for _ in range(count):
-            self._over_strings(1)
+            if (length := self.number("Q")) > _LEAST_READ:
+                self.damaged(f"a tensor's name has {length:,} bytes")
+            name = self.number(f"{length}s")
             if (dimensions := self.number("I")) > MAX_DEPTH:
                 self.damaged(f"a tensor has {dimensions:,} dimensions")
-            elements = math.prod(self.number("Q") for _ in range(dimensions))
-            yield elements, self.number("I"), self.number("Q")
+            yield name, [self.number("Q") for _ in range(dimensions)], self.number("I"), self.number("Q")
 
     def since(self, start: int) -> bytes:
         """Return the bytes from `start` to the present position."""
