@@ -178,7 +178,7 @@ class CachesLowercase(Right):
 class StripsAsciiOnly(Right):
     def __init__(self, gguf):
         from tokparity.diagnose.twin import Twins
-        from tokparity.diagnose.twin.kinds.added import Matching
+        from tokparity.diagnose.twin.kinds.named import Matching
 
         self.tokenizer = Twins(Vocab.read(Path(gguf))).twin([Matching("ASCII space")])
 

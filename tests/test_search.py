@@ -13,12 +13,11 @@ from tokparity.diagnose.responsibility import responsible
 from tokparity.diagnose.search import Lab, Search
 from tokparity.diagnose.twin import Twins, decoders, engines, matching, sizes
 from tokparity.diagnose.twin.kinds import KINDS, around, from_plain, model
-from tokparity.diagnose.twin.kinds.added import Matching
 from tokparity.diagnose.twin.kinds.around import Around
 from tokparity.diagnose.twin.kinds.characters import Characters
 from tokparity.diagnose.twin.kinds.cleaning import Cleaning
 from tokparity.diagnose.twin.kinds.model import ModelChange
-from tokparity.diagnose.twin.kinds.named import Decoding
+from tokparity.diagnose.twin.kinds.named import Decoding, Matching
 from tokparity.diagnose.twin.kinds.size import Size
 from tokparity.diagnose.twin.kinds.step import StepChange
 from tokparity.diagnose.unsteady import trace

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 from tokparity.diagnose.twin import Clue, Deviation
 from tokparity.diagnose.twin.kinds import (
-    added,
     around,
     characters,
     cleaning,
@@ -38,7 +37,7 @@ KINDS = (
     Kind(wrong_key.WrongKey),
     Kind(ignored_key.IgnoredKey),
     Kind(around.Around, around.suggest),
-    Kind(added.Matching, added.Matching.suggest),
+    Kind(named.Matching, named.Matching.suggest),
     Kind(named.Decoding, named.Decoding.suggest, ("decode", "stream")),
     Kind(cleaning.Cleaning, cleaning.suggest, ("decode",)),
     Kind(step.StepChange, step.suggest, ("encode", "decode")),

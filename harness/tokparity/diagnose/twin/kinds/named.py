@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from tokparity.diagnose.twin import Clue, Design, Deviation, decoders, engines
+from tokparity.diagnose.twin import Clue, Design, Deviation, decoders, engines, matching
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,12 @@ class NamedWay(Deviation):
     @classmethod
     def suggest(cls, clue: Clue) -> Iterator[Deviation]:
         return map(cls, cls.ways)
+
+
+class Matching(NamedWay):
+    """The runtime finds added tokens in a text by other rules than the model's tokenizer."""
+
+    kind, stage, ways = "added tokens", "matching", matching.WAYS
 
 
 class Decoding(NamedWay):
