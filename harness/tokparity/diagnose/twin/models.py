@@ -53,16 +53,20 @@ def _edited(vocab: Vocab, design: ModelDesign) -> Vocab:
     return vocab.with_values(values)
 
 
-def _longest_match(ids: Mapping[str, int], otherwise: WordIds) -> WordIds:
+def _longest_match(ids: Mapping[str, int], otherwise: WordIds, marker: str = "", go_on: bool = True) -> WordIds:
+    """Take the longest piece that fits, again and again. All but the first must start with `marker`.
+
+    Where none fits, `otherwise` gives the ids of one character, and the word ends there unless `go_on` is set.
+    """
     longest = max(map(len, ids), default=1)
 
     def word_ids(word: str) -> list[int]:
         found, start = [], 0
         while start < len(word):
-            ends = (end for end in range(min(len(word), start + longest), start, -1) if word[start:end] in ids)
-            end = next(ends, start + 1)
-            found += [ids[word[start:end]]] if word[start:end] in ids else otherwise(word[start])
-            start = end
+            prefix, ends = marker if start else "", range(min(len(word), start + longest), start, -1)
+            end = next((end for end in ends if prefix + word[start:end] in ids), None)
+            found += [ids[prefix + word[start:end]]] if end else otherwise(word[start])
+            start = end or (start + 1 if go_on else len(word))
         return found
 
     return word_ids
@@ -92,16 +96,11 @@ def _from_the_right(mirrored: WordIds, vocab: Vocab) -> WordIds:
 
 
 def _piecewise(ids: Mapping[str, int], unknown_id: int, model: WordIds, limit: int, go_on: bool) -> WordIds:
+    in_pieces = _longest_match(ids, lambda _: [unknown_id], "##", go_on)
+
     def word_ids(word: str) -> list[int]:
-        if len(word) > limit or (whole := model(word)) != [unknown_id]:
-            return model(word)
-        found, start = [], 0
-        while start < len(word):
-            prefix = "##" if start else ""
-            end = next((end for end in range(len(word), start, -1) if prefix + word[start:end] in ids), None)
-            found.append(unknown_id if end is None else ids[prefix + word[start:end]])
-            start = end or (start + 1 if go_on else len(word))
-        return found or whole
+        whole = model(word)
+        return in_pieces(word) if whole == [unknown_id] and len(word) <= limit else whole
 
     return word_ids
 
