@@ -44,9 +44,9 @@ class Lab:
     """There are no twins if the tokenizer cannot be converted, and differences are then only shrunk."""
     asked_before: Callable[[Seen], list[Case]]
 
-    @property
-    def is_slow(self) -> bool:
-        return is_slow(self.runtimes.spec)
+    def clue(self, found: tuple[Deviation, ...], core: Seen, others: Sequence[Case]) -> Clue:
+        assert self.twins is not None
+        return Clue(self.twins, found, *core, self.runtimes.ask, others, is_slow(self.runtimes.spec))
 
     def is_fair(self, case: Case) -> bool:
         return self.check.is_fair(case, self.reference, self.runtimes.under_test)
@@ -215,7 +215,7 @@ class Search:
         doubted = [one for one in responsible(twins, self.found, core.case) if one not in self._kept]
         for left_out in (None, *doubted):
             base = tuple(one for one in self.found if one != left_out)
-            clue = Clue(twins, base, core.case, core.answer, self._lab.runtimes.ask, others, self._lab.is_slow)
+            clue = self._lab.clue(base, core, others)
             if best := best_candidate(clue, trials, self._seeds, self._is_allowed):
                 self.found = (*base, *best.deviations)
                 self.clues |= dict.fromkeys(best.deviations, core.case)
@@ -226,15 +226,13 @@ class Search:
 
     def _merge(self, new: Deviation, core: Seen, pick: Seen, missed: Sequence[Seen]) -> None:
         """Replace the new deviation and an earlier one with a single wider one, if they are parts of one fault."""
-        twins = self._lab.twins
-        assert twins is not None
         for earlier in (one for one in self.found if one != new and one in self.clues):
             base = tuple(one for one in self.found if one not in (earlier, new))
             its = Seen(self.clues[earlier], self._other[self.clues[earlier]])
-            if not (wide := new.widened(its.case)) or not twins.twin((*base, wide)).gives(*its):
+            clue = self._lab.clue(base, core, [its.case])
+            if not (wide := new.widened(its.case)) or not clue.also(wide).gives(*its):
                 continue
             given = [seen for seen in self._short_answers() if self._gives(seen)]
-            clue = Clue(twins, base, core.case, core.answer, self._lab.runtimes.ask, [its.case], self._lab.is_slow)
             both = one_for_two(clue, self._trials(core, pick, [its, *missed], clue.twin), new)
             if both and all(clue.also(*both.deviations).gives(*seen) for seen in given):
                 self.found = (*base, *both.deviations)

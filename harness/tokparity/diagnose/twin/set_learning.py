@@ -124,7 +124,7 @@ def _sort(char: str) -> str:
     return {"Z": "C", "S": "P"}.get(major := charclass.category(char)[0], major)
 
 
-def learned_sets(clue: Clue, char: str, makers: Sequence[Make[Made]]) -> Iterator[tuple[Make[Made], tuple[str, ...]]]:
+def learned_sets(clue: Clue, char: str, makers: Sequence[Make[Made]]) -> Iterator[Made]:
     """Learn the set of each deviation that fits the clue for `char`. Those that act alike on a sample share one."""
     seen = sorted({ord(other) for case in clue.others for other in case.given[:200]})[: 2 * _SAMPLED]
     few = [*range(max(ord(char) - 8, 0), min(ord(char) + 8, charclass.LAST)), *seen[::20], *_boundaries()[::100]]
@@ -136,4 +136,4 @@ def learned_sets(clue: Clue, char: str, makers: Sequence[Make[Made]]) -> Iterato
             alike.setdefault((frozenset(probe.members), frozenset(probe.others)), []).append((probe, make))
     for group in sorted(alike.values(), key=lambda group: -len(group[0][0].members))[:_RIVALS]:
         if terms := _learned(group[0][0], char, seen, clue.is_dear):
-            yield from ((make, terms) for _, make in group)
+            yield from (make(terms) for _, make in group)

@@ -28,7 +28,7 @@ Models = Callable[[ModelDesign, bool, bool], Mapping[str, Ids]]
 """This takes a design, `parse_special` and whether words become bytes first, and gives a table from word to ids."""
 
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
-_UNFIT = (ValueError, LookupError, TokparityError)
+UNFIT = (ValueError, LookupError, TokparityError)
 """A twin raises these when a wrong file's keys do not fit each other."""
 
 
@@ -73,7 +73,7 @@ class Twin:
 
     def _decoded(self, lists: Sequence[Sequence[int]]) -> list[str] | None:
         if self._sizes.keys().isdisjoint(("decoding cut", "decoding windows")):
-            with suppress(*_UNFIT):
+            with suppress(*UNFIT):
                 flat = IdLists.of(lists)
                 return self.decoder.each(flat.ids, flat.lengths)
         return None
@@ -88,7 +88,7 @@ class Twin:
             if case.operation == "stream":
                 return as_text(self.decoder.stream(case.given, case.options.parse_special))
             return as_text(self.decode(case.given))
-        except _UNFIT:
+        except UNFIT:
             return Failure("error")
 
     def gives(self, case: Case, answer: Answer) -> bool:

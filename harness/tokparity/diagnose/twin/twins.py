@@ -1,17 +1,15 @@
 """The twins of one tokenizer. They share their parts, so that a new one costs little."""
 
-import functools
 from collections.abc import Iterable
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 from tokparity.core.answers import Ids
 from tokparity.core.cases import Answer, Case
-from tokparity.core.errors import TokparityError
 from tokparity.diagnose.twin.design import Design, ModelDesign
 from tokparity.diagnose.twin.deviation import Deviation, KeyDeviation
 from tokparity.diagnose.twin.models import model_of
 from tokparity.diagnose.twin.parts import Parts
-from tokparity.diagnose.twin.twin import NoTwin, Twin
+from tokparity.diagnose.twin.twin import UNFIT, NoTwin, Twin
 from tokparity.tokenizer.builtin.memo import Memo
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.pieces import to_byte_chars
@@ -60,9 +58,9 @@ class Twins:
         of_model = frozenset(one for one in rekeying if not set(one.keys).isdisjoint(_MODEL_KEYS))
         try:
             parts = self._parts_with(rekeying)
-            models = functools.partial(self._model, of_model)
+            models = partial(self._model, of_model)
             return Twin(parts, _edited(parts.design, deviations), models, lambda case: self._memory[deviations, case])
-        except (ValueError, LookupError, TokparityError):
+        except UNFIT:
             return NoTwin()
 
     def _parts_with(self, rekeying: frozenset[KeyDeviation]) -> Parts:

@@ -99,8 +99,7 @@ def suggest(clue: Clue) -> Iterator[Characters]:
     for char in sorted(set(text), key=item_rank, reverse=True):
         only = (listing([ord(char)]),)
         fitting = [partial(Characters, *way) for way in ways if clue.fits(Characters(*way, only))]
-        for make, which in learned_sets(clue, char, fitting):
-            found = make(which)
+        for found in learned_sets(clue, char, fitting):
             if found.is_narrow and found.how in _OF_ENCODINGS:
                 continue
             yield found
