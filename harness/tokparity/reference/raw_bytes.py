@@ -5,7 +5,7 @@ from tokparity.reference.views import View
 from tokparity.vocab.pieces import BYTE_PIECE, from_byte_chars
 
 
-def raw_bytes(view: View, ids: Ids, cleaned: bool = True) -> bytes | None:
+def raw_bytes(view: View, ids: Ids, cleaned: bool) -> bytes | None:
     """Return the bytes of these ids if they are invalid UTF-8. Only then may they stand in for the text."""
     facts = view.facts
     decoders = [part["type"] for part in facts.parts("decoder")]

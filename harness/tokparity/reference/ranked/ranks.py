@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -30,7 +30,7 @@ class Ranks:
     encode: Callable[[str], Ids]
     """Encodes a text that holds no added token."""
     decode: Callable[[Ids], str]
-    settings: Mapping[str, Any] = field(default_factory=dict)
+    settings: Mapping[str, Any]
     """The settings, under the keys of `tokenizer_config.json`."""
     composes: bool = False
     """Whether the model's code applies NFC first."""
