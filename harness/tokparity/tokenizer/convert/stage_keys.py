@@ -1,5 +1,6 @@
 """Find the standard keys that give a tokenizer's normalizer, split and decoder, and extend them where none do."""
 
+from itertools import chain
 from typing import Any
 
 from tokparity.core.errors import TokparityError
@@ -26,15 +27,8 @@ def with_stages(vocab: Vocab, facts: Facts, forced_pre: str | None, warnings: li
         raise TokparityError(
             f"--pre applies to byte-level BPE, and this tokenizer is of the {vocab.family} family. Leave it out."
         )
-    choices = [vocab.with_values(values) for values in _choices(vocab.family, ours)]
-    fitting = next((choice for choice in choices if behave_alike(ours, _front(choice))), None)
-    vocab = fitting or _extended(choices, ours)
+    vocab = _fitting([vocab.with_values(values) for values in _choices(vocab.family, ours)], ours)
     return vocab if stages_of(vocab).decoder == decoder else vocab.with_values({keys.X_DECODER: dump_steps(decoder)})
-
-
-def _front(vocab: Vocab) -> Front:
-    stages = stages_of(vocab)
-    return Front(stages.normalizer, stages.split)
 
 
 def _evident_keys(family: str, facts: Facts, normalizer: Steps, decoder: Steps) -> dict[str, Any]:
@@ -69,9 +63,12 @@ def _choices(family: str, ours: Front) -> list[dict[str, Any]]:
     return [values | {keys.REMOVE_EXTRA_WHITESPACES: on} for on in (collapses, not collapses) for values in schemes]
 
 
-def _extended(choices: list[Vocab], ours: Front) -> Vocab:
-    """Add the extension key for the normalizer or for the split, or both if neither alone will do."""
+def _fitting(choices: list[Vocab], ours: Front) -> Vocab:
+    """Take the first choice that fits. Failing that, add the extension key for the normalizer, the split, or both."""
     normalizer, split = {keys.X_NORMALIZER: dump_steps(ours.normalizer)}, {keys.X_SPLIT: dump_steps(ours.split)}
     extended = (choice.with_values(values) for choice in choices for values in (normalizer, split))
-    fitting = next((vocab for vocab in extended if behave_alike(ours, _front(vocab))), None)
-    return fitting or choices[0].with_values(normalizer | split)
+    for vocab in chain(choices, extended):
+        stages = stages_of(vocab)
+        if behave_alike(ours, Front(stages.normalizer, stages.split)):
+            return vocab
+    return choices[0].with_values(normalizer | split)
