@@ -8,14 +8,12 @@ from tokparity.report.results import Run
 _MAX_ARGUMENT = 200
 
 
-def is_argument(text: str) -> bool:
-    """Tell whether a text can be an argument of a command, which cannot hold NUL or be very long."""
-    return "\0" not in text and len(text) <= _MAX_ARGUMENT
-
-
-def printing(text: str) -> str:
-    """Give a command that writes any text to standard output."""
-    return shell_command(["python3", "-c", f"import sys; sys.stdout.buffer.write(({show(text, limit=None)}).encode())"])
+def command_on(text: str, direct: list[str], piped: list[str]) -> str:
+    """Give the `direct` command, which has the text as an argument, or else pipe the text into the other."""
+    if "\0" not in text and len(text) <= _MAX_ARGUMENT:  # An argument cannot hold NUL or be very long.
+        return shell_command(direct)
+    printing = ["python3", "-c", f"import sys; sys.stdout.buffer.write(({show(text, limit=None)}).encode())"]
+    return f"{shell_command(printing)} | {shell_command(piped)}"
 
 
 def reproduce_command(finding: Difference, run: Run) -> str:
@@ -26,6 +24,5 @@ def reproduce_command(finding: Difference, run: Run) -> str:
             return shell_command(["tokparity", "detokenize", run.gguf, *map(str, finding.ids), "--impl", run.impl])
         return shell_command(["tokparity", "check", *run.command, "--checks", check])
     flags = [f"--no-{flag.replace('_', '-')}" for flag, on in finding.options._asdict().items() if not on]
-    if not is_argument(text):
-        return f"{printing(text)} | {shell_command(['tokparity', 'explain', *run.command, *flags, '--stdin'])}"
-    return shell_command(["tokparity", "explain", *run.command[1:], *flags, "--", *run.command[:1], text])
+    direct = ["tokparity", "explain", *run.command[1:], *flags, "--", *run.command[:1], text]
+    return command_on(text, direct, ["tokparity", "explain", *run.command, *flags, "--stdin"])

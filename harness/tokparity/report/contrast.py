@@ -1,12 +1,29 @@
-"""What changed between two sides, as Markdown for a pull request."""
+"""What changed between two sides, and the Markdown that tells it in a pull request."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from tokparity.report.lines import describe, reach, runtime_name
 from tokparity.report.markdown import finding_lines
 from tokparity.report.markup import code, prose
 from tokparity.report.results import Finding, Report, Run
-from tokparity.report.sides import Contrast
+
+
+@dataclass
+class Contrast:
+    """What is fixed, added and unchanged between two runs, or the `error` that keeps them from being compared."""
+
+    old: Run | None
+    new: Run | None
+    fixed: list[Finding] = field(default_factory=list)
+    added: list[Finding] = field(default_factory=list)
+    unchanged: list[Finding] = field(default_factory=list)
+    untried: list[Finding] = field(default_factory=list)
+    """The new run had no chance to show these old findings."""
+    unmatched: list[Finding] = field(default_factory=list)
+    """These new findings are in checks that do not apply to the old side."""
+    notes: list[str] = field(default_factory=list)
+    error: str | None = None
 
 
 def _side(run: Run | None, with_file: bool) -> str:

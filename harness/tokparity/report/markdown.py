@@ -1,17 +1,19 @@
 """Markdown for a pull request, a job summary or an upstream bug report. Users' text goes only into code."""
 
-from tokparity.core.differences import Difference
-from tokparity.core.notation import show
+from pathlib import PurePath
+
+from tokparity.core.differences import HUGGING_FACE, Difference
+from tokparity.core.notation import counted, listing, show
 from tokparity.report import damage
-from tokparity.report.lines import advice, describe, effect_lines, reach, template_diff, title
+from tokparity.report.lines import advice, describe, effect_lines, reach, runtime_name, template_diff, title
 from tokparity.report.markup import block, code, grid, prose
-from tokparity.report.model_card import model_card
 from tokparity.report.results import Change, Finding, Report, Run
 from tokparity.report.terminal import caveat, summary_rows, totals, verdicts
 from tokparity.report.upstream import bug_report
 
 _MAX_FINDINGS = 30
 _GROUPS_SHOWN = 25
+_LIBRARIES = ("transformers", "tokenizers")
 
 
 def _result(difference: Difference) -> str:
@@ -88,6 +90,35 @@ def _verdict_lines(name: str, verdict: str) -> list[str]:
     return [(f"{code(name)}: " if name else "") + prose(words) + (code(start + command) if start else ""), ""]
 
 
+def _card_paragraph(runs: list[Run], report: Report) -> str:
+    """Say what was compared, with which versions, and the result, for a publisher to put on a model card."""
+    run, versions = runs[0], report.versions
+    files = listing([code(PurePath(one.gguf or "").name) for one in runs])
+    libraries = ", ".join(f"{name} {versions[name]}" for name in _LIBRARIES if name in versions)
+    if run.expected_from != HUGGING_FACE:
+        libraries = "as tokparity reads it" if run.assumed else run.expected_from
+    model = f"{run.model}@{run.revision}" if run.revision else PurePath(run.model).name
+    runtime, ran = runtime_name(run), listing(run.ran)
+    causes = f"It found {counted(len(run.findings), 'cause')} of difference from that view."
+    return (
+        f"> The tokenizer of {files} was compared with that of {code(model)} ({prose(libraries)}; view "
+        f"{code(run.reference)}), in {code(runtime)}, by tokparity {prose(versions.get('tokparity', ''))}. "
+        f"The checks were {prose(ran)}, on {counted(run.checked.get('ids', 0), 'token id')} and "
+        f"{counted(run.checked.get('texts', 0), 'text')} (suite {code(report.suite_of(run))}, seed {report.seed}). "
+        f"{causes} {prose(run.state)} The weights were not checked."
+    )
+
+
+def _model_card(report: Report) -> list[str]:
+    """Write a paragraph for the files that the user named, and that were checked to the end."""
+    alike: dict[tuple[object, ...], list[Run]] = {}
+    for run in report.runs:
+        if run.verdict and not run.error and "--gguf" in run.command:
+            alike.setdefault((run.model, run.impl, run.same_as or run.gguf, run.state), []).append(run)
+    paragraphs = [line for runs in alike.values() for line in (_card_paragraph(runs, report), "")]
+    return ["### For the model card", "", *paragraphs] if paragraphs else []
+
+
 def to_markdown(report: Report) -> str:
     head, *rows = summary_rows(report)
     lines = ["## Tokenizer parity", "", *(line for said in verdicts(report) for line in _verdict_lines(*said))]
@@ -95,4 +126,4 @@ def to_markdown(report: Report) -> str:
     lines += bisect_lines(report) if report.changes else []
     for run in report.runs:
         lines += _run_section(run, report)
-    return "\n".join(lines if report.changes else lines + model_card(report))
+    return "\n".join(lines if report.changes else lines + _model_card(report))

@@ -28,9 +28,8 @@ def outcome(run: Run, check: str) -> tuple[str, str]:
     if result.status == "not run":
         return "skipped", printable(result.reason or "not run")
     if run.status != "pass" and (fixed := _of_check([f for f in run.fixed if not f.newer], check)):
-        return "failure", "\n".join(
-            f"FIXED  {describe(finding)}" for finding in fixed
-        ) + "\nTake them out with `tokparity accept`."
+        lines = [f"FIXED  {describe(finding)}" for finding in fixed]
+        return "failure", "\n".join([*lines, "Take them out with `tokparity accept`."])
     if findings:
         return "known", "; ".join(printable(finding.cause) for finding in findings)
     return "pass", ""

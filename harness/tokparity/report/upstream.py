@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from tokparity.checks.registry import ASKING, case_of, check_of
 from tokparity.core.notation import code_points, printable, shell_command, show
-from tokparity.report.commands import is_argument, printing, reproduce_command
+from tokparity.report.commands import command_on, reproduce_command
 from tokparity.report.markup import block, code, prose
 from tokparity.report.results import Finding, Run
 from tokparity.sources.address import parse_id
@@ -114,6 +114,4 @@ def _llama_tokenize(finding: Finding, run: Run, special: bool) -> str:
     words = ["llama-tokenize", "-m", PurePosixPath(gguf).name if "://" in gguf else gguf]
     words += ["--ids", "--log-disable", "--no-escape"]
     words += ([] if special else ["--no-bos"]) + ([] if finding.parse_special else ["--no-parse-special"])
-    if is_argument(text):
-        return shell_command([*words, "-p", text])
-    return f"{printing(text)} | {shell_command([*words, '--stdin'])}"
+    return command_on(text, [*words, "-p", text], [*words, "--stdin"])

@@ -9,8 +9,8 @@ from tokparity.decide.baseline import FAR_SHORTER, owner_of
 from tokparity.decide.exit import status_of
 from tokparity.decide.outcome import Policy
 from tokparity.diagnose.signature import Signature, by_input
+from tokparity.report.contrast import Contrast
 from tokparity.report.results import Finding, Report, Run
-from tokparity.report.sides import Contrast
 
 _SUITES = ("none", "small", "quick", "full")
 """Each suite has the seed-independent inputs of those before it, but that `small` has its own."""
