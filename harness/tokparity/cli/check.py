@@ -21,9 +21,7 @@ from tokparity.runtimes.interface import collect_garbage_rarely
 
 
 class _Printing(Display):
-    def __init__(self) -> None:
-        super().__init__()
-        self._last_error: str | None = None
+    _last_error: str | None = None
 
     def finished(self, run: Run) -> None:
         self.clear()

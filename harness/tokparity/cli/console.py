@@ -3,7 +3,8 @@
 import argparse
 import sys
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Self
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
 
 from tokparity.core.notation import printable
 from tokparity.inputs.stored.records import MAX_TEXT, Layout, require_text
@@ -32,14 +33,10 @@ def _started_bar() -> "Progress":
     return bar
 
 
-class Display(Observer):
+class Display(Observer, AbstractContextManager["Display"]):
     """The bar is drawn only on a terminal, and is gone whenever anything else is printed."""
 
-    def __init__(self) -> None:
-        self._bar: Progress | None = None
-
-    def __enter__(self) -> Self:
-        return self
+    _bar: "Progress | None" = None
 
     def __exit__(self, *_: object) -> None:
         self.clear()

@@ -1,6 +1,7 @@
 """The pytest plugin at work: one test for each model, implementation and check."""
 
 import hashlib
+import itertools
 import shutil
 import tempfile
 from collections.abc import Generator, Iterator
@@ -143,11 +144,9 @@ class ParityTests(pytest.Collector):
         self._parity = parity
 
     def collect(self) -> Iterator["ParityTest"]:
-        for subject in self._parity.subjects:
-            for impl in self._parity.options.impls:
-                for check in self._parity.options.checks:
-                    name = f"parity[{subject}-{impl}-{check}]"
-                    yield ParityTest.from_parent(self, name=name, parity=self._parity, case=(subject, impl, check))
+        parity = self._parity
+        for case in itertools.product(parity.subjects, parity.options.impls, parity.options.checks):
+            yield ParityTest.from_parent(self, name=f"parity[{'-'.join(case)}]", parity=parity, case=case)
 
 
 class ParityTest(pytest.Item):

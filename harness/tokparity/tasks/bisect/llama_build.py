@@ -19,9 +19,7 @@ _OPTIONS = ("-DBUILD_SHARED_LIBS=ON", "-DCMAKE_BUILD_TYPE=MinSizeRel", *(f"-D{op
 
 def llama_source(worktree: Path) -> Path | None:
     for root in (worktree, worktree / "vendor" / "llama.cpp"):
-        if (root / "CMakeLists.txt").exists() and (
-            (root / "llama.h").exists() or (root / "include" / "llama.h").exists()
-        ):
+        if (root / "CMakeLists.txt").exists() and any((root / at / "llama.h").exists() for at in (".", "include")):
             return root
     return None
 

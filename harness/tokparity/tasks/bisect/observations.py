@@ -35,9 +35,7 @@ def _examples(finding: Finding) -> list[Difference]:
     """List a finding's small inputs. The length that crashes varies by build, so a crash has none."""
     if finding.is_death:
         return []
-    if finding.effects:
-        return [effect.as_difference() for effect in finding.effects]
-    return [finding.as_difference()]
+    return [effect.as_difference() for effect in finding.effects] or [finding.as_difference()]
 
 
 def candidates(old: Run, new: Run) -> list[list[Difference]]:
