@@ -26,6 +26,11 @@ _ALWAYS_TOLD_APART = (r"\p{L}", r"\p{Lu}", r"\p{N}", r"\s", " ", r"\n", r"\p{M}"
 _FULL_WIDTH = {point: point + 0xFEE0 for point in range(0x21, 0x7F)}
 
 
+def spread(items: Sequence[str], count: int) -> Sequence[str]:
+    """Pick up to `count` items, at even steps."""
+    return items[:: len(items) // count + 1]
+
+
 def split_texts(patterns: Sequence[str], words: Sequence[str]) -> Iterator[str]:
     """Set the vocabulary's `words` beside each class, literal and count of the split's and normalizer's `patterns`."""
     compiled = []
@@ -95,7 +100,7 @@ def respelled_words(words: Sequence[str]) -> Iterator[str]:
     letters = [word.strip() for word in words if word.strip().isalpha()]
     cased = [word for word in letters if not word.isascii() and word.upper() != word.lower()]
     for group in (letters, cased):
-        for word in group[:: len(group) // _RESPELLED_WORDS + 1]:
+        for word in spread(group, _RESPELLED_WORDS):
             head, tail = word[:1], word[1:]
             yield from (word.upper(), word.lower(), word.title(), decompose(word), word.translate(_FULL_WIDTH))
             yield from (head + inserted + tail for inserted in "\u0301\u0903\x01\u200b\xa0中")

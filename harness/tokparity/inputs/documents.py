@@ -10,6 +10,7 @@ import random
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from tokparity.inputs.derived import spread
 from tokparity.inputs.passages import CODE, PROSE
 
 LARGEST = 2**20 + 2**12  # In bytes.
@@ -52,7 +53,7 @@ def _blocks(rng: random.Random, words: Sequence[str]) -> list[str]:
     blocks += ["".join(rng.choices(_WIDE, k=24)) for _ in range(3)]
     blocks += ["".join(word + " " * rng.choice((2, 3, 5, 9)) for word in line.split()) for line in PROSE[:3]]
     blocks += ["\n" * 40, " " * 70 + "1234567890" * 4, "-" * 64]
-    long = [word for word in map(str.strip, words[:: len(words) // 2000 + 1]) if len(word) > 3 and word.isalpha()]
+    long = [word for word in map(str.strip, spread(words, 2000)) if len(word) > 3 and word.isalpha()]
     return blocks + ["  ".join(rng.choices(long, k=14)) for _ in range(30 if long else 0)]
 
 
@@ -94,7 +95,7 @@ def documents(words: Sequence[str], full: bool) -> Iterator[str]:
     # So much white space that most cuts fall inside it.
     yield "".join(c + rng.choice((" ", "\n", " \n", "\t")) * rng.randint(2, 30) for c in rng.choices("a.1", k=900))
     yield " ".join(rng.choices(PROSE, k=150))  # One line.
-    stems = [word for word in map(str.strip, words[:: len(words) // 500 + 1]) if word.isalpha()] or ["a", "the"]
+    stems = [word for word in map(str.strip, spread(words, 500)) if word.isalpha()] or ["a", "the"]
     plain = [stem.lower() for stem in stems if stem.isascii()] or stems
     for count in (100, 400, 3000):  # Words of hundreds and of thousands of letters, and numbers as long.
         yield from ("".join(rng.choices(alphabet, k=count)) for alphabet in (plain, stems, "0123456789"))
@@ -108,4 +109,4 @@ def crowded_texts(added: Sequence[str]) -> Iterator[str]:
     if added:
         yield "".join(itertools.islice(itertools.cycle(added), 1100))
         yield f"{added[0]} a " * 520
-        yield " b".join(added[:: len(added) // 400 + 1])
+        yield " b".join(spread(added, 400))

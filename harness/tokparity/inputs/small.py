@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from tokparity.core.added_texts import added_token_texts
 from tokparity.core.edge_cases import EDGE_CASES
 from tokparity.inputs import code_points, derived
+from tokparity.inputs.derived import spread
 from tokparity.inputs.documents import LARGEST, crowded_texts, document
 from tokparity.tokenizer.builtin import charclass
 
@@ -32,10 +33,6 @@ def packed(texts: Iterable[str], size: int) -> Iterator[str]:
             yield whole
             whole = ""
     yield from filter(None, [whole])
-
-
-def spread(items: Sequence[str], count: int) -> Sequence[str]:
-    return items[:: len(items) // count + 1]
 
 
 def edge_cases() -> Iterator[str]:
