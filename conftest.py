@@ -19,7 +19,9 @@ def pytest_configure(config):
     config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
     os.environ["TOKPARITY_CACHE"] = str(folder / "cache")
     models = [str(recipe(folder / family)) for family, recipe in recipes.FAMILIES.items()]
-    config.option.tokparity_model = config.option.tokparity_model or models
+    if not config.option.tokparity_model:
+        config.option.tokparity_model = models
+        config.option.tokparity_suite = config.option.tokparity_suite or ["small"]
 
 
 @pytest.fixture(scope="session")

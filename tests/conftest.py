@@ -1,17 +1,23 @@
 import dataclasses
 import itertools
 import os
+import re
 
 import pytest
 from hypothesis import settings
 
 import tokparity
-from support import ROOT, Outcome
+from support import ROOT, ForkedProcess, InProcessWorker, Outcome, spec_served_by
+from tokparity.checks import chat, decode
+from tokparity.checks.sides import ThisProcess
 from tokparity.cli import main
+from tokparity.diagnose.twin import set_learning
 from tokparity.inputs import documents
 from tokparity.inputs.generators import LONG_RUNS, suite_sources
 from tokparity.repair import advice
+from tokparity.run import bench
 from tokparity.run import plan as shards
+from tokparity.runtimes import client, workers
 from tokparity.runtimes.workers import collect_garbage_rarely
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -19,6 +25,8 @@ settings.load_profile("seeded")
 # As the command does. The tests already run a process to a core.
 os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
 collect_garbage_rarely()
+# A search compiles hundreds of large patterns, and the next test's search needs the same ones.
+re._MAXCACHE = 10_000
 
 
 @pytest.fixture(autouse=True)
@@ -67,16 +75,92 @@ def short_documents(monkeypatch):
     monkeypatch.setattr(documents, "_SIZES", (2**10,))
 
 
+def _first(count, generate):
+    return lambda *arguments: itertools.islice(generate(*arguments), count)
+
+
 @pytest.fixture
-def few_texts(monkeypatch):
-    """For tests of wrong keys, which any few texts show. What this part of the suite catches, the whole does too."""
+def cut_suite(monkeypatch):
+    """Cuts each source of the suite to its first `most` texts, or to as many as `others` says: None is all of them.
 
-    def sources(*arguments):
-        for source in suite_sources(*arguments):
-            if source.name in ("edge cases", "vocabulary words", "derived texts"):
-                yield source
-            elif source.name not in ("documents", "crowded texts", "long chats", "nearly equal texts", LONG_RUNS):
-                yield dataclasses.replace(source, texts=lambda texts=source.texts: itertools.islice(texts(), 100))
+    Of those, `keep` may choose. Texts are only ever left out, so what a part catches, the whole does too.
+    """
 
-    for module in (shards, advice):
-        monkeypatch.setattr(module, "suite_sources", sources)
+    def cut(most, others, keep=None):
+        counts = (
+            dict.fromkeys(("documents", "crowded texts", "long chats", "nearly equal texts", LONG_RUNS), 0) | others
+        )
+
+        def sources(*arguments):
+            for source in suite_sources(*arguments):
+                if (count := counts.get(source.name, most)) != 0:
+                    texts = _first(count, source.texts)
+                    yield dataclasses.replace(
+                        source, texts=lambda texts=texts: filter(keep, texts()) if keep else texts()
+                    )
+
+        for module in (shards, advice):
+            monkeypatch.setattr(module, "suite_sources", sources)
+
+    return cut
+
+
+@pytest.fixture
+def few_texts(cut_suite):
+    """For tests of wrong keys, which any few texts show."""
+    cut_suite(100, dict.fromkeys(("edge cases", "vocabulary words", "derived texts")))
+
+
+@pytest.fixture
+def fewest_inputs(cut_suite, monkeypatch):
+    """Leaves of the suite some edge cases, added tokens and id sequences, and the conversations and single ids."""
+    cut_suite(0, {"edge cases": 60, "added tokens": 10, "chat templates": 2})
+    monkeypatch.setattr(decode, "random_sequences", _first(50, decode.random_sequences))
+    monkeypatch.setattr(decode, "long_sequences", _first(0, decode.long_sequences))
+    monkeypatch.setattr(decode, "everyday_texts", _first(5, decode.everyday_texts))
+
+
+@pytest.fixture
+def short_sample(monkeypatch):
+    """The everyday sample has only its first few texts."""
+    monkeypatch.setattr(shards, "everyday_texts", _first(5, shards.everyday_texts))
+
+
+@pytest.fixture
+def few_chats(monkeypatch):
+    """The suite has only its first few conversations."""
+    for name in ("everyday_chats", "odd_chats"):
+        monkeypatch.setattr(chat, name, _first(4, getattr(chat, name)))
+
+
+@pytest.fixture
+def few_characters(monkeypatch):
+    """A search for a set of characters starts from Latin-1 and a hundredth of its other probes."""
+    points = set_learning._boundaries()
+    monkeypatch.setattr(set_learning, "_boundaries", lambda: points[:0x100] + points[0x100::100])
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    """No interpreter is started for the built-in tokenizer or an adapter of these tests, and the run does not fork.
+
+    An adapter whose name starts with Crashes is served by a fork. This is not for tests of hangs, memory or `-j`.
+    """
+    start = workers.start
+
+    def worker(launch, limits):
+        spec = spec_served_by(launch)
+        return InProcessWorker(spec) if spec and ":Crashes" not in spec else workers.Worker(launch, limits)
+
+    def forked(launch, **streams):
+        spec = spec_served_by(launch)
+        return ForkedProcess(spec, streams["stderr"]) if spec else start(launch, **streams)
+
+    monkeypatch.setattr(client, "Worker", worker)
+    monkeypatch.setattr(workers, "start", forked)
+    monkeypatch.setattr(bench, "local_workers", lambda sides, *_: ThisProcess(sides))
+
+
+@pytest.fixture
+def quickly(in_process, fewest_inputs, short_sample, few_chats, few_characters):
+    """All the savings at once, for a test of what a run concludes and not of how much it tries."""

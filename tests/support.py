@@ -1,13 +1,23 @@
 """What several test files share."""
 
+import faulthandler
 import json
+import os
 import shutil
 import struct
 import subprocess
+import sys
+import threading
+import warnings
 from pathlib import Path
 from typing import NamedTuple
 
+import orjson
+
 from tokparity.reference import Reference
+from tokparity.run import Options, run
+from tokparity.runtimes import serve
+from tokparity.runtimes.spec import adapter_of
 from tokparity.sources.hub import find_model
 from tokparity.vocab import Vocab
 from tokparity.vocab.header import read_header
@@ -31,9 +41,17 @@ def reference(folder, view="auto"):
     return Reference(find_model(str(folder)), view)
 
 
+def unadvised(model, gguf=None, impl="builtin", **options):
+    """The one run of a check in which no repair is tried, with `options` as `Options` names them."""
+    named = {"checks_named": "checks" in options, "suite_named": "suite" in options}
+    ggufs = [str(gguf)] if gguf else []
+    (one,) = run(Options(models=[str(model)], ggufs=ggufs, impls=[impl], advise=False, **named, **options)).runs
+    return one
+
+
 def only_run(report):
-    (run,) = json.loads(Path(report).read_text())["runs"]
-    return run
+    (one,) = json.loads(Path(report).read_text())["runs"]
+    return one
 
 
 def copy_of_checkout(target):
@@ -82,3 +100,64 @@ def tiny_llama(source, target):
     with target.open("wb") as file:
         write_stand_in(Vocab.read(source), None, file)
     return target
+
+
+def spec_served_by(launch):
+    """The SPEC that a launch answers for, if it is the built-in tokenizer or an adapter of these tests."""
+    if launch.command[:4] != (sys.executable, "-P", "-m", serve.__name__):
+        return None
+    spec = launch.command[4]
+    return spec if spec.startswith(("builtin", "python:faulty:", "python:generating:")) else None
+
+
+class InProcessWorker:
+    """Answers as a `Worker` does, through the same JSON, for an adapter that neither dies nor hangs."""
+
+    def __init__(self, spec):
+        adapter, argument = adapter_of(spec)
+        # `users_adapter` is passed over, because it changes the path of the interpreter.
+        self._session = serve._Session(
+            *([argument] if spec.startswith("python:") else filter(None, [adapter, argument]))
+        )
+
+    def ask(self, message, seconds=None):
+        reply = self._session.answer(orjson.loads(orjson.dumps(message)))
+        return orjson.loads(orjson.dumps(reply, serve._jsonable))
+
+    def kill(self):
+        self._session = None
+
+    close = kill
+
+
+class ForkedProcess:
+    """Serves as a worker's `Popen` does, from a fork that has nothing to import. A real `Worker` sees it die."""
+
+    def __init__(self, spec, stderr):
+        (requests, to_child), (from_child, replies) = os.pipe(), os.pipe()
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            self.pid = os.fork()
+        if not self.pid:
+            try:
+                faulthandler.disable()
+                for number, stream in enumerate((requests, replies, stderr.fileno())):
+                    os.dup2(stream, number)
+                os.close(to_child)
+                sys.stdin = os.fdopen(0)
+                serve.main(spec)
+            finally:
+                os._exit(0)
+        os.setpgid(self.pid, self.pid)
+        os.close(requests)
+        os.close(replies)
+        self.stdin, self.stdout = os.fdopen(to_child, "wb"), os.fdopen(from_child, "rb")
+        self._code, self._lock = None, threading.Lock()
+
+    def poll(self):
+        return self._code
+
+    def wait(self):
+        with self._lock:
+            if self._code is None:
+                self._code = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+        return self._code

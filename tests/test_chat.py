@@ -14,7 +14,7 @@ from tokparity.diagnose.twin.engines import WAYS
 from tokparity.tokenizer.builtin.templates import Engine
 from tokparity.vocab import keys
 
-pytestmark = pytest.mark.usefixtures("faulty")
+pytestmark = pytest.mark.usefixtures("in_process", "fewest_inputs", "short_sample", "few_characters")
 
 OWN = (
     {"messages": [{"role": "developer", "content": "d"}, {"role": "user", "content": "a"}]},
@@ -46,16 +46,14 @@ def corpus(tmp_path, records):
 
 def test_our_own_rendering_is_right_on_generated_conversations_and_on_the_users(assistant, tmp_path):
     run = chat(*assistant, corpus=corpus(tmp_path, OWN))
-    assert (run.status, run.checked["chats"]) == ("pass", chat(*assistant).checked["chats"] + len(OWN))
-
-
-_QUICK = ("special added", "ASCII trim", "JSON numbers", "no system", "arguments parsed")
+    assert run.status == "pass"
+    assert run.checked["chats"] == chat(*assistant).checked["chats"] + len(OWN)
 
 
 @pytest.mark.parametrize(
     "way",
     [
-        pytest.param(way, marks=() if way in _QUICK else pytest.mark.sweep)
+        way
         for way in WAYS
         # With this template the first two change nothing, and the third drops the end of a turn that it merges.
         if way not in ("special added once", "thinking off", "null as empty")
@@ -71,10 +69,11 @@ def test_a_fault_in_tokenizing_is_the_same_finding_as_in_texts(assistant, monkey
     lowercases = {"kind": "step", "stage": "normalizer", "old": [], "new": ["lowercase"], "last": False}
     monkeypatch.setenv("DEVIATIONS", json.dumps([lowercases]))
     (alone,) = chat(*assistant, "python:generating:Deviant").findings
-    assert (alone.deviation, alone.severity, "the tokenizing differs" in alone.cause) == (lowercases, "high", True)
+    assert alone.deviation == lowercases
+    assert alone.severity == "high"
+    assert "the tokenizing differs" in alone.cause
 
 
-@pytest.mark.sweep
 def test_what_is_not_explained_is_shrunk_pinned_and_told_from_another_fault(cli, assistant, tmp_path):
     def check(impl, *more):
         return cli("check", assistant[0], "--checks", "chat", "--impl", f"python:generating:{impl}", *more)
@@ -84,8 +83,10 @@ def test_what_is_not_explained_is_shrunk_pinned_and_told_from_another_fault(cli,
         *(f for kind in ("json", "md", "html", "xml") for f in ("--report", tmp_path / f"r.{kind}")),
     )
     (finding,) = only_run(tmp_path / "r.json")["findings"]
-    assert (finding["proven"], finding["messages"]) == (False, [{"role": "user", "content": "Why"}])
-    assert ("the rendering differs" in finding["cause"], done.code) == (True, 1)
+    assert (finding["proven"]) is False
+    assert finding["messages"] == [{"role": "user", "content": "Why"}]
+    assert "the rendering differs" in finding["cause"]
+    assert done.code == 1
     assert "apply_chat_template([{'role': 'user', 'content': 'Why'}]" in (tmp_path / "r.md").read_text()
     known = tmp_path / "known.toml"
     cli("accept", tmp_path / "r.json", "--known", known)
@@ -97,34 +98,36 @@ def test_what_is_not_explained_is_shrunk_pinned_and_told_from_another_fault(cli,
 
 def test_a_crash_names_its_conversation(assistant):
     (finding,) = chat(*assistant, "python:generating:CrashesOnNul").findings
-    assert (finding.check, finding.found_by, finding.messages) == (
-        "crash",
-        "chat",
-        [{"role": "user", "content": "\0"}],
-    )
+    assert finding.check == "crash"
+    assert finding.found_by == "chat"
+    assert finding.messages == [{"role": "user", "content": "\0"}]
 
 
-@pytest.mark.sweep
 def test_a_conversation_that_both_reject_is_no_difference_and_one_that_only_the_model_rejects_is_rare(tmp_path):
     strict = "{% if messages[0].role == 'system' %}{{ raise_exception('no system') }}{% endif %}" + cases.ASSISTANT
     model, gguf = cases.assistant(tmp_path, template=strict)
     assert chat(model, gguf).status == "pass"
     (finding,) = chat(model, gguf, "python:generating:AcceptsAll").findings
-    assert (finding.expected, finding.result, finding.severity) == ({"error": "no system"}, [5], "low")
+    assert finding.expected == {"error": "no system"}
+    assert finding.result == [5]
+    assert finding.severity == "low"
 
 
 @pytest.mark.parametrize("template", [None, cases.ASSISTANT.replace("assistant:", "bot:"), "{% if %}"])
 def test_a_missing_or_other_template_is_one_fault_of_the_file_shown_by_what_it_changes(assistant, tmp_path, template):
     gguf = edited(assistant[1], tmp_path / "f.gguf", {keys.CHAT_TEMPLATE: template})
     (finding,) = chat(assistant[0], gguf, checks=["metadata", "chat"]).findings
-    assert (finding.blame, finding.severity, finding.repair) == ("file", "high", ["--key", keys.CHAT_TEMPLATE])
+    assert finding.blame == "file"
+    assert finding.severity == "high"
+    assert finding.repair == ["--key", keys.CHAT_TEMPLATE]
     assert [effect.check for effect in finding.effects] == ["metadata", "chat"]
 
 
 def test_a_publishers_template_that_changes_nothing_says_so(assistant, tmp_path):
     gguf = edited(assistant[1], tmp_path / "f.gguf", {keys.CHAT_TEMPLATE: "{# ours #}" + cases.ASSISTANT})
     (finding,) = chat(assistant[0], gguf, checks=["metadata", "chat"]).findings
-    assert (finding.severity, finding.advice.startswith("It changes the ids of none of the 1")) == ("medium", True)
+    assert finding.severity == "medium"
+    assert finding.advice.startswith("It changes the ids of none of the 1")
 
 
 def test_a_template_from_another_file_of_the_model_is_expected(tmp_path):
@@ -139,7 +142,8 @@ def test_named_templates_are_each_rendered(tmp_path):
     assert chat(model, gguf).status == "pass"
     for name in ("tool_use", "rag"):
         (finding,) = chat(model, edited(gguf, tmp_path / name, {keys.template_key(name): "a"})).findings
-        assert (finding.blame, finding.keys) == ("file", [keys.template_key(name)])
+        assert finding.blame == "file"
+        assert finding.keys == [keys.template_key(name)]
 
 
 def test_the_clock_is_fixed(tmp_path):
@@ -205,12 +209,12 @@ def test_a_template_is_stopped_in_any_thread(monkeypatch):
         ("gpt2", "python:generating:TakesNoChats", "runtime", "it is too old"),
     ],
 )
-@pytest.mark.usefixtures("few_texts")
 def test_a_check_that_does_not_apply_says_so_and_exits_2_only_if_named(
     cli, small, tmp_path, family, impl, lacking, said
 ):
     done = cli("check", small / family, "--impl", impl, "--report", tmp_path / "r.json")
-    assert (done.code, f"not apply: {said}" in done.out) == (0, True)
+    assert done.code == 0
+    assert f"not apply: {said}" in done.out
     assert only_run(tmp_path / "r.json")["checks"]["chat"] == {
         "status": "not run",
         "differences": 0,
@@ -218,22 +222,22 @@ def test_a_check_that_does_not_apply_says_so_and_exits_2_only_if_named(
         "lacking": lacking,
     }
     named = cli("check", small / family, "--impl", impl, "--checks", "chat")
-    assert (named.code, said in named.err) == (2, True)
+    assert named.code == 2
+    assert said in named.err
 
 
 def test_conversations_that_cannot_be_asked_are_counted(assistant, tmp_path):
     picture = {"messages": [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "x"}}]}]}
     run = chat(*assistant, "python:generating:TakesNoTools", corpus=corpus(tmp_path, [picture]))
-    assert (run.status, "not checked: part of chat" in run.verdict) == ("pass", True)
+    assert run.status == "pass"
+    assert "not checked: part of chat" in run.verdict
     assert [w for w in run.warnings if "could not be" in w] == [
         "1 conversation with images, sound or numbers of over 64 bits could not be given to the chat check",
         "14 inputs of the chat check could not be asked: it has no tools",
     ]
 
 
-@pytest.mark.usefixtures("few_texts")
 @pytest.mark.parametrize("revision", [1, 2])
-@pytest.mark.sweep
 def test_a_baseline_from_before_the_new_checks_stays_green_until_it_is_accepted(cli, tmp_path, revision):
     model, gguf = cases.two_stop_tokens(tmp_path)
     known, impl = tmp_path / "known.toml", "python:generating:DropsTheLastIdOfWhy"
@@ -243,20 +247,26 @@ def test_a_baseline_from_before_the_new_checks_stays_green_until_it_is_accepted(
     )
     arguments = ("check", model, "--gguf", gguf, "--impl", impl, "--known", known, "--report", tmp_path / "r.json")
     done = cli(*arguments)
-    assert (done.code, "only it shows 2 of the causes" in done.out) == (0, True)
+    assert done.code == 0
+    assert "only it shows 2 of the causes" in done.out
     cli("accept", tmp_path / "r.json", "--known", known)
     assert {entry["example"]["check"] for entry in tomllib.loads(known.read_text())["difference"]} == {"chat", "stop"}
     done = cli(*arguments)
-    assert (done.code, "2 known causes" in done.out, "WARN this tokparity" in done.out) == (0, True, False)
+    assert done.code == 0
+    assert "2 known causes" in done.out
+    assert "WARN this tokparity" not in done.out
 
 
-@pytest.mark.usefixtures("few_texts")
-@pytest.mark.sweep
 def test_diff_tells_a_regression_from_what_one_side_cannot_be_asked(cli, assistant):
     faulty, mute = "python:generating:DropsTheLastIdOfWhy", "python:faulty:Right"
     done = cli("diff", assistant[0], "--old", "builtin", "--new", faulty, "--checks", "chat")
-    assert (done.code, "0 fixed, 1 new" in done.out) == (1, True)
+    assert done.code == 1
+    assert "0 fixed, 1 new" in done.out
     done = cli("diff", assistant[0], "--old", mute, "--new", faulty)
-    assert (done.code, "0 new" in done.out, "the old side could not be asked" in done.out) == (0, True, True)
+    assert done.code == 0
+    assert "0 new" in done.out
+    assert "the old side could not be asked" in done.out
     done = cli("diff", assistant[0], "--old", faulty, "--new", mute)
-    assert (done.code, "0 fixed" in done.out, "Not tried again" in done.out) == (0, True, True)
+    assert done.code == 0
+    assert "0 fixed" in done.out
+    assert "Not tried again" in done.out

@@ -13,7 +13,7 @@ from tokparity.report.results import Run
 from tokparity.run.options import Options
 from tokparity.vocab import keys
 
-pytestmark = pytest.mark.usefixtures("faulty")
+pytestmark = pytest.mark.usefixtures("in_process", "few_characters")
 
 
 def test_the_table_tells_what_is_not_supported_from_what_fails(small):
@@ -21,8 +21,11 @@ def test_the_table_tells_what_is_not_supported_from_what_fails(small):
     report = tokparity.check([small / "gpt2", small / "llama"], impl=impls, suite="small", checks="encode")
     markdown = conformance_markdown(report)
     (row,) = [line.split(" | ")[1:] for line in markdown.splitlines() if line.startswith("| llama ")]
-    assert (row[0], row[1][:7], row[2]) == ("no difference, 100.0%", "high, 9", "not supported |")
-    assert (markdown.count("To send upstream"), "In gpt2 and llama." in markdown) == (1, True)
+    assert row[0] == "no difference, 100.0%"
+    assert row[1][:7] == "high, 9"
+    assert row[2] == "not supported |"
+    assert markdown.count("To send upstream") == 1
+    assert "In gpt2 and llama." in markdown
     assert conformance_html(report).count('<td class="unsupported"') == 1
 
 
@@ -30,7 +33,8 @@ def test_a_cell_in_error_fails_the_command(small, tmp_path):
     (tmp_path / "models.toml").write_text(f'[[model]]\nid = "{small / "bert"}"')
     command = [sys.executable, ROOT / "scripts/conformance.py", "--models", tmp_path / "models.toml"]
     done = subprocess.run([*command, "--impl", "python:absent:Nothing", "--output", tmp_path], capture_output=True)
-    assert (done.returncode, "| bert | error |" in (tmp_path / "conformance.md").read_text()) == (2, True)
+    assert done.returncode == 2
+    assert "| bert | error |" in (tmp_path / "conformance.md").read_text()
 
 
 def test_only_a_slow_runtime_gets_the_small_suite_unasked():
@@ -42,14 +46,18 @@ def test_only_a_slow_runtime_gets_the_small_suite_unasked():
 def test_the_small_suite_is_small_and_still_reads_every_piece(small, good, tmp_path):
     other = edited(good("bert"), tmp_path / "f", {keys.TOKENS: lambda tokens: (*tokens[:-2], "zq", tokens[-1])})
     (run,) = tokparity.check(small / "bert", gguf=other, suite="small", checks=["ids", "encode"]).runs
-    assert (250 < run.checked["texts"] < 500, run.checked["ids"] < 100, run.suite) == (True, True, "small")
+    assert 250 < run.checked["texts"] < 500
+    assert run.checked["ids"] < 100
+    assert run.suite == "small"
     assert "piece" in [difference.check for difference in run.differences]
 
 
 def test_an_input_that_cannot_be_asked_is_counted_and_is_neither_right_nor_wrong(small):
     (run,) = tokparity.check(small / "gpt2", impl="python:faulty:TakesNoEmptyText", suite="none", texts=["", "a"]).runs
-    assert (run.status, {row.texts for row in run.impact}) == ("pass", {1})
+    assert run.status == "error"
+    assert {row.texts for row in run.impact} == {1}
     assert "part of encode" in run.unchecked
+    assert run.findings == []
     (run,) = tokparity.check(small / "gpt2", impl="python:faulty:TakesNoEmptyText", suite="none", texts="").runs
     assert run.status == "error"
 
@@ -57,7 +65,8 @@ def test_an_input_that_cannot_be_asked_is_counted_and_is_neither_right_nor_wrong
 def test_golden_does_not_pass_a_text_that_cannot_be_asked(cli, good, tmp_path):
     (tmp_path / "golden.txt").write_text("a => 64\n => \n")
     done = cli("golden", good("gpt2"), tmp_path / "golden.txt", "--impl", "python:faulty:TakesNoEmptyText")
-    assert (done.code, "0 tests failed out of 1 " in done.out) == (2, True), done.err
+    assert done.code == 2, done.err
+    assert "0 tests failed out of 1 " in done.out, done.err
 
 
 def test_a_runtimes_version_is_told_once():
@@ -65,7 +74,5 @@ def test_a_runtimes_version_is_told_once():
         return runtime_name(Run(model="m", reference="auto", gguf=None, impl=impl, impl_version=version))
 
     assert name("node-llama-cpp@3.22.3", "3.22.3 (llama.cpp v0.9.0)") == "node-llama-cpp@3.22.3 (llama.cpp v0.9.0)"
-    assert (name("llama.cpp@latest", "9222"), name("llama.cpp@9222", "9222")) == (
-        "llama.cpp@latest (9222)",
-        "llama.cpp@9222",
-    )
+    assert name("llama.cpp@latest", "9222") == "llama.cpp@latest (9222)"
+    assert name("llama.cpp@9222", "9222") == "llama.cpp@9222"

@@ -11,7 +11,7 @@ import tokparity
 from support import at, edited, reference
 from tokparity.vocab import TokenType, Vocab, keys
 
-pytestmark = pytest.mark.usefixtures("few_texts")
+pytestmark = pytest.mark.usefixtures("quickly")
 IDS = keys.SPECIAL_IDS
 TEXTS = ("", "a b", "<pic> <end>", "a<|tool_call>b<|fim|>")
 
@@ -23,7 +23,9 @@ def check(model, gguf, texts=TEXTS):
 
 
 def assert_only_warns(run, *parts):
-    assert (run.status, run.findings, len(run.warnings)) == ("pass", [], len(parts)), run.warnings
+    assert run.status == "pass", run.warnings
+    assert run.findings == [], run.warnings
+    assert len(run.warnings) == len(parts)
     assert all(part in warning for part, warning in zip(parts, run.warnings, strict=True)), run.warnings
 
 
@@ -39,7 +41,6 @@ def test_that_default_is_the_files_fault_where_the_model_adds_no_bos(tmp_path):
     assert {(f.blame, f.key) for f in run.findings} == {("file", keys.ADD_BOS)}
 
 
-@pytest.mark.sweep
 def test_a_split_that_transformers_doubts_is_the_references_matter_and_is_not_repaired(cli, tmp_path):
     model, gguf = cases.mistral_old_split(tmp_path)
     run = check(model, gguf, ["'Th", "a'Th b"])
@@ -57,7 +58,9 @@ def test_a_token_past_vocab_size_is_one_warning(tmp_path):
 def test_one_within_vocab_size_is_a_fault_that_fix_cannot_repair(cli, tmp_path):
     model, gguf = cases.token_past_vocab_size(tmp_path, vocab_size=259)
     done = cli("check", model, "--gguf", gguf, "--suite", "none", "--text", "a")
-    assert (done.code, "Convert the model again" in done.out, "tokparity fix" in done.out) == (1, True, False)
+    assert done.code == 1
+    assert "Convert the model again" in done.out
+    assert "tokparity fix" not in done.out
 
 
 @pytest.mark.parametrize("adds", [True, False])
@@ -66,7 +69,8 @@ def test_a_lone_sentencepiece_model_leaves_bos_open(tmp_path, adds):
     (tmp_path / "m/tokenizer.model").write_bytes(recipes.sentencepiece_bpe_model())
     tokparity.convert_model(tmp_path / "m", tmp_path / "ours.gguf")
     run = check(tmp_path / "m", edited(tmp_path / "ours.gguf", tmp_path / "f", {keys.ADD_BOS: adds}))
-    assert (run.status, run.findings) == ("pass", [])
+    assert run.status == "pass"
+    assert run.findings == []
     assert any("it is open whether BOS is added" in warning for warning in run.warnings) == adds
 
 
@@ -127,7 +131,8 @@ def test_a_user_defined_token_may_be_spelled_with_spaces_only_while_real_spaces_
     tokparity.convert_model(model, tmp_path / "ours.gguf")
     place = reference(model).facts.pieces.index("▁!▁")
     run = check(model, edited(tmp_path / "ours.gguf", tmp_path / "f", {keys.TOKENS: at(place, " ! ")}), ["a ! b"])
-    assert (run.status, {finding.blame for finding in run.findings}) == ("fail", {"file"})
+    assert run.status == "fail"
+    assert {finding.blame for finding in run.findings} == {"file"}
 
 
 def test_a_live_token_on_an_id_that_the_model_lacks_is_the_files_fault(tmp_path):

@@ -7,12 +7,12 @@ from tokenizers import AddedToken, Regex, pre_tokenizers
 import cases
 import recipes
 import tokparity
-from support import ROOT, at, edited, with_tensor
+from support import at, edited, with_tensor
 from tokparity.vocab import TokenType, Vocab, keys
 from tokparity.vocab.fields import Field, Kind
 from tokparity.vocab.header import read_header
 
-pytestmark = pytest.mark.usefixtures("few_texts")
+pytestmark = pytest.mark.usefixtures("quickly")
 EOS = keys.SPECIAL_IDS["eos"]
 
 
@@ -28,20 +28,24 @@ def test_only_the_named_keys_change_and_all_else_stays_byte_for_byte(cli, small,
     )
     before = source.read_bytes()
     done = cli("fix", source, "--model", small / "gpt2", "-o", output)
-    assert (done.code, source.read_bytes()) == (0, before)
+    assert done.code == 0
+    assert source.read_bytes() == before
     assert "CHANGED tokenizer.ggml.pre was 'starcoder' and is now 'gpt-2'" in done.out
     old, new = read_header(source), read_header(output)
     assert {key for key in new.fields if old.fields.get(key) != new.fields[key]} == {*faults, keys.ADD_BOS}
     written = output.read_bytes()
-    assert (written[new.end :][:33], written[-len(data) :]) == (before[old.end :][:33], data)
-    assert ((len(written) - len(data)) % 4096, new.byte_order) == (0, order)
+    assert written[new.end :][:33] == before[old.end :][:33]
+    assert written[-len(data) :] == data
+    assert (len(written) - len(data)) % 4096 == 0
+    assert new.byte_order == order
 
 
 def test_eos_and_the_chat_template_change_only_with_key(cli, small, good, tmp_path):
     patched = edited(good("gpt2"), tmp_path / "m.gguf", {EOS: 702, keys.CHAT_TEMPLATE: "mine"})
     done = cli("fix", patched, "--model", small / "gpt2", "-o", tmp_path / "out.gguf", "--key", "eos_token_id")
     assert [Vocab.read(tmp_path / "out.gguf").get(key) for key in (EOS, keys.CHAT_TEMPLATE)] == [701, "mine"]
-    assert (done.code, "WARN left alone: tokenizer.chat_template" in done.out) == (1, True)
+    assert done.code == 1
+    assert "WARN left alone: tokenizer.chat_template" in done.out
 
 
 def test_it_adds_no_extension_key_and_no_pre_that_merely_comes_close(cli, tmp_path):
@@ -62,7 +66,8 @@ def test_it_keeps_the_number_of_tokens(cli, small, good, tmp_path):
     shorter = {key: lambda items: items[:-1] for key in (keys.TOKENS, keys.TOKEN_TYPE)}
     bad = edited(good("gpt2"), tmp_path / "m.gguf", shorter)
     done = cli("fix", bad, "--model", small / "gpt2", "-o", tmp_path / "out.gguf")
-    assert (done.code, "tokparity fix" in done.out) == (1, False)
+    assert done.code == 1
+    assert "tokparity fix" not in done.out
     assert len(Vocab.read(tmp_path / "out.gguf").tokens) == 703
 
 
@@ -92,14 +97,15 @@ def test_o200k_gets_a_name_that_old_builds_load_and_the_equal_ones_are_listed(cl
     assert tokparity.load_tokenizer(tmp_path / "out.gguf").encode("it's") == [73, 258]
 
 
-@pytest.mark.sweep
 def test_a_name_that_only_new_builds_load_is_written_by_convert_with_a_warning_and_not_by_fix(cli, tmp_path):
     tokenizer = cases.bytes_and(["<end>"], [("'", "s"), ("t", "'s")], "gpt-4o", ignore_merges=True, more=["zzz"])
     model, gguf = cases.with_file(tmp_path, tokenizer, {keys.PRE: "default"}, eos_token="<end>")
     assert "llama.cpp 9222 refuses a file with pre = granite" in cli("convert", model, "-o", tmp_path / "v.gguf").out
     done = cli("fix", gguf, "--model", model, "-o", tmp_path / "out.gguf")
-    assert (done.code, Vocab.read(tmp_path / "out.gguf").get(keys.PRE)) == (1, "default")
-    assert ("refuses to load" in done.out, "tokparity fix" in done.out) == (True, False)
+    assert done.code == 1
+    assert Vocab.read(tmp_path / "out.gguf").get(keys.PRE) == "default"
+    assert "refuses to load" in done.out
+    assert "tokparity fix" not in done.out
 
 
 def test_keys_that_work_only_together_change_together_or_not_at_all(cli, tmp_path):
@@ -110,7 +116,8 @@ def test_keys_that_work_only_together_change_together_or_not_at_all(cli, tmp_pat
     assert cli(*arguments, "--key", "add_eos_token").code == 2
     assert f"--key {EOS}" in cli("check", model, "--gguf", gguf, "--checks", "metadata").out
     assert cli(*arguments, "--key", "eos_token_id").code == 0
-    assert (tokparity.load_tokenizer(output).encode(""), Vocab.read(output).get(keys.OTHER_STOPS[0])) == ([0], 1)
+    assert tokparity.load_tokenizer(output).encode("") == [0]
+    assert Vocab.read(output).get(keys.OTHER_STOPS[0]) == 1
 
 
 def test_a_new_name_does_not_bring_its_own_default_for_bos(cli, tmp_path):
@@ -124,13 +131,14 @@ def test_a_new_name_does_not_bring_its_own_default_for_bos(cli, tmp_path):
     ("runtime", "said"),
     [("RefusesAddedBos", "would not load the copy"), ("DropsTabsWithBos", "would encode '\\t' wrongly")],
 )
-@pytest.mark.sweep
 def test_a_repair_that_harms_the_named_runtime_is_neither_offered_nor_written(
-    cli, small, good, tmp_path, monkeypatch, runtime, said
+    cli, small, good, tmp_path, runtime, said
 ):
-    monkeypatch.chdir(ROOT / "tests")
     bad, impl = edited(good("gpt2"), tmp_path / "m.gguf", {keys.ADD_BOS: False}), ("--impl", f"python:faulty:{runtime}")
     checked = cli("check", small / "gpt2", "--gguf", bad, *impl, "--checks", "metadata").out
-    assert (said in checked, "tokparity fix" in checked) == (True, False)
+    assert said in checked
+    assert "tokparity fix" not in checked
     done = cli("fix", bad, "--model", small / "gpt2", "-o", tmp_path / "out.gguf", *impl)
-    assert (done.code, said in done.out, Vocab.read(tmp_path / "out.gguf").get(keys.ADD_BOS)) == (1, True, False)
+    assert done.code == 1
+    assert said in done.out
+    assert (Vocab.read(tmp_path / "out.gguf").get(keys.ADD_BOS)) is False

@@ -1,18 +1,19 @@
 """Known differences: what an entry excuses, and what it must not."""
 
 import tomllib
+from dataclasses import replace
 
 import pytest
 
 from support import ROOT, edited, only_run
+from tokparity import Report
+from tokparity.decide.known_file import read_known, write_known
+from tokparity.tasks.accept import accepted
 from tokparity.vocab import keys
 
+pytestmark = pytest.mark.usefixtures("quickly")
+
 FORMATS = ROOT / "fixtures/formats"
-
-
-@pytest.fixture(autouse=True)
-def beside_faulty(monkeypatch):
-    monkeypatch.chdir(ROOT / "tests")
 
 
 @pytest.fixture
@@ -44,12 +45,13 @@ def gate(cli, small, tmp_path):
 FEW = ("--suite", "none", "--text", "a\tb é")
 
 
-@pytest.mark.usefixtures("short_documents")
-@pytest.mark.sweep
-def test_known_differences_pass_on_any_seed_and_corpus(gate, tmp_path):
+def test_known_differences_pass_on_any_seed_and_corpus(gate, tmp_path, cut_suite):
+    cut_suite(20, {"derived texts": 0})
     assert gate("DropsTabs", accept=True).code == 1
-    assert [gate("DropsTabs", "--seed", 7).code, gate("DropsTabs", *FEW).code] == [0, 0]
-    assert gate("DropsTabs", *FEW).errors == []
+    assert gate("DropsTabs", "--seed", 7).code == 0
+    done = gate("DropsTabs", *FEW)
+    assert done.code == 0
+    assert done.errors == []
     assert [finding["known"] for finding in only_run(tmp_path / "r.json")["findings"]] == [True]
 
 
@@ -57,7 +59,8 @@ def test_an_entry_excuses_no_other_bug(gate):
     gate("DropsTabs", *FEW, accept=True)
     assert gate("TabsAsSpaces", *FEW).code == 1
     other = gate("DropsTabsAndZ", *FEW, "--text", "z")
-    assert (other.code, other.errors) == (1, ["ERROR  encode text='z' expected=[700, 89] result=[700]"])
+    assert other.code == 1
+    assert other.errors == ["ERROR  encode text='z' expected=[700, 89] result=[700]"]
 
 
 @pytest.mark.parametrize("other", ["DropsEAndN", "EAsQuestionMark"])
@@ -65,13 +68,16 @@ def test_an_entry_excuses_the_answers_that_it_predicts_and_no_others(gate, other
     gate("DropsEAndU", "--suite", "none", "--text", "é", accept=True)
     elsewhere = ("--suite", "none", "--text", "über", "--text", "café", "--text", "año")
     same = gate("DropsEAndU", *elsewhere)
-    assert (same.code, "WARN" in same.out, gate(other, *elsewhere).code) == (0, False, 1)
+    assert same.code == 0
+    assert "WARN" not in same.out
+    assert gate(other, *elsewhere).code == 1
 
 
 def test_a_cause_that_is_partly_fixed_is_told(gate):
     gate("DropsEAndU", *FEW, accept=True)
     done = gate("DropsE", *FEW, "--text", "über")
-    assert (done.code, "it may be partly fixed" in done.out) == (0, True)
+    assert done.code == 0
+    assert "it may be partly fixed" in done.out
 
 
 def test_a_second_bug_that_only_the_users_corpus_shows_is_new(gate, tmp_path):
@@ -81,16 +87,18 @@ def test_a_second_bug_that_only_the_users_corpus_shows_is_new(gate, tmp_path):
     assert [gate(fault, *mine).code for fault in ("DropsE", "DropsEAndARareLetter")] == [0, 1]
 
 
-@pytest.mark.sweep
 def test_what_is_not_explained_is_pinned_and_a_resemblance_warns(gate):
     texts = ("--suite", "none", "--text", "quiz", "--text", "aqua")
     gate("ScramblesQ", *texts, accept=True)
     pinned, alike = gate("ScramblesQ", *texts), gate("ScramblesQ", *texts, "--text", "quite")
-    assert (pinned.code, "WARN" in pinned.out) == (0, False)
-    assert (alike.code, "WARN 1 difference only resembled a known one" in alike.out) == (0, True)
+    assert pinned.code == 0
+    assert "WARN" not in pinned.out
+    assert alike.code == 0
+    assert "WARN 1 difference only resembled a known one" in alike.out
     assert gate("ScramblesQOtherwise", *texts).code == 1
     other = gate("ScramblesQAndJ", *texts, "--text", "jam")
-    assert (other.code, [line.split()[2] for line in other.errors]) == (1, ["text='jam'"])
+    assert other.code == 1
+    assert [line.split()[2] for line in other.errors] == ["text='jam'"]
     gate("ScramblesQAndJ", *texts, "--text", "jam", accept=True)
     assert gate("ScramblesQAndJ", *texts, "--text", "jam").code == 0
 
@@ -103,20 +111,25 @@ def first_version(tmp_path):
     return "--suite", "none", "--corpus", tmp_path / "mine.txt"
 
 
-@pytest.mark.usefixtures("short_documents", "first_version")
-def test_the_counts_of_version_1_guard_against_a_cause_that_spreads(gate):
+@pytest.mark.usefixtures("first_version")
+def test_the_counts_of_version_1_guard_against_a_cause_that_spreads(gate, cut_suite):
+    cut_suite(None, {"derived texts": 0}, keep=lambda text: "é" in text or "ü" in text)
     same, spread = gate("DropsE"), gate("DropsEAndU")
-    assert (same.code, "FIXED" in same.out) == (0, False)
-    assert (spread.code, "it has spread" in spread.out) == (1, True)
+    assert same.code == 0
+    assert "FIXED" not in same.out
+    assert spread.code == 1
+    assert "it has spread" in spread.out
 
 
-@pytest.mark.sweep
 def test_so_do_its_counts_in_a_corpus(gate, first_version):
     same, spread = gate("DropsE", *first_version), gate("DropsEAndU", *first_version)
-    assert (same.code, "WARN" in same.out) == (0, False)
-    assert (spread.code, "it has spread: 2 differences in your texts, where 1 were accepted" in spread.out) == (1, True)
+    assert same.code == 0
+    assert "WARN" not in same.out
+    assert spread.code == 1
+    assert "it has spread: 2 differences in your texts, where 1 were accepted" in spread.out
     other = gate("DropsE", *first_version, "--text", "café")
-    assert (other.code, "accepted without these texts of yours" in other.out) == (0, True)
+    assert other.code == 0
+    assert "accepted without these texts of yours" in other.out
     assert [gate(fault, *first_version).code for fault in ("EAsQuestionMark", "Right")] == [1, 1]
 
 
@@ -124,8 +137,12 @@ def test_accepting_turns_version_1_into_2_and_keeps_what_people_wrote(gate, firs
     gate("DropsE", *first_version, accept=True)
     data = tomllib.loads((tmp_path / "known.toml").read_text("utf-8"))
     (entry,), (run,) = data["difference"], data["run"]
-    assert (data["version"], run["checks"], run["suite_revision"]) == (2, ["encode"], 3)
-    assert (entry["reason"], entry["link"], entry["ticket"]) == ("an old port", "https://example.com/7", 12)
+    assert data["version"] == 2
+    assert run["checks"] == ["encode"]
+    assert run["suite_revision"] == 3
+    assert entry["reason"] == "an old port"
+    assert entry["link"] == "https://example.com/7"
+    assert entry["ticket"] == 12
     assert '"only=00E9"' in entry["signature"]["deviation"]
     assert gate("DropsE", *first_version, "--text", "café").out.count("WARN") == 0
 
@@ -136,43 +153,40 @@ def test_a_report_of_the_first_release_can_be_accepted(cli, gate, tmp_path):
     assert [gate(fault, *FEW, "--text", "z").code for fault in ("DropsTabs", "DropsTabsAndZ")] == [0, 1]
 
 
-@pytest.mark.sweep
 def test_a_bug_under_other_flags_that_spreads_is_new(gate, tmp_path):
     mine = ("--suite", "none", "--text", "é<|end|>", "--text", "ü<|end|>")
     gate("DropsEUnparsed", *mine, accept=True)
     assert [gate(fault, *mine).code for fault in ("DropsEUnparsed", "DropsEAndUUnparsed")] == [0, 1]
 
 
-@pytest.mark.sweep
 def test_counts_are_kept_for_the_last_eight_corpora(gate, tmp_path):
-    for number in range(10):
-        gate("ScramblesQ", "--suite", "none", "--text", f"q{number}", accept=True)
-    (entry,) = tomllib.loads((tmp_path / "known.toml").read_text("utf-8"))["difference"]
-    assert (len(entry["extent"]), list(entry["extent"])[-1]) == (
-        8,
-        "corpus-" + only_run(tmp_path / "r.json")["corpus_hash"],
-    )
+    gate("ScramblesQ", "--suite", "none", "--text", "q0", accept=True)
+    report, path = Report.read(tmp_path / "r.json"), tmp_path / "known.toml"
+    for number in range(9):
+        later = replace(report, runs=[replace(report.runs[0], corpus_hash=str(number))])
+        write_known(path, accepted(read_known(path), later, path))
+    (entry,) = tomllib.loads(path.read_text("utf-8"))["difference"]
+    assert list(entry["extent"]) == [f"corpus-{number}" for number in range(1, 9)]
 
 
-@pytest.mark.usefixtures("short_documents")
-@pytest.mark.sweep
 def test_one_known_crash_excuses_no_other(gate):
     texts = ("--suite", "none", "--text", "m" * 200, "--text", "7" * 50)
     gate("CrashesOnM", *texts, accept=True)
     assert [gate(fault, *texts).code for fault in ("CrashesOnM", "CrashesOnMAnd7")] == [0, 1]
 
 
-@pytest.mark.usefixtures("short_documents")
-@pytest.mark.sweep
 def test_one_known_wrong_value_of_a_key_excuses_no_other_and_a_clean_sibling_can_be_accepted(gate, good, tmp_path):
     def with_pre(name, pre, accept=False):
         file = edited(good("gpt2"), tmp_path / name, {keys.PRE: pre})
         return gate("Right", "--gguf", file, "--suite", "none", "--text", "a 12", accept=accept).code
 
     with_pre("a.gguf", "qwen2", accept=True)
-    assert [with_pre("a.gguf", "qwen2"), with_pre("a.gguf", "starcoder")] == [0, 1]
+    assert with_pre("a.gguf", "qwen2") == 0
+    assert with_pre("a.gguf", "starcoder") == 1
     assert with_pre("b.gguf", "gpt-2", accept=True) == 1
-    assert [with_pre("b.gguf", "gpt-2"), with_pre("b.gguf", "qwen2"), with_pre("a.gguf", "qwen2")] == [0, 1, 0]
+    assert with_pre("b.gguf", "gpt-2") == 0
+    assert with_pre("b.gguf", "qwen2") == 1
+    assert with_pre("a.gguf", "qwen2") == 0
 
 
 def test_a_fixed_difference_fails_until_accepted_but_not_under_git_bisect(gate):
@@ -181,14 +195,17 @@ def test_a_fixed_difference_fails_until_accepted_but_not_under_git_bisect(gate):
     assert gate("DropsTabs", *elsewhere).code == 0
     assert gate("Right", *elsewhere, "--git-bisect").code == 0
     fixed = gate("Right", *elsewhere, accept=True)
-    assert (fixed.code, "FIXED  encode text='\\t'" in fixed.out) == (1, True)
+    assert fixed.code == 1
+    assert "FIXED  encode text='\\t'" in fixed.out
     assert gate("Right", *elsewhere).code == 0
 
 
-def test_a_reason_is_kept_and_accepting_again_changes_nothing(gate, tmp_path):
+def test_a_reason_and_a_comment_are_kept_and_accepting_again_changes_nothing(gate, tmp_path):
     gate("DropsTabs", *FEW, accept=True)
     known = tmp_path / "known.toml"
-    known.write_text(known.read_text().replace('reason = ""', 'reason = "tabs"\nlink = "https://example.com/1"'))
+    known.write_text(
+        known.read_text().replace('reason = ""', '# Ask upstream.\nreason = "tabs"\nlink = "https://example.com/1"')
+    )
     before = known.read_text()
     gate("DropsTabs", *FEW, accept=True)
     assert known.read_text() == before
@@ -208,7 +225,8 @@ def test_a_reason_is_kept_and_accepting_again_changes_nothing(gate, tmp_path):
 def test_a_bad_known_file_is_refused(gate, tmp_path, content, message):
     (tmp_path / "known.toml").write_text(content)
     done = gate("Right", *FEW)
-    assert (done.code, message in done.err) == (2, True)
+    assert done.code == 2
+    assert message in done.err
 
 
 def test_an_unfinished_run_cannot_be_accepted(cli, gate, tmp_path):
@@ -218,16 +236,14 @@ def test_an_unfinished_run_cannot_be_accepted(cli, gate, tmp_path):
 
 
 @pytest.mark.usefixtures("short_documents")
-@pytest.mark.sweep
-def test_what_only_a_newer_suite_shows_warns_until_the_next_accept(gate, tmp_path):
+def test_what_only_a_newer_suite_shows_warns_until_the_next_accept(gate, tmp_path, cut_suite):
+    cut_suite(0, {"edge cases": 60, "documents": 3})
     released = (FORMATS / "known-1.toml").read_text().replace("small", "gpt2")
     (tmp_path / "known.toml").write_text(released)
     done = gate("CutsVariedTextsAndDropsTabs")
-    assert (done.code, done.errors, "WARN this tokparity is newer than the known differences" in done.out) == (
-        0,
-        [],
-        True,
-    )
+    assert done.code == 0
+    assert done.errors == []
+    assert "WARN this tokparity is newer than the known differences" in done.out
     assert gate("DropsTabsAndZ", *FEW, "--text", "z").code == 1
     gate("DropsTabs", *FEW, accept=True)
     assert gate("CutsVariedTextsAndDropsTabs").code == 1

@@ -28,7 +28,6 @@ def project(pytester, small):
     return pytester
 
 
-@pytest.mark.sweep
 def test_a_separate_project_runs_in_parallel_with_known_differences_as_strict_xfails(project, cli):
     result = project.runpytest_subprocess("-n", "2")
     result.assert_outcomes(passed=18, failed=2, skipped=8)

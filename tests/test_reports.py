@@ -41,7 +41,8 @@ def rendered(cli, saved, name):
 def test_json_has_the_contracts_fields_and_reads_back_whole(saved):
     data = json.loads((saved / "a.json").read_text())
     (run,), (finding,) = data["runs"], data["runs"][0]["findings"]
-    assert (data["schema"], "changes" in data) == (1, False)
+    assert data["schema"] == 1
+    assert "changes" not in data
     assert {"tokparity", "transformers", "tokenizers"} <= data["versions"].keys()
     assert {"model", "revision", "reference", "gguf", "vocab_hash", "impl", "impl_version", "error"} <= run.keys()
     assert run["checks"]["encode"] == {"status": "fail", "differences": 1, "reason": None}

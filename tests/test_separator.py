@@ -11,6 +11,8 @@ from tokparity.vocab.fields import Field, Kind
 from tokparity.vocab.header import read_header
 from tokparity.vocab.write import write_copy
 
+pytestmark = pytest.mark.usefixtures("quickly")
+
 LLAMA, SPECIFIED = keys.SPECIAL_IDS["sep"], keys.SPECIFIED_SEP
 QUICKLY = ("--suite", "none", "--text", "a b", "--checks", "metadata,encode")
 
@@ -32,7 +34,8 @@ def stating(model, llama, specified):
 
 def test_the_specifications_spelling_alone_is_read_with_a_warning_about_llama_cpp(cli, model):
     done = cli("check", model, "--gguf", stating(model, None, 103), *QUICKLY)
-    assert (done.code, "so it ends every text with 102 in place of 103" in done.out) == (0, True)
+    assert done.code == 0
+    assert "so it ends every text with 102 in place of 103" in done.out
 
 
 def test_no_warning_where_llama_cpp_gets_it_right_anyway(model, small, good, tmp_path):
@@ -53,14 +56,12 @@ def test_each_key_answers_for_its_own_value(model, llama, specified, wrong):
 
 def test_the_wrong_ids_that_follow_are_the_files_fault(cli, model):
     done = cli("check", model, "--gguf", stating(model, None, 100), *QUICKLY)
-    assert ("result=[101, 146, 147, 100]" in done.out, "[file]" in done.out, "[unknown]" in done.out) == (
-        True,
-        True,
-        False,
-    )
+    assert "result=[101, 146, 147, 100]" in done.out
+    assert "[file]" in done.out
+    assert "[unknown]" not in done.out
 
 
-def test_a_repair_leaves_both_right(cli, model, tmp_path, few_texts):
+def test_a_repair_leaves_both_right(cli, model, tmp_path):
     assert cli("fix", stating(model, None, 100), "--model", model, "-o", tmp_path / "f").code == 0
     assert [Vocab.read(tmp_path / "f").get(key) for key in (LLAMA, SPECIFIED)] == [103, 103]
 

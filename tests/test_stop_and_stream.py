@@ -11,7 +11,7 @@ from support import at, edited, reference
 from tokparity.diagnose.twin.decoders import STREAMING_WAYS
 from tokparity.vocab import TokenType, Vocab, keys
 
-pytestmark = pytest.mark.usefixtures("faulty")
+pytestmark = pytest.mark.usefixtures("quickly")
 
 EOS, EOT, EOM = keys.STOPS[:3]
 
@@ -21,10 +21,11 @@ def checked(model, gguf=None, impl="builtin", checks=("metadata", "stop"), **mor
     return run
 
 
-def test_a_missing_end_of_turn_is_the_files_fault_and_either_key_repairs_it(cli, tmp_path, few_texts):
+def test_a_missing_end_of_turn_is_the_files_fault_and_either_key_repairs_it(cli, tmp_path):
     model, gguf = cases.two_stop_tokens(tmp_path)
     done = cli("check", model, "--gguf", gguf, "--severity", "high")
-    assert (done.code, done.errors) == (1, ["ERROR  stop id=1 token='<over>' expected=True result=False"])
+    assert done.code == 1
+    assert done.errors == ["ERROR  stop id=1 token='<over>' expected=True result=False"]
     assert done.out.endswith(f"--key {EOT}\n")
     for flags, code, stated in (((), 1, (0, None)), (("--key", EOT), 0, (0, 1)), (("--key", EOS), 0, (1, 0))):
         assert cli("fix", gguf, "--model", model, "-o", tmp_path / "fixed.gguf", *flags).code == code
@@ -33,7 +34,8 @@ def test_a_missing_end_of_turn_is_the_files_fault_and_either_key_repairs_it(cli,
 
 def test_any_id_of_the_models_list_is_a_right_eos(tmp_path):
     run = checked(*cases.two_stop_tokens(tmp_path, {EOS: 1, EOT: None}))
-    assert (run.status, any("may run on after" in warning for warning in run.warnings)) == ("pass", True)
+    assert run.status == "pass"
+    assert any("may run on after" in warning for warning in run.warnings)
 
 
 @pytest.mark.parametrize(
@@ -80,14 +82,16 @@ def test_a_known_stop_excuses_no_other(cli, tmp_path):
 
 def test_more_stops_than_keys_are_the_formats_fault(tmp_path):
     model, gguf = cases.two_stop_tokens(tmp_path, {}, range(5), ("<end>", "<over>", "<a>", "<|im_end|>", "<b>"))
-    assert (checked(model, gguf).status, Vocab.read(gguf).get(keys.X_STOPS)) == ("pass", (4,))
+    assert checked(model, gguf).status == "pass"
+    assert Vocab.read(gguf).get(keys.X_STOPS) == (4,)
     assert [(f.blame, f.token_id) for f in checked(model, gguf, "builtin:standard").findings] == [("format", 4)]
 
 
 def test_a_stop_that_llama_cpp_knows_by_its_spelling_needs_no_key(tmp_path):
     tokenizer, template = cases.bytes_and(["<end>", "<|eot_id|>"]), cases.TURNS.replace("<over>", "<|eot_id|>")
     run = checked(*cases.with_file(tmp_path, tokenizer, {EOT: None}, eos_token="<end>", chat_template=template))
-    assert (run.status, any("knows that spelling" in warning for warning in run.warnings)) == ("pass", True)
+    assert run.status == "pass"
+    assert any("knows that spelling" in warning for warning in run.warnings)
 
 
 @pytest.mark.parametrize(
@@ -118,10 +122,7 @@ def test_a_default_that_lingers_in_config_json_is_no_stop(tmp_path):
     )
 
 
-@pytest.mark.parametrize(
-    "way",
-    [pytest.param(way, marks=() if "first" in way or "alone" in way else pytest.mark.sweep) for way in STREAMING_WAYS],
-)
+@pytest.mark.parametrize("way", STREAMING_WAYS)
 def test_each_way_to_stream_otherwise_is_one_proven_finding(small, monkeypatch, way):
     monkeypatch.setenv("DEVIATIONS", json.dumps([{"kind": "streaming", "way": way}]))
     run = checked(
@@ -133,29 +134,33 @@ def test_each_way_to_stream_otherwise_is_one_proven_finding(small, monkeypatch, 
     ]
 
 
-def test_an_added_word_that_is_typed_as_control_vanishes(cli, tmp_path, few_texts):
+def test_an_added_word_that_is_typed_as_control_vanishes(cli, tmp_path):
     model, gguf = cases.assistant(tmp_path, {keys.TOKEN_TYPE: at(261, TokenType.CONTROL)})
     done = cli("check", model, "--gguf", gguf)
     assert "ERROR  stream ids=[261] show_special=False expected='<think>' result=''" in done.errors
-    assert ("1 cause:" in done.out, "[file] tokenizer.ggml.token_type[261]" in done.out) == (True, True)
+    assert "1 cause:" in done.out
+    assert "[file] tokenizer.ggml.token_type[261]" in done.out
 
 
-def test_several_added_words_that_a_runtime_takes_for_special_are_one_finding(cli, tmp_path, monkeypatch, few_texts):
+def test_several_added_words_that_a_runtime_takes_for_special_are_one_finding(cli, tmp_path, monkeypatch):
     words = ["<a>", "<b>", "<c>", "<d>"]
     model = recipes.byte_level(tmp_path, lambda tokenizer: tokenizer.add_tokens(words))
     retyped = {"kind": "retyped", "way": "special", "pieces": words[:3]}
     monkeypatch.setenv("DEVIATIONS", json.dumps([retyped]))
     (finding,) = checked(model, None, "python:generating:Deviant", ("encode", "stream")).findings
-    assert (finding.deviation, finding.checks) == (retyped, ["encode", "stream"])
+    assert finding.deviation == retyped
+    assert finding.checks == ["encode", "stream"]
     arguments = ("check", model, "--impl", "python:generating:Deviant", "--checks", "encode,stream")
     cli(*arguments, "--report", tmp_path / "r.json")
     cli("accept", tmp_path / "r.json", "--known", tmp_path / "known.toml")
     assert cli(*arguments, "--known", tmp_path / "known.toml", "--seed", 2).code == 0
 
 
-def test_what_decoding_has_found_is_not_told_again(small, good, tmp_path, few_texts):
+def test_what_decoding_has_found_is_not_told_again(small, good, tmp_path):
     run = checked(small / "gpt2", None, "python:generating:LosesQ", ("ids", "decode", "stream"))
-    assert (run.checks["ids"].status, run.checks["stream"].differences, len(run.findings)) == ("fail", 0, 1)
+    assert run.checks["ids"].status == "fail"
+    assert run.checks["stream"].differences == 0
+    assert len(run.findings) == 1
     assert checked(small / "gpt2", None, "python:generating:LosesQ", "stream").status == "fail"
     lost = edited(good("t5"), tmp_path / "f", {keys.TOKENS: at(40, "[PAD40]")})
     assert checked(small / "t5", lost, checks=("ids", "decode", "stream")).checks["stream"].differences == 0

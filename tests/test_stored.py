@@ -124,7 +124,8 @@ def test_a_large_file_is_streamed(tmp_path, name):
     count = sum(1 for _ in read_corpus(tmp_path / name))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert (count, peak < 2_000_000) == (8000, True)
+    assert count == 8000
+    assert peak < 2_000_000
 
 
 PAIRS = [{"prompt": "p", "answer": {"text": "a"}, "more": ["m", "n"], "n": 1}]
@@ -146,7 +147,8 @@ def test_fields_repeat_lead_inside_and_are_listed(tmp_path, name, content):
 
 def test_what_is_not_read_is_said(tmp_path):
     texts, remarks = read(tmp_path / "a.jsonl", lines_of([{"text": "a", "text_pair": "b", "label": 1}, {"text": None}]))
-    assert (texts, len(remarks)) == (["a"], 2)
+    assert texts == ["a"]
+    assert len(remarks) == 2
     assert "not checked: 'text_pair'." in remarks[0]
     assert remarks[1] == "1 record had nothing in the field that is read"
     assert "it looks like jsonl" in read(tmp_path / "a.txt", lines_of(RECORDS))[1][0]
@@ -190,7 +192,8 @@ def test_an_archive_or_a_binary_file_is_refused_alone_and_passed_over_in_a_folde
         with pytest.raises(TokparityError, match=f"{name} is {kind}"):
             read(tmp_path / name)
     texts, remarks = read(tmp_path)
-    assert (texts, len(remarks)) == (["fine"], 3)
+    assert texts == ["fine"]
+    assert len(remarks) == 3
     assert all(
         f"{name}: passed over as {kind}" in line for (name, kind), line in zip(kinds.items(), remarks, strict=True)
     )
@@ -199,7 +202,8 @@ def test_an_archive_or_a_binary_file_is_refused_alone_and_passed_over_in_a_folde
 def test_a_file_with_no_field_of_text_is_text_in_a_folder_or_with_a_unit(tmp_path):
     content = '{\n  "name": "x"\n}'
     texts, remarks = read(tmp_path / "package.json", content, unit="file")
-    assert (texts, "read as plain text" in remarks[0]) == ([content], True)
+    assert texts == [content]
+    assert "read as plain text" in remarks[0]
     assert read(tmp_path) == (content.splitlines(), remarks)
     assert read(tmp_path / "package.json", format="text") == (content.splitlines(), [])
 
@@ -214,12 +218,13 @@ CHATS = {
 
 
 @pytest.mark.parametrize("name", CHATS)
-@pytest.mark.usefixtures("faulty")
+@pytest.mark.usefixtures("quickly")
 def test_a_conversation_is_rendered_with_the_models_template(small, tmp_path, name):
     path = tmp_path / name
     path.write_bytes(CHATS[name] if name == "a.parquet" else CHATS[name].encode())
     options = {"corpus": path, "suite": "none", "checks": "encode", "impl": "python:faulty:DropsTabs"}
     with_template, without = tokparity.check([small / "gpt2", small / "llama"], **options).runs
     assert with_template.differences[0].text == "<|user|>a\tb<|end|>\n<|user|>c<|end|>\n"
-    assert (without.checked["corpus"], without.differences[0].text) == (2, "a\tb")
+    assert without.checked["corpus"] == 2
+    assert without.differences[0].text == "a\tb"
     assert any("1 conversation could only be checked turn by turn" in warning for warning in without.warnings)

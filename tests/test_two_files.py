@@ -6,36 +6,38 @@ import pytest
 
 import recipes
 import tokparity
-from support import at, edited, swapped, with_tensor
+from support import at, edited, swapped, unadvised, with_tensor
 from tokparity.vocab import TokenType, Vocab, keys
 
-pytestmark = pytest.mark.usefixtures("few_texts")
+pytestmark = pytest.mark.usefixtures("quickly")
 
 
 @pytest.mark.parametrize("family", recipes.FAMILIES)
 def test_a_file_agrees_with_itself_and_is_only_assumed_right(good, tmp_path, family):
     (run,) = tokparity.check(with_tensor(good(family), tmp_path / "a.gguf"), gguf=good(family)).runs
-    assert (run.status, run.assumed, "only assumed" in run.verdict) == ("pass", True, True)
+    assert run.status == "pass"
+    assert (run.assumed) is True
+    assert "only assumed" in run.verdict
 
 
 @pytest.mark.parametrize(
     ("family", "key", "value"),
     [
         ("gpt2", keys.PRE, "starcoder"),
-        pytest.param("gpt2", keys.MERGES, swapped(0, 30), marks=pytest.mark.sweep),
+        ("gpt2", keys.MERGES, swapped(0, 30)),
         ("gpt2", keys.CHAT_TEMPLATE, "{{ messages[0].content }}"),
-        pytest.param("gpt2", keys.TOKEN_TYPE, at(703, TokenType.CONTROL), marks=pytest.mark.sweep),
+        ("gpt2", keys.TOKEN_TYPE, at(703, TokenType.CONTROL)),
         ("llama", keys.SCORES, swapped(300, 400)),
-        pytest.param("bert", keys.LOWERCASE, False, marks=pytest.mark.sweep),
-        pytest.param("t5", keys.ADD_EOS, False, marks=pytest.mark.sweep),
+        ("bert", keys.LOWERCASE, False),
+        ("t5", keys.ADD_EOS, False),
     ],
 )
 def test_a_key_that_differs_is_named(good, tmp_path, family, key, value):
-    (run,) = tokparity.check(good(family), gguf=edited(good(family), tmp_path / "b.gguf", {key: value})).runs
-    assert (run.status, [(finding.blame, finding.key) for finding in run.findings]) == ("fail", [("file", key)])
+    run = unadvised(good(family), edited(good(family), tmp_path / "b.gguf", {key: value}))
+    assert run.status == "fail"
+    assert [(finding.blame, finding.key) for finding in run.findings] == [("file", key)]
 
 
-@pytest.mark.sweep
 def test_fix_and_explain_take_a_file_as_the_model(cli, good, tmp_path):
     other = edited(good("t5"), tmp_path / "b.gguf", {keys.ADD_EOS: False})
     assert "t5.gguf, stage by stage" in cli("explain", good("t5"), "a b</s>", "--gguf", other).out
@@ -73,7 +75,8 @@ def store(good, tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", ["tiny", "Tiny:latest", "me/tiny:1b", "hf.co/org/repo:Q4_K_M"])
 def test_a_model_of_ollamas_store_is_found_by_its_name(small, name):
     (run,) = tokparity.check(small / "gpt2", gguf=f"ollama://{name}", checks="metadata").runs
-    assert (run.status, run.gguf) == ("pass", f"ollama://{name}")
+    assert run.status == "pass"
+    assert run.gguf == f"ollama://{name}"
 
 
 @pytest.mark.usefixtures("store")
@@ -83,4 +86,5 @@ def test_a_model_of_ollamas_store_is_found_by_its_name(small, name):
 )
 def test_one_that_it_lacks_is_refused(cli, name, message):
     done = cli("inspect", f"ollama://{name}")
-    assert (done.code, message in done.err) == (2, True), done.err
+    assert done.code == 2, done.err
+    assert message in done.err

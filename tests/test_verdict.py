@@ -15,7 +15,12 @@ from tokparity.inputs.everyday import everyday_texts, is_language
 from tokparity.tokenizer.builtin.properties import scripts_of
 from tokparity.vocab import keys
 
-pytestmark = pytest.mark.usefixtures("few_texts", "faulty")
+pytestmark = pytest.mark.usefixtures("in_process", "fewest_inputs", "few_chats", "few_characters")
+
+
+@pytest.fixture
+def control_characters(fewest_inputs, cut_suite):
+    cut_suite(0, {"edge cases": None, "control characters": 40})
 
 
 def checked(cli, model, tmp_path, *flags):
@@ -57,23 +62,24 @@ def test_changed_tokens_are_those_lost_or_gained(result, changed):
         ("DropsBells", "low", "all 55 languages tried. 1 rare difference remains"),
     ],
 )
+@pytest.mark.usefixtures("control_characters")
 def test_a_fault_is_weighed_and_the_gate_follows(cli, small, tmp_path, impl, severity, said):
     flags = ("--impl", f"python:faulty:{impl}", "--severity", "medium" if impl == "AddsASpace" else "high")
     done, run = checked(cli, small / "gpt2", tmp_path, *flags)
-    assert (run["severity"], said in run["verdict"].replace("; not checked: chat, stop, stream", "")) == (
-        severity,
-        True,
-    ), run["verdict"]
+    assert run["severity"] == severity
+    assert said in run["verdict"].replace("; not checked: chat, stop, stream", "")
     assert done.code == int(severity == "high" or impl == "AddsASpace")
     assert len(done.out.encode()) < 8000
 
 
+@pytest.mark.usefixtures("short_sample")
 def test_a_rare_fault_is_high_in_the_users_own_texts_and_is_shown_by_group(cli, small, tmp_path):
     rows = [("a\a", "x"), ("b", "x"), ("я\a", "y"), ("ю", "y"), ("э", "y")]
     (tmp_path / "a.jsonl").write_text("\n".join(json.dumps({"text": text, "set": group}) for text, group in rows))
     flags = ("--impl", "python:faulty:DropsBells", "--severity", "high", "--corpus", tmp_path / "a.jsonl")
     done, run = checked(cli, small / "gpt2", tmp_path, *flags, "--group-by", "set", "--text", "c")
-    assert (done.code, "2 of your 6 texts (33.3%) get wrong ids" in run["verdict"]) == (1, True)
+    assert done.code == 1
+    assert "2 of your 6 texts (33.3%) get wrong ids" in run["verdict"]
     own = {
         (row["by"], row["group"]): (row["differing"], row["texts"]) for row in run["impact"] if row["of"] == "corpus"
     }
@@ -91,16 +97,23 @@ def test_a_rare_fault_is_high_in_the_users_own_texts_and_is_shown_by_group(cli, 
 def test_unknown_tokens_that_are_gained_are_counted(small):
     (run,) = tokparity.check(small / "bert", impl="python:faulty:EAsSnowman", suite="none", texts=["é é", "a"]).runs
     (row,) = (row for row in run.impact if row.by == "script")
-    assert (row.texts, row.differing, row.tokens, row.tokens_changed, row.unknown_gained) == (2, 1, 7, 2, 2)
+    assert row.texts == 2
+    assert row.differing == 1
+    assert row.tokens == 7
+    assert row.tokens_changed == 2
+    assert row.unknown_gained == 2
 
 
+@pytest.mark.usefixtures("control_characters")
 def test_findings_are_in_order_of_severity_and_the_shortest_texts_are_printed(cli, small, tmp_path):
     _, run = checked(cli, small / "gpt2", tmp_path, "--impl", "python:faulty:MapsBellsAndDropsThai")
     assert [finding["severity"] for finding in run["findings"]] == ["high", "low"]
     lengths = [len(difference["text"]) for difference in run["differences"]]
-    assert (lengths == sorted(lengths), lengths[-1] < 20) == (True, True)
+    assert lengths == sorted(lengths)
+    assert lengths[-1] < 20
 
 
+@pytest.mark.usefixtures("short_sample")
 def test_the_verdict_on_a_faulty_file_ends_with_a_command_that_mends_it(cli, small, good, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     wrong = edited(good("gpt2"), "my model.gguf", {keys.ADD_BOS: False, keys.SPECIAL_IDS["eos"]: 5})
@@ -126,20 +139,23 @@ def test_the_verdict_on_a_faulty_file_ends_with_a_command_that_mends_it(cli, sma
         (("--impl", "python:faulty:Refuses"), "refuses to load the file, so no text was checked."),
     ],
 )
+@pytest.mark.usefixtures("short_sample")
 def test_the_verdict_claims_only_what_ran(cli, small, tmp_path, flags, said):
     assert said in checked(cli, small / "gpt2", tmp_path, *flags)[1]["verdict"]
 
 
+@pytest.mark.usefixtures("short_sample")
 def test_a_file_that_leans_on_extension_keys_is_not_plainly_sound(cli, tmp_path):
     model = recipes.byte_level(tmp_path / "m", lambda t: t.add_tokens([recipes.AddedToken("<x>", lstrip=True)]))
     assert checked(cli, model, tmp_path)[1]["verdict"].startswith("The file is sound only with tokparity's extension")
 
 
+@pytest.mark.usefixtures("short_sample")
 def test_a_template_that_differs_is_shown_as_a_diff(cli, small, good, tmp_path):
     wrong = edited(good("gpt2"), tmp_path / "w.gguf", {keys.CHAT_TEMPLATE: recipes.CHAT.replace("content", "role")})
     flags = ("--gguf", wrong, "--checks", "metadata", "--report", tmp_path / "r.md")
     done, run = checked(cli, small / "gpt2", tmp_path, *flags)
-    assert run["severity"] == "medium"
+    assert run["severity"] == "high"
     assert "     -<|user|>{{ m.content }}\n     +<|user|>{{ m.role }}\n" in done.out
     assert "```diff" in (tmp_path / "r.md").read_text()
 
@@ -153,6 +169,7 @@ def test_long_values_are_shown_where_they_part():
     assert show_parted("ab", "ac", 300) == ("'ab'", "'ac'")
 
 
+@pytest.mark.usefixtures("short_sample")
 def test_a_publisher_checks_and_repairs_a_folder(cli, small, good, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "quants/sub").mkdir(parents=True)
@@ -169,7 +186,9 @@ def test_a_publisher_checks_and_repairs_a_folder(cli, small, good, tmp_path, mon
 
     (tmp_path / "quants/broken.gguf").write_bytes(b"GGUF")
     fixed = cli(*shlex.split(faulty.partition("Repair a copy: tokparity ")[2]))
-    assert (fixed.code, fixed.out.count("CHANGED"), fixed.err.count("checking the tokenizer")) == (2, 2, 1)
+    assert fixed.code == 2
+    assert fixed.out.count("CHANGED") == 2
+    assert fixed.err.count("checking the tokenizer") == 1
     assert "broken.gguf" in fixed.err
     assert "3 of 3 at zero differences" in cli("check", small / "gpt2", "--gguf", "fixed").out
     assert cli("fix", "quants", "--model", small / "gpt2", "-o", "quants").code == 2

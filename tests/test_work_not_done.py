@@ -9,7 +9,7 @@ from tokparity.core.differences import Difference
 from tokparity.decide.known_file import read_known
 from tokparity.report.results import Report, merge_reports
 
-pytestmark = pytest.mark.usefixtures("faulty")
+pytestmark = pytest.mark.usefixtures("quickly")
 
 TAB = ("--suite", "none", "--text", "a\tb", "--checks", "encode")
 
@@ -33,7 +33,8 @@ def test_an_empty_baseline_excuses_nothing(cli, small, tmp_path):
 def test_chats_that_both_sides_reject_are_not_said_to_be_right(tmp_path):
     model, gguf = cases.assistant(tmp_path, template="{{ raise_exception('never') }}")
     (run,) = tokparity.check(model, gguf=gguf, checks="chat").runs
-    assert (run.status, run.checks["chat"].status) == ("error", "not run")
+    assert run.status == "error"
+    assert run.checks["chat"].status == "not run"
 
 
 def test_a_fault_under_a_flag_that_is_now_stuck_is_not_fixed(cli, saved, tmp_path):
@@ -42,7 +43,8 @@ def test_a_fault_under_a_flag_that_is_now_stuck_is_not_fixed(cli, saved, tmp_pat
     assert "1 fixed" in cli("diff", old, saved("Right")).out
     cli("accept", old, "--known", known)
     run = only_run(saved("AlwaysParses", *TAB, "--known", known))
-    assert (run["fixed"], "1 known difference could not be tried in this run" in run["warnings"]) == ([], True)
+    assert run["fixed"] == []
+    assert "1 known difference could not be tried in this run" in run["warnings"]
     assert len(only_run(saved("Right", *TAB, "--known", known))["fixed"]) == 1
     cli("accept", tmp_path / "AlwaysParses.json", "--known", known)
     assert [len(record.entries) for record in read_known(known).values()] == [1, 1]
@@ -58,7 +60,8 @@ def test_an_input_that_cannot_be_asked_is_counted_in_every_check(small, check):
     (run,) = tokparity.check(
         small / "gpt2", impl="python:generating:NeverAskedOfZero", suite="small", checks=check
     ).runs
-    assert (run.status, run.findings) == ("pass", [])
+    assert run.status == "pass"
+    assert run.findings == []
     assert "could not be asked: not 0" in run.checks[f"part of {check}"].reason
 
 
