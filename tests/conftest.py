@@ -1,7 +1,9 @@
 import dataclasses
+import functools
 import itertools
 import os
 import re
+import types
 
 import pytest
 from hypothesis import settings
@@ -11,7 +13,10 @@ from support import ROOT, ForkedProcess, InProcessWorker, Outcome, spec_served_b
 from tokparity.checks import chat, decode
 from tokparity.checks.sides import ThisProcess
 from tokparity.cli import main
+from tokparity.diagnose import candidates, search
 from tokparity.diagnose.twin import set_learning
+from tokparity.diagnose.twin.kinds.pattern import PatternEdit
+from tokparity.diagnose.twin.kinds.split import OtherSplit
 from tokparity.inputs import documents
 from tokparity.inputs.generators import LONG_RUNS, suite_sources
 from tokparity.repair import advice
@@ -19,6 +24,7 @@ from tokparity.run import bench
 from tokparity.run import plan as shards
 from tokparity.runtimes import client, workers
 from tokparity.runtimes.workers import collect_garbage_rarely
+from tokparity.tokenizer.builtin import pattern
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -141,7 +147,28 @@ def few_characters(monkeypatch):
 
 
 @pytest.fixture
-def in_process(monkeypatch):
+def short_search(monkeypatch, few_characters):
+    """The search tries no other pattern for the split and no pair of deviations, and gives up sooner."""
+    kinds = [kind for kind in candidates.KINDS if kind.deviation not in (PatternEdit, OtherSplit)]
+    monkeypatch.setattr(candidates, "KINDS", kinds)
+    monkeypatch.setattr(candidates, "_PAIRED", 0)
+    monkeypatch.setattr(search, "_MAX_FAILURES", 3)
+
+
+@functools.cache
+def _translated(source, translator=pattern._Translator):
+    parts = (one := translator(source)).translate()
+    return types.SimpleNamespace(translate=lambda: parts, sites=one.sites)
+
+
+@pytest.fixture
+def patterns_read_once(monkeypatch):
+    """Each conversion and each tokenizer would read the same few large patterns anew."""
+    monkeypatch.setattr(pattern, "_Translator", _translated)
+
+
+@pytest.fixture
+def in_process(monkeypatch, patterns_read_once):
     """No interpreter is started for the built-in tokenizer or an adapter of these tests, and the run does not fork.
 
     An adapter whose name starts with Crashes is served by a fork. This is not for tests of hangs, memory or `-j`.
@@ -162,5 +189,5 @@ def in_process(monkeypatch):
 
 
 @pytest.fixture
-def quickly(in_process, fewest_inputs, short_sample, few_chats, few_characters):
+def quickly(in_process, fewest_inputs, short_sample, few_chats, short_search):
     """All the savings at once, for a test of what a run concludes and not of how much it tries."""

@@ -57,7 +57,7 @@ def runtime(dropped, broken=()):
 
 
 @pytest.fixture
-def bisect(cli, small, tmp_path):
+def bisect(cli, small, tmp_path, in_process, short_search):
     def run(commits, *more, how=("--build", BUILD, "--impl", "python:built:Made")):
         ends = ("--repo", tmp_path / "repo", "--good", commits[0], "--bad", commits[-1])
         done = cli("bisect", small / "gpt2", *ends, *how, *QUICKLY, "--report", tmp_path / "r.json", *more)

@@ -14,7 +14,7 @@ from tokparity.diagnose.twin.engines import WAYS
 from tokparity.tokenizer.builtin.templates import Engine
 from tokparity.vocab import keys
 
-pytestmark = pytest.mark.usefixtures("in_process", "fewest_inputs", "short_sample", "few_characters")
+pytestmark = pytest.mark.usefixtures("in_process", "fewest_inputs", "short_sample", "short_search")
 
 OWN = (
     {"messages": [{"role": "developer", "content": "d"}, {"role": "user", "content": "a"}]},
@@ -65,6 +65,7 @@ def test_each_way_to_render_otherwise_is_one_proven_finding(assistant, tmp_path,
     assert [(f.blame, f.proven, f.deviation["way"]) for f in run.findings] == [("implementation", True, way)]
 
 
+@pytest.mark.usefixtures("few_chats")
 def test_a_fault_in_tokenizing_is_the_same_finding_as_in_texts(assistant, monkeypatch):
     lowercases = {"kind": "step", "stage": "normalizer", "old": [], "new": ["lowercase"], "last": False}
     monkeypatch.setenv("DEVIATIONS", json.dumps([lowercases]))
@@ -114,6 +115,7 @@ def test_a_conversation_that_both_reject_is_no_difference_and_one_that_only_the_
 
 
 @pytest.mark.parametrize("template", [None, cases.ASSISTANT.replace("assistant:", "bot:"), "{% if %}"])
+@pytest.mark.usefixtures("few_chats")
 def test_a_missing_or_other_template_is_one_fault_of_the_file_shown_by_what_it_changes(assistant, tmp_path, template):
     gguf = edited(assistant[1], tmp_path / "f.gguf", {keys.CHAT_TEMPLATE: template})
     (finding,) = chat(assistant[0], gguf, checks=["metadata", "chat"]).findings
@@ -130,12 +132,14 @@ def test_a_publishers_template_that_changes_nothing_says_so(assistant, tmp_path)
     assert finding.advice.startswith("It changes the ids of none of the 1")
 
 
+@pytest.mark.usefixtures("few_chats")
 def test_a_template_from_another_file_of_the_model_is_expected(tmp_path):
     model, gguf = cases.assistant(tmp_path, {keys.CHAT_TEMPLATE: cases.TURNS})
     (model / "chat_template.json").write_text(json.dumps({"chat_template": cases.TURNS}))
     assert chat(model, gguf, checks=["metadata", "chat"]).status == "pass"
 
 
+@pytest.mark.usefixtures("few_chats")
 def test_named_templates_are_each_rendered(tmp_path):
     named = {"default": cases.TURNS, "tool_use": cases.ASSISTANT, "rag": "{{ documents | tojson }}" + cases.TURNS}
     model, gguf = cases.assistant(tmp_path, template=[{"name": n, "template": t} for n, t in named.items()])
@@ -146,6 +150,7 @@ def test_named_templates_are_each_rendered(tmp_path):
         assert finding.keys == [keys.template_key(name)]
 
 
+@pytest.mark.usefixtures("few_chats")
 def test_the_clock_is_fixed(tmp_path):
     dated = "{{ strftime_now('%Y %H:%M:%S.%f') }}{{ date_string }}" + cases.TURNS
     model, gguf = cases.assistant(tmp_path, template=dated)
@@ -154,6 +159,7 @@ def test_the_clock_is_fixed(tmp_path):
     assert finding.prompts[0].startswith("2025 09:26:53.00000014 Mar 2025")
 
 
+@pytest.mark.usefixtures("few_chats")
 def test_a_token_that_gguf_has_no_name_for_is_the_formats_fault(tmp_path):
     model, gguf = cases.assistant(
         tmp_path, template="{{ eot_token }}" + cases.TURNS, extra_special_tokens={"eot_token": "<over>"}
@@ -162,6 +168,7 @@ def test_a_token_that_gguf_has_no_name_for_is_the_formats_fault(tmp_path):
     assert [finding.blame for finding in chat(model, gguf, "builtin:standard").findings] == ["format"]
 
 
+@pytest.mark.usefixtures("few_chats")
 def test_two_bos_are_warned_of_only_where_both_are_written(tmp_path):
     def warned(model, gguf):
         return any("two BOS" in warning for warning in chat(model, gguf).warnings)
@@ -209,6 +216,7 @@ def test_a_template_is_stopped_in_any_thread(monkeypatch):
         ("gpt2", "python:generating:TakesNoChats", "runtime", "it is too old"),
     ],
 )
+@pytest.mark.usefixtures("few_chats")
 def test_a_check_that_does_not_apply_says_so_and_exits_2_only_if_named(
     cli, small, tmp_path, family, impl, lacking, said
 ):

@@ -7,16 +7,17 @@ import pytest
 
 import tokparity
 from conformance_table import conformance_html, conformance_markdown
-from support import ROOT, edited
+from support import ROOT, edited, unadvised
 from tokparity.report.lines import runtime_name
 from tokparity.report.results import Run
 from tokparity.run.options import Options
 from tokparity.vocab import keys
 
-pytestmark = pytest.mark.usefixtures("in_process", "few_characters")
+pytestmark = pytest.mark.usefixtures("in_process", "short_search")
 
 
-def test_the_table_tells_what_is_not_supported_from_what_fails(small):
+def test_the_table_tells_what_is_not_supported_from_what_fails(small, cut_suite):
+    cut_suite(10, {"derived texts": 0})
     impls = ["python:faulty:Right", "python:faulty:DropsTabs", "python:faulty:OnlyBytes"]
     report = tokparity.check([small / "gpt2", small / "llama"], impl=impls, suite="small", checks="encode")
     markdown = conformance_markdown(report)
@@ -45,7 +46,7 @@ def test_only_a_slow_runtime_gets_the_small_suite_unasked():
 
 def test_the_small_suite_is_small_and_still_reads_every_piece(small, good, tmp_path):
     other = edited(good("bert"), tmp_path / "f", {keys.TOKENS: lambda tokens: (*tokens[:-2], "zq", tokens[-1])})
-    (run,) = tokparity.check(small / "bert", gguf=other, suite="small", checks=["ids", "encode"]).runs
+    run = unadvised(small / "bert", other, suite="small", checks=["ids", "encode"], diagnose=False)
     assert 250 < run.checked["texts"] < 500
     assert run.checked["ids"] < 100
     assert run.suite == "small"

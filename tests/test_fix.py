@@ -16,6 +16,12 @@ pytestmark = pytest.mark.usefixtures("quickly")
 EOS = keys.SPECIAL_IDS["eos"]
 
 
+@pytest.fixture
+def vocabulary_words(fewest_inputs, cut_suite):
+    """The suite has each token as a text, which tells the splits of these tests apart."""
+    cut_suite(0, {"edge cases": 60, "vocabulary words": None})
+
+
 @pytest.mark.parametrize("order", "<>")
 def test_only_the_named_keys_change_and_all_else_stays_byte_for_byte(cli, small, good, tmp_path, order):
     faults = {keys.PRE: "starcoder", keys.TOKENS: at(702, "[PAD702]"), keys.TOKEN_TYPE: at(702, TokenType.UNUSED)}
@@ -88,6 +94,7 @@ def test_a_full_disk_or_ctrl_c_leaves_no_file(cli, small, good, tmp_path, monkey
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.usefixtures("vocabulary_words")
 def test_o200k_gets_a_name_that_old_builds_load_and_the_equal_ones_are_listed(cli, tmp_path):
     model, gguf = cases.o200k_pre_default(tmp_path)
     done = cli("check", model, "--gguf", gguf, "--suite", "none", "--text", "it's")
@@ -97,6 +104,7 @@ def test_o200k_gets_a_name_that_old_builds_load_and_the_equal_ones_are_listed(cl
     assert tokparity.load_tokenizer(tmp_path / "out.gguf").encode("it's") == [73, 258]
 
 
+@pytest.mark.usefixtures("vocabulary_words")
 def test_a_name_that_only_new_builds_load_is_written_by_convert_with_a_warning_and_not_by_fix(cli, tmp_path):
     tokenizer = cases.bytes_and(["<end>"], [("'", "s"), ("t", "'s")], "gpt-4o", ignore_merges=True, more=["zzz"])
     model, gguf = cases.with_file(tmp_path, tokenizer, {keys.PRE: "default"}, eos_token="<end>")
@@ -120,6 +128,7 @@ def test_keys_that_work_only_together_change_together_or_not_at_all(cli, tmp_pat
     assert Vocab.read(output).get(keys.OTHER_STOPS[0]) == 1
 
 
+@pytest.mark.usefixtures("vocabulary_words")
 def test_a_new_name_does_not_bring_its_own_default_for_bos(cli, tmp_path):
     tokenizer = cases.bytes_and(["<end>", "<go>"], [("'", "S")], "llama-bpe", ignore_merges=True, more=["zzz"])
     model, gguf = cases.with_file(tmp_path, tokenizer, {keys.PRE: "gpt-2", keys.ADD_BOS: None}, bos_token="<go>")

@@ -4,11 +4,14 @@ import sys
 
 import pytest
 
+from faulty import Right
 from support import ROOT
 
 
 @pytest.fixture
-def project(pytester, small):
+def project(pytester, small, quickly, monkeypatch):
+    # After a run in this process, pytester would unload what it imported, and native modules cannot load twice.
+    monkeypatch.setattr("_pytest.pytester.SysModulesSnapshot.restore", lambda _: None)
     (pytester.path / "faulty.py").write_text((ROOT / "tests/faulty.py").read_text())
     (pytester.path / "texts.txt").write_text("a\tb\n")
     pytester.makeini(
@@ -28,29 +31,36 @@ def project(pytester, small):
     return pytester
 
 
-def test_a_separate_project_runs_in_parallel_with_known_differences_as_strict_xfails(project, cli):
-    result = project.runpytest_subprocess("-n", "2")
+def assert_the_fault_is_reported(project, result):
     result.assert_outcomes(passed=18, failed=2, skipped=8)
     result.stdout.fnmatch_lines(["tokparity *, transformers *", "*parity[[]gpt2-python:faulty:DropsTabs-encode[]]*"])
     result.stdout.fnmatch_lines(["ERROR  encode text='a\\tb' expected=*"])
-    report = project.path / "out/parity.json"
-    assert [run["status"] for run in json.loads(report.read_text())["runs"]] == ["pass", "fail"] * 2
+    runs = json.loads((project.path / "out/parity.json").read_text())["runs"]
+    assert [run["status"] for run in runs] == ["pass", "fail"] * 2
 
+
+@pytest.mark.sweep
+def test_a_separate_project_runs_in_parallel(project):
+    assert_the_fault_is_reported(project, project.runpytest_subprocess("-n", "2"))
+
+
+def test_known_differences_are_strict_xfails(project, cli, monkeypatch):
+    assert_the_fault_is_reported(project, project.runpytest())
+    report = project.path / "out/parity.json"
     cli("accept", report, "--known", project.path / "known.toml")
-    project.runpytest_subprocess("--tokparity-known", "known.toml").assert_outcomes(passed=18, xfailed=2, skipped=8)
-    with (project.path / "faulty.py").open("a") as file:
-        file.write("DropsTabs = Right\n")
-    fixed = project.runpytest_subprocess("--tokparity-known", "known.toml", "-k", "llama and encode")
+    project.runpytest("--tokparity-known", "known.toml").assert_outcomes(passed=18, xfailed=2, skipped=8)
+    monkeypatch.setattr("faulty.DropsTabs", Right)
+    fixed = project.runpytest("--tokparity-known", "known.toml", "-k", "llama and encode")
     fixed.assert_outcomes(passed=1, failed=1, deselected=26)
     assert [list(run["checks"]) for run in json.loads(report.read_text())["runs"]] == [["encode"]] * 2
 
 
 def test_what_cannot_be_checked_fails(project):
-    result = project.runpytest_subprocess("--tokparity-impl", "python:faulty:EncodesOnly", "-k", "gpt2")
+    result = project.runpytest("--tokparity-impl", "python:faulty:EncodesOnly", "-k", "gpt2")
     result.assert_outcomes(passed=2, failed=2, skipped=3, deselected=7)
-    named = project.runpytest_subprocess("--tokparity-impl", "python:faulty:Right", "--tokparity-checks", "stop")
+    named = project.runpytest("--tokparity-impl", "python:faulty:Right", "--tokparity-checks", "stop")
     named.assert_outcomes(failed=2)
-    assert project.runpytest_subprocess("--tokparity-suite", "fast").ret == pytest.ExitCode.USAGE_ERROR
+    assert project.runpytest("--tokparity-suite", "fast").ret == pytest.ExitCode.USAGE_ERROR
 
 
 def test_the_plugin_is_inert_until_it_is_configured(tmp_path):

@@ -142,7 +142,8 @@ def test_an_added_word_that_is_typed_as_control_vanishes(cli, tmp_path):
     assert "[file] tokenizer.ggml.token_type[261]" in done.out
 
 
-def test_several_added_words_that_a_runtime_takes_for_special_are_one_finding(cli, tmp_path, monkeypatch):
+def test_several_added_words_that_a_runtime_takes_for_special_are_one_finding(cli, tmp_path, monkeypatch, cut_suite):
+    cut_suite(0, {"added tokens": None}, keep=lambda text: len(text) < 5)
     words = ["<a>", "<b>", "<c>", "<d>"]
     model = recipes.byte_level(tmp_path, lambda tokenizer: tokenizer.add_tokens(words))
     retyped = {"kind": "retyped", "way": "special", "pieces": words[:3]}

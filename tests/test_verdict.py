@@ -15,7 +15,7 @@ from tokparity.inputs.everyday import everyday_texts, is_language
 from tokparity.tokenizer.builtin.properties import scripts_of
 from tokparity.vocab import keys
 
-pytestmark = pytest.mark.usefixtures("in_process", "fewest_inputs", "few_chats", "few_characters")
+pytestmark = pytest.mark.usefixtures("in_process", "fewest_inputs", "few_chats", "short_search")
 
 
 @pytest.fixture
