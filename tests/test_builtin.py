@@ -1,7 +1,6 @@
 import pytest
 
 import tokparity
-from in_process import in_process  # noqa: F401
 from recipes import FAMILIES
 from support import at, edited
 from tokparity.vocab import Vocab, keys

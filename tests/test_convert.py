@@ -7,7 +7,6 @@ from tokenizers import pre_tokenizers as pre
 import cases
 import recipes
 import tokparity
-from in_process import in_process  # noqa: F401
 from support import ROOT
 from tokparity.core.added_texts import added_token_texts
 from tokparity.core.edge_cases import EDGE_CASES

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 import cases
 import mutants
 import tokparity
-from in_process import in_process  # noqa: F401
 from support import edited, only_run
 from tokparity.core.answers import EncodeOptions, Failure
 from tokparity.core.cases import Case
