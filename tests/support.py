@@ -17,7 +17,7 @@ import orjson
 from tokparity.reference import Reference
 from tokparity.run import Options, run
 from tokparity.runtimes import serve
-from tokparity.runtimes.spec import adapter_of
+from tokparity.runtimes.spec import parse_spec
 from tokparity.sources.hub import find_model
 from tokparity.vocab import Vocab
 from tokparity.vocab.header import read_header
@@ -107,14 +107,15 @@ def spec_served_by(launch):
     if launch.command[:4] != (sys.executable, "-P", "-m", serve.__name__):
         return None
     spec = launch.command[4]
-    return spec if spec.startswith(("builtin", "python:faulty:", "python:generating:")) else None
+    return spec if spec.startswith(("builtin", "python:faulty:", "python:generating:", "python:gates:")) else None
 
 
 class InProcessWorker:
     """Answers as a `Worker` does, through the same JSON, for an adapter that neither dies nor hangs."""
 
     def __init__(self, spec):
-        adapter, argument = adapter_of(spec)
+        row, argument = parse_spec(spec)
+        adapter = f"tokparity.runtimes.{row.adapter}"
         # `users_adapter` is passed over, because it changes the path of the interpreter.
         self._session = serve._Session(
             *([argument] if spec.startswith("python:") else filter(None, [adapter, argument]))

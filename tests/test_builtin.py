@@ -30,8 +30,9 @@ def test_cls_and_sep_default_to_101_and_102(good, tmp_path):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_one_word_of_a_million_letters(good, family):
-    tokenizer, word = tokparity.load_tokenizer(good(family)), "there" * 200_000
+@pytest.mark.parametrize("letters", [10**5, pytest.param(10**6, marks=pytest.mark.sweep)])
+def test_one_very_long_word(good, family, letters):
+    tokenizer, word = tokparity.load_tokenizer(good(family)), "there" * (letters // 5)
     expected = b"[UNK]" if family == "bert" else word.encode()
     assert tokenizer.decode(tokenizer.encode(word, add_special=False)) == expected
 

@@ -139,7 +139,6 @@ def test_a_template_from_another_file_of_the_model_is_expected(tmp_path):
     assert chat(model, gguf, checks=["metadata", "chat"]).status == "pass"
 
 
-@pytest.mark.usefixtures("few_chats")
 def test_named_templates_are_each_rendered(tmp_path):
     named = {"default": cases.TURNS, "tool_use": cases.ASSISTANT, "rag": "{{ documents | tojson }}" + cases.TURNS}
     model, gguf = cases.assistant(tmp_path, template=[{"name": n, "template": t} for n, t in named.items()])

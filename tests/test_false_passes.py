@@ -11,7 +11,7 @@ from tokparity.vocab.fields import Field, Kind
 from tokparity.vocab.header import read_header
 from tokparity.vocab.write import write_copy
 
-pytestmark = pytest.mark.usefixtures("faulty", "few_texts")
+pytestmark = pytest.mark.usefixtures("faulty", "quickly")
 
 KEYS_ONLY = ("--checks", "metadata")
 LOST_MERGES = {keys.MERGES: lambda merges: merges[:-5]}

@@ -16,7 +16,7 @@ from tokparity.core.errors import TokparityError
 from tokparity.report.results import Finding, Run
 from tokparity.report.upstream import _python
 from tokparity.sources import download
-from tokparity.sources.ggufs import expand, open_gguf, wholeness_warnings
+from tokparity.sources.ggufs import expand, open_gguf
 from tokparity.sources.hub import find_model
 from tokparity.tasks import fix
 from tokparity.vocab import Vocab, keys
@@ -149,12 +149,12 @@ def test_offline_the_cache_serves_and_nothing_is_asked(cli, hub, go_offline, sma
     go_offline()
     assert find_model("o/r@refs/pr/1").revision == commit
     assert expand("hf://o/r@refs/pr/1") == ["hf://o/r@refs/pr/1/m-Q8_0.gguf"]
-    (warning,) = wholeness_warnings(open_gguf("o/r@refs/pr/1:Q8_0"))
+    (warning,) = open_gguf("o/r@refs/pr/1:Q8_0").warnings
     assert f"cached copy from commit {commit}" in warning
     told = cli("check", small / "gpt2", "--gguf", "o/r@refs/pr/1:Q8_0", "--checks", "metadata").out
     assert warning in told
     assert told.splitlines()[-1].startswith("No fault of the file was found")
-    assert wholeness_warnings(open_gguf(f"hf://o/r@{commit}/m-Q8_0.gguf")) == []
+    assert open_gguf(f"hf://o/r@{commit}/m-Q8_0.gguf").warnings == []
     for source in ("hf://o/r/m-Q8_0.gguf", "hf://o/r", "o/r@refs/pr/1:Q4_0", f"{hub.url}/m.gguf"):
         with pytest.raises(TokparityError, match="HF_HUB_OFFLINE"):
             open_gguf(source)

@@ -17,8 +17,8 @@ from tokparity.core.cases import Case
 from tokparity.core.errors import TokparityError
 from tokparity.core.id_lists import IdLists
 from tokparity.diagnose.twin import Twins
+from tokparity.inputs import shards
 from tokparity.inputs.files import read_corpus
-from tokparity.run import plan as shards
 from tokparity.runtimes.client import Client
 from tokparity.runtimes.spec import resolve
 from tokparity.runtimes.workers import Worker
@@ -113,7 +113,7 @@ def test_one_bad_list_among_flat_ones_fails_alone(good):
     assert last == "b"
 
 
-@pytest.mark.usefixtures("few_texts")
+@pytest.mark.usefixtures("fewest_inputs", "short_sample", "short_search", "few_chats")
 def test_a_broken_file_is_told_and_repaired_alike_on_one_core_and_on_three(cli, small, good, tmp_path):
     bad = edited(good("gpt2"), tmp_path / "bad.gguf", {keys.MERGES: lambda old: old[::-1], keys.PRE: "default"})
     runs = []

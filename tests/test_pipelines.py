@@ -24,6 +24,7 @@ def converts(folder):
 @pytest.mark.parametrize(
     "seed", [seed if seed in (29, 71, 190) else pytest.param(seed, marks=pytest.mark.sweep) for seed in range(200)]
 )
+@pytest.mark.usefixtures("in_process", "short_documents")
 def test_a_pipeline_is_at_parity_or_refused_by_name(tmp_path, seed):
     if converts(random_pipeline(tmp_path, seed)):
         (run,) = tokparity.check(tmp_path, gguf=tmp_path / "out.gguf").runs

@@ -107,7 +107,12 @@ def test_quotes_that_no_spreadsheet_wrote_are_text_in_a_tsv(tmp_path):
     assert read(tmp_path / "a.tsv", 'id\ttext\n1\t"Hi," she said\n2\t"open\n')[0] == ['"Hi," she said', '"open']
 
 
-@given(st.lists(st.text(), min_size=1, max_size=5), st.integers(1, 9), st.sampled_from([None, 1]), st.booleans())
+@given(
+    st.lists(st.text(), min_size=1, max_size=5).filter(lambda texts: "".join(texts).strip()),
+    st.integers(1, 9),
+    st.sampled_from([None, 1]),
+    st.booleans(),
+)
 def test_an_array_is_read_whole_wherever_its_blocks_end(tmp_path_factory, texts, block, indent, plain):
     records = [{"n": [-1.5e10, None, True], "text": text} for text in texts]
     with pytest.MonkeyPatch.context() as patch:

@@ -104,8 +104,8 @@ def test_unknown_tokens_that_are_gained_are_counted(small):
     assert row.unknown_gained == 2
 
 
-@pytest.mark.usefixtures("control_characters")
-def test_findings_are_in_order_of_severity_and_the_shortest_texts_are_printed(cli, small, tmp_path):
+def test_findings_are_in_order_of_severity_and_the_shortest_texts_are_printed(cli, small, tmp_path, cut_suite):
+    cut_suite(0, {"edge cases": None, "control characters": 300})
     _, run = checked(cli, small / "gpt2", tmp_path, "--impl", "python:faulty:MapsBellsAndDropsThai")
     assert [finding["severity"] for finding in run["findings"]] == ["high", "low"]
     lengths = [len(difference["text"]) for difference in run["differences"]]
