@@ -5,7 +5,6 @@ from tokenizers import AddedToken
 
 import recipes
 import tokparity
-from in_process import in_process  # noqa: F401
 from support import ROOT, edited
 from tokparity.core.notation import show
 from tokparity.vocab import keys
