@@ -7,26 +7,23 @@ from functools import lru_cache
 
 from tokparity.core.cases import Case
 from tokparity.core.notation import show
-from tokparity.diagnose.twin.clue import Clue
-from tokparity.diagnose.twin.design import Design
-from tokparity.diagnose.twin.deviation import Deviation
-from tokparity.diagnose.twin.twin import Twin
+from tokparity.diagnose.twin import Clue, Design, Deviation, Twin
 from tokparity.tokenizer.builtin.decoder import CLEAN_TEXT
 from tokparity.vocab import TokenType
 
 _USUAL = [old for old, _ in CLEAN_TEXT]
 _PLACES = (*_USUAL, " 't", " 'd", " 'll", *(f" {mark}" for mark in string.punctuation if f" {mark}" not in _USUAL))
-"""In the order in which they are cleaned."""
+"""A runtime may take the spaces out of these stretches, in this order."""
 
 
 @dataclass(frozen=True)
 class Cleaning(Deviation):
-    kind = "cleaning"
+    kind, operations = "cleaning", ("decode",)
 
     added: tuple[str, ...] = ()
-    """The stretches that lose their spaces, and should not."""
+    """These stretches lose their spaces, and should not."""
     lost: tuple[str, ...] = ()
-    """Those that keep them, and should not."""
+    """These stretches keep their spaces, and should not."""
 
     def edit(self, design: Design) -> Design:
         places = {old for old, _ in design.cleaning}.union(self.added).difference(self.lost)
@@ -40,10 +37,6 @@ class Cleaning(Deviation):
         if lost:
             said.append(f"decoding keeps the spaces in {lost}, where the model's tokenizer takes them out")
         return "; ".join(said)
-
-    @property
-    def operations(self) -> tuple[str, ...]:
-        return ("decode",)
 
 
 @lru_cache(maxsize=2)
@@ -64,8 +57,8 @@ def _spelled(text: str, tokens: dict[str, int]) -> tuple[int, ...] | None:
 
 
 def suggest(clue: Clue) -> Iterator[Cleaning]:
-    """Each place is put to the runtime in ids that spell it."""
-    if clue.case.operation != "decode" or not clue.is_answered:
+    """Have the runtime decode ids that spell each stretch, and see which lose their spaces."""
+    if not clue.is_answered:
         return
     tokens = _short_tokens(clue.twins.sound)
     spellings = {place: _spelled(f" a{place}a", tokens) or _spelled(f" a{place} a", tokens) for place in _PLACES}
