@@ -57,8 +57,8 @@ _QUICK = ("special added", "ASCII trim", "JSON numbers", "no system", "arguments
     [
         pytest.param(way, marks=() if way in _QUICK else pytest.mark.sweep)
         for way in WAYS
-        # With this template the first two change nothing, and the third drops the end of a turn that it merges.
-        if way not in ("special added once", "thinking off", "null as empty")
+        # With this template the first three change nothing, and the last drops the end of a turn that it merges.
+        if way not in ("special added once", "thinking off", "no parts", "null as empty")
     ],
 )
 def test_each_way_to_render_otherwise_is_one_proven_finding(assistant, tmp_path, monkeypatch, way):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from tokparity.checks import chat_passes, passes
@@ -13,9 +14,9 @@ from tokparity.core.cases import Answer, Case, Origin, Shard, is_death, is_unask
 from tokparity.core.chats import Chat, Parts, says
 from tokparity.core.differences import Difference
 from tokparity.core.notation import counted, show
-from tokparity.inputs.chats import everyday_chats, odd_chats, plain_chats
+from tokparity.inputs.chats import everyday_chats, odd_chats, plain_chats, role_chats
 from tokparity.reference import Facts, Reference
-from tokparity.reference.chats import chat_ids, prompt_of
+from tokparity.reference.chats import chat_ids, prompt_for, prompt_of
 from tokparity.runtimes.client import Client
 from tokparity.tokenizer.builtin.stages import adds_bos
 from tokparity.vocab import Vocab, keys
@@ -54,15 +55,19 @@ class Chats(AskingCheck):
             templates, added = reference.facts.chat_templates, [t.content for t in reference.facts.added.values()]
             yield from self._shards(everyday_chats(templates), Origin(fixed=True, sample=True))
             yield from self._shards(odd_chats(templates, added), Origin(fixed=True))
+            roles = reference.remembered(
+                ("roles",), lambda: [chat.parts for chat in role_chats(templates, partial(prompt_for, reference))]
+            )
+            yield from self._shards(map(Chat.of, roles), Origin(fixed=True, sample=True), "further roles")
 
     def own_shards(self, chats: Sequence[Chat]) -> Iterator[Shard]:
         return self._shards(chats, Origin(own=True))
 
-    def _shards(self, chats: Iterable[Chat], origin: Origin) -> Iterator[Shard]:
+    def _shards(self, chats: Iterable[Chat], origin: Origin, name: str = "conversations") -> Iterator[Shard]:
         parts = [chat.parts for chat in chats]
         for start in range(0, len(parts), _AT_ONCE):
             inputs = parts[start : start + _AT_ONCE]
-            yield Shard("conversations", 0.2, only=self.name, inputs=inputs, origin=origin)
+            yield Shard(name, 0.2, only=self.name, inputs=inputs, origin=origin)
 
     def observe(self, visit: Visit) -> None:
         batch = self.compare(visit, list(visit.shard.inputs))

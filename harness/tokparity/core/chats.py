@@ -1,7 +1,7 @@
 """A conversation as an input, and the terms on which both sides render it."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -66,3 +66,29 @@ class Chat(NamedTuple):
 
 def says(role: str, content: Any, **more: Any) -> dict[str, Any]:
     return {"role": role, "content": content, **more}
+
+
+Messages = Sequence[dict[str, Any]]
+
+
+def as_shown(messages: Messages, render: Callable[[Messages], object]) -> Messages:
+    """Turn texts into typed parts for each role whose words a template shows only so. `render` gives its prompt."""
+
+    def has_text(message: dict[str, Any]) -> bool:
+        return isinstance(message.get("content"), str)
+
+    def typed(given: Messages, roles: Collection[str]) -> Messages:
+        return [
+            {**m, "content": [{"type": "text", "text": m["content"]}]} if m["role"] in roles and has_text(m) else m
+            for m in given
+        ]
+
+    def shown(roles: Collection[str], end: str) -> set[str]:
+        prompt = render(typed(marked, roles))
+        return {role for role, mark in marks.items() if isinstance(prompt, str) and mark + end in prompt}
+
+    marks = {m["role"]: f"9073{at}3709" for at, m in enumerate(messages) if has_text(m)}
+    marked = [{**m, "content": marks[m["role"]] + "\t1"} if has_text(m) else m for m in messages]
+    lost = marks.keys() - shown((), "")
+    # A template that merely prints the list of parts escapes the tab.
+    return typed(messages, lost & shown(lost, "\t1")) if lost else messages

@@ -1,7 +1,7 @@
 """Conversations for a model's chat templates. They are model-written, and the same for every seed."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tokparity.core.chats import Chat, says
@@ -38,6 +38,8 @@ _ODD_ARGUMENTS: tuple[dict[str, Any], ...] = (
 )
 _MANY_TURNS = 301
 _MARKERS = 12
+_QUOTED_WORD = re.compile(r"""(?<=['"])[A-Za-z][\w-]*(?=['"])""")
+_NO_ROLE = "zqrole"
 
 
 def _tool(name: str = "get_weather", description: str = "Gives the weather in a city.", **more: Any) -> dict[str, Any]:
@@ -94,6 +96,26 @@ def everyday_chats(templates: Mapping[str, str]) -> Iterator[Chat]:
     for name, values in _VARIABLES.items():
         if re.search(rf"""(?<![.'"])\b{name}\b""", source):
             yield from (Chat([_ASKED], variables={name: value}) for value in values)
+
+
+def role_chats(templates: Mapping[str, str], render: Callable[[Chat], object]) -> Iterator[Chat]:
+    """Yield a conversation for each further role: a word of the template that it treats unlike an unknown role."""
+
+    def placed(role: str, opens: bool) -> list[Chat]:
+        turn = says(role, "Keep it short.")
+        places = ([_ASKED, _ANSWERED, turn], [_ASKED, turn, _AGAIN], [turn, _ASKED])
+        return list(map(Chat, places[::-1] if opens else places))
+
+    used = {message["role"] for chat in everyday_chats(templates) for message in chat.messages}
+    for role in sorted(set(_QUOTED_WORD.findall(" ".join(templates.values()))) - used):
+        opens = role == "developer"  # Callers send it where they would send a system message.
+        for chat, control in zip(placed(role, opens), placed(_NO_ROLE, opens), strict=True):
+            prompt = render(chat)
+            if isinstance(prompt, str) and prompt.lower() != str(render(control)).lower().replace(
+                _NO_ROLE, role.lower()
+            ):
+                yield chat
+                break
 
 
 def odd_chats(templates: Mapping[str, str], added: Sequence[str]) -> Iterator[Chat]:

@@ -8,6 +8,7 @@ from tokparity.inputs.files import read_items
 from tokparity.inputs.stored.conversations import Conversation
 from tokparity.inputs.stored.records import Layout, Remarks, require_text
 from tokparity.reference import Reference
+from tokparity.reference.chats import prompt_for
 
 
 def own_texts(
@@ -20,7 +21,7 @@ def own_texts(
             yield item, labels
             continue
         meet(item)
-        chat = reference.render(item.chat) if has_template else None
+        chat = prompt_for(reference, item.chat) if has_template else None
         if not isinstance(chat, str):
             why = "the model's chat template fails there" if has_template else "the model has no chat template"
             remarks.count("conversation", f"could only be checked turn by turn, because {why}")

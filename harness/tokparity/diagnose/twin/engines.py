@@ -46,6 +46,7 @@ WAYS = {
     "developer as system": _GIVEN + "turns the role developer into system",
     "no reasoning": _GIVEN + "drops the reasoning of earlier turns",
     "parts joined": _GIVEN + "joins the parts of a message into one text",
+    "no parts": "the runtime gives plain text to a template that shows only typed parts, so the words are lost",
     "null as empty": _GIVEN + "gives a message without content an empty one",
     "arguments parsed": _GIVEN + "parses the arguments of a tool call, where they are JSON in a string",
     "arguments as text": _GIVEN + "turns the arguments of a tool call into a string",
@@ -131,5 +132,5 @@ def twin_prompt(request: Request, vocab: Vocab, tokens: Mapping[str, str], ways:
         request = _edited(request, ways)
     except TypeError as error:  # Users' conversations come in any shape.
         raise ValueError(error) from error
-    prompt = prompt_of(request, vocab, _engine(ways), tokens)
+    prompt = prompt_of(request, vocab, _engine(ways), tokens, makes_parts="no parts" not in ways)
     return prompt.removeprefix(tokens.get("bos_token", "")) if "no BOS" in ways else prompt

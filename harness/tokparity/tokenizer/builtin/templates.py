@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
 from typing import Any, ClassVar, NoReturn
@@ -11,7 +12,7 @@ from jinja2.ext import Extension, loopcontrols
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from tokparity.core.bounds import OverrunError, bounded
-from tokparity.core.chats import COMPILE_SECONDS, max_prompt, render_seconds
+from tokparity.core.chats import COMPILE_SECONDS, Messages, as_shown, max_prompt, render_seconds
 from tokparity.core.errors import RefusedError
 from tokparity.vocab import Vocab, keys
 
@@ -97,7 +98,13 @@ def _as_transformers_passes(message: Mapping[str, Any]) -> dict[str, Any]:
     return given if reasoning is None else {"thinking": reasoning, **given, "reasoning_content": reasoning}
 
 
-def prompt_of(request: Mapping[str, Any], vocab: Vocab, engine: Engine, tokens: Mapping[str, str] | None = None) -> str:
+def prompt_of(
+    request: Mapping[str, Any],
+    vocab: Vocab,
+    engine: Engine,
+    tokens: Mapping[str, str] | None = None,
+    makes_parts: bool = True,
+) -> str:
     """Render the prompt for a conversation in the form of the protocol's `chat` request."""
     for_tools = request["template"] is None and request["tools"] and keys.template_key("tool_use") in vocab.fields
     key = keys.template_key("tool_use" if for_tools else request["template"] or "default")
@@ -107,9 +114,17 @@ def prompt_of(request: Mapping[str, Any], vocab: Vocab, engine: Engine, tokens: 
         "strftime_now": datetime.fromisoformat(request["now"]).strftime,
         **(token_variables(vocab) if tokens is None else tokens),
         **request["variables"],
-        "messages": list(map(_as_transformers_passes, request["messages"])),
         "tools": request["tools"],
         "documents": request["variables"].get("documents"),
         "add_generation_prompt": request["add_generation_prompt"],
     }
-    return engine.render(vocab.get(key), variables)
+
+    def render(messages: Messages) -> str:
+        return engine.render(vocab.get(key), variables | {"messages": list(map(_as_transformers_passes, messages))})
+
+    def tried(messages: Messages) -> str | None:
+        with suppress(RefusedError):
+            return render(messages)
+        return None
+
+    return render(as_shown(request["messages"], tried) if makes_parts else request["messages"])
