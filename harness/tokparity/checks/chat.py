@@ -12,7 +12,7 @@ from tokparity.checks.visit import Stored, Visit
 from tokparity.core.answers import EncodeOptions, Failure, portable
 from tokparity.core.cases import Answer, Case, Origin, Shard, is_death, is_unasked
 from tokparity.core.chats import Chat, Parts, says
-from tokparity.core.differences import Difference
+from tokparity.core.differences import Difference, Effect
 from tokparity.core.notation import counted, show
 from tokparity.inputs.chats import everyday_chats, odd_chats, plain_chats, role_chats
 from tokparity.reference import Facts, Reference
@@ -22,6 +22,8 @@ from tokparity.tokenizer.builtin.stages import adds_bos
 from tokparity.vocab import Vocab, keys
 
 _AT_ONCE = 100
+_START = "starting on the template"
+_ALL_REJECTED = "the model's template rejects every conversation that was tried, as with {}; --corpus takes your own"
 
 
 class Chats(AskingCheck):
@@ -59,6 +61,7 @@ class Chats(AskingCheck):
                 ("roles",), lambda: [chat.parts for chat in role_chats(templates, partial(prompt_for, reference))]
             )
             yield from self._shards(map(Chat.of, roles), Origin(fixed=True, sample=True), "further roles")
+        yield from self._shards([Chat([says("user", "a")])], Origin(fixed=True, sample=True), _START)
 
     def own_shards(self, chats: Sequence[Chat]) -> Iterator[Shard]:
         return self._shards(chats, Origin(own=True))
@@ -69,13 +72,34 @@ class Chats(AskingCheck):
             inputs = parts[start : start + _AT_ONCE]
             yield Shard(name, 0.2, only=self.name, inputs=inputs, origin=origin)
 
+    def _observe_the_start(self, visit: Visit) -> None:
+        """Find a runtime that does not start on the template, where no conversation with right ids would show it."""
+        (parts,), key = visit.shard.inputs, keys.CHAT_TEMPLATE
+        (expected,) = chat_ids(visit.reference, [parts])
+        if type(expected) is Failure and type(answer := visit.client.chat([parts])[0]) is Failure and answer.unstarted:
+            visit.count(self.name, [answer])
+            is_own = visit.vocab.get(key) == visit.reference.facts.chat_templates.get("default")
+            line = self.difference(self.case(parts), expected, answer)
+            visit.stored.append(Stored(line, None if is_own else key, visit.shard.origin, {"starts": "never"}))
+
+    def sentence(self, example: Effect, facts: Facts) -> str:
+        return "the runtime does not start with the model's own chat template, so it serves no conversation"
+
+    def deviation(self, example: Difference) -> dict[str, Any] | None:
+        return {"kind": self.name, "starts": "never"}
+
     def observe(self, visit: Visit) -> None:
+        if visit.shard.name == _START:
+            self._observe_the_start(visit)
+            return
         batch = self.compare(visit, list(visit.shard.inputs))
         inputs, answers, origin = batch.inputs, batch.answers, batch.origin
         unasked = visit.count(self.name, answers)
         # A conversation that both sides reject has no ids to compare.
         idle = {at for at, answer in enumerate(answers) if type(answer) is Failure and at not in batch.wrong}
         visit.counts[self.name].asked -= len(idle - unasked)
+        for expected in chat_ids(visit.reference, [inputs[at] for at in sorted(idle - unasked)[:1]]):
+            visit.counts[self.name].idle[_ALL_REJECTED.format(show(portable(expected)["error"]))] += 1
         # What a runtime makes up for a template that the file lacks is no fault of its own.
         lacking = {
             at: key for at in batch.wrong if (key := _lacking_key(inputs[at], visit)) and not is_death(answers[at])

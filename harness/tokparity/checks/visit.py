@@ -61,6 +61,8 @@ class Counts:
     asked: int = 0
     unasked: Counter[str] = field(default_factory=Counter)
     """These inputs could not be given to the runtime, by its reason."""
+    idle: Counter[str] = field(default_factory=Counter)
+    """These inputs had nothing to compare, by the reason."""
     own_unasked: int = 0
     stuck: int = 0
     """So many encodings were left out because the runtime cannot turn a flag."""

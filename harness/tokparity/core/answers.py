@@ -25,6 +25,8 @@ class Failure:
     """`error` if it said so itself, `crash`, `timeout`, or `unsupported` if it cannot be asked such an input."""
     message: str = ""
     signal: str | None = None
+    unstarted: bool = False
+    """The error is not about this input: the runtime does not start with the template that it needs."""
 
 
 def as_text(raw: bytes) -> str | bytes:

@@ -19,3 +19,7 @@ class UnavailableError(TokparityError):
 
 class RefusedError(TokparityError):
     """An implementation looked at a GGUF and would not load it."""
+
+
+class UnstartedError(TokparityError):
+    """A runtime that starts without a chat template does not start with this one."""

@@ -140,6 +140,6 @@ def _covered(name: str, bench: Bench, stopped: bool) -> Covered:
         state, reason = State.IN_PART if counts.unasked or stuck else State.DONE, "; ".join(parts) or None
     else:
         state = State.CANNOT_ASK if counts.unasked else State.NO_INPUT
-        reason = "; ".join(counts.unasked) or "it has no input"
+        reason = "; ".join(counts.unasked) or next(iter(counts.idle), "it has no input")
     unlisted = 0 if has_listed_limits(spec) else counts.unasked.total()
     return Covered(state, reason, differences, counts.asked, unlisted, counts.own_unasked, stuck)

@@ -164,7 +164,8 @@ class Client:
 
     def _failure(self, result: Any, wanted: str) -> Failure:
         if isinstance(result, dict) and "error" in result:
-            return Failure("unsupported" if result.get("kind") == "unasked" else "error", str(result["error"]))
+            kind = "unsupported" if result.get("kind") == "unasked" else "error"
+            return Failure(kind, str(result["error"]), unstarted=result.get("kind") == "unstarted")
         return result if isinstance(result, Failure) else self._broken(f"a result is {result!r:.200}, not {wanted}")
 
     def _broken(self, how: str) -> NoReturn:

@@ -15,7 +15,7 @@ from subprocess import DEVNULL
 from typing import Any
 
 from tokparity.core.answers import Ids
-from tokparity.core.errors import UnavailableError
+from tokparity.core.errors import UnavailableError, UnstartedError
 from tokparity.runtimes.interface import chat_seconds, given_timeout
 from tokparity.runtimes.loopback import free_port
 from tokparity.runtimes.server_api import Api
@@ -141,4 +141,4 @@ class OwnServer:
                     f"{self._program} does not start, even on a stand-in model without a chat template ({error}). "
                     "Repair or reinstall that build, or leave chat out of --checks."
                 )
-            return ValueError(f"llama-server does not start with this template: {failure}")
+            return UnstartedError(f"llama-server does not start with this template: {failure}")

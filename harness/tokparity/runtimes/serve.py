@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 
 from tokparity.core.answers import EncodeOptions, as_text
-from tokparity.core.errors import TokparityError, UnaskedError, UnavailableError, UnsupportedError
+from tokparity.core.errors import TokparityError, UnaskedError, UnavailableError, UnstartedError, UnsupportedError
 from tokparity.core.id_lists import IdLists
 from tokparity.runtimes.interface import FLAT, PROTOCOL, collect_garbage_rarely, flattened, unflattened
 from tokparity.runtimes.spec import parse_spec
@@ -24,7 +24,7 @@ _METHODS = {
     "stream": "stream_text",
 }
 _KINDS: dict[type, str] = {UnavailableError: "unavailable", UnsupportedError: "unsupported", UnaskedError: "unasked"}
-_RESULT_KINDS = {NotImplementedError: "unsupported", UnaskedError: "unasked"}
+_RESULT_KINDS = {NotImplementedError: "unsupported", UnaskedError: "unasked", UnstartedError: "unstarted"}
 
 
 def _factory(name: str) -> Any:
