@@ -1,4 +1,4 @@
-"""Runtimes that answer `chat`, `stop` and `stream`, for `--impl python:generating:NAME`."""
+"""Runtimes that answer `chat`, `stop`, `stream` and `infill`, for `--impl python:generating:NAME`."""
 
 import json
 import os
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from faulty import die
 from tokparity.core.chats import Chat
-from tokparity.core.errors import UnaskedError
+from tokparity.core.errors import UnaskedError, UnstartedError
 from tokparity.diagnose.twin import Twins
 from tokparity.diagnose.twin.kinds import from_plain
 from tokparity.runtimes.builtin import Builtin
@@ -85,3 +85,19 @@ class NeverAskedOfZero(Builtin):
 
 def _unasked(batch, answers):
     return [UnaskedError("not 0") if 0 in ids else answer for ids, answer in zip(batch, answers, strict=True)]
+
+
+def editing_infills(edit):
+    def encode_infills(self, infills):
+        return list(map(edit, Builtin.encode_infills(self, infills)))
+
+    return type("Edited", (Builtin,), {"encode_infills": encode_infills})
+
+
+SuffixFirst = editing_infills(lambda ids: [*ids[ids.index(2) : -1], *ids[: ids.index(2)], 3])
+NamesTheFile = editing_infills(lambda ids: [4, 70, *ids])
+LeadsWithText = editing_infills(lambda ids: [70, *ids])
+LosesTheSuffix = editing_infills(lambda ids: [*ids[: ids.index(2)], 2, 3])
+LosesTheFirstId = editing_infills(lambda ids: ids[1:])
+NeverFills = editing_infills(lambda ids: ValueError("no"))
+NeverStarts = editing_chats(lambda chat, ids: UnstartedError("bad template"))

@@ -45,7 +45,7 @@ print(json.dumps([main(arguments) for arguments in json.loads(sys.argv[1])]), fi
 def test_a_new_check_needs_one_file_and_one_row(small, tmp_path):
     checks = shutil.copytree(Path(tokparity.__file__).parent, tmp_path / "source/tokparity") / "checks"
     (checks / "indent.py").write_text(CHECK)
-    rows = (checks / "registry.py").read_text().replace("Stream())", "Stream(), Indent())")
+    rows = (checks / "registry.py").read_text().replace("Stream(),", "Stream(), Indent(),")
     (checks / "registry.py").write_text(rows.replace("\n_ALL:", "from tokparity.checks.indent import Indent\n_ALL:"))
 
     def check(fault, *more):

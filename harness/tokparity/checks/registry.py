@@ -9,6 +9,7 @@ from tokparity.checks.check import AskingCheck, Check, RuntimeCheck
 from tokparity.checks.decode import Decode
 from tokparity.checks.encode import Encode
 from tokparity.checks.ids import EveryId
+from tokparity.checks.infill import Infill
 from tokparity.checks.metadata import Metadata
 from tokparity.checks.stop import Stop
 from tokparity.checks.stream import Stream
@@ -21,7 +22,7 @@ from tokparity.reference import Reference
 from tokparity.runtimes.client import Client
 from tokparity.vocab import Vocab
 
-_ALL: tuple[Check, ...] = (Metadata(), EveryId(), Encode(), Decode(), Chats(), Stop(), Stream())
+_ALL: tuple[Check, ...] = (Metadata(), EveryId(), Encode(), Decode(), Chats(), Stop(), Stream(), Infill())
 
 BY_NAME = {check.name: check for check in _ALL}
 CHECKS = tuple(BY_NAME)

@@ -27,6 +27,8 @@ class Difference:
     ids: Ids | None = None
     messages: list[dict[str, Any]] | None = None
     settings: dict[str, Any] | None = None
+    prefix: str | None = None
+    suffix: str | None = None
     signal: str | None = None
     during: str | None = None
     """For a crash or a timeout, this is the kind of difference that a wrong answer would have been."""

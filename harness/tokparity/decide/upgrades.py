@@ -16,7 +16,7 @@ _BROUGHT = {
     **dict.fromkeys(("crowded texts", "long chats", "nearly equal texts", "documents"), 2),
     **dict.fromkeys(("bare texts", "long id sequences", "stray values"), 2),
     **dict.fromkeys(("chat", "stop", "stream", "specified separator"), 3),
-    **dict.fromkeys(("further roles", "starting on the template"), 4),
+    **dict.fromkeys(("further roles", "starting on the template", "infill"), 4),
 }
 """These checks, sources of inputs and rules came with a later revision. All others count as those of the first."""
 

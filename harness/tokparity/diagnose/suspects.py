@@ -13,7 +13,7 @@ from tokparity.vocab import TokenType, Vocab, keys
 from tokparity.vocab.graft import PER_TOKEN, differing_keys, fitted, graft, why_another_model
 
 _STOPS = (*keys.OTHER_STOPS, *keys.INFILL_STOPS, keys.X_STOPS)
-_INERT_KEYS = (*_STOPS, keys.CHAT_TEMPLATE_NAMES, keys.TOKEN_TYPE_COUNT, keys.X_VERSION)
+_INERT_KEYS = (*_STOPS, *keys.INFILL, *keys.OLD_INFILL, keys.CHAT_TEMPLATE_NAMES, keys.TOKEN_TYPE_COUNT, keys.X_VERSION)
 
 
 class Suspects:

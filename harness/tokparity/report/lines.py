@@ -22,6 +22,7 @@ def describe(difference: Difference) -> str:
     parts, key = [kind_name(d.check)], None if d.is_refusal or found_by(d) in AT_RUNTIME else d.key
     given: dict[str, object] = {"key": key, "id": d.token_id, "token": d.token}
     given |= {"text": d.text, "ids": d.ids, "messages": d.messages, **(d.settings or {})}
+    given |= {"prefix": d.prefix, "suffix": d.suffix}
     parts += [f"{name}={show(value, _LONG_VALUE)}" for name, value in given.items() if value is not None]
     parts += [f"{flag}=False" for flag in d.flags_off]
     if d.is_death or d.is_of_the_whole_file:

@@ -16,7 +16,7 @@ from tokparity.decide.exit import exit_code
 SCHEMA = 1
 
 
-_UNLESS_SET = ("lacking", "undone", "witness")
+_UNLESS_SET = ("lacking", "undone", "witness", "prefix", "suffix")
 """These fields are left out of the JSON where they have nothing to say."""
 
 

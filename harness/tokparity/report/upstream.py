@@ -15,6 +15,7 @@ from tokparity.sources.address import parse_id
 def bug_report(finding: Finding, run: Run, versions: Mapping[str, str]) -> list[str]:
     given: dict[str, object] = {"text": finding.text, "ids": finding.ids, "id": finding.token_id}
     given |= {"token": finding.token, "messages": finding.messages, **(finding.settings or {})}
+    given |= {"prefix": finding.prefix, "suffix": finding.suffix}
     given |= {} if finding.show_special else {"special tokens shown": False}
     facts = [f"{name}: {show(value)}" for name, value in given.items() if value is not None]
     facts += [f"code points: {points}"] if (points := code_points(finding.text)) else []

@@ -11,8 +11,10 @@ from tokparity.core.errors import RefusedError, UnsupportedError
 from tokparity.core.id_lists import IdLists
 from tokparity.runtimes.interface import own_version
 from tokparity.tokenizer.builtin import Tokenizer
+from tokparity.tokenizer.builtin.stages import adds_bos
 from tokparity.tokenizer.builtin.stops import stops_of
 from tokparity.vocab import Vocab, keys
+from tokparity.vocab.infill import infill_ids
 
 _CPU_SECONDS = 2.0
 _CPU_SECONDS_PER_ITEM = 1e-4
@@ -76,6 +78,14 @@ class Builtin:
             except RefusedError as error:
                 results.append(error)
         return results
+
+    def encode_infills(self, infills: Sequence[dict[str, str]]) -> list[Ids]:
+        vocab, markers = self._vocab, infill_ids(self._vocab)
+        if lacking := [key for key, token_id in markers.items() if token_id is None]:
+            raise RefusedError(f"the file has no {', '.join(lacking)}, and no token of a known spelling instead")
+        (pre, suf, mid), bos = markers.values(), [vocab.special_id("bos")] * adds_bos(vocab)
+        gaps = (self.encode([one["prefix"], one["suffix"]], EncodeOptions(False, False)) for one in infills)
+        return [[i for i in (*bos, pre, *prefix, suf, *suffix, mid) if i is not None] for prefix, suffix in gaps]
 
     def ends_generation(self, ids: Sequence[int]) -> list[bool]:
         return list(map(stops_of(self._vocab).__contains__, ids))

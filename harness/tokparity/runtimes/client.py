@@ -116,7 +116,15 @@ class Client:
         return results if isinstance(results, IdLists) else self._id_lists(list(results))
 
     def chat(self, chats: Sequence[Parts]) -> list[Ids | Failure]:
-        results = list(self._answers({"op": "chat"}, "chats", chats, lambda parts: Chat.of(parts).request()))
+        return self._prompts(self._answers({"op": "chat"}, "chats", chats, lambda parts: Chat.of(parts).request()))
+
+    def infill(self, gaps: Sequence[tuple[str, str]]) -> list[Ids | Failure]:
+        """Ask for the prompt that fills the gap between each prefix and suffix."""
+        spelled = [(("prefix", prefix), ("suffix", suffix)) for prefix, suffix in gaps]
+        return self._prompts(self._answers({"op": "infill"}, "infills", spelled, dict))
+
+    def _prompts(self, answers: Sequence[Any]) -> list[Ids | Failure]:
+        results = list(answers)
         for at, result in enumerate(results):
             if isinstance(result, dict) and result.get("kind") == "unsupported":
                 results[at] = Failure("unsupported", str(result.get("error")).removeprefix("NotImplementedError: "))
@@ -217,7 +225,7 @@ class Client:
 
     def _send(self, request: dict[str, Any], count: int) -> Sequence[Any] | Failure:
         seconds = self._limits.seconds
-        if request["op"] == "chat":
+        if request["op"] in ("chat", "infill"):
             seconds = interface.chat_seconds(seconds)
         elif request["op"] not in ("piece", "stop"):
             seconds *= max(max(lengths_of(request.get("texts") or request["ids"])) / ITEMS_PER_TIMEOUT, 1)
@@ -291,7 +299,7 @@ class Client:
             raise RefusedError(str(reply["error"]))
         answers, fixed, notes = reply.get("answers"), reply.get("fixed", {}), reply.get("notes", [])
         if not (isinstance(answers, list) and isinstance(fixed, dict) and isinstance(notes, list)):
-            self._broken('its first line must list "answers", among encode, decode, piece, chat, stop, stream')
+            self._broken('its first line must list "answers", among encode, decode, piece, chat, stop, stream, infill')
         version, why = str(reply.get("version", "unknown")), reply.get("unanswered")
         unanswered = why if isinstance(why, dict) else {}
         return Greeting(version, frozenset(map(str, answers)), fixed, list(map(str, notes)), unanswered, FLAT in reply)

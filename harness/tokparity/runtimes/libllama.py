@@ -97,6 +97,7 @@ class LibLlama:
         self.unanswered_operations: dict[str, str] = {}
         if self._program is None:
             self._lacks("chat", "encode_chats", "this build has no llama-server")
+            self._lacks("infill", "encode_infills", "this build has no llama-server")
         if not any(hasattr(self._library, name) for name in _IS_EOG):
             self._lacks("stop", "ends_generation", "this build has no llama_token_is_eog")
         if self._detokenize is None:
@@ -190,6 +191,9 @@ class LibLlama:
 
     def encode_chats(self, chats: Sequence[dict[str, Any]]) -> list[Ids | Exception]:
         return list(map(self._server.chat, chats))
+
+    def encode_infills(self, infills: Sequence[dict[str, str]]) -> list[Ids | Exception]:
+        return list(map(self._server.infill, infills))
 
     def _piece(self, token_id: int, special: bool = True) -> bytes:
         flags = (*self._lstrip, special)

@@ -1,4 +1,4 @@
-"""The llama-server of the build under test, started on a stand-in model to render conversations."""
+"""The llama-server of the build under test, started on a stand-in model to build prompts."""
 
 import os
 import re
@@ -7,16 +7,17 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from subprocess import DEVNULL
 from typing import Any
 
 from tokparity.core.answers import Ids
 from tokparity.core.errors import UnavailableError, UnstartedError
-from tokparity.runtimes.interface import chat_seconds, given_timeout
+from tokparity.runtimes.interface import chat_seconds, given_timeout, scratch_folder
 from tokparity.runtimes.loopback import free_port
 from tokparity.runtimes.server_api import Api
 from tokparity.vocab import Vocab, keys
@@ -26,7 +27,10 @@ from tokparity.vocab.stand_in import write_stand_in
 _START_SHARE = 0.4
 """The share of a chat request's time for one start of the server. A start that fails is followed by a second."""
 _TRIES = 3
-_FLAGS = ("--host", "127.0.0.1", "--jinja", "--no-warmup", "-c", "256", "-b", "64", "-t", "1", "-ngl", "0")
+_FLAGS = ("--host", "127.0.0.1", "--no-warmup", "-t", "1", "-ngl", "0")
+_CHAT_FLAGS = ("--jinja", "-c", "256", "-b", "64")
+# /infill cuts its texts to fit -b. With -ub below 32, no matrix goes to the BLAS that our installs leave out.
+_INFILL_FLAGS = ("-c", "1024", "-b", "512", "-ub", "16", "-np", "1", "--slot-save-path")
 # A build that does not know a variable ignores it, where it would refuse the flag.
 _SETTINGS = {
     "LLAMA_ARG_PREFILL_ASSISTANT": "0",
@@ -52,13 +56,13 @@ def _at(now: str, template: str) -> str:
 class _Running:
     """A llama-server on a stand-in model that has no name on disk. It ends with the worker's process group."""
 
-    def __init__(self, program: Path, vocab: Vocab, name: Any) -> None:
+    def __init__(self, program: Path, vocab: Vocab, name: Any, flags: Sequence[str] = _CHAT_FLAGS) -> None:
         """Raises `ValueError` if the server does not come up, and `NotImplementedError` if it is too old."""
         for _ in range(_TRIES):
             with tempfile.TemporaryFile() as model, tempfile.TemporaryFile() as log:
                 write_stand_in(vocab, name, model)
                 model.seek(0)
-                if self._came_up(program, model.fileno(), log.fileno()):
+                if self._came_up(program, model.fileno(), log.fileno(), flags):
                     return
                 log.seek(0)
                 lines = log.read().decode(errors="replace").splitlines()
@@ -71,11 +75,11 @@ class _Running:
             raise ValueError("it hangs or dies")
         raise ValueError(re.sub(r"^[\d.]+ \w ", "", said)[:300] or f"exit code {code}")
 
-    def _came_up(self, program: Path, model: int, log: int) -> bool:
+    def _came_up(self, program: Path, model: int, log: int, flags: Sequence[str]) -> bool:
         port, key = free_port(), secrets.token_hex()
         env = {name: value for name, value in os.environ.items() if not name.startswith("LLAMA_")}
         env |= {**_SETTINGS, "LLAMA_API_KEY": key}
-        command = [str(program), "-m", f"/dev/fd/{model}", "--port", str(port), *_FLAGS]
+        command = [str(program), "-m", f"/dev/fd/{model}", "--port", str(port), *_FLAGS, *flags]
         self.process = subprocess.Popen(command, env=env, stdin=DEVNULL, stdout=log, stderr=log, pass_fds=[model])
         self.api = Api(f"http://127.0.0.1:{port}", key)
         end = time.monotonic() + _START_SHARE * chat_seconds(given_timeout())
@@ -92,9 +96,9 @@ class _Running:
         self.process.kill()
         self.process.wait()
 
-    def chat(self, chat: Mapping[str, Any]) -> Ids | Exception:
+    def ask(self, call: Callable[..., Ids | Exception], *given: Any) -> Ids | Exception:
         try:
-            return self.api.chat(chat)
+            return call(self.api, *given)
         except UnavailableError:
             with suppress(subprocess.TimeoutExpired):
                 self.process.wait(2)
@@ -120,7 +124,23 @@ class OwnServer:
         server = self._servers[chat["template"]]
         if isinstance(server, UnavailableError):
             raise server
-        return server if isinstance(server, Exception) else server.chat(chat)
+        return server if isinstance(server, Exception) else server.ask(Api.chat, chat)
+
+    @cached_property
+    def _for_infill(self) -> tuple[_Running, Path]:
+        bare = self._vocab.with_values({key: None for key in self._vocab.fields if keys.is_template(key)})
+        folder = scratch_folder()
+        try:
+            return _Running(self._program, bare, self._name, (*_INFILL_FLAGS, f"{folder}{os.sep}")), folder / "slot"
+        except (ValueError, OSError) as error:
+            raise UnavailableError(
+                f"{self._program} does not start on a stand-in model ({error}). "
+                "Repair or reinstall that build, or leave infill out of --checks."
+            ) from error
+
+    def infill(self, gap: Mapping[str, str]) -> Ids | Exception:
+        server, saved = self._for_infill
+        return server.ask(Api.infill, gap, saved)
 
     def _start(self, template: str | None, now: str) -> _Running | Exception:
         stored = {key: self._vocab.get(key) for key in self._vocab.fields if keys.is_template(key)}

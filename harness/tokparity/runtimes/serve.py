@@ -22,6 +22,7 @@ _METHODS = {
     "chat": "encode_chats",
     "stop": "ends_generation",
     "stream": "stream_text",
+    "infill": "encode_infills",
 }
 _KINDS: dict[type, str] = {UnavailableError: "unavailable", UnsupportedError: "unsupported", UnaskedError: "unasked"}
 _RESULT_KINDS = {NotImplementedError: "unsupported", UnaskedError: "unasked", UnstartedError: "unstarted"}
@@ -92,8 +93,8 @@ class _Session:
                 options = EncodeOptions(request["add_special"], request["parse_special"])
                 results = _each(method, request["texts"], options)
                 return {"results": flattened(results) if FLAT in request and isinstance(results, IdLists) else results}
-            if "chats" in request:
-                return {"results": _each(method, request["chats"])}
+            if field := next((name for name in ("chats", "infills") if name in request), None):
+                return {"results": _each(method, request[field])}
             flags = [request["show_special"]] if "show_special" in request else []
             return {"results": _as_texts(_each(method, unflattened(request["ids"]), *flags))}
         except Exception as error:

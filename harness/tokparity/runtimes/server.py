@@ -74,6 +74,9 @@ class Server:
     def encode_chats(self, chats: Sequence[dict[str, Any]]) -> list[Ids | Exception]:
         return [self._obstacle(chat) or self._api.chat(chat) for chat in chats]
 
+    def encode_infills(self, infills: Sequence[dict[str, str]]) -> list[Ids | Exception]:
+        return list(map(self._api.infill, infills))
+
     def _obstacle(self, chat: dict[str, Any]) -> NotImplementedError | None:
         if chat["template"]:
             return NotImplementedError("a running server cannot be asked for a template by its name")

@@ -1,8 +1,11 @@
 """llama-server's HTTP API, as its README describes it."""
 
 import time
+from array import array
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import requests
@@ -77,6 +80,29 @@ class Api:
             ) from error
         except ValueError as error:
             return error
+
+    def infill(self, gap: Mapping[str, str], saved: Path | None = None) -> Ids | Exception:
+        """Return the ids that `/infill` gave the model. They are read from its slot, if that can be `saved` there."""
+        body = {"input_prefix": gap["prefix"], "input_suffix": gap["suffix"], "n_predict": 1}
+        try:
+            # The bias keeps the one token that it writes from being half a character.
+            done = self.request("/infill", body | {"logit_bias": [["a", 100]]})
+        except LookupError as error:
+            return NotImplementedError(f"this llama-server is too old: {error}")
+        except ValueError as error:
+            return error
+        with suppress(ValueError, LookupError, TypeError, OSError):
+            if saved:
+                self.request(f"/slots/{done['id_slot']}?action=save", {"filename": saved.name})
+                # Three words lead the ids, and in newer builds three more, of which the first is -1.
+                words = array("i", saved.read_bytes()[: 4 * (6 + done["tokens_evaluated"])])
+                ids = list(words[6 if words[3] == -1 else 3 :][: done["tokens_evaluated"]])
+            else:
+                ids = self.tokenize(done["prompt"], EncodeOptions(add_special=False))
+            told = self.request("/detokenize", {"tokens": ids})["content"]
+            if (len(ids), told) == (done["tokens_evaluated"], done["prompt"]):
+                return ids
+        return NotImplementedError("the ids of the prompt could not be told from what the server shows of it")
 
     @cached_property
     def _continues(self) -> bool:

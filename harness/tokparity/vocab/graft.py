@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from tokparity.vocab import keys
 from tokparity.vocab.data import TokenType, Vocab
+from tokparity.vocab.infill import infill_ids
 from tokparity.vocab.pieces import padding
 
 PER_TOKEN = (keys.TOKENS, keys.TOKEN_TYPE, keys.SCORES, keys.X_SCORES)
@@ -18,6 +19,10 @@ def fitted(ours: Vocab, theirs: Vocab) -> Vocab:
     if keys.SPECIFIED_SEP in theirs.fields:
         # We leave this out too. A runtime that reads only it needs it put right, not removed.
         ours = ours.with_values({keys.SPECIFIED_SEP: ours.get(keys.SPECIAL_IDS["sep"])})
+    # We leave out the infill keys that a spelling makes needless. A file that states them needs them put right.
+    if stated := [(at % 3, key) for at, key in enumerate((*keys.INFILL, *keys.OLD_INFILL)) if key in theirs.fields]:
+        markers = list(infill_ids(ours).values())
+        ours = ours.with_values({key: markers[at] for at, key in stated})
     real = max((i + 1 for i, token_type in enumerate(ours.types) if token_type != TokenType.UNUSED), default=0)
     size = len(theirs.tokens)
     if size < real:

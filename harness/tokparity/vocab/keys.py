@@ -41,6 +41,9 @@ OTHER_STOPS = (_STANDARD + "eot_token_id", _STANDARD + "eom_token_id")
 INFILL_STOPS = tuple(f"{_STANDARD}fim_{name}_token_id" for name in ("pad", "rep", "sep"))
 """llama.cpp also ends generation at these infill tokens, which our conversion does not write."""
 STOPS = (SPECIAL_IDS["eos"], *OTHER_STOPS, *INFILL_STOPS)
+INFILL = tuple(f"{_STANDARD}fim_{name}_token_id" for name in ("pre", "suf", "mid"))
+OLD_INFILL = tuple(f"{_STANDARD}{name}_token_id" for name in ("prefix", "suffix", "middle"))
+"""These name the tokens of a fill-in-the-middle prompt, in files of today and in older ones."""
 
 EXTENSION = "tokenizer.tokparity."
 EXTENSION_VERSION = 1
@@ -98,6 +101,7 @@ _KEYS_BY_TYPE: dict[tuple[Kind, Kind | None], tuple[str, ...]] = {
     (Kind.ARRAY, Kind.UINT8): (CHARSMAP,),
 }
 TYPES = {key: kinds for kinds, its_keys in _KEYS_BY_TYPE.items() for key in its_keys}
+TYPES |= dict.fromkeys((*INFILL, *OLD_INFILL), (Kind.UINT32, None))
 
 OTHER_ITEM_KINDS = {SCORES: Kind.INT32, CHARSMAP: Kind.INT8}
 """llama.cpp also accepts these item types."""

@@ -11,6 +11,7 @@ from tokparity.core.notation import show
 from tokparity.inputs.added import added_token_texts
 from tokparity.inputs.edge_cases import EDGE_CASES
 from tokparity.reference import Facts, Reference
+from tokparity.reference.infill import infill_tokens
 from tokparity.reference.load import settings
 from tokparity.tokenizer.builtin import Tokenizer
 from tokparity.tokenizer.convert import tokens
@@ -19,6 +20,7 @@ from tokparity.tokenizer.convert.stage_keys import with_stages
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.fields import Field, Kind
 from tokparity.vocab.header import Header, read_header
+from tokparity.vocab.infill import infill_ids
 from tokparity.vocab.stand_in import MODEL_TYPE, placeholders
 from tokparity.vocab.write import header_if_written, write_new
 
@@ -71,6 +73,8 @@ def convert(reference: Reference, pre: str | None = None) -> Conversion:
                 **tokens.chat_template_keys(facts),
             }
         )
+        if (markers := infill_tokens(facts)) and list(infill_ids(vocab).values()) not in markers:
+            vocab = vocab.with_values(dict(zip(keys.INFILL, markers[0], strict=True)))
         vocab = with_stages(vocab.with_values(tokens.chat_variable_keys(facts, vocab)), facts, pre, warnings)
         if vocab.extension_keys:
             vocab = vocab.with_values({keys.X_VERSION: keys.EXTENSION_VERSION})
