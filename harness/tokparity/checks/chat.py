@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from tokparity.checks.check import AskingCheck, Words
@@ -11,16 +12,18 @@ from tokparity.core import chat_passes, passes
 from tokparity.core.answers import EncodeOptions, Failure, portable
 from tokparity.core.cases import Answer, Case, Origin, Shard, is_death, is_unasked
 from tokparity.core.chats import Chat, Parts, says
-from tokparity.core.differences import Difference
+from tokparity.core.differences import Difference, Effect
 from tokparity.core.notation import counted, show
-from tokparity.inputs.chats import everyday_chats, odd_chats, plain_chats
+from tokparity.inputs.chats import everyday_chats, odd_chats, plain_chats, role_chats
 from tokparity.reference import Facts, Reference
-from tokparity.reference.chats import chat_ids, prompt_of
+from tokparity.reference.chats import chat_ids, prompt_for, prompt_of
 from tokparity.runtimes.client import Client
 from tokparity.tokenizer.builtin.stages import adds_bos
 from tokparity.vocab import Vocab, keys
 
 _AT_ONCE = 100
+_START = "starting on the template"
+_ALL_REJECTED = "the model's template rejects every conversation that was tried, as with {}; --corpus takes your own"
 
 
 class Chats(AskingCheck):
@@ -54,23 +57,49 @@ class Chats(AskingCheck):
             templates, added = reference.facts.chat_templates, [t.content for t in reference.facts.added.values()]
             yield from self._shards(everyday_chats(templates), Origin(fixed=True, sample=True))
             yield from self._shards(odd_chats(templates, added), Origin(fixed=True))
+            roles = reference.remembered(
+                ("roles",), lambda: [chat.parts for chat in role_chats(templates, partial(prompt_for, reference))]
+            )
+            yield from self._shards(map(Chat.of, roles), Origin(fixed=True, sample=True), "further roles")
+        yield from self._shards([Chat([says("user", "a")])], Origin(fixed=True, sample=True), _START)
 
     def own_shards(self, chats: Sequence[Chat]) -> Iterator[Shard]:
         return self._shards(chats, Origin(own=True))
 
-    def _shards(self, chats: Iterable[Chat], origin: Origin) -> Iterator[Shard]:
+    def _shards(self, chats: Iterable[Chat], origin: Origin, name: str = "conversations") -> Iterator[Shard]:
         parts = [chat.parts for chat in chats]
         for start in range(0, len(parts), _AT_ONCE):
             inputs = parts[start : start + _AT_ONCE]
-            yield Shard("conversations", 0.2, only=self.name, inputs=inputs, origin=origin)
+            yield Shard(name, 0.2, only=self.name, inputs=inputs, origin=origin)
+
+    def _observe_the_start(self, visit: Visit) -> None:
+        """Find a runtime that does not start on the template, where no conversation with right ids would show it."""
+        (parts,), key = visit.shard.inputs, keys.CHAT_TEMPLATE
+        (expected,) = chat_ids(visit.reference, [parts])
+        if type(expected) is Failure and type(answer := visit.client.chat([parts])[0]) is Failure and answer.unstarted:
+            visit.count(self.name, [answer])
+            is_own = visit.vocab.get(key) == visit.reference.facts.chat_templates.get("default")
+            line = self.difference(self.case(parts), expected, answer)
+            visit.stored.append(Stored(line, None if is_own else key, visit.shard.origin, {"starts": "never"}))
+
+    def sentence(self, example: Effect, facts: Facts) -> str:
+        return "the runtime does not start with the model's own chat template, so it serves no conversation"
+
+    def deviation(self, example: Difference) -> dict[str, Any] | None:
+        return {"kind": self.name, "starts": "never"}
 
     def observe(self, visit: Visit) -> None:
+        if visit.shard.name == _START:
+            self._observe_the_start(visit)
+            return
         batch = self.compare(visit, list(visit.shard.inputs))
         inputs, answers, origin = batch.inputs, batch.answers, batch.origin
         unasked = visit.count(self.name, answers)
         # A conversation that both sides reject has no ids to compare.
         idle = {at for at, answer in enumerate(answers) if type(answer) is Failure and at not in batch.wrong}
         visit.counts[self.name].asked -= len(idle - unasked)
+        for expected in chat_ids(visit.reference, [inputs[at] for at in sorted(idle - unasked)[:1]]):
+            visit.counts[self.name].idle[_ALL_REJECTED.format(show(portable(expected)["error"]))] += 1
         # What a runtime makes up for a template that the file lacks is no fault of its own.
         lacking = {
             at: key for at in batch.wrong if (key := _lacking_key(inputs[at], visit)) and not is_death(answers[at])

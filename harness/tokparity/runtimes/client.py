@@ -116,7 +116,15 @@ class Client:
         return results if isinstance(results, IdLists) else self._id_lists(list(results))
 
     def chat(self, chats: Sequence[Parts]) -> list[Ids | Failure]:
-        results = list(self._answers({"op": "chat"}, "chats", chats, lambda parts: Chat.of(parts).request()))
+        return self._prompts(self._answers({"op": "chat"}, "chats", chats, lambda parts: Chat.of(parts).request()))
+
+    def infill(self, gaps: Sequence[tuple[str, str]]) -> list[Ids | Failure]:
+        """Ask for the prompt that fills the gap between each prefix and suffix."""
+        spelled = [(("prefix", prefix), ("suffix", suffix)) for prefix, suffix in gaps]
+        return self._prompts(self._answers({"op": "infill"}, "infills", spelled, dict))
+
+    def _prompts(self, answers: Sequence[Any]) -> list[Ids | Failure]:
+        results = list(answers)
         for at, result in enumerate(results):
             if isinstance(result, dict) and result.get("kind") == "unsupported":
                 results[at] = Failure("unsupported", str(result.get("error")).removeprefix("NotImplementedError: "))
@@ -164,7 +172,8 @@ class Client:
 
     def _failure(self, result: Any, wanted: str) -> Failure:
         if isinstance(result, dict) and "error" in result:
-            return Failure("unsupported" if result.get("kind") == "unasked" else "error", str(result["error"]))
+            kind = "unsupported" if result.get("kind") == "unasked" else "error"
+            return Failure(kind, str(result["error"]), unstarted=result.get("kind") == "unstarted")
         return result if isinstance(result, Failure) else self._broken(f"a result is {result!r:.200}, not {wanted}")
 
     def _broken(self, how: str) -> NoReturn:
@@ -216,7 +225,7 @@ class Client:
 
     def _send(self, request: dict[str, Any], count: int) -> Sequence[Any] | Failure:
         seconds = self._limits.seconds
-        if request["op"] == "chat":
+        if request["op"] in ("chat", "infill"):
             seconds = interface.chat_seconds(seconds)
         elif request["op"] not in ("piece", "stop"):
             seconds *= max(max(lengths_of(request.get("texts") or request["ids"])) / ITEMS_PER_TIMEOUT, 1)
@@ -290,7 +299,7 @@ class Client:
             raise RefusedError(str(reply["error"]))
         answers, fixed, notes = reply.get("answers"), reply.get("fixed", {}), reply.get("notes", [])
         if not (isinstance(answers, list) and isinstance(fixed, dict) and isinstance(notes, list)):
-            self._broken('its first line must list "answers", among encode, decode, piece, chat, stop, stream')
+            self._broken('its first line must list "answers", among encode, decode, piece, chat, stop, stream, infill')
         version, why = str(reply.get("version", "unknown")), reply.get("unanswered")
         unanswered = why if isinstance(why, dict) else {}
         return Greeting(version, frozenset(map(str, answers)), fixed, list(map(str, notes)), unanswered, FLAT in reply)

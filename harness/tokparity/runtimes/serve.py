@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 
 from tokparity.core.answers import EncodeOptions, as_text
-from tokparity.core.errors import TokparityError, UnaskedError, UnavailableError, UnsupportedError
+from tokparity.core.errors import TokparityError, UnaskedError, UnavailableError, UnstartedError, UnsupportedError
 from tokparity.core.id_lists import IdLists
 from tokparity.runtimes.interface import FLAT, PROTOCOL, collect_garbage_rarely, flattened, unflattened
 from tokparity.runtimes.spec import parse_spec
@@ -22,9 +22,10 @@ _METHODS = {
     "chat": "encode_chats",
     "stop": "ends_generation",
     "stream": "stream_text",
+    "infill": "encode_infills",
 }
 _KINDS: dict[type, str] = {UnavailableError: "unavailable", UnsupportedError: "unsupported", UnaskedError: "unasked"}
-_RESULT_KINDS = {NotImplementedError: "unsupported", UnaskedError: "unasked"}
+_RESULT_KINDS = {NotImplementedError: "unsupported", UnaskedError: "unasked", UnstartedError: "unstarted"}
 
 
 def _factory(name: str) -> Any:
@@ -92,8 +93,8 @@ class _Session:
                 options = EncodeOptions(request["add_special"], request["parse_special"])
                 results = _each(method, request["texts"], options)
                 return {"results": flattened(results) if FLAT in request and isinstance(results, IdLists) else results}
-            if "chats" in request:
-                return {"results": _each(method, request["chats"])}
+            if field := next((name for name in ("chats", "infills") if name in request), None):
+                return {"results": _each(method, request[field])}
             flags = [request["show_special"]] if "show_special" in request else []
             return {"results": _as_texts(_each(method, unflattened(request["ids"]), *flags))}
         except Exception as error:
