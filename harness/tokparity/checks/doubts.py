@@ -13,7 +13,7 @@ from tokparity.core.notation import show
 from tokparity.reference import Facts, Reference
 from tokparity.reference.disagreement import reading_example
 from tokparity.reference.reading import Reading
-from tokparity.tokenizer.builtin.pre_names import ADD_BOS_UNLESS_TOLD
+from tokparity.tokenizer.builtin.pre_names import ADD_BOS_UNLESS_TOLD, FORCES_BOS
 from tokparity.tokenizer.builtin.stages import adds_bos, adds_eos, pre_name
 from tokparity.vocab import SPECIAL_TYPES, TokenType, Vocab, keys
 from tokparity.vocab.data import roles_out_of_range
@@ -58,19 +58,21 @@ def reading_of(reference: Reference, vocab: Vocab) -> Reading:
     return reading
 
 
-def _why_open(facts: Facts, role: str) -> str | None:
+def _why_open(facts: Facts, vocab: Vocab, role: str) -> str | None:
     if role not in facts.special_ids:
         return None
     piece = facts.pieces[facts.special_ids[role]] or ""
     opens_chats = facts.chats and all(chat.startswith(piece) and chat.count(piece) == 1 for chat in facts.chats)
     if role == "bos" and opens_chats and not facts.prefix:
         return "the chat template starts with it, and the tokenizer does not add it"
+    if role == "bos" and vocab.family == "gemma4" and not facts.prefix:
+        return "this copy of the model adds none, but for gemma4 the converter turns it on and llama.cpp forces it"
     return facts.open_flags.get(role)
 
 
 def _around(facts: Facts, vocab: Vocab) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
     def side(role: str, given: list[int], adds: bool) -> tuple[int, ...]:
-        if adds == bool(given) or len(given) > 1 or not _why_open(facts, role):
+        if adds == bool(given) or len(given) > 1 or not _why_open(facts, vocab, role):
             return tuple(given)
         return (facts.special_ids[role],) if adds else ()
 
@@ -122,7 +124,7 @@ def _about_flags(facts: Facts, read: Facts, vocab: Vocab) -> Iterator[Doubt]:
             )
             yield Doubt(
                 (key,),
-                f"it is open whether {role.upper()} is added to a text: {_why_open(facts, role)}. "
+                f"it is open whether {role.upper()} is added to a text: {_why_open(facts, vocab, role)}. "
                 f"Here {sides}; the file's way is expected",
             )
     if keys.ADD_BOS not in vocab.fields and pre_name(vocab) in ADD_BOS_UNLESS_TOLD:
@@ -131,6 +133,8 @@ def _about_flags(facts: Facts, read: Facts, vocab: Vocab) -> Iterator[Doubt]:
             f"the file does not state {keys.ADD_BOS}. llama.cpp adds BOS under pre = {pre_name(vocab)}; "
             "other runtimes may not",
         )
+    if pre_name(vocab) in FORCES_BOS and not adds_bos(vocab):
+        yield Doubt((), f"{keys.ADD_BOS} is false. llama.cpp adds BOS all the same; other runtimes may not")
     if vocab.family == "bert" and facts.suffix and adds_bos(vocab) and not adds_eos(vocab):
         yield Doubt((), f"{keys.ADD_EOS} is false. llama.cpp adds SEP all the same; other runtimes may not")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from tokparity.runtimes.spec import Runtime, resolve, takes_files
 from tokparity.runtimes.workers import Limits
 from tokparity.sources.ggufs import GgufFile
 from tokparity.vocab import Vocab
+from tokparity.vocab.fields import Field, Kind
 
 STANDARD = "builtin:standard"
 
@@ -62,6 +64,16 @@ class Runtimes(ExitStack):
         if key not in self._others:
             self._others[key] = (vocab, self._open(resolve(spec) if spec else self._runtime, vocab))
         return self._others[key][1]
+
+    @property
+    def name(self) -> str:
+        return str(self._gguf.header.get("general.name") or "")
+
+    def renamed(self, name: str) -> "Runtimes":
+        """Give the runtimes on a copy of the file with another `general.name`, for a caller that closes them."""
+        header = self._gguf.header
+        header = replace(header, fields={**header.fields, "general.name": Field(Kind.STRING, name)})
+        return Runtimes(self._runtime, replace(self._gguf, header=header, path=None), self._scratch, self.limits)
 
     def _open(self, runtime: Runtime, vocab: Vocab) -> Client | None:
         try:

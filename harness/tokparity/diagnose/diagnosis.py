@@ -16,6 +16,7 @@ from tokparity.diagnose.cause import Cause, Diagnosis, Example, FileFault, Forme
 from tokparity.diagnose.causes import causes_in
 from tokparity.diagnose.experiments import Blamed, Trials, plain_view_of
 from tokparity.diagnose.inquiry import Explanation, Inquiry
+from tokparity.diagnose.renaming import workaround
 from tokparity.diagnose.signature import Signature
 from tokparity.diagnose.subject import Subject
 from tokparity.diagnose.tally import Reach
@@ -64,7 +65,11 @@ def _diagnosis(
 def _finished(cause: Cause, inquiry: Inquiry, everyday: Callable[[], Iterable[Shard]]) -> Cause:
     if isinstance(cause, FileFault) and not cause.is_grave:
         return with_witness(cause, inquiry.reference, inquiry.suspects, inquiry.runtimes, everyday)
-    if cause.blame == "implementation" and cause.signature.identity() not in inquiry.prior.identities:
+    is_new = cause.signature.identity() not in inquiry.prior.identities
+    if cause.blame in ("format", "implementation") and is_new:
+        renaming = workaround(cause.difference, inquiry.reference, inquiry.runtimes)
+        cause = replace(cause, advice=f"{cause.advice} {renaming}".strip())
+    if cause.blame == "implementation" and is_new:
         view = plain_view_of(inquiry.reference, cause.difference)
         return replace(cause, example=cause.example._replace(expected_by=view))
     return cause

@@ -1,6 +1,7 @@
 """A model under check: its reference, and our conversion of it."""
 
 import threading
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -15,19 +16,22 @@ from tokparity.reference.disagreement import view_warnings
 from tokparity.reference.views import REPAIRED_SPLIT
 from tokparity.sources.ggufs import GgufFile
 from tokparity.sources.models import Model
-from tokparity.tokenizer.builtin.stages import pre_name
+from tokparity.tokenizer.builtin.stages import merges_characters, pre_name
 from tokparity.tokenizer.convert import Conversion, convert
 from tokparity.tokenizer.convert.equal_names import Names
+from tokparity.tokenizer.convert.restate import Form, restated
 from tokparity.tokenizer.gguf_reference import GgufReference
 from tokparity.vocab import Vocab, keys
 
 
 class Subject:
-    def __init__(self, model: Model, reference: Reference, plain: "Subject | None" = None) -> None:
-        """If `reference` takes a GGUF's side, `plain` is the same model as it is."""
-        self.model, self.reference, self.plain = model, reference, plain or self
+    def __init__(
+        self, model: Model, reference: Reference, plain: "Subject | None" = None, form: Form | None = None
+    ) -> None:
+        """If `reference` takes a GGUF's side, or the conversion takes its `form`, `plain` is the model as it is."""
+        self.model, self.reference, self.plain, self._form = model, reference, plain or self, form
         self._lock = threading.Lock()
-        self._readings = {reference.reading: self}
+        self._readings = {(reference.reading, form): self}
 
     @property
     def is_a_gguf(self) -> bool:
@@ -39,9 +43,11 @@ class Subject:
         if self.is_a_gguf:
             return plain
         reading = reading_of(plain.reference.under("auto"), vocab)
-        if reading not in plain._readings:
-            plain._readings[reading] = Subject(self.model, plain.reference.read_as(reading), plain)
-        return plain._readings[reading]
+        form = Form(vocab.family, vocab.get(keys.PRE)) if merges_characters(vocab) else None
+        if (reading, form) not in plain._readings:
+            reference = plain.reference if reading == plain.reference.reading else plain.reference.read_as(reading)
+            plain._readings[reading, form] = Subject(self.model, reference, plain, form)
+        return plain._readings[reading, form]
 
     def doubts(self, vocab: Vocab) -> list[Doubt]:
         return doubts(self.plain.reference.under("auto"), self.reference.under("auto"), vocab)
@@ -50,7 +56,7 @@ class Subject:
     def names(self) -> Names | None:
         """Give the `pre` names that fit the model, if it is a byte-level BPE that we can convert."""
         ours = self.vocab_if_convertible()
-        has_names = ours and ours.family == "gpt2" and not self.is_a_gguf
+        has_names = ours and ours.family == "gpt2" and not (self.is_a_gguf or merges_characters(ours))
         return Names(self.reference.under("auto").facts) if has_names else None
 
     def settled_keys(self, vocab: Vocab) -> set[str]:
@@ -70,9 +76,11 @@ class Subject:
         if isinstance(self.reference, GgufReference):
             return Conversion(self.reference.vocab, [], None)
         try:
-            return convert(self.reference)
+            ours = convert(self.reference)
         except UnsupportedError as error:
             return error
+        facts = self.reference.under("auto").facts
+        return replace(ours, vocab=restated(ours.vocab, facts, self._form)) if self._form else ours
 
     def conversion(self) -> Conversion:
         with self._lock:

@@ -7,7 +7,8 @@ from typing import Protocol
 
 from tokparity.core.errors import RefusedError
 from tokparity.tokenizer.builtin.bpe import Bpe
-from tokparity.tokenizer.builtin.stages import Stages
+from tokparity.tokenizer.builtin.pre_names import WHOLE_LINE_ENDS
+from tokparity.tokenizer.builtin.stages import Stages, merges_characters, pre_name
 from tokparity.tokenizer.builtin.unigram import Unigram
 from tokparity.tokenizer.builtin.unknown import Unknown
 from tokparity.tokenizer.builtin.wordpiece import WordPiece
@@ -37,6 +38,8 @@ def build_model(vocab: Vocab, pieces: Sequence[str], stages: Stages, parse_speci
                 del ids[piece]
         return Unigram(ids, scores, _unknown_id(vocab), unknown)
     whole = _own_pieces(vocab, ids) if stages.ignore_merges else {}
+    if pre_name(vocab) in WHOLE_LINE_ENDS and keys.X_IGNORE_MERGES not in vocab.fields:
+        whole |= {piece: i for piece, i in ids.items() if not piece.strip("\n")}
     if vocab.family != "llama" or keys.X_MERGES in vocab.fields:
         merges = vocab.get(keys.X_MERGES, vocab.get(keys.MERGES, ()))
         # Reversed, so that the first of two equal merges counts, as in llama.cpp.
@@ -54,7 +57,9 @@ def _own_pieces(vocab: Vocab, ids: Mapping[str, int]) -> dict[str, int]:
 
 def safe_cuts(vocab: Vocab, stages: Stages) -> re.Pattern[str] | None:
     """Match where no piece could span, so that the line that SentencePiece BPE sees is cut into words to cache."""
-    if vocab.family != "llama" or stages.ignore_merges or stages.unknown == "drop" or SPACE not in vocab.tokens:
+    if not (vocab.family == "llama" or merges_characters(vocab)) or stages.ignore_merges or SPACE not in vocab.tokens:
+        return None
+    if stages.unknown == "drop" and vocab.types.count(TokenType.BYTE) < 256:
         return None
     marked = (piece for piece in vocab.tokens if piece.rfind(SPACE) > 0)
     before_mark = {before for piece in marked for before, char in pairwise(piece) if char == SPACE}

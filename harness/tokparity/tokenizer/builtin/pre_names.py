@@ -16,6 +16,8 @@ class Pre:
     ignore_merges: bool = False
     byte_level: bool = True
     """False for BPE on plain characters, with `▁` for a space and byte fallback."""
+    normalizer: Steps = ()
+    """A BPE on plain characters that has these steps keeps its spaces, and has an unknown token in place of bytes."""
 
 
 def _split(*steps: str | Step) -> Steps:
@@ -50,7 +52,8 @@ _QWEN2 = _split(_gpt4(_DIGIT))
 _TEKKEN = _split(_by_case(_DIGIT))
 _GPT4O = _split(_by_case(_THREE_DIGITS, _SUFFIX))
 _BLOOM = r" ?[^(\s|.,!?\u2026\u3002\uff0c\u3001\u0964\u06d4\u060c)]+"
-_LINES = r"[^\n]+|\n+"
+LINES = isolate(r"[^\n]+|\n+")
+_WORDS_AND_GAPS = r"\s+|[\p{L}\p{N}_]+|[^\p{L}\p{N}_\s]+"
 _HAN_AND_HANGUL = r"[\u4e00-\u9fa5\u0800-\u4e00\uac00-\ud7ff]+"
 _HAN_AND_KANA = r"[\u4e00-\u9fa5\u3040-\u309f\u30a0-\u30ff]+"
 _DEEPSEEK_LETTERS = (
@@ -133,15 +136,19 @@ _ROWS = (
     ("jais-2", Pre(_split(_gpt4(_THREE_DIGITS, spaces=rf"\s*[\r\n]+|{_HALVING_SPACES}\s{{1,2}}(?!\S)|\s")))),
     ("granite-embed-multi-97m inkling2", Pre(_GPT4O, ignore_merges=True)),
     ("minicpm5", Pre(_split(_THREE_DIGITS, _gpt4(_DIGITS)), ignore_merges=True)),
-    ("laguna", Pre(_split(_LINES, *_QWEN2))),
+    ("laguna", Pre(_split(LINES, *_QWEN2))),
     ("tekken-num3", Pre(_split(_by_case(_THOUSANDS + r"|\p{N}{1,2}")), ignore_merges=True)),
     ("ufakzeka", Pre(_split(rf"{_LEAD}\p{{L}}+|{_DIGIT}|{_SYMBOLS}|{_SPACES}"))),
     ("spark2_5", Pre(_split(_THREE_DIGITS, _HAN_AND_KANA, rf"{_DEEPSEEK3_WORDS}|[\r\n]|\s+(?!\S)|\s+", _DIGIT))),
     ("k2-horizon", Pre(_split(_gpt4(_THREE_DIGITS, r"[\p{L}\p{M}\u200c\u200d]+")))),
     ("flint", Pre(_split(_THREE_DIGITS, _HAN_AND_KANA, _by_case("(?!)", _SUFFIX, r" ?[\p{P}\p{S}]+[\r\n]*")))),
     ("zonos3", Pre(_split(r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]{2,}[\r\n/]*| +(?!\S)"))),
-    ("gemma4 granite-embed-multi-311m sarvam-moe domyn-small", Pre(_split(_LINES), byte_level=False)),
-    ("mmbert", Pre(_split(_LINES, ("metaspace", SPACE, "always", True)), byte_level=False)),
+    ("gemma4 granite-embed-multi-311m sarvam-moe domyn-small", Pre(_split(LINES), byte_level=False)),
+    ("mmbert", Pre(_split(LINES, ("metaspace", SPACE, "always", True)), byte_level=False)),
+    (
+        "soprano",
+        Pre(_split(_DIGIT, _WORDS_AND_GAPS), byte_level=False, normalizer=(("lowercase",), ("replace", r"\s+", " "))),
+    ),
 )
 
 PRE_NAMES = {name: pre for names, pre in _ROWS for name in names.split()}
@@ -157,12 +164,19 @@ ADD_BOS_UNLESS_TOLD = _names(
 )
 """Under these, llama.cpp's newest source adds BOS where `add_bos_token` is absent."""
 
+FORCES_BOS = _names("gemma4 granite-embed-multi-311m")
+"""Under these, it adds BOS even where `add_bos_token` is false."""
+
+WHOLE_LINE_ENDS = _names("gemma4 granite-embed-multi-311m mmbert")
+"""Under these, a run of line feeds that is a token skips merging."""
+
 PROVEN_BUILD = 9222
 """The build of llama.cpp that the tests hold the next two sets against."""
 
 TOO_NEW = _names(
     "mellum2 glm5 domyn-edge hy_v4 talkie nemotron-3.5-embed cohere2moe granite-embed-multi-97m inkling2 minicpm5",
     "laguna tekken-num3 ufakzeka spark2_5 k2-horizon flint zonos3 granite-embed-multi-311m domyn-small mmbert",
+    "soprano",
 )
 """That build refuses a file with one of these."""
 

@@ -54,6 +54,11 @@ def pre_name(vocab: Vocab) -> str | None:
     return "gemma4" if vocab.family == "gemma4" else None
 
 
+def merges_characters(vocab: Vocab) -> bool:
+    """Tell whether the file is a BPE that lists its merges, as a byte-level one does, but works on characters."""
+    return not PRE_NAMES.get(pre_name(vocab) or "", PRE_NAMES["default"]).byte_level
+
+
 def adds_bos(vocab: Vocab) -> bool:
     return bool(vocab.get(keys.ADD_BOS, vocab.family in ("llama", "bert") or pre_name(vocab) in ADD_BOS_UNLESS_TOLD))
 
@@ -78,10 +83,11 @@ def _byte_level(vocab: Vocab) -> Stages:
     if name not in PRE_NAMES and keys.X_SPLIT not in vocab.fields:
         raise UnsupportedError(f"{keys.PRE} is {name!r}, a name that this version of tokparity does not know")
     pre = PRE_NAMES.get(name, PRE_NAMES["default"])
+    if pre.normalizer:
+        return Stages(pre.normalizer, pre.split, (("fuse",),), unknown="each")
     if not pre.byte_level:
-        scheme = vocab.get(keys.PREPEND_SCHEME, "never")
-        marked = _llama(vocab.with_values({keys.PREPEND_SCHEME: scheme}))
-        return replace(marked, split=marked.split + pre.split)
+        marked = _llama(vocab.with_values({keys.ADD_SPACE_PREFIX: False}))
+        return replace(marked, split=marked.split + pre.split, unknown="drop")
     prefix = _only_if(vocab.get(keys.ADD_SPACE_PREFIX, False), PREFIX_SPACE)
     return Stages((), (*prefix, *pre.split, BYTES), (("byte_level",),), pre.ignore_merges, "drop")
 

@@ -41,18 +41,21 @@ def model_keys(facts: Facts, family: str, size: int) -> dict[str, Any]:
     unknown = "drop" if facts.unknown_id is None else "fuse" if facts.model.get("fuse_unk") else "each"
     if family == "gpt2":
         spelled = set(BYTE_CHARS) <= set(facts.pieces)
-        return {keys.MERGES: _merges(facts) or None, keys.X_UNKNOWN: None if spelled or unknown == "drop" else unknown}
+        return {
+            keys.MERGES: listed_merges(facts) or None,
+            keys.X_UNKNOWN: None if spelled or unknown == "drop" else unknown,
+        }
     order = {piece: place for place, piece in enumerate(pieces_in_order(facts.merges))}
     scores = [-float(order.get(piece or "", len(order))) for piece in facts.pieces]
     return {
         keys.SCORES: scores + [-float(len(order))] * (size - len(scores)),
-        keys.X_MERGES: None if _scores_suffice(facts, order) else _merges(facts) or [" "],
+        keys.X_MERGES: None if _scores_suffice(facts, order) else listed_merges(facts) or [" "],
         keys.X_IGNORE_MERGES: facts.model.get("ignore_merges") or None,
         keys.X_UNKNOWN: None if unknown == "fuse" or _spells_every_byte(facts) else unknown,
     }
 
 
-def _merges(facts: Facts) -> list[str]:
+def listed_merges(facts: Facts) -> list[str]:
     return [f"{left} {right}" for left, right in facts.merges]
 
 

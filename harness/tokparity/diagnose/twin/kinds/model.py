@@ -22,6 +22,7 @@ _UNKNOWN = ("no byte fallback", "unknown each", "unknown fuse", "unknown drop")
 _CONTROL = ("control pieces match", "control pieces never match")
 WAYS_OF_FAMILY = {
     "gpt2": (*_BPE, *_LOST_MERGES, "dropped after merging", "unknown bytes"),
+    "gemma4": (*_BPE, *_LOST_MERGES, *_UNKNOWN),
     "llama": (*_BPE, *_UNKNOWN, "scores as Unigram"),
     "bert": ("unknown rest", "unknown character", "limit in bytes"),
     "t5": (*_UNKNOWN[:2], "ties from the right", "longest match", "scores as BPE", *_CONTROL),
