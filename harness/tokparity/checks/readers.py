@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from tokparity.runtimes.spec import Runtime, resolve, takes_files
 from tokparity.runtimes.workers import Limits
 from tokparity.sources.ggufs import GgufFile
 from tokparity.vocab import Vocab, keys
+from tokparity.vocab.fields import Field, Kind
 
 STANDARD = "builtin:standard"
 _NO_FAMILY = "no-such-family"
@@ -77,6 +79,16 @@ class Runtimes(ExitStack):
         # A refusal that does not name the family may be that of any file.
         named = takes_files(self.spec) and _NO_FAMILY in (unknown := refusal(_NO_FAMILY) or "")
         return named and refusal(vocab.family) == unknown
+
+    @property
+    def name(self) -> str:
+        return str(self._gguf.header.get("general.name") or "")
+
+    def renamed(self, name: str) -> "Runtimes":
+        """Give the runtimes on a copy of the file with another `general.name`, for a caller that closes them."""
+        header = self._gguf.header
+        header = replace(header, fields={**header.fields, "general.name": Field(Kind.STRING, name)})
+        return Runtimes(self._runtime, replace(self._gguf, header=header, path=None), self._scratch, self.limits)
 
     def _open(self, runtime: Runtime, vocab: Vocab) -> Client | None:
         try:
