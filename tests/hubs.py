@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 from urllib.parse import unquote, urlsplit
 
+import requests
 from huggingface_hub import constants, file_download, hf_hub_url
 from huggingface_hub.utils import _http
 
@@ -156,3 +157,10 @@ def use_hub(monkeypatch, url, tmp_path):
     for module in (remote, _http, file_download):
         monkeypatch.setattr(module, "time", SimpleNamespace(**vars(time) | {"sleep": lambda _: None}))
     return waits
+
+
+def create_in_ollama(url, name, whole, **more):
+    digest = f"sha256:{hashlib.sha256(whole.read_bytes()).hexdigest()}"
+    requests.post(f"{url}/api/blobs/{digest}", data=whole.read_bytes()).raise_for_status()
+    body = {"model": name, "files": {"m.gguf": digest}, "parameters": {"num_thread": 1}, **more}
+    requests.post(f"{url}/api/create", json=body).raise_for_status()

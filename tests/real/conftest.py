@@ -4,6 +4,7 @@ import hashlib
 import io
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import tarfile
@@ -20,6 +21,8 @@ from filelock import FileLock
 
 from support import ROOT
 from tokparity.runtimes.llama_builds import install_build
+from tokparity.runtimes.loopback import free_port
+from tokparity.runtimes.spec import resolve
 
 CACHE = platformdirs.user_cache_path("tokparity-tests")
 PINNED = {
@@ -139,3 +142,18 @@ def server(build, tmp_path):
             child.kill()
         process.kill()
         process.wait()
+
+
+@pytest.fixture
+def running_ollama(lasting_cache, tmp_path, monkeypatch):
+    """The URL of an Ollama with an empty store, which `ollama://` reads too."""
+    url, program = f"http://127.0.0.1:{free_port()}", resolve("ollama@0.24.0").launch.command[-1]
+    monkeypatch.setenv("OLLAMA_MODELS", str(tmp_path / "store"))
+    env = {**os.environ, "HOME": str(tmp_path), "OLLAMA_HOST": url, "OLLAMA_NO_CLOUD": "1"}
+    with subprocess.Popen([program, "serve"], env=env, stderr=subprocess.DEVNULL, start_new_session=True) as server:
+        try:
+            while subprocess.run([program, "list"], env=env, capture_output=True).returncode:
+                assert server.poll() is None
+            yield url
+        finally:
+            os.killpg(server.pid, signal.SIGKILL)

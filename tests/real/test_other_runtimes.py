@@ -15,11 +15,10 @@ from pathlib import Path
 
 import psutil
 import pytest
-import requests
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 import tokparity
-from hubs import serving
+from hubs import create_in_ollama, serving
 from support import ROOT, edited, tiny_llama
 from tokparity.core.answers import EncodeOptions
 from tokparity.core.errors import RefusedError, UnavailableError
@@ -27,7 +26,6 @@ from tokparity.inputs.edge_cases import EDGE_CASES
 from tokparity.inputs.everyday import everyday_texts
 from tokparity.runtimes.client import Client
 from tokparity.runtimes.installs import conda
-from tokparity.runtimes.loopback import free_port
 from tokparity.runtimes.spec import resolve
 from tokparity.tasks.bisect import Builds
 from tokparity.tokenizer.builtin.pre_names import PRE_NAMES
@@ -201,23 +199,11 @@ def test_ollama_takes_its_tokenizer_by_the_architecture(model, tmp_path):
 
 
 @pytest.fixture
-def users_ollama(good, tmp_path, monkeypatch):
+def users_ollama(running_ollama, good, tmp_path):
     """A running one, with a model of three families."""
-    url, program = f"http://127.0.0.1:{free_port()}", resolve(OLLAMA).launch.command[-1]
-    monkeypatch.setenv("OLLAMA_MODELS", str(tmp_path / "store"))
-    env = {**os.environ, "HOME": str(tmp_path), "OLLAMA_HOST": url, "OLLAMA_NO_CLOUD": "1"}
-    with subprocess.Popen([program, "serve"], env=env, stderr=subprocess.DEVNULL, start_new_session=True) as server:
-        try:
-            while subprocess.run([program, "list"], env=env, capture_output=True).returncode:
-                assert server.poll() is None
-            for name, family in (("mine", "gpt2"), ("other", "llama"), ("third", "t5")):
-                content = tiny_llama(good(family), tmp_path / name).read_bytes()
-                digest = f"sha256:{hashlib.sha256(content).hexdigest()}"
-                requests.post(f"{url}/api/blobs/{digest}", data=content).raise_for_status()
-                requests.post(f"{url}/api/create", json={"model": name, "files": {"m.gguf": digest}}).raise_for_status()
-            yield url
-        finally:
-            os.killpg(server.pid, signal.SIGKILL)
+    for name, family in (("mine", "gpt2"), ("other", "llama"), ("third", "t5")):
+        create_in_ollama(running_ollama, name, tiny_llama(good(family), tmp_path / name))
+    return running_ollama
 
 
 @pytest.mark.sweep

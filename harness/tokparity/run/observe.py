@@ -19,6 +19,7 @@ from tokparity.decide.upgrades import dated_rule, dated_shard
 from tokparity.inputs.generators import SHORTENED_RUN
 from tokparity.inputs.stored.records import Remarks
 from tokparity.run.bench import Bench
+from tokparity.run.ollama_model import why_only_ollama_knows
 from tokparity.run.plan import plan_shards
 from tokparity.runtimes.client import Client
 from tokparity.runtimes.spec import has_listed_limits
@@ -93,6 +94,8 @@ def _obstacle(check: RuntimeCheck, bench: Bench, client: Client | None) -> Cover
     """Say why a check cannot even start, if it cannot."""
     if why := check.why_inapplicable(bench.subject.reference):
         return Covered(State.NO_USE, why)
+    if why := why_only_ollama_knows(check, bench.gguf, bench.runtimes.spec):
+        return Covered(State.CANNOT_ASK, why)
     if client is None:
         return Covered(State.BROKE, "the implementation did not load the file")
     if check.operation in client.greeting.answers:

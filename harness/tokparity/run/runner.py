@@ -23,6 +23,7 @@ from tokparity.inputs.generators import SUITE_REVISION
 from tokparity.report.results import Report, Run
 from tokparity.report.writing import run_of
 from tokparity.run.bench import Bench, LastModel
+from tokparity.run.ollama_model import as_ollama_runs
 from tokparity.run.options import Observer, Options, versions
 from tokparity.run.stages import examine
 from tokparity.runtimes.spec import Runtime, is_real, is_slow, resolve
@@ -118,7 +119,9 @@ class _Runner:
                 gguf = subject.write(options.vocab_dir)
                 warnings += subject.conversion().warnings
             warnings += subject.warnings + extension_warnings(gguf.vocab)
-            file_warnings = gguf.warnings
+            vocab_hash = gguf.vocab.hash
+            gguf, in_ollama = as_ollama_runs(gguf, subject.reference)
+            file_warnings = gguf.warnings + in_ollama
             if source:
                 subject = subject.read_as(gguf.vocab)
                 warnings += [doubt.warning for doubt in subject.doubts(gguf.vocab)]
@@ -137,7 +140,7 @@ class _Runner:
                 revision=files.revision,
                 expected_from=subject.reference.facts.expected_from,
                 assumed=subject.is_a_gguf,
-                vocab_hash=gguf.vocab.hash,
+                vocab_hash=vocab_hash,
                 adds_bos=adds_bos(gguf.vocab),
                 extension_keys=gguf.vocab.extension_keys,
                 command=command + ["--trust-remote-code"] * options.trust_remote_code,

@@ -1,6 +1,8 @@
 """`ollama@VERSION`, which is started on a stand-in model, and `ollama:URL`, whose store is only read."""
 
 import base64
+import itertools
+import json
 import operator
 import shutil
 from collections.abc import Callable, Sequence
@@ -15,15 +17,20 @@ from tokparity.core.errors import UnaskedError, UnavailableError
 from tokparity.core.notation import listing, show
 from tokparity.runtimes.installs.folder import Found, Say, age_note, installed, is_installed
 from tokparity.runtimes.ollama_api import OllamaApi
+from tokparity.runtimes.ollama_chats import OllamaChats
 from tokparity.runtimes.own_ollama import OwnOllama
+from tokparity.sources.ollama_store import ORIGIN
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.data import to_float32
-from tokparity.vocab.header import read_header
+from tokparity.vocab.header import Header, read_header
 from tokparity.vocab.pieces import piece_bytes
 from tokparity.vocab.stand_in import architecture_of
 
 _PROBE = " Hello,\nworld "
 _STANDARD = "tokenizer.ggml."
+_NO_CHATS = "only a running Ollama renders chats, for a model that --gguf ollama://NAME or ollama:URL?model=NAME names"
+_IDS_AT_ONCE = 1000
+"""Ollama joins pieces in a time that grows with the square of their number, so a long list is sent in parts."""
 
 
 def install(version: str, cwd: Path, say: Say) -> Found:
@@ -46,12 +53,14 @@ def install(version: str, cwd: Path, say: Say) -> Found:
 
 
 class _Ollama:
+    encode_chats: Callable[[Sequence[dict[str, Any]]], list[Ids | Exception]] | None = None
+
     def __init__(self, api: OllamaApi, model: str, vocab: Vocab, note: str, asked: Any = operator.call) -> None:
         self._api, self._model, self._vocab, self._asked = api, model, vocab, asked
         self.version, self.notes = api.request("version")["version"], [note]
         self.fixed = {"add_special": False, "parse_special": True}
         self.unanswered_operations = dict.fromkeys(("stop", "stream"), "Ollama has no call for that")
-        self.unanswered_operations["chat"] = "Ollama does not give the ids of a chat"
+        self.unanswered_operations["chat"] = _NO_CHATS
         rendered = api.rendered(model, _PROBE, [])
         if rendered is None:
             self.decode = None  # type: ignore[assignment]
@@ -61,6 +70,10 @@ class _Ollama:
             )
         if not api.tokenize(model, _PROBE):
             raise UnavailableError(f"Ollama {self.version} gives no `context`, and so no ids. Use an earlier version.")
+
+    def offer_chats(self) -> None:
+        chats = OllamaChats(self._api, self._model, self._vocab)
+        self.encode_chats = lambda batch: [self._answer(partial(chats.ids, chat)) for chat in batch]
 
     def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids | Exception]:
         return [self._answer(partial(self._api.tokenize, self._model, text)) for text in texts]
@@ -72,10 +85,14 @@ class _Ollama:
         tokens, types = self._vocab.tokens, self._vocab.types
         if not all(0 <= token_id < len(tokens) for token_id in ids):
             raise ValueError(f"an id is out of range: the vocabulary has {len(tokens):,} tokens")
-        if type(as_text(b"".join(piece_bytes(self._vocab.family, tokens[i], types[i]) for i in ids))) is bytes:
+        pieces = [piece_bytes(self._vocab.family, tokens[i], types[i]) for i in ids]
+        if type(as_text(b"".join(pieces))) is bytes:
             raise UnaskedError("Ollama's API cannot show a part of a character")
+        starts = [at for at, piece in enumerate(pieces) if piece and not 0x80 <= piece[0] < 0xC0]  # Of a character.
+        parts = itertools.pairwise([0, *starts[_IDS_AT_ONCE::_IDS_AT_ONCE], len(ids)])
         # The text of a `context` stands before the prompt.
-        return (self._api.rendered(self._model, ".", ids) or "").removesuffix(".").encode()
+        texts = (self._api.rendered(self._model, ".", ids[start:end]) or "" for start, end in parts)
+        return "".join(text.removesuffix(".") for text in texts).encode()
 
     def _answer(self, call: Callable[[], Any]) -> Any:
         """Return the call's result or its error, since raising would have the whole batch asked again."""
@@ -85,30 +102,42 @@ class _Ollama:
             return error
 
 
+def _as_in_the_store(header: Header, gguf: str) -> tuple[Vocab, str | None]:
+    """Give a file's keys with none overridden, since that is for Ollama to do, and its model's name if it has one."""
+    origin = json.loads(header.get(ORIGIN) or "{}")
+    return Vocab.from_header(header, gguf).with_values(origin.get("stored", {})), origin.get("name")
+
+
 def started(gguf: str, program: str) -> _Ollama:
     header = read_header(Path(gguf))
-    vocab = Vocab.from_header(header, gguf)
+    vocab, _ = _as_in_the_store(header, gguf)
     own = OwnOllama(Path(program), vocab, header.get("general.name"), architecture_of(header))
     return _Ollama(own.api, own.model, vocab, own.note, own.asked)
 
 
 def running(gguf: str, address: str) -> _Ollama:
     url, _, query = address.partition("?")
-    api, vocab = OllamaApi(url.rstrip("/").removesuffix("/v1").removesuffix("/api")), Vocab.read(Path(gguf))
+    api, named = OllamaApi(url.rstrip("/").removesuffix("/v1").removesuffix("/api")), parse_qs(query).get("model")
+    vocab, stored = _as_in_the_store(read_header(Path(gguf)), gguf)
     try:
-        model = _model_with(vocab, api, parse_qs(query).get("model"), Path(gguf).name)
-        return _Ollama(api, model, vocab, f"Ollama answers for its model {show(model)}, which has this tokenizer")
+        model = _model_with(vocab, api, named, stored, Path(gguf).name)
+        ollama = _Ollama(api, model, vocab, f"Ollama answers for its model {show(model)}, which has this tokenizer")
+        if named or model == stored:  # Models with one tokenizer may have different templates.
+            ollama.offer_chats()
+        return ollama
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise UnavailableError(
             f"the Ollama at {api.url} gives no ids ({error}). Check the URL, and that the model generates text."
         ) from error
 
 
-def _model_with(vocab: Vocab, api: OllamaApi, named: list[str] | None, file: str) -> str:
+def _model_with(vocab: Vocab, api: OllamaApi, named: list[str] | None, stored: str | None, file: str) -> str:
     """Find a local model with this tokenizer: the one named, else one made of this very file, else any."""
     local = [model["name"] for model in api.request("tags")["models"] if not model.get("remote_host")]
     if named:
         local = [name for name in local if name.lower() in (named[0].lower(), f"{named[0].lower()}:latest")]
+    elif stored in local:
+        local.sort(key=lambda name: name != stored)
     elif file.startswith("sha256-"):
         local = [name for name in local if file in api.request("show", {"model": name})["modelfile"]] or local
     for name in local:

@@ -35,7 +35,12 @@ class OllamaApi:
 
     def _generate(self, model: str, prompt: str, **more: Any) -> Any:
         body = {"model": model, "prompt": prompt, "template": _AS_IT_IS, "stream": False, "options": self._options}
-        return self.request("generate", body | more)
+        # Without a context, even an empty one, the model's MESSAGE lines would go before the prompt.
+        return self.request("generate", body | {"context": []} | more)
+
+    def chat(self, model: str, messages: list[dict[str, Any]], **more: Any) -> Any:
+        body = {"model": model, "messages": messages, "stream": False, "truncate": False, "options": self._options}
+        return self.request("chat", body | more)
 
     def tokenize(self, model: str, text: str) -> Ids:
         """Return the text's ids, without BOS and with special tokens parsed."""

@@ -78,7 +78,7 @@ class GgufFile:
     def identity(self, in_a_runtime: bool) -> tuple[str, ...]:
         """Give what is equal for files that tokenize alike. llama.cpp also acts on the name and architecture."""
         names = ("general.name", "general.architecture", MODEL_TYPE) if in_a_runtime else ()
-        return (self.vocab.hash, *(ascii(self.header.get(key)) for key in names))
+        return (self.vocab.hash, *(ascii(self.header.get(key)) for key in (*names, ollama_store.ORIGIN)))
 
     def loadable(self, scratch: Path, vocab: Vocab | None = None) -> Path:
         """Give a file that any runtime can load: this one if it is a plain vocabulary, else its metadata alone.

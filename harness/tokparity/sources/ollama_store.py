@@ -4,15 +4,29 @@ import json
 import os
 import re
 from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
 
 from tokparity.core.errors import TokparityError
 from tokparity.core.notation import listing
 
 SCHEME = "ollama://"
+ORIGIN = "general.tokparity.ollama"
+"""In a header that is handed to a runtime, this holds as JSON the model's name and the values that were overridden."""
 _DEFAULTS = ("registry.ollama.ai", "library")
+_OWN_HOSTS = (_DEFAULTS[0], "ollama.com")
+_LAYOUTS = ("manifests-v2", "manifests")
+_RUNNERS = ("llamacpp", "ggml")
 _OF_THE_LINUX_SERVICE = Path("/usr/share/ollama/.ollama/models")
-_WEIGHTS = "application/vnd.ollama.image.model"
+_WEIGHTS, _TEMPLATE = "application/vnd.ollama.image.model", "application/vnd.ollama.image.template"
 _LISTED = 10
+
+
+class StoredModel(NamedTuple):
+    name: str
+    file: Path
+    has_own_template: bool
+    """The manifest gives it a Go template or one of Ollama's built-in renderers."""
 
 
 def _stores() -> list[Path]:
@@ -20,23 +34,25 @@ def _stores() -> list[Path]:
     return [Path(chosen)] if chosen else [Path.home() / ".ollama" / "models", _OF_THE_LINUX_SERVICE]
 
 
-def _short(parts: tuple[str, ...]) -> str:
+def _short(*parts: str) -> str:
     """Spell a host, a namespace, a model and a tag as `ollama list` does."""
-    start = 2 if parts[:2] == _DEFAULTS else 1 if parts[0] == _DEFAULTS[0] else 0
+    start = 0 if parts[0] not in _OWN_HOSTS else 2 if parts[1] == _DEFAULTS[1] else 1
     return f"{'/'.join(parts[start:-1])}:{parts[-1]}"
 
 
-def model_file(source: str) -> Path:
+def find(source: str) -> StoredModel:
     *places, last = source.removeprefix(SCHEME).lower().split("/")
     name, _, tag = last.partition(":")
-    wanted = (*_DEFAULTS[: max(2 - len(places), 0)], *places, name, tag or "latest")
+    wanted = _short(*_DEFAULTS[: max(2 - len(places), 0)], *places, name, tag or "latest")
     names = []
-    for store in _stores():
-        for manifest in sorted(store.glob("manifests/*/*/*/*")) if os.access(store, os.R_OK) else ():
-            if tuple(part.lower() for part in manifest.parts[-4:]) == wanted:
-                return _weights(manifest, store, source)
-            names.append(_short(manifest.parts[-4:]))
-    names.sort(key=lambda other: name not in other.lower())
+    for store in (store for store in _stores() if os.access(store, os.R_OK)):
+        # The newer layout comes first. Its manifests are links, and one that leads nowhere does not count.
+        manifests = [path for layout in _LAYOUTS for path in sorted(store.glob(f"{layout}/*/*/*/*")) if path.is_file()]
+        for manifest in manifests:
+            names.append(_short(*map(unquote, manifest.parts[-4:])))
+            if names[-1].lower() == wanted:
+                return _read(manifest, store, names[-1])
+    names = sorted(dict.fromkeys(names), key=lambda other: name not in other.lower())
     has = listing([*names[:_LISTED], *(["more"] if names[_LISTED:] else [])]) if names else "no model"
     raise TokparityError(
         f"{source} is not in Ollama's store, {_stores()[0]}, which has {has}. "
@@ -44,14 +60,29 @@ def model_file(source: str) -> Path:
     )
 
 
-def _weights(manifest: Path, store: Path, source: str) -> Path:
+def model_file(source: str) -> Path:
+    return find(source).file
+
+
+def _read(path: Path, store: Path, name: str) -> StoredModel:
+    def blob(layer: dict[str, str]) -> Path:
+        return store / "blobs" / re.sub(r"\W", "-", layer["digest"])
+
     try:
-        layers = json.loads(manifest.read_bytes())["layers"] or ()
-        digests = [re.fullmatch(r"sha256[:-](\w+)", one["digest"]) for one in layers if one["mediaType"] == _WEIGHTS]
-    except (OSError, ValueError, LookupError, TypeError) as error:
-        raise TokparityError(f"the manifest {manifest} cannot be read ({error}). Run `ollama pull` again.") from error
-    if not digests or not digests[0]:
-        raise TokparityError(f"{source} has no GGUF: it is a cloud model, or in another format. Pass another model.")
-    if not (path := store / "blobs" / f"sha256-{digests[0][1]}").is_file():
-        raise TokparityError(f"{source} lacks its file {path}. Run `ollama pull` again.")
-    return path
+        manifest = json.loads(path.read_bytes())
+        # A list holds or names one manifest for each runner.
+        listed = (one for runner in _RUNNERS for one in manifest.get("manifests", ()) if one.get("runner") == runner)
+        if chosen := next(listed, None):
+            manifest = chosen if chosen.get("layers") else json.loads(blob(chosen).read_bytes())
+        layers = {layer["mediaType"]: blob(layer) for layer in reversed(manifest.get("layers") or ())}
+        config = blob(manifest.get("config") or {"digest": ""})
+        renders = _TEMPLATE in layers or (config.is_file() and bool(json.loads(config.read_bytes()).get("renderer")))
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise TokparityError(f"the manifest {path} cannot be read ({error}). Run `ollama pull` again.") from error
+    if _WEIGHTS not in layers:
+        raise TokparityError(
+            f"{SCHEME}{name} has no GGUF: it is a cloud model, or in another format. Pass another model."
+        )
+    if not layers[_WEIGHTS].is_file():
+        raise TokparityError(f"{SCHEME}{name} lacks its file {layers[_WEIGHTS]}. Run `ollama pull` again.")
+    return StoredModel(name, layers[_WEIGHTS], renders)

@@ -1,0 +1,96 @@
+"""`ollama://NAME` is a model as Ollama runs it: with a template of its own, and with some keys overridden."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from tokparity.checks.check import RuntimeCheck
+from tokparity.core.notation import listing, show
+from tokparity.reference import Facts, Reference
+from tokparity.runtimes.spec import kind_of
+from tokparity.sources.ggufs import GgufFile
+from tokparity.sources.ollama_store import ORIGIN, SCHEME, find
+from tokparity.tokenizer.builtin.stops import stops_of
+from tokparity.vocab import Vocab, keys
+from tokparity.vocab.fields import Field, Kind
+from tokparity.vocab.header import Header
+
+_EOS, _EOS_LIST = keys.SPECIAL_IDS["eos"], "tokenizer.ggml.eos_token_ids"
+_FORCED_PRE = {"gptoss": "gpt-4o", "glm4moelite": "glm4", "glmocr": "chatglm-bpe"}
+_MISTRAL3_MARKS = ("mistral3.vision.", *(f"mistral3.rope.scaling{end}" for end in (".beta_", ".mscale_all", "_beta")))
+"""Keys that start so tell a file of Ollama's converter from one of llama.cpp's."""
+_LLAMA3_TOKENS = {128006: "<|start_header_id|>", 128009: "<|eot_id|>"}
+_LLAMA3_END_OF_TEXT, _LLAMA3_END_OF_TURN = 128001, 128009
+_READ_THE_EOS_LIST = (
+    *("deepseek2", "deepseekocr", "gemma3", "gemma3n", "gemma4", "glm4moelite", "glmocr", "gpt-oss", "gptoss"),
+    *("lfm2", "lfm2moe", "llama4", "mistral3", "mllama", "nemotron_h", "nemotron_h_moe", "olmo3", "qwen25vl"),
+    *("qwen3", "qwen35", "qwen35moe", "qwen3moe", "qwen3next", "qwen3vl", "qwen3vlmoe"),
+)
+"""Ollama's own engine runs these architectures before 0.30. llama.cpp does not read that list."""
+_REPLACED = (
+    "the file's chat template is missing or not the model's, and Ollama has one of its own "
+    "(from 0.30 it prefers the file's if that supports more, which only Ollama itself can show)"
+)
+
+
+def as_ollama_runs(gguf: GgufFile, reference: Reference) -> tuple[GgufFile, list[str]]:
+    """Give a file of Ollama's store with the values that Ollama takes, and a warning for each kind of change."""
+    if not gguf.label.startswith(SCHEME):
+        return gguf, []
+    model, vocab, facts = find(gguf.label), gguf.vocab, reference.facts
+    is_as_stored = reference.files.label.startswith(SCHEME)  # The reference is read so too.
+    overridden = {} if is_as_stored else overrides(gguf.header, vocab, facts)
+    stops = {} if is_as_stored else _listed_stops(gguf.header, vocab.with_values(overridden))
+    templates = _right_templates(vocab, facts) if model.has_own_template else {}
+    taken = listing([f"{show(value)} for {key} = {show(vocab.get(key))}" for key, value in overridden.items()] or [""])
+    reasons = (
+        (overridden, f"from 0.30, Ollama takes {taken}"),
+        (stops, f"Ollama's own engine, before 0.30, stops at {list(stops.values())} because {_EOS_LIST} lists them"),
+        (templates, _REPLACED),
+    )
+    elsewhere = f"so the file is not blamed. It may well be at fault elsewhere, which --gguf {model.file} shows"
+    origin = json.dumps({"name": model.name, "stored": {key: vocab.get(key) for key in (*overridden, *stops)}})
+    others = {key: field for key, field in gguf.header.fields.items() if key not in vocab.fields}
+    fields = {**others, **vocab.with_values(overridden | stops | templates).fields, ORIGIN: Field(Kind.STRING, origin)}
+    read = replace(gguf, header=replace(gguf.header, fields=fields), path=None)
+    return read, [f"{reason}, {elsewhere}" for changed, reason in reasons if changed]
+
+
+def overrides(header: Header, vocab: Vocab, facts: Facts) -> dict[str, Any]:
+    """Give the values that Ollama puts in place of the file's as it loads it."""
+    architecture, is_unstated = header.get("general.architecture"), vocab.get(keys.PRE) in (None, "", "default")
+    values: dict[str, Any] = {keys.PRE: _FORCED_PRE[architecture]} if architecture in tuple(_FORCED_PRE) else {}
+    if architecture == "gemma4" and vocab.family == "llama":
+        values[keys.MODEL] = "gemma4"
+    if architecture == "mistral3" and is_unstated and any(key.startswith(_MISTRAL3_MARKS) for key in header.fields):
+        values[keys.PRE] = "tekken"
+    if architecture == "llama" and all(vocab.tokens[i : i + 1] == (piece,) for i, piece in _LLAMA3_TOKENS.items()):
+        values = {keys.PRE: "llama-bpe"} if is_unstated else {}
+        # It does this to a base model too, whose file is right and must not be blamed for it.
+        if vocab.get(_EOS) == _LLAMA3_END_OF_TEXT and facts.special_ids.get("eos") == _LLAMA3_END_OF_TURN:
+            values[_EOS] = _LLAMA3_END_OF_TURN
+    return {key: value for key, value in values.items() if value != vocab.get(key)}
+
+
+def _listed_stops(header: Header, vocab: Vocab) -> dict[str, int]:
+    """Put the stops that only Ollama's list names under the free keys that every reader knows."""
+    listed, known = vocab.get(_EOS_LIST), stops_of(vocab)
+    if header.get("general.architecture") not in _READ_THE_EOS_LIST or not isinstance(listed, tuple):
+        return {}
+    more = (i for i in dict.fromkeys(listed) if type(i) is int and 0 <= i < len(vocab.tokens) and i not in known)
+    return dict(zip((key for key in keys.OTHER_STOPS if key not in vocab.fields), more, strict=False))
+
+
+def _right_templates(vocab: Vocab, facts: Facts) -> dict[str, str | None]:
+    """Give the model's templates where the file has others, so that those are not blamed."""
+    right = {keys.template_key(name): text for name, text in facts.chat_templates.items()}
+    stored = [key for key in vocab.fields if keys.is_template(key) and not facts.leaves_template_open]
+    differing = (key for key in (*right, *stored) if right.get(key) != vocab.get(key))
+    return {key: right.get(key) for key in differing if vocab.get(key) not in facts.stated_templates}
+
+
+def why_only_ollama_knows(check: RuntimeCheck, gguf: GgufFile, spec: str) -> str | None:
+    """Say why this runtime's chats would tell nothing about a model of Ollama's store, if they would not."""
+    if check.operation != "chat" or ORIGIN not in gguf.header.fields or kind_of(spec) == "ollama":
+        return None
+    return "Ollama renders this model's chats in its own way. Ask it with --impl ollama:http://localhost:11434"
