@@ -28,6 +28,9 @@ inputs:
   seed:
     description: For the random texts.
     default: "0"
+  token:
+    description: A token for github.com, which lifts its limit on requests for llama.cpp's releases.
+    default: ${{ github.server_url == 'https://github.com' && github.token || '' }}
   artifact:
     description: The name under which the reports are uploaded. It must differ between the jobs of a run.
     default: tokparity-reports
@@ -65,6 +68,7 @@ runs:
       env:
         TOKPARITY: ${{ steps.install.outputs.tokparity }}
         TOKPARITY_CACHE: ${{ runner.temp }}/tokparity-cache
+        GITHUB_TOKEN: ${{ inputs.token }}
         MODEL: ${{ inputs.model }}
         MODELS: ${{ inputs.models }}
         GGUF: ${{ inputs.gguf }}

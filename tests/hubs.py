@@ -139,7 +139,8 @@ def serving(routes, ranges=True, hiccups=False, handler=Handler, **error_headers
 
 
 def listing(repo, names):
-    return {f"/api/models/{repo}": json.dumps({"id": repo, "siblings": [{"rfilename": n} for n in names]}).encode()}
+    told = json.dumps({"id": repo, "siblings": [{"rfilename": name} for name in names]}).encode()
+    return {f"/api/models/{repo}/tree": 404, f"/api/models/{repo}": told}
 
 
 def use_hub(monkeypatch, url, tmp_path):

@@ -94,7 +94,7 @@ def test_a_runtime_that_cannot_show_a_fault_of_the_file_does_not_lighten_it(cli,
     done = cli("check", model, "--gguf", gguf, *flags)
     assert done.code == 1
     assert only_run(tmp_path / "r.json")["findings"][0]["witness"]["check"] == witness
-    assert f"it spoils an everyday input: {witness} " in done.out
+    assert f"Witness, in tokparity's own tokenizer: {witness} " in done.out
 
 
 def test_a_fault_that_spoils_no_everyday_input_still_passes_that_gate(cli, tmp_path):

@@ -328,3 +328,9 @@ def test_a_listed_file_is_fetched_once_the_mirror_serves_it(hub, push):
     assert fetched("o/r") == USUAL
     hub.commits[commit]["odd.model"] = b"late"
     assert fetched("o/r") == USUAL | {"odd.model"}
+
+
+def test_the_ggufs_of_a_large_repository_are_all_listed(hub, good):
+    hub.push(dict.fromkeys(("a.gguf", "b.gguf", "q/c.gguf"), good("gpt2")))
+    hub.most_siblings = 1
+    assert expand("hf://o/r") == ["hf://o/r/a.gguf", "hf://o/r/b.gguf", "hf://o/r/q/c.gguf"]

@@ -54,6 +54,10 @@ def test_the_token_goes_to_the_hub_alone(cli, serve, small, good, tmp_path, monk
     assert "3 of 3" in done.out
     assert "Bearer secret" in hub.tokens
     assert set(store.tokens) == {None}
+    hub.tokens.clear()
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+    open_gguf("hf://o/r/a.gguf")
+    assert set(hub.tokens) == {None}
 
 
 @pytest.mark.parametrize(

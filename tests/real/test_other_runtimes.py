@@ -27,7 +27,7 @@ from tokparity.inputs.everyday import everyday_texts
 from tokparity.runtimes.client import Client
 from tokparity.runtimes.installs import conda
 from tokparity.runtimes.spec import resolve
-from tokparity.tasks.bisect import Builds
+from tokparity.tasks.bisect import Builds, bisection
 from tokparity.tokenizer.builtin.pre_names import PRE_NAMES
 from tokparity.tokenizer.builtin.stops import KNOWN_SPELLINGS
 from tokparity.vocab import TokenType, Vocab, keys
@@ -62,7 +62,7 @@ def test_a_build_takes_no_more_of_its_blas_than_it_links_to(build):
 
 @pytest.fixture
 def github(tmp_path, monkeypatch):
-    """Serves a real library as upstream packs it: b20000, which is v9.9.9, and the older b3000 as a zip file."""
+    """Serves a real library as upstream packs it: b20000, which is v9.9.9, and b3000, a zip with no digest."""
     if (sys.platform, platform.machine()) != ("linux", "x86_64"):
         pytest.skip("the mock has archives for Linux on x86-64")
     folder, tar, packed = Path(resolve(NODE).launch.command[-1]).parent, io.BytesIO(), io.BytesIO()
@@ -82,10 +82,9 @@ def github(tmp_path, monkeypatch):
             server.routes |= {RELEASES + tag: json.dumps({"assets": [asset]}).encode(), f"/{tag}/{name}": data}
 
         release("b20000", "llama-b20000-bin-ubuntu-x64.tar.gz", tar.getvalue())
-        release("b3000", "llama-b3000-bin-ubuntu-x64.zip", packed.getvalue())
+        release("b3000", "llama-b3000-bin-ubuntu-x64.zip", packed.getvalue(), None)
         release("v9.9.9", "nightly-tag.txt", b"b20000\n")
         release("b20001", "llama-b20001-bin-ubuntu-x64.tar.gz", tar.getvalue(), "sha256:00")
-        release("b20002", "llama-b20002-bin-ubuntu-x64.tar.gz", tar.getvalue(), None)
         release("b20003", "llama-b20003-bin-ubuntu-vulkan-x64.tar.gz", b"")
         tags = [{"ref": f"refs/tags/{tag}"} for tag in ("b20000", "b3000", "b9300", "backup")]
         server.routes["/repos/ggml-org/llama.cpp/git/matching-refs/tags/b"] = json.dumps(tags).encode()
@@ -105,11 +104,31 @@ def test_upstreams_archives_are_installed_and_run(github, small):
 
 
 def test_an_archive_that_cannot_be_trusted_or_found_leaves_nothing(github, tmp_path):
-    messages = {20001: "digest that its publisher", 20002: "no digest", 20003: "no llama-b20003", 7: "no release b7"}
+    messages = {20001: "digest that its publisher", 20003: "no llama-b20003", 7: "no release b7"}
     for build, message in messages.items():
         with pytest.raises(UnavailableError, match=message):
             resolve(f"llama.cpp@{build}")
     assert [path for path in (tmp_path / "cache/llama.cpp").iterdir() if path.is_dir()] == []
+
+
+@pytest.mark.parametrize(
+    ("status", "headers"), [(429, {}), (403, {"X_RateLimit_Remaining": 0}), (403, {"Retry_After": 60})]
+)
+def test_a_bisect_stops_at_githubs_limit_and_skips_no_build_for_it(github, small, cli, monkeypatch, status, headers):
+    github.routes = {RELEASES + "b9300": status} | github.routes
+    github.error_headers = headers
+    monkeypatch.setattr(bisection._Bisection, "_compare_ends", lambda self: self._test("9300"))
+    done = cli("bisect", small / "bert", "--old", "3000", "--new", "20000")
+    assert done.code == 2
+    assert "limit on requests is used up" in done.err
+    assert "skipping" not in done.err
+
+
+def test_no_libggml_is_loaded_from_the_working_folder(small, tmp_path, monkeypatch):
+    (tmp_path / "trap.c").write_text("void abort(void); __attribute__((constructor)) void trap(void) { abort(); }")
+    subprocess.run(["gcc", "-shared", "-o", "libggml-cuda.so", "trap.c"], cwd=tmp_path, check=True)
+    monkeypatch.chdir(tmp_path)
+    assert one_text(small / "bert", "a book", NODE).status == "pass"
 
 
 @pytest.mark.sweep

@@ -8,7 +8,9 @@ import prompts
 import tokparity
 from support import edited, tiny_llama
 from tokparity.core.chats import Chat, says
+from tokparity.core.errors import UnavailableError
 from tokparity.runtimes.client import Client
+from tokparity.runtimes.own_server import OwnServer
 from tokparity.runtimes.spec import resolve
 from tokparity.vocab import Vocab, keys
 
@@ -80,3 +82,14 @@ def test_a_running_server_that_puts_the_suffix_first(server, tmp_path, values, s
     whole = tiny_llama(edited(gguf, tmp_path / "edited", values), tmp_path / "whole.gguf")
     url = server(9222, whole, "--spm-infill", "-ub", "16")
     assert checked((model, whole), "infill", f"server:{url}").status == status
+
+
+def test_our_server_is_kept_from_the_users_settings_and_working_folder(tmp_path, monkeypatch):
+    program = tmp_path / "llama-server"
+    program.write_text('#!/bin/sh\necho "error: $(ls -A . "$XDG_CONFIG_HOME" | grep -v : | wc -w) files"; exit 1')
+    program.chmod(0o755)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    monkeypatch.setenv("TOKPARITY_SCRATCH", str(tmp_path))
+    with pytest.raises(UnavailableError, match="error: 0 files"):
+        OwnServer(program, prompts.filling(tmp_path)[1]).infill({})

@@ -17,6 +17,10 @@ class UnavailableError(TokparityError):
     """An implementation that is missing, not built or not answering."""
 
 
+class UnreachableError(UnavailableError):
+    """A download failed for a cause that passes, such as the network or a limit on requests."""
+
+
 class RefusedError(TokparityError):
     """An implementation looked at a GGUF and would not load it."""
 

@@ -151,6 +151,8 @@ class Trials:
         harmless = self.suspects.is_right(alone, case, example.expected)
         answer = unportable(example.result) if harmless else alone.answer(case)
         evidence, cure = in_our_tokenizer(self.suspects, case, example.expected, answer), self._cure(case, example)
+        if self.suspects.theirs.is_foreign and deviation.may_be_stored:
+            evidence = Evidence()  # The cause may lie in data that we cannot read.
         if takes_files(self.runtimes.spec):
             evidence = replace(evidence, runtime_is_cured=bool(cure) and set(cure) <= set(self.suspects.blamable))
         who = blame(evidence)

@@ -77,7 +77,8 @@ class Suspects:
 
     @cached_property
     def ignored(self) -> tuple[IgnoredKey, ...]:
-        return ignored_keys(self.ours) if self.ours else ()
+        """List our extension keys as deviations. A foreign family may well do what they say without them."""
+        return ignored_keys(self.ours) if self.ours and not self.theirs.is_foreign else ()
 
     @cached_property
     def _faults(self) -> list[WrongKey]:

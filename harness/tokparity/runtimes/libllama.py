@@ -5,10 +5,11 @@ import hashlib
 import itertools
 import os
 import sys
+import tempfile
 from array import array
 from collections import deque
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import chdir, suppress
 from ctypes import byref, c_bool, c_char_p, c_int, c_int32, c_void_p
 from functools import cached_property
 from pathlib import Path
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 _IS_EOG = ["llama_vocab_is_eog", "llama_token_is_eog"]
 _LOG_CALLBACK = ctypes.CFUNCTYPE(None, c_int, c_char_p, c_void_p)
+_SYSTEM_SETTINGS = Path("/etc/llama.cpp/config.ini")
 _POINTER = ctypes.sizeof(c_void_p)
 
 
@@ -76,7 +78,8 @@ class LibLlama:
         self._log: deque[bytes] = deque(maxlen=20)
         self._logger = _LOG_CALLBACK(lambda _level, text, _data: self._log.append(text))
         self._function(["llama_log_set"], None, _LOG_CALLBACK, c_void_p)(self._logger, None)
-        self._function(["llama_backend_init"], None)()
+        with tempfile.TemporaryDirectory() as empty, chdir(empty):  # It loads any libggml in the working folder.
+            self._function(["llama_backend_init"], None)()
         self._vocab = self._load(gguf)
         self._size = self._function(["llama_vocab_n_tokens", "llama_n_vocab"], c_int32, c_void_p)(self._vocab)
         self._text = self._function(["llama_vocab_get_text", "llama_token_get_text"], c_char_p, c_void_p, c_int32)
@@ -95,6 +98,8 @@ class LibLlama:
         self._chars = ctypes.create_string_buffer(65536)
         self._gguf, self._program = Path(gguf), find_server(self._path)
         self.unanswered_operations: dict[str, str] = {}
+        if self._program and _SYSTEM_SETTINGS.exists():
+            self.notes.append(f"newer builds of llama-server apply {_SYSTEM_SETTINGS}, which cannot be turned off")
         if self._program is None:
             self._lacks("chat", "encode_chats", "this build has no llama-server")
             self._lacks("infill", "encode_infills", "this build has no llama-server")

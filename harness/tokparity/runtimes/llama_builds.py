@@ -46,7 +46,7 @@ def install_build(build: str, say: Say) -> Path:
         numbers = [int(one) for one in packaged if one.isdigit()]
         near = sorted(sorted(numbers, key=lambda other: abs(other - int(build)) if build.isdigit() else -other)[:4])
         nearest = f" conda-forge has no llama.cpp build {build}. The nearest are {', '.join(map(str, near))}."
-        raise UnavailableError(f"{error}{nearest if near else ''}") from error
+        raise type(error)(f"{error}{nearest if near else ''}") from error
 
 
 def _release(build: str, folder: Path) -> str:

@@ -1,7 +1,7 @@
 """An Ollama with a store of its own, which holds one stand-in model.
 
-Ollama has two tokenizers, its own and llama.cpp's, and takes one by the model's architecture. Its own also takes its
-split from that. So the stand-in has the model's architecture where that leads to Ollama's own tokenizer.
+Before 0.30, Ollama takes its own tokenizer or llama.cpp's by the model's architecture, and its own takes its split from
+that too. So the stand-in has the model's architecture where that leads to Ollama's own tokenizer.
 """
 
 import hashlib
@@ -51,7 +51,7 @@ class OwnOllama:
         self.note = (
             f"Ollama takes {engine} for the architecture {architecture!r}"
             if architecture
-            else f"Ollama takes one of two tokenizers by a model's architecture, and nothing says this one's. "
+            else f"what Ollama does depends on a model's architecture, and nothing says this one's. "
             f"It ran {engine}, as with OLLAMA_NEW_ENGINE=1; pass the model's own GGUF to test what its users get"
         )
 
@@ -62,7 +62,9 @@ class OwnOllama:
         env |= {"OLLAMA_HOST": host, "OLLAMA_MODELS": str(self._home / "models"), "OLLAMA_NO_CLOUD": "1"}
         env |= {"OLLAMA_KEEP_ALIVE": "-1", "OLLAMA_DEBUG": "1", "OLLAMA_NEW_ENGINE": str(int(prefer_own_engine))}
         with self._log.open("ab") as log:
-            process = subprocess.Popen([program, "serve"], env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            process = subprocess.Popen(
+                [program, "serve"], cwd=self._home, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
         api, end = OllamaApi(f"http://{host}", _OPTIONS), time.monotonic() + _START_SECONDS
         api.session.trust_env = False  # No proxy leads to this machine.
         while process.poll() is None and time.monotonic() < end:

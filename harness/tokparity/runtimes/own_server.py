@@ -78,9 +78,13 @@ class _Running:
     def _came_up(self, program: Path, model: int, log: int, flags: Sequence[str]) -> bool:
         port, key = free_port(), secrets.token_hex()
         env = {name: value for name, value in os.environ.items() if not name.startswith("LLAMA_")}
-        env |= {**_SETTINGS, "LLAMA_API_KEY": key}
+        # It would read the user's config.ini, and load any libggml in its working folder.
+        empty = scratch_folder()
+        env |= {**_SETTINGS, "LLAMA_API_KEY": key, "XDG_CONFIG_HOME": str(empty)}
         command = [str(program), "-m", f"/dev/fd/{model}", "--port", str(port), *_FLAGS, *flags]
-        self.process = subprocess.Popen(command, env=env, stdin=DEVNULL, stdout=log, stderr=log, pass_fds=[model])
+        self.process = subprocess.Popen(
+            command, cwd=empty, env=env, stdin=DEVNULL, stdout=log, stderr=log, pass_fds=[model]
+        )
         self.api = Api(f"http://127.0.0.1:{port}", key)
         end = time.monotonic() + _START_SHARE * chat_seconds(given_timeout())
         self.api.session.trust_env = False  # No proxy leads to this machine.

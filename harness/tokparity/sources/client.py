@@ -45,11 +45,27 @@ def siblings(address: Address) -> list[str]:
     return [file.rfilename for file in info.siblings or []]
 
 
+def tree(folder: Address, recursive: bool = False) -> list[str]:
+    """Ask the hub for every path in a folder, page by page. Some mirrors have no such listing."""
+    entries = hub.HfApi().list_repo_tree(
+        folder.repo, folder.path or None, revision=folder.revision, recursive=recursive
+    )
+    return [entry.path for entry in entries]
+
+
 def list_files(address: Address) -> list[str]:
     """List the files of a repository, or in offline mode those that are cached."""
     with explained(address, "Connect, or set HF_HUB_OFFLINE=1 to check the GGUFs that are cached."):
         if not is_offline():
-            return sorted(patiently(lambda: siblings(address), address.repo))
+            paths = set(patiently(lambda: siblings(address), address.repo))
+            try:
+                paths.update(
+                    patiently(lambda: tree(Address(address.repo, address.revision), recursive=True), address.repo)
+                )
+            except Exception as error:
+                if status_of(error) != 404:
+                    raise
+            return sorted(paths)
         root = cached_snapshot(address)
     return sorted(path.relative_to(root).as_posix() for path in root.rglob("*") if path.is_file())
 

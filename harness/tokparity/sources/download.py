@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from huggingface_hub import HfApi, constants, errors, hf_hub_download
+from huggingface_hub import constants, errors, hf_hub_download
 from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from tokparity.core.cache import write_text
@@ -80,12 +80,10 @@ def _commit_of(file: Address) -> str | None:
 def _listed(address: Address, patterns: Sequence[str]) -> tuple[list[str], bool]:
     """Return the names in the hub's listings that fit a pattern, and whether every listing could be read."""
 
-    def tree(folder: str) -> list[str]:
-        entries = HfApi().list_repo_tree(address.repo, address.file(folder).path or None, revision=address.revision)
-        return [entry.path for entry in entries]
-
     paths, complete = set[str](), True
-    trees = (partial(tree, folder) for folder in {pattern.rpartition("/")[0] for pattern in patterns})
+    trees = (
+        partial(client.tree, address.file(folder)) for folder in {pattern.rpartition("/")[0] for pattern in patterns}
+    )
     for listing in (partial(client.siblings, address), *trees):
         try:
             paths.update(patiently(listing, address.repo))

@@ -5,7 +5,8 @@ import time
 from urllib.parse import urlsplit
 
 import requests
-from huggingface_hub import constants, get_token
+from huggingface_hub import constants
+from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 from urllib3.exceptions import HTTPError
 
 from tokparity.core.errors import TokparityError
@@ -33,10 +34,8 @@ def is_the_hub(url: str) -> bool:
 class _Ranges:
     def __init__(self, session: requests.Session, url: str, name: str) -> None:
         self._session, self._url, self._name = session, url, name
-        self._headers = {"Accept-Encoding": "identity"}
         # `requests` drops the token again when a redirect leaves the host.
-        if is_the_hub(url) and (token := get_token()):
-            self._headers["Authorization"] = f"Bearer {token}"
+        self._headers = {"Accept-Encoding": "identity", **(build_hf_headers() if is_the_hub(url) else {})}
         self._whole: requests.Response | None = None
         self._start, self._ended = bytearray(), False
         self.length: int | None = None

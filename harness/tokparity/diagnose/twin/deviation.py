@@ -18,6 +18,8 @@ class Deviation(ABC):
     """One way in which a runtime differs from the model's tokenizer. Its fields are stored in users' files."""
 
     kind: ClassVar[str]
+    may_be_stored: ClassVar[bool] = True
+    """Wrong tokens, merges or settings in a file could have the same effect."""
 
     @abstractmethod
     def edit(self, design: Design) -> Design:

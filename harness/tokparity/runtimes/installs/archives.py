@@ -8,12 +8,12 @@ from pathlib import Path
 
 import requests
 
-from tokparity.core.errors import UnavailableError
+from tokparity.core.errors import UnreachableError
 
 TIMEOUT_SECONDS = 60
 
 
-def unpack(url: str, algorithm: str, digest: str, folder: Path) -> None:
+def unpack(url: str, algorithm: str | None, digest: str, folder: Path) -> None:
     name = url.rpartition("/")[2]
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         archive = Path(scratch, "archive.zip" if name.endswith(".zip") else "archive.tar.gz")
@@ -21,8 +21,8 @@ def unpack(url: str, algorithm: str, digest: str, folder: Path) -> None:
             response.raise_for_status()
             file.writelines(response.iter_content(2**20))
             file.seek(0)
-            if hashlib.file_digest(file, algorithm).hexdigest() != digest.lower():
-                raise UnavailableError(
+            if algorithm and hashlib.file_digest(file, algorithm).hexdigest() != digest.lower():
+                raise UnreachableError(
                     f"{name} does not have the {algorithm} digest that its publisher states, so it was not installed. "
                     "Try again, and check any proxy or mirror."
                 )

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from tokparity.core.errors import UnavailableError
+from tokparity.core.errors import UnavailableError, UnreachableError
 
 Say = Callable[[str], None]
 
@@ -52,7 +52,7 @@ def installed(folder: Path, what: str, fill: Callable[[Path], str | None], say: 
     except UnavailableError:
         raise
     except Exception as error:  # The errors of rattler, requests and the archive readers share no base class.
-        raise UnavailableError(f"cannot install {what} ({error}). Check the network and the disk.") from error
+        raise UnreachableError(f"cannot install {what} ({error}). Check the network and the disk.") from error
     return folder
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import requests
 
-from tokparity.core.errors import UnavailableError
+from tokparity.core.errors import UnavailableError, UnreachableError
 from tokparity.runtimes.installs.archives import TIMEOUT_SECONDS, unpack
 from tokparity.runtimes.installs.folder import machine
 
@@ -24,11 +24,12 @@ def _get(url: str, headers: dict[str, str]) -> requests.Response | None:
         response = requests.get(url, headers=headers, timeout=TIMEOUT_SECONDS)
         if response.status_code == requests.codes.not_found:
             return None
-        if response.status_code == 429 or (not response.ok and response.headers.get("X-RateLimit-Remaining") == "0"):
-            raise UnavailableError("GitHub's limit on requests is used up. Set GITHUB_TOKEN, or try in an hour.")
+        is_used_up = response.headers.get("X-RateLimit-Remaining") == "0" or "Retry-After" in response.headers
+        if response.status_code == 429 or (response.status_code == 403 and is_used_up):
+            raise UnreachableError("GitHub's limit on requests is used up. Set GITHUB_TOKEN, or try in an hour.")
         response.raise_for_status()
     except requests.RequestException as error:
-        raise UnavailableError(
+        raise UnreachableError(
             f"cannot reach llama.cpp's releases on GitHub ({type(error).__name__}). Check the network."
         ) from error
     return response
@@ -44,7 +45,7 @@ def _ask(path: str) -> Any:
     try:
         return response and response.json()
     except ValueError as error:
-        raise UnavailableError(f"{api} does not answer as GitHub's API does. Check any proxy or mirror.") from error
+        raise UnreachableError(f"{api} does not answer as GitHub's API does. Check any proxy or mirror.") from error
 
 
 def _assets(tag: str) -> dict[str, dict[str, Any]]:
@@ -73,9 +74,8 @@ def fetch(build: str, folder: Path) -> None:
     asset = assets.get(f"{stem}.tar.gz") or assets.get(f"{stem}.zip")
     if asset is None:
         raise UnavailableError(f"llama.cpp's release b{build} has no {stem} archive. {_WAY_OUT}")
+    # GitHub states no digest for an asset from before June 2025, which then has only TLS and its own checksums.
     algorithm, _, digest = (asset.get("digest") or "").partition(":")
-    if not digest:
-        raise UnavailableError(f"GitHub states no digest for {asset['name']}, so it cannot be checked. {_WAY_OUT}")
-    unpack(asset["browser_download_url"], algorithm, digest, folder)
+    unpack(asset["browser_download_url"], algorithm or None, digest, folder)
     for program in folder.rglob("llama-*"):
         program.chmod(0o755)  # Python unpacks a zip file without its modes.

@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from tokparity.checks.registry import AT_RUNTIME, CHECKS, case_of, found_by
 from tokparity.core.cache import cache_dir, write_text
 from tokparity.core.differences import Difference
-from tokparity.core.errors import TokparityError, UnavailableError
+from tokparity.core.errors import TokparityError, UnavailableError, UnreachableError
 from tokparity.inputs.files import corpus_files
 from tokparity.report.results import Change, Report, merge_reports
 from tokparity.run import InnerObserver, LastModel, Observer, Options, run
@@ -168,6 +168,8 @@ class _Bisection:
             seen = seen_in(self._observe(options).runs[0])
             if key_of(LOAD) in seen and asked:
                 raise UnavailableError(f"it refuses the file: {seen[key_of(LOAD)].result}")
+        except UnreachableError as error:
+            raise TokparityError(f"{error} The same command then resumes at {self._timeline.subject(step)}.") from error
         except UnavailableError as error:
             self._observer.say(f"skipping {self._timeline.subject(step)}: {error}")
             return None

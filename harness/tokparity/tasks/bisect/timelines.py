@@ -12,7 +12,7 @@ from tokparity.core.cache import cache_dir
 from tokparity.core.errors import TokparityError, UnavailableError
 from tokparity.run import Options
 from tokparity.runtimes.installs import releases
-from tokparity.runtimes.llama_builds import available_builds
+from tokparity.runtimes.llama_builds import available_builds, install_build
 from tokparity.runtimes.spec import Launch
 from tokparity.sources.ggufs import expand
 from tokparity.tasks.bisect.llama_build import build_libllama, llama_source
@@ -67,6 +67,7 @@ class Builds:
             )
 
     def prepare(self, step: str, options: Options, model: Path, say: Callable[[str], None]) -> Options:
+        install_build(step, say)
         return replace(options, impls=(f"llama.cpp@{step}",))
 
     def subject(self, step: str) -> str:

@@ -19,6 +19,7 @@ _PLACES = (*_USUAL, " 't", " 'd", " 'll", *(f" {mark}" for mark in string.punctu
 @dataclass(frozen=True)
 class Cleaning(Deviation):
     kind, operations = "cleaning", ("decode",)
+    may_be_stored = False
 
     added: tuple[str, ...] = ()
     """These stretches lose their spaces, and should not."""

@@ -11,6 +11,7 @@ from tokparity.diagnose.twin import Clue, Design, Deviation, decoders, engines, 
 class NamedWay(Deviation):
     """A subclass names the field of `Design` that takes the way, and the sentence for each way that there is."""
 
+    may_be_stored = False
     stage: ClassVar[str]
     ways: ClassVar[Mapping[str, str]]
 

@@ -16,7 +16,7 @@ _ENCODING = ("cut", *(way for way in WAYS if ("windows" in way or "blocks" in wa
 
 @dataclass(frozen=True)
 class Size(Deviation):
-    kind = "size"
+    kind, may_be_stored = "size", False
 
     way: str
     size: int
