@@ -8,7 +8,7 @@ from by_merges import MERGES, gemma4
 from support import at
 from tokparity.vocab import Vocab, keys
 
-pytestmark = pytest.mark.usefixtures("few_texts")
+pytestmark = pytest.mark.usefixtures("quickly")
 TEXTS = ("", " a", "a ab\n\né", "b\n", "\n\n\n", "<eos> ab")
 SARVAM = {keys.MODEL: "gpt2", keys.PRE: "sarvam-moe", keys.SCORES: None}
 
@@ -20,7 +20,7 @@ def check(model, gguf):
 
 
 def fixed(cli, model, gguf):
-    done = cli("fix", gguf, "--model", model, "-o", gguf.with_name("fixed.gguf"), "--suite", "small")
+    done = cli("fix", gguf, "--model", model, "-o", gguf.with_name("fixed.gguf"))
     assert done.code == 0, done
     return gguf.with_name("fixed.gguf")
 
@@ -50,8 +50,8 @@ def test_fix_changes_no_byte_of_a_sound_file_with_keys_that_we_leave_alone(cli, 
     ],
 )
 def test_a_fault_is_blamed_on_its_key_and_repaired_in_the_files_family(cli, tmp_path, form, key, value):
-    sound = by_merges.with_other_keys(gemma4(tmp_path / "sound", form, bos=True)[1])
-    model, gguf = gemma4(tmp_path, form | {key: value}, bos=True)
+    sound = by_merges.with_other_keys(gemma4(tmp_path / "sound", form, bos=True, more="cdefghijk")[1])
+    model, gguf = gemma4(tmp_path, form | {key: value}, bos=True, more="cdefghijk")
     run = check(model, by_merges.with_other_keys(gguf))
     assert [(finding.blame, list(finding.keys)) for finding in run.findings] == [("file", [key])]
     assert Vocab.read(fixed(cli, model, gguf)) == Vocab.read(sound)

@@ -30,7 +30,7 @@ from tokparity.diagnose.cause import Diagnosis
         (cause("stop", Origin(vital=True)), "high"),
         (cause("load"), "high"),
         (cause("file", blame="file"), "high"),
-        (replace(cause("metadata", blame="file"), witness=LINES["chat"]), "high"),
+        (replace(cause("metadata", blame="file"), everyday=LINES["chat"]), "high"),
         (cause("metadata", blame="file"), "medium"),
         (cause("decode", EVERYDAY), "medium"),
         (cause("stream", OWN), "medium"),

@@ -17,6 +17,7 @@ from tokparity.vocab.fields import Field, Kind
 from tokparity.vocab.header import Header
 
 EOS, EOT = keys.SPECIAL_IDS["eos"], keys.OTHER_STOPS[0]
+pytestmark = pytest.mark.usefixtures("quickly")
 TURNS = "{% for m in messages %}{{ m.role }}: {{ m.content }}<over>{% endfor %}"
 
 

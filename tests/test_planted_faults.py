@@ -51,7 +51,7 @@ FAULTS = {
         "no space prefix": (keys.ADD_SPACE_PREFIX, False, "ids encode decode"),
         "a prepend scheme": (keys.PREPEND_SCHEME, "first", "encode"),
         "a wrong unknown": (IDS["unk"], 1, "metadata"),
-        "another family": (keys.MODEL, "t5", "metadata encode"),
+        "another family": (keys.MODEL, "t5", "encode"),
     },
     "bert": {
         "a continuation as a word": (

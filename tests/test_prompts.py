@@ -1,4 +1,4 @@
-"""Roles, typed parts, templates that reject us, and `infill`, offline. tests/real/test_prompts.py has llama-server."""
+"""Roles, typed parts, templates that reject us, and `infill`, offline. tests/real/test_server_prompts.py has llama-server."""
 
 import json
 
@@ -11,7 +11,7 @@ from tokparity.core.chats import Chat, says
 from tokparity.reference.chats import prompt_for
 from tokparity.vocab import Vocab, keys
 
-pytestmark = pytest.mark.usefixtures("faulty")
+pytestmark = pytest.mark.usefixtures("faulty", "quickly")
 
 PRE, SUF, MID = keys.INFILL
 
@@ -71,7 +71,7 @@ def test_a_runtime_that_does_not_start_on_such_a_template_fails(tmp_path):
     assert [finding.blame for finding in run.findings] == ["implementation"]
 
 
-def test_unnamed_markers_are_one_fault_which_fix_repairs(cli, tmp_path, few_texts):
+def test_unnamed_markers_are_one_fault_which_fix_repairs(cli, tmp_path):
     model, gguf = paths = prompts.filling(tmp_path, values=prompts.NO_KEYS)
     (finding,) = checked(paths, "infill").findings
     assert finding.keys == [PRE, SUF, MID]
@@ -80,7 +80,7 @@ def test_unnamed_markers_are_one_fault_which_fix_repairs(cli, tmp_path, few_text
     assert list(map(Vocab.read(tmp_path / "fixed").get, keys.INFILL)) == [1, 2, 3]
 
 
-def test_markers_of_a_known_spelling_need_no_keys(cli, tmp_path, few_texts):
+def test_markers_of_a_known_spelling_need_no_keys(cli, tmp_path):
     model, gguf = paths = prompts.filling(tmp_path, prompts.KNOWN_MARKERS, prompts.NO_KEYS)
     assert checked(paths, "infill").status == "pass"
     assert cli("fix", gguf, "--model", model, "-o", tmp_path / "fixed").code == 0

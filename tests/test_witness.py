@@ -34,7 +34,7 @@ def fine_tune(cli, tmp_path, monkeypatch):
 
     def run(values):
         file = with_tensor(edited(gguf, tmp_path / "edited", values), tmp_path / "f.gguf", more=base)
-        done = cli("check", "--gguf", file, "--report", "r.json")
+        done = cli("check", "--gguf", file, "--text", "it's", "--report", "r.json")
         return done, only_run("r.json")
 
     return run

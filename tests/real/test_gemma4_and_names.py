@@ -21,6 +21,7 @@ from tokparity.tokenizer.builtin.pre_names import PRE_NAMES
 from tokparity.vocab import keys
 from tokparity.vocab.pieces import to_byte_chars
 
+pytestmark = pytest.mark.usefixtures("fewest_inputs")
 NEWEST = "node-llama-cpp@3.22.3"
 in_both = pytest.mark.parametrize("impl", ["llama.cpp@9222", NEWEST])
 
@@ -41,7 +42,7 @@ def test_a_sound_gemma4_file_passes_and_fix_leaves_it(cli, tmp_path, impl):
     model, gguf = gemma4(tmp_path)
     assert encoded(impl, by_merges.with_other_keys(gguf), "a ab\n\né") == [[2, 261, 266, 267, 199, 173]]
     assert check(model, gguf, impl, "a ab\n\né", " a").status == "pass"
-    cli("fix", gguf, "--model", model, "-o", tmp_path / "fixed.gguf", "--impl", impl, "--suite", "small")
+    cli("fix", gguf, "--model", model, "-o", tmp_path / "fixed.gguf", "--impl", impl)
     assert (tmp_path / "fixed.gguf").read_bytes() == gguf.read_bytes()
 
 

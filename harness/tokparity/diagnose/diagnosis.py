@@ -66,7 +66,7 @@ def _diagnosis(
 
 
 def _finished(cause: Cause, inquiry: Inquiry, everyday: Callable[[], Iterable[Shard]]) -> Cause:
-    if isinstance(cause, FileFault) and not cause.is_grave:
+    if isinstance(cause, FileFault) and not (cause.is_grave and cause.witness):
         return with_witness(cause, inquiry.reference, inquiry.suspects, inquiry.runtimes, everyday)
     is_new = cause.signature.identity() not in inquiry.prior.identities
     if cause.blame in ("format", "implementation") and is_new:
