@@ -1,4 +1,4 @@
-"""Roles, typed parts, templates that reject us, and `infill`, offline. tests/real/test_server_prompts.py has llama-server."""
+"""Roles, typed parts, templates that reject us, and `infill`. real/test_server_prompts.py has llama-server."""
 
 import json
 

@@ -152,3 +152,18 @@ def test_or_says_that_no_input_met_it(tmp_path):
     (finding,) = check(*cases.assistant(tmp_path, {keys.CHAT_TEMPLATE: "{# ours #}" + cases.ASSISTANT})).findings
     assert finding.witness is None
     assert "No input met this fault" in finding.advice
+
+
+@pytest.mark.parametrize(("revision", "code"), [(3, 0), (4, 1)])
+def test_an_entry_that_only_the_older_rule_made_ends_without_failing(cli, tmp_path, revision, code):
+    key, known = keys.template_key("rerank"), tmp_path / "known.toml"
+    templates = [{"name": name, "template": cases.TURNS} for name in ("default", "rerank")]
+    model, gguf = cases.assistant(tmp_path, {key: "{query}"}, templates)
+    command = ("check", model, "--gguf", gguf, "--checks", "metadata")
+    cli(*command, "--report", tmp_path / "r.json")
+    cli("accept", tmp_path / "r.json", "--known", known)
+    known.write_text(known.read_text().replace("suite_revision = 4", f"suite_revision = {revision}"))
+    cases.assistant(tmp_path, {key: "{query}", keys.CHAT_TEMPLATE_NAMES: ["rerank"]}, cases.TURNS)
+    done = cli(*command, "--known", known)
+    assert done.code == code
+    assert "FIXED" in done.out

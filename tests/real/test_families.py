@@ -70,7 +70,7 @@ def test_a_wrong_eos_is_repaired_and_the_family_kept(cli, tmp_path):
     assert [(f.severity, f.keys) for f in check(model, gguf).findings if f.blame == "file"] == [
         ("high", [keys.SPECIAL_IDS["eos"]])
     ]
-    cli("fix", gguf, "--model", model, "--impl", BUILD, "-o", tmp_path / "fixed.gguf")
+    cli("fix", gguf, "--model", model, "--impl", BUILD, "--key", "eos_token_id", "-o", tmp_path / "fixed.gguf")
     assert Vocab.read(tmp_path / "fixed.gguf") == Vocab.read(families.rwkv(tmp_path / "sound")[1])
 
 

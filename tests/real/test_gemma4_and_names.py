@@ -91,7 +91,7 @@ def test_where_llama_cpp_cuts_otherwise_the_table_is_what_hugging_face_makes_of_
     tokenizer = cases.bytes_and(["<end>"], [], more=dict.fromkeys(map("".join, merges)))
     values = {keys.PRE: name, keys.MERGES: list(map(" ".join, merges))}
     _, gguf = cases.with_file(tmp_path, tokenizer, values, eos_token="<end>")
-    steps = [pre_tokenizers.Split(Regex(step[1]), "isolated") for step in PRE_NAMES[name].split]
+    steps = [pre_tokenizers.Split(Regex(step[1].replace("Numeric", "N")), "isolated") for step in PRE_NAMES[name].split]
     assert [word for word, _ in pre_tokenizers.Sequence(steps).pre_tokenize_str(text)] == words
     assert [tokenizer.decode([i]) for i in tokparity.load_tokenizer(gguf).encode(text)] == words
     assert [tokenizer.decode([i]) for i in encoded(NEWEST, gguf, text)[0]] == in_llama_cpp

@@ -19,6 +19,8 @@ _BROUGHT = {
     **dict.fromkeys(("further roles", "starting on the template", "infill"), 4),
 }
 """These checks, sources of inputs and rules came with a later revision. All others count as those of the first."""
+WITNESSES = 4
+"""From this revision on, blame needs a witness."""
 
 
 def dated_shard(shard: Shard) -> Shard:
@@ -53,7 +55,8 @@ def is_newer(cause: Cause, revision: int, former: Former, replaces_an_entry: boo
 
 def has_ended_here(signature: Signature, example: Difference, former: Former) -> bool:
     """Tell whether an entry no longer occurs only because our rules or our conversion have changed."""
-    return any(key in former.rejudged for key in signature.keys) or bool(_differed(example, former))
+    rejudged = former.blamed_unlikeness or any(key in former.rejudged for key in signature.keys)
+    return rejudged or bool(_differed(example, former))
 
 
 def upgrade_warnings(newer: int, ended: int) -> Iterator[str]:

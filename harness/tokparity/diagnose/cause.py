@@ -121,12 +121,14 @@ class Shown(NamedTuple):
 
 @dataclass(frozen=True)
 class Former:
-    """How the first release would have seen the file, for a baseline that was accepted then."""
+    """How an earlier release would have seen the file, for a baseline that was accepted then."""
 
     rejudged: Collection[str] = ()
     """Today's rules see these keys otherwise."""
     differed: Mapping[Case, bool] = field(default_factory=dict)
     """This tells whether the runtime gets a case wrong on what our conversion was then, if that was another."""
+    blamed_unlikeness: bool = False
+    """It blamed this file, or its runtime, for what is only unlike our conversion."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
+from tokparity.checks.metadata import added_templates
 from tokparity.checks.readers import Runtimes
 from tokparity.checks.registry import Mark, ask, case_of, judge
 from tokparity.checks.visit import Stored
@@ -22,8 +23,12 @@ from tokparity.diagnose.subject import Subject
 from tokparity.diagnose.tally import Reach
 from tokparity.diagnose.twin.kinds.characters import Characters
 from tokparity.diagnose.witness import with_witness
+from tokparity.inputs.chats import plain_chats
+from tokparity.reference import Reference
+from tokparity.reference.chats import prompt_for
 from tokparity.runtimes.spec import is_slow
 from tokparity.sources.ggufs import GgufFile
+from tokparity.tokenizer.builtin.stages import merges_characters
 from tokparity.vocab import Vocab, keys
 
 
@@ -109,3 +114,11 @@ def as_in_the_first_release(
     client = runtimes.other(None, ours.with_values({keys.PRE: names.oldest()}))
     marks = {case: judge(subject.reference, [case], ask(client, [case]))[0] for case in cases} if client else {}
     return Former(rejudged, {case: mark is not Mark.RIGHT for case, mark in marks.items() if mark is not Mark.UNASKED})
+
+
+def needed_no_witness(reference: Reference, vocab: Vocab) -> bool:
+    """Tell whether the file or its template is of a kind that was misjudged before blame needed a witness."""
+    if vocab.is_foreign or merges_characters(vocab) or added_templates(reference.facts, vocab):
+        return True
+    plain = next(plain_chats())
+    return bool(reference.facts.chat_templates) and prompt_for(reference, plain) != reference.render(plain)

@@ -7,8 +7,9 @@ from tokparity.checks.coverage import Coverage, Pairing, State
 from tokparity.core.cases import Shard
 from tokparity.core.errors import TokparityError
 from tokparity.decide.baseline import Baseline
+from tokparity.decide.upgrades import WITNESSES
 from tokparity.diagnose.cause import Diagnosis, FileFault
-from tokparity.diagnose.diagnosis import as_in_the_first_release, diagnose
+from tokparity.diagnose.diagnosis import as_in_the_first_release, diagnose, needed_no_witness
 from tokparity.diagnose.inquiry import Inquiry
 from tokparity.diagnose.relative import as_a_relative
 from tokparity.diagnose.suspects import Suspects
@@ -50,6 +51,12 @@ def examine(bench: Bench, pairing: Pairing, baseline: Baseline) -> tuple[Coverag
         if baseline.revision == 1:
             examples = [*prior.examples, *(cause.difference for cause in diagnosis.causes)]
             diagnosis = replace(diagnosis, former=as_in_the_first_release(subject, vocab, runtimes, examples))
+        if (
+            baseline.revision < WITNESSES
+            and baseline.entries
+            and (pairing.is_guessed or needed_no_witness(reference, vocab))
+        ):
+            diagnosis = replace(diagnosis, former=replace(diagnosis.former, blamed_unlikeness=True))
         new = (cause for cause in diagnosis.causes if cause.signature.identity() not in prior.identities)
         if options.advise and (faults := [cause for cause in new if isinstance(cause, FileFault)]):
             repaired = advised(faults, subject, bench.gguf, runtimes, bench.material, bench.progress)

@@ -18,7 +18,7 @@ _KEPT_MODELS = 10
 _KEPT_TWINS = 64
 _MODEL_KEYS = (
     *(keys.MODEL, keys.TOKENS, keys.TOKEN_TYPE, keys.SCORES, keys.MERGES, keys.SPECIAL_IDS["unk"]),
-    *(keys.X_MERGES, keys.X_SCORES, keys.X_IN_MODEL),
+    *(keys.X_MERGES, keys.X_SCORES, keys.X_IN_MODEL, keys.X_IGNORE_MERGES),
 )
 
 
