@@ -166,4 +166,4 @@ def test_an_entry_that_only_the_older_rule_made_ends_without_failing(cli, tmp_pa
     cases.assistant(tmp_path, {key: "{query}", keys.CHAT_TEMPLATE_NAMES: ["rerank"]}, cases.TURNS)
     done = cli(*command, "--known", known)
     assert done.code == code
-    assert "FIXED" in done.out
+    assert ("only its own changes ended 1 of them" if code == 0 else "FIXED") in done.out
