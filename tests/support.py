@@ -19,8 +19,9 @@ from tokparity.run import Options, run
 from tokparity.runtimes import serve
 from tokparity.runtimes.spec import parse_spec
 from tokparity.sources.hub import find_model
-from tokparity.vocab import Vocab
+from tokparity.vocab import Vocab, keys
 from tokparity.vocab.header import read_header
+from tokparity.vocab.rewrite import rewrite
 from tokparity.vocab.stand_in import write_stand_in
 from tokparity.vocab.write import pack_field, pack_start, write_copy
 
@@ -99,6 +100,15 @@ def tiny_llama(source, target):
     target.parent.mkdir(exist_ok=True)
     with target.open("wb") as file:
         write_stand_in(Vocab.read(source), None, file)
+    return target
+
+
+def with_rows(source, target, more, architecture="llama"):
+    """A whole model with `source`'s tokenizer, whose embeddings have `more` rows than it has tokens."""
+    vocab, whole = Vocab.read(source), target.with_suffix(".whole")
+    with whole.open("wb") as file:
+        write_stand_in(vocab.with_values({keys.TOKENS: ["a"] * (len(vocab.tokens) + more)}), None, file, architecture)
+    rewrite(whole, read_header(whole), vocab, target, lambda _: None)
     return target
 
 

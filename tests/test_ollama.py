@@ -8,7 +8,7 @@ import pytest
 
 import cases
 import tokparity
-from support import with_tensor
+from support import with_rows, with_tensor
 from tokparity.core.errors import TokparityError
 from tokparity.run.ollama_model import overrides
 from tokparity.sources.ollama_store import find
@@ -174,3 +174,11 @@ def test_a_manifest_that_gives_no_gguf_is_an_error(store, manifest, message):
     store.name(manifest)
     with pytest.raises(TokparityError, match=message):
         find("ollama://m")
+
+
+@pytest.mark.parametrize(("architecture", "status"), [("gemma3", "pass"), ("llama", "fail")])
+def test_other_rows_than_tokens_are_a_fault_unless_ollama_loads_them(store, tmp_path, architecture, status):
+    model, gguf = cases.assistant(tmp_path, template=TURNS)
+    whole = with_rows(gguf, tmp_path / "m.gguf", -1, architecture)
+    store.name(store.manifest(model=whole.read_bytes()))
+    assert check(model, checks="metadata").status == status

@@ -111,7 +111,7 @@ def test_the_line_shows_both_texts_and_both_prompts(cli, tmp_path):
 @pytest.mark.parametrize(
     ("markers", "config", "status"),
     [
-        (("[PREFIX]", "[SUFFIX]", "[MIDDLE]"), {}, "pass"),
+        (("[PREFIX]", "[SUFFIX]", "[MIDDLE]"), {}, "not run"),
         (("<|fim_begin|>", "<|fim_hole|>", "<|fim_end|>"), {}, "pass"),
         (("<x>", "<y>", "<z>"), {"prefix_token": "<x>", "suffix_token": "<y>", "middle_token": "<z>"}, "pass"),
         (("<prefix>", "<suffix>", "<audio_middle>"), {}, "not run"),

@@ -7,16 +7,16 @@ import cases
 import families
 import tokparity
 from hubs import serving
-from support import at, edited, only_run, tiny_llama, with_tensor
+from support import at, edited, only_run, with_rows, with_tensor
 from tokparity.sources.ggufs import open_gguf
 from tokparity.vocab import TokenType, Vocab, keys
 from tokparity.vocab.fields import Field, Kind
 from tokparity.vocab.header import read_header
-from tokparity.vocab.rewrite import rewrite
 from tokparity.vocab.write import write_copy
 
 pytestmark = pytest.mark.usefixtures("faulty", "quickly")
 EOS = keys.SPECIAL_IDS["eos"]
+BASE = {"general.base_model.0.repo_url": Field(Kind.STRING, "https://huggingface.co/org/model")}
 
 
 def check(model, gguf, **more):
@@ -30,10 +30,9 @@ def fine_tune(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     tokenizer = cases.bytes_and(["<end>", "<over>"], [("a", "b"), ("'", "s"), ("t", "'s")], "gpt-4o", True)
     _, gguf = cases.with_file(tmp_path / "org", tokenizer, {}, eos_token="<end>")
-    base = {"general.base_model.0.repo_url": Field(Kind.STRING, "https://huggingface.co/org/model")}
 
     def run(values):
-        file = with_tensor(edited(gguf, tmp_path / "edited", values), tmp_path / "f.gguf", more=base)
+        file = with_tensor(edited(gguf, tmp_path / "edited", values), tmp_path / "f.gguf", more=BASE)
         done = cli("check", "--gguf", file, "--text", "it's", "--report", "r.json")
         return done, only_run("r.json")
 
@@ -72,6 +71,22 @@ def test_a_parent_speaks_for_the_merges_and_for_a_split_that_is_not_stated(fine_
     assert "tokparity fix" not in done.out
 
 
+def test_what_is_wrong_by_itself_needs_no_model(fine_tune):
+    done, run = fine_tune({EOS: 9999})
+    assert done.code == 1
+    assert [finding["keys"] for finding in run["findings"]] == [[EOS]]
+
+
+def test_a_renamed_added_token_is_not_blamed_for_the_score_that_goes_with_it(cli, small, good, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "org").mkdir()
+    (tmp_path / "org/model").symlink_to(small / "llama")
+    tuned = edited(good("llama"), tmp_path / "edited", {keys.TOKENS: at(2, "<|over|>"), keys.SCORES: at(2, -1000.0)})
+    done = cli("check", "--gguf", with_tensor(tuned, tmp_path / "f.gguf", more=BASE))
+    assert done.code == 2
+    assert "[file]" not in done.out
+
+
 @pytest.mark.parametrize("key", [keys.template_key("rerank"), "tokenizer.ggml.novel"])
 def test_what_the_model_has_no_value_for_is_no_fault_and_fix_keeps_it(cli, tmp_path, key):
     model, gguf = cases.assistant(tmp_path)
@@ -93,12 +108,11 @@ def test_a_family_that_we_cannot_read_gets_no_verdict_and_no_repair_without_a_ru
 
 @pytest.fixture
 def misfit(good, tmp_path):
-    """A model whose table of embeddings has a row more than it has tokens, and the fields of its vocabulary."""
-    longer = {keys.TOKENS: lambda old: (*old, "[PAD]"), keys.TOKEN_TYPE: lambda old: (*old, TokenType.UNUSED)}
-    whole = tiny_llama(edited(good("gpt2"), tmp_path / "longer", longer), tmp_path / "whole.gguf")
-    header, size = read_header(whole), len(Vocab.read(good("gpt2")).tokens)
-    rewrite(whole, header, Vocab.read(good("gpt2")), tmp_path / "m.gguf", lambda _: None)
-    return tmp_path / "m.gguf", f"{size:,} tokens, and {size + 1:,} rows in token_embd.weight"
+    """A model whose embeddings have a row more than it has tokens, and the words for that."""
+    size = len(Vocab.read(good("gpt2")).tokens)
+    return with_rows(
+        good("gpt2"), tmp_path / "m.gguf", 1
+    ), f"{size:,} tokens, and {size + 1:,} rows in token_embd.weight"
 
 
 def test_other_rows_than_tokens_are_a_high_fault_that_fix_refuses(cli, small, misfit, tmp_path):

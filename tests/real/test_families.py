@@ -76,8 +76,15 @@ def test_a_wrong_eos_is_repaired_and_the_family_kept(cli, tmp_path):
 
 def test_a_wrong_token_shows_in_the_runtimes_answers(tmp_path):
     model, gguf = families.rwkv(tmp_path)
-    run = check(model, edited(gguf, tmp_path / "wrong.gguf", {keys.TOKENS: at(257, "ba")}))
+    run = check(model, edited(gguf, tmp_path / "wrong.gguf", {keys.TOKENS: at(257, "ba")}), suite="small", checks="ids")
     assert [finding.keys for finding in run.findings if finding.blame == "file"] == [[keys.TOKENS]]
+
+
+def test_a_token_whose_spelling_we_cannot_read_is_not_blamed_on_a_guess(tmp_path):
+    model, gguf = families.rwkv(tmp_path)
+    assert blames(check(model, edited(gguf, tmp_path / "f", {keys.TOKENS: at(258, r"\t\t")}), checks="ids")) == {
+        "unknown"
+    }
 
 
 def test_lost_merges_that_we_cannot_see_are_not_laid_on_the_runtime(tmp_path):

@@ -1,5 +1,6 @@
 """The `ids` check: every token alone, as it is stored and as it is decoded."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -14,6 +15,9 @@ from tokparity.runtimes.client import Client
 from tokparity.vocab import TokenType, Vocab, keys
 from tokparity.vocab.data import type_name
 from tokparity.vocab.pieces import restore_wordpiece
+
+_PLAIN = re.compile(r"[!-&(-\[\]-~]+")
+"""This is visible ASCII, without the two characters that RWKV escapes."""
 
 
 def _stored_pieces(vocab: Vocab, ids: Sequence[int]) -> list[bytes | Failure]:
@@ -39,13 +43,9 @@ def piece_differences(
 
 
 def _misread(visit: Visit) -> list[int]:
-    """List the ids that the runtime decodes as another text. In a foreign family, only those can be stored wrongly."""
-    return [
-        batch.inputs[at][0]
-        for batch in visit.batches
-        for at, (expected, answer) in batch.wrong.items()
-        if not isinstance(answer, str) or answer.strip() != expected.strip()
-    ]
+    """List the ids that the runtime decodes wrongly, and whose pieces every family spells as the model does."""
+    wrong = (batch.inputs[at][0] for batch in visit.batches for at in batch.wrong)
+    return [i for i in wrong if _PLAIN.fullmatch(visit.reference.facts.pieces[i] or "")]
 
 
 class EveryId(Decode):
@@ -70,9 +70,9 @@ class EveryId(Decode):
 
     def observe(self, visit: Visit) -> None:
         (ids, decoded), facts = visit.shard.inputs, visit.reference.facts
-        self._observe(visit, [[token_id] for token_id in decoded])
+        self._observe(visit, [[token_id] for token_id in (ids if visit.vocab.is_foreign else decoded)])
         visit.checked["ids"] += visit.counts[self.name].asked
-        if visit.vocab.is_foreign:
+        if visit.vocab.is_foreign:  # Only decoding shows what it stores, so even the small suite decodes every id.
             found = list(piece_differences(facts, visit.vocab, _misread(visit)))
         else:
             pieces = visit.client.pieces(ids) if "piece" in visit.client.greeting.answers else None

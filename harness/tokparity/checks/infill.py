@@ -31,6 +31,8 @@ def _keys_at_fault(facts: Facts, vocab: Vocab) -> list[str]:
     if any(vocab.tokens[i : i + 1] != (facts.pieces[i],) for i in rows[0]) and list(read.values()) not in rows:
         return [keys.TOKENS]
     wrong = min(([key for key, i in zip(read, row, strict=True) if read[key] != i] for row in rows), key=len)
+    if vocab.is_foreign and keys.ADD_BOS not in vocab.fields:
+        return wrong
     if adds_bos(vocab) != bool(facts.prefix):
         return wrong or [keys.ADD_BOS]
     return wrong or [keys.SPECIAL_IDS["bos"] for bos in facts.prefix[:1] if bos != vocab.special_id("bos")]
@@ -83,7 +85,9 @@ class Infill(RuntimeCheck):
             if is_unasked(answer) or _is_among(answer, prompts, facts) or self._is_of_the_texts(visit, gap, answer):
                 continue
             line = Difference(check=self.name, prefix=gap[0], suffix=gap[1], expected=facts.prefix[:1] + prompts[0])
-            guilty = "" if is_death(answer) else " ".join(_keys_at_fault(facts, visit.vocab))
+            # A file that names all three markers gives the runtime no cause to refuse.
+            is_read = type(answer) is list or (not is_death(answer) and None in infill_ids(visit.vocab).values())
+            guilty = " ".join(_keys_at_fault(facts, visit.vocab)) if is_read else ""
             # A refusal spoils no answer, and leaves every other use of the model as it is.
             origin = visit.shard.origin._replace(sample=type(answer) is list)
             features = {"prompt": "wrong" if type(answer) is list else "none"}

@@ -55,7 +55,8 @@ def is_newer(cause: Cause, revision: int, former: Former, replaces_an_entry: boo
 
 def has_ended_here(signature: Signature, example: Difference, former: Former) -> bool:
     """Tell whether an entry no longer occurs only because our rules or our conversion have changed."""
-    rejudged = former.blamed_unlikeness or any(key in former.rejudged for key in signature.keys)
+    was_misjudged = former.blamed_unlikeness and (signature.blame != "implementation" or signature.check == "chat")
+    rejudged = was_misjudged or any(key in former.rejudged for key in signature.keys)
     return rejudged or bool(_differed(example, former))
 
 

@@ -6,7 +6,7 @@ from tokparity.checks.metadata import added_templates
 from tokparity.diagnose.cause import Diagnosis, FileFault
 from tokparity.reference import Facts
 from tokparity.vocab import TokenType, Vocab, keys
-from tokparity.vocab.graft import why_another_model
+from tokparity.vocab.graft import PER_TOKEN, why_another_model
 
 
 def _ordinary(vocab: Vocab) -> dict[int, str]:
@@ -28,11 +28,17 @@ def spoken_for(ours: Vocab | None, theirs: Vocab) -> set[str]:
     return found
 
 
+def _wrong_by_itself(vocab: Vocab) -> set[str]:
+    size = len(vocab.tokens)
+    too_high = {key for key in keys.SPECIAL_IDS.values() if vocab.get(key, 0) >= size}
+    return too_high | {key for key in PER_TOKEN if key in vocab.fields and len(vocab.get(key)) != size}
+
+
 def as_a_relative(diagnosis: Diagnosis, facts: Facts, ours: Vocab | None, theirs: Vocab) -> Diagnosis:
     """Turn the other faults of the file into keys that cannot be told. While there are any, no repair is advised."""
-    spoken, causes, untold = spoken_for(ours, theirs), [], added_templates(facts, theirs)
+    spoken, causes, untold = spoken_for(ours, theirs) | _wrong_by_itself(theirs), [], added_templates(facts, theirs)
     for cause in diagnosis.causes:
-        if isinstance(cause, FileFault) and spoken.isdisjoint(cause.keys):
+        if isinstance(cause, FileFault) and cause.keys[0] not in spoken:  # The others only follow from the first.
             untold += cause.keys
         else:
             causes.append(cause)

@@ -39,10 +39,10 @@ def advised(
 ) -> list[FileFault]:
     """Try one repair of all the faults, and give each with the flags that cure it, or with why none do."""
     theirs, ours, spec = gguf.vocab, subject.vocab_if_convertible(), runtimes.spec
-    why = CONVERT_AGAIN if gguf.misfit else None
+    why = None
     if gguf.faults:
         why = "Download it again: it is not whole, and cannot be repaired."
-    elif ours is None:
+    elif ours is None or gguf.misfit:
         why = CONVERT_AGAIN
     elif why_another_model(ours, theirs):
         why = "It seems to be the file of another model. Name the one that it was converted from."

@@ -27,6 +27,7 @@ _READ_THE_EOS_LIST = (
     *("qwen3", "qwen35", "qwen35moe", "qwen3moe", "qwen3next", "qwen3vl", "qwen3vlmoe"),
 )
 """Ollama's own engine runs these architectures before 0.30. llama.cpp does not read that list."""
+_LOAD_ANY_ROWS = ("gemma3", "gemma3n", "mllama")
 _REPLACED = (
     "the file's chat template is missing or not the model's, and Ollama has one of its own "
     "(from 0.30 it prefers the file's if that supports more, which only Ollama itself can show)"
@@ -42,17 +43,20 @@ def as_ollama_runs(gguf: GgufFile, reference: Reference) -> tuple[GgufFile, list
     overridden = {} if is_as_stored else overrides(gguf.header, vocab, facts)
     stops = {} if is_as_stored else _listed_stops(gguf.header, vocab.with_values(overridden))
     templates = _right_templates(vocab, facts) if model.has_own_template else {}
+    misfit = gguf.misfit if gguf.header.get("general.architecture") in _LOAD_ANY_ROWS else None
     taken = listing([f"{show(value)} for {key} = {show(vocab.get(key))}" for key, value in overridden.items()] or [""])
     reasons = (
         (overridden, f"from 0.30, Ollama takes {taken}"),
         (stops, f"Ollama's own engine, before 0.30, stops at {list(stops.values())} because {_EOS_LIST} lists them"),
         (templates, _REPLACED),
+        (misfit, f"the file has {misfit}, which Ollama loads all the same"),
     )
     elsewhere = f"so the file is not blamed. It may well be at fault elsewhere, which --gguf {model.file} shows"
     origin = json.dumps({"name": model.name, "stored": {key: vocab.get(key) for key in (*overridden, *stops)}})
     others = {key: field for key, field in gguf.header.fields.items() if key not in vocab.fields}
     fields = {**others, **vocab.with_values(overridden | stops | templates).fields, ORIGIN: Field(Kind.STRING, origin)}
-    read = replace(gguf, header=replace(gguf.header, fields=fields), path=None)
+    tensors = gguf.tensors._replace(rows=None) if misfit else gguf.tensors
+    read = replace(gguf, header=replace(gguf.header, fields=fields), path=None, tensors=tensors)
     return read, [f"{reason}, {elsewhere}" for changed, reason in reasons if changed]
 
 

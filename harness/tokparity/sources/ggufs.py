@@ -227,7 +227,7 @@ def _survey_shards(first: str, count: int) -> Iterator[tuple[str | None, int | N
 def _open_one(source: str, label: str) -> GgufFile:
     url = source
     if source.startswith(ollama_store.SCHEME):
-        path = ollama_store.model_file(source)
+        path = ollama_store.find(source).file
         return replace(_open_local(path, label), source=str(path))
     if address := gguf_address(source):
         if cached := cached_file(address):

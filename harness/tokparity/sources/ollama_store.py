@@ -60,10 +60,6 @@ def find(source: str) -> StoredModel:
     )
 
 
-def model_file(source: str) -> Path:
-    return find(source).file
-
-
 def _read(path: Path, store: Path, name: str) -> StoredModel:
     def blob(layer: dict[str, str]) -> Path:
         return store / "blobs" / re.sub(r"\W", "-", layer["digest"])
