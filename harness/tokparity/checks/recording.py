@@ -110,10 +110,11 @@ class Recording:
         self.counts.update({name: self.counts[name] + counts for name, counts in visited.counts.items()})
         self.unsent |= visited.unsent
         for check, differences, data, wrong, right in visited.batches:
-            self.differences[check] += differences
-            self._places.append(_Place(ASKING[check].operation, differences, self._file.seek(0, 2), len(data)))
+            place = _Place(ASKING[check].operation, differences, self._file.seek(0, 2), len(data))
             if self._file.write(data) != len(data):
                 raise OSError("the folder for temporary files is full")
+            self._places.append(place)
+            self.differences[check] += differences
             if len(self._places) <= _SAMPLED_BATCHES:
                 self.wrong += wrong
                 self.right += right

@@ -14,7 +14,7 @@ from tokparity.decide.exit import exit_code
 from tokparity.inputs.files import corpus_paths
 from tokparity.report.formats import require_format, write_report
 from tokparity.report.markdown import bisect_lines
-from tokparity.report.results import Run
+from tokparity.report.results import Report, Run
 from tokparity.report.terminal import run_lines, summary_lines
 from tokparity.run import Options, run
 from tokparity.runtimes.interface import collect_garbage_rarely
@@ -23,8 +23,16 @@ from tokparity.runtimes.interface import collect_garbage_rarely
 class _Printing(Display):
     _last_error: str | None = None
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.runs: list[Run] = []
+
+    def so_far(self, found: str) -> None:
+        self.say(f"so far, and not final: {found}")
+
     def finished(self, run: Run) -> None:
         self.clear()
+        self.runs.append(run)
         if run.vocab_hash:
             print_lines(run_lines(run))
         if run.error and run.error != self._last_error:
@@ -64,7 +72,12 @@ def check_options(args: argparse.Namespace) -> Iterator[Options]:
 
 def check(args: argparse.Namespace) -> int:
     with check_options(args) as options, _Printing() as display:
-        report = run(replace(options, fixed_fails=not args.git_bisect), display)
+        try:
+            report = run(replace(options, fixed_fails=not args.git_bisect), display)
+        except KeyboardInterrupt:
+            display.clear()
+            print_lines(summary_lines(Report(runs=display.runs)) if display.runs else ())
+            raise
     for path in args.report:
         write_report(report, path)
     if len(report.runs) > 1 or report.runs[0].vocab_hash:

@@ -1,10 +1,13 @@
 """What the commands share: progress and messages on standard error, and turning flags into options."""
 
 import argparse
+import os
 import sys
+import threading
+import time
 from collections.abc import Iterable
-from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING
+from contextlib import AbstractContextManager, suppress
+from typing import TYPE_CHECKING, Self
 
 from tokparity.core.notation import printable
 from tokparity.inputs.stored.records import MAX_TEXT, Layout, require_text
@@ -15,6 +18,9 @@ from tokparity.runtimes.workers import Limits
 
 if TYPE_CHECKING:
     from rich.progress import Progress
+
+
+QUIET_SECONDS = 10
 
 
 def print_lines(lines: Iterable[str]) -> None:
@@ -34,12 +40,27 @@ def _started_bar() -> "Progress":
 
 
 class Display(Observer, AbstractContextManager["Display"]):
-    """The bar is drawn only on a terminal, and is gone whenever anything else is printed."""
+    """A terminal gets a bar, which is gone whenever anything else is printed. A log gets a line now and then."""
 
-    _bar: "Progress | None" = None
+    def __init__(self) -> None:
+        self._bar: Progress | None = None
+        self._step, self._ended = "starting", threading.Event()
+
+    def __enter__(self) -> Self:
+        if not sys.stderr.isatty():
+            threading.Thread(target=self._keep_telling, daemon=True).start()
+        return self
 
     def __exit__(self, *_: object) -> None:
+        self._ended.set()
         self.clear()
+
+    def _keep_telling(self) -> None:
+        start = time.monotonic()
+        while not self._ended.wait(QUIET_SECONDS):
+            line = f"[{time.monotonic() - start:.0f} s] {printable(self._step)}\n"
+            with suppress(OSError):  # Unlike `print`, this holds no lock that a fork could inherit.
+                os.write(2, line.encode(errors="backslashreplace"))
 
     def clear(self) -> None:
         if self._bar:
@@ -51,6 +72,7 @@ class Display(Observer, AbstractContextManager["Display"]):
         print(printable(message), file=sys.stderr)
 
     def progress(self, label: str, fraction: float) -> None:
+        self._step = label
         if not sys.stderr.isatty():
             return
         if self._bar is None:

@@ -64,8 +64,12 @@ class Origin(NamedTuple):
     """This revision of the suite brought the inputs. `decide/upgrades.py` tells it from their shard's name."""
 
     @property
+    def is_everyday(self) -> bool:
+        return self.sample or self.vital
+
+    @property
     def is_weighed(self) -> bool:
-        return self.own or self.sample or self.vital
+        return self.own or self.is_everyday
 
 
 Labels = tuple[tuple[str, str], ...]

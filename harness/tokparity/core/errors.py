@@ -5,6 +5,13 @@ class TokparityError(Exception):
     """Something could not be checked: usage, bad input or something missing."""
 
 
+class CancelledError(TokparityError):
+    """The user pressed Ctrl-C. What was found until then is still told."""
+
+    def __str__(self) -> str:
+        return "it was interrupted, so only a part was checked"
+
+
 class UnsupportedError(TokparityError):
     """A sound tokenizer or GGUF that uses something tokparity has no model of."""
 

@@ -11,7 +11,7 @@ from tokparity.checks.registry import Mark, ask, case_of, judge
 from tokparity.checks.visit import Stored
 from tokparity.core.cases import Origin, Shard
 from tokparity.core.differences import DAMAGE, REFUSAL, Difference
-from tokparity.core.errors import TokparityError
+from tokparity.core.errors import CancelledError, TokparityError
 from tokparity.diagnose.blame import Evidence, blame
 from tokparity.diagnose.cause import Cause, Diagnosis, Example, FileFault, Former
 from tokparity.diagnose.causes import causes_in
@@ -43,7 +43,7 @@ def diagnose(
     Without such shards, or after an error, the differences are only counted, so that none is lost.
     """
     trials = Trials(inquiry.reference, inquiry.suspects, inquiry.runtimes)
-    error = None
+    error: TokparityError | None = None
     if everyday:
         try:
             explanation = inquiry.count_only(stored) if refusal else inquiry.explain(stored)
@@ -51,6 +51,8 @@ def diagnose(
             return replace(found, causes=[_finished(cause, inquiry, everyday) for cause in found.causes])
         except TokparityError as stopped:
             error = stopped
+        except KeyboardInterrupt:
+            error = CancelledError()
     return replace(_diagnosis(inquiry.count_only(stored), trials, refusal, None), error=error)
 
 

@@ -29,6 +29,7 @@ class Bench:
     recording: Recording
     options: Options
     progress: Callable[[str, float], None]
+    so_far: Callable[[str], None]
 
     @cached_property
     def material(self) -> Material:

@@ -1,20 +1,21 @@
 """The stage that observes: put a run's inputs to both sides, and say how far each check came."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import orjson
 
 from tokparity.checks.check import RuntimeCheck
 from tokparity.checks.coverage import Coverage, Covered, Pairing, State
-from tokparity.checks.recording import visit_shard
+from tokparity.checks.impact import of_the_sample
+from tokparity.checks.recording import Recording, visit_shard
 from tokparity.checks.registry import AT_RUNTIME, BY_NAME
 from tokparity.checks.visit import Stored
 from tokparity.core.cases import Shard
 from tokparity.core.differences import REFUSAL, Difference
-from tokparity.core.errors import RefusedError, TokparityError, UnavailableError
-from tokparity.core.notation import counted, show
+from tokparity.core.errors import CancelledError, RefusedError, TokparityError, UnavailableError
+from tokparity.core.notation import counted, listing, show
 from tokparity.decide.upgrades import dated_rule, dated_shard
 from tokparity.inputs.generators import SHORTENED_RUN
 from tokparity.inputs.stored.records import Remarks
@@ -60,7 +61,7 @@ def observe(bench: Bench, pairing: Pairing) -> Observation:
     reading = {
         name: list(BY_NAME[name].in_the_file(reference.facts, vocab)) for name in names if name not in AT_RUNTIME
     }
-    asked = _ask(bench, asking) if asking else asked
+    asked = _ask(bench, asking, {name: len(found) for name, found in reading.items()}) if asking else asked
 
     covered = unasked | {name: Covered(State.DONE, differences=len(found)) for name, found in reading.items()}
     covered |= {name: _covered(name, bench, stopped=bool(asked.error)) for name in asking}
@@ -104,22 +105,39 @@ def _obstacle(check: RuntimeCheck, bench: Bench, client: Client | None) -> Cover
     return Covered(State.CANNOT_ASK, str(client.greeting.unanswered.get(check.operation, cannot)))
 
 
-def _ask(bench: Bench, names: Sequence[str]) -> _Asked:
-    corpus, remarks = hashlib.sha256(), Remarks()
+def _first_word(recording: Recording, in_the_keys: Mapping[str, int]) -> str:
+    """Say what the file's keys and the everyday inputs have shown."""
+    groups = [row for row in recording.damage.rows() if row.by == "language"]
+    asked = (name for name, counts in recording.counts.items() if counts.asked and not AT_RUNTIME[name].takes_texts)
+    counts = {**in_the_keys, **{name: recording.differences[name] for name in asked}}
+    clauses = [of_the_sample(groups, "wrong ids")] if groups else []
+    clauses += [f"{counted(count, 'difference')} in {name}" for name, count in counts.items() if count]
+    clean = [name for name, count in counts.items() if not count]
+    return "; ".join([*clauses, f"no difference yet in {listing(clean)}"] if clean else clauses)
+
+
+def _ask(bench: Bench, names: Sequence[str], in_the_keys: Mapping[str, int]) -> _Asked:
+    corpus, remarks, everyday = hashlib.sha256(), Remarks(), 0
 
     def shards() -> Iterator[Shard]:
+        nonlocal everyday  # So many shards at the start are everyday ones.
         reference, vocab = bench.subject.reference, bench.gguf.vocab
-        for shard in plan_shards(reference, vocab, bench.material, bench.options, names, remarks):
+        for at, shard in enumerate(plan_shards(reference, vocab, bench.material, bench.options, names, remarks)):
             bench.progress(shard.name, shard.progress)
             if shard.origin.own and not shard.origin.again:
                 corpus.update(orjson.dumps(shard.texts)[1:-1] + b",")  # The hash is the same however they are cut.
+            everyday += at == everyday and shard.origin.is_everyday
             yield dated_shard(shard)
 
     try:
-        for visited in bench.workers.map(visit_shard, names, shards()):
+        for at, visited in enumerate(bench.workers.map(visit_shard, names, shards())):
+            if at and at == everyday and (word := _first_word(bench.recording, in_the_keys)):
+                bench.so_far(word)
             bench.recording.add(visited)
     except TokparityError as error:
         return _Asked(error=error)
+    except KeyboardInterrupt:
+        return _Asked(error=CancelledError())
     shortened = (
         f"Hugging Face's time grows with the square of a run of {show(bench.material.slow_runs)} in this "
         f"tokenizer, so the suite's long runs of that have only {SHORTENED_RUN:,} characters"

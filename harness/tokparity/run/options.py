@@ -115,8 +115,11 @@ class Observer:
     def progress(self, label: str, fraction: float) -> None:
         """Tell how far one run has come."""
 
+    def so_far(self, found: str) -> None:
+        """Tell what the everyday inputs have shown, while the rest of the run is still to come."""
+
     def finished(self, run: Run) -> None:
-        """Tell of a run that is complete."""
+        """Tell of a run that has ended."""
 
 
 class InnerObserver(Observer):

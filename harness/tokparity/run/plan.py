@@ -32,17 +32,20 @@ def plan_shards(
     names: Sequence[str],
     remarks: Remarks | None = None,
 ) -> Iterator[Shard]:
-    """Yield the inputs of the checks of these names, and tell `remarks` how the corpora were read."""
+    """Yield the inputs of these checks, the everyday ones first, and tell `remarks` how the corpora were read."""
     checks = [AT_RUNTIME[name] for name in names]
     on_texts = [check for check in checks if check.takes_texts]
     for path in options.corpora if any(check.takes_texts or check.takes_chats for check in checks) else ():
         read_items(path, options.layout, Remarks())  # One that cannot be read at all is refused before any work.
-    for check in (check for check in checks if not check.takes_texts):
-        yield from check.shards(reference, options.suite, options.seed)
+    apart = [check for check in checks if not check.takes_texts]
+    shards = [shard for check in apart for shard in check.shards(reference, options.suite, options.seed)]
+    yield from (shard for shard in shards if shard.origin.is_everyday)
+    if on_texts and options.suite != "none":
+        yield from _sample_shards(material)
+    yield from (shard for shard in shards if not shard.origin.is_everyday)
     yield from given_shards(options.inputs)
     yield from _own_shards(reference, material, options, checks, remarks or Remarks())
     if on_texts and options.suite != "none":
-        yield from _sample_shards(material)
         gaps = Source("unused ids", partial(pieces_in_gaps, reference.facts, vocab))
         yield from text_shards([*suite_sources(options.suite, options.seed, material), gaps], material.added)
     for check in on_texts:

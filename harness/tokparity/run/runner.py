@@ -12,7 +12,7 @@ from tokparity.checks.coverage import Coverage, Covered, Pairing, State
 from tokparity.checks.readers import Runtimes
 from tokparity.checks.recording import Recording
 from tokparity.checks.registry import CHECKS
-from tokparity.core.errors import TokparityError, UnavailableError
+from tokparity.core.errors import CancelledError, TokparityError, UnavailableError
 from tokparity.decide.baseline import Baseline, baseline_for, owner_of
 from tokparity.decide.known_file import read_baselines
 from tokparity.decide.rules import decide
@@ -37,9 +37,12 @@ def run(options: Options, observer: Observer | None = None, loaded: LastModel | 
     options.validate()
     observer, runs = observer or Observer(), []
     with tempfile.TemporaryDirectory(prefix="tokparity-") as scratch:
-        for finished in _Runner(options, observer, loaded or LastModel(), Path(scratch)).runs():
+        runner = _Runner(options, observer, loaded or LastModel(), Path(scratch))
+        for finished in runner.runs():
             runs.append(finished)
             observer.finished(finished)
+            if runner.is_cancelled:
+                raise KeyboardInterrupt
     suite = options.suited_to(options.impls[:1]).suite
     return Report(seed=options.seed, suite=suite, suite_revision=SUITE_REVISION, versions=versions(), runs=runs)
 
@@ -54,6 +57,7 @@ class _Runner:
     def __init__(self, options: Options, observer: Observer, loaded: LastModel, scratch: Path) -> None:
         self._options, self._observer, self._loaded, self._scratch = options, observer, loaded, scratch
         self._known = read_baselines(options.known) if options.known else {}
+        self.is_cancelled = False
         self._runtimes: dict[str, Runtime] = {}
         self._examined: dict[tuple[object, ...], _Examined] = {}
         """Files with one tokenizer, and with the same things to try, share what was found. Each is decided alone."""
@@ -157,6 +161,7 @@ class _Runner:
         identity = (subject.model, pairing.impl, gguf.will_load, *gguf.identity(is_real(pairing.impl)), *tried)
         first = self._examined.get(identity)
         found, shared = first[:2] if first else self._examine(pairing, subject, gguf, baseline)
+        self.is_cancelled = isinstance(found.error or shared.error, CancelledError)
         coverage = replace(found, pairing=pairing)
         diagnosis = replace(shared, causes=[*damage_of(gguf), *shared.causes])
         outcome = decide(coverage, diagnosis, baseline, self._options.policy)
@@ -178,6 +183,9 @@ class _Runner:
         def progress(step: str, fraction: float) -> None:
             observer.progress(f"{subject.model.name} in {spec}: {step}", fraction)
 
+        def so_far(found: str) -> None:
+            observer.so_far(f"{subject.model.name} in {spec}: {found}")
+
         try:
             if spec not in self._runtimes:
                 self._runtimes[spec] = resolve(spec, observer.say, options.cwd, options.env)
@@ -186,7 +194,7 @@ class _Runner:
                 closing(Recording(self._scratch)) as recording,
             ):
                 coverage, diagnosis = examine(
-                    Bench(subject, gguf, runtimes, recording, options, progress), pairing, baseline
+                    Bench(subject, gguf, runtimes, recording, options, progress, so_far), pairing, baseline
                 )
         except TokparityError as error:
             return self._unstarted(pairing, error), Diagnosis()

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tokparity.checks.coverage import Coverage, Pairing, State
 from tokparity.core.cases import Shard
-from tokparity.core.errors import TokparityError
+from tokparity.core.errors import CancelledError, TokparityError
 from tokparity.decide.baseline import Baseline
 from tokparity.decide.upgrades import WITNESSES
 from tokparity.diagnose.cause import Diagnosis, FileFault
@@ -64,4 +64,6 @@ def examine(bench: Bench, pairing: Pairing, baseline: Baseline) -> tuple[Coverag
             diagnosis = replace(diagnosis, causes=[tried.get(cause.signature, cause) for cause in diagnosis.causes])
     except TokparityError as error:
         return coverage, replace(diagnosis, error=error)
+    except KeyboardInterrupt:
+        return coverage, replace(diagnosis, error=CancelledError())
     return coverage, diagnosis
