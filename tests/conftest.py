@@ -175,15 +175,16 @@ def in_process(monkeypatch, patterns_read_once):
     """
     start = workers.start
 
-    def worker(launch, limits):
+    def worker(launch, limits, origin):
         spec = spec_served_by(launch)
-        return InProcessWorker(spec) if spec and ":Crashes" not in spec else workers.Worker(launch, limits)
+        return InProcessWorker(spec) if spec and ":Crashes" not in spec else workers.Worker(launch, limits, origin)
 
     def forked(launch, **streams):
         spec = spec_served_by(launch)
         return ForkedProcess(spec, streams["stderr"]) if spec else start(launch, **streams)
 
     monkeypatch.setattr(client, "Worker", worker)
+    monkeypatch.setattr(client, "CAN_FORK", False)
     monkeypatch.setattr(workers, "start", forked)
     monkeypatch.setattr(bench, "local_workers", lambda sides, *_: ThisProcess(sides))
 

@@ -290,7 +290,7 @@ def test_standard_input_serves_every_model(cli, pipe_in, small, tmp_path):
 
 
 def sources(suite, seed):
-    material = Material(lambda: ["a", "b"], ["<s>"], ["<s>"], [], [], [], str, None, "")
+    material = Material(lambda: {"a": 0, "b": 1}, ["<s>"], ["<s>"], [], [], [], str, None, "")
     return {source.name: source for source in suite_sources(suite, seed, material)}
 
 

@@ -28,15 +28,15 @@ class Runtimes(ExitStack):
         self._others: dict[tuple[str | None, int], tuple[Vocab, Client | None]] = {}
 
     def start(self) -> Client:
-        """Start the runtime under test anew, for a caller that closes it."""
-        return self._client(self._runtime, None)
+        """Give the runtime under test with new workers, for a caller that closes it."""
+        return self.under_test.another()
 
     def _client(self, runtime: Runtime, vocab: Vocab | None) -> Client:
         return Client(runtime, self._gguf.loadable(self._scratch, vocab), self.limits, scratch=self._scratch)
 
     @cached_property
     def under_test(self) -> Client:
-        return self.enter_context(self.start())
+        return self.enter_context(self._client(self._runtime, None))
 
     def our_reader(self, vocab: Vocab) -> Client | None:
         """Start the built-in tokenizer on these keys. It reads extension keys only if the file under test has some."""

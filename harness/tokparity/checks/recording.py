@@ -35,6 +35,7 @@ class Packed(NamedTuple):
 class Visited(NamedTuple):
     """What a worker sends back from one shard."""
 
+    source: str
     checked: Counter[str]
     counts: dict[str, Counts]
     batches: list[Packed]
@@ -69,7 +70,8 @@ def _packed(batch: Batch) -> Packed:
 def visit_shard(sides: Sides, checks: Sequence[str], shard: Shard) -> Visited:
     done = visit(shard, sides.reference, sides.client, sides.vocab, checks)
     kept = [_packed(batch) for batch in done.batches if batch.wrong or (shard.kept and len(batch.inputs))]
-    return Visited(done.checked, done.counts, kept, done.stored, done.impact, bool(sides.client.quarantine.unsent))
+    unsent = bool(sides.client.quarantine.unsent)
+    return Visited(shard.name, done.checked, done.counts, kept, done.stored, done.impact, unsent)
 
 
 def unpack(data: bytes) -> Batch:
@@ -78,6 +80,7 @@ def unpack(data: bytes) -> Batch:
 
 
 class _Place(NamedTuple):
+    source: str
     operation: str
     differences: int
     start: int
@@ -110,7 +113,7 @@ class Recording:
         self.counts.update({name: self.counts[name] + counts for name, counts in visited.counts.items()})
         self.unsent |= visited.unsent
         for check, differences, data, wrong, right in visited.batches:
-            place = _Place(ASKING[check].operation, differences, self._file.seek(0, 2), len(data))
+            place = _Place(visited.source, ASKING[check].operation, differences, self._file.seek(0, 2), len(data))
             if self._file.write(data) != len(data):
                 raise OSError("the folder for temporary files is full")
             self._places.append(place)
@@ -125,6 +128,9 @@ class Recording:
     def _read(self, place: _Place) -> bytes:
         self._file.seek(place.start)
         return self._file.read(place.size)
+
+    def of_source(self, name: str) -> Iterator[Batch]:
+        return (unpack(self._read(place)) for place in self._places if place.source == name)
 
     def through(
         self, work: Callable[[Iterable[bytes]], Iterator[Result]], operations: Sequence[str], only_wrong: bool

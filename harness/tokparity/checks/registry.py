@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from enum import Enum
 
 from tokparity.checks.chat import Chats
@@ -14,12 +15,13 @@ from tokparity.checks.metadata import Metadata
 from tokparity.checks.stop import Stop
 from tokparity.checks.stream import Stream
 from tokparity.checks.visit import Counts, Visit
-from tokparity.core.answers import EncodeOptions
+from tokparity.core.answers import ALL_OPTIONS, EncodeOptions
 from tokparity.core.cases import Answer, Case, Seen, Shard, is_unasked
 from tokparity.core.differences import DAMAGE, DEATHS, REFUSAL, Difference
 from tokparity.core.errors import UnavailableError
 from tokparity.reference import Reference
 from tokparity.runtimes.client import Client
+from tokparity.tokenizer.builtin.added_tokens import any_of
 from tokparity.vocab import Vocab
 
 _ALL: tuple[Check, ...] = (Metadata(), EveryId(), Encode(), Decode(), Chats(), Stop(), Stream(), Infill())
@@ -76,6 +78,21 @@ def visit(shard: Shard, reference: Reference, client: Client, vocab: Vocab, name
     checks = [AT_RUNTIME[name] for name in names]
     encodes = any(isinstance(check, Encode) for check in checks)
     done = Visit(shard, reference, client, vocab, {name: Counts() for name in names}, encodes)
+    _observe(done, checks)
+    if words := done.words_in_doubt():
+        # Each was an input of the suite's first revision. What this visit sees is added to `done`.
+        alone = replace(shard, texts=words, packs=(), origin=shard.origin._replace(revision=1))
+        _observe(replace(done, shard=alone), checks)
+        if marked := list(filter(any_of(token.content for token in reference.facts.added.values()).search, words)):
+            again = replace(alone, texts=marked, options=ALL_OPTIONS[1:], origin=alone.origin._replace(again=True))
+            _observe(replace(done, shard=again), checks)
+    for check in (check for check in checks if check.counted):
+        done.checked[check.counted or ""] += done.counts[check.name].asked
+    return done
+
+
+def _observe(done: Visit, checks: Sequence[RuntimeCheck]) -> None:
+    shard, client = done.shard, done.client
     with client.one_worker() if shard.in_a_row else nullcontext():
         for check in (check for check in checks if (shard.only == check.name if shard.only else check.takes_texts)):
             try:
@@ -84,12 +101,9 @@ def visit(shard: Shard, reference: Reference, client: Client, vocab: Vocab, name
                 if not check.is_optional:
                     raise
                 done.counts[check.name].broke = str(error).rstrip(".")  # The other checks can still run.
-            if check.counted:
-                done.checked[check.counted] += done.counts[check.name].asked
     if shard.texts and not shard.origin.again:
         done.checked.update(texts=len(shard.texts), bytes=len("".join(shard.texts).encode()))
         done.checked["corpus"] += len(shard.texts) * shard.origin.own
-    return done
 
 
 def _alike(cases: Sequence[Case]) -> Iterator[tuple[AskingCheck, EncodeOptions, list[int]]]:

@@ -108,3 +108,18 @@ class Visit:
     def expected_ids(self) -> dict[EncodeOptions, IdLists]:
         asked = dict.fromkeys(map(self.possible, self.shard.options))
         return {options: self.reference.encode_flat(self.shard.texts, options) for options in asked}
+
+    def words_in_doubt(self) -> list[str]:
+        """List the words of the shard's packs whose ids are not among the answers of both sides."""
+        if not self.shard.packs:
+            return []
+        (expected,) = self.expected_ids.values()
+        batch = next((batch for batch in self.batches if batch.inputs == self.shard.texts), None)
+        if self.encodes and batch is None:  # The runtime could not be asked some of them.
+            return [word for pack in self.shard.packs for word in pack.words]
+        words = []
+        for at, (pack, ids) in enumerate(zip(self.shard.packs, expected, strict=True)):
+            answer = batch.wrong[at][1] if batch and at in batch.wrong else ids
+            given = set(ids).intersection(answer) if type(answer) is list else set()
+            words += [word for word, token_id in zip(pack.words, pack.ids, strict=True) if token_id not in given]
+        return words

@@ -76,6 +76,14 @@ Labels = tuple[tuple[str, str], ...]
 """The groups in which a text is counted, such as `("file", "a.txt")`."""
 
 
+class Pack(NamedTuple):
+    """A text that is made of many words, and the id that each word should give in it."""
+
+    text: str
+    words: Sequence[str]
+    ids: Sequence[int | None]
+
+
 @dataclass(frozen=True)
 class Shard:
     """The inputs that one worker takes through both sides at a time."""
@@ -97,3 +105,5 @@ class Shard:
     """A difference is left out if the same text has shown it, just the same, under the default flags."""
     kept: bool = True
     """A cause is tested on the shard even if it shows no difference."""
+    packs: Sequence[Pack] = ()
+    """If the texts are packs, a word that either side does not give its id in one is also asked alone."""

@@ -27,6 +27,10 @@ class IdLists(Sequence[Ids]):
         return cls(array(_ID, list(itertools.chain.from_iterable(lists))), array(_ID, list(map(len, lists))))
 
     @classmethod
+    def each_alone(cls, ids: Sequence[int]) -> "IdLists":
+        return cls(array(_ID, ids), array(_ID, [1]) * len(ids))
+
+    @classmethod
     def joined(cls, parts: Iterable["IdLists"]) -> "IdLists":
         whole = cls(no_ids(), no_ids())
         for part in parts:

@@ -100,7 +100,11 @@ def line_blocks(path: Path, longest: int) -> Iterator[list[str]]:
 
 
 def read_text(path: Path) -> str:
-    return "".join(read_lines(path))
+    with open_text(path) as text:
+        whole = text.read()
+        if fault := undecoded(whole, text, path, 1):
+            raise fault[1]
+    return whole
 
 
 def read_toml(path: Path) -> dict[str, Any]:

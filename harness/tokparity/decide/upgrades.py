@@ -10,13 +10,14 @@ from tokparity.core.differences import Difference
 from tokparity.diagnose.cause import Cause, Former
 from tokparity.diagnose.signature import Signature
 from tokparity.diagnose.tally import Reach
+from tokparity.inputs.shards import PACKS
 
 _BROUGHT = {
     **dict.fromkeys(("everyday sample", "unused ids", "derived texts", "ways of matching"), 2),
     **dict.fromkeys(("crowded texts", "long chats", "nearly equal texts", "documents"), 2),
     **dict.fromkeys(("bare texts", "long id sequences", "stray values"), 2),
     **dict.fromkeys(("chat", "stop", "stream", "specified separator"), 3),
-    **dict.fromkeys(("further roles", "starting on the template", "infill"), 4),
+    **dict.fromkeys(("further roles", "starting on the template", "infill", PACKS), 4),
 }
 """These checks, sources of inputs and rules came with a later revision. All others count as those of the first."""
 WITNESSES = 4

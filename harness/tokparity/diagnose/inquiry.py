@@ -11,7 +11,8 @@ from tokparity.checks.recording import Recording
 from tokparity.checks.registry import ASKING, OPERATIONS, ask, case_of, differences_in, found_by
 from tokparity.checks.sides import Sides, ThisProcess, Workers
 from tokparity.checks.visit import Stored
-from tokparity.core.cases import Case, Origin, Seen, is_death, is_unasked
+from tokparity.core.answers import EncodeOptions
+from tokparity.core.cases import Answer, Case, Origin, Seen, is_death, is_unasked
 from tokparity.core.differences import Difference
 from tokparity.core.shrinker import rank
 from tokparity.diagnose import prediction
@@ -28,6 +29,8 @@ from tokparity.diagnose.twin import Deviation
 from tokparity.diagnose.twin.deviation import KeyDeviation
 from tokparity.diagnose.twin.kinds.wrong_key import WrongKey
 from tokparity.diagnose.unsteady import Unsteady
+from tokparity.inputs.code_points import char_in
+from tokparity.inputs.generators import CODE_POINTS
 from tokparity.reference import Reference
 
 _ROUNDS = 5
@@ -136,7 +139,8 @@ class Inquiry:
         return found
 
     def _lab(self, operation: str) -> Lab:
-        return Lab(ASKING[operation], self.reference, self.runtimes, self.suspects.twins, self.record.asked_before)
+        twins, asked_before = self.suspects.twins, self.record.asked_before
+        return Lab(ASKING[operation], self.reference, self.runtimes, twins, asked_before, lambda: self._in_context)
 
     def _replayed(self) -> dict[Case, object]:
         cases = filter(None, map(case_of, self.prior.examples))
@@ -182,6 +186,11 @@ class Inquiry:
             recorded = [seen for seen in recorded if len(seen.case.given) <= SHORT]
         wrong += recorded + on_the_way
         search.learn(wrong, [*right, *(seen for seen in replayed if seen.case not in judged)])
+        if self.suspects.twins and search.found and not faults and operation == "encode":
+            # Rare causes mostly show in brief texts, and each that is found only later costs another whole test.
+            trying = partial(self.workers().map, prediction.missed_among_brief, self._account(operation, search.theory))
+            if missed := [seen for some in self.record.through(trying, [operation], only_wrong=True) for seen in some]:
+                search.learn(missed, [])
         rounds, tested = 0, None
         while self.suspects.twins and search.found != tested:
             rounds, tested = rounds + 1, search.found
@@ -191,9 +200,12 @@ class Inquiry:
                 search.learn(missed, broken, exploring=rounds < _ROUNDS)
         return search
 
+    def _account(self, operation: str, theory: Theory) -> Account:
+        return Account(self.suspects, {operation: theory}, self.prior.pins, self.max_errors)
+
     def _test(self, operation: str, theory: Theory) -> tuple[list[Seen], list[Seen]]:
         """Sample what a theory's twin misses and breaks. While there is none, the differences are counted as well."""
-        account = Account(self.suspects, {operation: theory}, self.prior.pins, self.max_errors)
+        account = self._account(operation, theory)
         missed, broken = list[Seen](), list[Seen]()
         count: Tally | None = Tally(self.max_errors)
 
@@ -213,6 +225,15 @@ class Inquiry:
         if count:
             self._counts[operation, theory] = count
         return missed, broken
+
+    @cached_property
+    def _in_context(self) -> dict[str, Answer | None]:
+        found: dict[str, Answer | None] = {}
+        for batch in self.record.of_source(CODE_POINTS):
+            if batch.check == "encode" and batch.options == EncodeOptions():
+                chars = ((at, char) for at, text in enumerate(batch.inputs) if (char := char_in(text)))
+                found |= {char: batch.wrong[at][1] if at in batch.wrong else None for at, char in chars}
+        return found
 
     @cached_property
     def _on_the_way(self) -> list[Seen]:

@@ -1,6 +1,7 @@
 """What workers do with the run's batches: test the twin on every answer, and give each difference its causes."""
 
 import heapq
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -18,11 +19,13 @@ from tokparity.diagnose.responsibility import responsible_at
 from tokparity.diagnose.signature import LONG, MAX_PINS, Pins, Signature, Tag, observed, pin, shows
 from tokparity.diagnose.suspects import Suspects
 from tokparity.diagnose.tally import Key, Row
-from tokparity.diagnose.twin import Deviation, Twins
+from tokparity.diagnose.twin import Deviation, Twin, Twins
 from tokparity.diagnose.twin.kinds.wrong_key import WrongKey
+from tokparity.diagnose.twin.parting import Parting
 from tokparity.reference import Reference
 
 _SAMPLED = 10
+_BRIEF = 30
 
 
 class Wrong(NamedTuple):
@@ -55,11 +58,25 @@ class Account:
     max_errors: int = 0
 
 
-def _mispredicted(twins: Twins, theory: Theory, batch: Batch) -> tuple[list[Seen], list[Seen]]:
+def _doubted(twins: Twins, twin: Twin, batch: Batch) -> list[int]:
+    """List the places at which the twin may miss a wrong answer, or break a right one that its deviations touch."""
+    operation, inputs, answers = ASKING[batch.check].operation, batch.inputs, batch.answers
+    right = [at for at in range(len(inputs)) if at not in batch.wrong] if batch.wrong else range(len(inputs))
+    given = [inputs[at] for at in right] if batch.wrong and operation == "encode" else inputs
+    touched = Parting(twins.sound, operation, given, itertools.repeat(batch.options.parse_special)).places(twin)
+    if len(touched) == len(inputs):
+        return twin.doubted(operation, inputs, answers)
+    some = sorted({*batch.wrong, *(touched if given is inputs else map(right.__getitem__, touched))})
+    return [some[at] for at in twin.doubted(operation, [inputs[at] for at in some], [answers[at] for at in some])]
+
+
+def _mispredicted(twins: Twins, theory: Theory, batch: Batch, in_part: bool = False) -> tuple[list[Seen], list[Seen]]:
     twin, missed, broken = twins.twin(theory.found), [], []
     places: Iterable[int] = batch.wrong
-    if theory.found:
-        places = twin.doubted(ASKING[batch.check].operation, batch.inputs, batch.answers)
+    if in_part:
+        places = [at for at in batch.wrong if len(batch.inputs[at]) <= _BRIEF]
+    elif theory.found:
+        places = _doubted(twins, twin, batch)
     for place in places:
         case, answer = seen_at(batch, place)
         if place in batch.wrong:
@@ -147,6 +164,13 @@ class Tested(NamedTuple):
     missed: list[Seen]
     broken: list[Seen]
     attributed: Attributed | None
+
+
+def missed_among_brief(sides: Sides, account: Account, data: bytes) -> list[Seen]:
+    """Sample the wrong answers to brief inputs that the twin does not give."""
+    assert account.suspects and account.suspects.twins
+    batch = unpack(data)
+    return _mispredicted(account.suspects.twins, account.theories[ASKING[batch.check].operation], batch, True)[0]
 
 
 def put_to_the_test(sides: Sides, account: Account, item: tuple[bytes, bool]) -> Tested:

@@ -1,17 +1,22 @@
 """Tell which of a twin's deviations are responsible for each of its wrong answers."""
 
-import itertools
-from collections import Counter
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
 
 from tokparity.core.cases import Answer, Case
 from tokparity.diagnose.twin import Deviation, Twin, Twins
+from tokparity.diagnose.twin.parting import Parting
 
 _START = 4000
 
 
-def _parting(twin: Twin, cases: Sequence[Case], answers: Sequence[Answer], places: Sequence[int]) -> set[int]:
+def _parting_from(twin: Twin, cases: Sequence[Case], places: Sequence[int]) -> Callable[[Twin], list[int]]:
+    """Build the function that lists those of `places` at which another twin may part from this one."""
+    parsing = (cases[at].options.parse_special for at in places)
+    parting = Parting(twin, cases[0].operation, [cases[at].given for at in places], parsing)
+    return lambda other: [places[at] for at in parting.places(other)]
+
+
+def _unlike(twin: Twin, cases: Sequence[Case], answers: Sequence[Answer], places: Sequence[int]) -> set[int]:
     own = twin.answers([cases[at] for at in places]) if places else []
     return {at for at, answer in zip(places, own, strict=True) if answer != answers[at]}
 
@@ -24,30 +29,26 @@ def responsible_at(
     Where either of two would do, a place counts for each that alone makes the answer wrong.
     """
     whole = twins.twin(found)
-    normalize = cache(whole.normalize)
-    touched = {
-        one: [at for at in places if cases[at].operation == "chat" or one.may_touch(cases[at], normalize)]
-        for one in found
-    }
-    rivals = Counter(itertools.chain.from_iterable(touched.values()))
-    shared = {one: [at for at in its if rivals[at] > 1] for one, its in touched.items()}
     # A long input nearly always shows a cause in its first lines, which spares running all of it.
     starts, of_starts = list(cases), list(predicted)
-    long = {at for its in shared.values() for at in its if len(cases[at].given) > _START}
+    long = [at for at in places if len(cases[at].given) > _START and cases[at].operation != "chat"]
     for at in long:
         starts[at] = cases[at]._replace(given=cases[at].given[:_START])
         of_starts[at] = whole.answer(starts[at])
+    in_starts, in_full = _parting_from(whole, starts, places), {at: _parting_from(whole, cases, [at]) for at in long}
     needed = {}
-    for one, its in touched.items():
-        needed[one] = _parting(twins.sound, cases, predicted, [at for at in its if rivals[at] == 1])
-        if shared[one]:
-            rest = twins.twin(other for other in found if other != one)
-            needed[one] |= _parting(rest, starts, of_starts, shared[one])
-            needed[one] |= _parting(rest, cases, predicted, sorted(long.intersection(shared[one]) - needed[one]))
+    for one in found:
+        rest = twins.twin(other for other in found if other != one)
+        needed[one] = _unlike(rest, starts, of_starts, in_starts(rest))
+        needed[one] |= _unlike(
+            rest, cases, predicted, [at for at in long if at not in needed[one] and in_full[at](rest)]
+        )
     settled = set[int]().union(*needed.values())
-    for one, its in shared.items():
-        left = (at for at in its if at not in settled)
-        needed[one] |= {at for at in left if twins.twin([one]).answer(cases[at]) != twins.sound.answer(cases[at])}
+    if left := [at for at in places if at not in settled]:
+        from_sound = _parting_from(twins.sound, cases, left)
+        for one in found:
+            alone = twins.twin([one])
+            needed[one] |= {at for at in from_sound(alone) if alone.answer(cases[at]) != twins.sound.answer(cases[at])}
     return needed
 
 

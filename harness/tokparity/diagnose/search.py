@@ -1,7 +1,7 @@
 """Find the deviations of one operation: shrink an answer that the twin does not give, then try what is suggested."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from tokparity.checks.check import AskingCheck
@@ -43,10 +43,11 @@ class Lab:
     twins: Twins | None
     """There are no twins if the tokenizer cannot be converted, and differences are then only shrunk."""
     asked_before: Callable[[Seen], list[Case]]
+    in_context: Callable[[], Mapping[str, Answer | None]] = dict
 
     def clue(self, found: tuple[Deviation, ...], core: Seen, others: Sequence[Case]) -> Clue:
         assert self.twins is not None
-        return Clue(self.twins, found, *core, self.runtimes.ask, others, is_slow(self.runtimes.spec))
+        return Clue(self.twins, found, *core, self.runtimes.ask, others, is_slow(self.runtimes.spec), self.in_context)
 
     def is_fair(self, case: Case) -> bool:
         return self.check.is_fair(case, self.reference, self.runtimes.under_test)

@@ -22,6 +22,11 @@ def in_context(char: str) -> str:
     return f"{char}'s a{char}b 1{char}2 {char}"
 
 
+def char_in(text: str) -> str | None:
+    """Give the character that `in_context` made this text of, if it did."""
+    return next((char for char in text[:2] if in_context(char) == text), None)
+
+
 @cache
 def landmarks() -> str:
     """Return the first 768 code points, the ends of each range that Hugging Face tells apart, and all it rewrites."""

@@ -3,13 +3,14 @@
 import itertools
 import random
 import string
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from tokparity.core.added_texts import added_token_texts
-from tokparity.core.answers import Ids
+from tokparity.core.added_texts import added_token_texts, beside_spaces_and_letters
+from tokparity.core.answers import ALL_OPTIONS, EncodeOptions, Ids
+from tokparity.core.cases import Pack
 from tokparity.core.edge_cases import EDGE_CASES
-from tokparity.inputs import code_points, derived, small
+from tokparity.inputs import code_points, derived, packs, small
 from tokparity.inputs.documents import crowded_texts, documents
 from tokparity.inputs.near_equal import near_equal_texts
 from tokparity.tokenizer.builtin import charclass
@@ -17,20 +18,20 @@ from tokparity.tokenizer.builtin import charclass
 SUITES = ("quick", "full", "small", "none")
 SUITE_REVISION = 4
 """Baselines hold counts over each revision's inputs, so edit no source. List a new one in `decide/upgrades.py`."""
-LONG_RUNS = "long runs"
+LONG_RUNS, CODE_POINTS = "long runs", "code points"
 LONG_RUN, SHORTENED_RUN = 200_000, 5000
 
 _SPACES = (" ", " ", " ", "  ", "\n", "\t", "\r\n", "\xa0", "")
 _EMOJI = ("🙂", "👩", "❤", "©", "‼", "🇯", "🏽", "\u200d", "\ufe0f", "\u20e3", "1", " ", "a")
-_THOROUGH_TOKENS = 40
+_THOROUGH_TOKENS, _BASIC_TOKENS = 40, 400
 
 
 @dataclass(frozen=True)
 class Material:
     """What the generators need to know of a tokenizer."""
 
-    words: Callable[[], Sequence[str]]
-    """This gives the text of every ordinary token."""
+    tokens: Callable[[], Mapping[str, int | None]]
+    """This gives the text of every ordinary token, with its id if the model has one."""
     added: Sequence[str]
     flagged: Sequence[str]
     """There is one added token here for each way of matching that the tokenizer has."""
@@ -43,6 +44,11 @@ class Material:
     word_limit: int | None
     slow_runs: str
     """The reference cannot take a long run of these characters."""
+    joint: str = " "
+    """Put between two words, this most often leaves each its own token."""
+
+    def words(self) -> list[str]:
+        return list(self.tokens())
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,10 @@ class Source:
     """The texts are the same for every seed and every user."""
     in_a_row: bool = False
     """One worker must be given all the texts, one after another."""
+    options: Sequence[EncodeOptions] = ()
+    """The texts run under just these flag settings."""
+    packed: Callable[[], Iterable[Pack]] | None = None
+    """These stand for more texts of the source, which run only where a pack leaves them in doubt."""
 
 
 def run_characters(suite: str) -> str:
@@ -84,11 +94,12 @@ def suite_sources(suite: str, seed: int, material: Material) -> list[Source]:
     return [
         Source("edge cases", lambda: EDGE_CASES, all_options=True),
         Source("added tokens", lambda: _added_tokens(material.added, full), all_options=True),
+        Source("added tokens", lambda: _further_added_tokens(material.added, full), options=ALL_OPTIONS[::3]),
         Source("chat templates", lambda: material.chats, all_options=True, fixed=False),
-        Source("vocabulary words", material.words),
+        Source("vocabulary words", material.words) if full else _vocabulary(material),
         Source("ASCII", lambda: _ascii(full)),
         Source("short runs", _short_runs),
-        Source("code points", lambda: _code_points(full)),
+        Source(CODE_POINTS, lambda: _code_points(full)),
         Source("compositions", lambda: charclass.tables()["composed"]),
         seeded("random code points", lambda rng: map(code_points.in_context, code_points.sampled(rng, 3000))),
         seeded("combining marks", lambda rng: _marks(rng, 1000 * scale)),
@@ -106,6 +117,14 @@ def suite_sources(suite: str, seed: int, material: Material) -> list[Source]:
         Source("nearly equal texts", lambda: near_equal_texts(material.added), in_a_row=True),
         Source("documents", lambda: documents(material.words(), full)),
     ]
+
+
+def _vocabulary(material: Material) -> Source:
+    return Source(
+        "vocabulary words",
+        lambda: derived.spread(material.words(), packs.ALONE),
+        packed=lambda: packs.packs_of(material.tokens(), material.joint),
+    )
 
 
 def _long_runs(chars: str, slow: str) -> Iterator[str]:
@@ -126,8 +145,14 @@ def _added_tokens(tokens: Sequence[str], full: bool) -> Iterator[str]:
     half = _THOROUGH_TOKENS // 2
     return itertools.chain(
         added_token_texts([*tokens[:half], *tokens[-half:]], thorough=True),
-        added_token_texts(tokens[half:-half], thorough=False),
+        added_token_texts(tokens[half:-half][:_BASIC_TOKENS], thorough=False),
     )
+
+
+def _further_added_tokens(tokens: Sequence[str], full: bool) -> Iterator[str]:
+    """Yield few texts for the rest of thousands of added tokens, since a runtime may search each text for all."""
+    half = _THOROUGH_TOKENS // 2
+    return beside_spaces_and_letters(() if full else tokens[half:-half][_BASIC_TOKENS:])
 
 
 def _ascii(full: bool) -> Iterator[str]:

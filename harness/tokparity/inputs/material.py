@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import cache, partial
 
 from tokparity.core.errors import RefusedError, UnsupportedError
+from tokparity.core.id_lists import IdLists
 from tokparity.inputs.generators import Material, run_characters
 from tokparity.reference import Facts, Reference
 from tokparity.reference.growth import slow_runs
@@ -17,7 +18,7 @@ def material_of(reference: Reference, vocab: Vocab, suite: str) -> Material:
     facts = reference.facts
     by_flags = {token._replace(content=""): token.content for token in facts.added.values()}
     return Material(
-        words=cache(partial(_words, reference, vocab)),
+        tokens=cache(partial(_tokens, reference, vocab)),
         added=[token.content for token in facts.added.values()],
         flagged=list(by_flags.values()),
         chats=facts.chats,
@@ -26,21 +27,22 @@ def material_of(reference: Reference, vocab: Vocab, suite: str) -> Material:
         rewritten=partial(_rewritten, facts),
         word_limit=facts.model.get("max_input_chars_per_word"),
         slow_runs=slow_runs(reference, run_characters(suite)) if suite in ("quick", "full") else "",
+        joint="\n" if facts.byte_level else " ",
     )
 
 
-def _words(reference: Reference, vocab: Vocab) -> list[str]:
-    """List each token as text, and the pieces that only the file has, such as its padding."""
+def _tokens(reference: Reference, vocab: Vocab) -> dict[str, int | None]:
+    """Map each token's text to its id, and the pieces that only the file has, such as its padding, to None."""
     facts = reference.facts
-    ordinary = [[i] for i, kind in enumerate(facts.types) if kind == TokenType.NORMAL]
-    decoded = reference.decode(ordinary).texts
+    ordinary = list(itertools.compress(itertools.count(), map(TokenType.NORMAL.__eq__, facts.types)))
+    decoded = reference.decode(IdLists.each_alone(ordinary)).texts
     if facts.model.get("type") == "WordPiece":
         decoded = ["a" + word[2:] if word.startswith("##") else word for word in decoded]
     elif not facts.byte_level:
         # Alone, a piece is read as the start of a word. One that is not needs something before it.
-        pieces = (facts.pieces[i] or "" for (i,) in ordinary)
+        pieces = (facts.pieces[i] or "" for i in ordinary)
         decoded = [word if piece.startswith("▁") else "1" + word for word, piece in zip(decoded, pieces, strict=True)]
-    return list(dict.fromkeys([*decoded, *map(_as_text, vocab.tokens[len(facts.pieces) :])]))
+    return dict(zip(decoded, ordinary, strict=True)) | dict.fromkeys(map(_as_text, vocab.tokens[len(facts.pieces) :]))
 
 
 def pieces_in_gaps(facts: Facts, vocab: Vocab) -> list[str]:

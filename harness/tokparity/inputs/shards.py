@@ -15,6 +15,7 @@ from tokparity.tokenizer.builtin.added_tokens import any_of
 _SAMPLED_AT_FIRST, _SAMPLED_LATER = 200, 20
 _MAX_CHARACTERS = 150_000
 _SHORT_TEXT = 400
+PACKS = "packs of vocabulary words"
 Item = TypeVar("Item")
 
 
@@ -74,17 +75,22 @@ def text_shards(sources: Sequence[Source], added: Sequence[str]) -> Iterator[Sha
     holds_added = any_of(added).search
     for place, source in enumerate(sources):
         origin = Origin(fixed=source.fixed)
-        again, shard = origin._replace(again=True), partial(Shard, source.name, 0.4 + 0.6 * place / len(sources))
+        again, progress = origin._replace(again=True), 0.4 + 0.6 * place / len(sources)
+        shard = partial(Shard, source.name, progress)
         if source.in_a_row:
             texts = list(source.texts())
             yield shard(texts=texts, options=ALL_OPTIONS[:1], origin=origin, in_a_row=True)
             short = [text for text in texts if len(text) < _SHORT_TEXT]
             yield shard(texts=short, options=ALL_OPTIONS[::-1], origin=again, in_a_row=True)
             continue
+        options = source.options or (ALL_OPTIONS if source.all_options else ())
         for batch in batches(source.texts()):
-            yield shard(texts=batch, options=ALL_OPTIONS if source.all_options else ALL_OPTIONS[:1], origin=origin)
-            if not source.all_options and (marked := list(filter(holds_added, batch))):
+            yield shard(texts=batch, options=options or ALL_OPTIONS[:1], origin=origin)
+            if not options and (marked := [t for t in batch if len(t) < _MAX_CHARACTERS and holds_added(t)]):
                 yield shard(texts=marked, options=ALL_OPTIONS[1:], origin=again)
+        for packs in batches(source.packed() if source.packed else (), lambda pack: 2 * len(pack.text)):
+            texts = [pack.text for pack in packs]
+            yield Shard(PACKS, progress, texts=texts, packs=packs, options=ALL_OPTIONS[:1], origin=origin)
 
 
 def _sample(batch: list[str], number: int, rng: random.Random) -> list[str]:

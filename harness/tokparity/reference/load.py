@@ -6,6 +6,7 @@ import os
 import shutil
 import tempfile
 import warnings
+from functools import lru_cache
 from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,17 @@ def read_json(path: Path) -> dict[str, Any]:
     if not isinstance(data, dict):
         raise TokparityError(f"{path} does not hold a JSON object. Download it again.")
     return data
+
+
+def stages_in(path: Path) -> dict[str, Any]:
+    """Return a `tokenizer.json` without its vocabulary, which takes long to read and is asked of it many times."""
+    status = path.stat()
+    return _stages_in(path, status.st_ino, status.st_ctime_ns)
+
+
+@lru_cache(maxsize=1)
+def _stages_in(path: Path, *_stamp: int) -> dict[str, Any]:
+    return {key: value for key, value in read_json(path).items() if key not in ("model", "added_tokens")}
 
 
 def settings(files: ModelFiles, name: str) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any
 from tokparity.core.textfile import read_text
 from tokparity.reference.corrections import components_only
 from tokparity.reference.facts import Added
-from tokparity.reference.load import read_json, sentencepiece_model, settings, tokenizer_json
+from tokparity.reference.load import sentencepiece_model, settings, stages_in, tokenizer_json
 from tokparity.sources.hub import ModelFiles
 from tokparity.vocab import keys
 
@@ -52,7 +52,7 @@ def open_flags(files: ModelFiles, adds: dict[str, bool]) -> dict[str, str]:
             # A class that adds a token has settled that. One that adds no BOS did add it under transformers 4.
             if path is None and sentencepiece_model(files) and (not classed or (role == "bos" and not added)):
                 found[role] = "a SentencePiece model does not say, and no other file of this model does"
-        elif stated != added or (path and _post_processor_adds(read_json(path), role) != stated):
+        elif stated != added or (path and _post_processor_adds(stages_in(path), role) != stated):
             found[role] = f"tokenizer_config.json has {key} = {stated}, and the tokenizer itself says otherwise"
     return found
 

@@ -76,7 +76,9 @@ class Reference:
         """The loaded tokenizer. Loading takes seconds, so it waits for the first answer that is not in the cache."""
         with self._lock:
             if self._view is None:
-                given = Loading(self.name, self.files, self.trust_remote_code, self.reading, self._auto_view)
+                auto = self.under("auto")._view
+                plain = auto if type(auto) is TransformersView else None
+                given = Loading(self.name, self.files, self.trust_remote_code, self.reading, self._auto_view, plain)
                 with self.unchanged_files():
                     loaded = ROWS[self.name].load(given)
                 self._view = loaded

@@ -20,7 +20,7 @@ import psutil
 from tokparity.checks.sides import Item, Result, Shared, Sides, ThisProcess, Workers
 from tokparity.core.errors import TokparityError
 from tokparity.reference.deadline import Deadline
-from tokparity.runtimes.watchdog import Watchdog
+from tokparity.runtimes.watchdog import Watchdog, guarded_by
 
 _NOTE_BYTES = 2000
 _AHEAD = 8
@@ -81,7 +81,8 @@ class _Child:
         with suppress(OSError, psutil.Error):
             os.kill(self._pid, signal.SIGSTOP)
             for runtime in psutil.Process(self._pid).children():
-                with suppress(OSError):
+                with suppress(OSError, psutil.Error):
+                    os.kill(guarded_by(runtime.cmdline()) or -runtime.pid, signal.SIGKILL)
                     os.killpg(runtime.pid, signal.SIGKILL)
         os.kill(self._pid, signal.SIGKILL)
         self._watchdog.end()

@@ -34,7 +34,7 @@ def _within_budget(work: Callable[[Any], Any], given: Sequence[Any]) -> Any:
 
 
 class Builtin:
-    takes_id_lists = True
+    takes_id_lists = can_be_forked = True
 
     def __init__(self, gguf: str, variant: str = "") -> None:
         vocab = Vocab.read(Path(gguf))

@@ -2,6 +2,7 @@
 
 import itertools
 import shutil
+import socket
 import tempfile
 import threading
 import time
@@ -18,9 +19,10 @@ from tokparity.core.errors import RefusedError, TokparityError, UnaskedError, Un
 from tokparity.core.id_lists import IdLists, lengths_of
 from tokparity.core.notation import show
 from tokparity.runtimes import interface
-from tokparity.runtimes.interface import FLAT, PROTOCOL, SCRATCH, TIMEOUT, flattened, unflattened
+from tokparity.runtimes.forks import CAN_FORK, channel
+from tokparity.runtimes.interface import FLAT, FORKS, PROTOCOL, SCRATCH, TIMEOUT, flattened, unflattened
 from tokparity.runtimes.quarantine import Quarantine
-from tokparity.runtimes.spec import Runtime, is_slow, waits_for_server
+from tokparity.runtimes.spec import Launch, Runtime, is_slow, waits_for_server
 from tokparity.runtimes.workers import Limits, Worker, WorkerDiedError
 
 _SERVER_LOAD_SECONDS = 120
@@ -38,15 +40,22 @@ class Greeting:
     unanswered: dict[str, str]
     """The runtime's reason for each operation that it does not answer, where it gives one."""
     takes_flat: bool
+    forks: bool
 
 
 class Client:
     """A runtime with one GGUF loaded, safe to share between threads. A refused file raises `RefusedError`."""
 
     def __init__(
-        self, runtime: Runtime, gguf: Path, limits: Limits = Limits(), workers: int = 1, scratch: Path | None = None
+        self,
+        runtime: Runtime,
+        gguf: Path,
+        limits: Limits = Limits(),
+        workers: int = 1,
+        scratch: Path | None = None,
+        first: "Client | None" = None,
     ) -> None:
-        """Start the first worker. The folder for the workers' temporary files is made inside `scratch`."""
+        """Load the file, unless the client `first` can fork workers. Temporary files go into a folder in `scratch`."""
         self._runtime, self.gguf, self._limits = runtime, gguf, limits
         self._folder = tempfile.mkdtemp(prefix="tokparity-", dir=scratch)
         env = {**(runtime.launch.env or {}), SCRATCH: self._folder, TIMEOUT: str(limits.seconds)}
@@ -54,19 +63,37 @@ class Client:
         self._turns, self._lock = threading.Semaphore(workers), threading.Lock()
         self._all: set[Worker] = set()
         self._idle: list[Worker] = []
+        self._resting: list[Worker] = []
         self._closed = False
         self._kept = threading.local()
         self.quarantine = Quarantine()
+        self._origin: socket.socket | None = None
+        """Workers are forked by the one that listens here, which answers nothing itself."""
+        self.greeting: Greeting
+        if first and first._origin:
+            self._origin, self.greeting = first._origin.dup(), first.greeting
+            return
         try:
-            worker, self.greeting = self._start()
+            self._load()
         except BaseException:
             self.close()
             raise
-        self._idle.append(worker)
+
+    def _load(self) -> None:
+        if not CAN_FORK or isinstance(self._launch.command, str):
+            worker, self.greeting = self._start()
+        else:
+            self._origin, theirs = channel()
+            with theirs:
+                worker, self.greeting = self._start(theirs.fileno())
+            if not self.greeting.forks:
+                self._origin.close()
+                self._origin = None
+        (self._resting if self._origin else self._idle).append(worker)
 
     def another(self) -> "Client":
-        """Open a second client on the same file, for use in another process."""
-        return Client(self._runtime, self.gguf, self._limits, scratch=Path(self._folder).parent)
+        """Open a second client on the same file, whose workers have been asked nothing. Any process may use it."""
+        return Client(self._runtime, self.gguf, self._limits, scratch=Path(self._folder).parent, first=self)
 
     def __enter__(self) -> Self:
         return self
@@ -79,9 +106,11 @@ class Client:
             self._closed = True
             for worker in self._all:
                 worker.kill()
-            for worker in self._idle:
+            for worker in (*self._idle, *self._resting):
                 worker.close()
             self._idle.clear()
+            if self._origin:
+                self._origin.close()
         shutil.rmtree(self._folder, ignore_errors=True)
 
     @contextmanager
@@ -234,7 +263,13 @@ class Client:
         if self.greeting.takes_flat:
             request[FLAT] = True
         with self.one_worker() as kept:
-            worker = kept.pop() if kept else self._start()[0]
+            worker = (
+                kept.pop()
+                if kept
+                else self._new_worker(self._launch, self._origin)
+                if self._origin
+                else self._start()[0]
+            )
             try:
                 reply = worker.ask(request, seconds)
             except WorkerDiedError as death:
@@ -259,12 +294,17 @@ class Client:
         if self._closed:
             raise TokparityError("the run was stopped")
 
-    def _start(self) -> tuple[Worker, Greeting]:
+    def _new_worker(self, launch: Launch, origin: socket.socket | None = None) -> Worker:
         with self._lock:
             self._require_open()
-            worker = Worker(self._launch, self._limits)
+            worker = Worker(launch, self._limits, origin)
             self._all.add(worker)
+        return worker
+
+    def _start(self, *origin: int) -> tuple[Worker, Greeting]:
+        worker = self._new_worker(replace(self._launch, inherited=origin))
         request = {"protocol": PROTOCOL, "op": "load", "gguf": str(self.gguf.absolute())}
+        request |= {FORKS: origin[0]} if origin else {}
         least = _SERVER_LOAD_SECONDS if waits_for_server(self._runtime.spec) else 0
         try:
             return worker, self._greeting(worker.ask(request, max(interface.load_seconds(self._limits.seconds), least)))
@@ -302,4 +342,5 @@ class Client:
             self._broken('its first line must list "answers", among encode, decode, piece, chat, stop, stream, infill')
         version, why = str(reply.get("version", "unknown")), reply.get("unanswered")
         unanswered = why if isinstance(why, dict) else {}
-        return Greeting(version, frozenset(map(str, answers)), fixed, list(map(str, notes)), unanswered, FLAT in reply)
+        ours = FLAT in reply, FORKS in reply
+        return Greeting(version, frozenset(map(str, answers)), fixed, list(map(str, notes)), unanswered, *ours)

@@ -17,6 +17,8 @@ from tokparity.core.id_lists import IdLists
 PROTOCOL = 1
 FLAT = "tokparity.flat"
 """With this key, our own adapters offer and send lists of ids packed into one string."""
+FORKS = "tokparity.forks"
+"""With this key, a load names the socket on which forks are asked for, and our own adapters agree to serve them."""
 SCRATCH = "TOKPARITY_SCRATCH"
 """The variable that names a worker's folder for temporary files. It is removed when the worker ends, however."""
 TIMEOUT, VERSION = "TOKPARITY_WORKER_TIMEOUT", "TOKPARITY_WORKER_VERSION"

@@ -69,7 +69,7 @@ def _ids_buffer(size: int) -> tuple["array[int]", Any]:
 
 
 class LibLlama:
-    takes_id_lists = True
+    takes_id_lists = can_be_forked = True
 
     def __init__(self, gguf: str, library: str) -> None:
         os.environ["GGML_NO_BACKTRACE"] = "1"  # An abort would otherwise wait for a debugger.

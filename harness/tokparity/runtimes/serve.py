@@ -1,17 +1,20 @@
 """The child's side of the protocol, for the adapters written in Python: `python -m tokparity.runtimes.serve SPEC`."""
 
+import gc
 import importlib
 import os
+import socket
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, BinaryIO
 
 import orjson
 
 from tokparity.core.answers import EncodeOptions, as_text
 from tokparity.core.errors import TokparityError, UnaskedError, UnavailableError, UnstartedError, UnsupportedError
 from tokparity.core.id_lists import IdLists
-from tokparity.runtimes.interface import FLAT, PROTOCOL, collect_garbage_rarely, flattened, unflattened
+from tokparity.runtimes.forks import serve_forks
+from tokparity.runtimes.interface import FLAT, FORKS, PROTOCOL, collect_garbage_rarely, flattened, unflattened
 from tokparity.runtimes.spec import parse_spec
 
 _METHODS = {
@@ -83,11 +86,13 @@ class _Session:
     def __init__(self, factory: str, *arguments: str) -> None:
         self._factory, self._arguments = factory, arguments
         self._adapter: Any = None
+        self.origin: int | None = None
+        """Once this socket is set, the session answers only in forks, which are asked for there."""
 
     def answer(self, request: dict[str, Any]) -> dict[str, Any]:
         try:
             if request["op"] == "load":
-                return self._load(request["gguf"])
+                return self._load(request["gguf"], request.get(FORKS))
             method = getattr(self._adapter, _METHODS[request["op"]])
             if "texts" in request:
                 options = EncodeOptions(request["add_special"], request["parse_special"])
@@ -100,8 +105,9 @@ class _Session:
         except Exception as error:
             return {"protocol": PROTOCOL, "error": _describe(error), "kind": _KINDS.get(type(error), "refused")}
 
-    def _load(self, gguf: str) -> dict[str, Any]:
+    def _load(self, gguf: str, origin: int | None) -> dict[str, Any]:
         adapter = self._adapter = _factory(self._factory)(gguf, *self._arguments)
+        self.origin = origin if getattr(adapter, "can_be_forked", False) is True else None
         return {
             "protocol": PROTOCOL,
             "version": str(getattr(adapter, "version", "unknown")),
@@ -110,7 +116,17 @@ class _Session:
             "notes": getattr(adapter, "notes", []),
             "unanswered": getattr(adapter, "unanswered_operations", {}),
             **({FLAT: True} if getattr(adapter, "takes_id_lists", False) is True else {}),
+            **({FORKS: True} if self.origin else {}),
         }
+
+    def serve(self, requests: BinaryIO, replies: BinaryIO) -> None:
+        for line in requests:
+            replies.write(orjson.dumps(self.answer(orjson.loads(line)), _jsonable, orjson.OPT_APPEND_NEWLINE))
+            replies.flush()
+            if origin := self.origin:
+                self.origin = None
+                gc.freeze()  # Or each fork's collector would copy the vocabulary's pages.
+                serve_forks(socket.socket(fileno=origin), self.serve)
 
 
 def main(spec: str, *prepared: str) -> None:
@@ -125,9 +141,7 @@ def main(spec: str, *prepared: str) -> None:
     os.dup2(2, 1)
     collect_garbage_rarely()
     session = _Session(f"tokparity.runtimes.{row.adapter}", *filter(None, prepared or [argument]))
-    for line in sys.stdin.buffer:
-        replies.write(orjson.dumps(session.answer(orjson.loads(line)), _jsonable, orjson.OPT_APPEND_NEWLINE))
-        replies.flush()
+    session.serve(sys.stdin.buffer, replies)
 
 
 if __name__ == "__main__":

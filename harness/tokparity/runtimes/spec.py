@@ -64,6 +64,8 @@ class Launch:
     command: str | tuple[str, ...]
     cwd: Path | None = None
     env: Mapping[str, str] | None = None
+    inherited: tuple[int, ...] = ()
+    """These file descriptors stay open in the process."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import subprocess
 from contextlib import suppress
 
 _SCRIPT = 'while read -r _; do :; done; kill -s KILL -- "$1"; command -p rm -rf -- "$2"'
+_NAME = "tokparity-watchdog"
 _lifeline = list(os.pipe())
 
 
@@ -23,11 +24,16 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_renew_lifeline)
 
 
+def guarded_by(command: list[str]) -> int | None:
+    """Give what a process with this command line would kill, if it is a watchdog."""
+    return int(command[4]) if command[3:4] == [_NAME] else None
+
+
 class Watchdog:
     """Kills a process, or a process group if `pid` is negative, and removes `folder`, once this process is gone."""
 
     def __init__(self, pid: int, folder: str = "") -> None:
-        command, quiet = ["/bin/sh", "-c", _SCRIPT, "tokparity-watchdog", str(pid), folder], subprocess.DEVNULL
+        command, quiet = ["/bin/sh", "-c", _SCRIPT, _NAME, str(pid), folder], subprocess.DEVNULL
         self._shell = None
         with suppress(OSError):  # A system without a shell does without watchdogs.
             self._shell = subprocess.Popen(

@@ -1,10 +1,12 @@
 """A child process that answers JSON lines, and that may crash, hang or eat memory without harming ours."""
 
 import atexit
+import itertools
 import json
 import math
 import os
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -13,7 +15,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import orjson
 import psutil
@@ -21,6 +23,7 @@ import psutil
 from tokparity.core.answers import Failure
 from tokparity.core.errors import UnavailableError
 from tokparity.runtimes import windows
+from tokparity.runtimes.forks import Fork
 from tokparity.runtimes.interface import DEFAULT_TIMEOUT, SCRATCH
 from tokparity.runtimes.spec import Launch
 from tokparity.runtimes.watchdog import Watchdog
@@ -30,7 +33,8 @@ _TAIL_BYTES = 2000
 # After each read, a thread waits its turn for the interpreter's lock, so reads are few and large.
 _BUFFER_BYTES = 2**20
 _ON_WINDOWS = sys.platform == "win32"
-_GUARDS: "dict[subprocess.Popen[bytes], windows.Job | Watchdog]" = {}
+Process: TypeAlias = "subprocess.Popen[bytes] | Fork"
+_GUARDS: "dict[Process, windows.Job | Watchdog]" = {}
 """Each child process has a guard that ends it if this process dies first."""
 
 
@@ -56,6 +60,7 @@ def start(launch: Launch, **streams: Any) -> "subprocess.Popen[bytes]":
         cwd=launch.cwd,
         env={**os.environ, **(launch.env or {})},
         start_new_session=True,
+        pass_fds=launch.inherited,
         creationflags=windows.CREATION_FLAGS if _ON_WINDOWS else 0,
         **streams,
     )
@@ -68,14 +73,14 @@ def start(launch: Launch, **streams: Any) -> "subprocess.Popen[bytes]":
     return process
 
 
-def _tree(pid: int) -> list[psutil.Process]:
+def _tree(pid: int, with_children: bool = True) -> list[psutil.Process]:
     with suppress(psutil.Error):
         root = psutil.Process(pid)
-        return [root, *root.children(recursive=True)]
+        return [root, *root.children(recursive=True)] if with_children else [root]
     return []
 
 
-def kill_tree(process: "subprocess.Popen[bytes]") -> None:
+def kill_tree(process: Process) -> None:
     guard = _GUARDS.pop(process, None)
     if sys.platform != "win32" and not _ON_WINDOWS:
         with suppress(OSError):
@@ -96,7 +101,7 @@ def _crash_name(code: int) -> str | None:
     return next((known.name for known in signal.Signals if known == number), None)
 
 
-def _widen_pipes(process: "subprocess.Popen[bytes]") -> None:
+def _widen_pipes(process: Process) -> None:
     """Enlarge the process's pipes where Linux allows it. Popen's `pipesize` would fail the start elsewhere."""
     if sys.platform == "linux":
         import fcntl
@@ -109,16 +114,22 @@ def _widen_pipes(process: "subprocess.Popen[bytes]") -> None:
 class Worker:
     """One child process. One thread at a time may ask it, and any thread may kill it."""
 
-    def __init__(self, launch: Launch, limits: Limits) -> None:
+    def __init__(self, launch: Launch, limits: Limits, origin: socket.socket | None = None) -> None:
+        """Start the process, or have it forked by the worker that listens on `origin`."""
         self._limits, self._foreign = limits, isinstance(launch.command, str)
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115 (It lives as long as the process.)
+        self._process: Process
         try:
-            self._process = start(
-                launch, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._stderr, bufsize=_BUFFER_BYTES
-            )
+            if origin:
+                self._process = Fork(origin, self._stderr.fileno(), _BUFFER_BYTES)
+                _GUARDS[self._process] = Watchdog(-self._process.pid)
+            else:
+                self._process = start(
+                    launch, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._stderr, bufsize=_BUFFER_BYTES
+                )
         except OSError as error:
             self._stderr.close()
-            raise UnavailableError(f"cannot start {launch.command}: {error.strerror}") from error
+            raise UnavailableError(f"cannot start {launch.command}: {error.strerror or error}") from error
         _widen_pipes(self._process)
         self._waiting: tuple[float, float] | None = None
         self._verdict: Failure | None = None
@@ -159,19 +170,20 @@ class Worker:
                 stream.close()
 
     def _watch(self) -> None:
+        turns = itertools.cycle([*[False] * 4, True])  # Finding its children means reading every process's entry.
         while not self._ended.wait(_POLL_SECONDS):
             since, seconds = self._waiting or (math.inf, 0)
             if (waited := time.monotonic() - since) > seconds:
                 self._verdict = Failure("timeout", f"no answer within {seconds:g} s")
-            elif waited > _POLL_SECONDS and self._megabytes() > self._limits.megabytes:
+            elif waited > _POLL_SECONDS and self._megabytes(next(turns)) > self._limits.megabytes:
                 self._verdict = Failure("crash", f"it took over {self._limits.megabytes} MB of memory", "SIGKILL")
             # A child of a dead worker could hold the pipe open for ever.
             if self._verdict or self._process.poll() is not None:
                 self.kill()
 
-    def _megabytes(self) -> float:
+    def _megabytes(self, with_children: bool) -> float:
         total = 0
-        for member in _tree(self._process.pid):
+        for member in _tree(self._process.pid, with_children):
             with suppress(psutil.Error):
                 total += member.memory_info().rss
         return total / 2**20

@@ -1,6 +1,6 @@
 """A clue is the evidence from which each kind of deviation suggests its candidates."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -28,6 +28,8 @@ class Clue:
     """The twin does not give the runtime's answers to these inputs either."""
     is_dear: bool = False
     """Whether the runtime takes only a few inputs a second."""
+    in_context: Callable[[], Mapping[str, Answer | None]] = dict
+    """This gives the characters that the run set in context, each with the runtime's answer if that was wrong."""
 
     @cached_property
     def twin(self) -> Twin:
@@ -56,6 +58,11 @@ class Clue:
 
     def also(self, *more: Deviation) -> Twin:
         return self.twins.twin((*self.found, *more))
+
+    def contrast(self, deviation: Deviation, cases: Sequence[Case]) -> list[tuple[Case, Answer, Answer]]:
+        """List the cases whose answers the deviation changes, each with its answer without it and with it."""
+        answers = zip(cases, map(self.twin.work_out, cases), map(self.also(deviation).work_out, cases), strict=True)
+        return [one for one in answers if one[1] != one[2]]
 
     def fits(self, *more: Deviation) -> bool:
         return self.also(*more).gives(self.case, self.answer)

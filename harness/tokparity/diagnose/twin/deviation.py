@@ -2,7 +2,6 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -41,10 +40,6 @@ class Deviation(ABC):
     def is_narrow(self) -> bool:
         """Whether it only lists what was seen to differ, so that a broader cause is still to be looked for."""
         return False
-
-    def may_touch(self, case: Case, normalize: Callable[[str], str]) -> bool:
-        """Return False if the deviation plainly cannot change the answer, which spares running a twin."""
-        return True
 
     def widened(self, case: Case) -> "Deviation | None":
         """Return the same fault made to hold for this input too, to test if the two have one cause."""

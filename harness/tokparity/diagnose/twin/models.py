@@ -2,10 +2,11 @@
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 from tokparity.diagnose.twin.design import ModelDesign
 from tokparity.tokenizer.builtin.bpe import Bpe
-from tokparity.tokenizer.builtin.model import build_model
+from tokparity.tokenizer.builtin.model import Tables, build_model
 from tokparity.tokenizer.builtin.stages import Stages
 from tokparity.vocab import TokenType, Vocab, keys
 
@@ -32,9 +33,9 @@ WAYS = {
 }
 
 
-def _edited(vocab: Vocab, design: ModelDesign) -> Vocab:
+def _edited(tables: Tables, design: ModelDesign) -> Tables:
     """Change the keys for those ways that other keys can bring about."""
-    ways, values = design.ways, dict[str, object]()
+    vocab, ways, values = tables.vocab, design.ways, dict[str, object]()
     merges = keys.X_MERGES if keys.X_MERGES in vocab.fields else keys.MERGES
     if "no byte fallback" in ways:
         values[keys.TOKEN_TYPE] = [TokenType.UNUSED if kind == TokenType.BYTE else kind for kind in vocab.types]
@@ -50,7 +51,7 @@ def _edited(vocab: Vocab, design: ModelDesign) -> Vocab:
     if (design.lost_merges or "hash merges lost" in ways) and merges in vocab.fields:
         kept = (merge for merge in vocab.get(merges) if merge not in design.lost_merges)
         values[merges] = [merge for merge in kept if merge[:1] != "#" or "hash merges lost" not in ways]
-    return vocab.with_values(values)
+    return Tables(vocab.with_values(values), tables.pieces) if values else tables
 
 
 def _longest_match(ids: Mapping[str, int], otherwise: WordIds, marker: str = "", go_on: bool = True) -> WordIds:
@@ -72,11 +73,11 @@ def _longest_match(ids: Mapping[str, int], otherwise: WordIds, marker: str = "",
     return word_ids
 
 
-def _mirrored(vocab: Vocab, pieces: Sequence[str]) -> tuple[Vocab, list[str]]:
+def _mirrored(vocab: Vocab, pieces: Sequence[str]) -> Tables:
     """Reverse all merges and pieces but byte tokens. On a reversed word, each tie then breaks the other way."""
     flipped = [p if kind == TokenType.BYTE else p[::-1] for p, kind in zip(pieces, vocab.types, strict=False)]
     merges = {key: [m[::-1] for m in vocab.get(key)] for key in (keys.MERGES, keys.X_MERGES) if key in vocab.fields}
-    return vocab.with_values({keys.TOKENS: flipped, **merges}), flipped
+    return Tables(vocab.with_values({keys.TOKENS: flipped, **merges}), flipped)
 
 
 def _from_the_right(mirrored: WordIds, vocab: Vocab) -> WordIds:
@@ -105,18 +106,19 @@ def _piecewise(ids: Mapping[str, int], unknown_id: int, model: WordIds, limit: i
     return word_ids
 
 
-def model_of(vocab: Vocab, pieces: Sequence[str], design: ModelDesign, parse_special: bool) -> WordIds:
-    ways, unknown_id = design.ways, vocab.special_id("unk") or 0
+def model_of(tables: Tables, design: ModelDesign, parse_special: bool) -> WordIds:
+    ways, unknown_id = design.ways, tables.vocab.special_id("unk") or 0
     stages = Stages((), (), (), design.ignore_merges, design.unknown, design.word_limit)
-    vocab = _edited(vocab, design)
+    edited = _edited(tables, design)
+    vocab = edited.vocab
     parse_special = (parse_special or "control pieces match" in ways) and "control pieces never match" not in ways
     if "ties from the right" in ways and vocab.family != "bert":
-        model = _from_the_right(build_model(*_mirrored(vocab, pieces), stages, parse_special), vocab)
+        model = _from_the_right(build_model(_mirrored(vocab, tables.pieces), stages, parse_special), vocab)
     else:
-        model = build_model(vocab, pieces, stages, parse_special)
+        model = build_model(edited, stages, parse_special)
     if not ways:
         return model
-    ordinary = {piece: i for i, piece in enumerate(pieces) if vocab.types[i] == TokenType.NORMAL}
+    ordinary = tables.ordinary
     if vocab.family == "bert":
         if ways & {"unknown rest", "unknown character"}:
             model = _piecewise(ordinary, unknown_id, model, design.word_limit, go_on="unknown character" in ways)
@@ -124,7 +126,7 @@ def model_of(vocab: Vocab, pieces: Sequence[str], design: ModelDesign, parse_spe
             return lambda word: [unknown_id] if len(word.encode()) > design.word_limit else model(word)
         return model
     if "merges from the left" in ways and isinstance(model, Bpe):
-        model = model.with_equal_ranks()
+        model = replace(model, ranks=dict.fromkeys(model.ranks, 0))
     if "dropped after merging" in ways:
         model = _between_unknown(ordinary, model, [])
     if "unknown bytes" in ways:

@@ -7,7 +7,7 @@ from tokparity.tokenizer.builtin import charclass
 from tokparity.tokenizer.builtin.charclass import Ranges
 from tokparity.tokenizer.builtin.charsmap import Charsmap
 from tokparity.tokenizer.builtin.memo import Memo
-from tokparity.tokenizer.builtin.normalizer import Normalize, build_normalizer, in_turn
+from tokparity.tokenizer.builtin.normalizer import Normalize, beyond_ascii, build_normalizer, in_turn
 from tokparity.tokenizer.builtin.unicode_forms import decompose
 from tokparity.vocab.steps import Step, Steps
 
@@ -43,7 +43,9 @@ def _mapped(ranges: Ranges, to: str) -> Normalize:
         return lambda text: ending.split(text, maxsplit=1)[0]
     mapping, _ = MAPPINGS[to]
     table = Memo[int, str](lambda point: mapping(chr(point)) if charclass.contains(ranges, chr(point)) else chr(point))
-    return lambda text: text.translate(table)
+    if any(table[point] != chr(point) for point in range(0x80)):
+        return lambda text: text.translate(table)
+    return lambda text: text if text.isascii() else beyond_ascii(text, table)
 
 
 _charsmap = cache(Charsmap)

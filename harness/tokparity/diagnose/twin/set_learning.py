@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from typing import TypeVar
 
+from tokparity.core.cases import Case
 from tokparity.diagnose.twin import Clue, Deviation
 from tokparity.diagnose.twin.character_sets import CharacterSet
 from tokparity.diagnose.twin.set_naming import listing, name_set, spans_term
@@ -21,6 +22,7 @@ _SAMPLED = 1500
 _NEIGHBOURHOOD = 128
 _MAX_SPANS = 200
 _RIVALS = 2
+_CLEARED_STEP = 16
 _UNRELATED = 4
 _DEAR_ROUNDS = 2
 _DEAR_FIRST, _DEAR_LATER = 100, 30
@@ -57,6 +59,13 @@ class _Probe:
                 self.members.add(point)
         return bool(new)
 
+    def is_cleared(self, char: str) -> bool:
+        """Tell whether the run asked for the character in context, and its answer needs no further cause."""
+        recorded = self._clue.in_context()
+        if recorded.get(char) is None:
+            return char in recorded
+        return self._clue.twin.gives(Case(self._clue.case.operation, in_context(char)), recorded[char])
+
     @cached_property
     def _has_plain_context(self) -> bool:
         """Whether the runtime is right on the second context, which another fault may spoil whatever stands in it."""
@@ -65,19 +74,19 @@ class _Probe:
 
     def _in(self, points: list[int], context: Callable[[str], str], fixed: set[str]) -> dict[int, bool | None]:
         """Tell for each code point whether the deviation holds in this context, or None if neither answer fits."""
-        clue, telling = self._clue, []
+        clue, (operation, _, options) = self._clue, self._clue.case
+        point_of = {Case(operation, context(chr(point)), options): point for point in points}
         # One twin serves for all but the context's own characters.
         fixed |= {"▁"}
-        wide = clue.also(self._make((spans_term(charclass.complement(charclass.of_chars("".join(fixed)))),)))
-        for point in points:
-            case = clue.case._replace(given=context(chr(point)))
-            twin = clue.also(self._make((listing([point]),))) if chr(point) in fixed else wide
-            if (without := clue.twin.work_out(case)) != (having := twin.work_out(case)):
-                telling.append((point, case, without, having))
-        answers = zip(telling, clue.ask([case for _, case, _, _ in telling]), strict=True)
+        wide = self._make((spans_term(charclass.complement(charclass.of_chars("".join(fixed)))),))
+        telling = clue.contrast(wide, [case for case, point in point_of.items() if chr(point) not in fixed])
+        for case, point in point_of.items():
+            if chr(point) in fixed:
+                telling += clue.contrast(self._make((listing([point]),)), [case])
+        answers = zip(telling, clue.ask([case for case, _, _ in telling]), strict=True)
         return {
-            point: True if answer == having else False if answer == without else None
-            for (point, _, without, having), answer in answers
+            point_of[case]: True if answer == having else False if answer == without else None
+            for (case, without, having), answer in answers
         }
 
 
@@ -99,12 +108,16 @@ def _learned(probe: _Probe, char: str, seen: Iterable[int], is_dear: bool) -> tu
         probe.decide(map(ord, charclass.chars_of("Space" if char.isspace() else charclass.category(char))))
         letters = (charclass.intersection(ranges, charclass.named("L")) for ranges in properties()["age"].values())
         probe.decide(ranges[0][0] for ranges in letters if ranges)
-    probe.decide([*_boundaries(), *seen], _DEAR_FIRST)
+    # Of the characters that the twin has right in context, a sample will do until a set is said to hold them.
+    cleared = [point for point in _boundaries() if probe.is_cleared(chr(point))]
+    probe.decide([*sorted({*_boundaries()}.difference(cleared)), *cleared[::_CLEARED_STEP], *seen], _DEAR_FIRST)
     for _ in range(_DEAR_ROUNDS if is_dear else _ROUNDS):
         terms = name_set(ord(char), probe.members, probe.others)
         if terms[0].count(" ") > _MAX_SPANS:
             return None
-        if not probe.decide(_to_confirm(terms, probe.members)):
+        ranges = CharacterSet(terms).ranges
+        held = (point for point in cleared if charclass.contains(ranges, chr(point)))
+        if not probe.decide([*_to_confirm(terms, probe.members), *held]):
             break
     if len(probe.members) <= _UNRELATED and terms[0].startswith("only="):
         # A tab and a letter that are both lost are two faults.

@@ -30,7 +30,7 @@ def _covering_terms(members: Ranges) -> Iterator[str]:
     """Yield, for each Unicode property, the tightest terms that may hold all the members."""
 
     def met(values: dict[str, Ranges]) -> list[str]:
-        return [name for name, ranges in values.items() if charclass.intersection(ranges, members)]
+        return [name for name, ranges in values.items() if charclass.overlap(ranges, members)]
 
     categories = met({name: charclass.named(name) for name in (*charclass.categories(), "Cn")})
     for names in (categories, list(dict.fromkeys(name[0] for name in categories)), ["Space"]):
@@ -52,7 +52,7 @@ def _name(inside: Ranges, outside: Ranges) -> CharacterSet | None:
     terms = [t for t in _covering_terms(inside) if charclass.intersection(CharacterSet((t,)).ranges, inside) == inside]
     combined = (CharacterSet(some) for count in range(_MAX_TERMS) for some in itertools.combinations(terms, count + 1))
     named = sorted(combined, key=lambda chars: chars.size * 2 ** len(chars.terms))
-    return next((chars for chars in named if not charclass.intersection(chars.ranges, outside)), None)
+    return next((chars for chars in named if not charclass.overlap(chars.ranges, outside)), None)
 
 
 def _bulks(first: int, members: Collection[int]) -> Iterator[set[int]]:

@@ -1,16 +1,17 @@
 """A twin's split: the built-in steps, which may take some characters for others."""
 
-import itertools
 from functools import lru_cache
 
 from tokparity.tokenizer.builtin import charclass
 from tokparity.tokenizer.builtin.charclass import Ranges
 from tokparity.tokenizer.builtin.memo import Memo
-from tokparity.tokenizer.builtin.pattern import Pattern
+from tokparity.tokenizer.builtin.pattern import Pattern, cut_alike
 from tokparity.tokenizer.builtin.pre_tokenizer import Split, build_split, chained, split_by
 from tokparity.vocab.steps import Step, Steps
 
 Classed = tuple[tuple[Ranges, str], ...]
+
+_SHORT = 200
 
 pattern_of = lru_cache(maxsize=512)(Pattern)
 
@@ -29,10 +30,7 @@ def _step(step: Step, classed: Classed) -> Split:
 
     def stretches(text: str) -> list[str]:
         seen = text.translate(table)
-        if seen == text:
-            return pattern.split(text)
-        ends = itertools.accumulate(map(len, pattern.split(seen)), initial=0)
-        return [text[start:end] for start, end in itertools.pairwise(ends)]
+        return pattern.split(text) if seen == text else cut_alike(text, pattern.split(seen))
 
     return split_by(stretches, *step[2:])
 
@@ -42,7 +40,7 @@ _latest = Memo[tuple[Split, str, int], list[str]](lambda key: key[0](*key[1:]), 
 
 @lru_cache(maxsize=64)
 def split_of(steps: Steps, classed: Classed) -> Split:
-    """Build a split that remembers its words, since twins that differ in another stage get the same texts."""
+    """Build a split that remembers the words of long texts, which twins that differ in another stage also get."""
     _latest.clear()  # Or it would keep every split that a search has tried.
     split = chained(steps, [_step(step, classed) for step in steps])
-    return lambda text, lead: _latest[split, text, lead]
+    return lambda text, lead: _latest[split, text, lead] if len(text) > _SHORT else split(text, lead)

@@ -27,24 +27,31 @@ from tokparity.vocab.steps import BYTES
 Models = Callable[[ModelDesign, bool, bool], Mapping[str, Ids]]
 """This takes a design, `parse_special` and whether words become bytes first, and gives a table from word to ids."""
 
+Segment = int | tuple[str, int]
+"""A text is cut into the ids of its added tokens, and normalized stretches that each come with their lead."""
+
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 UNFIT = (ValueError, LookupError, TokparityError)
 """A twin raises these when a wrong file's keys do not fit each other."""
 
 
 class Twin:
-    def __init__(self, parts: Parts, design: Design, models: Models, remembered: Callable[[Case], Answer]) -> None:
-        """`remembered` is `work_out` behind a cache that all twins share."""
-        self.parts, self.design, self._models, self._remembered = parts, design, models, remembered
+    def __init__(
+        self, parts: Parts, design: Design, model_keys: object, models: Models, remembered: Callable[[Case], Answer]
+    ) -> None:
+        """Twins with equal `model_keys` have one vocabulary. `remembered` is `work_out` behind a shared cache."""
+        self.parts, self.design, self.model_keys = parts, design, model_keys
+        self._models, self._remembered = models, remembered
         self._sizes = {way.removesuffix(" dropping"): (way, size, unit) for way, size, unit in design.sizes}
-        self._before = normalizer_of(design.before, (), parts.charsmap)
+        self.before = normalizer_of(design.before, (), parts.charsmap)
         self._raw_added, self._normalized_added = parts.cuts(design.matching, design.retyped)
+        self._has_late = bool(parts.added[1]) or "all normalized" in design.matching
         self._normalize_first = normalizer_of(design.normalizer, design.skipped, parts.charsmap)
         later = tuple(step for step in design.normalizer if step[0] not in FIRST_ONLY)
         self._normalize_later = normalizer_of(later, design.skipped, parts.charsmap)
         self._lead = build_lead(tuple(filter(is_builtin, design.normalizer)), design.split, parts.charsmap)
-        self._to_bytes = design.split[-1:] == (BYTES,)
-        self._split = split_of(design.split[: -1 if self._to_bytes else None], design.classed)
+        self.to_bytes = design.split[-1:] == (BYTES,)
+        self.split = split_of(design.split[: -1 if self.to_bytes else None], design.classed)
         plain = design.model == parts.design.model and not design.sizes
         self._safe_cuts = parts.safe_cuts if plain else None
         self._word_ids: dict[bool, Mapping[str, Ids]] = {}
@@ -114,18 +121,21 @@ class Twin:
             yield _ESCAPED_BYTE.sub("\ufffd", self.decode(spoiled).decode(errors="surrogateescape"))
 
     def normalize(self, text: str) -> str:
-        return self._normalize_first(self._before(text))
+        return self._normalize_first(self.before(text))
 
     def encode(self, text: str, options: EncodeOptions = EncodeOptions()) -> Ids:
         given, limits, adding = text, self._sizes, self.design.adding
-        text = self._before(text)
+        text = self.before(text)
+        if not limits and not adding:
+            ids, (before, after) = self._body(text, options.parse_special), self.design.around
+            return [*before, *ids, *after] if options.add_special else ids
         if "cut" in limits and limits["cut"][2] != "tokens":
             text = sizes.start_of(text, *limits["cut"][1:])
         if "blocks" in limits:
             way, size, unit = limits["blocks"]
             text = sizes.in_blocks(text, size, unit, "replace" if way == "blocks" else "ignore")
         windowed = next((limit for way, limit in limits.items() if way.startswith("windows")), None)
-        ids: Ids = []
+        ids = []
         for window in sizes.windows(text, *windowed) if windowed else (text,):
             ids += self._body(window, options.parse_special)
         before, after = self.design.around
@@ -157,16 +167,16 @@ class Twin:
             matches = (parse_special or "always parsed" in ways) and "never parsed" not in ways
             # Only Unigram finds special tokens by itself.
             matches = matches or self.parts.vocab.family != "t5"
-            self._word_ids[parse_special] = self._models(self.design.model, matches, self._to_bytes)
+            self._word_ids[parse_special] = self._models(self.design.model, matches, self.to_bytes)
         return self._word_ids[parse_special]
 
     def _body(self, text: str, parse_special: bool) -> Ids:
         word_ids, ids = self.word_ids(parse_special), Ids()
-        for part in self._words(text, parse_special):
-            if isinstance(part, int):
-                ids.append(part)
+        for segment in self.segments(text, parse_special):
+            if isinstance(segment, int):
+                ids.append(segment)
             else:
-                for word in part:
+                for word in self._words(*segment):
                     ids += word_ids[word]
         return ids
 
@@ -182,24 +192,28 @@ class Twin:
         rest = (self.parts.pieces[part] if isinstance(part, int) else part for part in parts[places[0] + 1 :])
         return [*parts[: places[0] + 1], "".join(rest)]
 
-    def _words(self, text: str, parse_special: bool) -> Iterator[int | Iterable[str]]:
-        windowed = self._sizes.get("word windows")
-        for place, raw in enumerate(self._parts(text, parse_special)):
+    def segments(self, text: str, parse_special: bool) -> list[Segment]:
+        """Take a text that `before` has given up to the split."""
+        found: list[Segment] = []
+        for place, raw in enumerate((self._parts if self._sizes else self._raw_added)(text, parse_special)):
             if isinstance(raw, int):
-                yield raw
+                found.append(raw)
                 continue
             lead = 0 if place else self._lead(raw)
             normalize = self._normalize_later if place else self._normalize_first
+            if not self._has_late:
+                found += [(normal, lead)] if (normal := normalize(raw)) else []
+                continue
             for part in self._normalized_added(normalize(raw), parse_special):
-                if isinstance(part, int):
-                    yield part
-                elif windowed:
-                    yield from (sizes.windows(word, *windowed) for word in self._split(part, lead))
-                elif self._safe_cuts:
-                    yield from map(self._safe_cuts.split, self._split(part, lead))
-                else:
-                    yield self._split(part, lead)
+                found.append(part if isinstance(part, int) else (part, lead))
                 lead = 0
+        return found
+
+    def _words(self, text: str, lead: int) -> Iterable[str]:
+        words = self.split(text, lead)
+        if windowed := self._sizes.get("word windows"):
+            return [window for word in words for window in sizes.windows(word, *windowed)]
+        return itertools.chain.from_iterable(map(self._safe_cuts.split, words)) if self._safe_cuts else words
 
     @cached_property
     def decoder(self) -> TwinDecoder:

@@ -59,7 +59,8 @@ class Twins:
         try:
             parts = self._parts_with(rekeying)
             models = partial(self._model, of_model)
-            return Twin(parts, _edited(parts.design, deviations), models, lambda case: self._memory[deviations, case])
+            design = _edited(parts.design, deviations)
+            return Twin(parts, design, of_model, models, lambda case: self._memory[deviations, case])
         except UNFIT:
             return NoTwin()
 
@@ -75,6 +76,5 @@ class Twins:
     def _new_model(
         self, rekeying: frozenset[KeyDeviation], design: ModelDesign, parse_special: bool, to_bytes: bool
     ) -> Memo[str, Ids]:
-        parts = self._parts_with(rekeying)
-        model = model_of(parts.vocab, parts.pieces, design, parse_special)
+        model = model_of(self._parts_with(rekeying).tables, design, parse_special)
         return Memo((lambda word: model(to_byte_chars(word))) if to_bytes else model)

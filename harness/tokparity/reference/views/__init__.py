@@ -27,6 +27,7 @@ class Loading(NamedTuple):
     reading: Reading
     auto: Callable[[], TransformersView]
     """Loads the default view, for a view that borrows from it."""
+    loaded_auto: TransformersView | None
 
 
 class Row(NamedTuple):
@@ -41,6 +42,8 @@ def _transformers(given: Loading) -> View:
     if given.name == "auto" and has_only_ranks(given.files):
         with suppress(NoEncodingError):
             return RankedAuto(given.files, given.trust_remote_code, given.reading)
+    if given.name == "transformers" and given.loaded_auto and (same := given.loaded_auto.uncorrected()):
+        return same
     options = {REPAIRED_SPLIT: True} if given.name == REPAIRED_SPLIT else {}
     tokenizer, warnings = load_tokenizer(given.files, given.trust_remote_code, **options)
     return TransformersView(given.files, given.name, given.reading, tokenizer, warnings)

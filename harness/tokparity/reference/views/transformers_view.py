@@ -1,5 +1,6 @@
 """The view `transformers` is `AutoTokenizer` as users call it, and `auto` is the same with corrections."""
 
+import copy
 import json
 import threading
 from collections.abc import Iterator, Sequence
@@ -11,7 +12,7 @@ from tokparity.core.answers import EncodeOptions, Ids
 from tokparity.core.chats import Chat
 from tokparity.reference import corrections
 from tokparity.reference.describe import describe
-from tokparity.reference.load import import_transformers, read_json, settings, tokenizer_json
+from tokparity.reference.load import import_transformers, settings, stages_in, tokenizer_json
 from tokparity.reference.reading import Reading, read_as
 from tokparity.reference.rendering import tokenized
 from tokparity.reference.switch import Switch
@@ -37,7 +38,7 @@ class TransformersView:
         self.replaced: list[str] = []
         is_bpe = self._corrected and state["model"]["type"] == "BPE"
         if is_bpe and name != REPAIRED_SPLIT and (path := tokenizer_json(files)):
-            stages = corrections.authors_stages(read_json(path), state, settings(files, "tokenizer_config.json"))
+            stages = corrections.authors_stages(stages_in(path), state, settings(files, "tokenizer_config.json"))
             self.replaced, donor = list(stages), corrections.components_only(stages)
             for stage in stages:
                 setattr(self.backend, stage, getattr(donor, stage))
@@ -46,6 +47,14 @@ class TransformersView:
         if fast:
             self.tokenizer._tokenizer = self.backend  # Only now, so that a token which is left out kept its id above.
         self._whole_model = getattr(self.backend, "model", None)
+
+    def uncorrected(self) -> "TransformersView | None":
+        """Give the view `transformers` without loading it, unless a correction has changed the tokenizer itself."""
+        if self.replaced or self.facts.scores:
+            return None
+        same = copy.copy(self)
+        same._corrected = False
+        return same
 
     def encode_as_users_do(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids]:
         flags = {"add_special_tokens": options.add_special, "split_special_tokens": not options.parse_special}

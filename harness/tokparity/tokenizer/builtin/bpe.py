@@ -8,6 +8,7 @@ the piece that it makes. Both are a table from `left + joint + right` to a rank.
 import heapq
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from tokparity.tokenizer.builtin.unknown import Unknown
 
@@ -53,21 +54,23 @@ def _merge_with_heap(symbols: list[str], ranks: Mapping[str, float], joint: str)
     return list(filter(None, symbols))
 
 
+@dataclass(frozen=True)
 class Bpe:
-    def __init__(
-        self, ids: Mapping[str, int], ranks: Mapping[str, float], joint: str, whole: Mapping[str, int], unknown: Unknown
-    ) -> None:
-        """`whole` holds the words that skip merging: all pieces under `ignore_merges`, else none."""
-        self._ids, self._ranks, self._joint, self._whole, self._unknown = ids, ranks, joint, whole, unknown
-        self._alphabet = frozenset(piece for piece in ids if len(piece) == 1)
+    ids: Mapping[str, int]
+    alphabet: frozenset[str]
+    ranks: Mapping[str, float]
+    joint: str
+    whole: Mapping[str, int]
+    """These words skip merging: all pieces under `ignore_merges`, else none."""
+    unknown: Unknown
 
     def __call__(self, word: str) -> list[int]:
-        if word in self._whole:
-            return [self._whole[word]]
-        symbols = list(word) if self._alphabet.issuperset(word) else self._with_unknown(word)
-        pieces = merge(symbols, self._ranks, self._joint)
+        if word in self.whole:
+            return [self.whole[word]]
+        symbols = list(word) if self.alphabet.issuperset(word) else self._with_unknown(word)
+        pieces = merge(symbols, self.ranks, self.joint)
         try:
-            return [self._ids[piece] for piece in pieces]
+            return [self.ids[piece] for piece in pieces]
         except KeyError as error:
             raise ValueError(f"the merges make {error.args[0]!r}, which is not a token") from None
 
@@ -75,16 +78,13 @@ class Bpe:
         symbols: list[str] = []
         was_unknown = False
         for char in word:
-            known = [char] if char in self._alphabet else self._unknown.as_bytes(char)
+            known = [char] if char in self.alphabet else self.unknown.as_bytes(char)
             if known:
                 symbols += known
-            elif self._unknown.piece is not None and not (was_unknown and self._unknown.fuse):
-                symbols.append(self._unknown.piece)
+            elif self.unknown.piece is not None and not (was_unknown and self.unknown.fuse):
+                symbols.append(self.unknown.piece)
             was_unknown = not known
         return symbols
 
-    def with_equal_ranks(self) -> "Bpe":
-        return Bpe(self._ids, dict.fromkeys(self._ranks, 0), self._joint, self._whole, self._unknown)
-
     def lacks(self, char: str) -> bool:
-        return char not in self._alphabet and not self._unknown.as_bytes(char)
+        return char not in self.alphabet and not self.unknown.as_bytes(char)

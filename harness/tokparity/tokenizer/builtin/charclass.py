@@ -77,9 +77,16 @@ def contains(ranges: Ranges, char: str) -> bool:
     return index > 0 and ord(char) <= ranges[index - 1][1]
 
 
+def overlap(first: Ranges, second: Ranges) -> bool:
+    """Tell whether two sets have a member in common, without working out which."""
+    few, many = sorted((first, second), key=len)
+    return any((at := bisect_right(many, (high, LAST))) and many[at - 1][1] >= low for low, high in few)
+
+
 def membership(classes: Sequence[Ranges], char: str) -> tuple[bool, ...]:
     """Tell which of the classes hold the character."""
-    return tuple(contains(ranges, char) for ranges in classes)
+    point, key = ord(char), (ord(char), LAST)
+    return tuple([(at := bisect_right(ranges, key)) > 0 and point <= ranges[at - 1][1] for ranges in classes])
 
 
 def representatives(classes: Sequence[Ranges], preferred: str = "") -> list[str]:

@@ -1,8 +1,9 @@
 """Build the model stage, word to ids, that a `Vocab` describes."""
 
 import re
-from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
+from itertools import compress, count, pairwise
 from typing import Protocol
 
 from tokparity.core.errors import RefusedError
@@ -23,36 +24,65 @@ class Model(Protocol):
     def lacks(self, char: str) -> bool: ...
 
 
-def build_model(vocab: Vocab, pieces: Sequence[str], stages: Stages, parse_special: bool) -> Model:
-    """Build the model from `pieces` in Hugging Face's spelling. Only Unigram depends on `parse_special`."""
-    types = vocab.types
-    ids = {piece: i for i, piece in enumerate(pieces) if types[i] != TokenType.UNUSED}
+class Tables:
+    """The look-up tables of a vocabulary, which take long to build and serve all its models."""
+
+    def __init__(self, vocab: Vocab, pieces: Sequence[str]) -> None:
+        """`pieces` are the tokens in Hugging Face's spelling."""
+        self.vocab, self.pieces = vocab, pieces
+        self.ids = self.ids_of(set(vocab.types) - {TokenType.UNUSED})
+
+    def ids_of(self, types: Collection[int]) -> dict[str, int]:
+        """Map the pieces of these types to their ids."""
+        return dict(compress(zip(self.pieces, count()), map(types.__contains__, self.vocab.types)))
+
+    @cached_property
+    def ordinary(self) -> dict[str, int]:
+        return self.ids_of({TokenType.NORMAL})
+
+    @cached_property
+    def whole_words(self) -> dict[str, int]:
+        """Select the pieces among which the model looks a whole word up."""
+        types, also = self.vocab.types, set(self.vocab.get(keys.X_IN_MODEL, ()))
+        return {piece: i for piece, i in self.ids.items() if types[i] not in ADDED_TYPES or i in also}
+
+    @cached_property
+    def byte_pieces(self) -> dict[int, str]:
+        typed = compress(self.vocab.tokens, map({TokenType.BYTE}.__contains__, self.vocab.types))
+        return {int(found[1], 16): found[0] for found in map(BYTE_PIECE.fullmatch, typed) if found}
+
+    @cached_property
+    def alphabet(self) -> frozenset[str]:
+        return frozenset([piece for piece in self.ids if len(piece) == 1])
+
+    @cached_property
+    def ranks(self) -> tuple[Mapping[str, float], str]:
+        """Give the rank of each pair that can be merged, and what stands between its halves in that table."""
+        vocab = self.vocab
+        if vocab.family != "llama" or keys.X_MERGES in vocab.fields:
+            merges = vocab.get(keys.X_MERGES, vocab.get(keys.MERGES, ()))
+            # Reversed, so that the first of two equal merges counts, as in llama.cpp.
+            return dict(zip(reversed(merges), range(len(merges), 0, -1), strict=True)), " "
+        scores, types = _scores(vocab), vocab.types
+        return {piece: -scores[i] for piece, i in self.ids.items() if types[i] in MERGEABLE_TYPES}, ""
+
+
+def build_model(tables: Tables, stages: Stages, parse_special: bool) -> Model:
+    """Build the model. Only Unigram depends on `parse_special`."""
+    vocab, types, ids = tables.vocab, tables.vocab.types, tables.ids
     if vocab.family == "bert":
-        return WordPiece(_own_pieces(vocab, ids), _unknown_id(vocab), stages.word_limit)
-    unknown = _unknown(vocab, stages)
+        return WordPiece(tables.whole_words, _unknown_id(vocab), stages.word_limit)
+    unknown = _unknown(tables, stages)
     if vocab.family == "t5":
-        scores = _scores(vocab)
-        for piece, i in list(ids.items()):
-            hidden = types[i] in SPECIAL_TYPES and not parse_special
-            if hidden or (types[i] in ADDED_TYPES and scores[i] <= OUTSIDE_MODEL):
+        scores, ids = _scores(vocab), dict(ids)
+        for piece, i in tables.ids_of(ADDED_TYPES).items():
+            if ids[piece] == i and (scores[i] <= OUTSIDE_MODEL or (types[i] in SPECIAL_TYPES and not parse_special)):
                 del ids[piece]
         return Unigram(ids, scores, _unknown_id(vocab), unknown)
-    whole = _own_pieces(vocab, ids) if stages.ignore_merges else {}
+    whole = tables.whole_words if stages.ignore_merges else {}
     if pre_name(vocab) in WHOLE_LINE_ENDS and keys.X_IGNORE_MERGES not in vocab.fields:
-        whole |= {piece: i for piece, i in ids.items() if not piece.strip("\n")}
-    if vocab.family != "llama" or keys.X_MERGES in vocab.fields:
-        merges = vocab.get(keys.X_MERGES, vocab.get(keys.MERGES, ()))
-        # Reversed, so that the first of two equal merges counts, as in llama.cpp.
-        return Bpe(ids, dict(zip(reversed(merges), range(len(merges), 0, -1), strict=True)), " ", whole, unknown)
-    scores = _scores(vocab)
-    ranks = {piece: -scores[i] for piece, i in ids.items() if types[i] in MERGEABLE_TYPES}
-    return Bpe(ids, ranks, "", whole, unknown)
-
-
-def _own_pieces(vocab: Vocab, ids: Mapping[str, int]) -> dict[str, int]:
-    """Select the pieces among which the model looks a whole word up."""
-    types, also = vocab.types, set(vocab.get(keys.X_IN_MODEL, ()))
-    return {piece: i for piece, i in ids.items() if types[i] not in ADDED_TYPES or i in also}
+        whole = whole | {piece: i for piece, i in ids.items() if not piece.strip("\n")}
+    return Bpe(ids, tables.alphabet, *tables.ranks, whole, unknown)
 
 
 def safe_cuts(vocab: Vocab, stages: Stages) -> re.Pattern[str] | None:
@@ -81,10 +111,10 @@ def _unknown_id(vocab: Vocab) -> int:
     return token_id
 
 
-def _unknown(vocab: Vocab, stages: Stages) -> Unknown:
+def _unknown(tables: Tables, stages: Stages) -> Unknown:
+    vocab = tables.vocab
     if stages.unknown not in ("drop", "each", "fuse"):
         raise RefusedError(f"{keys.X_UNKNOWN} is {stages.unknown!r}, not drop, each or fuse")
-    typed = (piece for piece, kind in zip(vocab.tokens, vocab.types, strict=False) if kind == TokenType.BYTE)
-    byte_pieces = {int(found[1], 16): found[0] for found in map(BYTE_PIECE.fullmatch, typed) if found}
     dropped = stages.unknown == "drop" or vocab.special_id("unk") is None
-    return Unknown(byte_pieces, None if dropped else vocab.tokens[_unknown_id(vocab)], stages.unknown == "fuse")
+    piece = None if dropped else vocab.tokens[_unknown_id(vocab)]
+    return Unknown(tables.byte_pieces, piece, stages.unknown == "fuse")

@@ -1,6 +1,7 @@
 """The normalizer: text to text, before it is split."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from functools import cache
 
 from tokparity.tokenizer.builtin import chain, charclass
@@ -10,6 +11,9 @@ from tokparity.tokenizer.builtin.unicode_forms import compose, decompose
 from tokparity.vocab.steps import Steps
 
 Normalize = Callable[[str], str]
+
+_LONG = 2000
+_BEYOND_ASCII = re.compile("[^\0-\x7f]+")
 
 
 def replace(pattern: str, content: str) -> Normalize:
@@ -24,6 +28,13 @@ def _prepend(prefix: str) -> Normalize:
 def _strip(left: bool, right: bool) -> Normalize:
     space = charclass.chars_of("Space")
     return lambda text: text.lstrip(space if left else "").rstrip(space if right else "")
+
+
+def beyond_ascii(text: str, table: Mapping[int, str]) -> str:
+    """Translate by a table that leaves ASCII alone. `translate` is slow, so a long text gives it only the rest."""
+    if len(text) < _LONG:
+        return text.translate(table)
+    return _BEYOND_ASCII.sub(lambda run: run[0].translate(table), text)
 
 
 @cache
@@ -68,6 +79,9 @@ def build_normalizer(steps: Steps, charsmap: bytes = b"") -> Normalize:
 
 
 def in_turn(functions: list[Normalize]) -> Normalize:
+    if len(functions) < 2:
+        return functions[0] if functions else str
+
     def normalize(text: str) -> str:
         for function in functions:
             text = function(text)

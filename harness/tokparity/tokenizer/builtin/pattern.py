@@ -13,9 +13,13 @@ from typing import NamedTuple, NoReturn
 from tokparity.core.errors import UnsupportedError
 from tokparity.tokenizer.builtin import charclass
 from tokparity.tokenizer.builtin.charclass import Ranges
+from tokparity.tokenizer.builtin.memo import Memo
 
 MAX_LENGTH = 100_000
 
+_LAST_ASCII = 0x7F
+_WORTH_COMPILING = 100_000
+"""A pattern is compiled for the BMP, which takes long, once it has split this many characters without that."""
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 _GROUP = re.compile(r"\((?:\?(?:(?P<flags>i|-i|m):|:|<[A-Za-z_]\w*>|(?P<kept>[=!>]|<[=!])))?(?!\?)")
 _QUANTIFIER = re.compile(r"[?*+][?+]?|\{(?:[0-9]+,[0-9]*|,[0-9]+)\}\??|\{[0-9]+\}")
@@ -42,11 +46,11 @@ class Pattern:
     """A pattern, compiled on demand for ASCII, for the BMP and for everything: `re` is slow past the BMP."""
 
     def __init__(self, source: str) -> None:
-        self.source = source
+        self.source, self._split_by_kinds = source, 0
         translator = _Translator(source)
         self._parts, self.sites = translator.translate(), translator.sites
         self._compiled: dict[int, re.Pattern[str]] = {}
-        self.for_text("")
+        self._for_ascii, self._kinds = self.for_text(""), _Kinds(self._parts)
 
     @property
     def classes(self) -> set[Ranges]:
@@ -67,11 +71,16 @@ class Pattern:
 
     def split(self, text: str) -> list[str]:
         """Return the stretches between matches at even indices, and the matches at odd ones."""
-        return self.for_text(text).split(text)
+        if text.isascii():
+            return self._for_ascii.split(text)
+        if self._split_by_kinds > _WORTH_COMPILING and not _ASTRAL.search(text):
+            return self.for_text(text).split(text)
+        self._split_by_kinds += len(text)
+        return cut_alike(text, self._kinds.split(text))
 
     def for_text(self, text: str) -> re.Pattern[str]:
         """Return the pattern as one capturing group, compiled for the range of characters that the text has."""
-        last = 0x7F if text.isascii() else charclass.LAST if _ASTRAL.search(text) else 0xFFFF
+        last = _LAST_ASCII if text.isascii() else charclass.LAST if _ASTRAL.search(text) else 0xFFFF
         if last not in self._compiled:
             body = "".join(p if isinstance(p, str) else _atom(p, last) for p in self._parts)
             try:
@@ -79,6 +88,43 @@ class Pattern:
             except (re.error, OverflowError, RecursionError) as error:
                 raise UnsupportedError(f"the pattern {self.source[:200]!r} is not supported: {error}") from error
         return self._compiled[last]
+
+
+class _Kinds:
+    """A pattern that sees one stand-in for all the characters beyond ASCII that it does not tell apart.
+
+    Its classes are tiny, so it compiles at once, and is as fast on rare characters as on any.
+    """
+
+    def __init__(self, parts: Parts) -> None:
+        self._parts, self._stand_ins = parts, dict[tuple[bool, ...], int]()
+        self._wide = list({part for part in parts if not isinstance(part, str) and part and part[-1][1] > _LAST_ASCII})
+        self._table, self._compiled = Memo(self._stand_in), _ASTRAL
+
+    def _stand_in(self, point: int) -> int:
+        if point <= _LAST_ASCII:
+            return point
+        kind = charclass.membership(self._wide, chr(point))
+        if kind not in self._stand_ins:
+            self._stand_ins[kind] = _LAST_ASCII + 1 + len(self._stand_ins)
+            self._compiled = re.compile(f"({''.join(p if isinstance(p, str) else self._atom(p) for p in self._parts)})")
+        return self._stand_ins[kind]
+
+    def _atom(self, ranges: Ranges) -> str:
+        plain = [(low, min(high, _LAST_ASCII)) for low, high in ranges[: _LAST_ASCII + 1] if low <= _LAST_ASCII]
+        at = self._wide.index(ranges) if ranges and ranges[-1][1] > _LAST_ASCII else None
+        others = [(point, point) for kind, point in self._stand_ins.items() if at is not None and kind[at]]
+        return _atom(charclass.union([plain, others]), charclass.LAST)
+
+    def split(self, text: str) -> list[str]:
+        seen = text.translate(self._table)
+        return self._compiled.split(seen)
+
+
+def cut_alike(text: str, stretches: list[str]) -> list[str]:
+    """Cut a text into stretches of the same lengths as these."""
+    start = 0
+    return [text[start : (start := start + length)] for length in map(len, stretches)]
 
 
 def _example_of(ranges: Ranges) -> str:

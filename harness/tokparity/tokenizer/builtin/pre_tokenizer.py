@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from tokparity.core.errors import RefusedError
 from tokparity.tokenizer.builtin import chain
 from tokparity.tokenizer.builtin.lead import marks_the_first
+from tokparity.tokenizer.builtin.memo import Memo
 from tokparity.tokenizer.builtin.pattern import Pattern
 from tokparity.vocab.pieces import to_byte_chars
 from tokparity.vocab.steps import Step, Steps
@@ -13,6 +14,7 @@ from tokparity.vocab.steps import Step, Steps
 Split = Callable[[str, int], list[str]]
 """A split takes a non-empty text and its lead, which `lead.py` explains, and gives non-empty words."""
 
+_SHORT_WORD = 16
 # Whether a stretch joins the one before it, given which of the two are matches.
 _JOINS: dict[str, Callable[[bool, bool], bool]] = {
     "merged_with_previous": lambda before, this: this and not before,
@@ -95,6 +97,8 @@ def _then(steps: Steps, first: Split, rest: Split) -> Split:
     """Join `first`, the function of the first step, and `rest`, that of all the others, into one split."""
     leads = _leads(steps[0]) if marks_the_first(steps[1:]) else None
 
+    of_word = Memo[str, list[str]](lambda word: rest(word, 0))
+
     def split(text: str, lead: int) -> list[str]:
         words, result = first(text, lead), []
         if leads and lead:
@@ -102,7 +106,7 @@ def _then(steps: Steps, first: Split, rest: Split) -> Split:
                 result += rest(word, its_lead)
         else:
             for word in words:
-                result += rest(word, 0)
+                result += of_word[word] if len(word) < _SHORT_WORD else rest(word, 0)
         return result
 
     return split

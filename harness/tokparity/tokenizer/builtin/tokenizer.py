@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
+from itertools import compress
 
 from tokparity.core.errors import RefusedError
 from tokparity.tokenizer.builtin.added_tokens import AddedToken, AddedTokens
 from tokparity.tokenizer.builtin.decoder import CLEAN_TEXT, Decoder, Rules
 from tokparity.tokenizer.builtin.lead import build_lead
 from tokparity.tokenizer.builtin.memo import Memo
-from tokparity.tokenizer.builtin.model import Model, build_model, safe_cuts
+from tokparity.tokenizer.builtin.model import Model, Tables, build_model, safe_cuts
 from tokparity.tokenizer.builtin.normalizer import build_normalizer
 from tokparity.tokenizer.builtin.pre_tokenizer import build_split
 from tokparity.tokenizer.builtin.stages import stages_of, template_of
@@ -23,7 +24,7 @@ class Tokenizer:
     def __init__(self, vocab: Vocab) -> None:
         self._vocab, self._stages = vocab, stages_of(vocab)
         require_types(vocab)
-        self._pieces = pieces_of(vocab)
+        self._tables = Tables(vocab, pieces_of(vocab))
         self._raw_added, self._normalized_added = map(AddedTokens, added_tokens_of(vocab))
         self._normalize = build_normalizer(self._stages.normalizer, vocab.get(keys.CHARSMAP, b""))
         self._lead = build_lead(self._stages.normalizer, self._stages.split, vocab.get(keys.CHARSMAP, b""))
@@ -65,10 +66,10 @@ class Tokenizer:
 
     @cached_property
     def _decoder(self) -> Decoder:
-        return Decoder(self._stages.decoder, self._pieces, self._vocab.types, cleaning_of(self._vocab))
+        return Decoder(self._stages.decoder, self._tables.pieces, self._vocab.types, cleaning_of(self._vocab))
 
     def _build_model(self, parse_special: bool) -> tuple[Model, Memo[str, list[int]]]:
-        model = build_model(self._vocab, self._pieces, self._stages, parse_special)
+        model = build_model(self._tables, self._stages, parse_special)
         return model, Memo((lambda word: model(to_byte_chars(word))) if self._to_bytes else model)
 
     def _words(self, text: str, parse_special: bool) -> Iterator[int | list[str]]:
@@ -108,10 +109,9 @@ def added_tokens_of(vocab: Vocab) -> tuple[dict[str, AddedToken], dict[str, Adde
     forms = dict.fromkeys(normalized) | dict(zip(normalized, vocab.get(keys.X_NORMALIZED_FORMS, ()), strict=False))
     early: dict[str, AddedToken] = {}
     late: dict[str, AddedToken] = {}
-    for i, (piece, token_type) in enumerate(zip(vocab.tokens, vocab.types, strict=False)):
-        if token_type in ADDED_TYPES:
-            token = AddedToken(i, token_type in SPECIAL_TYPES, i in lstrip, i in rstrip, i in single_word)
-            (late if i in forms else early).setdefault(forms.get(i) or piece, token)
+    for i, piece in compress(enumerate(vocab.tokens), map(ADDED_TYPES.__contains__, vocab.types)):
+        token = AddedToken(i, vocab.types[i] in SPECIAL_TYPES, i in lstrip, i in rstrip, i in single_word)
+        (late if i in forms else early).setdefault(forms.get(i) or piece, token)
     return early, late
 
 

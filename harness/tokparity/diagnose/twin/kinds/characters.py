@@ -1,9 +1,8 @@
 """A set of characters is mapped, classed or normalized otherwise."""
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 
 from tokparity.core.cases import Case
 from tokparity.core.shrinker import item_rank
@@ -13,7 +12,6 @@ from tokparity.diagnose.twin.normalizers import END, MAPPINGS
 from tokparity.diagnose.twin.set_learning import learned_sets
 from tokparity.diagnose.twin.set_naming import listing
 from tokparity.diagnose.twin.step_names import describe_step
-from tokparity.tokenizer.builtin import charclass
 
 CLASSES = {
     "unassigned": ("\U00050000", "neither letters, digits, spaces nor punctuation"),
@@ -73,20 +71,6 @@ class Characters(Deviation):
     def widened(self, case: Case) -> Deviation | None:
         rare = [ord(char) for char in case.given if not char.isalnum() or not char.isascii()]
         return replace(self, which=(listing(rare),)) if rare else None
-
-    def may_touch(self, case: Case, normalize: Callable[[str], str]) -> bool:
-        text = case.given
-        if self.action == "classed":
-            return bool(_finder(self.which)(normalize(text) + " ▁"))
-        if self.action == "mapped":
-            return bool(_finder(self.which)(text))
-        # What a step sees may have been made of other characters, though not of plain ASCII.
-        return not text.isascii() or bool(_finder(self.which)(text + text.swapcase() + " ▁"))
-
-
-@cache
-def _finder(which: tuple[str, ...]) -> Callable[[str], object]:
-    return re.compile(charclass.to_re(CharacterSet(which).ranges)).search
 
 
 def suggest(clue: Clue) -> Iterator[Characters]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from tokparity.diagnose.twin import Clue, Design, Deviation
 from tokparity.diagnose.twin.models import WAYS
+from tokparity.vocab import Vocab, keys
 
 NO_LIMIT = 2**31
 _LONGEST_WORD = 5000
@@ -68,6 +69,13 @@ def _word_limit(clue: Clue) -> int:
     return bisect_left(range(1, _LONGEST_WORD), True, key=is_unknown) if is_unknown(_LONGEST_WORD) else NO_LIMIT
 
 
+def _may_be_lost(way: str, vocab: Vocab, spelled: str) -> bool:
+    """Tell whether the merges that this way loses could have made any part of a text's pieces."""
+    merges = vocab.get(keys.X_MERGES, vocab.get(keys.MERGES, ())) or ("",)
+    made = {"first merge lost": merges[0], "last merge lost": merges[-1]}.get(way, "#")
+    return made.replace(" ", "") in spelled
+
+
 def suggest(clue: Clue) -> Iterator[ModelChange]:
     """Suggest ways only if both answers spell the same text or hold unknowns, since each way builds a new model."""
     if not clue.is_answered or not clue.case.given:
@@ -82,4 +90,5 @@ def suggest(clue: Clue) -> Iterator[ModelChange]:
     if vocab.family == "bert" and len(clue.case.given) > 1:
         yield ModelChange("word limit", _word_limit(clue))
     if not clue.is_long:
-        yield from map(ModelChange, WAYS_OF_FAMILY.get(vocab.family, _BPE))
+        ways = WAYS_OF_FAMILY.get(vocab.family, _BPE)
+        yield from (ModelChange(way) for way in ways if way not in _LOST_MERGES or _may_be_lost(way, vocab, spelled[1]))

@@ -1,9 +1,8 @@
 """Long inputs are cut off, or worked on in windows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from tokparity.core.cases import Case
 from tokparity.core.shrinker import EXACT_LENGTH
 from tokparity.diagnose.twin import Clue, Design, Deviation
 from tokparity.diagnose.twin.sizes import ENCODINGS, WAYS, length_in
@@ -32,10 +31,6 @@ class Size(Deviation):
     @property
     def operations(self) -> tuple[str, ...]:
         return ("decode",) if self.way.startswith("decoding") else ("encode",)
-
-    def may_touch(self, case: Case, normalize: Callable[[str], str]) -> bool:
-        counts_the_text = self.unit != "tokens" and self.way != "word windows" and not self.way.startswith("decoding")
-        return not counts_the_text or 4 * len(case.given) >= self.size
 
 
 def _sizes_below(length: int) -> list[int]:
