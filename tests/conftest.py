@@ -19,6 +19,7 @@ from tokparity.diagnose.twin.kinds.pattern import PatternEdit
 from tokparity.diagnose.twin.kinds.split import OtherSplit
 from tokparity.inputs import documents
 from tokparity.inputs.generators import LONG_RUNS, suite_sources
+from tokparity.reference import Reference
 from tokparity.repair import advice
 from tokparity.run import bench
 from tokparity.run import plan as shards
@@ -39,6 +40,18 @@ re._MAXCACHE = 10_000
 def one_job(monkeypatch):
     """The tests take a core each. Those of several workers pass -j."""
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0}, raising=False)
+
+
+@pytest.fixture(autouse=True)
+def own_work_is_not_shared(monkeypatch, request):
+    """Tests patch the suite, the converter and the search, so they share only Hugging Face's answers in the cache."""
+    remembered = Reference.remembered
+
+    def apart(self, question, *more):
+        is_ours = question[0] in ("texts", "conversion", "explanation")
+        return remembered(self, (*question, request.node.nodeid) if is_ours else question, *more)
+
+    monkeypatch.setattr(Reference, "remembered", apart)
 
 
 @pytest.fixture

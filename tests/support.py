@@ -131,7 +131,7 @@ class InProcessWorker:
             *([argument] if spec.startswith("python:") else filter(None, [adapter, argument]))
         )
 
-    def ask(self, message, seconds=None):
+    def ask(self, message, seconds=None, meanwhile=None):
         reply = self._session.answer(orjson.loads(orjson.dumps(message)))
         return orjson.loads(orjson.dumps(reply, serve._jsonable))
 

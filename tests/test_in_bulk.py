@@ -127,9 +127,7 @@ def test_a_broken_file_is_told_and_repaired_alike_on_one_core_and_on_three(cli, 
 
 def test_our_own_workers_get_ids_flat_and_other_adapters_as_lists(good, faulty, monkeypatch):
     sent, ask = [], Worker.ask
-    monkeypatch.setattr(
-        Worker, "ask", lambda self, message, seconds: sent.append(message) or ask(self, message, seconds)
-    )
+    monkeypatch.setattr(Worker, "ask", lambda self, message, *more: sent.append(message) or ask(self, message, *more))
     for spec in ("builtin", "python:faulty:Right"):
         with Client(resolve(spec), good("gpt2")) as client:
             assert client.decode(IdLists.of([[64], [], [65, 66]])) == ["a", "", "bc"]

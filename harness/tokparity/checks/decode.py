@@ -118,7 +118,7 @@ class Decode(AskingCheck):
         return all(0 <= token_id < len(pieces) and pieces[token_id] is not None for token_id in set(case.given))
 
     def believes(self, view: Reference, facts: Facts, case: Case) -> bool:
-        if not view.knows_added_tokens or max(case.given, default=0) >= len(view.facts.pieces):
+        if not view.knows_added_tokens or max(case.given, default=0) >= view.outline.size:
             return False
         return view.name == "auto" or facts.garbled.keys().isdisjoint(case.given)
 

@@ -10,6 +10,7 @@ from tokparity.checks.visit import Stored, Visit
 from tokparity.core.answers import Failure
 from tokparity.core.cases import SHARD_ITEMS, Case, Origin, Shard, is_unasked
 from tokparity.core.differences import Difference, Effect
+from tokparity.core.id_lists import IdLists
 from tokparity.reference import Facts, Reference
 from tokparity.runtimes.client import Client
 from tokparity.vocab import TokenType, Vocab, keys
@@ -31,7 +32,10 @@ def piece_differences(
     facts: Facts, vocab: Vocab, ids: Sequence[int], results: Sequence[bytes | Failure] | None = None
 ) -> Iterator[Difference]:
     """Compare the model's pieces with a runtime's `results`, or else with those that the file stores."""
-    for token_id, result in zip(ids, _stored_pieces(vocab, ids) if results is None else results, strict=True):
+    results = _stored_pieces(vocab, ids) if results is None else results
+    if vocab.family != "bert" and results == [(facts.pieces[token_id] or "").encode() for token_id in ids]:
+        return
+    for token_id, result in zip(ids, results, strict=True):
         expected = facts.pieces[token_id] or ""
         if isinstance(result, bytes) and vocab.family == "bert":
             token_type = vocab.types[token_id] if token_id < len(vocab.types) else TokenType.NORMAL
@@ -70,7 +74,7 @@ class EveryId(Decode):
 
     def observe(self, visit: Visit) -> None:
         (ids, decoded), facts = visit.shard.inputs, visit.reference.facts
-        self._observe(visit, [[token_id] for token_id in (ids if visit.vocab.is_foreign else decoded)])
+        self._observe(visit, IdLists.each_alone(ids if visit.vocab.is_foreign else decoded))
         visit.checked["ids"] += visit.counts[self.name].asked
         if visit.vocab.is_foreign:  # Only decoding shows what it stores, so even the small suite decodes every id.
             found = list(piece_differences(facts, visit.vocab, _misread(visit)))

@@ -1,12 +1,13 @@
 """The runtimes that the main process asks: the one under test, and the other pairings that blame and repair try."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from tokparity.checks.registry import ask
+from tokparity.checks.transcript import Transcript, digest_of
 from tokparity.core.cases import Answer, Case
 from tokparity.core.errors import RefusedError, UnsupportedError
 from tokparity.runtimes.client import Client
@@ -26,13 +27,20 @@ class Runtimes(ExitStack):
         self.spec = runtime.spec
         self._runtime, self._gguf, self._scratch, self.limits = runtime, gguf, scratch, limits
         self._others: dict[tuple[str | None, int], tuple[Vocab, Client | None]] = {}
+        self._transcript: Transcript | None = None
 
     def start(self) -> Client:
         """Give the runtime under test with new workers, for a caller that closes it."""
         return self.under_test.another()
 
-    def _client(self, runtime: Runtime, vocab: Vocab | None) -> Client:
-        return Client(runtime, self._gguf.loadable(self._scratch, vocab), self.limits, scratch=self._scratch)
+    def _client(self, runtime: Runtime, vocab: Vocab | None, meanwhile: Callable[[], object] = bool) -> Client:
+        gguf = self._gguf.loadable(self._scratch, vocab)
+        return Client(runtime, gguf, self.limits, scratch=self._scratch, meanwhile=meanwhile)
+
+    def load(self, meanwhile: Callable[[], object]) -> Client:
+        """Start the runtime under test, and do other work while it loads the file."""
+        self.under_test = self.enter_context(self._client(self._runtime, None, meanwhile))
+        return self.under_test
 
     @cached_property
     def under_test(self) -> Client:
@@ -43,12 +51,30 @@ class Runtimes(ExitStack):
         return self.other("builtin" if self._gguf.vocab.extension_keys else STANDARD, vocab)
 
     def ask(self, cases: Sequence[Case]) -> list[Answer]:
-        return ask(self.under_test, cases)
+        return self._heard(cases, ask(self.under_test, cases))
 
     def ask_afresh(self, cases: Sequence[Case]) -> list[Answer]:
         """Put the cases, one after another, to a worker that has been asked nothing else."""
         with self.start() as client:
-            return [answer for case in cases for answer in ask(client, [case])]
+            return self._heard(cases, [answer for case in cases for answer in ask(client, [case])])
+
+    def _heard(self, cases: Sequence[Case], answers: list[Answer]) -> list[Answer]:
+        if self._transcript:
+            self._transcript.add(cases, answers)
+        return answers
+
+    @contextmanager
+    def listening(self) -> Iterator[Transcript]:
+        """Take down what `ask` and `ask_afresh` hear within the block."""
+        self._transcript = Transcript()
+        try:
+            yield self._transcript
+        finally:
+            self._transcript = None
+
+    def repeats(self, heard: Mapping[Case, bytes]) -> bool:
+        """Tell whether the runtime gives every answer of a transcript again."""
+        return list(map(digest_of, self.ask(list(heard)))) == list(heard.values())
 
     def forget(self) -> None:
         """Replace the worker that `ask` uses with a new one."""

@@ -1,5 +1,6 @@
 """The answers of a run, kept for the diagnosis. They wait in a file, so memory does not grow with the corpus."""
 
+import hashlib
 import heapq
 import pickle
 import tempfile
@@ -14,7 +15,7 @@ from tokparity.checks.sides import Result, Sides
 from tokparity.checks.visit import Batch, Counts, Stored
 from tokparity.core.cases import Case, Seen, Shard, is_death
 from tokparity.core.differences import Impact
-from tokparity.core.id_lists import lengths_of
+from tokparity.core.id_lists import lengths_of, plain_digest
 
 _SHORTEST, _SPREAD, _RIGHT = 8, 16, 6
 _SHORT = 2000
@@ -28,6 +29,8 @@ class Packed(NamedTuple):
     check: str
     differences: int
     data: bytes
+    digest: bytes
+    """This is equal for equal inputs and answers, as the pickle need not be."""
     wrong: list[Seen]
     right: list[Seen]
 
@@ -63,8 +66,9 @@ def _packed(batch: Batch) -> Packed:
     answered = [place for place, (_, answer) in batch.wrong.items() if not is_death(answer)]
     spread = range(0, len(batch.inputs), len(batch.inputs) // _RIGHT + 1)
     right = [seen_at(batch, at) for at in spread if at not in batch.wrong and len(batch.inputs[at]) <= _SHORT]
-    data = pickle.dumps(ASKING[batch.check].pack(batch))
-    return Packed(batch.check, len(batch.wrong), data, sample_of(batch, answered), right)
+    packed, wrong = ASKING[batch.check].pack(batch), [(at, answer) for at, (_, answer) in batch.wrong.items()]
+    digest = plain_digest((batch.check, *batch.options, *batch.origin, packed.inputs, packed.answers, wrong))
+    return Packed(batch.check, len(batch.wrong), pickle.dumps(packed), digest, sample_of(batch, answered), right)
 
 
 def visit_shard(sides: Sides, checks: Sequence[str], shard: Shard) -> Visited:
@@ -101,6 +105,7 @@ class Recording:
         self.right: list[Seen] = []
         self.damage = Damage()
         self.unsent = False
+        self.digest = hashlib.sha256()
 
     def close(self) -> None:
         self._file.close()
@@ -112,7 +117,8 @@ class Recording:
         self.damage.add(visited.impact)
         self.counts.update({name: self.counts[name] + counts for name, counts in visited.counts.items()})
         self.unsent |= visited.unsent
-        for check, differences, data, wrong, right in visited.batches:
+        for check, differences, data, digest, wrong, right in visited.batches:
+            self.digest.update(digest)
             place = _Place(visited.source, ASKING[check].operation, differences, self._file.seek(0, 2), len(data))
             if self._file.write(data) != len(data):
                 raise OSError("the folder for temporary files is full")

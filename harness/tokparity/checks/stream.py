@@ -11,6 +11,7 @@ from tokparity.core import passes
 from tokparity.core.answers import EncodeOptions, Failure, Ids
 from tokparity.core.cases import SHARD_ITEMS, Answer, Case, Origin, Shard, is_unasked
 from tokparity.core.differences import Difference
+from tokparity.core.id_lists import IdLists
 from tokparity.reference import Reference
 from tokparity.reference.streams import streamed, visible
 from tokparity.runtimes.client import Client
@@ -38,9 +39,9 @@ class Stream(Decode):
 
     def shards(self, reference: Reference, suite: str, seed: int) -> Iterator[Shard]:
         """Give only inputs that `ids` and `decode` are given too."""
-        every, origin = [[token_id] for token_id in single_ids(reference, suite)], Origin(fixed=True)
+        every, origin = single_ids(reference, suite), Origin(fixed=True)
         for start in range(0, len(every), SHARD_ITEMS):
-            yield self._shard(EveryId.name, every[start : start + SHARD_ITEMS], [_HIDDEN], origin)
+            yield self._shard(EveryId.name, IdLists.each_alone(every[start : start + SHARD_ITEMS]), [_HIDDEN], origin)
         yield self._shard(EveryId.name, [[token_id] for token_id in reference.facts.added], [_SHOWN], origin)
         for shard in super().shards(reference, suite, seed):
             options = [_HIDDEN] if shard.origin.sample else [_SHOWN, _HIDDEN]
@@ -53,7 +54,7 @@ class Stream(Decode):
     def observe(self, visit: Visit) -> None:
         shard = visit.shard
         for options in shard.options if shard.inputs else ():
-            batch = self.compare(visit, list(shard.inputs), options)
+            batch = self.compare(visit, IdLists.of(shard.inputs), options)
             unasked = visit.count(self.name, batch.answers)
             visit.batches.append(batch.without(unasked | self._found_by_decoding(batch, visit)))
 
@@ -79,7 +80,7 @@ class Stream(Decode):
         places = (
             [] if expected.texts == answers else [at for at, one in enumerate(answers) if not expected.accepts(at, one)]
         )
-        if reference.facts.clean_spaces and places:
+        if reference.outline.cleans_spaces and places:
             cleaned = streamed(reference, [shown[at] for at in places], cleaned=True)
             places = [at for index, at in enumerate(places) if not cleaned.accepts(index, answers[at])]
         return {at: (expected.texts[at], answers[at]) for at in places if not is_unasked(answers[at])}

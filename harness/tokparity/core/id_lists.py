@@ -1,10 +1,13 @@
 """Many lists of ids in two flat arrays, which are compared, stored and sent without an object for each list."""
 
+import hashlib
 import itertools
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
+
+import orjson
 
 from tokparity.core.answers import Ids
 
@@ -78,3 +81,16 @@ class IdLists(Sequence[Ids]):
 
 def lengths_of(inputs: Sequence[Any]) -> Sequence[int]:
     return inputs.lengths if isinstance(inputs, IdLists) else list(map(len, inputs))
+
+
+def plain_digest(values: tuple[Any, ...]) -> bytes:
+    """Hash plain data, in which `IdLists` may stand."""
+
+    def spelled(value: Any) -> dict[str, str]:
+        is_flat = isinstance(value, IdLists)
+        return {"ids": hashlib.sha256(value.to_bytes()).hexdigest()} if is_flat else {"other": ascii(value)}
+
+    try:
+        return hashlib.sha256(orjson.dumps(values, spelled)).digest()
+    except orjson.JSONEncodeError:  # A lone surrogate, which a chat template can render.
+        return hashlib.sha256(ascii(values).encode()).digest()

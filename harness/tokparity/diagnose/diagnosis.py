@@ -17,6 +17,7 @@ from tokparity.diagnose.cause import Cause, Diagnosis, Example, FileFault, Forme
 from tokparity.diagnose.causes import causes_in
 from tokparity.diagnose.experiments import Blamed, Trials, plain_view_of
 from tokparity.diagnose.inquiry import Explanation, Inquiry
+from tokparity.diagnose.memory import explained
 from tokparity.diagnose.renaming import workaround
 from tokparity.diagnose.signature import Signature
 from tokparity.diagnose.subject import Subject
@@ -46,7 +47,7 @@ def diagnose(
     error: TokparityError | None = None
     if everyday:
         try:
-            explanation = inquiry.count_only(stored) if refusal else inquiry.explain(stored)
+            explanation = inquiry.count_only(stored) if refusal else explained(inquiry, stored)
             found = _diagnosis(explanation, trials, refusal, trials.of_refusal() if refusal else None)
             return replace(found, causes=[_finished(cause, inquiry, everyday) for cause in found.causes])
         except TokparityError as stopped:

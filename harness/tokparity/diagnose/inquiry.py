@@ -91,8 +91,10 @@ class Inquiry:
     prior: Prior
     progress: Callable[[str, float], None]
     max_errors: int
-    _counts: dict[tuple[str, Theory], Tally] = field(default_factory=dict)
-    """These counts were made while a theory was tested."""
+    read_keys: list[tuple[tuple[str, ...], list[Seen], bool]] = field(default_factory=list)
+    """These are the arguments and the result of each call of `is_read`."""
+    _counts: dict[tuple[str, Theory], tuple[Tally, list[Attributed]]] = field(default_factory=dict)
+    """These counts were made while a theory was tested. Each comes with the batches' crashes, which were not."""
 
     def count_only(self, stored: Iterable[Stored]) -> Explanation:
         """Count the differences as unclassified, with no question to either side."""
@@ -116,8 +118,9 @@ class Inquiry:
         self.progress("counting each cause", 1.0)
         left = []
         for operation, theory in found.theories.items():
-            if count := self._counts.get((operation, theory)):
-                found.tally.merge(count.rows, count.span)
+            if counted := self._counts.get((operation, theory)):
+                found.tally.merge(counted[0].rows, counted[0].span)
+                _count(found.tally, counted[1], crashes.tag_of)
             else:
                 left.append(operation)
         counting = partial(self.workers().map, prediction.attribute, account)
@@ -177,7 +180,7 @@ class Inquiry:
             one for one, example in known.items() if still.get(case_of(example) or Case("", ""), ...) == example.result
         ]
         keyed = [fault for fault in self.suspects.wrong_keys if fault.bears_on(operation)]
-        faults = [fault for fault in keyed if self._is_read(fault, [*wrong, *recorded, *on_the_way])]
+        faults = [fault for fault in keyed if self._follows(fault, [*wrong, *recorded, *on_the_way])]
         ignored = [one for one in self.suspects.ignored if one.bears_on(operation)]
         inherited = [one for one in earlier if one.bears_on(operation) and not isinstance(one, KeyDeviation)]
         search = Search(self._lab(operation), [*faults, *ignored, *known, *inherited], kept)
@@ -206,7 +209,7 @@ class Inquiry:
     def _test(self, operation: str, theory: Theory) -> tuple[list[Seen], list[Seen]]:
         """Sample what a theory's twin misses and breaks. While there is none, the differences are counted as well."""
         account = self._account(operation, theory)
-        missed, broken = list[Seen](), list[Seen]()
+        missed, broken, deaths = list[Seen](), list[Seen](), list[Attributed]()
         count: Tally | None = Tally(self.max_errors)
 
         def testing(batches: Iterable[bytes]) -> Iterator[Tested]:
@@ -217,13 +220,14 @@ class Inquiry:
         for tested in self.record.through(testing, [operation], only_wrong=False):
             missed += tested.missed
             broken += tested.broken
-            # The causes of crashes are told once, by the runtime, so those wait for the theory to be final.
-            if missed or broken or (tested.attributed and tested.attributed.deaths):
+            if missed or broken:
                 count = None
-            if count and tested.attributed:
-                count.merge(tested.attributed.rows, tested.attributed.span)
+            if count and (attributed := tested.attributed):
+                count.merge(attributed.rows, attributed.span)
+                # The causes of crashes are told once, by the runtime, so those wait for the theory to be final.
+                deaths += [attributed._replace(rows={}, span=0)] if attributed.deaths else []
         if count:
-            self._counts[operation, theory] = count
+            self._counts[operation, theory] = count, deaths
         return missed, broken
 
     @cached_property
@@ -246,15 +250,19 @@ class Inquiry:
         wrong = differences_in(self.reference, seen)
         return [one for one in seen if one.case in wrong]
 
-    def _is_read(self, fault: WrongKey, wrong: Sequence[Seen]) -> bool:
-        """Tell whether the runtime reads these keys, which it does not if our values leave its answers as they are."""
+    def _follows(self, fault: WrongKey, wrong: Sequence[Seen]) -> bool:
         assert self.suspects.twins is not None
         twins, background = self.suspects.twins, self.suspects.background
         having, without = twins.twin((*background, fault)), twins.twin(background)
         short = (seen for seen in wrong if len(seen.case.given) < LONG)
         touched = [seen for seen in short if having.answer(seen.case) != without.answer(seen.case)]
         touched = touched[:: len(touched) // _GRAFT_TRIALS + 1]
-        mended = self.runtimes.other(None, self.suspects.mended(fault.keys)) if touched else None
+        self.read_keys.append((fault.keys, touched, self.is_read(fault.keys, touched)))
+        return self.read_keys[-1][-1]
+
+    def is_read(self, keys: Sequence[str], touched: Sequence[Seen]) -> bool:
+        """Tell whether the runtime reads these keys, which it does not if our values leave its answers as they are."""
+        mended = self.runtimes.other(None, self.suspects.mended(keys)) if touched else None
         return mended is None or ask(mended, [seen.case for seen in touched]) != [seen.answer for seen in touched]
 
     def _smaller(self, operation: str, search: Search, tally: Tally) -> Iterable[Case]:

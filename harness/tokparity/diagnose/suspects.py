@@ -31,6 +31,11 @@ class Suspects:
     def __reduce__(self) -> tuple[object, ...]:
         return Suspects, (self.ours, self.theirs, self._settled, self._patterns_ran)
 
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """With the reference, this settles all that the suspects and their twins do."""
+        return self.theirs.hash, sorted(self._settled), self._patterns_ran, self.differing
+
     @cached_property
     def active(self) -> tuple[str, ...]:
         """List the differing keys that an answer could depend on."""

@@ -83,18 +83,21 @@ def suite_sources(suite: str, seed: int, material: Material) -> list[Source]:
     if suite == "small":
         words, added = material.words, material.added
         return [
+            Source("documents", lambda: small.long_texts(words(), added)),
             Source("edge cases", small.edge_cases),
             Source("added tokens", lambda: small.added_tokens(material.flagged, added), all_options=True),
             Source("code points", small.characters),
             Source("derived texts", lambda: small.derived_texts(material.patterns, words(), material.word_limit)),
             Source("nearly equal texts", small.nearly_equal_texts, in_a_row=True),
-            Source("documents", lambda: small.long_texts(words(), added)),
             seeded("random words", lambda rng: small.packed(_sentences(rng, words(), 100), 800)),
         ]
     return [
         Source("edge cases", lambda: EDGE_CASES, all_options=True),
         Source("added tokens", lambda: _added_tokens(material.added, full), all_options=True),
         Source("added tokens", lambda: _further_added_tokens(material.added, full), options=ALL_OPTIONS[::3]),
+        # The longest inputs go early, so that no core ends alone on one.
+        Source(LONG_RUNS, lambda: _long_runs(run_characters(suite), material.slow_runs)),
+        Source("documents", lambda: documents(material.words(), full)),
         Source("chat templates", lambda: material.chats, all_options=True, fixed=False),
         Source("vocabulary words", material.words) if full else _vocabulary(material),
         Source("ASCII", lambda: _ascii(full)),
@@ -109,13 +112,11 @@ def suite_sources(suite: str, seed: int, material: Material) -> list[Source]:
         seeded("random characters", lambda rng: _mixtures(rng, code_points.landmarks() + "ab '1" * 1000, 1500 * scale)),
         seeded("random words", lambda rng: _sentences(rng, material.words(), 2000 * scale)),
         seeded("random added tokens", lambda rng: _among_words(rng, material.added, 200 * scale), all_options=True),
-        Source(LONG_RUNS, lambda: _long_runs(run_characters(suite), material.slow_runs)),
         Source("derived texts", lambda: dict.fromkeys(_derived(material))),
         Source("ways of matching", lambda: added_token_texts(material.flagged, True), all_options=True),
         Source("crowded texts", lambda: crowded_texts(material.added), all_options=True),
         Source("long chats", lambda: material.long_chats, all_options=True, fixed=False),
         Source("nearly equal texts", lambda: near_equal_texts(material.added), in_a_row=True),
-        Source("documents", lambda: documents(material.words(), full)),
     ]
 
 

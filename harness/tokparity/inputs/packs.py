@@ -16,8 +16,8 @@ _WORDS = 40
 def packs_of(tokens: Mapping[str, int | None], joint: str) -> Iterator[Pack]:
     """Yield packs of all words that are not always asked alone."""
     alone = set(spread(list(tokens), ALONE))
-    # Words of one sort stand together, so that a joint which does not suit them spoils no others.
-    words = sorted((word for word in tokens if word not in alone), key=lambda word: word[-1:].isalpha())
+    # Sorted, the words of a script stand together, so that a fault which has to do with it touches few packs.
+    words = sorted(word for word in tokens if word not in alone)
     for start in range(0, len(words), _WORDS):
         some = words[start : start + _WORDS]
         text = "".join([word if word[:1] == " " and word[1:2].strip() else joint + word for word in some])

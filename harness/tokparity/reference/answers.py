@@ -1,4 +1,4 @@
-"""A cache of Hugging Face's answers, so that a repeat run need not even import transformers.
+"""A cache of Hugging Face's answers and what follows from them, so that a repeat run need not import transformers.
 
 An entry's name is a hash of everything that affects it, and its content starts with a hash of that
 name and the rest. So an entry that is stale, cut, corrupt or misplaced is simply a miss.
@@ -16,10 +16,9 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import orjson
-
 from tokparity.core.cache import atomic_path, cache_dir
 from tokparity.core.errors import TokparityError
+from tokparity.core.id_lists import plain_digest
 from tokparity.sources.hub import ModelFiles
 
 _MEGABYTES = "1000"
@@ -36,16 +35,8 @@ def _software() -> bytes:
     for name in _OPTIONAL_LIBRARIES:
         with suppress(metadata.PackageNotFoundError):
             versions.append(f"{name} {metadata.version(name)}")
-    package = Path(__file__).parents[1]
-    sources = sorted(path for part in ("reference", "vocab", "core") for path in (package / part).rglob("*.py"))
+    sources = sorted(path for path in Path(__file__).parents[1].rglob("*") if path.suffix in (".py", ".json"))
     return hashlib.sha256(repr(versions).encode() + b"".join(path.read_bytes() for path in sources)).digest()
-
-
-def _spelled(question: tuple[Any, ...]) -> bytes:
-    try:
-        return orjson.dumps(question, lambda lists: {"ids": hashlib.sha256(lists.to_bytes()).hexdigest()})
-    except orjson.JSONEncodeError:  # A lone surrogate, which a chat template can render.
-        return ascii(question).encode()
 
 
 class Answers:
@@ -82,18 +73,20 @@ class Answers:
     def _model(self) -> bytes:
         return hashlib.sha256(_software() + ascii(self._files.label).encode() + self._first_snapshot[0]).digest()
 
-    def get(self, question: tuple[Any, ...], compute: Callable[[], Any]) -> Any:
-        """Return the stored answer, or compute and store it. Only built-in types can be stored."""
+    def get(self, question: tuple[Any, ...], compute: Callable[[], Any], holds: Callable[[Any], bool] | None) -> Any:
+        """Return the stored answer if it `holds`, or compute and store it. Only built-in types can be stored."""
         if not self._limit:
             return compute()
-        key = hashlib.sha256(self._model + _spelled(question)).digest()
+        key = hashlib.sha256(self._model + plain_digest(question)).digest()
         path = self._folder / key.hex()[:40]
-        with suppress(OSError):
+        stored = b""
+        with suppress(OSError):  # The cache may be read-only, or another run may have just pruned this.
             stored = path.read_bytes()
-            if stored[:_DIGEST_BYTES] == hashlib.sha256(key + stored[_DIGEST_BYTES:]).digest():
-                with suppress(OSError):  # The cache may be read-only, or another run may have just pruned this.
-                    os.utime(path)
-                return marshal.loads(stored[_DIGEST_BYTES:])
+            os.utime(path)
+        if stored[:_DIGEST_BYTES] == hashlib.sha256(key + stored[_DIGEST_BYTES:]).digest():
+            answer = marshal.loads(stored[_DIGEST_BYTES:])
+            if holds is None or holds(answer):
+                return answer
         answer = compute()
         packed = marshal.dumps(answer, _MARSHAL_VERSION)
         # A cache that cannot be written only costs time.

@@ -21,5 +21,6 @@ def infill_tokens(facts: Facts) -> list[list[int]]:
     # Chat models reserve bare words such as `[PREFIX]`, which do not show that they learned to fill a gap.
     found = [[ids[name] for name in row] for row in rows if set(row) <= ids.keys() and not _BARE.fullmatch(row[0])]
     # SentencePiece holds them as ordinary pieces.
-    spelled = (row for row in KNOWN_SPELLINGS if all(piece in facts.pieces for piece in row))
+    present = {piece for row in KNOWN_SPELLINGS for piece in row}.intersection(facts.pieces)
+    spelled = (row for row in KNOWN_SPELLINGS if present.issuperset(row))
     return [*(list(map(facts.pieces.index, row)) for row in spelled), *found] if facts.generates else []

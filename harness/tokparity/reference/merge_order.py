@@ -5,7 +5,8 @@ piece, no merge crossed its ends, so it went through the same steps as that piec
 """
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 
 Ranks = Mapping[tuple[str, str], int]
 
@@ -36,3 +37,17 @@ def pieces_in_order(merges: Sequence[Sequence[str]]) -> list[str]:
         if fired is not None and len(symbols) == 1:
             order[piece] = fired
     return sorted(order, key=order.__getitem__)
+
+
+def first_unreachable(
+    pieces: Iterable[str], every: Sequence[str | None], merges: Sequence[Sequence[str]]
+) -> str | None:
+    """Find the first of `pieces` that merging its characters does not make. `every` lists the piece of each id."""
+    from tokenizers.models import BPE
+
+    ids = {piece: i for i, piece in enumerate(every) if piece is not None}
+    pairs = [(left, right) for left, right in merges if left in ids and right in ids and left + right in ids]
+    # Hugging Face's model is ten times as fast as `merge_alone`, but drops a character that has no token.
+    tokenize, ranks = BPE(ids, pairs, cache_capacity=0).tokenize, cache(lambda: pair_ranks(merges))
+    doubted = (piece for piece in pieces if [token.id for token in tokenize(piece)] != [ids[piece]])
+    return next((piece for piece in doubted if len(merge_alone(piece, ranks())[0]) > 1), None)

@@ -20,6 +20,7 @@ from tokparity.reference.raw_bytes import raw_bytes
 from tokparity.reference.reading import Reading
 from tokparity.reference.rendering import rendered
 from tokparity.reference.views import ROWS, Loading, TransformersView, View
+from tokparity.reference.views.tokenizers_view import TokenizersView
 from tokparity.sources.hub import ModelFiles
 
 Input = TypeVar("Input", bound=Sized)
@@ -34,6 +35,12 @@ class Decoded(NamedTuple):
     def accepts(self, index: int, result: object) -> bool:
         """Whether a runtime's `result`, which is text if it is UTF-8 and else bytes, is right for this place."""
         return result == self.texts[index] or (index in self.raw and result == self.raw[index])
+
+
+class Outline(NamedTuple):
+    size: int
+    special: frozenset[int]
+    cleans_spaces: bool
 
 
 class Reference:
@@ -88,8 +95,10 @@ class Reference:
         """Guard a block that reads the model's files: it raises if they have changed since they were first read."""
         return self._answers.unchanged_files()
 
-    def remembered(self, question: tuple[Any, ...], compute: Callable[[], Any]) -> Any:
-        return self._answers.get((self.name, list(self.reading), *question), compute)
+    def remembered(
+        self, question: tuple[Any, ...], compute: Callable[[], Any], holds: Callable[[Any], bool] | None = None
+    ) -> Any:
+        return self._answers.get((self.name, list(self.reading), *question), compute, holds)
 
     def _auto_view(self) -> TransformersView:
         view = self.under("auto").view
@@ -110,6 +119,18 @@ class Reference:
     def departs_from_transformers(self) -> bool:
         """Whether this view keeps a stage of `tokenizer.json` that transformers replaces."""
         return bool(self.remembered(("replaced",), lambda: bool(getattr(self.view, "replaced", None))))
+
+    @cached_property
+    def outline(self) -> Outline:
+        """This is all that is needed to compare a second view's decoding, whose facts would take long to gather."""
+
+        def compute() -> tuple[int, frozenset[int], bool]:
+            if not isinstance(view := self.view, TokenizersView):
+                special = frozenset(i for i, token in self.facts.added.items() if token.special)
+                return len(self.facts.pieces), special, self.facts.clean_spaces
+            return view.outline()
+
+        return Outline(*self.remembered(("outline",), compute))
 
     def nearest(self, options: EncodeOptions) -> EncodeOptions:
         """Return `options`, with `parse_special` off if this view never parses special tokens."""

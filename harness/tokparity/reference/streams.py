@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from tokparity.core.answers import Ids
+from tokparity.core.id_lists import IdLists
 from tokparity.reference.reference import Decoded, Reference
 from tokparity.vocab import TokenType
 
@@ -13,14 +14,16 @@ _LOOKED_AT = 2000
 @lru_cache(maxsize=1)
 def _beginning(reference: Reference) -> tuple[int, str]:
     """Pick a token that is a word of its own, and return its id and its text."""
-    ids = [i for i, kind in enumerate(reference.facts.types) if kind == TokenType.NORMAL][:_LOOKED_AT]
+    ids = [i for i, kind in enumerate(reference.under("auto").facts.types) if kind == TokenType.NORMAL][:_LOOKED_AT]
     pairs = zip(ids, reference.decode([[i] for i in ids]).texts, strict=True)
     return max(pairs, key=lambda pair: (pair[1].isascii() and pair[1].isalnum(), pair[1].isalnum(), -len(pair[1])))
 
 
-def visible(reference: Reference, batch: Sequence[Sequence[int]], show_special: bool) -> list[Ids]:
+def visible(reference: Reference, batch: Sequence[Ids], show_special: bool) -> Sequence[Ids]:
     """Drop the special tokens from each list of ids, unless `show_special` is set."""
-    hidden = set() if show_special else {i for i, token in reference.facts.added.items() if token.special}
+    hidden = reference.outline.special
+    if show_special or (isinstance(batch, IdLists) and hidden.isdisjoint(batch.ids)):
+        return batch
     return [[i for i in ids if i not in hidden] for ids in batch]
 
 

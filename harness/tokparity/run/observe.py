@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import orjson
@@ -47,20 +48,24 @@ def observe(bench: Bench, pairing: Pairing) -> Observation:
     """Run the checks. An error ends the asking, and what was seen before it is kept."""
     reference, vocab, options, recording = bench.subject.reference, bench.gguf.vocab, bench.options, bench.recording
     client, refusal, asked = None, None, _Asked()
+    names = [name for name in BY_NAME if name in options.checks]
+
+    @cache
+    def in_the_file() -> dict[str, list[Stored]]:
+        checks = (BY_NAME[name] for name in names if name not in AT_RUNTIME)
+        return {check.name: list(check.in_the_file(reference.facts, vocab)) for check in checks}
+
     try:
-        client = bench.runtimes.under_test
+        client = bench.runtimes.load(meanwhile=lambda: (in_the_file(), bench.subject.plain.warnings))
     except RefusedError as refused:
         refusal = Difference(check=REFUSAL, result=str(refused))
     except TokparityError as error:
         asked = _Asked(error=error)
-    names = [name for name in BY_NAME if name in options.checks]
     unasked = {
         name: why for name in names if name in AT_RUNTIME and (why := _obstacle(AT_RUNTIME[name], bench, client))
     }
     asking = [name for name in names if name in AT_RUNTIME and name not in unasked]
-    reading = {
-        name: list(BY_NAME[name].in_the_file(reference.facts, vocab)) for name in names if name not in AT_RUNTIME
-    }
+    reading = in_the_file()
     asked = _ask(bench, asking, {name: len(found) for name, found in reading.items()}) if asking else asked
 
     covered = unasked | {name: Covered(State.DONE, differences=len(found)) for name, found in reading.items()}

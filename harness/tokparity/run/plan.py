@@ -3,11 +3,12 @@
 import itertools
 import random
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from tokparity.checks.check import RuntimeCheck
 from tokparity.checks.registry import AT_RUNTIME, given_shards
-from tokparity.core.cases import Origin, Shard
+from tokparity.core.cases import Origin, Pack, Shard
 from tokparity.inputs.everyday import everyday_texts
 from tokparity.inputs.files import read_items
 from tokparity.inputs.generators import Material, Source, suite_sources
@@ -47,9 +48,24 @@ def plan_shards(
     yield from _own_shards(reference, material, options, checks, remarks or Remarks())
     if on_texts and options.suite != "none":
         gaps = Source("unused ids", partial(pieces_in_gaps, reference.facts, vocab))
-        yield from text_shards([*suite_sources(options.suite, options.seed, material), gaps], material.added)
+        sources = [*suite_sources(options.suite, options.seed, material), gaps]
+        if options.suite != "full":  # That suite's texts are too many to hold at once.
+            given = options.suite, options.seed, vocab.hash, material.slow_runs
+            sources = [_remembered(source, reference, (*given, at)) for at, source in enumerate(sources)]
+        yield from text_shards(sources, material.added)
     for check in on_texts:
         yield from check.shards(reference, options.suite, options.seed)
+
+
+def _remembered(source: Source, reference: Reference, key: tuple[object, ...]) -> Source:
+    """Keep a source's texts in the cache, since making them from a large vocabulary takes a second or more."""
+
+    def packs() -> Iterator[Pack]:
+        made = source.packed or list
+        return map(Pack._make, reference.remembered(("texts", *key, "packs"), lambda: list(map(tuple, made()))))
+
+    texts = partial(reference.remembered, ("texts", *key), lambda: list(source.texts()))
+    return replace(source, texts=texts, packed=source.packed and packs)
 
 
 def everyday_shards(

@@ -4,6 +4,7 @@ The standard library's pools are not used: they cannot start under a daemon, do 
 and leave its runtime running.
 """
 
+import gc
 import mmap
 import os
 import signal
@@ -23,7 +24,7 @@ from tokparity.reference.deadline import Deadline
 from tokparity.runtimes.watchdog import Watchdog, guarded_by
 
 _NOTE_BYTES = 2000
-_AHEAD = 8
+_AHEAD = 24
 """This many results for each worker may wait for a slow one before them."""
 _PARALLELISM = "TOKENIZERS_PARALLELISM"
 
@@ -51,6 +52,7 @@ class _Child:
 
     def _serve(self, pipe: Connection, sides: Sides, work: Callable[[Any], Any], seconds: float) -> NoReturn:
         try:
+            gc.freeze()  # The collector would copy every page of the parent's that holds a list.
             for number in (signal.SIGINT, signal.SIGHUP, signal.SIGQUIT, signal.SIGTERM):
                 signal.signal(number, lambda *_: None)  # The parent ends us, and our runtime with us.
             for number in (signal.SIGPROF, signal.SIGALRM):

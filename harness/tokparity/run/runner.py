@@ -119,16 +119,17 @@ class _Runner:
                 warnings.append(warning)
             self._observer.progress(f"{model.name}: loading", 0.0)
             subject = self._loaded.subject(model, options)
+            expected_from = subject.reference.facts.expected_from
             if gguf is None:
                 gguf = subject.write(options.vocab_dir)
                 warnings += subject.conversion().warnings
-            warnings += subject.warnings + extension_warnings(gguf.vocab)
+            later = extension_warnings(gguf.vocab)
             vocab_hash = gguf.vocab.hash
             gguf, in_ollama = as_ollama_runs(gguf, subject.reference)
             file_warnings = gguf.warnings + in_ollama
             if source:
                 subject = subject.read_as(gguf.vocab)
-                warnings += [doubt.warning for doubt in subject.doubts(gguf.vocab)]
+                later += [doubt.warning for doubt in subject.doubts(gguf.vocab)]
         except TokparityError as error:
             yield from self._failed(model, source, error)
             return
@@ -142,7 +143,7 @@ class _Runner:
                 self._pairing(model, gguf.label, spec),
                 model=name,
                 revision=files.revision,
-                expected_from=subject.reference.facts.expected_from,
+                expected_from=expected_from,
                 assumed=subject.is_a_gguf,
                 vocab_hash=vocab_hash,
                 adds_bos=adds_bos(gguf.vocab),
@@ -153,16 +154,21 @@ class _Runner:
                 folder=folder,
                 is_guessed=is_guessed,
             )
-            yield self._decided(pairing, subject, gguf)
+            yield self._decided(pairing, subject, gguf, later)
 
-    def _decided(self, pairing: Pairing, subject: Subject, gguf: GgufFile) -> Run:
+    def _decided(self, pairing: Pairing, subject: Subject, gguf: GgufFile, warnings: list[str]) -> Run:
+        """Examine and decide one pairing. The `warnings` follow the model's, found while the runtime loads."""
         baseline = baseline_for(self._known, owner_of(pairing, self._options.known))
         tried = ascii(baseline.prior(CHECKS)), baseline.revision, pairing.is_guessed
         identity = (subject.model, pairing.impl, gguf.will_load, *gguf.identity(is_real(pairing.impl)), *tried)
         first = self._examined.get(identity)
         found, shared = first[:2] if first else self._examine(pairing, subject, gguf, baseline)
         self.is_cancelled = isinstance(found.error or shared.error, CancelledError)
-        coverage = replace(found, pairing=pairing)
+        try:
+            of_the_model = [] if self.is_cancelled else subject.plain.warnings
+        except TokparityError as error:
+            of_the_model, found, shared = [], self._unstarted(pairing, error), Diagnosis()
+        coverage = replace(found, pairing=replace(pairing, warnings=[*pairing.warnings, *of_the_model, *warnings]))
         diagnosis = replace(shared, causes=[*damage_of(gguf), *shared.causes])
         outcome = decide(coverage, diagnosis, baseline, self._options.policy)
         decided = outcome.status, outcome.warnings, [(one.cause.signature, one.known) for one in outcome.judged]

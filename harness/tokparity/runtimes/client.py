@@ -42,6 +42,10 @@ class Greeting:
     takes_flat: bool
     forks: bool
 
+    @property
+    def identity(self) -> tuple[object, ...]:
+        return self.version, sorted(self.answers), self.fixed
+
 
 class Client:
     """A runtime with one GGUF loaded, safe to share between threads. A refused file raises `RefusedError`."""
@@ -54,6 +58,7 @@ class Client:
         workers: int = 1,
         scratch: Path | None = None,
         first: "Client | None" = None,
+        meanwhile: Callable[[], object] = bool,
     ) -> None:
         """Load the file, unless the client `first` can fork workers. Temporary files go into a folder in `scratch`."""
         self._runtime, self.gguf, self._limits = runtime, gguf, limits
@@ -74,18 +79,18 @@ class Client:
             self._origin, self.greeting = first._origin.dup(), first.greeting
             return
         try:
-            self._load()
+            self._load(meanwhile)
         except BaseException:
             self.close()
             raise
 
-    def _load(self) -> None:
+    def _load(self, meanwhile: Callable[[], object]) -> None:
         if not CAN_FORK or isinstance(self._launch.command, str):
-            worker, self.greeting = self._start()
+            worker, self.greeting = self._start(meanwhile=meanwhile)
         else:
             self._origin, theirs = channel()
             with theirs:
-                worker, self.greeting = self._start(theirs.fileno())
+                worker, self.greeting = self._start(theirs.fileno(), meanwhile=meanwhile)
             if not self.greeting.forks:
                 self._origin.close()
                 self._origin = None
@@ -184,7 +189,8 @@ class Client:
         return [as_text(text) if type(text) is bytes else text for text in texts]
 
     def pieces(self, ids: Sequence[int]) -> list[bytes | Failure]:
-        return list(map(self._bytes, self._answers({"op": "piece"}, "ids", ids)))
+        results = self._answers({"op": "piece"}, "ids", ids)
+        return [result.encode() if type(result) is str else self._bytes(result) for result in results]
 
     def unknown_characters(self, texts: Sequence[str], options: EncodeOptions) -> list[list[str]]:
         """List each text's characters that have no token. The lists are empty if the runtime does not tell."""
@@ -301,13 +307,14 @@ class Client:
             self._all.add(worker)
         return worker
 
-    def _start(self, *origin: int) -> tuple[Worker, Greeting]:
+    def _start(self, *origin: int, meanwhile: Callable[[], object] = bool) -> tuple[Worker, Greeting]:
         worker = self._new_worker(replace(self._launch, inherited=origin))
         request = {"protocol": PROTOCOL, "op": "load", "gguf": str(self.gguf.absolute())}
         request |= {FORKS: origin[0]} if origin else {}
         least = _SERVER_LOAD_SECONDS if waits_for_server(self._runtime.spec) else 0
         try:
-            return worker, self._greeting(worker.ask(request, max(interface.load_seconds(self._limits.seconds), least)))
+            seconds = max(interface.load_seconds(self._limits.seconds), least)
+            return worker, self._greeting(worker.ask(request, seconds, meanwhile))
         except WorkerDiedError as death:
             self._discard(worker)
             failure = death.failure

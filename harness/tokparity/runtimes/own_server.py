@@ -116,7 +116,7 @@ class _Running:
 
 class OwnServer:
     def __init__(self, program: Path, gguf: Path) -> None:
-        header = read_header(gguf)
+        header = read_header(gguf, unread=(keys.TOKENS, keys.MERGES))
         self._program, self._vocab = program, Vocab.from_header(header, str(gguf))
         self._name = header.get("general.name")
         self._servers: dict[str | None, _Running | Exception] = {}

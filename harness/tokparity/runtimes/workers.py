@@ -12,7 +12,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -137,8 +137,11 @@ class Worker:
         atexit.register(self.kill)
         threading.Thread(target=self._watch, daemon=True).start()
 
-    def ask(self, message: Mapping[str, Any], seconds: float) -> Any:
-        """Send a request and return the parsed reply, or its raw bytes if it is not JSON."""
+    def ask(self, message: Mapping[str, Any], seconds: float, meanwhile: Callable[[], object] | None = None) -> Any:
+        """Send a request and return the parsed reply, or its raw bytes if it is not JSON.
+
+        The `seconds` for the reply start once `meanwhile` has returned.
+        """
         stdin, stdout = self._process.stdin, self._process.stdout
         assert stdin is not None and stdout is not None
         packed = orjson.dumps(message)
@@ -148,6 +151,10 @@ class Worker:
         with suppress(OSError):  # One that has gone may still have left its answer.
             stdin.write(packed + b"\n")
             stdin.flush()
+        if meanwhile:
+            self._waiting = (time.monotonic(), math.inf)
+            meanwhile()
+            self._waiting = (time.monotonic(), seconds)
         line = stdout.readline()
         if not line.endswith(b"\n"):
             raise WorkerDiedError(self._cause_of_death())

@@ -115,7 +115,7 @@ class GgufReference(Reference):
     def other_views(self) -> list[Reference]:
         return []
 
-    def remembered(self, question: tuple[Any, ...], compute: Any) -> Any:
+    def remembered(self, question: tuple[Any, ...], compute: Any, holds: Any = None) -> Any:
         return compute()
 
     @cached_property

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 from typing import Any
 
 
@@ -25,6 +26,16 @@ STRUCT_CODES = dict(zip(Kind, "BbHhIif?  Qqd", strict=True))
 
 
 @dataclass(frozen=True)
+class Unread:
+    """The value of an array of strings for a reader that only counts them, and copies the field's `packed` bytes."""
+
+    count: int
+
+    def __len__(self) -> int:
+        return self.count
+
+
+@dataclass(frozen=True)
 class Field:
     """A typed value. Arrays are tuples, but `bytes` for 8-bit items; an array in an array is a Field.
 
@@ -34,6 +45,11 @@ class Field:
     kind: Kind
     value: Any
     item_kind: Kind | None = None
+
+    @cached_property
+    def packed(self) -> dict[str, bytes]:
+        """This keeps the value's bytes for each byte order, once they have been read or made."""
+        return {}
 
     @property
     def type_name(self) -> str:

@@ -5,12 +5,13 @@ file on disk, rejects tensor types newer than itself and believes every count th
 """
 
 import struct
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from tokparity.core.errors import TokparityError
-from tokparity.vocab.fields import STRUCT_CODES, Field, Kind
+from tokparity.vocab.fields import STRUCT_CODES, Field, Kind, Unread
 from tokparity.vocab.walk import Fetch, Walk
 
 
@@ -30,15 +31,16 @@ class Header:
         return self.fields[key].value if key in self.fields else None
 
 
-def read_header(path: Path) -> Header:
+def read_header(path: Path, unread: Collection[str] = ()) -> Header:
+    """Read a file's metadata. The strings of the keys in `unread` may be left as `Unread`, which saves most time."""
     try:
         with path.open("rb") as file:
-            return parse_header(file_fetch(file), str(path))
+            return parse_header(file_fetch(file), str(path), unread)
     except OSError as error:
         raise TokparityError(f"cannot read {path}: {error.strerror}. Check the path.") from error
 
 
-def parse_header(fetch: Fetch, name: str) -> Header:
+def parse_header(fetch: Fetch, name: str, unread: Collection[str] = ()) -> Header:
     start = fetch(0, 4096)
     if start[:4] != b"GGUF":
         raise TokparityError(f"{name} {_why_not_gguf(start)}")
@@ -50,16 +52,20 @@ def parse_header(fetch: Fetch, name: str) -> Header:
             f"{name} is GGUF version {version}; versions 2 and 3 can be read. Convert the model again."
         )
     tensor_count, key_count, first_key = walk.number("Q"), walk.number("Q"), walk.at
-    walk.over_keys(key_count)
-    values = _Values(walk.since(0), order, first_key)
+    ends = walk.over_keys(key_count)
+    data = walk.since(0)
+    values = _Values(data, order, first_key)
     fields: dict[str, Field] = {}
     spans = {}
-    for _ in range(key_count):
+    for end in ends:
         begin = values.at
         (key,) = values.strings(1)
         if key in fields:
             walk.damaged(f"it has the key {key[:100]!r} twice")
-        fields[key] = values.field(values.kind())
+        kind, start_of_value = values.kind(), values.at
+        fields[key] = values.field(kind, end if key in unread and order == "<" else None)
+        if fields[key].item_kind is Kind.STRING:
+            fields[key].packed[order] = data[start_of_value:end]
         spans[key] = (begin, values.at)
     return Header(version, order, tensor_count, fields, spans, values.at)
 
@@ -116,10 +122,13 @@ class _Values:
         self.at = at
         return tuple(found)
 
-    def field(self, kind: Kind) -> Field:
+    def field(self, kind: Kind, unread_until: int | None = None) -> Field:
         if kind is not Kind.ARRAY:
             return Field(kind, (self.strings(1) if kind is Kind.STRING else self._numbers(STRUCT_CODES[kind]))[0])
         item, (count,) = self.kind(), self._numbers("Q")
+        if item is Kind.STRING and unread_until:
+            self.at = unread_until
+            return Field(kind, Unread(count), item)
         if item is Kind.STRING:
             return Field(kind, self.strings(count), item)
         if item is Kind.ARRAY:

@@ -3,6 +3,7 @@
 import struct
 from typing import IO
 
+from tokparity.vocab import keys
 from tokparity.vocab.data import Vocab, to_float32
 from tokparity.vocab.fields import Field, Kind
 from tokparity.vocab.header import Header
@@ -67,7 +68,7 @@ def write_stand_in(vocab: Vocab, name: object, file: IO[bytes], architecture: st
         f"{architecture}.attention.layer_norm_rms_epsilon": _EPSILON,
         **vocab.fields,
     }
-    rows = {"token_embd": len(vocab.tokens), **dict.fromkeys(_NORMS, 1)}
+    rows = {"token_embd": len(vocab.get(keys.TOKENS)), **dict.fromkeys(_NORMS, 1)}
     rows |= {f"blk.0.{name}": _WIDTH for name in _MATRICES}
     rows = {tensor: count for tensor, count in rows.items() if layers or not tensor.startswith("blk.")}
     parts, offset = [pack_start(3, len(rows), len(fields)), *map(pack_field, fields, fields.values())], 0

@@ -36,12 +36,16 @@ class Walk:
         self.at += size
         return struct.unpack_from(self._order + code, self._window, offset)[0]
 
-    def over_keys(self, count: int) -> None:
+    def over_keys(self, count: int) -> list[int]:
+        """Pass the keys, and return where each one's value ends."""
         if count > MAX_KEYS:
             self.damaged(f"it claims {count:,} keys, and the limit is {MAX_KEYS:,}")
+        ends = []
         for _ in range(count):
             self._over_strings(1)
             self._over_value(self._kind(), 0)
+            ends.append(self.at)
+        return ends
 
     def over_tensors(self, count: int) -> Iterator[tuple[bytes, list[int], int, int]]:
         """Yield each tensor's name, shape, type and offset."""

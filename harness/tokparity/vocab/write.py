@@ -1,49 +1,50 @@
-"""Write GGUF metadata: new files with the `gguf` package, and exact copies of other people's by hand."""
+"""Write GGUF metadata.
 
+The `gguf` package is not used: it takes seconds for a large vocabulary, and cannot write an empty array, a nested one
+with its types, or one key alone.
+"""
+
+import os
 import struct
 from collections.abc import Mapping
-from contextlib import closing, suppress
+from contextlib import suppress
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 from tokparity.core.cache import atomic_path
-from tokparity.core.errors import TokparityError
 from tokparity.vocab.fields import STRUCT_CODES, Field, Kind
-from tokparity.vocab.header import Header, read_header
+from tokparity.vocab.header import Header
 
 ALIGNMENT = 32
 
 
-def write_new(path: Path, architecture: str, fields: Mapping[str, Field]) -> None:
-    """Write a GGUF without tensors."""
-    import gguf
-
-    with atomic_path(path) as scratch, closing(gguf.GGUFWriter(scratch, architecture)) as writer:
-        for key, field in fields.items():
-            item_kind = None if field.item_kind is None else gguf.GGUFValueType(field.item_kind)
-            writer.add_key_value(key, field.value, gguf.GGUFValueType(field.kind), item_kind)
-        writer.write_header_to_file()
-        writer.write_kv_data_to_file()
-        writer.write_tensors_to_file()
-
-
-def header_if_written(path: Path, architecture: str, fields: Mapping[str, Field]) -> Header | None:
-    """Return the header of `path`, if it is the file that `write_new` would write."""
-    with suppress(TokparityError, OSError):
-        if path.is_file():
-            header = read_header(path)
-            wanted = {"general.architecture": Field(Kind.STRING, architecture), **fields}
-            layout = (header.version, header.byte_order, header.tensor_count, path.stat().st_size)
-            if layout == (3, "<", 0, header.end + -header.end % ALIGNMENT) and header.fields == wanted:
-                return header
-    return None
+def write_new(path: Path, architecture: str, fields: Mapping[str, Field]) -> Header:
+    """Write a GGUF without tensors, unless the file holds those very bytes already, and return its header."""
+    fields = {"general.architecture": Field(Kind.STRING, architecture), **fields}
+    data = _packed(fields)
+    try:
+        is_written = path.stat().st_size == len(data) and path.read_bytes() == data
+    except OSError:
+        is_written = False
+    if is_written:
+        with suppress(OSError):
+            os.utime(path)  # For make.
+    else:
+        with atomic_path(path) as scratch:
+            scratch.write_bytes(data)
+    ends = list(accumulate(map(len, map(pack_field, fields, fields.values())), initial=len(pack_start(3, 0, 0))))
+    return Header(3, "<", 0, fields, dict(zip(fields, pairwise(ends), strict=True)), ends[-1])
 
 
-# The `gguf` package cannot write an empty array, a nested one with its types, or one key alone.
 def write_copy(path: Path, fields: Mapping[str, Field]) -> None:
     """Write exactly these fields as a little-endian GGUF without tensors."""
-    data = pack_start(3, 0, len(fields)) + b"".join(pack_field(key, field) for key, field in fields.items())
     with atomic_path(path) as scratch:
-        scratch.write_bytes(data + bytes(-len(data) % ALIGNMENT))
+        scratch.write_bytes(_packed(fields))
+
+
+def _packed(fields: Mapping[str, Field]) -> bytes:
+    data = pack_start(3, 0, len(fields)) + b"".join(map(pack_field, fields, fields.values()))
+    return data + bytes(-len(data) % ALIGNMENT)
 
 
 def pack_start(version: int, tensor_count: int, key_count: int, order: str = "<") -> bytes:
@@ -51,7 +52,9 @@ def pack_start(version: int, tensor_count: int, key_count: int, order: str = "<"
 
 
 def pack_field(key: str, field: Field, order: str = "<") -> bytes:
-    return _pack_strings((key,), order) + struct.pack(order + "I", field.kind) + _pack_value(field, order)
+    if order not in field.packed:
+        field.packed[order] = _pack_value(field, order)
+    return _pack_strings((key,), order) + struct.pack(order + "I", field.kind) + field.packed[order]
 
 
 def _pack_strings(texts: tuple[str, ...], order: str) -> bytes:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from tokparity.diagnose.twin.design import Design
+from tokparity.diagnose.twin.parts import Parts
 from tokparity.tokenizer.builtin.decoder import CLEAN_TEXT, Decoder
 from tokparity.vocab import ADDED_TYPES, SPECIAL_TYPES
 from tokparity.vocab.pieces import from_byte_chars
@@ -52,12 +53,16 @@ STREAMING_WAYS = {
 
 
 class TwinDecoder(Decoder):
-    def __init__(self, design: Design, pieces: Sequence[str], types: Sequence[int]) -> None:
+    def __init__(self, design: Design, parts: Parts) -> None:
         ways = self._ways = design.decoding
         steps, self._written = design.decoder, dict(design.written)
         if "space at the start" in ways:
             steps = tuple(step for step in steps if step[:3] != ("strip", " ", 1))
-        super().__init__(steps, pieces, types, design.cleaning)
+        super().__init__(steps, parts.pieces, parts.vocab.types, design.cleaning)
+        self._plain = parts.decoder(steps)
+        """All twins with these steps share it, and so the text of each piece."""
+        if not ways and not self._written:
+            self._first, self._later = self._plain._first, self._plain._later
         self._streaming, self._retyped = design.streaming, dict(design.retyped)
 
     def _is_hidden(self, token_id: int) -> bool:
@@ -82,14 +87,15 @@ class TwinDecoder(Decoder):
         return raw.removeprefix(b" ") if "first space" in ways else raw
 
     def _piece_text(self, token_id: int, first: bool = False) -> str:
-        text, ways = super()._piece_text(token_id, first), self._ways
+        later, ways = self._plain._later[token_id], self._ways
+        text = self._plain._first[token_id] if first else later
         if self._pieces[token_id] in self._written:
             return self._written[self._pieces[token_id]]
         if not ways:
             return text
         if "each alone" in ways:
             return text.encode("utf-8", "surrogateescape").decode(errors="replace")
-        piece, kind, later = self._pieces[token_id], self._types[token_id], super()._piece_text(token_id)
+        piece, kind = self._pieces[token_id], self._types[token_id]
         if kind in SPECIAL_TYPES and "special hidden" in ways:
             return ""
         if kind in ADDED_TYPES:
@@ -107,6 +113,10 @@ class TwinDecoder(Decoder):
     def inner_text(self, token_id: int) -> str:
         """Return the text that a token adds when it is not the first."""
         return self._later[token_id]
+
+    def texts_of(self, token_id: int) -> tuple[str, str]:
+        """Return the text that a token adds as the first, and later."""
+        return self._first[token_id], self._later[token_id]
 
     def each(self, ids: Sequence[int], lengths: Sequence[int]) -> list[str] | None:
         return super().each(ids, lengths) if self._ways <= _OF_PIECES else None

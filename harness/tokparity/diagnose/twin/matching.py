@@ -2,7 +2,7 @@
 
 import re
 import string
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 from tokparity.tokenizer.builtin.added_tokens import AddedToken, AddedTokens
@@ -40,7 +40,7 @@ def _edited(tokens: Mapping[str, AddedToken], ways: frozenset[str]) -> dict[str,
     kept = {text: token for text, token in tokens.items() if token.special or "no user-defined" not in ways}
     if "shortest" in ways:
         kept = {text: token for text, token in kept.items() if not any(text[:at] in kept for at in range(len(text)))}
-    return {text: replace(token, **flags) for text, token in kept.items()}
+    return {text: replace(token, **flags) for text, token in kept.items()} if flags else kept
 
 
 class _Loose(AddedTokens):
@@ -103,12 +103,13 @@ def cuts_of(
     early: Mapping[str, AddedToken],
     late: Mapping[str, AddedToken],
     pieces: tuple[str, ...],
+    ids_of: Callable[[frozenset[str]], Iterable[int]],
     ways: frozenset[str],
     retyped: frozenset[tuple[str, str]],
 ) -> tuple[Cut, Cut]:
     """Build the cut for the text as it is given, and the cut for the normalized text."""
     kinds = dict(sorted(retyped))
-    moved = {i: kinds[piece] for i, piece in enumerate(pieces) if piece in kinds} if kinds else {}
+    moved = {i: kinds[pieces[i]] for i in sorted(ids_of(frozenset(kinds)))}
     early, late = ({text: t for text, t in tokens.items() if t.id not in moved} for tokens in (early, late))
     matched = {i: kind == "special" for i, kind in moved.items() if kind != "ordinary"}
     early |= {pieces[i]: AddedToken(i, special, False, False, False) for i, special in matched.items()}

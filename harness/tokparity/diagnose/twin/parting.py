@@ -6,7 +6,7 @@ A field of `Design` that is not dealt with here counts as changing every answer.
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 from tokparity.core.id_lists import IdLists
@@ -37,6 +37,17 @@ def _finder(ranges: charclass.Ranges) -> Callable[[str], object]:
     return re.compile(charclass.to_re(ranges)).search
 
 
+@lru_cache(maxsize=8)
+def _touched_ids(twin: Twin, other: Twin) -> frozenset[int]:
+    """Find the ids that two twins may write otherwise, if their designs differ only as to added or named tokens."""
+    ours, theirs, parts = twin.design, other.design, twin.parts
+    named = parts.ids_of(frozenset(p for p, _ in (*ours.retyped, *theirs.retyped, *ours.written, *theirs.written)))
+    if ours.streaming != theirs.streaming:
+        return named | parts.added_ids
+    added = parts.added_ids if ours.decoding != theirs.decoding else ()
+    return named.union(i for i in added if twin.decoder.texts_of(i) != other.decoder.texts_of(i))
+
+
 class Parting:
     """Some inputs of one operation, and a twin that others are held against."""
 
@@ -60,8 +71,7 @@ class Parting:
         ways = (ours.decoding ^ theirs.decoding) | (ours.streaming ^ theirs.streaming)
         if differing & {"decoder", "cleaning"} or not ways <= _ONLY_ON_ADDED:
             return None
-        named = {piece for piece, _ in (*ours.retyped, *theirs.retyped, *ours.written, *theirs.written)}
-        touched = self._twin.parts.ids_of(frozenset(named)) | (self._twin.parts.added_ids if ways else set())
+        touched = _touched_ids(self._twin, other)
         if isinstance(self._inputs, IdLists) and touched.isdisjoint(self._inputs.ids):
             return []
         return [at for at, ids in enumerate(self._inputs) if not touched.isdisjoint(ids)]

@@ -6,6 +6,7 @@ from itertools import compress, count
 
 from tokparity.diagnose.twin.design import Design, ModelDesign
 from tokparity.diagnose.twin.matching import cuts_of
+from tokparity.tokenizer.builtin.decoder import Decoder
 from tokparity.tokenizer.builtin.model import Tables, safe_cuts
 from tokparity.tokenizer.builtin.stages import stages_of
 from tokparity.tokenizer.builtin.templates import token_variables
@@ -24,8 +25,9 @@ class Parts:
         (before, after), cleaning = map(tuple, around_text(vocab)), cleaning_of(vocab)
         self.design = Design(stages.normalizer, stages.split, model, (before, after), stages.decoder, cleaning)
         self.added = added_tokens_of(vocab)
-        self.cuts = cache(partial(cuts_of, *self.added, self.pieces))
         self.ids_of, self.finder_of_unknown = cache(self._ids_of), cache(self._finder_of_unknown)
+        self.cuts = cache(partial(cuts_of, *self.added, self.pieces, self.ids_of))
+        self.decoder = cache(lambda steps: Decoder(steps, self.pieces, vocab.types, ()))
 
     @cached_property
     def tables(self) -> Tables:

@@ -217,7 +217,7 @@ class Twin:
 
     @cached_property
     def decoder(self) -> TwinDecoder:
-        return TwinDecoder(self.design, self.parts.pieces, self.parts.vocab.types)
+        return TwinDecoder(self.design, self.parts)
 
     def decode(self, ids: Sequence[int]) -> bytes:
         _, cut, unit = self._sizes.get("decoding cut", ("", None, ""))

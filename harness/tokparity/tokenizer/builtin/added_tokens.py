@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 from tokparity.tokenizer.builtin import charclass
 
@@ -29,7 +30,12 @@ def _trie_pattern(texts: list[str], depth: int = 0) -> str:
 
 def any_of(texts: Iterable[str]) -> re.Pattern[str]:
     """Compile a pattern that matches the longest of `texts` that it can."""
-    return re.compile(_trie_pattern([text for text in texts if text]) or "(?!)")
+    return _any_of(frozenset(filter(None, texts)))
+
+
+@lru_cache(maxsize=16)
+def _any_of(texts: frozenset[str]) -> re.Pattern[str]:
+    return re.compile(_trie_pattern(sorted(texts)) or "(?!)")
 
 
 class AddedTokens:

@@ -1,6 +1,7 @@
 """The ids at which a file's keys end generation."""
 
 from collections.abc import Iterable, Sequence
+from itertools import compress
 from typing import Any
 
 from tokparity.vocab import SPECIAL_TYPES, Vocab, keys
@@ -27,7 +28,8 @@ def is_known(piece: str | None, token_type: int) -> bool:
 
 
 def stops_of(vocab: Vocab) -> set[int]:
-    return stated_stops(vocab) | {i for i, known in enumerate(map(is_known, vocab.tokens, vocab.types)) if known}
+    special = compress(enumerate(vocab.tokens), map(SPECIAL_TYPES.__contains__, vocab.types))
+    return stated_stops(vocab) | {i for i, piece in special if piece in KNOWN_SPELLINGS}
 
 
 def keys_for(

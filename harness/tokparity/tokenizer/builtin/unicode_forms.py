@@ -7,6 +7,8 @@ from tokparity.tokenizer.builtin import charclass
 
 _SYLLABLE, _LEAD, _VOWEL, _TAIL = 0xAC00, 0x1100, 0x1161, 0x11A7
 _VOWELS, _TAILS, _SYLLABLES = 21, 28, 11172
+_LONG = 2000
+_BEYOND_ASCII = re.compile("[\0-\x7f]?[^\0-\x7f]+")
 
 
 @cache
@@ -62,6 +64,12 @@ def decompose(text: str, compatible: bool = False) -> str:
 def compose(text: str, compatible: bool = False) -> str:
     if text.isascii():
         return text
+    if len(text) > _LONG:  # Nothing reaches over an ASCII character to the next.
+        return _BEYOND_ASCII.sub(lambda run: _composed(run[0], compatible), text)
+    return _composed(text, compatible)
+
+
+def _composed(text: str, compatible: bool) -> str:
     return _composable().sub(_compose_run, decompose(text, compatible))
 
 

@@ -1,9 +1,8 @@
 """Convert a reference tokenizer to GGUF keys, and write those to a file."""
 
-import os
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tokparity.core.added_texts import added_token_texts
 from tokparity.core.answers import as_text
@@ -19,10 +18,10 @@ from tokparity.tokenizer.convert.families import family_of, model_keys
 from tokparity.tokenizer.convert.stage_keys import with_stages
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.fields import Field, Kind
-from tokparity.vocab.header import Header, read_header
+from tokparity.vocab.header import Header
 from tokparity.vocab.infill import infill_ids
 from tokparity.vocab.stand_in import MODEL_TYPE, placeholders
-from tokparity.vocab.write import header_if_written, write_new
+from tokparity.vocab.write import write_new
 
 _TRIED_ADDED_TOKENS = 8
 
@@ -36,7 +35,6 @@ class Conversion:
     subfolder: str = ""
 
     def write(self, path: Path) -> Header:
-        """Write the GGUF, unless the file already says the same: writing takes many times as long as reading."""
         # Each family's name is also that of an architecture which llama.cpp knows.
         family = self.vocab.family
         fields = placeholders(family)
@@ -46,18 +44,19 @@ class Conversion:
             fields["general.name"] = Field(Kind.STRING, self.repo.rpartition("/")[2])
         if self.repo and not self.subfolder:  # MODEL is inferred from this, and the root may hold another tokenizer.
             fields["general.source.huggingface.repository"] = Field(Kind.STRING, self.repo)
-        fields |= self.vocab.fields
-        if header := header_if_written(path, family, fields):
-            with suppress(OSError):
-                os.utime(path)  # For make.
-            return header
-        write_new(path, family, fields)
-        return read_header(path)
+        return write_new(path, family, fields | dict(self.vocab.fields))
 
 
 def convert(reference: Reference, pre: str | None = None) -> Conversion:
     """Convert the tokenizer as the view `auto` has it, so that a model has one conversion."""
     reference = reference.under("auto")
+    values, warnings = reference.remembered(("conversion", pre), lambda: _converted(reference, pre))
+    files, vocab = reference.files, Vocab.of(values)
+    model_type = settings(files, "config.json").get("model_type")
+    return Conversion(vocab, warnings, files.repo, model_type if isinstance(model_type, str) else None, files.subfolder)
+
+
+def _converted(reference: Reference, pre: str | None) -> tuple[dict[str, Any], list[str]]:
     facts, warnings = reference.facts, list[str]()
     try:
         family = family_of(facts)
@@ -85,9 +84,7 @@ def convert(reference: Reference, pre: str | None = None) -> Conversion:
             f"cannot convert {reference.files.label}: {error}. "
             "A GGUF made elsewhere can still be checked: pass it with --gguf, and a runtime with --impl."
         ) from error
-    files = reference.files
-    model_type = settings(files, "config.json").get("model_type")
-    return Conversion(vocab, warnings, files.repo, model_type if isinstance(model_type, str) else None, files.subfolder)
+    return {key: field.value for key, field in vocab.fields.items()}, warnings
 
 
 def _named(facts: Facts, *stages: str) -> str:

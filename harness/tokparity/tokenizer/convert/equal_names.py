@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 
 from tokparity.core.edge_cases import EDGE_CASES
 from tokparity.reference import Facts
-from tokparity.reference.merge_order import merge_alone, pair_ranks
+from tokparity.reference.merge_order import first_unreachable
 from tokparity.tokenizer.builtin import charclass
 from tokparity.tokenizer.builtin.memo import Memo
 from tokparity.tokenizer.builtin.pre_names import ADD_BOS_UNLESS_TOLD, CLEAN_SPACES, PRE_NAMES, TOO_NEW, USUAL
@@ -73,10 +73,10 @@ class Names:
     @cached_property
     def unreachable(self) -> str | None:
         """A piece that is not what the merges make of its characters. Without one, `ignore_merges` changes nothing."""
-        ranks, facts = pair_ranks(self._facts.merges), self._facts
+        facts = self._facts
         never_words = facts.added.keys() - {i for i in added_words(facts) if facts.added[i].special}
         pieces = (piece for i, piece in enumerate(facts.pieces) if piece and i not in never_words)
-        return next((piece for piece in pieces if len(merge_alone(piece, ranks)[0]) > 1), None)
+        return first_unreachable(pieces, facts.pieces, facts.merges)
 
     def _splits_alike(self, name: str) -> bool:
         return behave_alike(self.ours, front_of(name))

@@ -31,13 +31,15 @@ class PatternEdit(Deviation):
 
     pattern: str
     part: str
-    """This is the kind of the `Site` that is edited, or `everywhere` for each use of a class."""
+    """This is the kind of the `Site` that is edited, `everywhere` for each use of a class, or `case`."""
     start: int
     old: str
     new: str
 
     @property
     def edited(self) -> str:
+        if self.part == "case":
+            return self.pattern.replace(r"\p{Lu}", r"[\p{L}&&[^a-z]]").replace(r"\p{Ll}", r"[\p{L}&&[^A-Z]]")
         if self.part == "everywhere":
             edited = self.pattern.replace(self.old, self.new)
             return edited.replace(r"\S", f"[^{self.new[1:]}") if self.new in _PLAIN_SPACES else edited
@@ -52,6 +54,7 @@ class PatternEdit(Deviation):
         told = {
             "alternative": f"lacks the alternative {show(self.old.strip('|'), 80)}",
             "flag": "matches contractions such as 'S only in lower case" if "'" in self.pattern else "heeds case",
+            "case": "tells capitals from small letters only in ASCII, and takes any other letter for both",
             "look": f"lacks the condition {show(self.old)}",
             "member": f"lacks {show(self.old)} in the class at {around}",
             "everywhere": f"has {show(self.new)} for {show(self.old)}",
@@ -97,6 +100,7 @@ def pattern_edits(source: str) -> list[PatternEdit]:
     edits = [
         PatternEdit(source, "everywhere", 0, old, new) for old in _NARROWER if old in source for new in _NARROWER[old]
     ]
+    edits += [PatternEdit(source, "case", 0, "", "")] if r"\p{Lu}" in source and r"\p{Ll}" in source else []
     for site in (site for site in sites if site.kind != "member" or site in members):
         edits += [PatternEdit(source, site.kind, *change) for change in _replacements(source, site)]
     first = {edit.edited: edit for edit in reversed(edits)}
