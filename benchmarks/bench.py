@@ -12,6 +12,7 @@ from pathlib import Path
 
 import peer
 import tokparity
+import waiting
 from measuring import Row, at_most, check, faster, measure, medians
 from tokparity.report.terminal import table
 from tokparity.runtimes.find_libllama import find_libllama
@@ -39,9 +40,11 @@ def million_texts(scratch: Path, args: argparse.Namespace) -> Iterator[Row]:
     texts, library = peer.its_texts(folder), find_libllama(install_build(peer.BUILD, print))
     corpus.write_text("".join(json.dumps(text) + "\n" for text in texts))
 
-    def ours(cache: str, impl: str, cores: int = 2) -> float:
+    old = waiting.release(scratch)
+
+    def ours(cache: str, impl: str, **how: object) -> float:
         given, status = (folder, "--impl", impl, "--corpus", corpus), "pass" if impl == "builtin" else "fail"
-        return check(scratch / cache, *given, *TEXTS_ALONE, texts=len(texts), status=status, cores=cores).seconds
+        return check(scratch / cache, *given, *TEXTS_ALONE, texts=len(texts), status=status, **how).seconds
 
     def one_round(number: int) -> Iterator[float]:
         yield measure(peer.__file__, gguf, folder).seconds
@@ -51,15 +54,24 @@ def million_texts(scratch: Path, args: argparse.Namespace) -> Iterator[Row]:
         yield ours(f"both{number}", libllama())
         yield ours(f"pinned{number}", libllama(), cores=1)
         yield ours(f"builtin{number}", "builtin")
+        yield ours(f"old{number}", libllama(), **old)
 
-    script, hugging_face, native, first, cached, pinned, builtin = medians(args.rounds, one_round)
+    script, hugging_face, native, first, cached, pinned, builtin, before = medians(args.rounds, one_round)
     print(f"  CPU seconds of Hugging Face alone: {hugging_face:.1f}, of libllama alone: {native:.1f}", file=sys.stderr)
     yield at_most(f"{len(texts):,} texts in llama.cpp, beside the floor", first, (hugging_face + native) / 2, 1.5)
     yield at_most("the same, answers cached, beside the floor", cached, native / 2, 3)
     yield faster("the same, not cached, on two cores beside one", first, pinned, 1.7)
+    yield faster(f"the same, beside {waiting.RELEASE}", first, before, 1)
     yield faster("the same, beside the peer", first, script)
     yield faster("the same, answers cached, beside the peer", cached, script)
     yield faster("the same in builtin, beside the peer", builtin, script, 4)
+
+
+def beside_a_release(scratch: Path, args: argparse.Namespace) -> Iterator[Row]:
+    old = waiting.release(scratch)
+    yield from waiting.small_suite(scratch, old, args.rounds)
+    for name in args.tokenizer or (*waiting.HUB, *waiting.COPIES):
+        yield from waiting.in_llama_cpp(name, libllama(), scratch, old, args.rounds)
 
 
 def broken_file(scratch: Path, args: argparse.Namespace) -> Iterator[Row]:
@@ -143,6 +155,7 @@ def large_corpus(scratch: Path, args: argparse.Namespace) -> Iterator[Row]:
 
 
 PARTS = {
+    "waiting": beside_a_release,
     "million": million_texts,
     "broken": broken_file,
     "causes": many_causes,
@@ -157,6 +170,7 @@ def main() -> int:
     data = os.environ.get("TOKPARITY_TEST_DATA")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=PARTS)
+    parser.add_argument("--tokenizer", action="append", choices=[*waiting.HUB, *waiting.COPIES], help="for `waiting`")
     parser.add_argument("--text", type=Path, default=data and Path(data, "udhr.txt"), help="a few MB of real text")
     parser.add_argument("--rounds", type=int, default=3, help="how often to time the sides of a row in turn")
     args = parser.parse_args()

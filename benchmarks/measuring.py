@@ -1,5 +1,7 @@
 """Timing whole processes, and the rows that the times make."""
 
+import itertools
+import math
 import os
 import statistics
 import sys
@@ -9,7 +11,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import psutil
 
@@ -29,6 +31,8 @@ class Measured(NamedTuple):
     seconds: float
     megabytes: float
     said: str
+    first_word: float
+    """The seconds until it said what everyday inputs show, if its memory was watched."""
 
 
 def faster(work: str, ours: float, theirs: float, target: float | None = None) -> Row:
@@ -57,10 +61,19 @@ def two_cores() -> list[int]:
     return cores
 
 
+def _bytes_in_use(process: psutil.Process) -> int:
+    """A page that several of the processes share counts once."""
+    total = 0
+    for member in (process, *process.children(recursive=True)):
+        with suppress(psutil.Error):
+            total += member.memory_full_info().pss
+    return total
+
+
 def measure(*arguments: object, cores: int = 2, memory: bool = False, **env: str) -> Measured:
     """Python with these arguments. Watching the memory of its process tree takes from a busy core."""
     with tempfile.TemporaryFile("w+") as output:
-        start, peak = time.perf_counter(), 0
+        start, peak, first_word = time.perf_counter(), 0, math.inf
         process = psutil.Popen(
             [sys.executable, *map(str, arguments)],
             stdout=output,
@@ -68,21 +81,22 @@ def measure(*arguments: object, cores: int = 2, memory: bool = False, **env: str
             env=os.environ | env,
             preexec_fn=partial(os.sched_setaffinity, 0, two_cores()[:cores]),
         )
-        while memory and process.poll() is None:
+        for turn in itertools.takewhile(lambda _: memory and process.poll() is None, itertools.count()):
+            if b"so far, and not final" in os.pread(output.fileno(), 4096, 0):
+                first_word = min(first_word, time.perf_counter() - start)
             with suppress(psutil.Error):
-                peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children(recursive=True))))
-            with suppress(psutil.TimeoutExpired):
-                process.wait(0.25)
+                peak = peak if turn % 20 else max(peak, _bytes_in_use(process))
+            time.sleep(0.05)
         process.communicate()
         seconds = time.perf_counter() - start
         output.seek(0)
         said = output.read()
     if process.returncode not in (0, 1) or "Traceback" in said:
         sys.exit(f"{arguments} failed:\n{said[-2000:]}")
-    return Measured(seconds, peak / 1e6, said)
+    return Measured(seconds, peak / 1e6, said, first_word)
 
 
-def check(cache: Path, *arguments: object, texts: int, status: str, **how: int) -> Measured:
+def check(cache: Path, *arguments: object, texts: int, status: str, **how: Any) -> Measured:
     """A time counts only if the run's own report says that it did the work."""
     report = cache.with_suffix(".json")
     report.unlink(missing_ok=True)

@@ -219,3 +219,30 @@ class CrashesOnManyIds(Right):
 
 class CrashesOnFewIds(CrashesOnManyIds):
     most = 30
+
+
+class NotForked:
+    """Each answer is the number of texts that this worker has had, and its process id. Each load is noted in LOADS."""
+
+    def __init__(self, gguf):
+        self.asked = 0
+        with Path(os.environ["LOADS"]).open("a") as loads:
+            print(os.getpid(), file=loads)
+
+    def answer(self, text):
+        self.asked += 1
+        if text == "die":
+            os.write(2, b"last words")
+            die(text)
+        time.sleep(600 * (text == "hang"))
+        return [self.asked, os.getpid()]
+
+    def encode(self, texts, options):
+        return list(map(self.answer, texts))
+
+
+class Forked(NotForked):
+    can_be_forked = True
+
+
+DropsWhatItIsTold = spoiling(lambda text: text.translate(dict.fromkeys(map(ord, os.environ["DROPPED"]))))

@@ -10,9 +10,9 @@ from recipes import FAMILIES
 from support import edited, with_tensor
 from tokparity import TokparityError
 from tokparity.vocab import Vocab, keys
-from tokparity.vocab.fields import Field, Kind
+from tokparity.vocab.fields import Field, Kind, Unread
 from tokparity.vocab.header import parse_header, read_header
-from tokparity.vocab.write import pack_field, pack_start, write_copy
+from tokparity.vocab.write import pack_field, pack_start, write_copy, write_new
 
 
 def parse(data):
@@ -139,3 +139,23 @@ def test_a_damaged_file_is_read_within_its_bounds_or_refused(damage):
         assert parse(data).end <= len(data)
     except TokparityError as error:
         assert str(error).startswith("it ")
+
+
+def test_a_new_file_is_byte_for_byte_what_the_gguf_package_writes(good, tmp_path):
+    fields = Vocab.read(good("t5")).fields
+    writer = gguf.GGUFWriter(tmp_path / "theirs.gguf", "t5")
+    for key, field in fields.items():
+        item_kind = None if field.item_kind is None else gguf.GGUFValueType(field.item_kind)
+        writer.add_key_value(key, field.value, gguf.GGUFValueType(field.kind), item_kind)
+    for step in (writer.write_header_to_file, writer.write_kv_data_to_file, writer.write_tensors_to_file, writer.close):
+        step()
+    header = write_new(tmp_path / "ours.gguf", "t5", Vocab.of({key: one.value for key, one in fields.items()}).fields)
+    assert (tmp_path / "ours.gguf").read_bytes() == (tmp_path / "theirs.gguf").read_bytes()
+    assert header == read_header(tmp_path / "theirs.gguf")
+
+
+def test_strings_that_are_left_unread_are_counted_and_copied(good, tmp_path):
+    header = read_header(good("gpt2"), unread=[keys.TOKENS])
+    assert header.get(keys.TOKENS) == Unread(len(Vocab.read(good("gpt2")).tokens))
+    write_copy(tmp_path / "copy.gguf", header.fields)
+    assert (tmp_path / "copy.gguf").read_bytes() == good("gpt2").read_bytes()

@@ -22,6 +22,7 @@ from tokparity.tokenizer.builtin.normalizer import build_normalizer
 from tokparity.tokenizer.builtin.pattern import Pattern
 from tokparity.tokenizer.builtin.pre_names import PRE_NAMES
 from tokparity.tokenizer.builtin.pre_tokenizer import build_split
+from tokparity.tokenizer.builtin.unicode_forms import compose
 
 
 def mixtures(alphabet, count, longest=8):
@@ -148,3 +149,18 @@ def obvious_merge(symbols, ranks):
 def test_both_fast_merge_loops_equal_the_obvious_one(word, ranks):
     for text in (word, word * 30):
         assert merge(list(text[:120]), ranks, "") == obvious_merge(list(text[:120]), ranks)
+
+
+@pytest.mark.parametrize("name", ["gpt-2", "gpt-4o", "deepseek-v3", "kimi-k2", "tiny_aya"])
+def test_a_pattern_cuts_by_kinds_of_character_as_it_does_when_compiled_in_full(name):
+    rng, atoms = random.Random(0), [*landmarks()[::40], *" a1'sS\nſ中" * 20]
+    for pattern in (Pattern(step[1]) for step in PRE_NAMES[name].split if step[0] == "split"):
+        for text in ("".join(rng.choices(atoms, k=8)) for _ in range(300)):
+            assert pattern.split(text) == pattern.for_text(text).split(text)
+
+
+@pytest.mark.parametrize("compatible", [False, True])
+def test_a_long_text_is_composed_in_stretches_as_it_is_whole(compatible):
+    rng = random.Random(0)
+    text = "".join(rng.choices([*landmarks()[::25], *"ae<= \u0301\u0338\u0323\u1100\u1161\u11a8" * 40], k=20_000))
+    assert compose(text, compatible) == (normalizers.NFKC if compatible else normalizers.NFC)().normalize_str(text)

@@ -205,3 +205,9 @@ def test_transformers_own_loader(cli, model, data):
         assert (done.code, "pip install torch" in done.err) == (2, True)
         pytest.skip("torch is an optional extra")
     assert done.errors == ["ERROR  encode text='ª' expected=[3, 9, 1] result=[3, 2, 1]"]
+
+
+def test_llama_cpp_tells_case_only_in_ascii_where_the_split_goes_by_case(model):
+    texts = ["ÁS", "aÉ", " дД", "İN", " ÉS", " ΑΒΓα", "ÇÃO", "çãO"]
+    (run,) = tokparity.check(model("gptoss"), impl=NEWEST, suite="none", texts=texts, checks=["encode"]).runs
+    assert [finding.deviation["part"] for finding in run.findings] == ["case"]

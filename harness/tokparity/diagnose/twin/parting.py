@@ -5,12 +5,13 @@ A field of `Design` that is not dealt with here counts as changing every answer.
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import fields
 from functools import cache, cached_property, lru_cache
 from typing import Any
 
 from tokparity.core.id_lists import IdLists
-from tokparity.diagnose.twin.twin import NoTwin, Segment, Twin
+from tokparity.diagnose.twin.twin import UNFIT, NoTwin, Segment, Twin
 from tokparity.tokenizer.builtin import charclass
 from tokparity.vocab.pieces import BYTE_CHARS
 from tokparity.vocab.steps import BYTES
@@ -60,10 +61,11 @@ class Parting:
         twin, found = self._twin, None
         if not isinstance(twin, NoTwin) and not isinstance(other, NoTwin) and twin.model_keys == other.model_keys:
             differing = _differing(twin.design, other.design) - {"rendering"}
-            if self._operation == "encode":
-                found = self._of_texts(other, differing - _OF_DECODING)
-            elif self._operation in ("decode", "stream") and "sizes" not in differing:
-                found = self._of_ids(other, differing)
+            with suppress(*UNFIT):
+                if self._operation == "encode":
+                    found = self._of_texts(other, differing - _OF_DECODING)
+                elif self._operation in ("decode", "stream") and "sizes" not in differing:
+                    found = self._of_ids(other, differing)
         return range(len(self._inputs)) if found is None else found
 
     def _of_ids(self, other: Twin, differing: set[str]) -> list[int] | None:
