@@ -15,7 +15,7 @@ READY := $(VENV)/.ready
 DEV_READY := $(VENV)/.dev-ready
 KNOWN ?= $(wildcard fixtures/known/$(IMPL).toml)
 
-.PHONY: test-vocab test sweep conformance lint bench tables setup
+.PHONY: test-vocab test sweep conformance lint bench tables catalogue setup
 
 test-vocab: $(READY)
 	$(BIN)/tokparity check $(MODELS) --models vocabs/models.toml --vocab-dir vocabs --impl '$(IMPL)' \
@@ -42,6 +42,9 @@ bench: $(DEV_READY)
 tables: $(DEV_READY)
 	$(BIN)/python scripts/generate_tables.py
 	$(BIN)/python scripts/generate_properties.py
+
+catalogue: $(READY)
+	$(BIN)/python scripts/generate_catalogue.py
 
 setup: $(DEV_READY)
 

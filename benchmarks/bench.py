@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import peer
+import scanning
 import tokparity
 import waiting
 from measuring import Row, at_most, check, faster, measure, medians
@@ -156,6 +157,7 @@ def large_corpus(scratch: Path, args: argparse.Namespace) -> Iterator[Row]:
 
 PARTS = {
     "waiting": beside_a_release,
+    "scan": lambda scratch, _: scanning.many_files(scratch),
     "million": million_texts,
     "broken": broken_file,
     "causes": many_causes,

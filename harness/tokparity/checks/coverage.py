@@ -59,6 +59,8 @@ class Pairing:
     file_warnings: Sequence[str] = ()
     folder: str | None = None
     """The file was found in this folder, which the user named."""
+    is_unnamed: bool = False
+    """The model was guessed from the vocabulary or a name, and neither the file nor its card names it."""
     is_guessed: bool = False
     """The file names the model only as its base, so that may be its parent."""
     beside_real: bool = False

@@ -1,14 +1,22 @@
 """`inspect` shows a file's keys and what they mean."""
 
 import argparse
+import os
+import sys
 from collections import Counter
+from collections.abc import Iterator
 
 from tokparity.cli.console import print_lines
 from tokparity.core.errors import TokparityError
 from tokparity.core.notation import printable, show
+from tokparity.decide.exit import exit_code
+from tokparity.diagnose.alone import Flaw, flaws_of
 from tokparity.diagnose.subject import extension_warnings
 from tokparity.report.terminal import table
-from tokparity.sources.ggufs import open_gguf
+from tokparity.run.ollama_model import as_ollama_reads
+from tokparity.sources.discovery import discover
+from tokparity.sources.ggufs import GgufFile, is_accessory, open_gguf
+from tokparity.sources.ollama_store import SCHEME
 from tokparity.tokenizer.builtin.stages import stages_of, template_of
 from tokparity.vocab import TEXT, Vocab, keys
 from tokparity.vocab.data import type_name
@@ -42,10 +50,35 @@ def _meaning(vocab: Vocab) -> list[list[str]]:
 
 
 def inspect(args: argparse.Namespace) -> int:
-    gguf = open_gguf(args.gguf)
+    if "://" in args.gguf or not os.path.isdir(args.gguf):  # noqa: PTH112 - Path.is_dir raises for a name that is too long.
+        _show(open_gguf(args.gguf))
+        return 0
+    discovery, statuses = discover([args.gguf]), []
+    for found in discovery.files:
+        try:
+            if not is_accessory((gguf := open_gguf(found.source)).header):
+                _show(gguf)
+                statuses.append("pass")
+                print()
+        except TokparityError as error:
+            discovery.problems.append(str(error))
+    for problem in discovery.problems or [f"{args.gguf} holds no GGUF. Check the path."] * (not statuses):
+        print(f"error: {printable(problem)}", file=sys.stderr)
+    return exit_code([] if discovery.problems else statuses)
+
+
+def _faults(gguf: GgufFile) -> Iterator[str]:
+    in_ollama = gguf.label.startswith(SCHEME)
+    gguf = as_ollama_reads(gguf) if in_ollama else gguf
+    whole = [Flaw(told) for told in (gguf.damage, gguf.misfit and f"it has {gguf.misfit}") if told]
+    for flaw in (*whole, *flaws_of(gguf.vocab, with_template=not in_ollama)):
+        yield f"WARN {'the file is faulty: ' * flaw.is_fault}{printable(flaw.sentence)}"
+
+
+def _show(gguf: GgufFile) -> None:
     header, vocab = gguf.header, gguf.vocab
     endian = "little" if header.byte_order == "<" else "big"
-    print(f"INFO VOCABFILE: {args.gguf!r}")
+    print(f"INFO VOCABFILE: {gguf.label!r}")
     print(
         f"INFO GGUF version {header.version}, {endian}-endian, "
         f"{header.tensor_count:,} tensors, {len(vocab.tokens):,} tokens"
@@ -62,4 +95,4 @@ def inspect(args: argparse.Namespace) -> int:
     except TokparityError as error:
         print(f"WARN the built-in tokenizer cannot run this file: {printable(str(error))}")
     print_lines(f"WARN {printable(warning)}" for warning in extension_warnings(vocab))
-    return 0
+    print_lines(_faults(gguf))

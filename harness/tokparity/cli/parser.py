@@ -125,6 +125,13 @@ def build_parser() -> argparse.ArgumentParser:
             flags(added)
         return added
 
+    one = command("scan:scan", "say which of your GGUFs have a broken tokenizer", _limit_flags, _jobs_flag)
+    places = "a file, a folder, hf://org or hf://org/repo (the stores of Ollama, LM Studio and others)"
+    one.add("paths", "PATH", places, nargs="*")
+    one.add("--impl", "SPEC", "also say what this runtime gets wrong, such as llama.cpp@latest")
+    one.repeating("--report", "FILE", "write .json, .xml (JUnit), .md or .html", type=Path)
+    one.epilog = "Exit codes: 1 if a file is faulty, else 2 if one is unsure or a place could not be read, else 0."
+
     one = command("check:check", "compare a GGUF in a runtime with Hugging Face", _gate_flags, _check_flags)
     one.add("models", "MODEL", f"{_MODEL}; with --gguf, also a GGUF to compare with", nargs="*")
     one.add("--git-bisect", None, "exit as `git bisect run` expects")
@@ -149,7 +156,8 @@ def build_parser() -> argparse.ArgumentParser:
     one.add("gguf", "GGUF", _GGUF)
     one.add("ids", "ID", nargs="+")
 
-    command("inspect:inspect", "show a GGUF's tokenizer keys and what they mean").add("gguf", "GGUF", _GGUF)
+    one = command("inspect:inspect", "show a GGUF's tokenizer keys, what they mean, and the faults that they show")
+    one.add("gguf", "GGUF", f"a folder, {_GGUF}")
 
     summary = "check a runtime against recorded ids, without Hugging Face"
     one = command("tokens:golden", summary, _runtime_flags, _model_flags)

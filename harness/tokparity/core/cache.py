@@ -12,7 +12,8 @@ from tokparity.core.errors import TokparityError
 
 FOLDERS = {
     "vocabs": "converted vocabularies",
-    "answers": "Hugging Face's answers",
+    "answers": "Hugging Face's answers, and what was worked out from them",
+    "hub": "the tokenizers that scans fetched",
     "llama.cpp": "installed builds",
     "conda": "the packages that builds come from",
     "bisect": "worktrees, builds and unfinished bisects",

@@ -12,6 +12,25 @@ class CancelledError(TokparityError):
         return "it was interrupted, so only a part was checked"
 
 
+class DamagedError(TokparityError):
+    """A GGUF is cut short, or is no GGUF at all. The message is the `fault`, and then the way out."""
+
+    def __init__(self, fault: str, way_out: str = "") -> None:
+        super().__init__(fault, way_out)
+        self.fault = fault
+
+    def __str__(self) -> str:
+        return ". ".join(filter(None, self.args))
+
+
+class NoModelError(TokparityError):
+    """What was named is sound, but holds no model's tokenizer."""
+
+
+class GatedError(TokparityError):
+    """The hub serves a model only to those who have accepted its terms."""
+
+
 class UnsupportedError(TokparityError):
     """A sound tokenizer or GGUF that uses something tokparity has no model of."""
 
@@ -34,3 +53,7 @@ class RefusedError(TokparityError):
 
 class UnstartedError(TokparityError):
     """A runtime that starts without a chat template does not start with this one."""
+
+
+class RejectedError(RefusedError):
+    """A chat template turns a conversation down on purpose."""

@@ -15,3 +15,14 @@ def exit_code(statuses: Iterable[str], git_bisect: bool = False, is_unavailable:
 
 def status_of(undone: object, failing: object) -> str:
     return "error" if undone else "fail" if failing else "pass"
+
+
+def file_status(is_faulty: bool = False, is_vouched: bool = False) -> str:
+    """Give a scanned file's status. It `is_vouched` for if it has passed a check against its own model."""
+    return "faulty" if is_faulty else "sound" if is_vouched else "unsure"
+
+
+def scan_exit_code(statuses: Iterable[str], has_problems: bool) -> int:
+    """Give a scan's exit code. A faulty file wins, because a machine nearly always has an unsure one."""
+    found = set(statuses)
+    return 1 if "faulty" in found else 0 if found == {"sound"} and not has_problems else 2

@@ -73,6 +73,8 @@ def decide(coverage: Coverage, diagnosis: Diagnosis, baseline: Baseline, policy:
     # With a guessed model, a fault that was shown fails the run. Else what cannot be told leaves no verdict.
     if diagnosis.untold and not error and all(cause.blame not in _SHOWN for cause in failing):
         error = f"{untold_in_words(coverage, diagnosis.untold)} {NAME_THE_MODEL}"
+    if coverage.pairing.is_unnamed and not error and all(cause.blame not in _SHOWN for cause in failing):
+        error = f"{coverage.pairing.model} was only guessed from the file's vocabulary or name. {NAME_THE_MODEL}"
     status = status_of(error, failing or (policy.fixed_fails and any(not one.newer for one in fixed)))
 
     warnings = [*excuses.warnings, *upgrade_warnings(sum(j.newer for j in judged), sum(f.newer for f in fixed))]

@@ -40,7 +40,8 @@ def _software() -> bytes:
 
 
 class Answers:
-    def __init__(self, files: ModelFiles, enabled: bool) -> None:
+    def __init__(self, files: ModelFiles | None, enabled: bool = True) -> None:
+        """Keep answers about the model of these `files`, or with None about no model."""
         self._files, self._folder = files, cache_dir() / "answers"
         megabytes = os.environ.get("TOKPARITY_CACHE_MB", _MEGABYTES) if enabled else "0"
         if not megabytes.isdecimal():
@@ -50,7 +51,7 @@ class Answers:
     def _snapshot(self) -> tuple[bytes, list[tuple[int, int]]]:
         """Return a digest of the model's files, and their inodes and times, which also show an edit that was undone."""
         digest, stamps = hashlib.sha256(), []
-        for path in self._files.files():
+        for path in self._files.files() if self._files else ():
             with path.open("rb") as file:
                 status = os.fstat(file.fileno())
                 stamps.append((status.st_ino, status.st_ctime_ns))
@@ -64,16 +65,19 @@ class Answers:
         """Raise at the end of the block unless the model's files are still those that its answers are stored under."""
         first = self._first_snapshot
         yield
-        if self._snapshot() != first:
+        if self._files and self._snapshot() != first:
             raise TokparityError(
                 f"the files of {self._files.label} changed while it was being checked. Run the command again."
             )
 
     @cached_property
     def _model(self) -> bytes:
-        return hashlib.sha256(_software() + ascii(self._files.label).encode() + self._first_snapshot[0]).digest()
+        label = self._files and self._files.label
+        return hashlib.sha256(_software() + ascii(label).encode() + self._first_snapshot[0]).digest()
 
-    def get(self, question: tuple[Any, ...], compute: Callable[[], Any], holds: Callable[[Any], bool] | None) -> Any:
+    def get(
+        self, question: tuple[Any, ...], compute: Callable[[], Any], holds: Callable[[Any], bool] | None = None
+    ) -> Any:
         """Return the stored answer if it `holds`, or compute and store it. Only built-in types can be stored."""
         if not self._limit:
             return compute()

@@ -8,6 +8,7 @@ from tokparity.core.notation import code_points, printable, show
 from tokparity.report import damage, lines
 from tokparity.report.chips import align, visible
 from tokparity.report.commands import reproduce_command
+from tokparity.report.files import file_totals, words_and_commands
 from tokparity.report.results import Report, Run
 from tokparity.report.terminal import caveat, totals, verdicts
 from tokparity.report.upstream import bug_report
@@ -51,6 +52,9 @@ def template(path: Path) -> "jinja2.Template":
 
 
 def to_html(report: Report) -> str:
+    if report.files is not None:
+        page = template(Path(__file__).with_name("scan.html.jinja"))
+        return page.render(report=report, totals=file_totals(report.files), words_and_commands=words_and_commands)
     columns, rows = _matrix(report.runs)
     return template(Path(__file__).with_name("page.html.jinja")).render(
         report=report,

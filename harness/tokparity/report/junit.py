@@ -3,6 +3,7 @@
 from xml.etree import ElementTree
 
 from tokparity.core.notation import printable
+from tokparity.report.files import add_files_to_junit
 from tokparity.report.lines import title
 from tokparity.report.outcome import outcome
 from tokparity.report.results import Report
@@ -11,7 +12,9 @@ from tokparity.report.results import Report
 def to_junit(report: Report) -> str:
     """Write the report as XML. Every text passes through `printable`, which leaves nothing that XML forbids."""
     root = ElementTree.Element("testsuites", name="tokparity")
-    for run in report.runs:
+    if report.files is not None:
+        add_files_to_junit(report, root)
+    for run in report.runs if report.files is None else ():
         suite = ElementTree.SubElement(root, "testsuite", name=f"{title(run)}, {printable(run.gguf or 'no file')}")
         for check in run.checks:
             case = ElementTree.SubElement(suite, "testcase", classname=title(run), name=printable(check))

@@ -5,6 +5,7 @@ from pathlib import PurePath
 from tokparity.core.differences import HUGGING_FACE, Difference
 from tokparity.core.notation import counted, listing, show
 from tokparity.report import damage
+from tokparity.report.files import files_in_markdown
 from tokparity.report.lines import advice, describe, effect_lines, reach, runtime_name, template_diff, title
 from tokparity.report.markup import block, code, grid, prose
 from tokparity.report.results import Change, Finding, Report, Run
@@ -120,6 +121,8 @@ def _model_card(report: Report) -> list[str]:
 
 
 def to_markdown(report: Report) -> str:
+    if report.files is not None:
+        return files_in_markdown(report)
     head, *rows = summary_rows(report)
     lines = ["## Tokenizer parity", "", *(line for said in verdicts(report) for line in _verdict_lines(*said))]
     lines += [f"{totals(report)} {prose(caveat(report) or '')}".strip(), "", *grid(head, rows)]

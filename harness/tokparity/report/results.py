@@ -11,7 +11,7 @@ from tokparity.checks.registry import found_by
 from tokparity.core.differences import HUGGING_FACE, Difference, Effect, Impact
 from tokparity.core.errors import TokparityError
 from tokparity.core.textfile import read_text, require_number
-from tokparity.decide.exit import exit_code
+from tokparity.decide.exit import exit_code, scan_exit_code
 
 SCHEMA = 1
 
@@ -139,6 +139,19 @@ class Change:
     command: str = ""
 
 
+@dataclass
+class ScannedFile:
+    """One GGUF that a scan found."""
+
+    path: str
+    name: str
+    store: str
+    status: str
+    model: str | None
+    reason: str
+    action: str | None
+
+
 @dataclass(kw_only=True)
 class Report:
     seed: int = 0
@@ -148,10 +161,14 @@ class Report:
     runs: list[Run] = field(default_factory=list)
     changes: list[Change] | None = None
     remaining: list[Difference] = field(default_factory=list)
+    files: list[ScannedFile] | None = None
+    problems: list[str] = field(default_factory=list)
 
     @property
     def exit_code(self) -> int:
-        """Give 2 if anything could not be checked, else 1 if anything failed, else 0."""
+        """Give 2 if anything could not be checked, else 1 if anything failed, else 0. In a scan, 1 wins."""
+        if self.files is not None:
+            return scan_exit_code((file.status for file in self.files), bool(self.problems))
         return exit_code(run.status for run in self.runs)
 
     def suite_of(self, run: Run) -> str:
@@ -161,6 +178,8 @@ class Report:
         data = {"schema": SCHEMA, **_plain(self)}
         if self.changes is None:
             del data["changes"], data["remaining"]
+        if self.files is None:
+            del data["files"], data["problems"]
         return _dump(data, 0) + "\n"
 
     @classmethod
@@ -186,15 +205,20 @@ class Report:
         changes = (
             [_build(Change, c, old=Difference, new=Difference) for c in data["changes"]] if "changes" in data else None
         )
-        report: Report = _build(cls, {**data, "runs": runs, "changes": changes}, remaining=Difference)
+        files = [_build(ScannedFile, file) for file in data["files"]] if "files" in data else None
+        report: Report = _build(cls, {**data, "runs": runs, "changes": changes, "files": files}, remaining=Difference)
         return report
 
 
 def merge_reports(reports: Sequence[Report]) -> Report:
     """Make one report with every run, in order."""
     changes = [change for report in reports for change in report.changes or ()]
+    if len({report.files is None for report in reports}) > 1:
+        raise TokparityError("the report of a scan cannot be merged with that of a check. Render each by itself.")
     return dataclasses.replace(
         reports[0],
+        files=None if reports[0].files is None else [file for report in reports for file in report.files or ()],
+        problems=[problem for report in reports for problem in report.problems],
         versions={name: version for report in reports for name, version in report.versions.items()},
         runs=[dataclasses.replace(run, suite=report.suite_of(run)) for report in reports for run in report.runs],
         changes=changes or None,

@@ -14,7 +14,7 @@ from tokparity.run.cluster import Bundle, open_cluster
 from tokparity.run.options import Options
 from tokparity.run.processes import local_workers
 from tokparity.sources.ggufs import GgufFile, names_a_gguf, open_gguf
-from tokparity.sources.hub import find_model
+from tokparity.sources.hub import ModelFiles, find_model
 from tokparity.sources.models import Model, select_models
 from tokparity.tokenizer.gguf_reference import files_of, open_reference
 
@@ -49,7 +49,8 @@ class Bench:
 class LastModel:
     """This keeps the last model loaded, for callers that make several runs with one."""
 
-    def __init__(self) -> None:
+    def __init__(self, find: Callable[[str, bool], ModelFiles] = find_model) -> None:
+        self._find = find
         self._held: dict[tuple[object, ...], Subject] = {}
 
     def subject(self, model: Model, options: Options) -> Subject:
@@ -59,7 +60,7 @@ class LastModel:
             if options.ggufs and names_a_gguf(model.source):
                 files = files_of(open_gguf(model.source))
             else:
-                files = find_model(model.source, options.trust_remote_code)
+                files = self._find(model.source, options.trust_remote_code)
             self._held[key] = Subject(model, open_reference(files, options.reference, options.trust_remote_code))
         return self._held[key]
 

@@ -43,7 +43,7 @@ def as_ollama_runs(gguf: GgufFile, reference: Reference) -> tuple[GgufFile, list
     overridden = {} if is_as_stored else overrides(gguf.header, vocab, facts)
     stops = {} if is_as_stored else _listed_stops(gguf.header, vocab.with_values(overridden))
     templates = _right_templates(vocab, facts) if model.has_own_template else {}
-    misfit = gguf.misfit if gguf.header.get("general.architecture") in _LOAD_ANY_ROWS else None
+    misfit = gguf.misfit if _loads_any_rows(gguf) else None
     taken = listing([f"{show(value)} for {key} = {show(vocab.get(key))}" for key, value in overridden.items()] or [""])
     reasons = (
         (overridden, f"from 0.30, Ollama takes {taken}"),
@@ -60,7 +60,18 @@ def as_ollama_runs(gguf: GgufFile, reference: Reference) -> tuple[GgufFile, list
     return read, [f"{reason}, {elsewhere}" for changed, reason in reasons if changed]
 
 
-def overrides(header: Header, vocab: Vocab, facts: Facts) -> dict[str, Any]:
+def as_ollama_reads(gguf: GgufFile) -> GgufFile:
+    """Give a file of Ollama's store with those of Ollama's values that can be told without its model."""
+    vocab = gguf.vocab.with_values(overrides(gguf.header, gguf.vocab, None))
+    tensors = gguf.tensors._replace(rows=None) if _loads_any_rows(gguf) else gguf.tensors
+    return replace(gguf, header=replace(gguf.header, fields={**gguf.header.fields, **vocab.fields}), tensors=tensors)
+
+
+def _loads_any_rows(gguf: GgufFile) -> bool:
+    return gguf.header.get("general.architecture") in _LOAD_ANY_ROWS
+
+
+def overrides(header: Header, vocab: Vocab, facts: Facts | None) -> dict[str, Any]:
     """Give the values that Ollama puts in place of the file's as it loads it."""
     architecture, is_unstated = header.get("general.architecture"), vocab.get(keys.PRE) in (None, "", "default")
     values: dict[str, Any] = {keys.PRE: _FORCED_PRE[architecture]} if architecture in tuple(_FORCED_PRE) else {}
@@ -71,7 +82,7 @@ def overrides(header: Header, vocab: Vocab, facts: Facts) -> dict[str, Any]:
     if architecture == "llama" and all(vocab.tokens[i : i + 1] == (piece,) for i, piece in _LLAMA3_TOKENS.items()):
         values = {keys.PRE: "llama-bpe"} if is_unstated else {}
         # It does this to a base model too, whose file is right and must not be blamed for it.
-        if vocab.get(_EOS) == _LLAMA3_END_OF_TEXT and facts.special_ids.get("eos") == _LLAMA3_END_OF_TURN:
+        if vocab.get(_EOS) == _LLAMA3_END_OF_TEXT and facts and facts.special_ids.get("eos") == _LLAMA3_END_OF_TURN:
             values[_EOS] = _LLAMA3_END_OF_TURN
     return {key: value for key, value in values.items() if value != vocab.get(key)}
 

@@ -17,6 +17,7 @@ from tokparity.reference import VIEWS
 from tokparity.report.results import Run
 from tokparity.runtimes.spec import is_slow, kind_of
 from tokparity.runtimes.workers import Limits
+from tokparity.sources.nominees import Nominee
 
 
 def versions() -> dict[str, str]:
@@ -34,6 +35,8 @@ class Options:
     models: Sequence[str] = ()
     models_file: Path | None = None
     ggufs: Sequence[str] = ()
+    inferred: Nominee | None = None
+    """Where no model is named, this one has been identified already."""
     impls: Sequence[str] = ("builtin",)
     suite: str = "quick"
     suite_named: bool = False

@@ -3,7 +3,7 @@
 import gc
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -23,12 +23,15 @@ from tokparity.inputs.generators import SUITE_REVISION
 from tokparity.report.results import Report, Run
 from tokparity.report.writing import run_of
 from tokparity.run.bench import Bench, LastModel
+from tokparity.run.identify import identify, why_unrelated
 from tokparity.run.ollama_model import as_ollama_runs
 from tokparity.run.options import Observer, Options, versions
 from tokparity.run.stages import examine
 from tokparity.runtimes.spec import Runtime, is_real, is_slow, resolve
 from tokparity.sources.ggufs import GgufFile, expand, is_accessory, open_gguf
 from tokparity.sources.models import Model, select_models, short_name
+from tokparity.sources.nominees import Nominee, in_order, in_the_header, on_the_card
+from tokparity.sources.stores import repository_of
 from tokparity.tokenizer.builtin.stages import adds_bos
 
 
@@ -107,7 +110,7 @@ class _Runner:
 
     def _runs_of(self, model: Model | None, source: str | None, folder: str | None = None) -> Iterator[Run]:
         """Check one file against one model in every runtime. Without `source`, the file is our conversion."""
-        options, warnings, is_guessed = self._options, [], False
+        options, warnings, inferred = self._options, [], None
         try:
             gguf = open_gguf(source) if source else None
             if gguf and folder and is_accessory(gguf.header):
@@ -115,8 +118,12 @@ class _Runner:
                 return
             if model is None:
                 assert gguf is not None
-                model, warning, is_guessed = _inferred_model(gguf)
-                warnings.append(warning)
+                inferred = options.inferred or self._inferred_model(gguf)
+                model, doubt = (
+                    _model_of(inferred),
+                    "" if inferred.is_own else ", which may be the parent of a fine-tune",
+                )
+                warnings.append(f"no MODEL was given, so {inferred.repo} was inferred from {inferred.by}{doubt}")
             self._observer.progress(f"{model.name}: loading", 0.0)
             subject = self._loaded.subject(model, options)
             expected_from = subject.reference.facts.expected_from
@@ -152,9 +159,29 @@ class _Runner:
                 warnings=warnings,
                 file_warnings=file_warnings,
                 folder=folder,
-                is_guessed=is_guessed,
+                is_guessed=bool(inferred and not inferred.is_own),
+                is_unnamed=bool(inferred and not inferred.is_named),
             )
             yield self._decided(pairing, subject, gguf, later)
+
+    def _inferred_model(self, gguf: GgufFile) -> Nominee:
+        def compare(nominee: Nominee) -> str | None:
+            return why_unrelated(nominee, self._loaded.subject(_model_of(nominee), self._options), gguf.vocab)
+
+        nominees = in_the_header(gguf)
+        if not any(one.is_own for one in nominees) and (repo := repository_of(gguf.label)):
+            with suppress(TokparityError):
+                nominees += on_the_card(repo)
+        nominees = in_order(nominees)
+        found, obstacles = identify(nominees, compare)
+        # If a model that is named cannot be had or is another, the check says so.
+        named = [one for one in nominees if one.is_named]
+        if chosen := named[0] if named and (named[0].is_own or not (found and found.is_named)) else found:
+            return chosen
+        raise TokparityError(
+            f"{gguf.label} does not say which model it was made from. Name it: tokparity check MODEL --gguf FILE."
+            + "".join(f" {obstacle}" for obstacle in obstacles[:1])
+        )
 
     def _decided(self, pairing: Pairing, subject: Subject, gguf: GgufFile, warnings: list[str]) -> Run:
         """Examine and decide one pairing. The `warnings` follow the model's, found while the runtime loads."""
@@ -207,13 +234,5 @@ class _Runner:
         return replace(coverage, notes=[*filter(None, [self._runtimes[spec].note]), *coverage.notes]), diagnosis
 
 
-def _inferred_model(gguf: GgufFile) -> tuple[Model, str, bool]:
-    _ = gguf.vocab  # A file without a tokenizer has a worse problem.
-    origin = gguf.origin()
-    if origin is None:
-        raise TokparityError(
-            f"{gguf.label} does not say which model it was made from. Name it: tokparity check MODEL --gguf FILE."
-        )
-    repo, key = origin
-    doubt = ", which may be the parent of a fine-tune" if "base_model" in key else ""
-    return Model(short_name(repo), repo), f"no MODEL was given, so {repo} was inferred from {key}{doubt}", bool(doubt)
+def _model_of(nominee: Nominee) -> Model:
+    return Model(short_name(nominee.repo), nominee.repo)

@@ -1,14 +1,16 @@
 """Look up files on the hub and in its cache, and explain the hub's errors."""
 
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import huggingface_hub as hub  # It loads its parts on first use, so a run on local files does not wait for them.
 from huggingface_hub import constants
 
-from tokparity.core.errors import TokparityError
+from tokparity.core.errors import GatedError, TokparityError
 from tokparity.sources.address import COMMIT, Address
 from tokparity.sources.waiting import RateLimitedError, patiently, status_of
 
@@ -70,6 +72,46 @@ def list_files(address: Address) -> list[str]:
     return sorted(path.relative_to(root).as_posix() for path in root.rglob("*") if path.is_file())
 
 
+def repositories_of(publisher: str) -> list[str]:
+    """List a publisher's repositories that hold GGUFs."""
+    if is_offline():
+        raise TokparityError(f"hf://{publisher} cannot be listed, because HF_HUB_OFFLINE is set. Unset it.")
+    with explained(Address(publisher), "Connect, or pass a folder."):
+        found = patiently(
+            lambda: [one.id for one in hub.HfApi().list_models(author=publisher, filter="gguf")], publisher
+        )
+    if not found:
+        raise TokparityError(f"the hub lists no repository of GGUFs for {publisher}. Check the spelling.")
+    return found
+
+
+def card_of(repo: str) -> dict[str, Any]:
+    """Read the data at the head of a repository's card."""
+    from huggingface_hub.repocard import metadata_load
+
+    with explained(Address(repo)):
+        if is_offline():
+            return metadata_load(cached_snapshot(Address(repo)) / "README.md") or {}
+        # Downloading the card would move the repository's branch in the cache to a commit without its GGUFs.
+        card = patiently(lambda: hub.HfApi().model_info(repo, timeout=TIMEOUT_SECONDS), repo).card_data
+        if card is None:  # A mirror may serve the card alone.
+            with tempfile.TemporaryDirectory() as scratch:
+                fetch = partial(hub.hf_hub_download, repo, "README.md", cache_dir=scratch)
+                return metadata_load(patiently(fetch, repo)) or {}
+        return dict(vars(card))
+
+
+@contextmanager
+def hub_settings(cache: Path | None, offline: bool) -> Iterator[None]:
+    """Within the block, have the hub's client use this cache, if one is given, and be offline or not."""
+    before = constants.HF_HUB_CACHE, constants.HF_HUB_OFFLINE
+    constants.HF_HUB_CACHE, constants.HF_HUB_OFFLINE = str(cache or before[0]), offline
+    try:
+        yield
+    finally:
+        constants.HF_HUB_CACHE, constants.HF_HUB_OFFLINE = before
+
+
 def cached_snapshot(address: Address, needed: list[str] | None = None) -> Path:
     """Return a revision's folder in the cache. Newer clients raise if they know that a `needed` file is missing."""
     wanted: dict[str, Any] = {"allow_patterns": needed} if needed else {"ignore_patterns": "*"}
@@ -129,8 +171,11 @@ def explained(address: Address, way_out: str = "Connect, or pass a folder: there
         raise
     except Exception as error:  # The HTTP library, and so its errors, differ between versions of the client.
         if any(isinstance(cause, errors.GatedRepoError) for cause in (error, error.__cause__)):
-            message = f"{repo} is gated. Accept its terms on the hub, then set HF_TOKEN or run `hf auth login`."
-        elif isinstance(error, errors.RevisionNotFoundError):
+            raise GatedError(
+                f"{repo} is gated. Accept its terms on the hub, at {constants.ENDPOINT}/{repo}, then set HF_TOKEN or "
+                "run `hf auth login`."
+            ) from error
+        if isinstance(error, errors.RevisionNotFoundError):
             folder = ", and any subfolder before it" if "/" in (revision or "") else ""
             message = f"{repo} has no revision {revision!r}. Give a branch, a tag or a commit after the @{folder}."
         elif isinstance(error, errors.HFValidationError) or status_of(error) in (401, 403, 404):

@@ -1,7 +1,6 @@
 """The GGUFs that `--gguf` names: files, folders, URLs, hub repositories and Ollama's models. Only headers are read."""
 
 import hashlib
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -19,16 +18,8 @@ from tokparity.vocab.length import EMBEDDINGS, Tensors, survey_tensors
 from tokparity.vocab.stand_in import MODEL_TYPE
 from tokparity.vocab.write import write_copy
 
-_HUB_PAGE = re.compile(r"https?://(?:www\.)?(?:huggingface\.co|hf\.co)/([\w.-]+/[\w.-]+)")
 _SHARDS_NAMED = 3
 _WILL_NOT_LOAD = "Its tokenizer was checked, but the model will not load. Download or copy it again"
-_ORIGINS = (
-    "general.source.huggingface.repository",
-    "general.source.repo_url",
-    "general.source.url",
-    "general.base_model.0.repo_url",
-    "general.base_model.0.url",
-)
 
 
 @dataclass(frozen=True)
@@ -87,15 +78,6 @@ class GgufFile:
         misfit = self.misfit and f"the file has {self.misfit}, so llama.cpp will not load it. Convert the model again"
         return list(filter(None, (self.damage and f"{self.damage}. {_WILL_NOT_LOAD}", misfit, self.doubt)))
 
-    def origin(self) -> tuple[str, str] | None:
-        """Give the hub id of the model that it says it came from, and the key that says so."""
-        for key in _ORIGINS:
-            if isinstance(value := self.header.get(key), str):
-                page = _HUB_PAGE.match(value)
-                if page or (key == _ORIGINS[0] and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", value)):
-                    return (page[1] if page else value), key
-        return None
-
     def identity(self, in_a_runtime: bool) -> tuple[str, ...]:
         """Give what is equal for files that tokenize alike. llama.cpp also acts on the name and architecture."""
         names = ("general.name", "general.architecture", MODEL_TYPE) if in_a_runtime else ()
@@ -132,7 +114,7 @@ def expand(source: str) -> list[str]:
             return [first_shard(_chosen(source, address).uri)]
         names = [_file_at(address, name).uri for name in _ggufs_at(source, address)]
     elif "://" not in source and Path(source).is_dir():
-        names = [str(path) for path in sorted(Path(source).rglob("*")) if path.is_file() and _is_gguf(path)]
+        names = [str(path) for path in sorted(Path(source).rglob("*")) if path.is_file() and is_gguf(path)]
     else:
         return [source]
     if not names:
@@ -162,13 +144,13 @@ def _chosen(source: str, address: Address) -> Address:
 def names_a_gguf(source: str) -> bool:
     """Tell whether a source names one GGUF, wherever that is, and not a model."""
     if exists(path := Path(source)):
-        return path.is_file() and _is_gguf(path)
+        return path.is_file() and is_gguf(path)
     address = gguf_address(source)
     by_name = source.startswith(ollama_store.SCHEME) or source.partition("?")[0].lower().endswith(".gguf")
     return by_name or bool(address and address.names_a_gguf)
 
 
-def _is_gguf(path: Path) -> bool:
+def is_gguf(path: Path) -> bool:
     if path.suffix.lower() == ".gguf" or path.name.startswith("."):
         return path.suffix.lower() == ".gguf"
     with path.open("rb") as file:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from tokparity.core.errors import TokparityError
+from tokparity.core.errors import DamagedError, NoModelError, TokparityError
 from tokparity.core.notation import listing
 
 SCHEME = "ollama://"
@@ -15,11 +15,12 @@ ORIGIN = "general.tokparity.ollama"
 """In a header that is handed to a runtime, this holds as JSON the model's name and the values that were overridden."""
 _DEFAULTS = ("registry.ollama.ai", "library")
 _OWN_HOSTS = (_DEFAULTS[0], "ollama.com")
-_LAYOUTS = ("manifests-v2", "manifests")
+LAYOUTS = ("manifests-v2", "manifests")
 _RUNNERS = ("llamacpp", "ggml")
 _OF_THE_LINUX_SERVICE = Path("/usr/share/ollama/.ollama/models")
 _WEIGHTS, _TEMPLATE = "application/vnd.ollama.image.model", "application/vnd.ollama.image.template"
 _LISTED = 10
+_IN = "?store="
 
 
 class StoredModel(NamedTuple):
@@ -29,7 +30,7 @@ class StoredModel(NamedTuple):
     """The manifest gives it a Go template or one of Ollama's built-in renderers."""
 
 
-def _stores() -> list[Path]:
+def stores() -> list[Path]:
     chosen = os.environ.get("OLLAMA_MODELS")
     return [Path(chosen)] if chosen else [Path.home() / ".ollama" / "models", _OF_THE_LINUX_SERVICE]
 
@@ -40,27 +41,41 @@ def _short(*parts: str) -> str:
     return f"{'/'.join(parts[start:-1])}:{parts[-1]}"
 
 
+def name_of(manifest: Path, layout: Path) -> str | None:
+    """Name the model of a file in one of a store's folders of manifests, or give None if it is no manifest."""
+    parts = manifest.relative_to(layout).parts
+    return _short(*map(unquote, parts)) if len(parts) == 4 and not parts[-1].startswith(".") else None
+
+
+def source_of(name: str, store: Path) -> str:
+    """Spell a model as `--gguf` takes it, with its store unless that is the first in which it is looked for."""
+    first = next((one for one in stores() if os.access(one, os.R_OK)), None)
+    return SCHEME + name if first and first.resolve() == store.resolve() else f"{SCHEME}{name}{_IN}{store}"
+
+
 def find(source: str) -> StoredModel:
-    *places, last = source.removeprefix(SCHEME).lower().split("/")
+    named, _, chosen = source.removeprefix(SCHEME).partition(_IN)
+    searched = [Path(chosen)] if chosen else stores()
+    *places, last = named.lower().split("/")
     name, _, tag = last.partition(":")
     wanted = _short(*_DEFAULTS[: max(2 - len(places), 0)], *places, name, tag or "latest")
     names = []
-    for store in (store for store in _stores() if os.access(store, os.R_OK)):
+    for store in (store for store in searched if os.access(store, os.R_OK)):
         # The newer layout comes first. Its manifests are links, and one that leads nowhere does not count.
-        manifests = [path for layout in _LAYOUTS for path in sorted(store.glob(f"{layout}/*/*/*/*")) if path.is_file()]
+        manifests = [path for layout in LAYOUTS for path in sorted(store.glob(f"{layout}/*/*/*/*")) if path.is_file()]
         for manifest in manifests:
             names.append(_short(*map(unquote, manifest.parts[-4:])))
             if names[-1].lower() == wanted:
-                return _read(manifest, store, names[-1])
+                return read(manifest, store, names[-1])
     names = sorted(dict.fromkeys(names), key=lambda other: name not in other.lower())
     has = listing([*names[:_LISTED], *(["more"] if names[_LISTED:] else [])]) if names else "no model"
     raise TokparityError(
-        f"{source} is not in Ollama's store, {_stores()[0]}, which has {has}. "
+        f"{source} is not in Ollama's store, {searched[0]}, which has {has}. "
         "Run `ollama pull` for it, or set OLLAMA_MODELS to the store that has it."
     )
 
 
-def _read(path: Path, store: Path, name: str) -> StoredModel:
+def read(path: Path, store: Path, name: str) -> StoredModel:
     def blob(layer: dict[str, str]) -> Path:
         return store / "blobs" / re.sub(r"\W", "-", layer["digest"])
 
@@ -76,9 +91,9 @@ def _read(path: Path, store: Path, name: str) -> StoredModel:
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise TokparityError(f"the manifest {path} cannot be read ({error}). Run `ollama pull` again.") from error
     if _WEIGHTS not in layers:
-        raise TokparityError(
+        raise NoModelError(
             f"{SCHEME}{name} has no GGUF: it is a cloud model, or in another format. Pass another model."
         )
     if not layers[_WEIGHTS].is_file():
-        raise TokparityError(f"{SCHEME}{name} lacks its file {layers[_WEIGHTS]}. Run `ollama pull` again.")
+        raise DamagedError(f"{SCHEME}{name} lacks its file {layers[_WEIGHTS]}", "Run `ollama pull` again.")
     return StoredModel(name, layers[_WEIGHTS], renders)

@@ -7,10 +7,11 @@ file on disk, rejects tensor types newer than itself and believes every count th
 import struct
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from tokparity.core.errors import TokparityError
+from tokparity.core.errors import DamagedError, TokparityError
 from tokparity.vocab.fields import STRUCT_CODES, Field, Kind, Unread
 from tokparity.vocab.walk import Fetch, Walk
 
@@ -43,7 +44,8 @@ def read_header(path: Path, unread: Collection[str] = ()) -> Header:
 def parse_header(fetch: Fetch, name: str, unread: Collection[str] = ()) -> Header:
     start = fetch(0, 4096)
     if start[:4] != b"GGUF":
-        raise TokparityError(f"{name} {_why_not_gguf(start)}")
+        why, way_out = _why_not_gguf(start)
+        raise DamagedError(f"{name} {why}", way_out)
     order = ">" if start[4:6] == b"\0\0" else "<"
     walk = Walk(fetch, name, order, 4)
     version = walk.number("I")
@@ -63,11 +65,22 @@ def parse_header(fetch: Fetch, name: str, unread: Collection[str] = ()) -> Heade
         if key in fields:
             walk.damaged(f"it has the key {key[:100]!r} twice")
         kind, start_of_value = values.kind(), values.at
-        fields[key] = values.field(kind, end if key in unread and order == "<" else None)
-        if fields[key].item_kind is Kind.STRING:
-            fields[key].packed[order] = data[start_of_value:end]
+        if kind is Kind.ARRAY and values.kind() is Kind.STRING:
+            fields[key], values.at = _strings(data[start_of_value:end], order, key in unread and order == "<"), end
+        else:
+            values.at = start_of_value
+            fields[key] = values.field(kind)
         spans[key] = (begin, values.at)
     return Header(version, order, tensor_count, fields, spans, values.at)
+
+
+@lru_cache(maxsize=4)
+def _strings(packed: bytes, order: str, is_unread: bool) -> Field:
+    """Read an array of strings. The quantisations of a model, which are read in a row, have the same."""
+    count = struct.unpack_from(order + "IQ", packed)[1]
+    field = Field(Kind.ARRAY, Unread(count), Kind.STRING) if is_unread else _Values(packed, order, 0).field(Kind.ARRAY)
+    field.packed[order] = packed
+    return field
 
 
 def tensor_descriptions(fetch: Fetch, name: str, header: Header) -> bytes:
@@ -86,16 +99,16 @@ def file_fetch(file: BinaryIO) -> Fetch:
     return fetch
 
 
-def _why_not_gguf(start: bytes) -> str:
+def _why_not_gguf(start: bytes) -> tuple[str, str]:
     if not start:
-        return "is empty. Download or convert it again."
+        return "is empty", "Download or convert it again."
     if start.startswith(b"version https://git-lfs"):
-        return f"is a Git LFS pointer ({len(start)} bytes), not the model. Run `git lfs pull`."
+        return f"is a Git LFS pointer ({len(start)} bytes), not the model", "Run `git lfs pull`."
     if start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
-        return "is a web page, not a GGUF. Download the file itself (on the hub, /resolve/ and not /blob/)."
+        return "is a web page, not a GGUF", "Download the file itself (on the hub, /resolve/ and not /blob/)."
     if start[:4] in (b"lmgg", b"fmgg", b"tjgg", b"algg"):
-        return "is in the old GGML format, which GGUF replaced. Convert the model again."
-    return f"is not a GGUF: it starts with {start[:8]!r}. Pass a .gguf file."
+        return "is in the old GGML format, which GGUF replaced", "Convert the model again."
+    return f"is not a GGUF: it starts with {start[:8]!r}", "Pass a .gguf file."
 
 
 class _Values:
@@ -122,13 +135,10 @@ class _Values:
         self.at = at
         return tuple(found)
 
-    def field(self, kind: Kind, unread_until: int | None = None) -> Field:
+    def field(self, kind: Kind) -> Field:
         if kind is not Kind.ARRAY:
             return Field(kind, (self.strings(1) if kind is Kind.STRING else self._numbers(STRUCT_CODES[kind]))[0])
         item, (count,) = self.kind(), self._numbers("Q")
-        if item is Kind.STRING and unread_until:
-            self.at = unread_until
-            return Field(kind, Unread(count), item)
         if item is Kind.STRING:
             return Field(kind, self.strings(count), item)
         if item is Kind.ARRAY:

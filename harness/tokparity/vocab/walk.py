@@ -4,7 +4,7 @@ import struct
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
-from tokparity.core.errors import TokparityError
+from tokparity.core.errors import DamagedError
 from tokparity.vocab.fields import STRUCT_CODES, Kind
 
 # Each limit is at least four times the largest in a real file.
@@ -28,7 +28,7 @@ class Walk:
         self._left = {"strings": MAX_STRINGS, "numbers": MAX_NUMBERS, "nested arrays": MAX_NESTED_ARRAYS}
 
     def damaged(self, why: str) -> NoReturn:
-        raise TokparityError(f"{self._name} is damaged: {why} (at byte {self.at:,}). Download or convert it again.")
+        raise DamagedError(f"{self._name} is damaged: {why} (at byte {self.at:,})", "Download or convert it again.")
 
     def number(self, code: str) -> Any:
         size = struct.calcsize(self._order + code)

@@ -13,7 +13,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from tokparity.core.bounds import OverrunError, bounded
 from tokparity.core.chats import COMPILE_SECONDS, Messages, as_shown, max_prompt, render_seconds
-from tokparity.core.errors import RefusedError
+from tokparity.core.errors import RefusedError, RejectedError
 from tokparity.vocab import Vocab, keys
 
 _REASONING = ("reasoning_content", "thinking", "reasoning")
@@ -77,7 +77,8 @@ class Engine(ImmutableSandboxedEnvironment):
             self._overruns[source] = self._overruns.get(source, 0) + 1
             raise RefusedError(f"the chat template was stopped: {error}") from None
         except Exception as error:  # A template may reject a conversation in any way.
-            raise RefusedError(f"the chat template fails: {error}") from None
+            kind = RejectedError if type(error) is jinja2.TemplateError else RefusedError
+            raise kind(f"the chat template fails: {error}") from None
 
 
 def token_variables(vocab: Vocab) -> dict[str, str]:

@@ -1,0 +1,24 @@
+"""`scan` lists the GGUFs of a machine, the broken ones first."""
+
+import argparse
+
+from tokparity.cli.console import Display, jobs_of, limits_of, print_lines
+from tokparity.report.files import file_lines
+from tokparity.report.formats import require_format, write_report
+from tokparity.run import Options
+from tokparity.runtimes.interface import collect_garbage_rarely
+from tokparity.tasks import scan as scanning
+
+
+def scan(args: argparse.Namespace) -> int:
+    collect_garbage_rarely()
+    for path in args.report:
+        require_format(path)
+    with Display() as display:
+        report = scanning.scan(args.paths, args.impl, Options(jobs=jobs_of(args), limits=limits_of(args)), display)
+    print_lines(file_lines(report.files or ()))
+    for problem in report.problems:
+        display.say(f"error: {problem}")
+    for path in args.report:
+        write_report(report, path)
+    return report.exit_code

@@ -1,0 +1,156 @@
+"""Find the GGUFs in the stores of this machine, under some paths, or among a publisher's uploads. It only reads."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from tokparity.core.errors import DamagedError, NoModelError, TokparityError
+from tokparity.sources import ollama_store, stores
+from tokparity.sources.address import exists, gguf_address
+from tokparity.sources.client import repositories_of
+from tokparity.sources.ggufs import expand, is_gguf
+from tokparity.sources.names import first_shard
+from tokparity.sources.stores import Store
+from tokparity.sources.waiting import RateLimitedError
+
+_IN_PROGRESS = re.compile(
+    r"^(incomplete-|downloading_)|(\.(part|partial|incomplete|tmp|download|crdownload|downloadInProgress)|-partial.*)$"
+)
+_PUBLISHER = re.compile(r"hf://([\w.-]+)/?")
+_PATH, _HUB = "path", "hub"
+
+
+class Found(NamedTuple):
+    name: str
+    store: str
+    path: str
+    source: str
+    """This is how `--gguf` would name it."""
+    error: TokparityError | None = None
+    """This says why it cannot be opened, if that is known already."""
+
+
+@dataclass
+class Discovery:
+    files: list[Found] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    """Each names a place that could not be searched."""
+    searched: list[Path] = field(default_factory=list)
+    _seen: set[tuple[int, int]] = field(default_factory=set)
+
+    def _is_new(self, path: Path) -> bool:
+        """Tell whether a file or folder is met for the first time, by whatever link."""
+        status = path.stat()
+        is_new = (status.st_dev, status.st_ino) not in self._seen or not status.st_ino
+        self._seen.add((status.st_dev, status.st_ino))
+        return is_new
+
+    def _unreadable(self, error: OSError) -> None:
+        self.problems.append(f"cannot read {error.filename}: {error.strerror}. Check the path and its permissions.")
+
+    def _walk(self, folder: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
+        for parent, folders, names in os.walk(folder, onerror=self._unreadable, followlinks=True):
+            if self._is_new(Path(parent)):
+                folders.sort()
+                yield Path(parent), folders, sorted(names)
+            else:
+                folders.clear()
+
+    def search(self, store: Store) -> None:
+        self.searched.append(store.folder)
+        try:
+            store.folder.stat()
+        except OSError as error:
+            if store.kind == _PATH or not isinstance(error, FileNotFoundError | NotADirectoryError):
+                self._unreadable(error)
+            return
+        for parent, folders, names in self._walk(store.folder):
+            if not set(folders).isdisjoint(ollama_store.LAYOUTS) and (
+                "blobs" in folders or store.kind == stores.OLLAMA
+            ):
+                self._search_ollama(parent, [parent / name for name in ollama_store.LAYOUTS if name in folders])
+                folders.clear()
+            elif "blobs" in folders and (store.kind == stores.OLLAMA or parent.name.startswith("models--")):
+                folders.remove("blobs")  # The snapshots have their names, and the rest are being downloaded.
+            for name in names:
+                try:
+                    self._consider(store, parent / name, names)
+                except OSError as error:
+                    self._unreadable(error)
+                except TokparityError as error:
+                    self.problems.append(str(error))
+
+    def _consider(self, store: Store, path: Path, beside: Sequence[str]) -> None:
+        name = str(path) if store.kind == _PATH and "snapshots" not in path.parts else stores.name_in(store, path)
+        if store.kind == stores.JAN and path.name == "model.yml":
+            if imported := stores.imported_into_jan(path):
+                self.add(imported, name, store.kind)
+        elif _IN_PROGRESS.search(path.name) or f"{path.name}.aria2" in beside or path.name.startswith("._"):
+            return
+        elif path.suffix.lower() == ".gguf" or (path.is_file() and is_gguf(path)):
+            self.add(path.with_name(first_shard(path.name)), first_shard(name), store.kind)
+
+    def add(self, path: Path, name: str, store: str) -> None:
+        found = Found(name, store, str(path), str(path))
+        if not exists(path):
+            lost = found._replace(
+                error=DamagedError(f"{path} is missing, though another shard, a link or a list names it")
+            )
+            self.files += [lost] if all(other.path != lost.path for other in self.files) else []
+        elif path.is_file() and self._is_new(path):
+            self.files.append(found)
+
+    def _search_ollama(self, folder: Path, layouts: Sequence[Path]) -> None:
+        names = set[str]()
+        for layout in layouts:
+            for manifest in (parent / name for parent, _, listed in self._walk(layout) for name in listed):
+                name = ollama_store.name_of(manifest, layout)
+                if name is None or name in names or not exists(manifest):
+                    continue
+                names.add(name)
+                found = Found(name, stores.OLLAMA, str(manifest), ollama_store.source_of(name, folder))
+                try:
+                    file = ollama_store.read(manifest, folder, name).file
+                    self._is_new(file)  # Another store may link to it.
+                    self.files.append(found._replace(path=str(file)))
+                except NoModelError:
+                    continue
+                except TokparityError as error:
+                    self.files.append(found._replace(error=error))
+
+    def search_remote(self, source: str) -> None:
+        publisher = _PUBLISHER.fullmatch(source)
+        for place in [f"hf://{repo}" for repo in repositories_of(publisher[1])] if publisher else [source]:
+            try:
+                self.files += [Found(name.removeprefix("hf://"), _HUB, name, name) for name in expand(place)]
+            except RateLimitedError:
+                raise
+            except TokparityError as error:
+                self.problems.append(str(error))
+
+
+def discover(places: Sequence[str]) -> Discovery:
+    """Search these files, folders and addresses, or with none every store."""
+    found = Discovery()
+    if not places:
+        known, found.problems = stores.stores()
+        for store in known:
+            found.search(store)
+    for place in dict.fromkeys(places):
+        path = Path(place).expanduser()
+        try:
+            if place.startswith(ollama_store.SCHEME):
+                model = ollama_store.find(place)
+                found.files.append(Found(model.name, stores.OLLAMA, str(model.file), place))
+            elif "://" in place or (gguf_address(place) and ":" in place):
+                found.search_remote(place)
+            elif os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises for a closed folder.
+                found.add(path.with_name(first_shard(path.name)), first_shard(place), _PATH)
+            else:
+                found.search(Store(_PATH, path))
+        except TokparityError as error:
+            found.problems.append(str(error))
+    return found

@@ -1,0 +1,121 @@
+"""Finding the GGUFs of a machine."""
+
+import json
+import os
+import sys
+
+import pytest
+
+from homes import fill_all_but_ollama, into_hub_cache, into_ollama, move_in, put
+from tokparity.sources.discovery import discover
+from tokparity.sources.ggufs import open_gguf
+from tokparity.sources.stores import repository_of
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "platform", "linux")
+    return move_in(tmp_path / "home", monkeypatch)
+
+
+def names(*places):
+    found = discover(list(map(str, places)))
+    assert found.problems == []
+    return [(file.store, file.name) for file in found.files]
+
+
+def test_each_model_of_each_store_is_found_once_under_its_owner_s_name(home, good):
+    blob = into_ollama(home / ".ollama/models", "llama3.1:8b", good("gpt2"))
+    put(blob.with_name("sha256-00-partial"), blob)
+    put(home / ".ollama/models/manifests/registry.ollama.ai/library/big/cloud", '{"layers": []}')
+    expected = {"ollama": "llama3.1:8b", **fill_all_but_ollama(home, good("gpt2"))}
+    (home / ".lmstudio/models/q/M-GGUF/linked.gguf").symlink_to(blob)
+    (home / ".lmstudio/models/q/loop").symlink_to(home / ".lmstudio")
+    assert names() == list(expected.items())
+    repositories = [repository_of(file.source) for file in discover([]).files]
+    assert repositories == [None, "q/M-GGUF", "q/M-GGUF", None, None, "q/M-GGUF"]
+
+
+@pytest.mark.parametrize(
+    ("platform", "folders"),
+    [
+        (
+            "darwin",
+            [
+                "Library/Caches/llama.cpp",
+                "Library/Application Support/Jan/data/models/x",
+                "Library/Application Support/nomic.ai/GPT4All",
+            ],
+        ),
+        (
+            "win32",
+            ["AppData/Local/llama.cpp", "AppData/Roaming/Jan/data/llamacpp/models/x", "AppData/Local/nomic.ai/GPT4All"],
+        ),
+    ],
+)
+def test_the_places_of_other_systems(home, good, monkeypatch, platform, folders):
+    for folder in folders:
+        put(home / folder / "m.gguf", good("t5"))
+    monkeypatch.setattr(sys, "platform", platform)
+    assert [store for store, _ in names()] == ["llama.cpp", "jan", "gpt4all"]
+
+
+def test_each_program_s_variable_or_setting_is_followed(home, good, tmp_path, monkeypatch):
+    disk = tmp_path / "disk"
+    into_ollama(disk / "o", "hf.co/q/M-GGUF:Q4_0", good("t5"))
+    for folder in ("s/q/r", "moved/models/q/r", "l", "j/llamacpp/models/x", "g", "imported"):
+        put(disk / folder / "m.gguf", good("t5"))
+    monkeypatch.setenv("OLLAMA_MODELS", str(disk / "o"))
+    monkeypatch.setenv("LLAMA_CACHE", str(disk / "l"))
+    put(home / ".lmstudio-home-pointer", f"{disk / 'moved'}\n")
+    put(disk / "moved/settings.json", "\ufeff" + json.dumps({"downloadsFolder": str(disk / "s")}))
+    put(home / ".local/share/Jan/settings.json", json.dumps({"data_folder": str(disk / "j")}))
+    put(disk / "j/llamacpp/models/mine/model.yml", f"name: mine\r\nmodel_path: '{disk}/imported/m.gguf'\r\n")
+    put(home / ".config/nomic.ai/GPT4All.ini", f'[General]\r\nmodelPath="{disk}/g/"\r\n')
+    assert names() == [
+        ("ollama", "hf.co/q/M-GGUF:Q4_0"),
+        *[("lmstudio", "q/r/m.gguf")] * 2,
+        ("llama.cpp", "m.gguf"),
+        *(("jan", name) for name in ("mine", "x/m.gguf")),
+        ("gpt4all", "m.gguf"),
+    ]
+    assert repository_of(discover([]).files[0].source) == "q/M-GGUF"
+
+
+def test_a_folder_that_is_named_may_hold_stores_shards_and_files_without_a_suffix(home, good, tmp_path):
+    disk = tmp_path / "disk"
+    into_ollama(disk / "o", "a:latest", good("t5"))
+    into_hub_cache(disk / "hub", "q/r", "m.gguf", good("bert"))
+    for name in ("m-00001-of-00002.gguf", "m-00002-of-00002.gguf", "UPPER.GGUF", "bare"):
+        put(disk / name, good("t5"))
+    put(disk / "._UPPER.GGUF", "a Mac's notes")
+    os.mkfifo(disk / "pipe.gguf")
+    plain = [("path", str(disk / name)) for name in ("UPPER.GGUF", "bare", "m-00001-of-00002.gguf")]
+    assert names(disk, disk / "bare") == [*plain, ("path", "q/r/m.gguf"), ("ollama", "a:latest")]
+    assert open_gguf(discover([str(disk)]).files[-1].source).vocab.family == "t5"
+
+
+def test_what_cannot_be_read_is_told_and_stops_nothing(home, good, monkeypatch):
+    put(home / ".lmstudio/settings.json", "{")
+    closed = put(home / ".cache/gpt4all/closed/m.gguf", good("t5")).parent
+    put(home / ".cache/gpt4all/open/m.gguf", good("t5"))
+    put(home / ".lmstudio/models/m-00002-of-00002.gguf", good("t5"))
+    put(home / ".ollama/models/manifests/registry.ollama.ai/library/bad/latest", "{")
+    scandir = os.scandir
+
+    def refusing(path):
+        if os.fspath(path) == str(closed):
+            raise PermissionError(13, "Permission denied", path)
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", refusing)
+    found = discover([])
+    assert [(file.name, bool(file.error)) for file in found.files] == [
+        ("bad:latest", True),
+        ("m-00001-of-00002.gguf", True),
+        ("open/m.gguf", False),
+    ]
+    assert ["settings.json cannot be read" in found.problems[0], "closed: Permission" in found.problems[1]] == [
+        True
+    ] * 2
+    assert "No such file" in discover(["no/such/folder"]).problems[0]
