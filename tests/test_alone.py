@@ -47,7 +47,7 @@ def test_lost_merges(kept):
         {keys.PRE: "gpt-2"}
     )
     (fault,) = faults(vocab.with_values({keys.MERGES: vocab.get(keys.MERGES)[kept]}))
-    assert fault.startswith("merges are lost")
+    assert fault.startswith("it lacks the merges that make ")
 
 
 def test_appended_words_and_markers_of_the_ordinary_type_need_no_merge(good):
@@ -101,7 +101,7 @@ def test_inspect_shows_them_for_each_file_of_a_folder(cli, good, tmp_path):
     (tmp_path / "b.gguf").write_bytes(good("t5").read_bytes()[:200])
     edited(good("t5"), tmp_path / "c.gguf", {})
     done = cli("inspect", tmp_path)
-    assert (done.code, done.out.count("VOCABFILE"), done.out.count("WARN the file is faulty: merges are lost")) == (
+    assert (done.code, done.out.count("VOCABFILE"), done.out.count("WARN the file is faulty: it lacks the merges")) == (
         2,
         2,
         1,

@@ -85,7 +85,7 @@ def test_each_file_gets_its_status_and_the_worst_come_first(hub, file, scan, tmp
     assert [one.status for one in files] == [*["faulty"] * 3, *["unsure"] * 5, "sound"]
     by_letter = {Path(one.name).name[0]: one for one in files}
     assert [letter for letter, one in by_letter.items() if one.model] == ["b", "a"]
-    assert "beside its relative o/r" in by_letter["c"].reason
+    assert "with its relative o/r" in by_letter["c"].reason
     assert "is another model: only" in by_letter["h"].action
     assert "o/gone" in by_letter["i"].action
     assert (scan(tmp_path / "files/a-sound")[0], scan(tmp_path / "files/f-nameless")[0]) == (0, 2)
@@ -223,7 +223,7 @@ def test_a_model_from_the_catalogue_or_a_name_is_only_a_relative(hub, file, good
     vocab = Vocab.read(good("gpt2"))
     row = {"id": "o/r", "tokens": len(vocab.tokens), "pre": vocab.get(keys.PRE)}
     by_name = file("a", **{"general.name": "r", "general.organization": "o"})
-    assert "beside its relative o/r" in scan(by_name)[1][0].reason
+    assert "with its relative o/r" in scan(by_name)[1][0].reason
     monkeypatch.setattr(nominees, "_catalogue", lambda: [row])
     file("b", NO_BOS)
     file("c", {keys.MERGES: lambda merges: merges[::-1]})
@@ -235,6 +235,25 @@ def test_a_model_from_the_catalogue_or_a_name_is_only_a_relative(hub, file, good
 def test_a_runtime_s_faults_are_told_only_if_it_is_named_and_leave_the_status(hub, file, scan):
     code, (row,) = scan(file("m", **{OWN: "o/r"}), "--impl", "python:faulty:DropsTabs")
     assert (code, "python:faulty:DropsTabs differs in 1 way" in row.reason) == (0, True)
+
+
+def test_ctrl_c_lists_what_is_known_and_what_is_left(hub, file, cli, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(scanner, "run", interrupt)
+    file("a", {keys.MERGES: lost_merges})
+    file("b", **{OWN: "o/r"})
+    done = cli("scan", tmp_path / "files")
+    assert (done.code, [line.split()[0] for line in done.out.splitlines()[:2]]) == (130, ["faulty", "unsure"])
+
+
+@pytest.mark.parametrize(("answer", "status"), [(404, "faulty"), (500, "unsure"), (429, "unsure")])
+def test_a_shard_that_cannot_be_reached_is_no_fault(good, scan, tmp_path, monkeypatch, answer, status):
+    first = with_tensor(good("gpt2"), tmp_path / "m", more={"split.count": Field(Kind.UINT16, 2)})
+    with serving({"/m-00001": first.read_bytes(), "/m-00002": answer}) as server:
+        use_hub(monkeypatch, server.url, tmp_path)
+        assert [one.status for one in scan(f"{server.url}/m-00001-of-00002.gguf")[1]] == [status]
 
 
 @pytest.fixture

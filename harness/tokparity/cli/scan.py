@@ -15,10 +15,13 @@ def scan(args: argparse.Namespace) -> int:
     for path in args.report:
         require_format(path)
     with Display() as display:
-        report = scanning.scan(args.paths, args.impl, Options(jobs=jobs_of(args), limits=limits_of(args)), display)
+        options = Options(jobs=jobs_of(args), limits=limits_of(args))
+        report, is_cancelled = scanning.scan(args.paths, args.impl, options, display)
     print_lines(file_lines(report.files or ()))
     for problem in report.problems:
         display.say(f"error: {problem}")
+    if is_cancelled:
+        raise KeyboardInterrupt
     for path in args.report:
         write_report(report, path)
     return report.exit_code

@@ -23,6 +23,10 @@ class DamagedError(TokparityError):
         return ". ".join(filter(None, self.args))
 
 
+class AbsentError(TokparityError):
+    """A server says that it has no such file."""
+
+
 class NoModelError(TokparityError):
     """What was named is sound, but holds no model's tokenizer."""
 

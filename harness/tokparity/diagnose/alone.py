@@ -20,7 +20,7 @@ from tokparity.vocab.pieces import SPACE, from_byte_chars, to_byte_chars
 _SAMPLED = 3000
 _MOST_CUT = 0.03
 """Under its own split, up to 1.1% of a real vocabulary's tokens are cut."""
-_MOST_HOLES, _MOST_APPENDED = 0.01, 0.3
+_MOST_HOLES, _MOST_APPENDED, _FEW = 0.01, 0.3, 5
 _NO_ID = 2**32 - 1
 _FILLER = re.compile(r"\[PAD\d+\]")
 _BRACKETED = re.compile(r"▁?[<\[].*[>\]\[]")
@@ -80,9 +80,10 @@ def _merges(vocab: Vocab) -> Iterator[Flaw]:
     unmade = [at for at, piece in enumerate(pieces) if piece not in made]
     # A model may append tokens that no merge makes, to be taken as whole words.
     appended = sum(at == len(pieces) - back for back, at in enumerate(reversed(unmade), 1))
-    if len(unmade) - appended > _MOST_HOLES * len(pieces) or appended > _MOST_APPENDED * len(pieces):
+    is_many = len(unmade) - appended > _MOST_HOLES * len(pieces) or appended > _MOST_APPENDED * len(pieces)
+    if is_many and len(unmade) > _FEW:
         yield Flaw(
-            f"merges are lost, so that none makes {len(unmade):,} of its {len(pieces):,} longer tokens, "
+            f"it lacks the merges that make {len(unmade):,} of its {len(pieces):,} longer tokens, "
             f"such as {show(pieces[unmade[0]])}"
         )
 

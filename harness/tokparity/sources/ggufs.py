@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PurePath
 
-from tokparity.core.errors import TokparityError
+from tokparity.core.errors import AbsentError, DamagedError, TokparityError
 from tokparity.sources import ollama_store
 from tokparity.sources.address import Address, exists, gguf_address
 from tokparity.sources.client import cached_file, is_offline, list_files, url_of
@@ -200,10 +200,10 @@ def _survey_shards(first: str, count: int) -> Iterator[tuple[str | None, int | N
         try:
             why, rows = _open_one(name, name).tensors
             yield why and f"the shard {name} is cut off: {why}", rows
-        except TokparityError as error:
+        except (AbsentError, DamagedError) as error:  # A shard that cannot be reached is no fault of the file.
             yield f"the shard {name} is missing or damaged ({str(error).rstrip('.')})", None
             if "://" in name:
-                return  # A server that is down would cost a wait for each.
+                return  # A header may claim thousands, and each costs a request.
 
 
 def _open_one(source: str, label: str) -> GgufFile:

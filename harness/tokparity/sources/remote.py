@@ -9,7 +9,7 @@ from huggingface_hub import constants
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 from urllib3.exceptions import HTTPError
 
-from tokparity.core.errors import TokparityError
+from tokparity.core.errors import AbsentError, TokparityError
 from tokparity.sources.client import TIMEOUT_SECONDS
 from tokparity.sources.waiting import patiently
 from tokparity.vocab.header import Header, parse_header
@@ -86,7 +86,8 @@ class _Ranges:
             if response.status_code != requests.codes.partial_content:
                 denied = response.status_code in (401, 403)
                 way = "If it is gated or private, set HF_TOKEN." if denied else "Check the address."
-                raise TokparityError(f"cannot read {self._name}: the server answers {response.status_code}. {way}")
+                kind = AbsentError if response.status_code == requests.codes.not_found else TokparityError
+                raise kind(f"cannot read {self._name}: the server answers {response.status_code}. {way}")
             sent = re.match(r"bytes (\d+)-(\d+)/(\d*)", response.headers.get("Content-Range", ""))
             if not sent or int(sent[1]) != offset:
                 raise TokparityError(

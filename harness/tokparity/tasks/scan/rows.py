@@ -17,7 +17,7 @@ _NEWER = "Download a newer conversion of this model"
 
 def _sentence(words: str) -> str:
     return (
-        f"{words[0].upper() if words.startswith(('it', 'the ', 'a ', 'merges')) else words[0]}{words[1:].rstrip('.')}."
+        f"{words[0].upper() if words.startswith(('it ', 'its ', 'the ', 'a ')) else words[0]}{words[1:].rstrip('.')}."
     )
 
 
@@ -62,6 +62,11 @@ def _repair(found: Found, run: Run, faults: list[Finding]) -> str | None:
     )
 
 
+def _in_words(fault: Finding) -> str:
+    cause = fault.cause if len(fault.cause) <= _MAX_CAUSE else f"it is wrong in {', '.join(fault.keys)}"
+    return f"it goes wrong in everyday use: {cause}" if fault.severity == "high" and fault.witness else cause
+
+
 def _of_the_runtime(run: Run | None) -> str:
     others = [one for one in run.findings if one.blame != "file"] if run and is_real(run.impl) else []
     if not (run and others):
@@ -73,15 +78,18 @@ def checked(found: Found, survey: Survey, identity: Identity, run: Run | None) -
     """Give the line of a whole file. `run` is its check against the model of `identity`, if there is one."""
     model, faults = identity.model, [one for one in run.findings if one.blame == "file"] if run else []
     is_vouched = bool(model and model.is_own and run and run.status == "pass")
-    # What its own model has too is no fault of the file.
-    causes = [flaw.sentence for flaw in survey.flaws if flaw.is_fault and not is_vouched]
-    causes += [one.cause if len(one.cause) <= _MAX_CAUSE else f"it is wrong in {', '.join(one.keys)}" for one in faults]
+    # Its own model may have the same oddity, so a check against that has the last word.
+    is_settled = is_vouched or bool(model and model.is_own and faults)
+    causes = [*(flaw.sentence for flaw in survey.flaws if flaw.is_fault and not is_settled), *map(_in_words, faults)]
     status, own = file_status(bool(causes), is_vouched), model.repo if model and model.is_own else None
-    checking = f"`{shell_command(['tokparity', 'check', 'MODEL', '--gguf', found.source])}`"
+
+    def checking(name: str = "MODEL") -> str:
+        return f"`{shell_command(['tokparity', 'check', name, '--gguf', found.source])}`"
+
     if causes:
         count = max(len(faults), len(causes) - len(faults))
         more = f", and it has {counted(count - 1, 'more fault')}" if count > 1 else ""
-        otherwise = f"{_NEWER}." if own else f"{_NEWER}, or name it for a repair: {checking}."
+        otherwise = f"{_NEWER}." if own else f"{_NEWER}, or name it for a repair: {checking()}."
         action = (_repair(found, run, faults) if run else None) or otherwise
         return _row(found, status, causes[0].rstrip(".") + more + _of_the_runtime(run), action, own)
     if run and is_vouched:
@@ -92,11 +100,12 @@ def checked(found: Found, survey: Survey, identity: Identity, run: Run | None) -
         return _row(found, status, reason + _of_the_runtime(run), None, own)
     if run and own:
         why = run.error or "whose fault some differences are could not be told"
-        action = f"For the details, run {checking.replace('MODEL', own, 1)}."
+        action = f"For the details, run {checking(own)}."
         return _row(found, status, f"the check against {own} came to no verdict: {why}", action, own)
-    reason = "it shows no fault by itself"
+    reason, action = "it shows no fault by itself", f"To be sure, name its model: {checking()}."
     if model and run and run.ran:
-        reason += f" or beside its relative {model.repo}"
+        reason += f" or in what it must share with its relative {model.repo}"
+        action = f"If it was made from that very model, run {checking(model.repo)}; else name its own there."
     notes = "".join(f"; {flaw.sentence}" for flaw in survey.flaws)
-    action = next(iter(identity.obstacles), f"To be sure, name its model: {checking}.")
+    action = next(iter(identity.obstacles), action)
     return _row(found, status, f"{reason}, but its own model was not at hand{notes}{_of_the_runtime(run)}", action)

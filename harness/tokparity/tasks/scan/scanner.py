@@ -4,9 +4,10 @@ import gc
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from tokparity.checks.readers import STANDARD
-from tokparity.core.errors import NoModelError, TokparityError
+from tokparity.core.errors import CancelledError, NoModelError, TokparityError
 from tokparity.inputs.generators import SUITE_REVISION
 from tokparity.reference.answers import Answers
 from tokparity.report.results import Report, Run, ScannedFile
@@ -25,6 +26,11 @@ from tokparity.tasks.scan.shelf import Shelf
 from tokparity.tasks.scan.survey import Survey, Surveyor
 
 _WORST_FIRST = ("faulty", "unsure", "sound")
+
+
+class Scanned(NamedTuple):
+    report: Report
+    is_cancelled: bool
 
 
 class _Step(InnerObserver):
@@ -96,7 +102,7 @@ class _Scanner:
         return identity, made[0] if made else Report.from_data(json.loads(written or "")).runs[0]
 
 
-def scan(places: Sequence[str], spec: str | None, options: Options, observer: Observer) -> Report:
+def scan(places: Sequence[str], spec: str | None, options: Options, observer: Observer) -> Scanned:
     """Scan these places, or with none every store. `spec` names a runtime to check the files in."""
     options = replace(options, impls=[spec or STANDARD], suite="small", suite_named=True, fail_on=("file",))
     options.validate()
@@ -105,6 +111,7 @@ def scan(places: Sequence[str], spec: str | None, options: Options, observer: Ob
     resolve(options.impls[0], observer.say)
     observer.progress("looking for GGUFs", 0.0)
     discovery, scanner, files = discover(places), _Scanner(options), []
+    is_cancelled = False
     for at, found in enumerate(discovery.files):
         share = 1 / len(discovery.files)
         step = _Step(observer, f"{at + 1} of {len(discovery.files)}, {found.name}", at * share, share)
@@ -113,11 +120,15 @@ def scan(places: Sequence[str], spec: str | None, options: Options, observer: Ob
             files.append(scanner.row(found, step))
         except NoModelError:
             observer.say(f"{found.name} is a projector, an adapter or the like, with no tokenizer to check")
+        except KeyboardInterrupt:
+            files += [rows.unread(left, CancelledError()) for left in discovery.files[at:]]
+            is_cancelled = True
+            break
     problems = discovery.problems
     if not files and not problems:
         searched = ", ".join(places or map(str, discovery.searched))
         problems = [f"no model's GGUF was found in {searched}. Name the folder that has yours: tokparity scan FOLDER."]
-    return Report(
+    report = Report(
         suite=options.suite,
         suite_revision=SUITE_REVISION,
         versions=versions(),
@@ -125,3 +136,4 @@ def scan(places: Sequence[str], spec: str | None, options: Options, observer: Ob
         files=sorted(files, key=lambda file: _WORST_FIRST.index(file.status)),
         problems=problems,
     )
+    return Scanned(report, is_cancelled)
