@@ -18,6 +18,7 @@ from tokparity.report.upstream import _python
 from tokparity.sources import download
 from tokparity.sources.ggufs import expand, open_gguf
 from tokparity.sources.hub import find_model
+from tokparity.sources.nominees import in_the_header
 from tokparity.tasks import fix
 from tokparity.vocab import Vocab, keys
 
@@ -100,7 +101,7 @@ def test_a_subfolder_is_part_of_the_command_and_of_the_baseline(cli, hub, small,
     assert "holds no tokenizer files" in cli("check", "o/r/b").err
     # Else the model at the root would be inferred from it.
     assert cli("convert", "hf://o/r/a", "-o", tmp_path / "a.gguf").code == 0
-    assert open_gguf(str(tmp_path / "a.gguf")).origin() is None
+    assert not any(one.is_own for one in in_the_header(open_gguf(str(tmp_path / "a.gguf"))))
 
 
 @pytest.mark.parametrize("view", ["transformers", "tokenizers"])
