@@ -26,10 +26,10 @@ def names(*places):
 
 def test_each_model_of_each_store_is_found_once_under_its_owner_s_name(home, good):
     blob = into_ollama(home / ".ollama/models", "llama3.1:8b", good("gpt2"))
-    put(blob.with_name("sha256-00-partial"), blob)
+    put(blob.with_name("sha256-0123abcd-partial"), blob)
     put(home / ".ollama/models/manifests/registry.ollama.ai/library/big/cloud", '{"layers": []}')
     expected = {"ollama": "llama3.1:8b", **fill_all_but_ollama(home, good("gpt2"))}
-    (home / ".lmstudio/models/q/M-GGUF/linked.gguf").symlink_to(blob)
+    (home / ".lmstudio/models/q/M-GGUF/the same.gguf").symlink_to("m-Q4_K_M.gguf")
     (home / ".lmstudio/models/q/loop").symlink_to(home / ".lmstudio")
     assert names() == list(expected.items())
     repositories = [repository_of(file.source) for file in discover([]).files]
@@ -93,6 +93,25 @@ def test_a_folder_that_is_named_may_hold_stores_shards_and_files_without_a_suffi
     plain = [("path", str(disk / name)) for name in ("UPPER.GGUF", "bare", "m-00001-of-00002.gguf")]
     assert names(disk, disk / "bare") == [*plain, ("path", "q/r/m.gguf"), ("ollama", "a:latest")]
     assert open_gguf(discover([str(disk)]).files[-1].source).vocab.family == "t5"
+
+
+def test_what_lies_beside_a_store_a_download_or_a_clone(home, good, tmp_path):
+    disk = tmp_path / "disk"
+    into_ollama(disk, "a:latest", good("t5"))
+    link = into_hub_cache(disk / "hub", "q/r", "m.gguf", good("bert"))
+    shared, own = put(disk / "hub/blobs/ef/efef", good("bert")), link.resolve()
+    own.unlink()
+    own.symlink_to(shared)
+    passed = ("x/.git/lfs/objects/ab", "x/s-00001-of-00002.gguf", "x/s-00002-of-00002.gguf.part", "x/j.gguf.part1of2")
+    kept = ("x/a-partial-tune.gguf", "x/j.gguf", "x/old.gguf")
+    for name in (*passed, *kept, "x/old.gguf.part", "x/p.gguf.part1of2", "x/p.gguf.part2of2"):
+        put(disk / name, good("t5"))
+    assert [name for _, name in names(disk)] == [
+        "a:latest",
+        "q/r/m.gguf",
+        *(str(disk / name) for name in (*kept, "x/p.gguf")),
+    ]
+    assert "must first be joined" in str(discover([str(disk)]).files[-1].error)
 
 
 def test_what_cannot_be_read_is_told_and_stops_nothing(home, good, monkeypatch):

@@ -237,6 +237,25 @@ def test_a_runtime_s_faults_are_told_only_if_it_is_named_and_leave_the_status(hu
     assert (code, "python:faulty:DropsTabs differs in 1 way" in row.reason) == (0, True)
 
 
+def test_a_link_to_ollama_s_file_is_listed_only_if_it_is_faulty_there_alone(hub, file, scan):
+    (hub.home / ".lmstudio/models").mkdir(parents=True)
+    for name, values in {"fine": {}, "unread": {keys.CHAT_TEMPLATE: "{% if %}"}}.items():
+        blob = into_ollama(hub.home / ".ollama/models", f"{name}:8b", file(name, values))
+        (hub.home / f".lmstudio/models/{name}.gguf").symlink_to(blob)
+    assert statuses(scan()[1]) == {"unread.gguf": "faulty", "fine:8b": "unsure", "unread:8b": "unsure"}
+
+
+def test_a_check_that_broke_is_made_again(hub, file, scan, monkeypatch):
+    def refuse(*_):
+        raise MemoryError
+
+    gguf = file("m", **{OWN: "o/r"})
+    with monkeypatch.context() as patch:
+        patch.setattr("tokparity.runtimes.builtin.Tokenizer", refuse)
+        assert scan(gguf)[0] == 2
+    assert scan(gguf)[0] == 0
+
+
 def test_ctrl_c_lists_what_is_known_and_what_is_left(hub, file, cli, tmp_path, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt

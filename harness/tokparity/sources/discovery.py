@@ -17,10 +17,14 @@ from tokparity.sources.stores import Store
 from tokparity.sources.waiting import RateLimitedError
 
 _IN_PROGRESS = re.compile(
-    r"^(incomplete-|downloading_)|(\.(part|partial|incomplete|tmp|download|crdownload|downloadInProgress)|-partial.*)$"
+    r"^(incomplete-|downloading_)|\.(part|partial|incomplete|tmp|download|crdownload|downloadInProgress|aria2)$"
+    r"|(?<=[0-9a-f]{8})-partial(-\d+)?$"
 )
+_PIECE = re.compile(r"(?<=\.gguf)(\.part\d+of\d+|-split-[a-z]+)$", re.IGNORECASE)
+"""Some large uploads are cut into pieces at any byte, to be joined after the download."""
 _PUBLISHER = re.compile(r"hf://([\w.-]+)/?")
 _PATH, _HUB = "path", "hub"
+_WITH_BLOBS = (stores.OLLAMA, stores.HUB_CACHE)
 
 
 class Found(NamedTuple):
@@ -31,6 +35,17 @@ class Found(NamedTuple):
     """This is how `--gguf` would name it."""
     error: TokparityError | None = None
     """This says why it cannot be opened, if that is known already."""
+    in_ollama: str | None = None
+    """It is only a link to this file of Ollama's store, which Ollama may read otherwise than other programs do."""
+
+
+def _arrived(names: Sequence[str]) -> list[str]:
+    """Leave out of a folder's files those still being downloaded, with the other shards of a model that is."""
+    coming = {_IN_PROGRESS.sub("", name) for name in names if _IN_PROGRESS.search(name)}
+    # aria2 writes under the final name. Beside any other tool's download, a file of that name is an older, whole one.
+    waiting = {first_shard(name) for name in coming if name not in names or f"{name}.aria2" in names}
+    left = (name for name in names if not _IN_PROGRESS.search(name) and not name.startswith("._"))
+    return [name for name in left if first_shard(name) not in waiting]
 
 
 @dataclass
@@ -40,6 +55,7 @@ class Discovery:
     """Each names a place that could not be searched."""
     searched: list[Path] = field(default_factory=list)
     _seen: set[tuple[int, int]] = field(default_factory=set)
+    _blobs: set[Path] = field(default_factory=set)
 
     def _is_new(self, path: Path) -> bool:
         """Tell whether a file or folder is met for the first time, by whatever link."""
@@ -72,36 +88,48 @@ class Discovery:
                 "blobs" in folders or store.kind == stores.OLLAMA
             ):
                 self._search_ollama(parent, [parent / name for name in ollama_store.LAYOUTS if name in folders])
-                folders.clear()
-            elif "blobs" in folders and (store.kind == stores.OLLAMA or parent.name.startswith("models--")):
-                folders.remove("blobs")  # The snapshots have their names, and the rest are being downloaded.
-            for name in names:
+                folders[:] = [name for name in folders if name not in ("blobs", *ollama_store.LAYOUTS)]
+            # Blobs get their names from links elsewhere, and those with none are being downloaded.
+            has_blobs = store.kind in _WITH_BLOBS or any(
+                name.startswith("models--") for name in (parent.name, *folders)
+            )
+            folders[:] = [name for name in folders if name != ".git" and not (has_blobs and name == "blobs")]
+            for name in _arrived(names):
                 try:
-                    self._consider(store, parent / name, names)
+                    self._consider(store, parent / name)
                 except OSError as error:
                     self._unreadable(error)
                 except TokparityError as error:
                     self.problems.append(str(error))
 
-    def _consider(self, store: Store, path: Path, beside: Sequence[str]) -> None:
+    def _consider(self, store: Store, path: Path) -> None:
         name = str(path) if store.kind == _PATH and "snapshots" not in path.parts else stores.name_in(store, path)
         if store.kind == stores.JAN and path.name == "model.yml":
             if imported := stores.imported_into_jan(path):
                 self.add(imported, name, store.kind)
-        elif _IN_PROGRESS.search(path.name) or f"{path.name}.aria2" in beside or path.name.startswith("._"):
-            return
+        elif _PIECE.search(path.name):
+            joined, why = _PIECE.sub("", str(path)), "it comes in pieces, which must first be joined into one file"
+            if not exists(Path(joined)):
+                self._add_once(Found(_PIECE.sub("", name), store.kind, joined, joined, TokparityError(why)))
         elif path.suffix.lower() == ".gguf" or (path.is_file() and is_gguf(path)):
             self.add(path.with_name(first_shard(path.name)), first_shard(name), store.kind)
 
     def add(self, path: Path, name: str, store: str) -> None:
         found = Found(name, store, str(path), str(path))
-        if not exists(path):
-            lost = found._replace(
-                error=DamagedError(f"{path} is missing, though another shard, a link or a list names it")
-            )
-            self.files += [lost] if all(other.path != lost.path for other in self.files) else []
-        elif path.is_file() and self._is_new(path):
-            self.files.append(found)
+        try:
+            path.stat()
+        except FileNotFoundError:
+            why = f"{path} is missing, though another shard, a link or a list names it"
+            self._add_once(found._replace(error=DamagedError(why)))
+        except OSError as error:
+            self._add_once(found._replace(error=TokparityError(f"cannot read {path}: {error.strerror}")))
+        else:
+            if path.is_file() and self._is_new(path):
+                blob = next((str(blob) for blob in sorted(self._blobs) if blob.samefile(path)), None)
+                self.files.append(found._replace(in_ollama=blob))
+
+    def _add_once(self, found: Found) -> None:
+        self.files += [found] if all(other.path != found.path for other in self.files) else []
 
     def _search_ollama(self, folder: Path, layouts: Sequence[Path]) -> None:
         names = set[str]()
@@ -114,7 +142,7 @@ class Discovery:
                 found = Found(name, stores.OLLAMA, str(manifest), ollama_store.source_of(name, folder))
                 try:
                     file = ollama_store.read(manifest, folder, name).file
-                    self._is_new(file)  # Another store may link to it.
+                    self._blobs.add(file)
                     self.files.append(found._replace(path=str(file)))
                 except NoModelError:
                     continue

@@ -87,6 +87,7 @@ def read(path: Path, store: Path, name: str) -> StoredModel:
             manifest = chosen if chosen.get("layers") else json.loads(blob(chosen).read_bytes())
         layers = {layer["mediaType"]: blob(layer) for layer in reversed(manifest.get("layers") or ())}
         config = blob(manifest.get("config") or {"digest": ""})
+        is_there = _WEIGHTS in layers and layers[_WEIGHTS].is_file()
         renders = _TEMPLATE in layers or (config.is_file() and bool(json.loads(config.read_bytes()).get("renderer")))
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise TokparityError(f"the manifest {path} cannot be read ({error}). Run `ollama pull` again.") from error
@@ -94,6 +95,6 @@ def read(path: Path, store: Path, name: str) -> StoredModel:
         raise NoModelError(
             f"{SCHEME}{name} has no GGUF: it is a cloud model, or in another format. Pass another model."
         )
-    if not layers[_WEIGHTS].is_file():
+    if not is_there:
         raise DamagedError(f"{SCHEME}{name} lacks its file {layers[_WEIGHTS]}", "Run `ollama pull` again.")
     return StoredModel(name, layers[_WEIGHTS], renders)

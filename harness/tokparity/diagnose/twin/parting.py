@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import fields
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from typing import Any
 
 from tokparity.core.id_lists import IdLists
@@ -38,7 +38,6 @@ def _finder(ranges: charclass.Ranges) -> Callable[[str], object]:
     return re.compile(charclass.to_re(ranges)).search
 
 
-@lru_cache(maxsize=8)
 def _touched_ids(twin: Twin, other: Twin) -> frozenset[int]:
     """Find the ids that two twins may write otherwise, if their designs differ only as to added or named tokens."""
     ours, theirs, parts = twin.design, other.design, twin.parts
@@ -73,7 +72,9 @@ class Parting:
         ways = (ours.decoding ^ theirs.decoding) | (ours.streaming ^ theirs.streaming)
         if differing & {"decoder", "cleaning"} or not ways <= _ONLY_ON_ADDED:
             return None
-        touched = _touched_ids(self._twin, other)
+        if (ours, theirs) not in (known := self._twin.parts.touched_ids):
+            known[ours, theirs] = _touched_ids(self._twin, other)
+        touched = known[ours, theirs]
         if isinstance(self._inputs, IdLists) and touched.isdisjoint(self._inputs.ids):
             return []
         return [at for at, ids in enumerate(self._inputs) if not touched.isdisjoint(ids)]

@@ -27,6 +27,8 @@ class Parts:
         self.added = added_tokens_of(vocab)
         self.ids_of, self.finder_of_unknown = cache(self._ids_of), cache(self._finder_of_unknown)
         self.cuts = cache(partial(cuts_of, *self.added, self.pieces, self.ids_of))
+        self.touched_ids: dict[tuple[Design, Design], frozenset[int]] = {}
+        """For two designs, this keeps the ids that they may write otherwise."""
         self.decoder = cache(lambda steps: Decoder(steps, self.pieces, vocab.types, ()))
 
     @cached_property

@@ -94,8 +94,10 @@ class _Scanner:
         def check() -> str:
             gc.collect()  # The twins of an earlier check hold whole vocabularies, in cycles.
             made.extend(run(options, observer, self._loaded).runs)
-            # What kept a check from running may be gone the next time.
-            return Report(runs=made).to_json() if made[0].ran and not made[0].unavailable else ""
+            # What kept a check from running, or ended a worker, may be gone the next time.
+            is_lasting = all(made[0].checks[name].lacking for name in made[0].unchecked)
+            is_lasting &= not any(one.is_death or one.is_refusal for one in made[0].findings)
+            return Report(runs=made).to_json() if is_lasting else ""
 
         # A runtime that the user names is always asked.
         written = kept(model, found.source, check) if options.impls[0] == STANDARD else check()
@@ -110,14 +112,17 @@ def scan(places: Sequence[str], spec: str | None, options: Options, observer: Ob
         raise TokparityError("a server cannot be given each file. Pass another --impl, such as llama.cpp@latest.")
     resolve(options.impls[0], observer.say)
     observer.progress("looking for GGUFs", 0.0)
-    discovery, scanner, files = discover(places), _Scanner(options), []
+    discovery, scanner, files = discover(places), _Scanner(options), list[ScannedFile]()
     is_cancelled = False
     for at, found in enumerate(discovery.files):
         share = 1 / len(discovery.files)
         step = _Step(observer, f"{at + 1} of {len(discovery.files)}, {found.name}", at * share, share)
         step.progress("reading", 0.0)
         try:
-            files.append(scanner.row(found, step))
+            row = scanner.row(found, step)
+            # A model is listed once, unless it is worse off outside Ollama.
+            listed = [_WORST_FIRST.index(file.status) for file in files if file.path == found.in_ollama]
+            files += [row] if not listed or (row.status == "faulty" and min(listed) > 0) else []
         except NoModelError:
             observer.say(f"{found.name} is a projector, an adapter or the like, with no tokenizer to check")
         except KeyboardInterrupt:
