@@ -68,12 +68,12 @@ def test_faults_of_neither_file_nor_runtime(model, tmp_path, name, text, expecte
         (f"formats/known-1-{NEWEST}.toml", "t5"),
         *(
             pytest.param(known, name, marks=pytest.mark.sweep)
-            for known in (f"known/{NEWEST}.toml", f"formats/known-1-{NEWEST}.toml")
+            for known in (f"known/{NEWEST}.toml", f"formats/known-1-{NEWEST}.toml", f"formats/known-2-{NEWEST}.toml")
             for name in ("gpt2", "bert-base-cased")
         ),
     ],
 )
-def test_the_baselines_of_this_release_and_of_the_first_hold_on_another_seed(model, known, name):
+def test_the_baselines_of_each_release_hold_on_another_seed(model, known, name):
     (run,) = tokparity.check(model(name), impl=NEWEST, known=ROOT / "fixtures" / known, seed=5).runs
     assert (run.status, bool(run.findings)) == ("pass", True)
 
