@@ -1,5 +1,6 @@
 """The `chat` check: a conversation, to the ids that the model is given."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -15,6 +16,9 @@ from tokparity.core.chats import Chat, Parts, says
 from tokparity.core.differences import Difference, Effect
 from tokparity.core.notation import counted, show
 from tokparity.inputs.chats import everyday_chats, odd_chats, plain_chats, role_chats
+from tokparity.inputs.stored.conversations import Conversation
+from tokparity.inputs.stored.fields import Item
+from tokparity.inputs.stored.records import Remarks
 from tokparity.reference import Facts, Reference
 from tokparity.reference.chats import chat_ids, prompt_for, prompt_of
 from tokparity.runtimes.client import Client
@@ -23,19 +27,20 @@ from tokparity.vocab import Vocab, keys
 
 _AT_ONCE = 100
 _START = "starting on the template"
+_NOT_PLAIN = "with images, sound or numbers of over 64 bits could not be given to the chat check"
 _ALL_REJECTED = "the model's template rejects every conversation that was tried, as with {}; --corpus takes your own"
 
 
 class Chats(AskingCheck):
     name = operation = "chat"
     counted = "chats"
-    takes_chats = is_optional = is_grave = True
+    takes_records = is_optional = is_grave = True
     everyday = "everyday chat"
     words = Words("conversations", "turns", "get other ids", "renders")
     crash_passes = (passes.down_the_ladder, chat_passes.contents_down_the_ladder)
     passes = (passes.cut_ends, chat_passes.delete_rounds, passes.delete_stretches, chat_passes.smaller_parts)
 
-    def why_inapplicable(self, reference: Reference) -> str | None:
+    def why_inapplicable(self, reference: Reference, vocab: Vocab) -> str | None:
         if not reference.facts.chat_templates:
             return "the model has no chat template"
         return None if reference.knows_added_tokens else f"the view {reference.name} knows no added tokens"
@@ -63,8 +68,11 @@ class Chats(AskingCheck):
             yield from self._shards(map(Chat.of, roles), Origin(fixed=True, sample=True), "further roles")
         yield from self._shards([Chat([says("user", "a")])], Origin(fixed=True, sample=True), _START)
 
-    def own_shards(self, chats: Sequence[Chat]) -> Iterator[Shard]:
-        return self._shards(chats, Origin(own=True))
+    def own_shards(self, items: Sequence[Item], remarks: Remarks) -> Iterator[Shard]:
+        conversations = [one for one, _ in items if isinstance(one, Conversation)]
+        for _ in itertools.filterfalse(Conversation.is_plain, conversations):
+            remarks.count("conversation", _NOT_PLAIN)
+        return self._shards([one.chat for one in conversations if one.is_plain()], Origin(own=True))
 
     def _shards(self, chats: Iterable[Chat], origin: Origin, name: str = "conversations") -> Iterator[Shard]:
         parts = [chat.parts for chat in chats]

@@ -9,10 +9,11 @@ from tokparity.checks.coverage import Coverage
 from tokparity.checks.visit import Batch, Stored, Visit
 from tokparity.core.answers import EncodeOptions, portable
 from tokparity.core.cases import Answer, Case, Shard, is_death
-from tokparity.core.chats import Chat
 from tokparity.core.differences import Difference, Effect
 from tokparity.core.passes import down_the_ladder
 from tokparity.core.shrinker import Pass
+from tokparity.inputs.stored.fields import Item
+from tokparity.inputs.stored.records import Remarks
 from tokparity.reference import Facts, Reference
 from tokparity.runtimes.client import Client
 from tokparity.vocab import Vocab
@@ -36,6 +37,11 @@ class Check:
     """A finding counts its inputs from the everyday sample under this name."""
     in_llama_cpp: ClassVar[str] = ""
     """A bug report names this as the call that gives llama.cpp's answer."""
+
+    ways: ClassVar[Mapping[str, str]] = {}
+    """Each names a fault that predicts the very answer, and has its sentence. A difference's `way` feature is one."""
+    is_of_output: ClassVar[bool] = False
+    """The check is about turning ids into text, which an encoder's users never do."""
 
     @property
     def kinds(self) -> Mapping[str, str]:
@@ -91,16 +97,18 @@ class RuntimeCheck(Check, ABC):
     """The report counts the inputs under this name."""
     takes_texts: ClassVar[bool] = False
     """The check is given the suite's texts and the user's, beside its own `shards`."""
-    takes_chats: ClassVar[bool] = False
+    takes_records: ClassVar[bool] = False
+    """The check picks its inputs from the user's texts, conversations and pairs, in `own_shards`."""
+    needs_its_operation: ClassVar[bool] = True
+    """Without this, the check has something to say even of a runtime that cannot be asked."""
 
-    def why_inapplicable(self, reference: Reference) -> str | None:
+    def why_inapplicable(self, reference: Reference, vocab: Vocab) -> str | None:
         return None
 
     def shards(self, reference: Reference, suite: str, seed: int) -> Iterable[Shard]:
         return ()
 
-    def own_shards(self, chats: Sequence[Chat]) -> Iterable[Shard]:
-        """Cut the user's conversations into shards, for a check that `takes_chats`."""
+    def own_shards(self, items: Sequence[Item], remarks: Remarks) -> Iterable[Shard]:
         return ()
 
     def notes(self, spec: str, client: Client) -> list[str]:

@@ -6,6 +6,7 @@ from enum import Enum
 
 from tokparity.core.differences import HUGGING_FACE, Impact
 from tokparity.core.errors import TokparityError
+from tokparity.reference.facts import Usage
 
 
 class State(Enum):
@@ -65,6 +66,13 @@ class Pairing:
     """The file names the model only as its base, so that may be its parent."""
     beside_real: bool = False
     """Another run of the same command tests a real runtime."""
+    usage: Usage = Usage()
+    ranks: bool = False
+    """The model scores pairs, by its own files or by the file's `rerank` template."""
+    decodes: bool = True
+    """The model's ids are ever turned back into text."""
+    lacking_head: Sequence[str] = ()
+    """The model has these tensors after its last layer, and the file does not."""
 
 
 @dataclass(frozen=True)

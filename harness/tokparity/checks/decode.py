@@ -44,7 +44,7 @@ def _notable_ids(reference: Reference) -> Ids:
 class Decode(AskingCheck):
     name = operation = "decode"
     counted: ClassVar[str | None] = "sequences"
-    takes_texts = True
+    takes_texts = is_of_output = True
     harm = "decoded text differs"
     in_llama_cpp = "`llama_detokenize`, with `remove_special` off and `unparse_special` on"
     words = Words("lists of ids", "ids", "get other text", "decodes")

@@ -83,7 +83,8 @@ def _around(facts: Facts, vocab: Vocab) -> tuple[tuple[int, ...], tuple[int, ...
         return (facts.special_ids[role],) if adds else ()
 
     around = side("bos", facts.prefix, adds_bos(vocab)), side("eos", facts.suffix, adds_eos(vocab))
-    return None if vocab.family == "bert" or around == (tuple(facts.prefix), tuple(facts.suffix)) else around
+    is_settled = vocab.family == "bert" or facts.usage.frame
+    return None if is_settled or around == (tuple(facts.prefix), tuple(facts.suffix)) else around
 
 
 def _size(facts: Facts, vocab: Vocab) -> int | None:

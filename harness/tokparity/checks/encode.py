@@ -6,7 +6,7 @@ from typing import Any
 
 from tokparity.checks.check import AskingCheck, Words
 from tokparity.checks.coverage import Coverage
-from tokparity.checks.impact import impact_of, of_own_texts, of_the_sample
+from tokparity.checks.impact import impact_of, of_own_inputs, of_the_sample, specimens_of
 from tokparity.checks.visit import Batch, Visit
 from tokparity.core import passes
 from tokparity.core.answers import ALL_OPTIONS, EncodeOptions, Failure, Ids
@@ -47,6 +47,7 @@ class Encode(AskingCheck):
             visit.batches.append(self._news(batch, visit) if shard.beyond_default and batch.wrong else batch)
             if shard.labels:
                 visit.impact += impact_of(shard, expected, whole.wrong, unasked, visit.reference.facts.unknown_id)
+                visit.keep(specimens_of(shard, whole.wrong))
             if shard.labels and shard.origin.own and visit.reference.departs_from_transformers:
                 theirs = visit.reference.under("transformers").encode_flat(shard.texts, options)
                 visit.checked[TRAINED_OTHERWISE] += len(_wrong(expected, theirs))
@@ -58,8 +59,8 @@ class Encode(AskingCheck):
         wrong, spec = "other ids" if blames <= {"reference"} else "wrong ids", coverage.pairing.impl
         where, sample = spec if is_real(spec) else "tokparity's own tokenizer", coverage.groups("sample", "language")
         clauses = [f"in {where}, {of_the_sample(sample, wrong)}" if sample else "everyday text was not tried"]
-        clauses += of_own_texts(coverage.groups("corpus", "script"), wrong)
-        if blames and not any(row.differing for row in coverage.impact):
+        clauses += of_own_inputs(coverage.groups("corpus", "script"), "text", wrong)
+        if blames and not any(row.differing for row in coverage.impact if row.by == "script"):
             clauses.append(f"but with add_special or parse_special off, such text gets {wrong}")
         if otherwise := coverage.checked.get(TRAINED_OTHERWISE):
             clauses.append(

@@ -1,14 +1,16 @@
 """The damage to the everyday sample and to the user's texts, group by group."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from tokparity.checks.specimens import Group, Specimen, sampled
 from tokparity.core.answers import Failure, Ids
 from tokparity.core.cases import Answer, Labels, Shard
 from tokparity.core.differences import Impact
 from tokparity.core.id_lists import IdLists
 from tokparity.core.notation import listing, share
+from tokparity.core.pairs import Encoded
 from tokparity.inputs.everyday import is_language
 from tokparity.tokenizer.builtin.properties import scripts_of
 
@@ -33,7 +35,7 @@ def impact_of(
     unknown_id: int | None,
 ) -> list[Impact]:
     """Measure the damage to a shard's texts, given by their places. A group may have several rows."""
-    scripts, of = scripts_of(shard.texts), "sample" if shard.origin.sample else "corpus"
+    scripts, of = scripts_of(shard.texts), shard.origin.name
     sizes = Counter(zip(scripts, shard.labels, expected.lengths, strict=True))
     sizes.subtract((scripts[at], shard.labels[at], expected.lengths[at]) for at in unasked)
     alike: dict[tuple[str, Labels], Impact] = {}
@@ -55,11 +57,39 @@ def impact_of(
     ]
 
 
+def specimens_of(shard: Shard, wrong: Mapping[int, tuple[Ids, Answer]]) -> Iterator[tuple[Labels, Specimen]]:
+    for at, (ids, answer) in wrong.items():
+        (script,), result = scripts_of([shard.texts[at]]), None if type(answer) is Failure else Encoded(answer, None)
+        yield (("script", script), *shard.labels[at]), Specimen(shard.texts[at], Encoded(ids, None), result)
+
+
+def of_own_inputs(groups: Sequence[Impact], one: str, wrong: str) -> list[str]:
+    """Say how many of the user's inputs, each of which is called `one`, get `wrong` ids, for a verdict."""
+    total, differing = sum(row.texts for row in groups), sum(row.differing for row in groups)
+    if total == 1:
+        return [f"your {one} gets {wrong if differing else 'the right ids'}"]
+    if differing:
+        verb = "gets" if differing == 1 else "get"
+        return [f"{differing:,} of your {total:,} {one}s ({share(differing, total)}) {verb} {wrong}"]
+    return [f"all your {total:,} {one}s get the right ids"] if total else []
+
+
+def labelled_as(kind: str, labels: Labels, usual: str = "all") -> Labels:
+    """Group an input that is no plain text under its kind, by the field of `--group-by` if there is one."""
+    return ((kind, dict(labels).get("field", usual)),)
+
+
 class Damage:
     """The damage to a whole run. Past `MAX_GROUPS` of one sort, new groups count as one, to bound the memory."""
 
     def __init__(self) -> None:
         self._groups: dict[tuple[str, str], dict[str, Impact]] = {}
+        self.specimens: dict[Group, list[Specimen]] = {}
+
+    def keep(self, specimens: Mapping[Group, list[Specimen]], seed: int) -> None:
+        for (of, by, group), its in specimens.items():
+            key = of, by, group if group in self._groups[of, by] else OTHERS
+            self.specimens[key] = sampled([*self.specimens.get(key, ()), *its], seed)
 
     def add(self, rows: Iterable[Impact]) -> None:
         for row in rows:
@@ -90,14 +120,3 @@ def of_the_sample(groups: Sequence[Impact], wrong: str) -> str:
     count = f"all {len(hit)}" if len(hit) == len(languages) else f"{len(hit)} of {len(languages)}"
     named = listing(hit) if len(hit) <= _ALL_NAMED else f"worst in {listing(hit[:_WORST_NAMED])}"
     return f"{some}everyday text gets {wrong} in {count} languages tried ({named}){kinds and f', and in {kinds}'}"
-
-
-def of_own_texts(groups: Sequence[Impact], wrong: str) -> list[str]:
-    """Say how many of the user's texts get `wrong` ids, for a verdict."""
-    total, differing = sum(row.texts for row in groups), sum(row.differing for row in groups)
-    if total == 1:
-        return [f"your text gets {wrong if differing else 'the right ids'}"]
-    if differing:
-        verb = "gets" if differing == 1 else "get"
-        return [f"{differing:,} of your {total:,} texts ({share(differing, total)}) {verb} {wrong}"]
-    return [f"all your {total:,} texts get the right ids"] if total else []

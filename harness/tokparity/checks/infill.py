@@ -64,7 +64,7 @@ class Infill(RuntimeCheck):
     everyday = "everyday infill prompt"
     in_llama_cpp = "the prompt that llama-server's `/infill` builds from `input_prefix` and `input_suffix`"
 
-    def why_inapplicable(self, reference: Reference) -> str | None:
+    def why_inapplicable(self, reference: Reference, vocab: Vocab) -> str | None:
         return None if infill_tokens(reference.facts) else "the model has no fill-in-the-middle tokens"
 
     def shards(self, reference: Reference, suite: str, seed: int) -> Iterator[Shard]:

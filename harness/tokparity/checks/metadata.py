@@ -7,6 +7,7 @@ from typing import Any
 
 from tokparity.checks.check import Check
 from tokparity.checks.doubts import blank_line_stop, why_allowed
+from tokparity.checks.pair_keys import wrong_pair_keys
 from tokparity.checks.visit import Stored
 from tokparity.core.cases import Origin
 from tokparity.core.differences import Difference
@@ -28,6 +29,7 @@ class Metadata(Check):
 
     def in_the_file(self, facts: Facts, vocab: Vocab) -> Iterator[Stored]:
         rules = {"": _main_rules, "stray values": _stray_values, "specified separator": _specified_sep}
+        rules["keys for pairs"] = _for_pairs
         for name, rule in rules.items():
             yield from (Stored(d, d.key, Origin(vital=_is_vital(d, facts)), rule=name) for d in rule(facts, vocab))
 
@@ -117,6 +119,13 @@ def _specified_sep(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
     if vocab.specified_sep is not None:
         respelt = vocab.with_values({_SEP: vocab.specified_sep})
         yield from (replace(d, key=keys.SPECIFIED_SEP) for d in _special_ids(facts, respelt) if d.key == _SEP)
+
+
+def _for_pairs(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
+    """Find the keys that are wrong for a reranker's pairs, but for those that the main rules find."""
+    wrong = wrong_pair_keys(facts, vocab)
+    told = {d.key for d in (*_special_ids(facts, vocab), *_add_flags(facts, vocab))} if wrong else set()
+    yield from (_differs(key, value, vocab.get(key)) for key, value in wrong.items() if key not in told)
 
 
 def _unread_sep(facts: Facts, vocab: Vocab) -> list[str]:

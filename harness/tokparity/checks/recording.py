@@ -12,6 +12,7 @@ from typing import NamedTuple
 from tokparity.checks.impact import Damage
 from tokparity.checks.registry import ASKING, found_by, visit
 from tokparity.checks.sides import Result, Sides
+from tokparity.checks.specimens import Group, Specimen
 from tokparity.checks.visit import Batch, Counts, Stored
 from tokparity.core.cases import Case, Seen, Shard, is_death
 from tokparity.core.differences import Impact
@@ -44,6 +45,7 @@ class Visited(NamedTuple):
     batches: list[Packed]
     stored: list[Stored]
     impact: list[Impact]
+    specimens: dict[Group, list[Specimen]]
     unsent: bool
     """Some inputs were counted as crashes without being sent."""
 
@@ -75,7 +77,7 @@ def visit_shard(sides: Sides, checks: Sequence[str], shard: Shard) -> Visited:
     done = visit(shard, sides.reference, sides.client, sides.vocab, checks)
     kept = [_packed(batch) for batch in done.batches if batch.wrong or (shard.kept and len(batch.inputs))]
     unsent = bool(sides.client.quarantine.unsent)
-    return Visited(shard.name, done.checked, done.counts, kept, done.stored, done.impact, unsent)
+    return Visited(shard.name, done.checked, done.counts, kept, done.stored, done.impact, done.specimens, unsent)
 
 
 def unpack(data: bytes) -> Batch:
@@ -110,11 +112,12 @@ class Recording:
     def close(self) -> None:
         self._file.close()
 
-    def add(self, visited: Visited) -> None:
+    def add(self, visited: Visited, seed: int) -> None:
         self.checked += visited.checked
         self.stored += visited.stored
         self.differences.update(found_by(stored.difference) for stored in visited.stored)
         self.damage.add(visited.impact)
+        self.damage.keep(visited.specimens, seed)
         self.counts.update({name: self.counts[name] + counts for name, counts in visited.counts.items()})
         self.unsent |= visited.unsent
         for check, differences, data, digest, wrong, right in visited.batches:

@@ -11,7 +11,9 @@ from tokparity.checks.decode import Decode
 from tokparity.checks.encode import Encode
 from tokparity.checks.ids import EveryId
 from tokparity.checks.infill import Infill
+from tokparity.checks.length import Length
 from tokparity.checks.metadata import Metadata
+from tokparity.checks.pair import Pairs
 from tokparity.checks.stop import Stop
 from tokparity.checks.stream import Stream
 from tokparity.checks.visit import Counts, Visit
@@ -24,7 +26,18 @@ from tokparity.runtimes.client import Client
 from tokparity.tokenizer.builtin.added_tokens import any_of
 from tokparity.vocab import Vocab
 
-_ALL: tuple[Check, ...] = (Metadata(), EveryId(), Encode(), Decode(), Chats(), Stop(), Stream(), Infill())
+_ALL: tuple[Check, ...] = (
+    Metadata(),
+    EveryId(),
+    Encode(),
+    Decode(),
+    Chats(),
+    Stop(),
+    Stream(),
+    Infill(),
+    Pairs(),
+    Length(),
+)
 
 BY_NAME = {check.name: check for check in _ALL}
 CHECKS = tuple(BY_NAME)
@@ -64,9 +77,9 @@ def kind_name(kind: str) -> str:
     return _BY_KIND[kind].kinds[kind] if kind in _BY_KIND else kind
 
 
-def applying(reference: Reference) -> list[RuntimeCheck]:
+def applying(reference: Reference, vocab: Vocab) -> list[RuntimeCheck]:
     """List the checks that ask a runtime, and that this model has a use for."""
-    return [check for check in AT_RUNTIME.values() if not check.why_inapplicable(reference)]
+    return [check for check in AT_RUNTIME.values() if not check.why_inapplicable(reference, vocab)]
 
 
 def given_shards(inputs: Iterable[Difference]) -> Iterator[Shard]:

@@ -62,7 +62,7 @@ class Stop(RuntimeCheck):
     least, harm = "medium", "generation does not stop at every token that the model lists"
     in_llama_cpp = "`llama_vocab_is_eog`"
 
-    def why_inapplicable(self, reference: Reference) -> str | None:
+    def why_inapplicable(self, reference: Reference, vocab: Vocab) -> str | None:
         if not reference.facts.generates:
             return "the model is an encoder, which generates no text"
         return None if reference.facts.stops else "no file of the model names a token that ends generation"

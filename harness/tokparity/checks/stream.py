@@ -15,6 +15,7 @@ from tokparity.core.id_lists import IdLists
 from tokparity.reference import Reference
 from tokparity.reference.streams import streamed, visible
 from tokparity.runtimes.client import Client
+from tokparity.vocab import Vocab
 
 # `parse_special` stands for whether special tokens are shown.
 _SHOWN, _HIDDEN = EncodeOptions(), EncodeOptions(parse_special=False)
@@ -34,7 +35,7 @@ class Stream(Decode):
     words = Words("lists of ids", "ids", "are streamed as other text", "streams")
     passes = (*Decode.passes, passes.default_flags)
 
-    def why_inapplicable(self, reference: Reference) -> str | None:
+    def why_inapplicable(self, reference: Reference, vocab: Vocab) -> str | None:
         return None if reference.facts.generates else "the model is an encoder, which generates no text"
 
     def shards(self, reference: Reference, suite: str, seed: int) -> Iterator[Shard]:

@@ -1,13 +1,15 @@
 """What the checks see while one shard is at both sides."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from tokparity.core.answers import EncodeOptions, Failure
-from tokparity.core.cases import Answer, Origin, Shard, is_unasked
+from tokparity.checks.impact import changed_tokens
+from tokparity.checks.specimens import Group, Specimen, sampled
+from tokparity.core.answers import EncodeOptions, Failure, Ids
+from tokparity.core.cases import Answer, Labels, Origin, Shard, is_unasked
 from tokparity.core.differences import Difference, Impact
 from tokparity.core.id_lists import IdLists
 from tokparity.reference import Reference
@@ -88,6 +90,22 @@ class Visit:
     stored: list[Stored] = field(default_factory=list)
     checked: Counter[str] = field(default_factory=Counter)
     impact: list[Impact] = field(default_factory=list)
+    specimens: dict[Group, list[Specimen]] = field(default_factory=dict)
+
+    def keep(self, specimens: Iterable[tuple[Labels, Specimen]]) -> None:
+        """Keep a sample of some differing inputs for each of their groups, if the run is to measure the harm."""
+        if (seed := self.shard.harm_seed) is None:
+            return
+        for labels, one in specimens:
+            for by, group in labels:
+                self.specimens.setdefault((self.shard.origin.name, by, group), []).append(one)
+        self.specimens.update({group: sampled(its, seed) for group, its in self.specimens.items()})
+
+    def measure(self, labels: Labels, expected: Ids, result: Answer, differs: bool) -> None:
+        """Count one input that is no plain text in the damage to each of its groups."""
+        counts = {"differing": int(differs), "tokens": len(expected)}
+        counts["tokens_changed"] = changed_tokens(expected, result) if result != expected else 0
+        self.impact += [Impact(of=self.shard.origin.name, by=by, group=its, texts=1, **counts) for by, its in labels]
 
     def count(self, check: str, answers: Sequence[Answer]) -> set[int]:
         """Count a check's answers as asked or not, and return the places of those that were not."""

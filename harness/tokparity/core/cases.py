@@ -64,6 +64,11 @@ class Origin(NamedTuple):
     """This revision of the suite brought the inputs. `decide/upgrades.py` tells it from their shard's name."""
 
     @property
+    def name(self) -> str:
+        """Give the word by which a report's damage tells the user's inputs from ours."""
+        return "corpus" if self.own else "sample"
+
+    @property
     def is_everyday(self) -> bool:
         return self.sample or self.vital
 
@@ -107,3 +112,5 @@ class Shard:
     """A cause is tested on the shard even if it shows no difference."""
     packs: Sequence[Pack] = ()
     """If the texts are packs, a word that either side does not give its id in one is also asked alone."""
+    harm_seed: int | None = None
+    """If this is set, a sample of the differing inputs is kept for each group, chosen by this seed."""

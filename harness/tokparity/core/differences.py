@@ -24,6 +24,9 @@ class Difference:
     token: str | None = None
     key: str | None = None
     text: str | None = None
+    texts: list[str] | None = None
+    types: bool | None = None
+    """What differs is the segment ids of a pair, and not its token ids."""
     ids: Ids | None = None
     messages: list[dict[str, Any]] | None = None
     settings: dict[str, Any] | None = None
@@ -48,12 +51,13 @@ class Difference:
 
     @property
     def given(self) -> Any:
-        """The input is a text, ids or messages, or None for a key or a single id."""
-        return next((value for value in (self.text, self.ids, self.messages) if value is not None), None)
+        """The input is a text, a pair, ids or messages, or None for a key or a single id."""
+        return next((value for value in (self.text, self.texts, self.ids, self.messages) if value is not None), None)
 
     @property
     def size(self) -> int:
-        return len(self.text or self.ids or (repr((self.messages, self.settings)) if self.messages else ""))
+        chat = repr((self.messages, self.settings)) if self.messages else ""
+        return len(self.text or self.ids or "".join(self.texts or ()) or chat)
 
     @property
     def is_death(self) -> bool:

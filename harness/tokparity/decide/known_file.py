@@ -26,7 +26,7 @@ _TABLES = {1: ("difference", "clean"), 2: ("difference", "run")}
 _HEADING = "# Known tokenizer differences, written by `tokparity accept`. Edit only `reason` and `link`; both are kept."
 _INPUTS = ("token_id", "token", "key", "text", "signal", "during", "add_special", "parse_special", "show_special")
 # TOML has no null, and a list of ids would take a line for each.
-_IN_JSON = ("ids", "messages", "settings", "prefix", "suffix", "expected", "result")
+_IN_JSON = ("texts", "ids", "messages", "settings", "prefix", "suffix", "expected", "result")
 
 
 def read_known(path: Path) -> Known:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 
 from tokparity.checks.coverage import Coverage, Covered, State
 from tokparity.checks.registry import check_named
@@ -15,6 +16,7 @@ from tokparity.decide.remedies import NAME_THE_MODEL, advice_on
 from tokparity.decide.upgrades import has_ended_here, is_newer, upgrade_warnings
 from tokparity.decide.verdict import action_for, state_of, untold_in_words
 from tokparity.diagnose.cause import Cause, Diagnosis, FileFault
+from tokparity.vocab import keys
 
 _UNASKED_AT_MOST = 0.1
 _SHOWN = ("file", "implementation")
@@ -24,11 +26,20 @@ def severity(cause: Cause, coverage: Coverage) -> str:
     """Say how much a cause matters. docs/verdict.md has the same table."""
     if cause.is_grave or _is_unweighed(cause, coverage):
         return "high"
+    if _is_moot(cause, coverage):
+        return "low"
     kills = any(key.kind in DEATHS for key in cause.reach.rows)
     # An answer that does not repeat may strike any text next time.
     if cause.reach.weighed_in or cause.blame == "file" or kills or cause.signature.varies:
         return "medium"
     return min((check_named(name).least for name in cause.reach.checks), key=rank)
+
+
+def _is_moot(cause: Cause, coverage: Coverage) -> bool:
+    """Tell whether a cause touches only decoding, in a model of which nothing is ever decoded."""
+    only_decodes = isinstance(cause, FileFault) and list(cause.keys) == [keys.CLEAN_SPACES]
+    of_output = cause.blame != "file" and all(check_named(name).is_of_output for name in cause.reach.checks)
+    return not coverage.pairing.decodes and (only_decodes or of_output)
 
 
 def _is_unweighed(cause: Cause, coverage: Coverage) -> bool:
@@ -63,7 +74,7 @@ def decide(coverage: Coverage, diagnosis: Diagnosis, baseline: Baseline, policy:
         advice = advice_on(cause, its, coverage, _is_unweighed(cause, coverage) and not cause.is_grave)
         return Judged(cause, level, its.known, newer, fails, its.replaces, advice)
 
-    judged = sorted(map(judged_as, diagnosis.causes, excuses.of_causes), key=_order)
+    judged = sorted(map(judged_as, diagnosis.causes, excuses.of_causes), key=partial(_order, coverage))
     fixed = [Fixed(one, has_ended_here(one.signature, one.example, former)) for one in excuses.fixed if not stopped]
     failing = [one.cause for one in judged if one.fails]
     # A refused file is a difference, and not work undone; unless excusing it would pass checks that never ran.
@@ -78,18 +89,25 @@ def decide(coverage: Coverage, diagnosis: Diagnosis, baseline: Baseline, policy:
     status = status_of(error, failing or (policy.fixed_fails and any(not one.newer for one in fixed)))
 
     warnings = [*excuses.warnings, *upgrade_warnings(sum(j.newer for j in judged), sum(f.newer for f in fixed))]
-    if policy.severity != "low" and judged and not coverage.impact and not stopped:
+    if policy.severity != "low" and judged and not any(row.by == "script" for row in coverage.impact) and not stopped:
         warnings.append("no everyday text was encoded, so a finding may matter more than its severity says")
     outcome = Outcome(status, error or None, judged, fixed, undone, warnings, diagnosis.untold)
     action = NAME_THE_MODEL if outcome.untold else "" if error else action_for(coverage, outcome)
     return replace(outcome, verdict=f"{state_of(coverage, outcome)} {action}".strip(), action=action)
 
 
-def _order(judged: Judged) -> tuple[int, ...]:
+def _order(coverage: Coverage, judged: Judged) -> tuple[int, ...]:
     """Sort by severity, then by reach. The file's faults lead their level, because the user can mend them."""
     reach = judged.cause.reach
     own, sample = reach.texts(lambda origin: origin.own), reach.texts(lambda origin: origin.sample)
-    return rank(judged.severity), judged.cause.blame != "file", -own, -sample, -reach.count()
+    return (
+        rank(judged.severity),
+        _is_moot(judged.cause, coverage),
+        judged.cause.blame != "file",
+        -own,
+        -sample,
+        -reach.count(),
+    )
 
 
 def _way_out(coverage: Coverage, undone: Collection[str], policy: Policy) -> str:

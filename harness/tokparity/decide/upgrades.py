@@ -18,6 +18,7 @@ _BROUGHT = {
     **dict.fromkeys(("bare texts", "long id sequences", "stray values"), 2),
     **dict.fromkeys(("chat", "stop", "stream", "specified separator"), 3),
     **dict.fromkeys(("further roles", "starting on the template", "infill", PACKS), 4),
+    **dict.fromkeys(("pair", "length", "keys for pairs"), 5),
 }
 """These checks, sources of inputs and rules came with a later revision. All others count as those of the first."""
 WITNESSES = 4

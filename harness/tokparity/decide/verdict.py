@@ -80,6 +80,8 @@ def _of_the_file(coverage: Coverage, judged: Sequence[Judged]) -> str:
         return "Whether the file is at fault could not be told"
     if not _is_vouched(coverage) or not coverage.groups("sample", "language"):
         return "No fault of the file was found in the part that was checked"
+    if lacking := coverage.pairing.lacking_head:
+        return f"The file's tokenizer is sound, but it lacks {listing(lacking)}, so its results are not the model's"
     if coverage.pairing.extension_keys and coverage.pairing.impl == "builtin":
         return "The file is sound only with tokparity's extension keys, which other runtimes ignore"
     if any(one.cause.blame == "format" and one.severity == "high" for one in judged):

@@ -120,6 +120,8 @@ class _Writer:
             return Unexplained(sentence="these differences were counted, and their cause was not looked for", **shared)
         if example.is_refusal:
             return Refusal(sentence=sentences.of_refusal(signature), **shared)
+        if way := check.ways.get((features := dict(signature.features)).get("way", "")):
+            return Deviates(sentence=way.format_map(features), deviation={"kind": check.name, **features}, **shared)
         if signature.digest:  # The check itself has laid these differences on the runtime.
             sentence = check.sentence(
                 Effect(**vars(example), count=shared["reach"].count()), self.trials.reference.facts
@@ -148,6 +150,8 @@ class _Writer:
         if blamed.view:
             name = self.trials.reference.name
             return f"Hugging Face's view `{blamed.view}` gives this result too, and `{name}` the expected one."
+        if blamed.blame == "format" and "way" in dict(observed(tag).features):
+            return ""
         if blamed.blame == "format" and ours:
             needed = (
                 tag.keys if isinstance(tag, KeyDeviation) else dict(observed(tag).features).get("needs", "").split()

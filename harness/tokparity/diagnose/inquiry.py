@@ -65,6 +65,9 @@ def _count_stored(stored: Iterable[Stored], max_errors: int) -> Explanation:
         alike = list(group)
         tag, differences = _tag_of(alike[0]), [one.difference for one in alike]
         tally.add(differences, [tag], alike[0].origin)
+        if "way" in alike[0].features:  # It settles every answer, so the cause is the same on any inputs.
+            chains[tag] = hashlib.sha256(ascii(tag.features).encode()).digest()
+            continue
         for d in differences:
             told = ascii((d.token_id, d.expected, d.result)).encode()
             chains[tag] = hashlib.sha256(chains.get(tag, b"") + told).digest()

@@ -13,7 +13,8 @@ from tokparity.vocab import TokenType, Vocab, keys
 from tokparity.vocab.graft import PER_TOKEN, comparable, differing_keys, fitted, graft, why_another_model
 
 _STOPS = (*keys.OTHER_STOPS, *keys.INFILL_STOPS, keys.X_STOPS)
-_INERT_KEYS = (*_STOPS, *keys.INFILL, *keys.OLD_INFILL, keys.CHAT_TEMPLATE_NAMES, keys.TOKEN_TYPE_COUNT, keys.X_VERSION)
+_OF_PAIRS = (keys.ADD_SEP, keys.TOKEN_TYPE_COUNT, keys.X_PAIR)
+_INERT_KEYS = (*_STOPS, *_OF_PAIRS, *keys.INFILL, *keys.OLD_INFILL, keys.CHAT_TEMPLATE_NAMES, keys.X_VERSION)
 
 
 class Suspects:

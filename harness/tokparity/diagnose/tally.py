@@ -85,11 +85,11 @@ class Reach:
 
 
 def smallest(differences: Iterable[Difference]) -> Difference:
-    """Pick the plainest: a text or ids before a conversation or a stream, and of those with no input the first."""
+    """Pick the plainest: a text or ids before a conversation or a stream, and before all what cannot be shrunk."""
 
     def order(difference: Difference) -> tuple[object, ...]:
         case = case_of(difference)
-        return (ASKING[case.operation].is_optional, rank(case)) if case else ()
+        return (ASKING[case.operation].is_optional, rank(case)) if case else (-1, difference.size)
 
     return min(differences, key=order)
 

@@ -15,12 +15,14 @@ from tokparity.runtimes.client import Client
 from tokparity.vocab import Vocab
 
 
-def grave_checks(reference: Reference) -> list[str]:
-    return [check.name for check in applying(reference) if check.is_grave]
+def grave_checks(reference: Reference, vocab: Vocab) -> list[str]:
+    return [check.name for check in applying(reference, vocab) if check.is_grave]
 
 
 def _everyday_differences(shard: Shard, reference: Reference, client: Client, vocab: Vocab) -> dict[str, Difference]:
-    done = visit(shard, reference, client, vocab, [c for c in grave_checks(reference) if c in client.greeting.answers])
+    done = visit(
+        shard, reference, client, vocab, [c for c in grave_checks(reference, vocab) if c in client.greeting.answers]
+    )
     found = [stored.difference for stored in done.stored if stored.origin.is_weighed]
     for batch in (batch for batch in done.batches if batch.origin.is_weighed):
         found += [ASKING[batch.check].difference(seen_at(batch, at).case, *pair) for at, pair in batch.wrong.items()]

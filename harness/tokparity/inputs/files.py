@@ -11,6 +11,7 @@ from tokparity.core.cases import Labels
 from tokparity.core.errors import TokparityError
 from tokparity.core.textfile import line_blocks, read_lines
 from tokparity.inputs.stored import records, sniff
+from tokparity.inputs.stored.conversations import Conversation
 from tokparity.inputs.stored.fields import NO_GROUP, TOOLS, Item, Picker, has_text
 from tokparity.inputs.stored.json_records import NotJsonError, json_lines, json_values
 from tokparity.inputs.stored.parquet import parquet_rows
@@ -53,12 +54,12 @@ def read_items(path: Path, layout: Layout, remarks: Remarks) -> Iterator[Item]:
 def read_corpus(path: Path, layout: Layout = Layout(), remarks: Remarks | None = None) -> Iterator[str]:
     """Stream a corpus's texts. A conversation is refused, because it takes a model to render one."""
     for texts, _ in read_items(path, layout, remarks or Remarks()):
-        if not isinstance(texts, list):
+        if isinstance(texts, Conversation):
             raise TokparityError(
                 f"{name_of(path)} holds conversations, and it takes a model to render them. Use `tokparity check`, "
                 "or name the turns' texts, as with --field messages.content."
             )
-        yield from texts
+        yield from texts if isinstance(texts, list) else ()
 
 
 def _read_files(path: Path, layout: Layout, remarks: Remarks) -> Iterator[Item]:
@@ -118,7 +119,8 @@ def _unnamed_format(path: Path, layout: Layout, remarks: Remarks, in_a_folder: b
 
 def _record_items(path: Path, stored_as: str, layout: Layout, remarks: Remarks) -> Iterator[Item]:
     if stored_as == "parquet":
-        rows = parquet_rows(path, [*(layout.fields or records.PLAIN_FIELDS), TOOLS, *filter(None, [layout.group_by])])
+        usual = (*records.PLAIN_FIELDS, records.QUERY, *records.DOCUMENTS)
+        rows = parquet_rows(path, [*(layout.fields or usual), TOOLS, *filter(None, [layout.group_by])])
     elif stored_as in ("csv", "tsv"):
         rows = table_rows(path, layout.fields, remarks, tabs=stored_as == "tsv")
     else:

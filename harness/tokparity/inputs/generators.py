@@ -16,7 +16,7 @@ from tokparity.inputs.near_equal import near_equal_texts
 from tokparity.tokenizer.builtin import charclass
 
 SUITES = ("quick", "full", "small", "none")
-SUITE_REVISION = 4
+SUITE_REVISION = 5
 """Baselines hold counts over each revision's inputs, so add to no source. List a new one in `decide/upgrades.py`."""
 LONG_RUNS, CODE_POINTS = "long runs", "code points"
 LONG_RUN, SHORTENED_RUN = 200_000, 5000

@@ -10,6 +10,7 @@ from tokparity.reference.corrections import garbled_added_tokens
 from tokparity.reference.facts import Added, Facts
 from tokparity.reference.load import import_transformers
 from tokparity.reference.rendering import rendered
+from tokparity.reference.usage import usage_of
 from tokparity.sources.hub import ModelFiles
 from tokparity.vocab import keys
 
@@ -96,6 +97,7 @@ def describe(tokenizer: Any, backend: Any, state: dict[str, Any], files: ModelFi
         unknown_id=unknown_id,
         garbled=garbled_added_tokens(backend, state.get("decoder"), list(added)),
         warnings=warnings,
+        usage=usage_of(files, config, tokenizer, backend),
     )
 
 

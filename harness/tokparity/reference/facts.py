@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from tokparity.core.differences import HUGGING_FACE
+from tokparity.core.pairs import Frame
 from tokparity.vocab import TokenType
 from tokparity.vocab.pieces import BYTE_PIECE
 
@@ -24,6 +25,20 @@ class Added(NamedTuple):
     normalized: bool
     in_model: bool
     """Whether the model's own vocabulary has this token too."""
+
+
+class Usage(NamedTuple):
+    """What an embedder or a reranker is given beyond the ids of a text. The default is that of any other model."""
+
+    embeds: bool = False
+    frame: Frame = ()
+    """This joins a query and a document, if the model scores pairs."""
+    limit: int | None = None
+    """The model's own library cuts an input at this many tokens."""
+    prompt: str = ""
+    """sentence-transformers puts this before every text, unless it is told otherwise."""
+    head: tuple[str, ...] = ()
+    """GGUF has these names for the matrices that follow the model's last layer."""
 
 
 @dataclass(frozen=True)
@@ -76,15 +91,23 @@ class Facts:
 
     prompted: frozenset[int] = frozenset()
     """The model's own files put these added tokens into prompts: for pictures, sound, tools or reasoning."""
+    usage: Usage = Usage()
 
     def to_plain(self) -> dict[str, Any]:
         values = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-        return values | {"added": {token_id: tuple(token) for token_id, token in self.added.items()}}
+        added = {token_id: tuple(token) for token_id, token in self.added.items()}
+        return values | {"added": added, "usage": tuple(self.usage)}
 
     @classmethod
     def from_plain(cls, values: dict[str, Any]) -> "Facts":
         values["added"] = {token_id: Added(*token) for token_id, token in values["added"].items()}
+        values["usage"] = Usage(*values["usage"])
         return cls(**values)
+
+    @property
+    def decodes(self) -> bool:
+        """Tell whether the model's ids are ever turned back into text, as an embedder's or a reranker's are not."""
+        return self.generates and not (self.usage.embeds or self.usage.frame)
 
     @property
     def model(self) -> Component:

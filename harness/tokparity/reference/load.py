@@ -16,7 +16,8 @@ from tokparity.core.textfile import read_lines, read_text
 from tokparity.reference.ranked.files import is_rank_file, is_tekken
 from tokparity.sources.hub import ModelFiles
 
-_NOT_VOCABULARIES = ("config.json", "_map.json", "added_tokens.json", "chat_template.json", ".jinja")
+_OF_SENTENCES = ("modules.json", "_transformers.json")
+_NOT_VOCABULARIES = ("config.json", "_map.json", "added_tokens.json", "chat_template.json", ".jinja", *_OF_SENTENCES)
 
 
 def import_transformers() -> Any:

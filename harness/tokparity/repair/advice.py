@@ -55,7 +55,7 @@ def advised(
         yield from given_shards(effect for fault in faults for effect in fault.effects)
         sources = suite_sources("small" if is_slow(spec) else "quick", 0, material)
         yield from text_shards([source for source in sources if source.name in _TRIED_SOURCES], material.added)
-        for check in (check for check in applying(subject.reference) if check.takes_chats):
+        for check in (check for check in applying(subject.reference, theirs) if check.takes_records):
             yield from check.shards(subject.reference, "quick", 0)
 
     named = [key for fault in faults for key in fault.keys]

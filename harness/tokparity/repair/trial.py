@@ -77,7 +77,9 @@ class Trial:
                 continue
             if not only and spec != STANDARD and (death := self._first_death(before, after)):
                 return Harm(spec, death)
-            answered = (check for check in applying(self._reference) if check.operation in after.greeting.answers)
+            answered = (
+                check for check in applying(self._reference, self._theirs) if check.operation in after.greeting.answers
+            )
             checks = [check.name for check in answered if check.name in ASKING]
             known = only and only.example and only.example.case
             shards = [ASKING[known.operation].shard_of(known)] if known else () if only else self._shards()
@@ -97,7 +99,7 @@ class Trial:
 
     def _first_death(self, before: Client, after: Client) -> Seen | None:
         """Ask varied inputs one by one, since a copy that kills the runtime would cost a restart for each text."""
-        for check in (check for check in applying(self._reference) if isinstance(check, AskingCheck)):
+        for check in (check for check in applying(self._reference, self._theirs) if isinstance(check, AskingCheck)):
             fair = check.controls(self._reference) if check.operation in after.greeting.answers else ()
             for case in (case for case in islice(fair, _PROBES) if check.is_fair(case, self._reference, after)):
                 (answer,) = ask(after, [case])

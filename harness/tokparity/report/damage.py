@@ -7,6 +7,7 @@ from tokparity.core.notation import printable, share
 from tokparity.report.results import Run
 
 COLUMNS = ("texts changed", "tokens changed", "unknown tokens gained")
+_KINDS_OF_INPUT = ("pair", "conversation")
 
 
 class Breakdown(NamedTuple):
@@ -24,13 +25,19 @@ def breakdowns(run: Run) -> list[Breakdown]:
         sorts.setdefault((row.of, row.by), []).append(row)
     return [
         Breakdown(
-            f"{'everyday text' if of == 'sample' else 'your texts'}, by {by}",
+            _title(of, by),
             [row for row in rows if row.differing],
             [row for row in rows if not row.differing],
         )
         for (of, by), rows in sorts.items()
         if any(row.differing for row in rows) and (by != "file" or len(rows) > 1)
     ]
+
+
+def _title(of: str, by: str) -> str:
+    if by in _KINDS_OF_INPUT:
+        return f"{'everyday' if of == 'sample' else 'your'} {by}s"
+    return f"{'everyday text' if of == 'sample' else 'your texts'}, by {by}"
 
 
 def cells(row: Impact) -> list[str]:

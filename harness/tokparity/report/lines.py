@@ -21,7 +21,14 @@ def describe(difference: Difference) -> str:
     d = difference
     parts, key = [kind_name(d.check)], None if d.is_refusal or found_by(d) in AT_RUNTIME else d.key
     given: dict[str, object] = {"key": key, "id": d.token_id, "token": d.token}
-    given |= {"text": d.text, "ids": d.ids, "messages": d.messages, **(d.settings or {})}
+    given |= {
+        "text": d.text,
+        "texts": d.texts,
+        "types": d.types,
+        "ids": d.ids,
+        "messages": d.messages,
+        **(d.settings or {}),
+    }
     given |= {"prefix": d.prefix, "suffix": d.suffix}
     parts += [f"{name}={show(value, _LONG_VALUE)}" for name, value in given.items() if value is not None]
     parts += [f"{flag}=False" for flag in d.flags_off]

@@ -16,7 +16,7 @@ from tokparity.decide.exit import exit_code, scan_exit_code
 SCHEMA = 1
 
 
-_UNLESS_SET = ("lacking", "undone", "witness", "prefix", "suffix")
+_UNLESS_SET = ("lacking", "undone", "witness", "prefix", "suffix", "texts", "types", "harm")
 """These fields are left out of the JSON where they have nothing to say."""
 
 

@@ -13,7 +13,12 @@ from tokparity.sources.address import parse_id
 
 
 def bug_report(finding: Finding, run: Run, versions: Mapping[str, str]) -> list[str]:
-    given: dict[str, object] = {"text": finding.text, "ids": finding.ids, "id": finding.token_id}
+    given: dict[str, object] = {
+        "text": finding.text,
+        "texts": finding.texts,
+        "ids": finding.ids,
+        "id": finding.token_id,
+    }
     given |= {"token": finding.token, "messages": finding.messages, **(finding.settings or {})}
     given |= {"prefix": finding.prefix, "suffix": finding.suffix}
     given |= {} if finding.show_special else {"special tokens shown": False}

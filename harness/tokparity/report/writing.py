@@ -12,7 +12,7 @@ from tokparity.diagnose.cause import Deviates, Diagnosis, FileFault, Unexplained
 from tokparity.diagnose.tally import lines_of
 from tokparity.report.results import CheckResult, Finding, Run
 
-_UNREPORTED = ("folder", "beside_real", "is_guessed", "is_unnamed")
+_UNREPORTED = ("folder", "beside_real", "is_guessed", "is_unnamed", "usage", "ranks", "decodes", "lacking_head")
 _LACKING = {State.NO_USE: "model", State.CANNOT_ASK: "runtime", State.NO_INPUT: "suite"}
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -98,13 +99,13 @@ def observe(bench: Bench, pairing: Pairing) -> Observation:
 
 def _obstacle(check: RuntimeCheck, bench: Bench, client: Client | None) -> Covered | None:
     """Say why a check cannot even start, if it cannot."""
-    if why := check.why_inapplicable(bench.subject.reference):
+    if why := check.why_inapplicable(bench.subject.reference, bench.gguf.vocab):
         return Covered(State.NO_USE, why)
     if why := why_only_ollama_knows(check, bench.gguf, bench.runtimes.spec):
         return Covered(State.CANNOT_ASK, why)
     if client is None:
         return Covered(State.BROKE, "the implementation did not load the file")
-    if check.operation in client.greeting.answers:
+    if check.operation in client.greeting.answers or not check.needs_its_operation:
         return None
     cannot = f"{bench.runtimes.spec} cannot {'be asked that' if check.is_optional else check.operation}"
     return Covered(State.CANNOT_ASK, str(client.greeting.unanswered.get(check.operation, cannot)))
@@ -132,13 +133,13 @@ def _ask(bench: Bench, names: Sequence[str], in_the_keys: Mapping[str, int]) -> 
             if shard.origin.own and not shard.origin.again:
                 corpus.update(orjson.dumps(shard.texts)[1:-1] + b",")  # The hash is the same however they are cut.
             everyday += at == everyday and shard.origin.is_everyday
-            yield dated_shard(shard)
+            yield replace(dated_shard(shard), harm_seed=bench.options.seed if bench.options.harm else None)
 
     try:
         for at, visited in enumerate(bench.workers.map(visit_shard, names, shards())):
             if at and at == everyday and (word := _first_word(bench.recording, in_the_keys)):
                 bench.so_far(word)
-            bench.recording.add(visited)
+            bench.recording.add(visited, bench.options.seed)
     except TokparityError as error:
         return _Asked(error=error)
     except KeyboardInterrupt:

@@ -56,6 +56,8 @@ class Options:
     """Without this, differences are counted and left unclassified."""
     advise: bool = True
     """A repair is tried, and offered, for the faults of the file."""
+    harm: bool = False
+    """The real model is run on the ids that it gets, and on those that it should get."""
     known: Path | None = None
     fixed_fails: bool = True
 

@@ -15,14 +15,12 @@ from tokparity.inputs.generators import Material, Source, suite_sources
 from tokparity.inputs.material import pieces_in_gaps
 from tokparity.inputs.own_texts import own_texts
 from tokparity.inputs.shards import batches, text_shards, weighed_shards
-from tokparity.inputs.stored.conversations import Conversation
+from tokparity.inputs.stored.fields import Item
 from tokparity.inputs.stored.records import Remarks, name_of
 from tokparity.reference import Reference
 from tokparity.run.options import Options
 from tokparity.tokenizer.builtin.added_tokens import any_of
 from tokparity.vocab import Vocab
-
-_NOT_PLAIN = "with images, sound or numbers of over 64 bits could not be given to the {} check"
 
 
 def plan_shards(
@@ -36,7 +34,7 @@ def plan_shards(
     """Yield the inputs of these checks, the everyday ones first, and tell `remarks` how the corpora were read."""
     checks = [AT_RUNTIME[name] for name in names]
     on_texts = [check for check in checks if check.takes_texts]
-    for path in options.corpora if any(check.takes_texts or check.takes_chats for check in checks) else ():
+    for path in options.corpora if any(check.takes_texts or check.takes_records for check in checks) else ():
         read_items(path, options.layout, Remarks())  # One that cannot be read at all is refused before any work.
     apart = [check for check in checks if not check.takes_texts]
     shards = [shard for check in apart for shard in check.shards(reference, options.suite, options.seed)]
@@ -86,24 +84,23 @@ def _sample_shards(material: Material) -> Iterator[Shard]:
 def _own_shards(
     reference: Reference, material: Material, options: Options, checks: Sequence[RuntimeCheck], remarks: Remarks
 ) -> Iterator[Shard]:
-    def of_chats(conversations: Sequence[Conversation]) -> Iterator[Shard]:
-        for check in (check for check in checks if check.takes_chats):
-            for _ in itertools.filterfalse(Conversation.is_plain, conversations):
-                remarks.count("conversation", _NOT_PLAIN.format(check.name))
-            yield from check.own_shards([one.chat for one in conversations if one.is_plain()])
+    takers = [check for check in checks if check.takes_records]
 
+    def of(items: Sequence[Item]) -> list[Shard]:
+        return [shard for check in takers for shard in check.own_shards(items, remarks)]
+
+    given = [(list(options.texts), (("file", "--text"),))]
+    yield from of(given)
     if not any(check.takes_texts for check in checks):
-        for path in options.corpora if any(check.takes_chats for check in checks) else ():
-            items = (item for item, _ in read_items(path, options.layout, remarks))
-            for batch in batches((item for item in items if isinstance(item, Conversation)), lambda _: 1):
-                yield from of_chats(batch)
+        for path in options.corpora if takers else ():
+            for batch in batches(read_items(path, options.layout, remarks), lambda item: len(item[0])):
+                yield from of(batch)
         return
     holds_added, rng = any_of(material.added).search, random.Random(f"{options.seed} sample")
-    given = [(list(options.texts), (("file", "--text"),))]
     yield from weighed_shards("--text", given, Origin(own=True), holds_added, None)
     for path in options.corpora:
-        met: list[Conversation] = []
+        met: list[Item] = []
         texts = own_texts(path, options.layout, reference, remarks, met.append)
         for shard in itertools.chain(weighed_shards(name_of(path), texts, Origin(own=True), holds_added, rng), [None]):
-            yield from filter(None, [shard, *of_chats(met)])
+            yield from filter(None, [shard, *of(met)])
             met.clear()

@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tokparity.checks.coverage import Coverage, Covered, Pairing, State
+from tokparity.checks.pair import scores_pairs
 from tokparity.checks.readers import Runtimes
 from tokparity.checks.recording import Recording
 from tokparity.checks.registry import CHECKS
 from tokparity.core.errors import CancelledError, TokparityError, UnavailableError
+from tokparity.core.notation import listing
 from tokparity.decide.baseline import Baseline, baseline_for, owner_of
 from tokparity.decide.known_file import read_baselines
 from tokparity.decide.rules import decide
@@ -140,7 +142,12 @@ class _Runner:
         except TokparityError as error:
             yield from self._failed(model, source, error)
             return
-        files = subject.reference.files
+        files, facts = subject.reference.files, subject.reference.facts
+        if lacking := gguf.lacking(facts.usage.head):
+            file_warnings.append(
+                f"the file lacks {listing(lacking)}, which the model has after its last layer. So its "
+                f"{'vectors' if facts.usage.embeds else 'scores'} will differ from the model's, whatever the ids"
+            )
         for spec in options.impls:
             name, view = files.hub_id or model.source, options.reference
             flags = {"--gguf": source and gguf.label, "--impl": spec, "--reference": view != "auto" and view}
@@ -159,6 +166,10 @@ class _Runner:
                 warnings=warnings,
                 file_warnings=file_warnings,
                 folder=folder,
+                usage=facts.usage,
+                ranks=(ranks := scores_pairs(facts, gguf.vocab)),
+                decodes=facts.decodes and not ranks,
+                lacking_head=lacking,
                 is_guessed=bool(inferred and not inferred.is_own),
                 is_unnamed=bool(inferred and not inferred.is_named),
             )

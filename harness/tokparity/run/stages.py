@@ -37,7 +37,7 @@ def examine(bench: Bench, pairing: Pairing, baseline: Baseline) -> tuple[Coverag
     suspects = Suspects(subject.vocab_if_convertible(), vocab, subject.settled_keys(vocab), runtimes.spec == "builtin")
     reference, recording, limit = subject.reference, bench.recording, options.max_errors
     inquiry = Inquiry(reference, suspects, runtimes, recording, lambda: bench.workers, prior, bench.progress, limit)
-    grave = grave_checks(reference)
+    grave = grave_checks(reference, vocab)
     unshown = [name for name in grave if name in coverage.checks and coverage.checks[name].state is not State.DONE]
 
     def everyday() -> Iterator[Shard]:

@@ -9,8 +9,10 @@ from typing import Any
 from tokparity.core.answers import EncodeOptions, Ids
 from tokparity.core.errors import RefusedError, UnsupportedError
 from tokparity.core.id_lists import IdLists
+from tokparity.core.pairs import QUERY, Encoded, Pair, framed, prompted
 from tokparity.runtimes.interface import own_version
 from tokparity.tokenizer.builtin import Tokenizer
+from tokparity.tokenizer.builtin.pairs import frame_of
 from tokparity.tokenizer.builtin.stages import adds_bos
 from tokparity.tokenizer.builtin.stops import stops_of
 from tokparity.vocab import Vocab, keys
@@ -86,6 +88,15 @@ class Builtin:
         (pre, suf, mid), bos = markers.values(), [vocab.special_id("bos")] * adds_bos(vocab)
         gaps = (self.encode([one["prefix"], one["suffix"]], EncodeOptions(False, False)) for one in infills)
         return [[i for i in (*bos, pre, *prefix, suf, *suffix, mid) if i is not None] for prefix, suffix in gaps]
+
+    def encode_pairs(self, pairs: Sequence[dict[str, str]]) -> list[dict[str, Any]]:
+        def encoded(pair: Pair) -> Encoded:
+            bare = EncodeOptions(add_special=False)
+            if template := self._vocab.get(keys.RERANK_TEMPLATE):
+                return framed([(QUERY, 0)], self.encode([prompted(template, pair)], bare)[0], [])
+            return framed(frame_of(self._vocab), *self.encode(pair, bare))
+
+        return [encoded(Pair(**pair))._asdict() for pair in pairs]
 
     def ends_generation(self, ids: Sequence[int]) -> list[bool]:
         return list(map(stops_of(self._vocab).__contains__, ids))

@@ -18,6 +18,7 @@ from tokparity.core.chats import Chat, Parts
 from tokparity.core.errors import RefusedError, TokparityError, UnaskedError, UnavailableError, UnsupportedError
 from tokparity.core.id_lists import IdLists, lengths_of
 from tokparity.core.notation import show
+from tokparity.core.pairs import Encoded, Pair
 from tokparity.runtimes import interface
 from tokparity.runtimes.forks import CAN_FORK, channel
 from tokparity.runtimes.interface import FLAT, FORKS, PROTOCOL, SCRATCH, TIMEOUT, flattened, unflattened
@@ -150,19 +151,42 @@ class Client:
         return results if isinstance(results, IdLists) else self._id_lists(list(results))
 
     def chat(self, chats: Sequence[Parts]) -> list[Ids | Failure]:
-        return self._prompts(self._answers({"op": "chat"}, "chats", chats, lambda parts: Chat.of(parts).request()))
+        return self._id_lists(self._served("chat", "chats", chats, lambda parts: Chat.of(parts).request()))
 
     def infill(self, gaps: Sequence[tuple[str, str]]) -> list[Ids | Failure]:
         """Ask for the prompt that fills the gap between each prefix and suffix."""
         spelled = [(("prefix", prefix), ("suffix", suffix)) for prefix, suffix in gaps]
-        return self._prompts(self._answers({"op": "infill"}, "infills", spelled, dict))
+        return self._id_lists(self._served("infill", "infills", spelled, dict))
 
-    def _prompts(self, answers: Sequence[Any]) -> list[Ids | Failure]:
-        results = list(answers)
+    def pair(self, pairs: Sequence[Pair]) -> list[Encoded | Failure]:
+        def encoded(result: Any) -> Encoded | Failure:
+            if not (isinstance(result, dict) and "ids" in result):
+                return self._failure(result, 'an object with "ids" and "types"')
+            ids, types = result["ids"], result.get("types")
+            lists = self._id_lists([ids, ids if types is None else types])
+            if list(map(type, lists)) != [list, list] or (types is not None and len(types) != len(ids)):
+                self._broken(f"a pair has {result!r:.200}, not a segment id for each token")
+            return Encoded(ids, types)
+
+        return list(map(encoded, self._served("pair", "pairs", pairs, Pair._asdict)))
+
+    def length(self, inputs: Sequence[str | Pair | Ids], as_prompts: bool = False) -> list[int | Failure]:
+        """Count the tokens that the model is given for each input, which is to be embedded or scored if no prompt."""
+
+        def spelled(one: Any) -> dict[str, Any]:
+            return one._asdict() if isinstance(one, Pair) else {"prompt" if as_prompts else "input": one}
+
+        given = [tuple(one) if isinstance(one, list) else one for one in inputs]
+        results = self._served("length", "inputs", given, spelled)
+        return [result if type(result) is int else self._failure(result, "a number of tokens") for result in results]
+
+    def _served(self, operation: str, field: str, inputs: Sequence[Any], spell: Callable[[Any], Any]) -> list[Any]:
+        """Ask for an operation in which a runtime may say of single inputs that it cannot be asked them."""
+        results = list(self._answers({"op": operation}, field, inputs, spell))
         for at, result in enumerate(results):
             if isinstance(result, dict) and result.get("kind") == "unsupported":
                 results[at] = Failure("unsupported", str(result.get("error")).removeprefix("NotImplementedError: "))
-        return self._id_lists(results)
+        return results
 
     def stops(self, ids: Sequence[int]) -> list[bool | Failure]:
         results = self._answers({"op": "stop"}, "ids", ids)
@@ -260,7 +284,7 @@ class Client:
 
     def _send(self, request: dict[str, Any], count: int) -> Sequence[Any] | Failure:
         seconds = self._limits.seconds
-        if request["op"] in ("chat", "infill"):
+        if request["op"] in interface.SERVED:
             seconds = interface.chat_seconds(seconds)
         elif request["op"] not in ("piece", "stop"):
             seconds *= max(max(lengths_of(request.get("texts") or request["ids"])) / ITEMS_PER_TIMEOUT, 1)
@@ -269,13 +293,7 @@ class Client:
         if self.greeting.takes_flat:
             request[FLAT] = True
         with self.one_worker() as kept:
-            worker = (
-                kept.pop()
-                if kept
-                else self._new_worker(self._launch, self._origin)
-                if self._origin
-                else self._start()[0]
-            )
+            worker = kept.pop() if kept else self._fresh_worker()
             try:
                 reply = worker.ask(request, seconds)
             except WorkerDiedError as death:
@@ -289,6 +307,9 @@ class Client:
         if not isinstance(results, list | IdLists):
             self._broken(f'it answered {reply!r:.200}, not an object with "results"')
         return results if len(results) == count else self._broken(f"it gave {len(results)} results for {count} inputs")
+
+    def _fresh_worker(self) -> Worker:
+        return self._new_worker(self._launch, self._origin) if self._origin else self._start()[0]
 
     def _discard(self, worker: Worker) -> None:
         with self._lock:
@@ -346,7 +367,7 @@ class Client:
             raise RefusedError(str(reply["error"]))
         answers, fixed, notes = reply.get("answers"), reply.get("fixed", {}), reply.get("notes", [])
         if not (isinstance(answers, list) and isinstance(fixed, dict) and isinstance(notes, list)):
-            self._broken('its first line must list "answers", among encode, decode, piece, chat, stop, stream, infill')
+            self._broken('its first line must list "answers", such as encode and decode')
         version, why = str(reply.get("version", "unknown")), reply.get("unanswered")
         unanswered = why if isinstance(why, dict) else {}
         ours = FLAT in reply, FORKS in reply

@@ -15,6 +15,21 @@ from tokparity.core.errors import RefusedError, TokparityError, UnsupportedError
 from tokparity.core.id_lists import IdLists
 
 PROTOCOL = 1
+METHODS = {
+    "encode": "encode",
+    "decode": "decode",
+    "piece": "pieces",
+    "unknown": "unknown_characters",
+    "chat": "encode_chats",
+    "stop": "ends_generation",
+    "stream": "stream_text",
+    "infill": "encode_infills",
+    "pair": "encode_pairs",
+    "length": "count_tokens",
+}
+"""A Python adapter answers each operation with this method."""
+SERVED = ("chat", "infill", "pair", "length")
+"""For these operations, an adapter may have to start a server."""
 FLAT = "tokparity.flat"
 """With this key, our own adapters offer and send lists of ids packed into one string."""
 FORKS = "tokparity.forks"
@@ -23,6 +38,8 @@ SCRATCH = "TOKPARITY_SCRATCH"
 """The variable that names a worker's folder for temporary files. It is removed when the worker ends, however."""
 TIMEOUT, VERSION = "TOKPARITY_WORKER_TIMEOUT", "TOKPARITY_WORKER_VERSION"
 """The variables that tell our own adapters the seconds of `--timeout`, and the version of tokparity."""
+BATCH = "TOKPARITY_WORKER_BATCH"
+"""The variable that tells our own llama-server to take inputs of this many tokens, as its flags -c, -b and -ub do."""
 DEFAULT_TIMEOUT = 30.0
 _LEAST_START_SECONDS = 10
 

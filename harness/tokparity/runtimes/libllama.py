@@ -18,10 +18,13 @@ from typing import TYPE_CHECKING, Any, cast
 from tokparity.core.answers import EncodeOptions, Ids
 from tokparity.core.errors import RefusedError, UnavailableError
 from tokparity.core.id_lists import IdLists, no_ids
+from tokparity.core.pairs import Pair
 from tokparity.runtimes.find_libllama import find_server
 from tokparity.runtimes.installs.folder import name_of_install
+from tokparity.runtimes.interface import METHODS, SERVED
 
 if TYPE_CHECKING:
+    from tokparity.runtimes.own_encoders import OwnEncoders
     from tokparity.runtimes.own_server import OwnServer
 
 _IS_EOG = ["llama_vocab_is_eog", "llama_token_is_eog"]
@@ -101,16 +104,16 @@ class LibLlama:
         if self._program and _SYSTEM_SETTINGS.exists():
             self.notes.append(f"newer builds of llama-server apply {_SYSTEM_SETTINGS}, which cannot be turned off")
         if self._program is None:
-            self._lacks("chat", "encode_chats", "this build has no llama-server")
-            self._lacks("infill", "encode_infills", "this build has no llama-server")
+            for operation in SERVED:
+                self._lacks(operation, "this build has no llama-server")
         if not any(hasattr(self._library, name) for name in _IS_EOG):
-            self._lacks("stop", "ends_generation", "this build has no llama_token_is_eog")
+            self._lacks("stop", "this build has no llama_token_is_eog")
         if self._detokenize is None:
-            self._lacks("stream", "stream_text", "this build has no llama_detokenize, so `decode` joins its pieces")
+            self._lacks("stream", "this build has no llama_detokenize, so `decode` joins its pieces")
 
-    def _lacks(self, operation: str, method: str, why: str) -> None:
+    def _lacks(self, operation: str, why: str) -> None:
         self.unanswered_operations[operation] = why
-        setattr(self, method, None)
+        setattr(self, METHODS[operation], None)
 
     def _function(self, names: list[str], result: Any, *arguments: Any) -> Any:
         """Return the first of these C functions that the build has, with its types declared."""
@@ -199,6 +202,19 @@ class LibLlama:
 
     def encode_infills(self, infills: Sequence[dict[str, str]]) -> list[Ids | Exception]:
         return list(map(self._server.infill, infills))
+
+    @cached_property
+    def _encoders(self) -> "OwnEncoders":
+        from tokparity.runtimes.own_encoders import OwnEncoders
+
+        assert self._program is not None
+        return OwnEncoders(self._program, self._gguf)
+
+    def encode_pairs(self, pairs: Sequence[dict[str, str]]) -> list[dict[str, Any] | Exception]:
+        return [self._encoders.pair(Pair(**pair)) for pair in pairs]
+
+    def count_tokens(self, inputs: Sequence[dict[str, Any]]) -> list[int | Exception]:
+        return list(map(self._encoders.length, inputs))
 
     def _piece(self, token_id: int, special: bool = True) -> bytes:
         flags = (*self._lstrip, special)

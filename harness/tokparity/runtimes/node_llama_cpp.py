@@ -34,4 +34,4 @@ class NodeLlamaCpp(LibLlama):
     def __init__(self, gguf: str, library: str) -> None:
         super().__init__(gguf, library)
         self.notes.append("this is the libllama that node-llama-cpp ships; the JavaScript around it does not run")
-        self._lacks("chat", "encode_chats", "node-llama-cpp renders chats in JavaScript, which does not run here")
+        self._lacks("chat", "node-llama-cpp renders chats in JavaScript, which does not run here")

@@ -11,6 +11,7 @@ from typing import Any
 from tokparity.core.answers import Failure
 from tokparity.core.cases import contains
 from tokparity.core.errors import TokparityError
+from tokparity.core.pairs import Pair
 
 _FREE_DEATHS = 4
 _MAX_DEATHS = 200
@@ -45,7 +46,7 @@ class Quarantine:
                 f"it crashed or hung on too many inputs to go on ({failure.signal or failure.message}). "
                 "Repair that first, or choose texts with --suite none."
             )
-        if self._deaths <= _FREE_DEATHS or isinstance(item, int) or len(item) > _MAX_SEARCHED:
+        if self._deaths <= _FREE_DEATHS or isinstance(item, int | Pair) or len(item) > _MAX_SEARCHED:
             return
         sizes = range(1, _MAX_STRETCH + 1)
         stretches = [item[:0], *(item[at : at + size] for size in sizes for at in range(len(item) - size + 1))]

@@ -14,19 +14,9 @@ from tokparity.core.answers import EncodeOptions, as_text
 from tokparity.core.errors import TokparityError, UnaskedError, UnavailableError, UnstartedError, UnsupportedError
 from tokparity.core.id_lists import IdLists
 from tokparity.runtimes.forks import serve_forks
-from tokparity.runtimes.interface import FLAT, FORKS, PROTOCOL, collect_garbage_rarely, flattened, unflattened
+from tokparity.runtimes.interface import FLAT, FORKS, METHODS, PROTOCOL, collect_garbage_rarely, flattened, unflattened
 from tokparity.runtimes.spec import parse_spec
 
-_METHODS = {
-    "encode": "encode",
-    "decode": "decode",
-    "piece": "pieces",
-    "unknown": "unknown_characters",
-    "chat": "encode_chats",
-    "stop": "ends_generation",
-    "stream": "stream_text",
-    "infill": "encode_infills",
-}
 _KINDS: dict[type, str] = {UnavailableError: "unavailable", UnsupportedError: "unsupported", UnaskedError: "unasked"}
 _RESULT_KINDS = {NotImplementedError: "unsupported", UnaskedError: "unasked", UnstartedError: "unstarted"}
 
@@ -93,12 +83,12 @@ class _Session:
         try:
             if request["op"] == "load":
                 return self._load(request["gguf"], request.get(FORKS))
-            method = getattr(self._adapter, _METHODS[request["op"]])
+            method = getattr(self._adapter, METHODS[request["op"]])
             if "texts" in request:
                 options = EncodeOptions(request["add_special"], request["parse_special"])
                 results = _each(method, request["texts"], options)
                 return {"results": flattened(results) if FLAT in request and isinstance(results, IdLists) else results}
-            if field := next((name for name in ("chats", "infills") if name in request), None):
+            if field := next((name for name in ("chats", "infills", "pairs", "inputs") if name in request), None):
                 return {"results": _each(method, request[field])}
             flags = [request["show_special"]] if "show_special" in request else []
             return {"results": _as_texts(_each(method, unflattened(request["ids"]), *flags))}
@@ -111,7 +101,7 @@ class _Session:
         return {
             "protocol": PROTOCOL,
             "version": str(getattr(adapter, "version", "unknown")),
-            "answers": [op for op, method in _METHODS.items() if callable(getattr(adapter, method, None))],
+            "answers": [op for op, method in METHODS.items() if callable(getattr(adapter, method, None))],
             "fixed": getattr(adapter, "fixed", {}),
             "notes": getattr(adapter, "notes", []),
             "unanswered": getattr(adapter, "unanswered_operations", {}),

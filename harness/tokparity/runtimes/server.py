@@ -10,7 +10,9 @@ from urllib.parse import parse_qs
 from tokparity.core.answers import EncodeOptions, Ids
 from tokparity.core.errors import RefusedError, UnavailableError
 from tokparity.core.notation import listing, show
+from tokparity.core.pairs import Encoded, Pair
 from tokparity.runtimes.interface import given_timeout, load_seconds
+from tokparity.runtimes.rerank import reranked_ids
 from tokparity.runtimes.server_api import Api
 from tokparity.tokenizer.builtin.templates import Engine, prompt_of
 from tokparity.vocab import SPECIAL_TYPES, Vocab
@@ -76,6 +78,14 @@ class Server:
 
     def encode_infills(self, infills: Sequence[dict[str, str]]) -> list[Ids | Exception]:
         return list(map(self._api.infill, infills))
+
+    def encode_pairs(self, pairs: Sequence[dict[str, str]]) -> list[dict[str, Any] | Exception]:
+        """Give each pair the first segment throughout, since it is scored just as its ids are as one plain text."""
+        found = (reranked_ids(self._api, Pair(**pair), self._vocab) for pair in pairs)
+        return [ids if isinstance(ids, Exception) else Encoded(ids, [0] * len(ids))._asdict() for ids in found]
+
+    def count_tokens(self, inputs: Sequence[dict[str, Any]]) -> list[int | Exception]:
+        return list(map(self._api.length, inputs))
 
     def _obstacle(self, chat: dict[str, Any]) -> NotImplementedError | None:
         if chat["template"]:

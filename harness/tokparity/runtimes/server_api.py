@@ -1,5 +1,6 @@
 """llama-server's HTTP API, as its README describes it."""
 
+import re
 import time
 from array import array
 from collections.abc import Mapping
@@ -13,10 +14,14 @@ from requests.adapters import HTTPAdapter, Retry
 
 from tokparity.core.answers import EncodeOptions, Ids
 from tokparity.core.errors import UnavailableError
+from tokparity.core.pairs import Pair
 
 _LOADING_SECONDS = 100
 _POLL_SECONDS = 0.05
 _CONTINUES = "this server continues a last assistant turn; --no-prefill-assistant ends it"
+_ONE_TOKEN = {"n_predict": 1, "logit_bias": [["a", 100]]}
+"""The bias keeps the one token that a server writes from being half a character."""
+_UNSERVED = re.compile('This server does not support (embeddings|reranking)[^"]*')
 _PREFILLS = "2 or more assistant messages"
 
 
@@ -57,6 +62,8 @@ class Api:
             raise UnavailableError(f"the server at {self.url} wants an API key. Set LLAMA_API_KEY.")
         if response.status_code == 404:
             raise LookupError(f"it has no {path}")
+        if not response.ok and (unserved := _UNSERVED.search(response.text)):
+            raise NotImplementedError(unserved[0])
         if not response.ok:
             raise ValueError(f"HTTP {response.status_code}: {response.text[:400]}")
         return response.json()
@@ -83,10 +90,9 @@ class Api:
 
     def infill(self, gap: Mapping[str, str], saved: Path | None = None) -> Ids | Exception:
         """Return the ids that `/infill` gave the model. They are read from its slot, if that can be `saved` there."""
-        body = {"input_prefix": gap["prefix"], "input_suffix": gap["suffix"], "n_predict": 1}
+        body = {"input_prefix": gap["prefix"], "input_suffix": gap["suffix"], **_ONE_TOKEN}
         try:
-            # The bias keeps the one token that it writes from being half a character.
-            done = self.request("/infill", body | {"logit_bias": [["a", 100]]})
+            done = self.request("/infill", body)
         except LookupError as error:
             return NotImplementedError(f"this llama-server is too old: {error}")
         except ValueError as error:
@@ -103,6 +109,31 @@ class Api:
             if (len(ids), told) == (done["tokens_evaluated"], done["prompt"]):
                 return ids
         return NotImplementedError("the ids of the prompt could not be told from what the server shows of it")
+
+    def rerank(self, pair: Pair) -> tuple[float, int]:
+        """Return a pair's score, and the number of tokens that the model was given."""
+        done = self.request("/rerank", {"query": pair.query, "documents": [pair.document]})
+        return done["results"][0]["relevance_score"], done["usage"]["prompt_tokens"]
+
+    def embedding(self, ids: Ids) -> list[float]:
+        """Return the model's vector for these ids, unscaled. A reranker's starts with its score."""
+        (done,) = self.request("/embedding", {"content": [ids], "embd_normalize": -1})
+        if len(done["embedding"]) != 1:
+            raise ValueError("the server does not pool the vectors of a text. Start it with --pooling mean")
+        return list(done["embedding"][0])
+
+    def length(self, given: Mapping[str, Any]) -> int | Exception:
+        """Count the tokens that the model is given for one input of the protocol's `length`."""
+        try:
+            if "query" in given:
+                return self.rerank(Pair(**given))[1]
+            if "prompt" in given:
+                return int(self.request("/completion", {**given, **_ONE_TOKEN})["tokens_evaluated"])
+            return int(self.request("/v1/embeddings", {"input": [given["input"]]})["usage"]["prompt_tokens"])
+        except LookupError as error:
+            return NotImplementedError(f"this llama-server is too old: {error}")
+        except (ValueError, NotImplementedError) as error:
+            return error
 
     @cached_property
     def _continues(self) -> bool:

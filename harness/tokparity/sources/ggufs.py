@@ -1,7 +1,7 @@
 """The GGUFs that `--gguf` names: files, folders, URLs, hub repositories and Ollama's models. Only headers are read."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PurePath
@@ -44,7 +44,7 @@ class GgufFile:
         return self.tensors.cut_off
 
     @cached_property
-    def _later_shards(self) -> list[tuple[str | None, int | None]]:
+    def _later_shards(self) -> list[Tensors]:
         count = self.header.get("split.count")
         return list(_survey_shards(self.source, count)) if isinstance(count, int) and 1 < count < 100_000 else []
 
@@ -52,16 +52,25 @@ class GgufFile:
     def faults(self) -> list[str]:
         """List the ways in which the file or its other shards are not whole."""
         own = self.cut_off and f"{self.source} is cut off: {self.cut_off}"
-        return list(filter(None, [own, *(fault for fault, _ in self._later_shards)]))
+        return list(filter(None, [own, *(shard.cut_off for shard in self._later_shards)]))
 
     @property
     def misfit(self) -> str | None:
         """Say how the number of tokens differs from that of the embeddings, if it does."""
-        rows = self.tensors.rows or next((rows for _, rows in self._later_shards if rows), None)
+        rows = self.tensors.rows or next((shard.rows for shard in self._later_shards if shard.rows), None)
         # This draft model's table is its target's, and llama.cpp takes it at any size.
         if not rows or self.header.get("general.architecture") == "eagle3" or rows == len(self.vocab.tokens):
             return None
         return f"{len(self.vocab.tokens):,} tokens, and {rows:,} rows in {EMBEDDINGS}"
+
+    @property
+    def has_weights(self) -> bool:
+        return any(tensors.rows for tensors in (self.tensors, *self._later_shards))
+
+    def lacking(self, head: Sequence[str]) -> list[str]:
+        """List those of these tensors that a whole file with weights does not have."""
+        held = self.tensors.head.union(*(shard.head for shard in self._later_shards))
+        return [name for name in head if name not in held] if self.has_weights and self.will_load else []
 
     @property
     def will_load(self) -> bool:
@@ -187,21 +196,21 @@ def open_gguf(source: str) -> GgufFile:
     return file
 
 
-def _survey_shards(first: str, count: int) -> Iterator[tuple[str | None, int | None]]:
-    """Yield for each later shard what is wrong with it, if anything, and the rows of its embeddings, if it has them."""
+def _survey_shards(first: str, count: int) -> Iterator[Tensors]:
+    """Yield what each later shard holds. `cut_off` is a whole clause on what is wrong with it, if anything is."""
     if not SHARD.search(first):
-        yield f"{first} is one of {count} shards, and its name does not lead to the others", None
+        yield Tensors(f"{first} is one of {count} shards, and its name does not lead to the others")
         return
     for number in range(2, count + 1):
         name = SHARD.sub(rf"-{number:05}\2", first)
         if "://" not in name and not Path(name).exists():
-            yield f"the shard {name} is missing", None
+            yield Tensors(f"the shard {name} is missing")
             continue
         try:
-            why, rows = _open_one(name, name).tensors
-            yield why and f"the shard {name} is cut off: {why}", rows
+            held = _open_one(name, name).tensors
+            yield held._replace(cut_off=held.cut_off and f"the shard {name} is cut off: {held.cut_off}")
         except (AbsentError, DamagedError) as error:  # A shard that cannot be reached is no fault of the file.
-            yield f"the shard {name} is missing or damaged ({str(error).rstrip('.')})", None
+            yield Tensors(f"the shard {name} is missing or damaged ({str(error).rstrip('.')})")
             if "://" in name:
                 return  # A header may claim thousands, and each costs a request.
 

@@ -12,6 +12,7 @@ _USUAL_NAMES = (
     *("added_tokens.json", "chat_template.jinja", "chat_template.json", "vocab.json", "vocab.txt", "merges.txt"),
     *("tokenizer.model", "spiece.model", "sentencepiece.bpe.model", "sentencepiece.model", "spm.model", "bpe.codes"),
     *("source.spm", "target.spm", "normalizer.json", "tekken.json", "tiktoken.model", "original/tokenizer.model"),
+    *("modules.json", "sentence_bert_config.json", "config_sentence_transformers.json"),
 )
 _PATTERNS = (
     *("*tokenizer*.json", "*.model", "tokenizer.model.*", "*.spm", "*.tiktoken", "*vocab*.json", "*vocab*.txt"),

@@ -104,7 +104,7 @@ class Fixer:
         specs = list(dict.fromkeys([STANDARD, spec or STANDARD]))[theirs.is_foreign :]
         options = replace(options, impls=specs, fail_on=("file",), advise=False)
         material = material_of(subject.reference, theirs, options.suite)
-        checks = [check.name for check in applying(subject.reference) if check.name in ASKING]
+        checks = [check.name for check in applying(subject.reference, theirs) if check.name in ASKING]
         shards = partial(plan_shards, subject.reference, theirs, material, options, checks)
         spread = partial(local_workers, jobs=options.jobs, seconds=options.limits.seconds) if options.jobs > 1 else None
         with (

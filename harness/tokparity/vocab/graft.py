@@ -16,6 +16,8 @@ def fitted(ours: Vocab, theirs: Vocab) -> Vocab:
     if ours.family == "bert":
         # We leave these out, and a file that states them must have them on.
         ours = ours.with_values({key: True for key in (keys.ADD_BOS, keys.ADD_EOS) if key in theirs.fields})
+    if keys.ADD_SEP not in ours.fields:  # It bears only on pairs, which this model is not given.
+        ours = graft(ours, theirs, [keys.ADD_SEP])
     if keys.SPECIFIED_SEP in theirs.fields:
         # We leave this out too. A runtime that reads only it needs it put right, not removed.
         ours = ours.with_values({keys.SPECIFIED_SEP: ours.get(keys.SPECIAL_IDS["sep"])})

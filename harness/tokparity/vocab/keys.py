@@ -13,6 +13,7 @@ MERGES = _STANDARD + "merges"
 CHARSMAP = _STANDARD + "precompiled_charsmap"
 ADD_BOS = _STANDARD + "add_bos_token"
 ADD_EOS = _STANDARD + "add_eos_token"
+ADD_SEP = _STANDARD + "add_sep_token"
 ADD_SPACE_PREFIX = _STANDARD + "add_space_prefix"
 REMOVE_EXTRA_WHITESPACES = _STANDARD + "remove_extra_whitespaces"
 CLEAN_SPACES = _STANDARD + "clean_spaces"
@@ -22,6 +23,7 @@ STRIP_ACCENTS = _STANDARD + "normalizer.strip_accents"
 PREPEND_SCHEME = _STANDARD + "metaspace.prepend_scheme"
 CHAT_TEMPLATE = "tokenizer.chat_template"
 CHAT_TEMPLATE_NAMES = "tokenizer.chat_templates"
+RERANK_TEMPLATE = CHAT_TEMPLATE + ".rerank"
 
 SPECIAL_IDS = {
     "bos": _STANDARD + "bos_token_id",
@@ -62,6 +64,7 @@ X_SCORES = EXTENSION + "scores"
 X_UNKNOWN = EXTENSION + "unknown"
 X_WORD_LIMIT = EXTENSION + "word_limit"
 X_TEMPLATE = EXTENSION + "template"
+X_PAIR = EXTENSION + "pair"
 X_DECODER = EXTENSION + "decoder"
 X_STOPS = EXTENSION + "stops"
 X_CHAT_VARIABLES = EXTENSION + "chat_variables"
@@ -82,20 +85,22 @@ BEHAVIOURS = {
     X_UNKNOWN: "the treatment of unknown characters",
     X_WORD_LIMIT: "a word limit other than 100 characters",
     X_TEMPLATE: "special tokens around the text other than one BOS and one EOS",
+    X_PAIR: "special tokens or segments in a pair that the add flags cannot give",
     X_DECODER: "a decoder chain",
     X_STOPS: "more than three tokens that end generation",
     X_CHAT_VARIABLES: "special tokens that the chat template takes by name",
 }
 """What a runtime misses by ignoring each extension key."""
 
+_ADD_FLAGS = (ADD_BOS, ADD_EOS, ADD_SEP)
 _NORMALIZER_FLAGS = (REMOVE_EXTRA_WHITESPACES, NFC, LOWERCASE, STRIP_ACCENTS)
 _ADDED_FLAGS = (X_LSTRIP, X_RSTRIP, X_SINGLE_WORD, X_NORMALIZED, X_IN_MODEL)
 _KEYS_BY_TYPE: dict[tuple[Kind, Kind | None], tuple[str, ...]] = {
     (Kind.STRING, None): (MODEL, PRE, PREPEND_SCHEME, CHAT_TEMPLATE, *WITH_PATTERNS, X_UNKNOWN, X_CHAT_VARIABLES),
-    (Kind.BOOL, None): (ADD_BOS, ADD_EOS, ADD_SPACE_PREFIX, CLEAN_SPACES, *_NORMALIZER_FLAGS, X_IGNORE_MERGES),
+    (Kind.BOOL, None): (*_ADD_FLAGS, ADD_SPACE_PREFIX, CLEAN_SPACES, *_NORMALIZER_FLAGS, X_IGNORE_MERGES),
     (Kind.UINT32, None): (*SPECIAL_IDS.values(), *STOPS, SPECIFIED_SEP, TOKEN_TYPE_COUNT, X_VERSION, X_WORD_LIMIT),
     (Kind.ARRAY, Kind.STRING): (TOKENS, MERGES, CHAT_TEMPLATE_NAMES, X_MERGES, X_NORMALIZED_FORMS),
-    (Kind.ARRAY, Kind.INT32): (TOKEN_TYPE, *_ADDED_FLAGS, X_TEMPLATE, X_STOPS),
+    (Kind.ARRAY, Kind.INT32): (TOKEN_TYPE, *_ADDED_FLAGS, X_TEMPLATE, X_PAIR, X_STOPS),
     (Kind.ARRAY, Kind.FLOAT32): (SCORES,),
     (Kind.ARRAY, Kind.FLOAT64): (X_SCORES,),
     (Kind.ARRAY, Kind.UINT8): (CHARSMAP,),
@@ -118,7 +123,7 @@ def is_publishers_choice(key: str) -> bool:
 
 def is_in_every_family(key: str) -> bool:
     """Tell whether a key means the same whatever the family, as special ids and chat templates do."""
-    return key.endswith("_token_id") or key in (ADD_BOS, ADD_EOS) or key.startswith(CHAT_TEMPLATE)
+    return key.endswith("_token_id") or key in _ADD_FLAGS or key.startswith(CHAT_TEMPLATE)
 
 
 def is_template(key: str) -> bool:

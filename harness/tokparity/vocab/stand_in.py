@@ -1,7 +1,9 @@
 """A whole model around a file's tokenizer, for the runtimes that will not start without weights."""
 
+import math
 import struct
-from typing import IO
+from collections.abc import Mapping
+from typing import IO, NamedTuple
 
 from tokparity.vocab import keys
 from tokparity.vocab.data import Vocab, to_float32
@@ -9,14 +11,6 @@ from tokparity.vocab.fields import Field, Kind
 from tokparity.vocab.header import Header
 from tokparity.vocab.write import ALIGNMENT, pack_field, pack_start
 
-_WIDTH = 32
-_SIZES = {
-    "context_length": 4096,
-    "embedding_length": _WIDTH,
-    "feed_forward_length": _WIDTH,
-    "attention.head_count": 1,
-    "attention.head_count_kv": 1,
-}
 _NORMS = ("output_norm", "blk.0.attn_norm", "blk.0.ffn_norm")
 _MATRICES = ("attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down")
 _FLOAT32, _FLOAT32_BYTES = 0, 4
@@ -38,6 +32,15 @@ MODEL_TYPE = "general.source.huggingface.model_type"
 """This key of ours holds the model's type in a conversion, whose `general.architecture` only names its family."""
 
 
+class Shape(NamedTuple):
+    context: int = 4096
+    width: int = 32
+
+
+NARROW = 16
+"""llama.cpp gives no matrix of this width to BLAS, which our installs leave out."""
+
+
 def placeholders(family: str) -> dict[str, Field]:
     """Return the model keys that llama.cpp builds from 2024 demand even to load a vocabulary alone."""
     return {f"{family}.{key}": field for key, field in (_PLACEHOLDERS | _FAMILY_PLACEHOLDERS.get(family, {})).items()}
@@ -54,30 +57,55 @@ def architecture_of(header: Header) -> str | None:
     return model_type.removesuffix("_text").replace("_", "") if isinstance(model_type, str) else None
 
 
-# The `gguf` package takes seconds for a large vocabulary, and cannot write to a file that has no name.
-def write_stand_in(vocab: Vocab, name: object, file: IO[bytes], architecture: str = "llama", layers: int = 1) -> None:
+def without_templates(vocab: Vocab) -> Vocab:
+    """Leave out the chat templates, on which a server may not start. A `rerank` template is none of them."""
+    return vocab.with_values(
+        {key: None for key in vocab.fields if keys.is_template(key) and key != keys.RERANK_TEMPLATE}
+    )
+
+
+def write_stand_in(
+    vocab: Vocab, name: object, file: IO[bytes], architecture: str = "llama", layers: int = 1, shape: Shape = Shape()
+) -> None:
     """Write a model of one `llama` layer, or none, whose weights are zero and so take no room on most disks.
 
     `name` is the file's `general.name`, by which llama.cpp treats some tokens.
     """
-    sizes = {**_SIZES, "block_count": layers}
-    fields = {
+    fields = model_fields(architecture, name, shape, layers) | dict(vocab.fields)
+    fields[f"{architecture}.attention.layer_norm_rms_epsilon"] = _EPSILON
+    tensors = {"token_embd": (len(vocab.get(keys.TOKENS)), shape.width), **dict.fromkeys(_NORMS, (shape.width,))}
+    tensors |= {f"blk.0.{matrix}": (shape.width, shape.width) for matrix in _MATRICES}
+    kept = {f"{tensor}.weight": size for tensor, size in tensors.items() if layers or not tensor.startswith("blk.")}
+    write_model(file, fields, kept, {})
+
+
+def model_fields(architecture: str, name: object, shape: Shape, layers: int = 1) -> dict[str, Field]:
+    sizes = {"context_length": shape.context, "embedding_length": shape.width, "feed_forward_length": shape.width}
+    sizes |= {"attention.head_count": 1, "attention.head_count_kv": 1, "block_count": layers}
+    return {
         "general.architecture": Field(Kind.STRING, architecture),
         **({"general.name": Field(Kind.STRING, name)} if isinstance(name, str) else {}),
         **{f"{architecture}.{key}": Field(Kind.UINT32, size) for key, size in sizes.items()},
-        f"{architecture}.attention.layer_norm_rms_epsilon": _EPSILON,
-        **vocab.fields,
     }
-    rows = {"token_embd": len(vocab.get(keys.TOKENS)), **dict.fromkeys(_NORMS, 1)}
-    rows |= {f"blk.0.{name}": _WIDTH for name in _MATRICES}
-    rows = {tensor: count for tensor, count in rows.items() if layers or not tensor.startswith("blk.")}
-    parts, offset = [pack_start(3, len(rows), len(fields)), *map(pack_field, fields, fields.values())], 0
-    for tensor, count in rows.items():
-        full, shape = f"{tensor}.weight".encode(), (_WIDTH,) if tensor in _NORMS else (_WIDTH, count)
+
+
+# The `gguf` package takes seconds for a large vocabulary, and cannot write to a file that has no name.
+def write_model(
+    file: IO[bytes], fields: Mapping[str, Field], sizes: Mapping[str, tuple[int, ...]], data: Mapping[str, bytes]
+) -> None:
+    """Write tensors of float32 whose `sizes` are given as numpy's are. Those without `data` are zero."""
+    parts, starts, end = [pack_start(3, len(sizes), len(fields)), *map(pack_field, fields, fields.values())], {}, 0
+    for tensor, size in sizes.items():
+        full, starts[tensor] = tensor.encode(), end
         parts.append(
-            struct.pack(f"<Q{len(full)}sI{len(shape)}QIQ", len(full), full, len(shape), *shape, _FLOAT32, offset)
+            struct.pack(f"<Q{len(full)}sI{len(size)}QIQ", len(full), full, len(size), *size[::-1], _FLOAT32, end)
         )
-        offset += _WIDTH * count * _FLOAT32_BYTES
-    size = file.write(b"".join(parts))
-    file.truncate(size + -size % ALIGNMENT + offset)
+        end += math.prod(size) * _FLOAT32_BYTES
+        end += -end % ALIGNMENT
+    first = file.write(b"".join(parts))
+    first += -first % ALIGNMENT
+    file.truncate(first + end)
+    for tensor, raw in data.items():
+        file.seek(first + starts[tensor])
+        file.write(raw)
     file.flush()

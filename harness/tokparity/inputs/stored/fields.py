@@ -4,11 +4,12 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tokparity.core.cases import Labels
 from tokparity.core.errors import TokparityError
 from tokparity.core.notation import show
+from tokparity.core.pairs import Pair
 from tokparity.inputs.stored import records
 from tokparity.inputs.stored.conversations import Conversation, as_conversation
 from tokparity.inputs.stored.records import EmptyError, Layout, NoTextError, Remarks, Strings, find, listed, name_of
@@ -18,11 +19,20 @@ TOOLS = "tools"
 _MAX_SHAPES = 100
 _GROUP_LENGTH = 100
 
-Content = list[str] | Conversation
+Content = list[str] | Conversation | Pair
 Item = tuple[Content, Labels]
-"""An item is one or more texts in a row, or a conversation, with its labels."""
+"""An item is one or more texts in a row, a conversation, or a pair of texts that came before it, with its labels."""
 Route = tuple[str, ...]
 """A route is the keys that lead from a record to a value."""
+
+
+class _Shape(NamedTuple):
+    """What is read from all records that have the same keys."""
+
+    routes: dict[str, Route]
+    group: Route | None
+    paired: Sequence[str]
+    """The first of these fields holds a query, and the others its documents."""
 
 
 def _route(name: str, keys: Sequence[str]) -> Route | None:
@@ -31,6 +41,13 @@ def _route(name: str, keys: Sequence[str]) -> Route | None:
     if key := find(name, keys):
         return (key,)
     return (key, *rest) if (key := find(first, keys)) else None
+
+
+def _paired(fields: Sequence[str], keys: Sequence[str]) -> list[str]:
+    """Name the field of a record's query and those of its documents, if it has both and is no conversation."""
+    present = [name for name in fields or (records.QUERY, *records.DOCUMENTS) if _route(name, keys)]
+    is_chat = not fields and any(find(name, keys) for name in records.CONVERSATIONS)
+    return present if present[1:] and present[0] == next(iter(fields), records.QUERY) and not is_chat else []
 
 
 def _follow(value: Any, route: Route) -> Iterator[Any]:
@@ -64,7 +81,7 @@ class Picker:
     def __init__(self, path: Path, counted_in: str, layout: Layout, remarks: Remarks) -> None:
         self._path, self._counted_in, self._layout, self._remarks = path, counted_in, layout, remarks
         self._labels: Labels = (("file", name_of(path)),)
-        self._shapes: dict[tuple[str, ...], tuple[dict[str, Route], Route | None]] = {}
+        self._shapes: dict[tuple[str, ...], _Shape] = {}
         self._ignored: dict[str, None] = {}
         self._filled: dict[str, bool] = {}
         """For each field that was met, whether it ever held a text that is not empty."""
@@ -75,14 +92,19 @@ class Picker:
             if isinstance(record, dict):
                 yield from self._of_record(record, number)
                 continue
-            if type(record) is str:
-                item: Content | None = [self._text(record, number)]
+            is_pair = type(record) is list and list(map(type, record)) == [str, str]
+            if is_pair:
+                item: Content | None = [self._text(text, number) for text in record]
+            elif type(record) is str:
+                item = [self._text(record, number)]
             else:
                 item = record if type(record) is Strings else as_conversation(record)
             if layout.fields or item is None:
                 raise NoTextError(self._where(number), layout.fields, ())
             has_bare_text = has_bare_text or has_text(item)
             yield item, ungrouped
+            if is_pair:
+                yield Pair(*record), ungrouped
         if self._ignored:
             self._remarks.add(self._path, f"not checked: {listed(list(self._ignored))}. --field names what to read")
         if self._shapes and (unmet := [name for name in layout.fields if name not in self._filled]):
@@ -105,11 +127,12 @@ class Picker:
             return self._labels
         return (*self._labels, ("field", NO_GROUP if group in (None, "") else str(group)[:_GROUP_LENGTH]))
 
-    def _shape(self, record: dict[str, Any], number: int) -> tuple[dict[str, Route], Route | None]:
-        """Return the routes to a record's texts and to its group, which are the same for records with the same keys."""
+    def _shape(self, record: dict[str, Any], number: int) -> _Shape:
         layout, keys = self._layout, tuple(record)
         if keys not in self._shapes:
-            routes = {name: route for name in layout.fields or records.PLAIN_FIELDS if (route := _route(name, keys))}
+            paired = _paired(layout.fields, keys)
+            names = layout.fields or paired or records.PLAIN_FIELDS
+            routes = {name: route for name in names if (route := _route(name, keys))}
             if not routes:
                 raise NoTextError(self._where(number), layout.fields, field_names(record))
             group = _route(layout.group_by, keys) if layout.group_by else None
@@ -118,22 +141,24 @@ class Picker:
                 self._remarks.add(self._path, remark)
             if len(self._shapes) == _MAX_SHAPES:
                 self._shapes.clear()
-            self._shapes[keys] = routes, group
+            self._shapes[keys] = _Shape(routes, group, paired)
         return self._shapes[keys]
 
     def _of_record(self, record: dict[str, Any], number: int) -> Iterator[Item]:
-        routes, group = self._shape(record, number)
+        routes, group, paired = self._shape(record, number)
         labels = self._labelled(next(_follow(record, group), None) if group else None)
         read = set(group[:1] if group else ())
         found: list[Content] = []
+        halves = []
         for name, route in routes.items():
             read.add(route[0])
             items = [one for value in _follow(record, route) for one in self._of_value(value, name, record, number)]
             found += items
+            halves.append([text for item in items if paired and isinstance(item, list) for text in item])
             filled = any(map(has_text, items))
             if items or len(route) == 1:  # A null further inside may be a misspelled name.
                 self._filled[name] = filled or self._filled.get(name, False)
-            if filled and not self._layout.fields:
+            if filled and not (self._layout.fields or paired):
                 break
         if not found:
             self._remarks.count("record", "had nothing in the field that is read")
@@ -142,6 +167,8 @@ class Picker:
         if len(record) > len(read) and len(self._ignored) < _MAX_SHAPES:
             self._ignored |= {k: None for k, v in record.items() if k not in read and isinstance(v, str | list | dict)}
         yield from ((one, labels) for one in found)
+        if paired and len(halves[0]) == 1:
+            yield from ((Pair(halves[0][0], document), labels) for texts in halves[1:] for document in texts)
 
     def _of_value(self, value: Any, name: str, record: dict[str, Any], number: int) -> list[Content]:
         if isinstance(value, str) and name.casefold() in records.CONVERSATIONS:

@@ -18,6 +18,9 @@ MAX_RECORD = 8 * MAX_TEXT
 CONVERSATIONS = ("messages", "conversations")
 PLAIN_FIELDS = ("text", *CONVERSATIONS)
 """Without `--field`, the first of these that a record has is read."""
+QUERY = "query"
+DOCUMENTS = ("document", "documents", "passage", "passages", "positive", "negative", "texts", "text")
+"""Without `--field`, a record's query makes a pair with each text of these."""
 _LISTED = 12
 _FILES_NAMED = 3
 

@@ -11,8 +11,18 @@ from typing import Literal, NamedTuple
 from tokparity.core.errors import TokparityError
 from tokparity.core.notation import counted
 from tokparity.core.textfile import read_lines
-from tokparity.inputs.stored.records import MAX_RECORD, MAX_TEXT, PLAIN_FIELDS, NoTextError, Records, Remarks, find
+from tokparity.inputs.stored.records import (
+    MAX_RECORD,
+    MAX_TEXT,
+    PLAIN_FIELDS,
+    QUERY,
+    NoTextError,
+    Records,
+    Remarks,
+    find,
+)
 
+_USUAL = (*PLAIN_FIELDS, QUERY)
 SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\ud800"
 """No text has this, so it serves a table of one column, whose cells may hold any separator unquoted."""
@@ -76,7 +86,7 @@ def _header_under(path: Path, separator: str, wanted: Sequence[str]) -> Header |
 
 def find_header(path: Path, fields: Sequence[str], tabs: bool) -> Header:
     separators = sorted(SEPARATORS, key=lambda separator: tabs and separator != "\t")
-    headers = [header for one in separators if (header := _header_under(path, one, fields or PLAIN_FIELDS))]
+    headers = [header for one in separators if (header := _header_under(path, one, fields or _USUAL))]
     if not headers:
         tops = [[cells for _, cells in _top(path, separator)[:3]] for separator in separators]
         # The separator is the one that cuts all the first rows alike, and a title has fewer cells than the header.

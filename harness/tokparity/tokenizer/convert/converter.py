@@ -75,6 +75,7 @@ def _converted(reference: Reference, pre: str | None) -> tuple[dict[str, Any], l
         if (markers := infill_tokens(facts)) and list(infill_ids(vocab).values()) not in markers:
             vocab = vocab.with_values(dict(zip(keys.INFILL, markers[0], strict=True)))
         vocab = with_stages(vocab.with_values(tokens.chat_variable_keys(facts, vocab)), facts, pre, warnings)
+        vocab = vocab.with_values(tokens.pair_keys(facts, vocab))
         if vocab.extension_keys:
             vocab = vocab.with_values({keys.X_VERSION: keys.EXTENSION_VERSION})
         if pre is None:

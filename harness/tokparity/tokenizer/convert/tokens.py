@@ -8,6 +8,7 @@ from typing import Any
 from tokparity.core.errors import UnsupportedError
 from tokparity.reference import Facts
 from tokparity.tokenizer.builtin.normalizer import build_normalizer
+from tokparity.tokenizer.builtin.pairs import keys_giving
 from tokparity.tokenizer.builtin.pre_tokenizer import build_split
 from tokparity.tokenizer.builtin.stops import keys_for
 from tokparity.tokenizer.convert.components import normalizer_steps, split_steps
@@ -53,6 +54,13 @@ def special_keys(facts: Facts, family: str) -> dict[str, Any]:
     # EOS must be the token that is appended, and generation must still stop at the one that the model calls EOS.
     stops = keys_for(facts.stops, ids.get("eos"), facts.pieces, facts.types)
     return {key: ids.get(role) for role, key in keys.SPECIAL_IDS.items()} | flags | stops | {keys.X_TEMPLATE: template}
+
+
+def pair_keys(facts: Facts, vocab: Vocab) -> dict[str, Any]:
+    """Give the keys that join a query and a document, for a model that scores pairs."""
+    if not (frame := facts.usage.frame):
+        return {}
+    return keys_giving(frame, vocab) or {keys.X_PAIR: [number for part in frame for number in part]}
 
 
 def chat_variable_keys(facts: Facts, vocab: Vocab) -> dict[str, Any]:

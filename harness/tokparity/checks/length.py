@@ -1,0 +1,164 @@
+"""The `length` check: how much of an input an embedder or a reranker is given, beside what its own library gives it."""
+
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
+
+from tokparity.checks.check import RuntimeCheck, answered
+from tokparity.checks.coverage import Coverage
+from tokparity.checks.pair import expected_for
+from tokparity.checks.specimens import Specimen
+from tokparity.checks.visit import Stored, Visit
+from tokparity.core.answers import EncodeOptions, Failure, Ids
+from tokparity.core.cases import Origin, Shard, is_death, is_unasked
+from tokparity.core.differences import Difference, Effect
+from tokparity.core.notation import show
+from tokparity.core.pairs import Encoded, Pair, cut_pair
+from tokparity.inputs.shards import batches
+from tokparity.inputs.stored.fields import Item
+from tokparity.inputs.stored.records import Remarks
+from tokparity.reference import Reference
+from tokparity.reference.facts import Facts
+from tokparity.vocab import Vocab
+
+PAST_THE_LIMIT = "past the limit"
+"""Under this name, a report counts the user's inputs that the model's own library would cut."""
+_AT_ONCE = 8
+_BARE = EncodeOptions(add_special=False)
+_FAR_PAST = 1024
+"""One probe has at least this many tokens, which is more than a server takes in one batch by default."""
+Input = str | Pair
+
+
+def with_prompt(facts: Facts, text: str) -> str:
+    return text if text.startswith(facts.usage.prompt) else facts.usage.prompt + text
+
+
+def whole_ids(reference: Reference, vocab: Vocab, inputs: Sequence[Input]) -> list[Encoded]:
+    """Give the right ids of texts, after any default prompt, or else of pairs, before they are cut."""
+    if pairs := [one for one in inputs if isinstance(one, Pair)]:
+        return expected_for(reference, vocab, pairs)
+    texts = [with_prompt(reference.facts, str(text)) for text in inputs]
+    return [Encoded(ids, None) for ids in reference.encode(texts, reference.nearest(EncodeOptions()))]
+
+
+def cut_ids(facts: Facts, ids: Ids) -> Ids:
+    """Cut a text's ids as the model's own library does, which keeps the special tokens at the end."""
+    limit = facts.usage.limit or len(ids)
+    return ids if len(ids) <= limit else ids[: limit - len(facts.suffix)] + facts.suffix
+
+
+def _of_yours(count: int, noun: str) -> str:
+    return f"{count:,} of your {noun}s {'is' if count == 1 else 'are'}"
+
+
+class Length(RuntimeCheck):
+    name = operation = "length"
+    takes_records = is_optional = is_grave = True
+    needs_its_operation = False
+    least, harm = "medium", "an input is not cut or prompted as in the model's own library"
+    in_llama_cpp = "`usage.prompt_tokens` of llama-server's `/v1/embeddings` or `/rerank`"
+    ways: ClassVar[dict[str, str]] = {
+        "uncut": "the runtime does not cut an input at the model's limit of {limit} tokens, as the model's own library "
+        "does. GGUF has no key for that limit",
+        "refused past the limit": "the runtime refuses a long input, "
+        "which the model's own library would cut at {limit} tokens",
+        "refused": "the runtime refuses an input that is within the model's limit of {limit} tokens",
+        "no prompt": "the runtime does not put {prompt} before a text, as the model's own library does. "
+        "GGUF has no key for that prompt",
+    }
+
+    def why_inapplicable(self, reference: Reference, vocab: Vocab) -> str | None:
+        return None if reference.facts.usage.limit else "the model is no embedder or reranker with a limit"
+
+    def shards(self, reference: Reference, suite: str, seed: int) -> Iterator[Shard]:
+        """Give a short input, one just within the limit, one just past it, and one far past it."""
+        usage = reference.facts.usage
+        limit, spare = usage.limit or 0, 8 + len(usage.prompt)
+        each = len(reference.encode(["a " * 100], reference.nearest(_BARE))[0]) / 100 or 1
+        texts = ["a " * max(int(count / each), 1) for count in (1, limit - spare, limit + spare, 2 * limit + _FAR_PAST)]
+        inputs = [Pair("a", text) for text in texts] if usage.frame else texts
+        yield Shard("long inputs", 0.2, only=self.name, inputs=inputs, origin=Origin(fixed=True))
+
+    def own_shards(self, items: Sequence[Item], remarks: Remarks) -> Iterator[Shard]:
+        texts = [text for one, _ in items if isinstance(one, list) for text in one]
+        for inputs in (texts, [one for one, _ in items if isinstance(one, Pair)]):
+            for batch in batches(inputs, lambda one: len("".join(one))):
+                yield Shard("your long inputs", 0.2, only=self.name, inputs=batch, origin=Origin(own=True))
+
+    def observe(self, visit: Visit) -> None:
+        facts, origin, limit = visit.reference.facts, visit.shard.origin, visit.reference.facts.usage.limit or 0
+        inputs = [one for one in visit.shard.inputs if isinstance(one, Pair) == bool(facts.usage.frame)]
+        whole = zip(inputs, whole_ids(visit.reference, visit.vocab, inputs), strict=True)
+        longest = sorted(whole, key=lambda one: -len(one[1].ids))
+        visit.checked[PAST_THE_LIMIT] += sum(len(ids.ids) > limit for _, ids in longest) * origin.own
+        if self.operation not in visit.client.greeting.answers:
+            why = visit.client.greeting.unanswered.get(self.operation, "the runtime cannot be asked how much it takes")
+            visit.counts[self.name].unasked[str(why)] += len(inputs)
+            return
+        for start in range(0, len(longest), _AT_ONCE):
+            some = longest[start : start + _AT_ONCE]
+            answers = visit.client.length([one for one, _ in some])
+            visit.count(self.name, answers)
+            rows = (row for row in zip(some, answers, strict=True) if not is_unasked(row[1]))
+            wrong = [self._compare(visit, *one, answer) for one, answer in rows]
+            # What takes an input whole takes any shorter one too.
+            if not (any(wrong) or facts.usage.prompt) and len(some[-1][1].ids) <= limit:
+                return
+
+    def _compare(self, visit: Visit, given: Input, whole: Encoded, answer: int | Failure) -> bool:
+        """Record a difference in how much of an input is taken, and tell whether there is one."""
+        facts, usage = visit.reference.facts, visit.reference.facts.usage
+        limit, texts = usage.limit or 0, [given] if isinstance(given, str) else list(given)
+        # The runtime's own ids are the measure, since whether those are right is the business of other checks.
+        own = visit.client.encode(texts, visit.client.nearest(EncodeOptions(add_special=len(texts) == 1)))
+        count, is_past = sum(len(ids) for ids in own if type(ids) is list), len(whole.ids) > limit
+        if isinstance(answer, Failure):
+            ways = [] if is_death(answer) else ["refused past the limit" if is_past else "refused"]
+        else:
+            is_unprompted = isinstance(given, str) and with_prompt(facts, given) != given and answer == count != limit
+            ways = ["uncut"] * (answer >= count and answer != limit and (is_past or answer > limit))
+            ways += ["no prompt"] * is_unprompted
+            if not ways and min(count, limit) <= answer <= limit:
+                return False
+        line = Difference(check=self.name, expected=min(len(whole.ids), limit))
+        line.text, line.texts = (given, None) if isinstance(given, str) else (None, texts)
+        for way in ways or [""]:
+            told = {"prompt": show(usage.prompt)} if way == "no prompt" else {"limit": str(limit)}
+            features = {"way": way, **told} if way else {"length": "other"}
+            stored = Stored(answered(line, answer), None, visit.shard.origin, features)
+            visit.stored.append(stored._replace(lacks_a_key=way in ("uncut", "no prompt")))
+        if visit.shard.origin.own:
+            self._measure(visit, given, whole, None if isinstance(answer, Failure) else own[0], is_past)
+        return True
+
+    def _measure(self, visit: Visit, given: Input, whole: Encoded, own: Ids | Failure | None, is_past: bool) -> None:
+        facts, labels = visit.reference.facts, ((self.name, PAST_THE_LIMIT if is_past else "within the limit"),)
+        if isinstance(given, Pair):
+            halves = visit.reference.encode(given, visit.reference.nearest(_BARE))
+            right, result = (
+                cut_pair(facts.usage.frame, halves[0], halves[1], facts.usage.limit or 0),
+                None if own is None else whole,
+            )
+        else:
+            right, result = Encoded(cut_ids(facts, whole.ids), None), Encoded(own, None) if type(own) is list else None
+        visit.measure(labels, right.ids, result.ids if result else Failure("error"), differs=True)
+        visit.keep([(labels, Specimen(given, right, result))])
+
+    def sentence(self, example: Effect, facts: Facts) -> str:
+        fate = "kills the runtime" if example.is_death else "is cut elsewhere than in the model's own library"
+        return f"a long input {fate}"
+
+    def clauses(self, coverage: Coverage, blames: set[str]) -> list[str]:
+        usage, past = coverage.pairing.usage, coverage.checked.get(PAST_THE_LIMIT, 0)
+        noun, rows = "pair" if usage.frame else "text", coverage.groups("corpus", self.name)
+        differing, clauses = {row.group == PAST_THE_LIMIT: row.differing for row in rows}, []
+        if past:
+            told = f"{_of_yours(past, noun)} past the model's limit of {usage.limit} tokens"
+            fate = "does not cut there" if differing.get(True) else "cuts there too"
+            clauses.append(
+                f"{told}, and the runtime {fate if self.name in coverage.ran else 'was not asked about that'}"
+            )
+        if within := differing.get(False):
+            fate = "refused, or given without the model's prompt" if usage.prompt else "refused or cut"
+            clauses.append(f"though within the limit, {_of_yours(within, noun)} {fate}")
+        return clauses
