@@ -1,6 +1,7 @@
 """`convert` and `fix`: the commands that write a GGUF."""
 
 import argparse
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,10 +12,25 @@ from tokparity.decide.exit import exit_code
 from tokparity.report.results import merge_reports
 from tokparity.report.terminal import run_lines, summary_lines
 from tokparity.run import LastModel
+from tokparity.tasks.contribute.naming import fitting_names
 from tokparity.tasks.fix import Fixed, Fixer
 from tokparity.tasks.fix_folder import fix_folder
 from tokparity.tokenizer import convert as converting
+from tokparity.tokenizer.builtin.pre_names import PROVEN_BUILD, TOO_NEW
 from tokparity.vocab import keys
+
+
+def name_list(names: Sequence[str]) -> str:
+    """List `pre` names, with those that need a newer llama.cpp last."""
+    old, new = (", ".join(name for name in names if (name in TOO_NEW) == is_new) for is_new in (False, True))
+    return "; ".join(filter(None, (old, new and f"in builds after {PROVEN_BUILD}: {new}")))
+
+
+def print_conversion(conversion: converting.Conversion, path: Path) -> None:
+    vocab = conversion.vocab
+    print(f"INFO VOCABFILE: {str(path)!r}")
+    pre = f", pre = {printable(vocab.get(keys.PRE))}" if vocab.family == "gpt2" else ""
+    print(f"INFO {len(vocab.tokens):,} tokens, model = {vocab.family}{pre}")
 
 
 def convert(args: argparse.Namespace) -> int:
@@ -23,10 +39,9 @@ def convert(args: argparse.Namespace) -> int:
     name = f"ggml-vocab-{subject.model.name}.gguf"
     path = Path(name) if args.output is None else args.output / name if args.output.is_dir() else args.output
     conversion.write(path)
-    vocab = conversion.vocab
-    print(f"INFO VOCABFILE: {str(path)!r}")
-    pre = f", pre = {printable(vocab.get(keys.PRE))}" if vocab.family == "gpt2" else ""
-    print(f"INFO {len(vocab.tokens):,} tokens, model = {vocab.family}{pre}")
+    print_conversion(conversion, path)
+    if others := [name for name in fitting_names(subject) if name != conversion.vocab.get(keys.PRE)]:
+        print(f"INFO other pre names that fit: {name_list(others)}")
     print_lines(f"WARN {printable(warning)}" for warning in subject.warnings_on(conversion))
     return 0
 

@@ -164,6 +164,17 @@ def build_parser() -> argparse.ArgumentParser:
     one.add("gguf", "GGUF", _GGUF)
     one.add("file", "FILE", "an .inp/.out pair, or lines of `text => id,id` (GGUF.inp)", nargs="?", type=Path)
     one.add("--write", "MODEL", "record the pair from this model instead", nargs=1, dest="models")
+    one.add("--texts", "FILE", "with --write, take the texts of this .inp (tokparity's edge cases)", type=Path)
+    one.epilog = "With --write, the texts that --impl gets wrong are set apart, with their causes."
+
+    summary = "give what a pull request to llama.cpp needs for a tokenizer"
+    one = command("contribute:contribute", summary, _limit_flags, _model_flags)
+    one.add("models", "MODEL", _MODEL, nargs=1)
+    one.add("--checkout", "DIR", "llama.cpp's source, which is read and never run", type=Path, required=True)
+    one.add("--impl", "SPEC", "set apart the texts that this gets wrong, such as llama.cpp:BUILD_DIR")
+    one.add("-o --output", "DIR", "where the files go (the current folder)", type=Path, default=Path())
+    one.add("--pre", "NAME", "write this tokenizer.ggml.pre, and name the files after it")
+    one.add("--texts", "FILE", "take the texts of this .inp (those of the checkout's own tests)", type=Path)
 
     summary = "show both sides of one text, where they part and whose fault it is"
     one = command("explain:explain", summary, _runtime_flags, _encode_flags, _reference_flag, _model_flags)

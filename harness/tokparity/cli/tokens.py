@@ -6,14 +6,17 @@ import json
 import re
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from tokparity.cli.console import Display, layout_of, limits_of, model_options, print_lines, standard_input
 from tokparity.core.answers import EncodeOptions, Failure, Ids, portable
+from tokparity.core.differences import Difference
+from tokparity.core.edge_cases import EDGE_CASES
 from tokparity.core.errors import RefusedError, TokparityError
-from tokparity.core.notation import printable, show
+from tokparity.core.notation import printable, shell_command, show
 from tokparity.core.textfile import require_unicode
 from tokparity.inputs.files import corpus_paths, read_corpus
 from tokparity.inputs.shards import batches
@@ -25,21 +28,22 @@ from tokparity.runtimes.client import Client
 from tokparity.runtimes.spec import resolve
 from tokparity.sources.ggufs import open_gguf
 from tokparity.tasks import golden as recorded
+from tokparity.tasks.set_apart import set_apart, texts_for, write_files
 from tokparity.vocab import Vocab
 from tokparity.vocab.data import type_name
 from tokparity.vocab.pieces import piece_bytes
 
 
 @contextmanager
-def _opened(args: argparse.Namespace, operation: str) -> Iterator[tuple[Client, Vocab]]:
-    gguf, spec = open_gguf(args.gguf), args.impl or "builtin"
+def _opened(args: argparse.Namespace, source: str, operation: str) -> Iterator[tuple[Client, Vocab]]:
+    gguf, spec = open_gguf(source), args.impl or "builtin"
     vocab = gguf.vocab
     with tempfile.TemporaryDirectory(prefix="tokparity-") as scratch:
         try:
             client = Client(resolve(spec, Display().say), gguf.loadable(Path(scratch)), limits_of(args))
         except RefusedError as error:
             raise RefusedError(
-                f"{spec} refuses {args.gguf}: {error}. `tokparity check` says whose fault that is."
+                f"{spec} refuses {source}: {error}. `tokparity check` says whose fault that is."
             ) from error
         with client:
             if operation not in client.greeting.answers:
@@ -56,7 +60,7 @@ def tokenize(args: argparse.Namespace) -> int:
     options, code = EncodeOptions(args.add_special, args.parse_special), 0
     remarks = Remarks()
     teller = "gpt_tokenize" if "ggml" in (args.format, args.impl) else "tokparity"
-    with _opened(args, "encode") as (client, vocab), corpus_paths(args.corpus) as corpora:
+    with _opened(args, args.gguf, "encode") as (client, vocab), corpus_paths(args.corpus) as corpora:
         if not client.allows(options):
             stuck = (f"{flag} is always {'on' if on else 'off'}" for flag, on in client.greeting.fixed.items())
             raise TokparityError(
@@ -101,7 +105,7 @@ def _token_lines(ids: Ids, vocab: Vocab, style: str) -> list[str]:
 
 def detokenize(args: argparse.Namespace) -> int:
     words = re.sub(r"[][,]", " ", " ".join(args.ids)).split()
-    with _opened(args, "decode") as (client, vocab):
+    with _opened(args, args.gguf, "decode") as (client, vocab):
         if wrong := next(
             (word for word in words if not re.fullmatch("[0-9]{1,10}", word) or int(word) >= len(vocab.tokens)), None
         ):
@@ -124,19 +128,22 @@ def detokenize(args: argparse.Namespace) -> int:
 def golden(args: argparse.Namespace) -> int:
     path = args.file or Path(f"{args.gguf}.inp")
     if args.models:
-        written = recorded.write_golden(path, LastModel().only(model_options(args)).reference)
-        print_lines(f"INFO wrote {str(file)!r}" for file in written)
-        return 0
+        texts = texts_for(path, args.texts) if args.texts else EDGE_CASES
+        return write_pair(args, args.gguf, path, texts, LastModel())
+    if args.texts:
+        raise TokparityError("--texts gives the texts of a new pair. Add --write MODEL, or leave it out.")
     tests = recorded.read_golden(path)
     print(f"INFO VOCABFILE: {args.gguf!r}")
     unasked = 0
     try:
-        with _opened(args, "encode") as (client, _):
+        with _opened(args, args.gguf, "encode") as (client, _):
             found = recorded.failures(tests, client)
         failures = [failure for failure in found if failure.check != "unsupported"]
         unasked = len(found) - len(failures)
         print_lines(f"ERROR  {describe(failure)}" for failure in failures)
         failed = len(failures)
+        if failures:
+            Display().say(f"For the causes, name the model: {_command_for_causes(args, path, failures[0])}")
     except RefusedError as error:
         print(f"ERROR  load message={show(str(error.__cause__ or error))}")
         failed = len(tests.texts)
@@ -144,3 +151,29 @@ def golden(args: argparse.Namespace) -> int:
     if unasked and not failed:
         raise TokparityError(f"{args.impl} cannot be given {unasked:,} of the texts. Choose another --impl.")
     return int(failed > 0)
+
+
+def _command_for_causes(args: argparse.Namespace, path: Path, failure: Difference) -> str:
+    """Give a command that writes over none of the files which were tested."""
+    if recorded.is_pair(path):
+        inp = recorded.pair_of(path)[0]
+        words = ["golden", args.gguf, f"why-{inp.name}", "--write", "MODEL", "--texts", str(inp)]
+        return shell_command(["tokparity", *words, "--impl", args.impl or "builtin"])
+    words = ["explain", "--gguf", args.gguf, "--impl", args.impl or "builtin", "--no-add-special"]
+    return shell_command(["tokparity", *words, "--", "MODEL", failure.text or ""])
+
+
+def write_pair(args: argparse.Namespace, gguf: str, path: Path, texts: Sequence[str], loaded: LastModel) -> int:
+    """Record a golden pair from the model, and set apart the texts that `--impl` gets wrong with `gguf`."""
+    options = replace(model_options(args), limits=limits_of(args))
+    tests, apart = recorded.golden_of(loaded.only(options).reference, texts), None
+    if args.impl:
+        with _opened(args, gguf, "encode") as (client, _):
+            failures = recorded.failures(tests, client)
+        with Display() as display:
+            apart = set_apart(tests, failures, replace(options, ggufs=[gguf], impls=[args.impl]), display, loaded)
+        print_lines(apart.lines())
+    written, removed = write_files(path, tests, apart)
+    print_lines(f"INFO wrote {str(file)!r}" for file in written)
+    print_lines(f"INFO removed {str(file)!r}, which belonged to the pair that was there before" for file in removed)
+    return int(bool(apart and apart.hides_a_fault))

@@ -9,7 +9,6 @@ from tokparity.checks.encode import Encode
 from tokparity.core.answers import EncodeOptions, Ids
 from tokparity.core.cache import atomic_path
 from tokparity.core.differences import Difference
-from tokparity.core.edge_cases import EDGE_CASES
 from tokparity.core.errors import TokparityError
 from tokparity.core.textfile import read_text
 from tokparity.reference import Reference
@@ -17,7 +16,7 @@ from tokparity.runtimes.client import Client
 
 _SEPARATOR = "\n__ggml_vocab_test__\n"
 _ARROW = re.compile(r"(?s)(.*) => ?([0-9, ]*)")
-_PLAIN = EncodeOptions(add_special=False, parse_special=False)
+PLAIN = EncodeOptions(add_special=False, parse_special=False)
 
 
 class Golden(NamedTuple):
@@ -26,27 +25,45 @@ class Golden(NamedTuple):
     options: EncodeOptions
 
 
-def _pair(path: Path) -> tuple[Path, Path]:
+def pair_of(path: Path) -> tuple[Path, Path]:
     base = path.with_suffix("") if path.suffix.lower() in (".inp", ".out") else path
     suffixes = (".INP", ".OUT") if path.suffix in (".INP", ".OUT") else (".inp", ".out")
     return Path(f"{base}{suffixes[0]}"), Path(f"{base}{suffixes[1]}")
 
 
+def is_pair(path: Path) -> bool:
+    return path.suffix.lower() in (".inp", ".out", ".gguf")
+
+
 def read_golden(path: Path) -> Golden:
     """Read llama.cpp's pair, named by either file or by the GGUF; or ggml's lines of `text => id,id`."""
-    paired = path.suffix.lower() in (".inp", ".out", ".gguf")
-    for file in _pair(path) if paired else (path,):
+    paired = is_pair(path)
+    for file in pair_of(path) if paired else (path,):
         if not file.is_file() or not read_text(file).strip("" if paired else None):
             raise TokparityError(f"No test file found. {file} is missing or empty; `golden --write MODEL` makes one.")
-    return _read_pair(*_pair(path)) if paired else _read_arrows(path)
+    return _read_pair(*pair_of(path)) if paired else _read_arrows(path)
 
 
-def _read_pair(inp: Path, out: Path) -> Golden:
+def read_texts(inp: Path) -> list[str]:
+    """Read the texts of an `.inp`, which needs no `.out` beside it."""
     content = read_text(inp)
+    if _SEPARATOR[:-1] not in content or not (texts := _texts(content)):
+        raise TokparityError(
+            f"{inp} is not an .inp file: no text in it is ended by a line {_SEPARATOR.strip()}. "
+            "Pass one such as llama.cpp's models/ggml-vocab-gpt-2.gguf.inp."
+        )
+    return texts
+
+
+def _texts(content: str) -> list[str]:
     if _SEPARATOR.replace("\n", "\r\n") in content:
         content = content.replace("\r\n", "\n")  # A checkout on Windows has changed every line ending.
     texts = (content + "\n" if content.endswith(_SEPARATOR[:-1]) else content).split(_SEPARATOR)
-    texts = texts if texts[-1].strip("\n") else texts[:-1]
+    return texts if texts[-1].strip("\n") else texts[:-1]
+
+
+def _read_pair(inp: Path, out: Path) -> Golden:
+    texts = _texts(read_text(inp))
     lines = read_text(out).removesuffix("\n").split("\n")
     if len(lines) < len(texts) or any(line.strip() for line in lines[len(texts) :]):
         raise TokparityError(
@@ -54,9 +71,7 @@ def _read_pair(inp: Path, out: Path) -> Golden:
         )
     if not texts:
         raise TokparityError(f"No test file found. {inp} holds no text.")
-    return Golden(
-        texts, [_ids(line.split(), out, number) for number, line in enumerate(lines[: len(texts)], 1)], _PLAIN
-    )
+    return Golden(texts, [_ids(line.split(), out, number) for number, line in enumerate(lines[: len(texts)], 1)], PLAIN)
 
 
 def _read_arrows(path: Path) -> Golden:
@@ -88,10 +103,16 @@ def failures(golden: Golden, client: Client) -> list[Difference]:
     return [check.difference(check.case(text, options), ids, answer) for text, ids, answer in rows if ids != answer]
 
 
-def write_golden(path: Path, reference: Reference) -> tuple[Path, Path]:
-    inp, out = _pair(path)
-    encoded = reference.encode(EDGE_CASES, _PLAIN)
+def golden_of(reference: Reference, texts: Sequence[str]) -> Golden:
+    return Golden(list(texts), reference.encode(texts, PLAIN), PLAIN)
+
+
+def write_golden(path: Path, golden: Golden) -> tuple[Path, Path]:
+    inp, out = pair_of(path)
+    rows = list(zip(golden.texts, golden.ids, strict=True))
+    if rows[0][0].startswith("\ufeff"):  # At the start of the file, this would be read as a byte order mark.
+        rows.insert(0, ("", []))
     with atomic_path(inp) as texts, atomic_path(out) as ids:
-        texts.write_bytes("".join(text + _SEPARATOR for text in EDGE_CASES).encode())
-        ids.write_bytes("".join("".join(f" {token_id}" for token_id in line) + "\n" for line in encoded).encode())
+        texts.write_bytes("".join(text + _SEPARATOR for text, _ in rows).encode())
+        ids.write_bytes("".join("".join(f" {token_id}" for token_id in line) + "\n" for _, line in rows).encode())
     return inp, out

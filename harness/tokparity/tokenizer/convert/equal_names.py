@@ -56,6 +56,10 @@ class Names:
         """List the names that have this tokenizer's split and a way of merging that gives its ids, the best first."""
         return sorted(filter(self._fits, _BYTE_LEVEL), key=self._preference)
 
+    def fitting(self) -> list[str]:
+        """List the names to offer: the one that we would write, and all that have this tokenizer's split."""
+        return list(dict.fromkeys(filter(None, [self.right, *self.equal()])))
+
     def gives_the_ids(self, name: str) -> bool:
         """Whether a name gives the model's ids, as another split does if no piece could show the difference."""
         if name not in _BYTE_LEVEL or not self.merges_alike(name):

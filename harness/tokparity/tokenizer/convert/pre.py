@@ -34,6 +34,13 @@ def pre_keys(facts: Facts, split: Steps, forced: str | None, warnings: list[str]
     return values if forced else values | {key: exact[key] for key, problem in problems.items() if problem}
 
 
+def misfits(names: Names, name: str) -> list[str]:
+    """Say how a name in our table departs from the tokenizer."""
+    if not PRE_NAMES[name].byte_level:
+        return ["it merges characters, and this tokenizer merges bytes"]
+    return list(filter(None, (_split_problem(names, name), _merging_problem(names, name))))
+
+
 def _split_problem(names: Names, name: str) -> str | None:
     text = None if names.ours == front_of(name) else next(differences(names.ours, front_of(name)), None)
     if text is None:
