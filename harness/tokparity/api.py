@@ -43,6 +43,7 @@ def check(
     field: str | Iterable[str] = (),
     corpus_format: str | None = None,
     group_by: str | None = None,
+    harm: bool = False,
 ) -> "Report":
     """Do as `tokparity check` does. Parity is `exit_code == 0`, and what cannot be checked is a run with an `error`."""
     from tokparity.checks.registry import CHECKS
@@ -67,6 +68,7 @@ def check(
             known=None if known is None else Path(known),
             fail_on=_strings(fail_on),
             severity=severity,
+            harm=harm,
             trust_remote_code=trust_remote_code,
         )
         return run(options)

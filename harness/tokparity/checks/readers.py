@@ -25,7 +25,7 @@ class Runtimes(ExitStack):
     def __init__(self, runtime: Runtime, gguf: GgufFile, scratch: Path, limits: Limits) -> None:
         super().__init__()
         self.spec = runtime.spec
-        self._runtime, self._gguf, self._scratch, self.limits = runtime, gguf, scratch, limits
+        self.runtime, self._gguf, self._scratch, self.limits = runtime, gguf, scratch, limits
         self._others: dict[tuple[str | None, int], tuple[Vocab, Client | None]] = {}
         self._transcript: Transcript | None = None
 
@@ -39,12 +39,12 @@ class Runtimes(ExitStack):
 
     def load(self, meanwhile: Callable[[], object]) -> Client:
         """Start the runtime under test, and do other work while it loads the file."""
-        self.under_test = self.enter_context(self._client(self._runtime, None, meanwhile))
+        self.under_test = self.enter_context(self._client(self.runtime, None, meanwhile))
         return self.under_test
 
     @cached_property
     def under_test(self) -> Client:
-        return self.enter_context(self._client(self._runtime, None))
+        return self.enter_context(self._client(self.runtime, None))
 
     def our_reader(self, vocab: Vocab) -> Client | None:
         """Start the built-in tokenizer on these keys. It reads extension keys only if the file under test has some."""
@@ -89,7 +89,7 @@ class Runtimes(ExitStack):
         # Vocabularies put together from the same files share their fields, which spares hashing megabytes.
         key = (spec, hash(frozenset((name, id(field)) for name, field in vocab.fields.items())))
         if key not in self._others:
-            self._others[key] = (vocab, self._open(resolve(spec) if spec else self._runtime, vocab))
+            self._others[key] = (vocab, self._open(resolve(spec) if spec else self.runtime, vocab))
         return self._others[key][1]
 
     def lacks_the_family(self, vocab: Vocab) -> bool:
@@ -97,7 +97,7 @@ class Runtimes(ExitStack):
 
         def refusal(family: str) -> str | None:
             try:
-                self._client(self._runtime, vocab.with_values({keys.MODEL: family})).close()
+                self._client(self.runtime, vocab.with_values({keys.MODEL: family})).close()
             except (RefusedError, UnsupportedError) as error:
                 return str(error).replace(family, _NO_FAMILY)
             return None
@@ -114,7 +114,11 @@ class Runtimes(ExitStack):
         """Give the runtimes on a copy of the file with another `general.name`, for a caller that closes them."""
         header = self._gguf.header
         header = replace(header, fields={**header.fields, "general.name": Field(Kind.STRING, name)})
-        return Runtimes(self._runtime, replace(self._gguf, header=header, path=None), self._scratch, self.limits)
+        return Runtimes(self.runtime, replace(self._gguf, header=header, path=None), self._scratch, self.limits)
+
+    def with_env(self, env: Mapping[str, str]) -> Client:
+        """Start the runtime under test with these variables, for a caller that closes it."""
+        return self._client(self.runtime.with_env(env), None)
 
     def _open(self, runtime: Runtime, vocab: Vocab) -> Client | None:
         try:

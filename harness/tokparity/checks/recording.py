@@ -2,6 +2,7 @@
 
 import hashlib
 import heapq
+import itertools
 import pickle
 import tempfile
 from collections import Counter, defaultdict
@@ -13,7 +14,7 @@ from tokparity.checks.impact import Damage
 from tokparity.checks.registry import ASKING, found_by, visit
 from tokparity.checks.sides import Result, Sides
 from tokparity.checks.specimens import Group, Specimen
-from tokparity.checks.visit import Batch, Counts, Stored
+from tokparity.checks.visit import Batch, Counts, Stored, Visit
 from tokparity.core.cases import Case, Seen, Shard, is_death
 from tokparity.core.differences import Impact
 from tokparity.core.id_lists import lengths_of, plain_digest
@@ -22,6 +23,7 @@ _SHORTEST, _SPREAD, _RIGHT = 8, 16, 6
 _SHORT = 2000
 _SAMPLED_BATCHES = 400
 _GIVEN_FIRST = 4
+_OWN_RIGHT, _OWN_RIGHT_EACH = 4000, 200
 
 
 class Packed(NamedTuple):
@@ -46,6 +48,7 @@ class Visited(NamedTuple):
     stored: list[Stored]
     impact: list[Impact]
     specimens: dict[Group, list[Specimen]]
+    own_right: list[Case]
     unsent: bool
     """Some inputs were counted as crashes without being sent."""
 
@@ -73,11 +76,23 @@ def _packed(batch: Batch) -> Packed:
     return Packed(batch.check, len(batch.wrong), pickle.dumps(packed), digest, sample_of(batch, answered), right)
 
 
+def _own_right(done: Visit) -> list[Case]:
+    """Pick some of a shard's texts that are the user's and get the right ids, most of them beyond ASCII."""
+    batch = next((one for one in done.batches if one.check == "encode"), None)
+    if not (batch and done.shard.labels and done.shard.texts and batch.origin.own):
+        return []
+    right = [text for at, text in enumerate(batch.inputs) if at not in batch.wrong and len(text) <= _SHORT]
+    texts = [*itertools.filterfalse(str.isascii, right), *right[:_SPREAD]]
+    return [Case("encode", text, batch.options) for text in texts[:: len(texts) // _OWN_RIGHT_EACH + 1]]
+
+
 def visit_shard(sides: Sides, checks: Sequence[str], shard: Shard) -> Visited:
     done = visit(shard, sides.reference, sides.client, sides.vocab, checks)
     kept = [_packed(batch) for batch in done.batches if batch.wrong or (shard.kept and len(batch.inputs))]
     unsent = bool(sides.client.quarantine.unsent)
-    return Visited(shard.name, done.checked, done.counts, kept, done.stored, done.impact, done.specimens, unsent)
+    return Visited(
+        shard.name, done.checked, done.counts, kept, done.stored, done.impact, done.specimens, _own_right(done), unsent
+    )
 
 
 def unpack(data: bytes) -> Batch:
@@ -105,6 +120,8 @@ class Recording:
         self.stored: list[Stored] = []
         self.wrong: list[Seen] = []
         self.right: list[Seen] = []
+        self.own_right: list[Case] = []
+        """These are some of the user's texts that get the right ids, from each of their first shards."""
         self.damage = Damage()
         self.unsent = False
         self.digest = hashlib.sha256()
@@ -116,6 +133,7 @@ class Recording:
         self.checked += visited.checked
         self.stored += visited.stored
         self.differences.update(found_by(stored.difference) for stored in visited.stored)
+        self.own_right += visited.own_right[: _OWN_RIGHT - len(self.own_right)]
         self.damage.add(visited.impact)
         self.damage.keep(visited.specimens, seed)
         self.counts.update({name: self.counts[name] + counts for name, counts in visited.counts.items()})

@@ -103,9 +103,9 @@ class Visit:
 
     def measure(self, labels: Labels, expected: Ids, result: Answer, differs: bool) -> None:
         """Count one input that is no plain text in the damage to each of its groups."""
-        counts = {"differing": int(differs), "tokens": len(expected)}
-        counts["tokens_changed"] = changed_tokens(expected, result) if result != expected else 0
-        self.impact += [Impact(of=self.shard.origin.name, by=by, group=its, texts=1, **counts) for by, its in labels]
+        one = Impact(of=self.shard.origin.name, by="", group="", texts=1, differing=int(differs), tokens=len(expected))
+        one.tokens_changed = changed_tokens(expected, result) if result != expected else 0
+        self.impact += [replace(one, by=by, group=group) for by, group in labels]
 
     def count(self, check: str, answers: Sequence[Answer]) -> set[int]:
         """Count a check's answers as asked or not, and return the places of those that were not."""

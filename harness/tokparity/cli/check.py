@@ -73,7 +73,7 @@ def check_options(args: argparse.Namespace) -> Iterator[Options]:
 def check(args: argparse.Namespace) -> int:
     with check_options(args) as options, _Printing() as display:
         try:
-            report = run(replace(options, fixed_fails=not args.git_bisect), display)
+            report = run(replace(options, fixed_fails=not args.git_bisect, harm=args.harm), display)
         except KeyboardInterrupt:
             display.clear()
             print_lines(summary_lines(Report(runs=display.runs)) if display.runs else ())

@@ -134,6 +134,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     one = command("check:check", "compare a GGUF in a runtime with Hugging Face", _gate_flags, _check_flags)
     one.add("models", "MODEL", f"{_MODEL}; with --gguf, also a GGUF to compare with", nargs="*")
+    one.add("--harm", None, "run the real model, to show what wrong ids cost; it needs weights, or a server")
     one.add("--git-bisect", None, "exit as `git bisect run` expects")
 
     one = command("diff:diff", "show what is fixed, new and unchanged between two builds or two reports", _check_flags)

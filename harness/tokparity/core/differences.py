@@ -86,6 +86,33 @@ class Effect(Difference):
     count: int = 1
 
 
+@dataclass(frozen=True, kw_only=True)
+class Remedy:
+    """Something to do about a cause, and how it fared on the cause's own inputs. docs/formats.md has the fields."""
+
+    kind: str
+    action: str
+    code: str = ""
+    tried: int
+    cured: int
+
+
+@dataclass(kw_only=True)
+class Harm:
+    """What wrong ids cost a group of inputs on the real model. docs/formats.md describes the fields."""
+
+    measure: str
+    texts: int = 0
+    expected: float | None = None
+    result: float | None = None
+    worst: float | None = None
+    worst_expected: float | None = None
+    lost: int | None = None
+    unmeasured: int | None = None
+    queries: int | None = None
+    best_changed: int | None = None
+
+
 @dataclass(kw_only=True)
 class Impact:
     """The damage to one group of texts under the default flags. docs/formats.md describes the fields."""
@@ -98,6 +125,7 @@ class Impact:
     tokens: int = 0
     tokens_changed: int = 0
     unknown_gained: int = 0
+    harm: Harm | None = None
 
     @property
     def text_share(self) -> float:

@@ -4,17 +4,19 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from tokparity.checks.coverage import Coverage, Pairing
-from tokparity.checks.registry import check_named
+from tokparity.checks.registry import check_named, found_by
+from tokparity.core.differences import Difference, Remedy
 from tokparity.core.notation import shell_command
 from tokparity.decide.excuses import Excuse
 from tokparity.diagnose.cause import Cause, FileFault
 from tokparity.reference.views import REPAIRED_SPLIT
-from tokparity.runtimes.spec import is_real
+from tokparity.runtimes.interface import SERVED
+from tokparity.runtimes.spec import is_llama_cpp, is_real, kind_of
 
 CONVERT_AGAIN = "Convert the model again."
 DOWNLOAD_AGAIN = "Download or copy it again."
 NAME_THE_MODEL = "Name the model that it was converted from: tokparity check MODEL --gguf FILE."
-_UPSTREAM = "Try another build or runtime, or send upstream the report that --report FILE.md writes."
+_UPSTREAM = "A bug report to send upstream is in what --report FILE.md writes."
 _OURS = "Please report it, since the fault is in tokparity's own tokenizer."
 _FORMAT = "Where that matters, tokenize with Hugging Face and give the runtime the ids."
 _TRAINED_THROUGH_TRANSFORMERS = (
@@ -39,8 +41,39 @@ def repair_with(flags: Sequence[str], gguf: str | None, command: Sequence[str], 
     )
 
 
-def remedy(cause: Cause, pairing: Pairing, is_advised: bool) -> str:
-    """Give one sentence on what to do. It is empty where the cause `is_advised` already."""
+def _as_tried(one: Remedy, noun: str) -> str:
+    cured = f"{one.cured:,} of {one.tried:,} {noun}s are" if one.cured < one.tried else f"all {one.tried:,} {noun}s are"
+    return f"{one.action}: tried, and {f'the {noun} is' if one.tried == 1 else cured} then right."
+
+
+def _other_build(pairing: Pairing, example: Difference) -> str:
+    """Give the `diff` that would tell whether the newest build of a runtime has the fault too."""
+    newest = f"{kind_of(pairing.impl)}@latest"
+    if is_llama_cpp(
+        pairing.impl
+    ):  # conda-forge's newest is months behind the library in this package, which has no server.
+        newest = "llama.cpp@latest" if found_by(example) in SERVED else "node-llama-cpp@latest"
+    if not ("@" in pairing.impl or is_llama_cpp(pairing.impl)) or newest == pairing.impl:
+        return ""
+    words = ["--old" if word == "--impl" else word for word in pairing.command]
+    return f"Whether a newer build has it: {shell_command(['tokparity', 'diff', *words, '--new', newest])}"
+
+
+def _tried(cause: Cause, pairing: Pairing, in_full: bool) -> str:
+    """Say what was tried on a grave cause and cures it, or that nothing does."""
+    remedies, example = cause.remedies or (), cause.difference
+    noun = "pair" if example.texts else "conversation" if example.messages else "text"
+    said = [_as_tried(one, noun) for one in remedies[: None if in_full else 1]]
+    said = said or ["No remedy was found that works in this runtime today."]
+    if (in_full or not remedies) and cause.blame != "format" and all(one.kind != "build" for one in remedies):
+        said.append(_other_build(pairing, example))
+    return " ".join(filter(None, said))
+
+
+def remedy(cause: Cause, pairing: Pairing, is_advised: bool, in_full: bool = True) -> str:
+    """Say what to do. Unless `in_full`, that is the best remedy alone. It may be empty if the cause `is_advised`."""
+    if cause.remedies is not None:
+        return _tried(cause, pairing, in_full)
     if isinstance(cause, FileFault):
         if cause.repair is not None:
             return repair_with(cause.repair, pairing.gguf, pairing.command, pairing.folder)

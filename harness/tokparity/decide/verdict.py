@@ -1,9 +1,10 @@
 """The one or two sentences that a run ends with. They claim only what ran."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from tokparity.checks.coverage import Coverage, State
 from tokparity.checks.registry import BY_NAME, check_of
+from tokparity.core.harm_words import in_a_verdict, size_of
 from tokparity.core.notation import counted, listing
 from tokparity.decide.outcome import Judged, Outcome
 from tokparity.decide.remedies import CONVERT_AGAIN, DOWNLOAD_AGAIN, remedy, repair_with
@@ -50,9 +51,20 @@ def state_of(coverage: Coverage, outcome: Outcome) -> str:
     clauses = [_of_the_file(coverage, outcome.judged)]
     for name, check in BY_NAME.items():
         clauses += check.clauses(coverage, {cause.blame for cause in causes if name in cause.reach.weighed_in})
+    clauses += _of_the_harm(coverage)
     state = f"{'; '.join(clauses)}{unchecked and f'; not checked: {unchecked}'}."
     assumed = f"If {pairing.model} is right, which is only assumed: {state[0].lower()}{state[1:]}"
     return assumed if pairing.assumed else state
+
+
+def _of_the_harm(coverage: Coverage) -> Iterator[str]:
+    """Say what the wrong ids cost the worst of the user's groups, and the worst of ours."""
+    for of, sorts in (("corpus", ("script", "pair", "length")), ("sample", ("language", "pair"))):
+        rows = (row for by in sorts for row in coverage.groups(of, by))
+        if measured := [(row, row.harm) for row in rows if row.harm and (row.harm.texts or row.harm.lost)]:
+            yield in_a_verdict(
+                *max(measured, key=lambda one: (one[0].by == "pair", size_of(one[1]) * one[0].text_share))
+            )
 
 
 def _unchecked(coverage: Coverage) -> list[str]:
@@ -102,7 +114,7 @@ def action_for(coverage: Coverage, outcome: Outcome) -> str:
         is_tried = pairing.beside_real or is_real(pairing.impl)
         untried = "" if is_tried else "To try a real runtime, add --impl llama.cpp@latest."
         return "Every difference is a known one." if outcome.judged else untried
-    action = remedy(new[0].cause, pairing, bool(new[0].cause.advice))
+    action = remedy(new[0].cause, pairing, bool(new[0].cause.advice), in_full=False)
     if new[0].severity == "high":
         return action or "Leave the file as it is, and ask the model's makers which ids it was trained on."
     if new[0].severity == "medium":

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from tokparity.checks.registry import AT_RUNTIME, check_named, check_of, found_by
 from tokparity.core.cases import Case
-from tokparity.core.differences import Difference, Effect
+from tokparity.core.differences import Difference, Effect, Remedy
 from tokparity.core.errors import TokparityError
 from tokparity.diagnose.signature import Signature, Tag
 from tokparity.diagnose.tally import Reach
@@ -32,6 +32,10 @@ class Cause:
     example: Example
     reach: Reach
     advice: str = ""
+    workaround: Sequence[str] = ()
+    """The file is not at fault, but with our values for these keys the runtime gets the example right."""
+    remedies: Sequence[Remedy] | None = None
+    """These were tried on the cause's inputs, and the best comes first. This is None if none was looked for."""
 
     @property
     def blame(self) -> str:

@@ -97,6 +97,9 @@ class _Writer:
         else:
             signature = replace(tag, new=False, rule="", digest=self.explanation.digests.get(tag, ""))
             cause = self._of_observed(signature, example, shared | {"signature": signature})
+        if blamed.blame == "implementation" and blamed.keys:
+            # A grave cause is advised of it only once it has been tried on all its inputs.
+            cause = replace(cause, workaround=blamed.keys, advice="" if cause.is_grave else cause.advice)
         return replace(cause, sentence=_REPAIRED) if blamed.view == REPAIRED_SPLIT else cause
 
     def _of_deviation(self, tag: Deviation, blamed: Blamed, example: Difference, shared: dict[str, Any]) -> Deviates:

@@ -18,7 +18,7 @@ from tokparity.diagnose.experiments import in_our_tokenizer, views_agreeing
 from tokparity.diagnose.responsibility import responsible_at
 from tokparity.diagnose.signature import LONG, MAX_PINS, Pins, Signature, Tag, observed, pin, shows
 from tokparity.diagnose.suspects import Suspects
-from tokparity.diagnose.tally import Key, Row
+from tokparity.diagnose.tally import MAX_WEIGHED, Key, Row
 from tokparity.diagnose.twin import Deviation, Twin, Twins
 from tokparity.diagnose.twin.kinds.wrong_key import WrongKey
 from tokparity.diagnose.twin.parting import Parting
@@ -201,6 +201,8 @@ def _attributed(sides: Sides, account: Account, batch: Batch) -> Attributed:
         row = rows[Key(smallest.check, check.name, tags, batch.origin)] = Row(len(places), smallest, first)
         spread = (wrongs[place] for place in places[:: len(places) // _SAMPLED + 1])
         row.sample = [check.difference(*wrong) for wrong in spread if len(wrong.case.given) < LONG]
+        if batch.origin.is_weighed and check.is_grave:
+            row.weighed = [check.difference(*wrongs[place]) for place in places[:MAX_WEIGHED]]
         if any(observed(tag).unexplained for tag in tags):
             row.pins = [pin(wrongs[place].case, wrongs[place].answer) for place in places[:MAX_PINS]]
     return Attributed(rows, len(wrongs), check.name, batch.origin, deaths)

@@ -13,6 +13,7 @@ from tokparity.core.shrinker import rank
 from tokparity.diagnose.signature import MAX_PINS, Signature, Tag
 
 _MAX_SAMPLE = 40
+MAX_WEIGHED = 200
 
 
 class Key(NamedTuple):
@@ -34,6 +35,8 @@ class Row:
     """These are to be printed, and each has its place in the run."""
     pins: list[str] = field(default_factory=list)
     sample: list[Difference] = field(default_factory=list)
+    weighed: list[Difference] = field(default_factory=list)
+    """These are on everyday inputs or the user's, and a remedy is tried on them."""
 
 
 @dataclass(frozen=True)
@@ -109,8 +112,9 @@ class Tally:
     def add(self, alike: Sequence[Difference], tags: Iterable[Tag], origin: Origin, pins: Iterable[str] = ()) -> None:
         """Count differences of one kind and one check."""
         key = Key(alike[0].check, found_by(alike[0]), frozenset(tags), origin)
+        weighed = list(alike[:MAX_WEIGHED]) if origin.is_weighed else []
         first = heapq.nsmallest(self.max_errors, enumerate(alike), key=_printed_first)
-        self.merge({key: Row(len(alike), smallest(alike), first, list(pins))}, len(alike))
+        self.merge({key: Row(len(alike), smallest(alike), first, list(pins), weighed=weighed)}, len(alike))
 
     def merge(self, rows: Mapping[Key, Row], span: int) -> None:
         """Add rows whose places are counted from 0, and lie below `span`."""
@@ -123,6 +127,7 @@ class Tally:
                 ours.first = sorted(ours.first, key=_printed_first)[: self.max_errors]
             ours.pins += row.pins[: MAX_PINS - len(ours.pins)]
             ours.sample += row.sample[: _MAX_SAMPLE - len(ours.sample)]
+            ours.weighed += row.weighed[: MAX_WEIGHED - len(ours.weighed)]
         self.span += span
 
     @property

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from tokparity.core.differences import Impact
+from tokparity.core.harm_words import in_brief
 from tokparity.core.notation import printable, share
 from tokparity.report.results import Run
 
@@ -16,6 +17,14 @@ class Breakdown(NamedTuple):
     title: str
     hit: list[Impact]
     clean: list[Impact]
+
+    @property
+    def columns(self) -> list[str]:
+        """List the headings after the title. Under `--harm`, the last is the measure."""
+        return [*COLUMNS, *[row.harm.measure for row in self.hit if row.harm][:1]]
+
+    def rows(self, shown: int | None = None) -> list[list[str]]:
+        return [cells(row)[: 1 + len(self.columns)] for row in self.hit[:shown]]
 
 
 def breakdowns(run: Run) -> list[Breakdown]:
@@ -46,6 +55,7 @@ def cells(row: Impact) -> list[str]:
         f"{row.differing:,} of {row.texts:,} ({share(row.differing, row.texts)})",
         share(row.tokens_changed, row.tokens),
         f"{row.unknown_gained:,}",
+        in_brief(row.harm) if row.harm else "",
     ]
 
 

@@ -4,6 +4,7 @@ from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
 
 from tokparity.core.differences import BLAMES
+from tokparity.core.harm_words import size_of
 from tokparity.core.notation import code_points, printable, show
 from tokparity.report import damage, lines
 from tokparity.report.chips import align, visible
@@ -64,6 +65,7 @@ def to_html(report: Report) -> str:
         verdicts=verdicts(report),
         totals=totals(report),
         damage=damage,
+        harm_size=size_of,
         reproduce_command=reproduce_command,
         caveat=caveat(report),
         lines=lines,

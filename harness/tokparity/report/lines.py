@@ -99,6 +99,11 @@ def advice(finding: Finding, run: Run) -> str:
     return finding.advice
 
 
+def remedy_code(finding: Finding) -> list[str]:
+    """Give the lines of Python that carry out a finding's remedies, with an empty one between two of them."""
+    return "\n\n".join(remedy.code for remedy in finding.remedies if remedy.code).splitlines()
+
+
 def runtime_name(run: Run) -> str:
     version = run.impl_version or ""
     if "@" in run.impl and version.startswith(f"{run.impl.partition('@')[2]} ("):

@@ -6,7 +6,16 @@ from tokparity.core.differences import HUGGING_FACE, Difference
 from tokparity.core.notation import counted, listing, show
 from tokparity.report import damage
 from tokparity.report.files import files_in_markdown
-from tokparity.report.lines import advice, describe, effect_lines, reach, runtime_name, template_diff, title
+from tokparity.report.lines import (
+    advice,
+    describe,
+    effect_lines,
+    reach,
+    remedy_code,
+    runtime_name,
+    template_diff,
+    title,
+)
 from tokparity.report.markup import block, code, grid, prose
 from tokparity.report.results import Change, Finding, Report, Run
 from tokparity.report.terminal import caveat, summary_rows, totals, verdicts
@@ -58,6 +67,7 @@ def bisect_lines(report: Report) -> list[str]:
 def finding_lines(finding: Finding, run: Run, report: Report) -> list[str]:
     lines = [f"**{prose(finding.blame)}**: {prose(finding.cause)} ({reach(finding, run)})", ""]
     lines += block(filter(None, [f"ERROR  {describe(finding)}", *effect_lines(finding), advice(finding, run)]))
+    lines += block(python, "python") if (python := remedy_code(finding)) else []
     lines += block(diff, "diff") if (diff := template_diff(finding)) else []
     if finding.blame == "implementation":
         pasted = "\n".join(bug_report(finding, run, report.versions)).splitlines()
@@ -73,7 +83,7 @@ def _run_section(run: Run, report: Report) -> list[str]:
     if warnings := run.file_warnings if run.same_as else run.warnings:
         lines += [*(f"- Warning: {prose(warning)}" for warning in warnings), ""]
     for breakdown in () if run.same_as else damage.breakdowns(run):
-        lines += grid([breakdown.title, *damage.COLUMNS], map(damage.cells, breakdown.hit[:_GROUPS_SHOWN]))
+        lines += grid([breakdown.title, *breakdown.columns], breakdown.rows(_GROUPS_SHOWN))
         lines += [f"And {rest}.", ""] if (rest := damage.rest(breakdown, _GROUPS_SHOWN)) else []
     for finding in new[:_MAX_FINDINGS]:
         lines += finding_lines(finding, run, report)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tokparity.checks.registry import found_by
-from tokparity.core.differences import HUGGING_FACE, Difference, Effect, Impact
+from tokparity.core.differences import HUGGING_FACE, Difference, Effect, Harm, Impact, Remedy
 from tokparity.core.errors import TokparityError
 from tokparity.core.textfile import read_text, require_number
 from tokparity.decide.exit import exit_code, scan_exit_code
@@ -16,7 +16,8 @@ from tokparity.decide.exit import exit_code, scan_exit_code
 SCHEMA = 1
 
 
-_UNLESS_SET = ("lacking", "undone", "witness", "prefix", "suffix", "texts", "types", "harm")
+_OF_SOME_HARM = ("worst_expected", "lost", "unmeasured", "queries", "best_changed")
+_UNLESS_SET = ("lacking", "undone", "witness", "prefix", "suffix", "texts", "types", "harm", *_OF_SOME_HARM)
 """These fields are left out of the JSON where they have nothing to say."""
 
 
@@ -52,6 +53,7 @@ class Finding(Difference):
     pieces: dict[str, str] = field(default_factory=dict)
     prompts: list[str] = field(default_factory=list)
     witness: Difference | None = None
+    remedies: list[Remedy] = field(default_factory=list)
 
     @property
     def found_by(self) -> str:
@@ -234,9 +236,10 @@ def _build(kind: Any, data: dict[str, Any], **nested: Any) -> Any:
         if isinstance(inner, dict):
             values[name] = {key: _build(nested[name], item) for key, item in inner.items()}
         else:
-            values[name] = [_build(nested[name], item, effects=Effect) for item in inner]
-    if values.get("witness"):
-        values["witness"] = _build(Difference, values["witness"])
+            values[name] = [_build(nested[name], item, effects=Effect, remedies=Remedy) for item in inner]
+    for name, inner in (("witness", Difference), ("harm", Harm)):
+        if values.get(name):
+            values[name] = _build(inner, values[name])
     return kind(**values)
 
 

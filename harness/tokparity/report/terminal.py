@@ -1,5 +1,6 @@
 """A report as plain lines."""
 
+import itertools
 from collections.abc import Sequence
 
 from rich.cells import cell_len
@@ -34,12 +35,12 @@ def run_lines(run: Run) -> list[str]:
 
 
 def _damage_lines(run: Run) -> list[str]:
-    rows = []
+    rows: list[list[str]] = []
     for breakdown in damage.breakdowns(run) if not all(finding.known for finding in run.findings) else ():
         if (breakdown.hit[0].of, breakdown.hit[0].by) != ("sample", "script"):  # The languages say the same.
-            rows += [[""] * 4, [breakdown.title, *damage.COLUMNS]]
-            rows += [[f"  {name}", *rest] for name, *rest in map(damage.cells, breakdown.hit[:_GROUPS_SHOWN])]
-            rows += [[f"  and {rest}", "", "", ""]] if (rest := damage.rest(breakdown, _GROUPS_SHOWN)) else []
+            rows += [[], [breakdown.title, *breakdown.columns]]
+            rows += [[f"  {name}", *rest] for name, *rest in breakdown.rows(_GROUPS_SHOWN)]
+            rows += [[f"  and {rest}"]] if (rest := damage.rest(breakdown, _GROUPS_SHOWN)) else []
     return table(rows, right=(1, 2, 3))
 
 
@@ -67,6 +68,7 @@ def cause_lines(run: Run, commands: bool = True) -> list[str]:
         if (text := words.advice(finding, run)) not in advised:
             lines.append(f"     {printable(text)}")
             advised.add(text)
+            lines += [f"         {printable(line)}" for line in words.remedy_code(finding)]
     if known := [finding.count for finding in run.findings if finding.known]:
         lines.append(f"INFO {counted(len(known), 'known cause')}, with {counted(sum(known), 'difference')}")
     if fixed := [f"FIXED  {describe(finding)}" for finding in run.fixed if not finding.newer]:
@@ -77,7 +79,7 @@ def cause_lines(run: Run, commands: bool = True) -> list[str]:
 
 def table(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> list[str]:
     """Line up rows of cells. The columns in `right` are aligned to the right."""
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(cell_len, column)) for column in itertools.zip_longest(*rows, fillvalue="")]
 
     def cell(text: str, column: int) -> str:
         padding = " " * (widths[column] - cell_len(text))

@@ -42,6 +42,7 @@ def finding_of(judged: Judged, lines: list[int]) -> Finding:
         extent=reach.extent(),
         pieces=dict(cause.example.pieces),
         prompts=list(cause.example.prompts),
+        remedies=list(cause.remedies or ()),
     )
     match cause:
         case Deviates():

@@ -30,6 +30,7 @@ class Bench:
     options: Options
     progress: Callable[[str, float], None]
     so_far: Callable[[str], None]
+    say: Callable[[str], None]
 
     @cached_property
     def material(self) -> Material:

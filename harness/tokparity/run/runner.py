@@ -21,6 +21,7 @@ from tokparity.decide.rules import decide
 from tokparity.diagnose.cause import Diagnosis
 from tokparity.diagnose.diagnosis import damage_of
 from tokparity.diagnose.subject import Subject, extension_warnings
+from tokparity.harm.model import require_runnable
 from tokparity.inputs.generators import SUITE_REVISION
 from tokparity.report.results import Report, Run
 from tokparity.report.writing import run_of
@@ -197,7 +198,7 @@ class _Runner:
     def _decided(self, pairing: Pairing, subject: Subject, gguf: GgufFile, warnings: list[str]) -> Run:
         """Examine and decide one pairing. The `warnings` follow the model's, found while the runtime loads."""
         baseline = baseline_for(self._known, owner_of(pairing, self._options.known))
-        tried = ascii(baseline.prior(CHECKS)), baseline.revision, pairing.is_guessed
+        tried = ascii(baseline.prior(CHECKS)), baseline.revision, pairing.is_guessed, self._options.harm and gguf.label
         identity = (subject.model, pairing.impl, gguf.will_load, *gguf.identity(is_real(pairing.impl)), *tried)
         first = self._examined.get(identity)
         found, shared = first[:2] if first else self._examine(pairing, subject, gguf, baseline)
@@ -231,6 +232,8 @@ class _Runner:
             observer.so_far(f"{subject.model.name} in {spec}: {found}")
 
         try:
+            if options.harm:
+                require_runnable(gguf, spec, options.limits)
             if spec not in self._runtimes:
                 self._runtimes[spec] = resolve(spec, observer.say, options.cwd, options.env)
             with (
@@ -238,7 +241,9 @@ class _Runner:
                 closing(Recording(self._scratch)) as recording,
             ):
                 coverage, diagnosis = examine(
-                    Bench(subject, gguf, runtimes, recording, options, progress, so_far), pairing, baseline
+                    Bench(subject, gguf, runtimes, recording, options, progress, so_far, observer.say),
+                    pairing,
+                    baseline,
                 )
         except TokparityError as error:
             return self._unstarted(pairing, error), Diagnosis()

@@ -1,4 +1,4 @@
-"""Take one file in one runtime through the stages that ask tokenizers: observe, diagnose, and try a repair."""
+"""Take one file in one runtime through the stages that ask tokenizers: observe, diagnose, and try remedies."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,20 +8,40 @@ from tokparity.core.cases import Shard
 from tokparity.core.errors import CancelledError, TokparityError
 from tokparity.decide.baseline import Baseline
 from tokparity.decide.upgrades import WITNESSES
-from tokparity.diagnose.cause import Diagnosis, FileFault
+from tokparity.diagnose.cause import Cause, Diagnosis, FileFault, Former
 from tokparity.diagnose.diagnosis import as_in_the_first_release, diagnose, needed_no_witness
 from tokparity.diagnose.inquiry import Inquiry
 from tokparity.diagnose.relative import as_a_relative
+from tokparity.diagnose.signature import Prior
 from tokparity.diagnose.suspects import Suspects
 from tokparity.diagnose.witness import grave_checks
+from tokparity.harm.measuring import with_harm
+from tokparity.harm.model import RealModel
 from tokparity.repair.advice import advised
+from tokparity.repair.remedies import Remedies, wants_a_remedy
 from tokparity.run.bench import Bench
 from tokparity.run.observe import observe
 from tokparity.run.plan import everyday_shards
+from tokparity.runtimes.llama_builds import make_runnable
 
 
 def examine(bench: Bench, pairing: Pairing, baseline: Baseline) -> tuple[Coverage, Diagnosis]:
     """Find all that `decide` needs. The baseline only gives things to try, and excuses nothing here."""
+    coverage, diagnosis = _diagnosed(bench, pairing, baseline)
+    if coverage.error or diagnosis.error:
+        return coverage, diagnosis
+    try:
+        if bench.options.advise:
+            diagnosis = _remedied(bench, coverage, diagnosis, baseline.prior(coverage.ran))
+        diagnosis = replace(diagnosis, former=_former(bench, coverage, diagnosis, baseline))
+        return _harmed(bench, coverage) if bench.options.harm else coverage, diagnosis
+    except TokparityError as error:
+        return coverage, replace(diagnosis, error=error)
+    except KeyboardInterrupt:
+        return coverage, replace(diagnosis, error=CancelledError())
+
+
+def _diagnosed(bench: Bench, pairing: Pairing, baseline: Baseline) -> tuple[Coverage, Diagnosis]:
     subject, vocab, options, runtimes = bench.subject, bench.gguf.vocab, bench.options, bench.runtimes
     coverage, stored, refusal = observe(bench, pairing)
     prior = baseline.prior(coverage.ran)
@@ -44,26 +64,40 @@ def examine(bench: Bench, pairing: Pairing, baseline: Baseline) -> tuple[Coverag
         return everyday_shards(reference, bench.material, options, grave, unshown)
 
     searching = options.diagnose and not coverage.error
-    diagnosis = testified(diagnose(inquiry, stored, refusal, everyday if searching else None))
-    if coverage.error or diagnosis.error:
-        return coverage, diagnosis
-    try:
-        if baseline.revision == 1:
-            examples = [*prior.examples, *(cause.difference for cause in diagnosis.causes)]
-            diagnosis = replace(diagnosis, former=as_in_the_first_release(subject, vocab, runtimes, examples))
-        if (
-            baseline.revision < WITNESSES
-            and baseline.entries
-            and (pairing.is_guessed or needed_no_witness(reference, vocab))
-        ):
-            diagnosis = replace(diagnosis, former=replace(diagnosis.former, blamed_unlikeness=True))
-        new = (cause for cause in diagnosis.causes if cause.signature.identity() not in prior.identities)
-        if options.advise and (faults := [cause for cause in new if isinstance(cause, FileFault)]):
-            repaired = advised(faults, subject, bench.gguf, runtimes, bench.material, bench.progress)
-            tried = {fault.signature: fault for fault in repaired}
-            diagnosis = replace(diagnosis, causes=[tried.get(cause.signature, cause) for cause in diagnosis.causes])
-    except TokparityError as error:
-        return coverage, replace(diagnosis, error=error)
-    except KeyboardInterrupt:
-        return coverage, replace(diagnosis, error=CancelledError())
-    return coverage, diagnosis
+    return coverage, testified(diagnose(inquiry, stored, refusal, everyday if searching else None))
+
+
+def _remedied(bench: Bench, coverage: Coverage, diagnosis: Diagnosis, prior: Prior) -> Diagnosis:
+    """Try a repair of the file's new faults, and what else may cure each new cause that is grave."""
+    new = [cause for cause in diagnosis.causes if cause.signature.identity() not in prior.identities]
+    tried: list[Cause] = []
+    if faults := [cause for cause in new if isinstance(cause, FileFault)]:
+        tried += advised(faults, bench.subject, bench.gguf, bench.runtimes, bench.material, bench.progress)
+    if others := [cause for cause in new if wants_a_remedy(cause, bench.runtimes.spec)]:
+        bench.progress("trying remedies", 1.0)
+        remedies = Remedies(
+            bench.subject, bench.gguf.vocab, bench.runtimes, coverage.pairing, bench.recording.own_right
+        )
+        tried += [replace(cause, remedies=remedies.for_cause(cause)) for cause in others]
+    by_cause = {(cause.signature, cause.reach.tags): cause for cause in tried}
+    return replace(diagnosis, causes=[by_cause.get((one.signature, one.reach.tags), one) for one in diagnosis.causes])
+
+
+def _former(bench: Bench, coverage: Coverage, diagnosis: Diagnosis, baseline: Baseline) -> Former:
+    """Find how the release that accepted the baseline would have seen the file."""
+    subject, vocab, former = bench.subject, bench.gguf.vocab, Former()
+    examples = [*baseline.prior(coverage.ran).examples, *(cause.difference for cause in diagnosis.causes)]
+    if baseline.revision == 1 and examples:
+        former = as_in_the_first_release(subject, vocab, bench.runtimes, examples)
+    if baseline.revision < WITNESSES and baseline.entries and examples:
+        was_misjudged = coverage.pairing.is_guessed or needed_no_witness(subject.reference, vocab)
+        return replace(former, blamed_unlikeness=was_misjudged)
+    return former
+
+
+def _harmed(bench: Bench, coverage: Coverage) -> Coverage:
+    runtimes, specimens = bench.runtimes, bench.recording.damage.specimens
+    if specimens:
+        make_runnable(runtimes.runtime, bench.say)
+    model = RealModel(runtimes.runtime, bench.gguf, runtimes.limits, bench.progress)
+    return with_harm(coverage, specimens, bench.subject.reference, bench.gguf, runtimes, model)

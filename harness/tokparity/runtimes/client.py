@@ -64,8 +64,7 @@ class Client:
         """Load the file, unless the client `first` can fork workers. Temporary files go into a folder in `scratch`."""
         self._runtime, self.gguf, self._limits = runtime, gguf, limits
         self._folder = tempfile.mkdtemp(prefix="tokparity-", dir=scratch)
-        env = {**(runtime.launch.env or {}), SCRATCH: self._folder, TIMEOUT: str(limits.seconds)}
-        self._launch = replace(runtime.launch, env=env)
+        self._launch = runtime.with_env({SCRATCH: self._folder, TIMEOUT: str(limits.seconds)}).launch
         self._turns, self._lock = threading.Semaphore(workers), threading.Lock()
         self._all: set[Worker] = set()
         self._idle: list[Worker] = []
@@ -179,6 +178,11 @@ class Client:
         given = [tuple(one) if isinstance(one, list) else one for one in inputs]
         results = self._served("length", "inputs", given, spelled)
         return [result if type(result) is int else self._failure(result, "a number of tokens") for result in results]
+
+    def run_model(self, measure: str, batch: Sequence[tuple[int, ...]]) -> list[list[float] | Failure]:
+        """Run the real model, for the `vector` of each list of ids or the `bits` that it takes to predict it."""
+        results = self._served(interface.RUN, "inputs", batch, lambda ids: {"measure": measure, "ids": ids})
+        return [result if type(result) is list else self._failure(result, "a list of numbers") for result in results]
 
     def _served(self, operation: str, field: str, inputs: Sequence[Any], spell: Callable[[Any], Any]) -> list[Any]:
         """Ask for an operation in which a runtime may say of single inputs that it cannot be asked them."""

@@ -15,6 +15,8 @@ from tokparity.core.errors import RefusedError, TokparityError, UnsupportedError
 from tokparity.core.id_lists import IdLists
 
 PROTOCOL = 1
+RUN = "tokparity.run"
+"""In this operation, our own adapters run the real model on some ids."""
 METHODS = {
     "encode": "encode",
     "decode": "decode",
@@ -26,9 +28,10 @@ METHODS = {
     "infill": "encode_infills",
     "pair": "encode_pairs",
     "length": "count_tokens",
+    RUN: "run_model",
 }
 """A Python adapter answers each operation with this method."""
-SERVED = ("chat", "infill", "pair", "length")
+SERVED = ("chat", "infill", "pair", "length", RUN)
 """For these operations, an adapter may have to start a server."""
 FLAT = "tokparity.flat"
 """With this key, our own adapters offer and send lists of ids packed into one string."""

@@ -83,13 +83,14 @@ class LibLlama:
         self._function(["llama_log_set"], None, _LOG_CALLBACK, c_void_p)(self._logger, None)
         with tempfile.TemporaryDirectory() as empty, chdir(empty):  # It loads any libggml in the working folder.
             self._function(["llama_backend_init"], None)()
-        self._vocab = self._load(gguf)
+        self._vocab = self._vocab_of(self._load(gguf, vocab_only=True))
         self._size = self._function(["llama_vocab_n_tokens", "llama_n_vocab"], c_int32, c_void_p)(self._vocab)
         self._text = self._function(["llama_vocab_get_text", "llama_token_get_text"], c_char_p, c_void_p, c_int32)
         # These three have no argument types, since converting by those costs as much as tokenizing a short text.
         # Every int and bool is then passed as a C int, so a pointer must be given as a ctypes object or bytes.
         self._tokenize = self._function(["llama_tokenize"], c_int32)
         self.notes = []
+        self._weights: object = None
         if hasattr(self._library, "llama_detokenize"):
             self._detokenize = self._function(["llama_detokenize"], c_int32)
         else:
@@ -123,15 +124,18 @@ class LibLlama:
                 return function
         raise UnavailableError(f"{self._path} has no {names[0]}. Pass a libllama from April 2024 or later.")
 
-    def _load(self, gguf: str) -> Any:
+    def _load(self, gguf: str, vocab_only: bool) -> Any:
         params = bytearray(self._function(["llama_model_default_params"], _Params)())
-        params[vocab_only_offset(bytes(params))] = 1
+        params[vocab_only_offset(bytes(params))] = vocab_only
         load = self._function(["llama_model_load_from_file", "llama_load_model_from_file"], c_void_p, c_char_p, _Params)
         model = load(os.fsencode(gguf), _Params.from_buffer(params))
         if not model:
             lines = [line.decode(errors="replace").strip() for line in self._log]
             said = next((line for line in lines if "error" in line), " ".join(lines[-2:]))
             raise RefusedError(said.replace(gguf, "the file"))
+        return model
+
+    def _vocab_of(self, model: Any) -> Any:
         if hasattr(self._library, "llama_model_get_vocab"):
             model = self._function(["llama_model_get_vocab"], c_void_p, c_void_p)(model)
         return c_void_p.from_param(model)
@@ -215,6 +219,19 @@ class LibLlama:
 
     def count_tokens(self, inputs: Sequence[dict[str, Any]]) -> list[int | Exception]:
         return list(map(self._encoders.length, inputs))
+
+    def run_model(self, inputs: Sequence[dict[str, Any]]) -> list[list[float]]:
+        from tokparity.runtimes.weights import Weights, load_backends
+
+        self._require_known([token_id for one in inputs for token_id in one["ids"]])
+        if self._weights is None:
+            load_backends(self._function, self._path)
+            try:
+                model = self._load(str(self._gguf), vocab_only=False)
+            except RefusedError as error:
+                raise UnavailableError(f"llama.cpp does not load the weights ({error}). Leave out --harm.") from error
+            self._weights = Weights(self._function, model, self._size, embeds=inputs[0]["measure"] == "vector")
+        return [getattr(self._weights, one["measure"])(one["ids"]) for one in inputs]
 
     def _piece(self, token_id: int, special: bool = True) -> bytes:
         flags = (*self._lstrip, special)

@@ -87,6 +87,9 @@ class Server:
     def count_tokens(self, inputs: Sequence[dict[str, Any]]) -> list[int | Exception]:
         return list(map(self._api.length, inputs))
 
+    def run_model(self, inputs: Sequence[dict[str, Any]]) -> list[list[float]]:
+        return [(self._api.bits if one["measure"] == "bits" else self._api.embedding)(one["ids"]) for one in inputs]
+
     def _obstacle(self, chat: dict[str, Any]) -> NotImplementedError | None:
         if chat["template"]:
             return NotImplementedError("a running server cannot be asked for a template by its name")

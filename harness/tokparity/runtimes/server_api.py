@@ -1,5 +1,6 @@
 """llama-server's HTTP API, as its README describes it."""
 
+import math
 import re
 import time
 from array import array
@@ -13,7 +14,7 @@ import requests
 from requests.adapters import HTTPAdapter, Retry
 
 from tokparity.core.answers import EncodeOptions, Ids
-from tokparity.core.errors import UnavailableError
+from tokparity.core.errors import RefusedError, UnavailableError
 from tokparity.core.pairs import Pair
 
 _LOADING_SECONDS = 100
@@ -21,6 +22,7 @@ _POLL_SECONDS = 0.05
 _CONTINUES = "this server continues a last assistant turn; --no-prefill-assistant ends it"
 _ONE_TOKEN = {"n_predict": 1, "logit_bias": [["a", 100]]}
 """The bias keeps the one token that a server writes from being half a character."""
+_CANDIDATES = 1
 _UNSERVED = re.compile('This server does not support (embeddings|reranking)[^"]*')
 _PREFILLS = "2 or more assistant messages"
 
@@ -122,6 +124,18 @@ class Api:
             raise ValueError("the server does not pool the vectors of a text. Start it with --pooling mean")
         return list(done["embedding"][0])
 
+    def bits(self, ids: Ids) -> list[float]:
+        """Return the bits that it takes to predict all ids but the first. A server tells only of what it writes."""
+        nats = 0.0
+        for at in range(1, len(ids)):
+            forced = {"n_predict": 1, "n_probs": _CANDIDATES, "logit_bias": [[ids[at], 1000]], "temperature": 1}
+            done = self.request("/completion", {"prompt": ids[:at], "cache_prompt": True, **forced})
+            (written,) = done["completion_probabilities"]
+            if written["id"] != ids[at]:
+                raise ValueError("the server does not write the token that it is told to")
+            nats -= written["logprob"]
+        return [nats / math.log(2)]
+
     def length(self, given: Mapping[str, Any]) -> int | Exception:
         """Count the tokens that the model is given for one input of the protocol's `length`."""
         try:
@@ -132,8 +146,10 @@ class Api:
             return int(self.request("/v1/embeddings", {"input": [given["input"]]})["usage"]["prompt_tokens"])
         except LookupError as error:
             return NotImplementedError(f"this llama-server is too old: {error}")
-        except (ValueError, NotImplementedError) as error:
+        except NotImplementedError as error:
             return error
+        except ValueError as error:
+            return RefusedError(said[1] if (said := re.search('"message":"([^"]+)"', str(error))) else str(error))
 
     @cached_property
     def _continues(self) -> bool:

@@ -4,7 +4,7 @@ import pkgutil
 import re
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -75,6 +75,9 @@ class Runtime:
     note: str = ""
     """A sentence that says which version `@latest` stood for, if the SPEC asked for that."""
 
+    def with_env(self, env: Mapping[str, str]) -> "Runtime":
+        return replace(self, launch=replace(self.launch, env={**(self.launch.env or {}), **env}))
+
 
 def parse_spec(spec: str) -> tuple[Row, str]:
     for row in ROWS:
@@ -98,6 +101,11 @@ def takes_files(spec: str) -> bool:
 
 def is_slow(spec: str) -> bool:
     return parse_spec(spec)[0].is_slow
+
+
+def is_llama_cpp(spec: str) -> bool:
+    """Whether the runtime is llama.cpp's library or its server, which take ids and can run the real model."""
+    return kind_of(spec) in ("llama.cpp", "node-llama-cpp", "server")
 
 
 def waits_for_server(spec: str) -> bool:

@@ -5,13 +5,14 @@ import os
 import shutil
 import sys
 import tempfile
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from tokparity.core.cache import cache_dir
 from tokparity.core.errors import UnavailableError
-from tokparity.runtimes.installs.folder import installed
+from tokparity.runtimes.installs.folder import Say, installed
 
 _CHANNEL = "conda-forge"
 
@@ -53,21 +54,34 @@ def fetch(package: str, version: str, prefix: Path) -> None:
     own = next(record for record in records if record.name.normalized == package)
     needed = asyncio.run(_solve([spec for spec in own.depends if spec.split()[0] != "mkl"]))
     asyncio.run(_link([own, *needed], prefix, cache_dir() / "conda" / "packages"))
-    for library in _front_of(mkl).glob("libmkl*"):
-        os.link(library, prefix / "lib" / library.name)
+    _lend(_mkl(str(mkl.version), "libmkl_rt.so.*", "", lambda _: None), prefix)
 
 
-def _front_of(mkl: Any) -> Path:
-    """Install only MKL's dispatcher, which loads the other 700 MB when a matrix is first multiplied."""
+def complete(prefix: Path, say: Say) -> None:
+    """Give an install the rest of MKL, if it has only the dispatcher, so that it can run a real model."""
+    for dispatcher in (cache_dir() / "conda" / "blas").glob("mkl-*[0-9]/libmkl_rt.so.*"):
+        if (own := prefix / "lib" / dispatcher.name).exists() and own.samefile(dispatcher):
+            _lend(_mkl(dispatcher.parent.name.removeprefix("mkl-"), "libmkl_*.so.*", "-whole", say), prefix)
+
+
+def _lend(libraries: Path, prefix: Path) -> None:
+    for library in libraries.glob("libmkl*"):
+        with suppress(FileExistsError):
+            os.link(library, prefix / "lib" / library.name)
+
+
+def _mkl(version: str, wanted: str, suffix: str, say: Say) -> Path:
+    """Install some of MKL's libraries. Its dispatcher loads the other 700 MB only when a matrix is first multiplied."""
 
     def fill(folder: Path) -> None:
         folder.mkdir()
+        (mkl,) = (one for one in asyncio.run(_solve([f"mkl=={version}"])) if one.name.normalized == "mkl")
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
             asyncio.run(_link([mkl], Path(scratch, "prefix"), Path(scratch, "packages")))
-            for library in Path(scratch, "prefix", "lib").glob("libmkl_rt.so.*"):
-                shutil.copy(library, folder)
+            for library in Path(scratch, "prefix", "lib").glob(wanted):
+                shutil.move(library.resolve(), folder / library.name)
 
-    return installed(cache_dir() / "conda" / "blas" / f"mkl-{mkl.version}", "MKL", fill, lambda _: None)
+    return installed(cache_dir() / "conda" / "blas" / f"mkl-{version}{suffix}", f"MKL {version} (700 MB)", fill, say)
 
 
 async def _solve(specs: list[str]) -> list[Any]:
