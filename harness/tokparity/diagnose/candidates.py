@@ -17,10 +17,21 @@ class Candidate(NamedTuple):
     deviations: tuple[Deviation, ...]
     gains: int
     losses: int
+    hidden: int = 0
+    """It would spoil this many right answers, if the deviations that were found earlier did not hide that."""
 
     @property
     def score(self) -> int:
         return self.gains - _GAINS_FOR_A_LOSS * self.losses
+
+    @property
+    def merit(self) -> tuple[int, int]:
+        return self.score, -self.hidden
+
+    @property
+    def is_convincing(self) -> bool:
+        """Whether it is broad, breaks nothing, and is true by itself more often than not."""
+        return not self.losses and self.hidden <= self.gains and not any(one.is_narrow for one in self.deviations)
 
 
 class Trials:
@@ -40,13 +51,18 @@ class Trials:
                 continue
             gained = [seen.case for seen in self._missed if twin.gives(*seen)]
             gains = len(gained)
-            if (best and gains <= best.score) or not self._holds_elsewhere(clue, deviations, gained):
+            if (best and (gains, 0) <= best.merit) or not self._holds_elsewhere(clue, deviations, gained):
                 continue
             lost = (seen for seen in self._given if not twin.gives(*seen))
             found = Candidate(deviations, gains, len(list(itertools.islice(lost, gains // _GAINS_FOR_A_LOSS + 1))))
-            if found.score > (best.score if best else 0):
-                best = found
+            if found.score > 0 and (not best or found.merit > best.merit):
+                found = found._replace(hidden=self._hidden(clue, deviations) if clue.found else 0)
+                best = max(best or found, found, key=lambda one: one.merit)
         return best
+
+    def _hidden(self, clue: Clue, deviations: Sequence[Deviation]) -> int:
+        sound, alone, twin = clue.twins.sound, clue.twins.twin(deviations), clue.also(*deviations)
+        return sum(not alone.gives(*seen) and sound.gives(*seen) and twin.gives(*seen) for seen in self._given)
 
     def _holds_elsewhere(self, clue: Clue, deviations: Sequence[Deviation], gained: Sequence[Case]) -> bool:
         """Whether a candidate also predicts another input than the clue's, or other flags if that is empty."""
@@ -77,14 +93,14 @@ def _pairs(clue: Clue, suggested: Sequence[Deviation]) -> Iterator[tuple[Deviati
 def best_candidate(
     clue: Clue, trials: Trials, spare: Sequence[Deviation], allowed: Callable[[Deviation], bool]
 ) -> Candidate | None:
-    """Try `spare`, then the kinds tier by tier until a broad deviation breaks nothing, and pairs as a last resort."""
+    """Try `spare`, then the kinds tier by tier until a candidate convinces, and pairs as a last resort."""
     best, simplest = None, list[Deviation]()
     for tier in sorted({kind.tier for kind in KINDS}):
         kinds = [kind for kind in _kinds_for(clue) if kind.tier == tier and (kind.long or not clue.is_long)]
         suggested = [*(spare if tier == 0 else ()), *(one for kind in kinds for one in kind.suggest(clue))]
         suggested = [one for one in dict.fromkeys(suggested) if one not in clue.found and allowed(one)]
         best = trials.best(clue, ((one,) for one in suggested), best)
-        if best and not best.losses and not any(one.is_narrow for one in best.deviations):
+        if best and best.is_convincing:
             return best
         if tier == 0:
             simplest = suggested
