@@ -11,7 +11,6 @@ from mutation import Mutation
 from tokparity.diagnose.twin.kinds.characters import Characters
 from tokparity.diagnose.twin.kinds.model import ModelChange
 from tokparity.diagnose.twin.kinds.named import Decoding
-from tokparity.diagnose.twin.kinds.step import StepChange
 
 
 @pytest.fixture(scope="module", params=recipes.FAMILIES)
@@ -69,7 +68,7 @@ def causes(mutation, planted, monkeypatch):
     ("mutation", "planted"),
     [
         ("gpt2", [Characters("classed", "unassigned", ("after=9.0",)), ModelChange("no ignore_merges")]),
-        ("bert", [StepChange("normalizer", ("bert_accents",), ("first_of_nfd",)), Decoding("no marker at the start")]),
+        ("bert", [Characters("skipped", "bert_chinese", ("plane=beyond U+FFFF",)), Decoding("no marker at the start")]),
     ],
     indirect=["mutation"],
 )

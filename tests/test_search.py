@@ -29,6 +29,7 @@ def dropping(*terms):
 
 
 NO_TABS, NO_Z = dropping("only=0009"), dropping("only=007A")
+SMALL = "latin small letter"
 LOWERCASE = StepChange("normalizer", new=("lowercase",))
 
 
@@ -77,7 +78,7 @@ def search(folder, inputs, *planted, spoil=None, seeds=(), kept=()):
         ("gpt2", "a <|end|> b", Matching("never parsed")),
         ("gpt2", (64, 220, 13), Cleaning((" .",))),
         ("gpt2", (64, 701), Decoding("special hidden")),
-        ("bert", "한", StepChange("normalizer", ("bert_accents",), ("first_of_nfd",))),
+        ("bert", "한", StepChange("normalizer", new=("first_of_nfd",))),
         ("bert", "a" * 150, ModelChange("word limit", 200)),
     ],
     ids=lambda value: getattr(value, "kind", ""),
@@ -89,9 +90,13 @@ def test_a_planted_deviation_is_found_from_one_input(small, family, given, plant
 @pytest.mark.parametrize(
     ("spoil", "text", "sentence"),
     [
-        (lambda t: re.sub("[\u0e01-\u0e3a\u0e40-\u0e5b]", "", t), "aก", "characters of the Thai script are dropped"),
-        (lambda t: re.sub("[éü]", "", t), "é", "'é' (U+00E9), 'ü' (U+00FC) are dropped"),
-        (lambda t: t.replace("🫠", ""), "🫠", "'🫠' (U+1FAE0) is dropped"),
+        (
+            lambda t: re.sub("[\u0e01-\u0e3a\u0e40-\u0e5b]", "", t),
+            "aก",
+            "all 86 characters of the Thai script are dropped",
+        ),
+        (lambda t: re.sub("[ßæ]", "", t), "ß", f"U+00DF ({SMALL} sharp s) and U+00E6 ({SMALL} ae) are dropped"),
+        (lambda t: t.replace("🙂", ""), "🙂", "U+1F642 (slightly smiling face) is dropped"),
         (lambda t: t[:1000], "a b " * 400, "a text is cut off after 1,000 characters"),
     ],
     ids=["a script", "a list", "one emoji", "a size"],

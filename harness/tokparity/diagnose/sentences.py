@@ -1,5 +1,6 @@
 """A cause in words. Where no deviation was proven, they claim only what was seen."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,10 +9,14 @@ from tokparity.core.answers import is_failure, portable
 from tokparity.core.cases import Case
 from tokparity.core.differences import Difference
 from tokparity.core.notation import counted, show, show_parted
+from tokparity.diagnose.everyday_words import everyday_word
 from tokparity.diagnose.signature import Signature
 from tokparity.diagnose.suspects import Suspects
-from tokparity.diagnose.twin import Deviation, Twins
+from tokparity.diagnose.twin import Deviation, Twin, Twins
+from tokparity.diagnose.twin.kinds.characters import Characters
 from tokparity.diagnose.unsteady import Unsteady
+from tokparity.tokenizer.builtin import charclass
+from tokparity.tokenizer.builtin.unicode_forms import compose
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.data import FAMILIES, OTHER_FAMILIES, type_name
 
@@ -30,14 +35,40 @@ def _input(case: Case) -> str:
     return _brief(line.given) + "".join(f" with {flag} off" for flag in line.flags_off)
 
 
-def of_deviation(deviation: Deviation, example: Difference, twins: Twins) -> str:
-    """Say what a deviation does, and what the example is read as, if that text gets the runtime's ids."""
-    text = example.text or ""
-    if 0 < len(text) <= _GLOSSED and (read := twins.twin([deviation]).normalize(text)) != twins.sound.normalize(text):
+def of_deviation(deviation: Deviation, example: Difference, twins: Twins, found: Sequence[Deviation] = ()) -> str:
+    """Say what a deviation does to a short example, or to an everyday word if the example goes beyond ASCII.
+
+    The word is one whose ids the other deviations in `found` leave as this one makes them.
+    """
+    does = deviation.sentence_beside(twins.sound) if isinstance(deviation, Characters) else deviation.sentence()
+    text, having = example.text or "", twins.twin([deviation])
+    if not 0 < len(text) <= _GLOSSED:
+        return does
+    is_obscure = not text.isascii() and "encode" in deviation.operations
+    if is_obscure and (word := everyday_word(having, twins.sound, twins.twin((*found, deviation)))):
+        return f"{does}. {_on_a_word(word, having, twins.sound)}"
+    if (read := having.normalize(text)) != twins.sound.normalize(text):
         plain = read.strip() if text == text.strip() else read
         if plain != text and twins.sound.gives(Case("encode", plain, example.options), example.result):
-            return f"{deviation.sentence()}: {show(text)} is read as {show(plain)}"
-    return deviation.sentence()
+            return f"{does}: {show(text)} is read as {show(plain)}"
+    return does
+
+
+def _spelled(word: str) -> str:
+    """Show a word, and spell out its first accent that is stored apart and could pass for part of its letter."""
+    apart = (pair for pair in itertools.pairwise(word) if charclass.category(pair[1]) == "Mn")
+    letter, accent = next((pair for pair in apart if len(compose("".join(pair))) == 1), ("", ""))
+    return show(word) + (f" (with {letter} + U+{ord(accent):04X})" if accent else "")
+
+
+def _on_a_word(word: str, having: Twin, sound: Twin) -> str:
+    read, right = (twin.normalize(word).strip() for twin in (having, sound))
+    if compose(read) == compose(right):
+        return f"That changes the ids of the word {_spelled(word)}"
+    if read == word:
+        return f"So the word {_spelled(word)} does not become {show(compose(right))}"
+    instead = "" if compose(right) == word else f", and not into {show(compose(right))}"
+    return f"That turns the word {_spelled(word)} into {show(read)}{instead}"
 
 
 def of_unsteady(unsteady: Unsteady) -> str:

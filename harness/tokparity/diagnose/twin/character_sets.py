@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cache, reduce
 
 from tokparity.core.errors import UnsupportedError
-from tokparity.core.notation import show
 from tokparity.tokenizer.builtin import charclass
 from tokparity.tokenizer.builtin.charclass import Ranges
 from tokparity.tokenizer.builtin.properties import properties
@@ -16,28 +15,17 @@ PLANES = {
     "beyond U+00FF": (0x100, charclass.LAST),
     "beyond U+FFFF": (0x10000, charclass.LAST),
 }
-_CATEGORIES = {
-    "L": "letters",
-    "M": "combining marks",
-    "N": "numerals",
-    "P": "punctuation marks",
-    "S": "symbols",
-    "Z": "spaces and separators",
-    "C": "control, format and unassigned characters",
-    "Space": "white space characters",
-    "Lu": "capital letters",
-    "Ll": "small letters",
-    "Nd": "digits",
-    "Mn": "non-spacing marks",
-    "Mc": "spacing marks",
-    "Me": "enclosing marks",
-    "Zs": "spaces",
-    "Cc": "control characters",
-    "Cf": "format characters",
-    "Co": "private-use characters",
-    "Cn": "unassigned code points",
-}
-_LISTED = 6
+
+
+def size_of(ranges: Ranges) -> int:
+    return sum(high - low + 1 for low, high in ranges)
+
+
+def values_met(name: str, members: Ranges) -> list[str]:
+    """List the values of `category`, `script`, `block` or `age` that any of the members has."""
+    categories = {one: charclass.named(one) for one in (*charclass.categories(), "Cn")}
+    values = categories if name == "category" else properties()[name]
+    return [value for value, ranges in values.items() if charclass.overlap(ranges, members)]
 
 
 @cache
@@ -78,22 +66,8 @@ class CharacterSet:
 
     @property
     def size(self) -> int:
-        return sum(high - low + 1 for low, high in self.ranges)
+        return size_of(self.ranges)
 
-    def __str__(self) -> str:
-        values = dict(term.split("=") for term in self.terms)
-        if "only" in values:
-            points = [point for low, high in self.ranges for point in range(low, min(high, low + _LISTED) + 1)]
-            names = [f"{show(chr(p))} (U+{p:04X})" if p > 0x7F else show(chr(p)) for p in points[:_LISTED]]
-            more = f" and {self.size - _LISTED:,} more characters" if self.size > _LISTED else ""
-            return ", ".join(names) + more
-        kinds = [_CATEGORIES.get(name, f"characters of category {name}") for name in values.get("category", "").split()]
-        shapes = {
-            "script": "of the {} script",
-            "block": "in the block {}",
-            "plane": "in {}" if values.get("plane") == "ASCII" else "{}",
-            "after": "added to Unicode after version {}",
-            "until": "up to version {}" if "after" in values else "that Unicode had by version {}",
-        }
-        described = (shape.format(values[name]) for name, shape in shapes.items() if name in values)
-        return " ".join([" and ".join(kinds) or "characters", *described])
+    @property
+    def is_list(self) -> bool:
+        return self.terms[0].startswith("only=")

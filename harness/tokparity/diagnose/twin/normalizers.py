@@ -34,6 +34,7 @@ END = "the end"
 FIRST_ONLY = ("prepend_first", "prepend_first_unless_spaced")
 """These steps are left out on the text that follows an added token."""
 _PREPENDING = (*FIRST_ONLY, "prepend_unless_spaced", "prepend_unless_blank")
+_OWN = ("map", "first_of_nfd", "composed_accents", "nfkd_accents", "charsmap_longest")
 _BY_PYTHON: dict[str, Normalize] = {"lowercase_by_word": str.lower, "casefold": str.casefold}
 
 
@@ -48,6 +49,13 @@ def _mapped(ranges: Ranges, to: str) -> Normalize:
     return lambda text: text if text.isascii() else beyond_ascii(text, table)
 
 
+def _composed_accents() -> Normalize:
+    """Build the step that strips the accents within each character, and keeps those that are characters themselves."""
+    strip = build_normalizer((("bert_accents",),))
+    table = Memo[int, str](lambda point: strip(chr(point)) or chr(point))
+    return lambda text: text if text.isascii() else beyond_ascii(text, table)
+
+
 _charsmap = cache(Charsmap)
 
 
@@ -57,6 +65,8 @@ def _step(step: Step, charsmap: bytes) -> Normalize:
         return _mapped(*step[1:])
     if step == ("first_of_nfd",):
         return _mapped(charclass.complement(()), "first of NFD")
+    if step == ("composed_accents",):
+        return _composed_accents()
     if step[0] in _BY_PYTHON:
         return _BY_PYTHON[step[0]]
     if step[0] == "prepend_unless_blank":
@@ -72,7 +82,7 @@ def _step(step: Step, charsmap: bytes) -> Normalize:
 
 
 def is_builtin(step: Step) -> bool:
-    return step[0] not in ("map", "first_of_nfd", "nfkd_accents", "charsmap_longest", *_BY_PYTHON, *_PREPENDING)
+    return step[0] not in (*_OWN, *_BY_PYTHON, *_PREPENDING)
 
 
 def _skipping(function: Normalize, ranges: Ranges) -> Normalize:

@@ -95,6 +95,10 @@ def _to_confirm(terms: tuple[str, ...], members: set[int]) -> Iterator[int]:
     if terms[0].startswith("only="):
         for block in sorted({(point + step) // _NEIGHBOURHOOD for point in members for step in (-1, 1)}):
             yield from range(max(block * _NEIGHBOURHOOD, 0), min((block + 1) * _NEIGHBOURHOOD, charclass.LAST + 1))
+        # A long run is followed in growing steps, or the rounds would end before it does.
+        for low, high in CharacterSet(terms).ranges:
+            reach = min(high - low, _SAMPLED)
+            yield from range(max(low - reach, 0), min(high + reach, charclass.LAST) + 1)
         return
     chars = CharacterSet(terms)
     yield from (end for span in chars.ranges for end in span)

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Collection, Iterable, Iterator
 
-from tokparity.diagnose.twin.character_sets import PLANES, CharacterSet
+from tokparity.diagnose.twin.character_sets import PLANES, CharacterSet, values_met
 from tokparity.tokenizer.builtin import charclass
 from tokparity.tokenizer.builtin.charclass import Ranges
 from tokparity.tokenizer.builtin.properties import properties
@@ -28,20 +28,16 @@ def spans_term(ranges: Ranges) -> str:
 
 def _covering_terms(members: Ranges) -> Iterator[str]:
     """Yield, for each Unicode property, the tightest terms that may hold all the members."""
-
-    def met(values: dict[str, Ranges]) -> list[str]:
-        return [name for name, ranges in values.items() if charclass.overlap(ranges, members)]
-
-    categories = met({name: charclass.named(name) for name in (*charclass.categories(), "Cn")})
+    categories = values_met("category", members)
     for names in (categories, list(dict.fromkeys(name[0] for name in categories)), ["Space"]):
         if len(names) <= _MAX_VALUES:
             yield "category=" + " ".join(names)
     for name in ("script", "block"):
-        if 0 < len(values := met(properties()[name])) <= _MAX_VALUES and "Common" not in values:
+        if 0 < len(values := values_met(name, members)) <= _MAX_VALUES and "Common" not in values:
             yield f"{name}=" + ", ".join(values)
     yield from (f"plane={plane}" for plane in PLANES)
     versions = list(properties()["age"])
-    if ages := met(properties()["age"]):
+    if ages := values_met("age", members):
         if ages[0] != versions[0]:
             yield f"after={versions[versions.index(ages[0]) - 1]}"
         yield f"until={ages[-1]}"

@@ -20,8 +20,18 @@ _NORMALIZER = {
     "nfkd_accents": "strip accents, also folding ligatures, wide forms and the like (NFKD)",
     "charsmap": "apply the SentencePiece character map to one grapheme at a time",
     "charsmap_longest": "apply the character map by longest match, as SentencePiece does",
-    "first_of_nfd": "keep only the first part of each decomposed character (so Korean syllables lose their vowels)",
+    "composed_accents": "strip only those accents that are one character with their letter",
+    "first_of_nfd": "keep only the first part of a character that decomposes, such as a Korean syllable",
 }
+CHANGES: dict[tuple[Step, Step], str] = {
+    (("lowercase",), ("lowercase_by_word",)): (
+        "the runtime differs on a capital sigma at the end of a word, which it lowercases to 'ς' and not to 'σ'"
+    ),
+    (("bert_accents",), ("composed_accents",)): (
+        "the runtime does not strip an accent that is stored apart from its letter, though the model's tokenizer does"
+    ),
+}
+"""Where one step takes the place of another and differs in one point only, the whole sentence names that point."""
 _DECODER = {
     "byte_level": "turn tokens back into bytes when decoding",
     "byte_fallback": "turn byte tokens such as <0x0A> into bytes when decoding",

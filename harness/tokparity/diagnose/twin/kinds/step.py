@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from tokparity.diagnose.twin import Clue, Design, Deviation
-from tokparity.diagnose.twin.step_names import ALL, describe_step
+from tokparity.diagnose.twin.step_names import ALL, CHANGES, describe_step
 from tokparity.vocab.steps import BERT_SPLIT, BYTES, EACH_DIGIT, PREFIX_SPACE, Step
 
 _ALIKE = (
     ("nfc", "nfkc", "nfd", "nfkd"),
     ("lowercase", "lowercase_by_word", "casefold"),
-    ("bert_accents", "first_of_nfd", "strip_marks", "nfd"),
+    ("bert_accents", "composed_accents", "strip_marks", "nfd"),
     ("prepend", "prepend_first", "prepend_unless_spaced", "prepend_first_unless_spaced", "prepend_unless_blank"),
 )
 _SCHEMES = ("always", "first", "never")
@@ -49,6 +49,8 @@ class StepChange(Deviation):
         return replace(design, **{self.stage: tuple(steps)})  # type: ignore[arg-type]
 
     def sentence(self) -> str:
+        if (self.old, self.new) in CHANGES:
+            return CHANGES[self.old, self.new]
         old, new = (describe_step(self.stage, step) if step else "" for step in (self.old, self.new))
         if not self.new:
             return f"the runtime does not {old}, though the model's tokenizer does"

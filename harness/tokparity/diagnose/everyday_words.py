@@ -1,0 +1,45 @@
+"""Find an everyday word that shows a deviation, for a reader to whom its smallest example would mean nothing."""
+
+from functools import cache
+
+from tokparity.core.cases import Case
+from tokparity.diagnose.twin import Twin
+from tokparity.inputs.everyday import everyday_texts
+from tokparity.tokenizer.builtin import charclass
+from tokparity.tokenizer.builtin.properties import scripts_of
+
+_PLAIN_LENGTH, _LONGEST = 4, 16
+
+
+def _oddness(word: str) -> tuple[bool, int, int]:
+    letters = sum(charclass.category(char)[0] == "L" for char in word)
+    return word != word.lower(), abs(letters - _PLAIN_LENGTH), len(word.encode())
+
+
+@cache
+def _words_by_script() -> dict[str, list[str]]:
+    """Group the sample's words that go beyond ASCII, the plainest first."""
+    text = " ".join(text for text, _ in everyday_texts(()) if not text.isascii())
+    gaps = {ord(char): " " for char in set(text) if charclass.category(char)[0] not in "LM"}
+    runs = dict.fromkeys(run for run in text.translate(gaps).split() if not run.isascii() and len(run) <= _LONGEST)
+    words = sorted((run for run in runs if charclass.category(run[0])[0] == "L"), key=_oddness)
+    grouped: dict[str, list[str]] = {}
+    for word, script in zip(words, scripts_of(words), strict=True):
+        grouped.setdefault(script, []).append(word)
+    return grouped
+
+
+def everyday_word(having: Twin, sound: Twin, runtime: Twin) -> str | None:
+    """Find a word that `having` gets wrong just as `runtime` does: a Latin one, or one of the worst hit script."""
+
+    def differs(text: str) -> bool:
+        return bool(having.answer(Case("encode", text)) != sound.answer(Case("encode", text)))
+
+    def shows_it(word: str) -> bool:
+        return differs(word) and runtime.gives(Case("encode", word), having.answer(Case("encode", word)))
+
+    touched = {script: words for script, words in _words_by_script().items() if differs(" ".join(words))}
+    if latin := next(filter(shows_it, touched.get("Latin", ())), None):
+        return latin
+    worst = max((list(filter(shows_it, words)) for words in touched.values()), key=len, default=[])
+    return next(iter(worst), None)
