@@ -45,7 +45,7 @@ def test_a_warm_cache_gives_the_cold_one_s_report_without_a_search(small, good, 
 def test_another_answer_to_a_question_of_the_search_alone_is_searched_anew(dropping, searches):
     before, after = dropping("é"), dropping("éè")
     assert before.differences == after.differences
-    assert ["è" in run.findings[0].cause for run in (before, after)] == [False, True]
+    assert ["U+00E8" in run.findings[0].cause for run in (before, after)] == [False, True]
     assert len(searches) == 2
 
 
