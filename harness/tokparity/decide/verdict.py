@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from tokparity.checks.coverage import Coverage, State
 from tokparity.checks.registry import BY_NAME, check_of
+from tokparity.core.differences import Harm, Impact
 from tokparity.core.harm_words import in_a_verdict, size_of
 from tokparity.core.notation import counted, listing
 from tokparity.decide.outcome import Judged, Outcome
 from tokparity.decide.remedies import CONVERT_AGAIN, DOWNLOAD_AGAIN, remedy, repair_with
 from tokparity.diagnose.cause import Cause, FileFault
+from tokparity.inputs.everyday import is_language
 from tokparity.runtimes.spec import is_real
 from tokparity.vocab import keys
 
@@ -58,13 +60,19 @@ def state_of(coverage: Coverage, outcome: Outcome) -> str:
 
 
 def _of_the_harm(coverage: Coverage) -> Iterator[str]:
-    """Say what the wrong ids cost the worst of the user's groups, and the worst of ours."""
+    """Say what the wrong ids cost the worst of the user's groups, and the worst of ours. Pairs and prose go first."""
+
+    def order(row: Impact, harm: Harm) -> tuple[bool, bool, float]:
+        return (
+            row.by == "pair",
+            is_language(row.group),
+            size_of(harm) * (row.differing if row.of == "corpus" else row.text_share),
+        )
+
     for of, sorts in (("corpus", ("script", "pair", "length")), ("sample", ("language", "pair"))):
         rows = (row for by in sorts for row in coverage.groups(of, by))
         if measured := [(row, row.harm) for row in rows if row.harm and (row.harm.texts or row.harm.lost)]:
-            yield in_a_verdict(
-                *max(measured, key=lambda one: (one[0].by == "pair", size_of(one[1]) * one[0].text_share))
-            )
+            yield in_a_verdict(*max(measured, key=lambda one: order(*one)))
 
 
 def _unchecked(coverage: Coverage) -> list[str]:

@@ -110,7 +110,8 @@ class _Writer:
             sentence, digest = sentences.of_file(tag.keys, example, suspects), digest_of(tag.keys, *suspects.both)
             signature = replace(signature, key=" ".join(tag.keys), digest=digest)
         else:
-            sentence, plain = sentences.of_deviation(tag, example, suspects.twins), tag.to_plain()
+            beside = self.explanation.theories[case.operation].found
+            sentence, plain = sentences.of_deviation(tag, example, suspects.twins, beside), tag.to_plain()
             sentence += "" if case.operation in tag.operations else self._stage(example)
             signature = replace(signature, deviation=json.dumps(plain))
         if overreaches := tag in self.explanation.overreaching:

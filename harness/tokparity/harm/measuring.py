@@ -25,8 +25,8 @@ from tokparity.sources.ggufs import GgufFile
 _SUMS = {COSINE: measures.cosines, SCORE: measures.scores, BITS: measures.bits_per_byte}
 _LONGEST = 1000
 """Of a text with more characters than this, a stretch of so many is measured, from just before its ids part."""
-_EVERYDAY_TOKENS = 8000
-"""A language model is run on about this many tokens of the everyday sample, where a bad fault would take 50,000."""
+_EVERYDAY_TOKENS = 4000
+"""Past this many tokens, no everyday group gives a language model a second text. A bad fault would take 50,000."""
 _QUERY = 40
 """A reranker is given a lone text as a document, with so many of its first characters as the query."""
 
