@@ -102,16 +102,23 @@ def test_what_lies_beside_a_store_a_download_or_a_clone(home, good, tmp_path):
     shared, own = put(disk / "hub/blobs/ef/efef", good("bert")), link.resolve()
     own.unlink()
     own.symlink_to(shared)
-    passed = ("x/.git/lfs/objects/ab", "x/s-00001-of-00002.gguf", "x/s-00002-of-00002.gguf.part", "x/j.gguf.part1of2")
+    passed = ("x/.git/lfs/objects/ab", "x/s-00002-of-00002.gguf.part", "x/j.gguf.part1of2")
     kept = ("x/a-partial-tune.gguf", "x/j.gguf", "x/old.gguf")
-    for name in (*passed, *kept, "x/old.gguf.part", "x/p.gguf.part1of2", "x/p.gguf.part2of2"):
+    for name in (
+        *passed,
+        *kept,
+        "x/s-00001-of-00002.gguf",
+        "x/old.gguf.part",
+        "x/p.gguf.part1of2",
+        "x/p.gguf.part2of2",
+    ):
         put(disk / name, good("t5"))
     assert [name for _, name in names(disk)] == [
         "a:latest",
         "q/r/m.gguf",
-        *(str(disk / name) for name in (*kept, "x/p.gguf")),
+        *(str(disk / name) for name in (*kept, "x/p.gguf", "x/s-00001-of-00002.gguf")),
     ]
-    assert "must first be joined" in str(discover([str(disk)]).files[-1].error)
+    assert "must first be joined" in str(discover([str(disk)]).files[-2].error)
 
 
 def test_what_cannot_be_read_is_told_and_stops_nothing(home, good, monkeypatch):
@@ -138,3 +145,11 @@ def test_what_cannot_be_read_is_told_and_stops_nothing(home, good, monkeypatch):
         True
     ] * 2
     assert "No such file" in discover(["no/such/folder"]).problems[0]
+
+
+def test_a_model_beside_a_stale_download_keeps_a_scan_from_passing(cli, good, tmp_path):
+    put(tmp_path / "m.gguf", good("t5"))
+    (tmp_path / "m.gguf.aria2").touch()
+    done = cli("scan", tmp_path)
+    assert done.code == 2
+    assert "it may not be whole yet" in done.out

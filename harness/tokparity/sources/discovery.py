@@ -39,13 +39,13 @@ class Found(NamedTuple):
     """It is only a link to this file of Ollama's store, which Ollama may read otherwise than other programs do."""
 
 
-def _arrived(names: Sequence[str]) -> list[str]:
-    """Leave out of a folder's files those still being downloaded, with the other shards of a model that is."""
+def _arrived(names: Sequence[str]) -> dict[str, bool]:
+    """Tell of each of a folder's files, but for those of a downloader, whether all of its model has arrived."""
     coming = {_IN_PROGRESS.sub("", name) for name in names if _IN_PROGRESS.search(name)}
     # aria2 writes under the final name. Beside any other tool's download, a file of that name is an older, whole one.
     waiting = {first_shard(name) for name in coming if name not in names or f"{name}.aria2" in names}
     left = (name for name in names if not _IN_PROGRESS.search(name) and not name.startswith("._"))
-    return [name for name in left if first_shard(name) not in waiting]
+    return {name: first_shard(name) not in waiting for name in left}
 
 
 @dataclass
@@ -94,15 +94,15 @@ class Discovery:
                 name.startswith("models--") for name in (parent.name, *folders)
             )
             folders[:] = [name for name in folders if name != ".git" and not (has_blobs and name == "blobs")]
-            for name in _arrived(names):
+            for name, is_whole in _arrived(names).items():
                 try:
-                    self._consider(store, parent / name)
+                    self._consider(store, parent / name, is_whole)
                 except OSError as error:
                     self._unreadable(error)
                 except TokparityError as error:
                     self.problems.append(str(error))
 
-    def _consider(self, store: Store, path: Path) -> None:
+    def _consider(self, store: Store, path: Path, is_whole: bool) -> None:
         name = str(path) if store.kind == _PATH and "snapshots" not in path.parts else stores.name_in(store, path)
         if store.kind == stores.JAN and path.name == "model.yml":
             if imported := stores.imported_into_jan(path):
@@ -111,6 +111,9 @@ class Discovery:
             joined, why = _PIECE.sub("", str(path)), "it comes in pieces, which must first be joined into one file"
             if not exists(Path(joined)):
                 self._add_once(Found(_PIECE.sub("", name), store.kind, joined, joined, TokparityError(why)))
+        elif not is_whole and path.suffix.lower() == ".gguf":
+            first, why = first_shard(str(path)), "a downloader's file lies beside it, so it may not be whole yet"
+            self._add_once(Found(first_shard(name), store.kind, first, first, TokparityError(why)))
         elif path.suffix.lower() == ".gguf" or (path.is_file() and is_gguf(path)):
             self.add(path.with_name(first_shard(path.name)), first_shard(name), store.kind)
 
