@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import harming
 import peer
 import scanning
 import tokparity
@@ -158,6 +159,7 @@ def large_corpus(scratch: Path, args: argparse.Namespace) -> Iterator[Row]:
 PARTS = {
     "waiting": beside_a_release,
     "scan": lambda scratch, _: scanning.many_files(scratch),
+    "harm": lambda scratch, args: harming.beside_the_check(scratch, args.rounds),
     "million": million_texts,
     "broken": broken_file,
     "causes": many_causes,

@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import tokparity
+from tokparity.core.answers import EncodeOptions
 from tokparity.core.errors import UnaskedError, UnsupportedError
 from tokparity.vocab import Vocab, keys
 
@@ -246,3 +247,39 @@ class Forked(NotForked):
 
 
 DropsWhatItIsTold = spoiling(lambda text: text.translate(dict.fromkeys(map(ord, os.environ["DROPPED"]))))
+
+
+class Serves(Right):
+    """It cuts at 16 tokens, and joins a pair as BERT does."""
+
+    def encode_pairs(self, pairs):
+        halves = (self.encode([pair["query"], pair["document"]], EncodeOptions()) for pair in pairs)
+        return [{"ids": a + b[1:], "types": self.segments(len(a), len(b) - 1)} for a, b in halves]
+
+    def segments(self, first, second):
+        return [0] * first + [1] * second
+
+    def count_tokens(self, inputs):
+        return [self.taken(len(self.tokenizer.encode(" ".join(one.values())))) for one in inputs]
+
+    def taken(self, count):
+        return min(count, 16)
+
+
+OneSegment = type("OneSegment", (Serves,), {"segments": lambda self, first, second: [0] * (first + second)})
+LateSegment = type("LateSegment", (Serves,), {"segments": lambda self, a, b: [0] * (a + 1) + [1] * (b - 1)})
+HidesSegments = type("HidesSegments", (Serves,), {"segments": lambda *_: None})
+ServesWithoutDays = type("ServesWithoutDays", (Serves,), {"spoil": lambda self, text: text.replace("day", "")})
+NeverCuts = type("NeverCuts", (Serves,), {"taken": lambda self, count: count})
+CutsEarly = type("CutsEarly", (Serves,), {"taken": lambda self, count: min(count, 6)})
+RefusesLong = type("RefusesLong", (Serves,), {"taken": lambda self, count: ValueError("long") if count > 16 else count})
+
+
+class MisreadsAndMiswrites(spoiling(lambda text: text.replace("\0", " a "))):
+    def decode(self, batch):
+        return [b" " + text for text in super().decode(batch)]
+
+
+class KeepsAccents(Right):
+    def __init__(self, gguf):
+        self.tokenizer = tokparity.Tokenizer(Vocab.read(Path(gguf)).with_values({keys.STRIP_ACCENTS: False}))

@@ -28,7 +28,7 @@ def size_of(harm: Harm) -> float:
 
 
 def in_a_verdict(row: Impact, harm: Harm) -> str:
-    whose = "your" if row.of == "corpus" else "everyday"
+    whose = "your" if row.of == "corpus" else "the everyday"
     if row.by == "pair":
         inputs = f"{whose} pairs"
     else:

@@ -12,7 +12,6 @@ from tokparity.checks.readers import Runtimes
 from tokparity.checks.specimens import Group, Specimen
 from tokparity.core.answers import EncodeOptions, Failure, Ids, shared_start
 from tokparity.core.differences import Harm
-from tokparity.core.errors import TokparityError
 from tokparity.core.notation import counted
 from tokparity.core.pairs import Encoded, Pair
 from tokparity.harm import measures
@@ -156,10 +155,6 @@ def with_harm(
             _SUMS[measure](measured), lost=lost[group] or None, unmeasured=len(its) - len(measured) or None
         )
     why = next(iter(failures.values()), "")
-    if inputs and not any(harm.texts for harm in harms.values()):
-        raise TokparityError(
-            f"--harm could measure none of the inputs that differ: {why}. Leave it out, or choose another --impl."
-        )
-    warnings = [f"--harm could not measure {counted(len(failures), 'input')}, as for the first: {why}"] * bool(failures)
+    warnings = [f"--harm could not measure {counted(len(failures), 'input')}, the first because {why}"] * bool(failures)
     impact = [replace(row, harm=harms.get((row.of, row.by, row.group))) for row in coverage.impact]
     return replace(coverage, impact=impact, notes=[*coverage.notes, *notes], warnings=[*coverage.warnings, *warnings])

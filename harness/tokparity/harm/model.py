@@ -81,6 +81,10 @@ class RealModel:
                 self._progress("running the model", start / len(wanted))
                 some = wanted[start : start + _AT_ONCE]
                 self._results.update(zip(some, client.run_model(measure, some), strict=True))
+        failures = [result for result in self._results.values() if isinstance(result, Failure)]
+        if wanted and len(failures) == len(wanted):
+            why = failures[0].signal or failures[0].message
+            raise TokparityError(f"--harm could not run the model ({why}). Leave it out, or choose another --impl.")
 
     def _ids(self, given: Encoded) -> tuple[int, ...]:
         """Give the ids that stand for an input's tokens in their segments, or none if the model has no such ids."""
@@ -93,4 +97,4 @@ class RealModel:
             return Failure("error", "the runtime gives the model nothing")
         if not given.ids:
             return Failure("error", "there are no ids")
-        return self._results.get(self._ids(given), Failure("error", "this model cannot be given segment ids"))
+        return self._results.get(self._ids(given), Failure("error", "the model can be given no segment ids here"))

@@ -288,7 +288,7 @@ class Client:
 
     def _send(self, request: dict[str, Any], count: int) -> Sequence[Any] | Failure:
         seconds = self._limits.seconds
-        if request["op"] in interface.SERVED:
+        if request["op"] in (*interface.SERVED, interface.RUN):
             seconds = interface.chat_seconds(seconds)
         elif request["op"] not in ("piece", "stop"):
             seconds *= max(max(lengths_of(request.get("texts") or request["ids"])) / ITEMS_PER_TIMEOUT, 1)

@@ -31,7 +31,7 @@ METHODS = {
     RUN: "run_model",
 }
 """A Python adapter answers each operation with this method."""
-SERVED = ("chat", "infill", "pair", "length", RUN)
+SERVED = ("chat", "infill", "pair", "length")
 """For these operations, an adapter may have to start a server."""
 FLAT = "tokparity.flat"
 """With this key, our own adapters offer and send lists of ids packed into one string."""

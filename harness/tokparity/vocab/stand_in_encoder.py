@@ -48,6 +48,7 @@ def write_encoder(vocab: Vocab, name: object, context: int, weights: Mapping[str
     rows |= {f"blk.0.{matrix}": NARROW for matrix in _MATRICES}
     sizes: dict[str, tuple[int, ...]] = {f"{tensor}.weight": (count, NARROW) for tensor, count in rows.items()}
     sizes |= {f"{norm}.{part}": (NARROW,) for norm in _NORMS for part in ("weight", "bias")} | {"cls.output.bias": (1,)}
+    sizes |= {f"blk.0.{matrix}.bias": (NARROW,) for matrix in _MATRICES}  # Older builds demand them.
     plain = dict.fromkeys(_NORMS, np.ones(NARROW)) | dict.fromkeys(
         ("blk.0.attn_v", "blk.0.attn_output"), np.eye(NARROW)
     )
