@@ -1,6 +1,7 @@
 """`check` compares a file in a runtime with its model, and `bisect` finds where that changed."""
 
 import argparse
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -34,7 +35,7 @@ class _Printing(Display):
         self.clear()
         self.runs.append(run)
         if run.vocab_hash:
-            print_lines(run_lines(run))
+            print_lines(run_lines(run, causes_first=sys.stdout.isatty()))
         if run.error and run.error != self._last_error:
             self.say(f"error: {run.error}")
         self._last_error = run.error

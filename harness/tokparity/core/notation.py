@@ -90,6 +90,32 @@ def code_points(text: str | None) -> str:
     return " ".join(f"U+{ord(char):04X}" for char in text)
 
 
+def look_alikes(one: Any, other: Any) -> str:
+    """`U+00E9 against U+0065 U+0301` where two texts first part, if they could be taken for equal there; else empty."""
+    if not (isinstance(one, str) and isinstance(other, str)) or one == other:
+        return ""
+    start = shared_start(one, other)
+    if start and any(_joins(text[start : start + 1]) for text in (one, other)):
+        start -= 1
+    ends = [text[start : start + 1] + "".join(itertools.takewhile(_joins, text[start + 1 :])) for text in (one, other)]
+    # Whether two letters have one shape depends on the font, so any beyond ASCII are spelled out.
+    if not all(ends) or "".join(ends).isascii():
+        return ""
+    return " against ".join(" ".join(f"U+{ord(char):04X}" for char in end[:_SHORT_TEXT]) for end in ends)
+
+
+def _joins(char: str) -> bool:
+    """Tell whether a character is drawn as a part of the one before it, as accents and Hangul's vowels are."""
+    return bool(char) and (unicodedata.category(char).startswith("M") or "\u1160" <= char <= "\u11ff")
+
+
+def read_as(text: str, read: str) -> str:
+    """Say that one short text is read as another, with their code points if that is all that sets them apart."""
+    alike = unicodedata.normalize("NFKC", text) == unicodedata.normalize("NFKC", read) or len(text) == len(read) == 1
+    points = look_alikes(text, read) if alike and text.lower() != read and text.isprintable() else ""
+    return f"{show(text)} is read as {show(read)}{points and f' ({points})'}"
+
+
 def shell_command(arguments: Iterable[str]) -> str:
     """One line for bash or zsh, whatever the arguments hold. An argument cannot hold NUL."""
     return " ".join(shlex.quote(word) if _survives_pasting(word) else _ansi_quote(word) for word in arguments)
@@ -110,9 +136,9 @@ def counted(count: int, one: str, several: str | None = None) -> str:
     return f"{count:,} {one if count == 1 else several or one + 's'}"
 
 
-def listing(words: Sequence[str]) -> str:
+def listing(words: Sequence[str], last: str = "and") -> str:
     """`a, b and c`."""
-    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+    return f" {last} ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
 
 
 def share(part: int, whole: int) -> str:

@@ -8,7 +8,7 @@ from tokparity.checks.registry import ASKING
 from tokparity.core.answers import is_failure, portable
 from tokparity.core.cases import Case
 from tokparity.core.differences import Difference
-from tokparity.core.notation import counted, show, show_parted
+from tokparity.core.notation import counted, read_as, show, show_parted
 from tokparity.diagnose.everyday_words import everyday_word
 from tokparity.diagnose.signature import Signature
 from tokparity.diagnose.suspects import Suspects
@@ -50,7 +50,7 @@ def of_deviation(deviation: Deviation, example: Difference, twins: Twins, found:
     if (read := having.normalize(text)) != twins.sound.normalize(text):
         plain = read.strip() if text == text.strip() else read
         if plain != text and twins.sound.gives(Case("encode", plain, example.options), example.result):
-            return f"{does}: {show(text)} is read as {show(plain)}"
+            return f"{does}: {read_as(text, plain)}"
     return does
 
 

@@ -5,7 +5,7 @@ import re
 
 from tokparity.checks.registry import AT_RUNTIME, BY_NAME, check_of, found_by, kind_name
 from tokparity.core.differences import Difference
-from tokparity.core.notation import counted, listing, printable, share, show, show_parted
+from tokparity.core.notation import counted, listing, look_alikes, printable, share, show, show_parted
 from tokparity.decide.remedies import repair_with
 from tokparity.report.results import Finding, Run
 from tokparity.vocab import keys
@@ -89,6 +89,8 @@ def effect_lines(finding: Finding) -> list[str]:
     if len(set(finding.prompts)) == 2:
         right, given = show_parted(finding.prompts[0], finding.prompts[1], _PROMPT)
         lines.append(f"The model should be given {right}, and is given {given}.")
+    if points := look_alikes(*(finding.prompts or (finding.expected, finding.result))):
+        lines.append(f"Where the two first part, they have {points}.")
     return lines
 
 

@@ -19,7 +19,7 @@ _DIFF_LINES = 24
 _LONG_COMMAND = 400
 
 
-def run_lines(run: Run) -> list[str]:
+def run_lines(run: Run, causes_first: bool = False) -> list[str]:
     """Write one run, but for its error, which is a message and not a result."""
     lines = [f"INFO VOCABFILE: {run.gguf!r}"] if run.gguf else []
     lines.append(f"INFO {title(run)}")
@@ -31,7 +31,8 @@ def run_lines(run: Run) -> list[str]:
         ]
     lines += [f"INFO {printable(note)}" for note in (*run.notes, *words.inapplicable(run))]
     lines += [f"WARN {printable(warning)}" for warning in run.warnings]
-    return lines + error_lines(run) + cause_lines(run) + _damage_lines(run)
+    causes, errors = cause_lines(run) + _damage_lines(run), error_lines(run)
+    return lines + ([*causes, "", *errors] if causes_first and errors else errors + causes)
 
 
 def _damage_lines(run: Run) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from tokparity.core.answers import shared_start
-from tokparity.core.notation import show
+from tokparity.core.notation import read_as, show
 from tokparity.diagnose.twin import Clue, Design, Deviation
 
 _SHORT = 12
@@ -28,7 +28,7 @@ class Replacement(Deviation):
     def sentence(self) -> str:
         if self.operation == "decode":
             return f"decoding writes {show(self.new)} for {show(self.old)}"
-        return f"{show(self.old)} in a text is read as {show(self.new)}"
+        return f"in a text, {read_as(self.old, self.new)}"
 
     @property
     def operations(self) -> tuple[str, ...]:
