@@ -15,7 +15,7 @@ READY := $(VENV)/.ready
 DEV_READY := $(VENV)/.dev-ready
 KNOWN ?= $(wildcard fixtures/known/$(IMPL).toml)
 
-.PHONY: test-vocab test sweep conformance lint bench tables catalogue setup
+.PHONY: test-vocab test sweep calibrate conformance lint bench tables catalogue setup
 
 test-vocab: $(READY)
 	$(BIN)/tokparity check $(MODELS) --models vocabs/models.toml --vocab-dir vocabs --impl '$(IMPL)' \
@@ -26,6 +26,9 @@ test: $(DEV_READY)
 
 sweep: $(DEV_READY)
 	$(BIN)/pytest -n auto --maxprocesses 4 -m sweep $(ARGS)
+
+calibrate: $(DEV_READY)
+	$(BIN)/python scripts/calibrate.py $(MODELS) $(ARGS)
 
 conformance: $(READY)
 	$(BIN)/python scripts/conformance.py $(MODELS) $(if $(SUITE),--suite '$(SUITE)') $(ARGS)

@@ -137,6 +137,7 @@ def fewest_inputs(cut_suite, monkeypatch):
     monkeypatch.setattr(decode, "random_sequences", _first(50, decode.random_sequences))
     monkeypatch.setattr(decode, "long_sequences", _first(0, decode.long_sequences))
     monkeypatch.setattr(decode, "everyday_texts", _first(5, decode.everyday_texts))
+    monkeypatch.setattr(decode, "wider_texts", _first(0, decode.wider_texts))
 
 
 @pytest.fixture

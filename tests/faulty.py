@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import time
+import unicodedata
 from pathlib import Path
 
 import tokparity
@@ -283,3 +284,8 @@ class MisreadsAndMiswrites(spoiling(lambda text: text.replace("\0", " a "))):
 class KeepsAccents(Right):
     def __init__(self, gguf):
         self.tokenizer = tokparity.Tokenizer(Vocab.read(Path(gguf)).with_values({keys.STRIP_ACCENTS: False}))
+
+
+Composes = spoiling(lambda text: unicodedata.normalize("NFC", text))
+DropsReturns = spoiling(lambda text: text.replace("\r", ""))
+SplitsTabAndQuote = spoiling(lambda text: text.replace("\t'd", "\t' d"))

@@ -14,7 +14,7 @@ from tokparity.core.differences import Difference
 from tokparity.core.edge_cases import EDGE_CASES
 from tokparity.core.id_lists import IdLists
 from tokparity.core.shrinker import Pass
-from tokparity.inputs.everyday import everyday_texts
+from tokparity.inputs.everyday import WIDER, everyday_texts, wider_texts
 from tokparity.inputs.generators import long_sequences, random_sequences
 from tokparity.reference import Facts, Reference
 from tokparity.runtimes.client import Client
@@ -62,8 +62,9 @@ class Decode(AskingCheck):
         step = _SMALL_STEP if suite == "small" else 1
         bare = reference.encode([*EDGE_CASES[::step], *ends[:: min(step, 4)]], _BARE)
         yield Shard("bare texts", 1.0, sequences=bare, origin=Origin(fixed=True))
-        everyday = reference.encode([text for text, _ in everyday_texts(())][::step], _BARE)
-        yield Shard("everyday sample", 1.0, sequences=everyday, origin=Origin(again=True, sample=True))
+        for name, texts in (("everyday sample", everyday_texts(())), (WIDER, wider_texts())):
+            everyday = reference.encode([text for text, _ in texts][::step], _BARE)
+            yield Shard(name, 1.0, sequences=everyday, origin=Origin(again=True, sample=True))
         # Characters of two to four bytes, which few vocabularies have whole.
         (spanning,) = reference.encode(["ϡꙮ𐀀𓂀ᚠ🜁"], _BARE)
         long = list(long_sequences(seed, ids, spanning))

@@ -6,7 +6,7 @@ from typing import Any
 
 from tokparity.checks.check import AskingCheck, Words
 from tokparity.checks.coverage import Coverage
-from tokparity.checks.impact import impact_of, of_own_inputs, of_the_sample, specimens_of
+from tokparity.checks.impact import STORAGE, impact_of, of_own_inputs, of_the_sample, specimens_of
 from tokparity.checks.visit import Batch, Visit
 from tokparity.core import passes
 from tokparity.core.answers import ALL_OPTIONS, EncodeOptions, Failure, Ids
@@ -14,6 +14,7 @@ from tokparity.core.cases import Answer, Case, Shard, is_unasked
 from tokparity.core.differences import Difference
 from tokparity.core.edge_cases import EDGE_CASES
 from tokparity.core.id_lists import IdLists
+from tokparity.inputs.storage import undone
 from tokparity.reference import Facts, Reference
 from tokparity.runtimes.client import Client
 from tokparity.runtimes.spec import is_real
@@ -46,8 +47,9 @@ class Encode(AskingCheck):
             batch = whole.without(unasked := visit.count(self.name, answers))
             visit.batches.append(self._news(batch, visit) if shard.beyond_default and batch.wrong else batch)
             if shard.labels:
-                visit.impact += impact_of(shard, expected, whole.wrong, unasked, visit.reference.facts.unknown_id)
-                visit.keep(specimens_of(shard, whole.wrong))
+                grouped = self._by_storage(whole, visit) if shard.origin.sample else shard
+                visit.impact += impact_of(grouped, expected, whole.wrong, unasked, visit.reference.facts.unknown_id)
+                visit.keep(specimens_of(grouped, whole.wrong))
             if shard.labels and shard.origin.own and visit.reference.departs_from_transformers:
                 theirs = visit.reference.under("transformers").encode_flat(shard.texts, options)
                 visit.checked[TRAINED_OTHERWISE] += len(_wrong(expected, theirs))
@@ -55,10 +57,26 @@ class Encode(AskingCheck):
             if options not in visit.expected_ids:
                 visit.counts[self.name].stuck += len(shard.texts)
 
+    def _by_storage(self, batch: Batch, visit: Visit) -> Shard:
+        """Label the shard anew. A wrong text that is right without some way of storing counts only under that way."""
+        plainer = [undone(text) for text in batch.inputs]
+        texts = [text for at in batch.wrong for text in plainer[at].values()]
+        answers = zip(texts, self.ask(visit.client, texts, batch.options), strict=True) if texts else ()
+        expected = dict(zip(texts, visit.reference.encode_flat(texts, batch.options), strict=True))
+        right = {text for text, answer in answers if answer == expected[text]}
+        labels = []
+        for at, (language, forms) in enumerate(zip(visit.shard.labels, plainer, strict=True)):
+            if at in batch.wrong:
+                cure = next((ways for ways, text in forms.items() if text in right), ())
+                labels.append(tuple((STORAGE, way) for way in cure) or language)
+            else:
+                labels.append((*language, *((STORAGE, way) for way in max(forms, key=len, default=()))))
+        return replace(visit.shard, labels=labels)
+
     def clauses(self, coverage: Coverage, blames: set[str]) -> list[str]:
         wrong, spec = "other ids" if blames <= {"reference"} else "wrong ids", coverage.pairing.impl
         where, sample = spec if is_real(spec) else "tokparity's own tokenizer", coverage.groups("sample", "language")
-        clauses = [f"in {where}, {of_the_sample(sample, wrong)}" if sample else "everyday text was not tried"]
+        clauses = [f"in {where}, {of_the_sample(coverage.impact, wrong)}" if sample else "everyday text was not tried"]
         clauses += of_own_inputs(coverage.groups("corpus", "script"), "text", wrong)
         if blames and not any(row.differing for row in coverage.impact if row.by == "script"):
             clauses.append(f"but with add_special or parse_special off, such text gets {wrong}")

@@ -16,6 +16,7 @@ from tokparity.tokenizer.builtin.properties import scripts_of
 
 MAX_GROUPS = 1000
 OTHERS = "(others)"
+STORAGE = "storage"
 _ALL_NAMED, _WORST_NAMED = 20, 8
 
 
@@ -108,15 +109,23 @@ class Damage:
         return sorted(rows, key=lambda row: (row.of, row.by, -row.token_share, -row.text_share, row.group))
 
 
-def of_the_sample(groups: Sequence[Impact], wrong: str) -> str:
-    """Say which languages of the everyday sample get `wrong` ids, for a verdict."""
+def of_the_sample(impact: Sequence[Impact], wrong: str) -> str:
+    """Say which languages, kinds of text and ways of storing it get `wrong` ids in the sample, for a verdict."""
+    groups = [row for row in impact if (row.of, row.by) == ("sample", "language")]
     languages = [row for row in groups if is_language(row.group)]
     hit = [row.group for row in languages if row.differing]
     kinds = listing([row.group for row in groups if row.differing and not is_language(row.group)])
+    ways = [row for row in impact if row.by == STORAGE and row.differing]
+    stored = f"{_some(ways)}text with {listing([row.group for row in ways], 'or')} gets {wrong}"
     if not hit:
         right = f"gets the right ids in all {len(languages)} languages tried"
-        return f"everyday prose {right}, but not always in {kinds}" if kinds else f"everyday text {right}"
-    some = "" if any(row.text_share > 0.5 for row in languages) else "some "
+        rest = f"everyday prose {right}, but not always in {kinds}" if kinds else f"everyday text {right}"
+        return f"{stored}; other {rest}" if ways else rest
     count = f"all {len(hit)}" if len(hit) == len(languages) else f"{len(hit)} of {len(languages)}"
     named = listing(hit) if len(hit) <= _ALL_NAMED else f"worst in {listing(hit[:_WORST_NAMED])}"
-    return f"{some}everyday text gets {wrong} in {count} languages tried ({named}){kinds and f', and in {kinds}'}"
+    told = f"{_some(languages)}everyday text gets {wrong} in {count} languages tried ({named})"
+    return told + (kinds and f", and in {kinds}") + (f"; {stored} too" if ways else "")
+
+
+def _some(groups: Sequence[Impact]) -> str:
+    return "" if any(row.text_share > 0.5 for row in groups) else "some "

@@ -29,14 +29,8 @@ def size_of(harm: Harm) -> float:
 
 def in_a_verdict(row: Impact, harm: Harm) -> str:
     whose = "your" if row.of == "corpus" else "the everyday"
-    if row.by == "pair":
-        inputs = f"{whose} pairs"
-    else:
-        inputs = (
-            f"{whose} inputs {row.group}"
-            if row.by == "length"
-            else f"{'your ' * (row.of == 'corpus')}{row.group} texts"
-        )
+    named = {"pair": f"{whose} pairs", "length": f"{whose} inputs {row.group}", "storage": f"texts with {row.group}"}
+    inputs = named.get(row.by, f"{'your ' * (row.of == 'corpus')}{row.group} texts")
     inputs += " that differ" * (row.differing < row.texts)
     if (harm.lost or 0) > harm.texts:
         return f"{inputs} lose some of their text, so the model never sees it"

@@ -10,6 +10,7 @@ from tokparity.core.differences import Difference
 from tokparity.diagnose.cause import Cause, Former
 from tokparity.diagnose.signature import Signature
 from tokparity.diagnose.tally import Reach
+from tokparity.inputs.everyday import WIDER
 from tokparity.inputs.shards import PACKS
 
 _BROUGHT = {
@@ -18,7 +19,7 @@ _BROUGHT = {
     **dict.fromkeys(("bare texts", "long id sequences", "stray values"), 2),
     **dict.fromkeys(("chat", "stop", "stream", "specified separator"), 3),
     **dict.fromkeys(("further roles", "starting on the template", "infill", PACKS), 4),
-    **dict.fromkeys(("pair", "length", "keys for pairs"), 5),
+    **dict.fromkeys(("pair", "length", "keys for pairs", WIDER), 5),
 }
 """These checks, sources of inputs and rules came with a later revision. All others count as those of the first."""
 WITNESSES = 4

@@ -69,7 +69,7 @@ def _of_the_harm(coverage: Coverage) -> Iterator[str]:
             size_of(harm) * (row.differing if row.of == "corpus" else row.text_share),
         )
 
-    for of, sorts in (("corpus", ("script", "pair", "length")), ("sample", ("language", "pair"))):
+    for of, sorts in (("corpus", ("script", "pair", "length")), ("sample", ("language", "storage", "pair"))):
         rows = (row for by in sorts for row in coverage.groups(of, by))
         if measured := [(row, row.harm) for row in rows if row.harm and (row.harm.texts or row.harm.lost)]:
             yield in_a_verdict(*max(measured, key=lambda one: order(*one)))

@@ -7,14 +7,26 @@ from importlib import resources
 from typing import Any
 
 from tokparity.core.cases import Labels
+from tokparity.inputs.storage import WAYS
 
 _LONG_DOCUMENT = 30_000
 """A long document has this many characters, which is a prompt of some 8,000 tokens."""
 
 
+WIDER = "wider sample"
+_RESTORED = {
+    "decomposed accents": ("Spanish", "German", "Czech", "Vietnamese", "Greek", "Japanese", "Korean"),
+    "CRLF line ends": ("Markdown", "source code", "conversations"),
+    "tabs": ("source code",),
+    "only capitals": ("English", "German", "Turkish", "Russian", "Greek"),
+    "no-break spaces": ("English", "numbers"),
+}
+"""The first two texts of these groups are also stored in each way."""
+
+
 @cache
-def _written() -> dict[str, Any]:
-    return tomllib.loads(resources.files(__package__).joinpath("everyday.toml").read_text("utf-8"))
+def _written(name: str = "everyday.toml") -> dict[str, Any]:
+    return tomllib.loads(resources.files(__package__).joinpath(name).read_text("utf-8"))
 
 
 def is_language(group: str) -> bool:
@@ -32,3 +44,14 @@ def everyday_texts(chats: Sequence[str]) -> Iterator[tuple[str, Labels]]:
     yield from ((chat, (("language", "conversations"),)) for chat in chats)
     page = "\n\n".join(filter(str.isascii, [*prose["English"].splitlines(), *other["Markdown"], *other["source code"]]))
     yield "\n\n".join([page] * (_LONG_DOCUMENT // len(page))), (("language", "long documents"),)
+
+
+def wider_texts() -> Iterator[tuple[str, Labels]]:
+    """Yield the texts that a later revision added to the sample: more kinds, and the first ones stored otherwise."""
+    for kind, texts in _written("everyday_wider.toml").items():
+        yield from ((text, (("language", kind),)) for text in texts)
+    first = {language: lines.splitlines() for language, lines in _written()["prose"].items()} | _written()["other"]
+    for way, groups in _RESTORED.items():
+        for group in groups:
+            stored = ((text, WAYS[way].store(text)) for text in first[group][:2])
+            yield from ((new, (("language", group),)) for old, new in stored if new != old)

@@ -21,7 +21,7 @@ from tokparity.diagnose.sentences import with_our
 from tokparity.diagnose.subject import Subject
 from tokparity.diagnose.twin.deviation import Deviation
 from tokparity.diagnose.twin.twins import Twins
-from tokparity.inputs.everyday import everyday_texts
+from tokparity.inputs.everyday import everyday_texts, wider_texts
 from tokparity.reference.chats import chat_ids
 from tokparity.repair import snippets
 from tokparity.repair.preparations import preparations_for
@@ -83,7 +83,7 @@ class Remedies:
         if "encode" not in self.runtimes.under_test.greeting.answers:
             return []
         options = self.runtimes.under_test.nearest(self.subject.reference.nearest(EncodeOptions()))
-        cases = [Case("encode", text, options) for text, _ in everyday_texts(())]
+        cases = [Case("encode", text, options) for text, _ in (*everyday_texts(()), *wider_texts())]
         marks = judge(self.subject.reference, cases, self.runtimes.ask(cases))
         return [*(case for case, mark in zip(cases, marks, strict=True) if mark is Mark.RIGHT), *self.own]
 

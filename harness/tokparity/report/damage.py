@@ -46,7 +46,7 @@ def breakdowns(run: Run) -> list[Breakdown]:
 def _title(of: str, by: str) -> str:
     if by in _KINDS_OF_INPUT:
         return f"{'everyday' if of == 'sample' else 'your'} {by}s"
-    return f"{'everyday text' if of == 'sample' else 'your texts'}, by {by}"
+    return f"{'everyday text' if of == 'sample' else 'your texts'}, by {'way of storing' if by == 'storage' else by}"
 
 
 def cells(row: Impact) -> list[str]:

@@ -113,10 +113,10 @@ def _obstacle(check: RuntimeCheck, bench: Bench, client: Client | None) -> Cover
 
 def _first_word(recording: Recording, in_the_keys: Mapping[str, int]) -> str:
     """Say what the file's keys and the everyday inputs have shown."""
-    groups = [row for row in recording.damage.rows() if row.by == "language"]
+    groups = recording.damage.rows()
     asked = (name for name, counts in recording.counts.items() if counts.asked and not AT_RUNTIME[name].takes_texts)
     counts = {**in_the_keys, **{name: recording.differences[name] for name in asked}}
-    clauses = [of_the_sample(groups, "wrong ids")] if groups else []
+    clauses = [of_the_sample(groups, "wrong ids")] if any(row.by == "language" for row in groups) else []
     clauses += [f"{counted(count, 'difference')} in {name}" for name, count in counts.items() if count]
     clean = [name for name, count in counts.items() if not count]
     return "; ".join([*clauses, f"no difference yet in {listing(clean)}"] if clean else clauses)

@@ -9,7 +9,7 @@ from functools import partial
 from tokparity.checks.check import RuntimeCheck
 from tokparity.checks.registry import AT_RUNTIME, given_shards
 from tokparity.core.cases import Origin, Pack, Shard
-from tokparity.inputs.everyday import everyday_texts
+from tokparity.inputs.everyday import WIDER, everyday_texts, wider_texts
 from tokparity.inputs.files import read_items
 from tokparity.inputs.generators import Material, Source, suite_sources
 from tokparity.inputs.material import pieces_in_gaps
@@ -77,8 +77,9 @@ def everyday_shards(
 
 
 def _sample_shards(material: Material) -> Iterator[Shard]:
-    sample = (([text], labels) for text, labels in everyday_texts(material.chats))
-    return weighed_shards("everyday sample", sample, Origin(sample=True), any_of(material.added).search, None)
+    for name, texts in (("everyday sample", everyday_texts(material.chats)), (WIDER, wider_texts())):
+        sample = (([text], labels) for text, labels in texts)
+        yield from weighed_shards(name, sample, Origin(sample=True), any_of(material.added).search, None)
 
 
 def _own_shards(
