@@ -6,8 +6,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import huggingface_hub
+
+sys.path.append(str(Path(__file__).parents[1] / "fixtures"))
+
 from conformance_table import cell_of, conformance_html, conformance_markdown
+from copies import NPM, copy_of
 from tokparity.core.cache import write_text
+from tokparity.core.textfile import read_toml
 from tokparity.inputs.generators import SUITE_REVISION
 from tokparity.report.results import Report, merge_reports
 from tokparity.run.options import Options, versions
@@ -38,7 +44,19 @@ def is_current(report, suite):
     return alike and cell_of(run).kind != "error"
 
 
-def checked(name, impl, args):
+def models_of(args):
+    """Each model's name, and what to check under it: a chat model that the hub does not serve gives way to its copy."""
+    chats = [one["name"] for one in read_toml(args.models)["model"] if one.get("name") in NPM and not args.names]
+    for model in [*select_models(args.names, args.models), *(select_models(chats, args.models) if chats else ())]:
+        try:
+            if model.name in NPM:
+                huggingface_hub.hf_hub_download(model.source, "tokenizer_config.json")
+            yield model.name, model.name
+        except OSError:
+            yield model.name, copy_of(model.name)
+
+
+def checked(name, model, impl, args):
     """Each cell has a process of its own, so that memory does not add up."""
     stem = args.output / "conformance" / re.sub(r"[^\w@.-]+", "-", f"{impl}-{name}")
     path, log = Path(f"{stem}.json"), Path(f"{stem}.log")
@@ -46,7 +64,7 @@ def checked(name, impl, args):
         return report
     path.parent.mkdir(parents=True, exist_ok=True)
     path.unlink(missing_ok=True)
-    command = [sys.executable, "-m", "tokparity", "check", name, "--models", args.models, "--impl", impl]
+    command = [sys.executable, "-m", "tokparity", "check", model, "--models", args.models, "--impl", impl]
     command += ["--report", path, *(["--suite", args.suite] if args.suite else [])]
     with log.open("w") as output:
         subprocess.run(command, stdout=output, stderr=output, check=False)
@@ -57,10 +75,10 @@ def checked(name, impl, args):
 
 def main():
     args, reports = arguments(), []
-    for model in select_models(args.names, args.models):
+    for name, model in models_of(args):
         for impl in args.impl or RUNTIMES:
-            reports.append(checked(model.name, impl, args))
-            print(f"{model.name} in {impl}: {cell_of(reports[-1].runs[0]).text}", flush=True)
+            reports.append(checked(name, model, impl, args))
+            print(f"{name} in {impl}: {cell_of(reports[-1].runs[0]).text}", flush=True)
     report = merge_reports(reports)
     write_text(args.output / "conformance.html", conformance_html(report))
     write_text(args.output / "conformance.md", f"# Tokenizer conformance\n\n{conformance_markdown(report)}")

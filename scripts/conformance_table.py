@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from copies import CACHE
 from tokparity.core.differences import SEVERITIES
 from tokparity.core.notation import counted, listing, share
 from tokparity.report.html import template
@@ -53,7 +54,7 @@ class Column:
 
 
 def _model(run: Run) -> str:
-    return run.model.rpartition("/")[2]
+    return run.model.rpartition("/")[2] + " (npm test copy)" * Path(run.model).is_relative_to(CACHE)
 
 
 def _gravity(finding: Finding) -> int:
@@ -97,12 +98,15 @@ def _causes(runs: list[Run], report: Report) -> list[Cause]:
 def _summary(runs: list[Run], report: Report) -> str:
     ran = [run for run in runs if not run.error]
     whole = sum(0 < total == right for right, total in map(_right, ran))
-    others = sum(not (finding.proven and finding.deviation) for run in ran for finding in run.findings)
+    unproven = [finding for run in ran for finding in run.findings if not (finding.proven and finding.deviation)]
+    others, grave = len(unproven), sum(finding.severity == "high" for finding in unproven)
     unchecked = list(dict.fromkeys(check for run in ran for check in run.unchecked))
     sentences = [
         f"Tested on {len(ran)} of the {len(runs)} tokenizers; with {whole}, all everyday text gets the right ids.",
         f"Suite: {listing(list(dict.fromkeys(map(report.suite_of, runs))))}.",
-        f"Not listed: {counted(others, 'finding')} with no proven deviation, such as crashes." if others else "",
+        f"Not listed: {counted(others, 'finding')} with no proven deviation, such as crashes ({grave} high)."
+        if others
+        else "",
         f"Not checked: {', '.join(unchecked)}." if unchecked else "",
     ]
     return " ".join(filter(None, sentences))
@@ -121,13 +125,14 @@ def _arranged(report: Report) -> tuple[list[Column], dict[str, list[Cell]]]:
 
 
 def conformance_markdown(report: Report, with_reports: bool = True) -> str:
-    """With no title, so that it can stand in a page."""
+    """With no title, so that it can stand in a page. Without reports, it lists only the high causes."""
     columns, rows = _arranged(report)
     cells = ([model, *(cell.text for cell in its)] for model, its in rows.items())
     lines = [LEGEND, "", *grid(["Tokenizer", *(column.runs[0].impl for column in columns)], cells)]
     for column in columns:
         lines += [f"## {prose(column.name)}", "", prose(column.summary), ""]
-        for cause in column.causes:
+        listed = [cause for cause in column.causes if with_reports or cause.finding.severity == "high"]
+        for cause in listed:
             where = listing(cause.models) if len(cause.models) < 4 else counted(len(cause.models), "tokenizer")
             lines.append(f"- {prose(cause.heading)}. In {prose(where)}.")
             if with_reports:
@@ -136,7 +141,7 @@ def conformance_markdown(report: Report, with_reports: bool = True) -> str:
                     told += ["<details><summary>To send upstream</summary>", "", *block(cause.report, "markdown")]
                     told += ["</details>", ""]
                 lines += ["", *(f"  {line}".rstrip() for line in "\n".join(told).split("\n"))]
-        lines += [""] if column.causes and not with_reports else []
+        lines += [""] if listed and not with_reports else []
     return "\n".join(lines).rstrip() + "\n"
 
 

@@ -144,6 +144,7 @@ def fewest_inputs(cut_suite, monkeypatch):
 def short_sample(monkeypatch):
     """The everyday sample has only its first few texts."""
     monkeypatch.setattr(shards, "everyday_texts", _first(5, shards.everyday_texts))
+    monkeypatch.setattr(shards, "wider_texts", _first(0, shards.wider_texts))
 
 
 @pytest.fixture

@@ -29,7 +29,7 @@ jobs:
           path: |
             ~/.cache/tokparity-tests
             ~/.cache/huggingface/hub
-          key: tests-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('vocabs/models.toml', 'tests/real/conftest.py') }}
+          key: tests-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('vocabs/models.toml', 'fixtures/copies.py') }}
       - run: .ci/run
 
   parity:

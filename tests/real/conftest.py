@@ -20,8 +20,9 @@ from tokparity.runtimes.loopback import free_port
 from tokparity.runtimes.spec import resolve
 
 PINNED = {
-    m["name"]: f"{m['id']}@{m.get('revision')}"
+    m["name"]: f"{m['id']}@{m['revision']}"
     for m in tomllib.loads((ROOT / "vocabs/models.toml").read_text())["model"]
+    if not m.get("optional")
 }
 
 
