@@ -139,7 +139,7 @@ def test_accepting_turns_version_1_into_2_and_keeps_what_people_wrote(gate, firs
     (entry,), (run,) = data["difference"], data["run"]
     assert data["version"] == 2
     assert run["checks"] == ["encode"]
-    assert run["suite_revision"] == 4
+    assert run["suite_revision"] == 5
     assert entry["reason"] == "an old port"
     assert entry["link"] == "https://example.com/7"
     assert entry["ticket"] == 12

@@ -63,6 +63,8 @@ def test_texts_past_the_limit_are_counted_where_the_runtime_cannot_be_asked(tmp_
     assert run.verdict.count("not checked: length") == 1
 
 
-def test_an_encoders_decoding_is_low_and_last(small):
+def test_an_encoders_decoding_is_low_and_last(small, cut_suite):
+    cut_suite(0, {"edge cases": None, "control characters": 40})
     findings = unadvised(small / "bert", impl="python:faulty:MisreadsAndMiswrites").findings
-    assert [(one.signature["check"], one.severity) for one in findings] == [("encode", "low"), ("decode", "low")]
+    assert {one.severity for one in findings} == {"low"}
+    assert [findings[at].signature["check"] for at in (0, -1)] == ["encode", "decode"]

@@ -32,7 +32,7 @@ def project(pytester, small, quickly, monkeypatch):
 
 
 def assert_the_fault_is_reported(project, result):
-    result.assert_outcomes(passed=18, failed=2, skipped=12)
+    result.assert_outcomes(passed=18, failed=2, skipped=20)
     result.stdout.fnmatch_lines(["tokparity *, transformers *", "*parity[[]gpt2-python:faulty:DropsTabs-encode[]]*"])
     result.stdout.fnmatch_lines(["ERROR  encode text='a\\tb' expected=*"])
     runs = json.loads((project.path / "out/parity.json").read_text())["runs"]
@@ -48,16 +48,16 @@ def test_known_differences_are_strict_xfails(project, cli, monkeypatch):
     assert_the_fault_is_reported(project, project.runpytest())
     report = project.path / "out/parity.json"
     cli("accept", report, "--known", project.path / "known.toml")
-    project.runpytest("--tokparity-known", "known.toml").assert_outcomes(passed=18, xfailed=2, skipped=12)
+    project.runpytest("--tokparity-known", "known.toml").assert_outcomes(passed=18, xfailed=2, skipped=20)
     monkeypatch.setattr("faulty.DropsTabs", Right)
     fixed = project.runpytest("--tokparity-known", "known.toml", "-k", "llama and encode")
-    fixed.assert_outcomes(passed=1, failed=1, deselected=30)
+    fixed.assert_outcomes(passed=1, failed=1, deselected=38)
     assert [list(run["checks"]) for run in json.loads(report.read_text())["runs"]] == [["encode"]] * 2
 
 
 def test_what_cannot_be_checked_fails(project):
     result = project.runpytest("--tokparity-impl", "python:faulty:EncodesOnly", "-k", "gpt2")
-    result.assert_outcomes(passed=2, failed=2, skipped=4, deselected=8)
+    result.assert_outcomes(passed=2, failed=2, skipped=6, deselected=10)
     named = project.runpytest("--tokparity-impl", "python:faulty:Right", "--tokparity-checks", "stop")
     named.assert_outcomes(failed=2)
     assert project.runpytest("--tokparity-suite", "fast").ret == pytest.ExitCode.USAGE_ERROR

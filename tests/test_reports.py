@@ -71,7 +71,7 @@ def test_a_bad_report_is_refused(cli, tmp_path, content):
 
 def test_junit_is_well_formed_whatever_the_texts_hold(cli, saved):
     root = ElementTree.parse(rendered(cli, saved, "r.xml")).getroot()
-    assert [root.get(name) for name in ("tests", "failures", "errors")] == ["9", "1", "0"]
+    assert [root.get(name) for name in ("tests", "failures", "errors")] == ["11", "1", "0"]
     assert root.find(".//testcase[@name='encode']/failure").text.startswith(f"ERROR  encode text={NASTY!r}")
 
 

@@ -54,10 +54,10 @@ def test_changed_tokens_are_those_lost_or_gained(result, changed):
     ("impl", "severity", "said"),
     [
         ("Right", None, "The file is sound; in python:faulty:Right, everyday text gets the right ids in all 55"),
-        ("DropsThai", "high", "everyday text gets wrong ids in 1 of 55 languages tried (Thai). Try another build"),
+        ("DropsThai", "high", "everyday text gets wrong ids in 1 of 55 languages tried (Thai). No remedy was found"),
         ("CutsAt1000", "high", "in all 55 languages tried, but not always in long documents."),
         ("DropsEUnparsed", "high", "but with add_special or parse_special off, such text gets wrong ids"),
-        ("AddsASpace", "medium", "all 55 languages tried. Still, decoded text differs: try another"),
+        ("AddsASpace", "medium", "all 55 languages tried. Still, decoded text differs: a bug report"),
         ("CrashesOnNul", "medium", "Still, some input crashes the runtime"),
         ("DropsBells", "low", "all 55 languages tried. 1 rare difference remains"),
     ],

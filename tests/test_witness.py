@@ -176,7 +176,7 @@ def test_an_entry_that_only_the_older_rule_made_ends_without_failing(cli, tmp_pa
     command = ("check", model, "--gguf", gguf, "--checks", "metadata")
     cli(*command, "--report", tmp_path / "r.json")
     cli("accept", tmp_path / "r.json", "--known", known)
-    known.write_text(known.read_text().replace("suite_revision = 4", f"suite_revision = {revision}"))
+    known.write_text(known.read_text().replace("suite_revision = 5", f"suite_revision = {revision}"))
     cases.assistant(tmp_path, {key: "{query}", keys.CHAT_TEMPLATE_NAMES: ["rerank"]}, cases.TURNS)
     done = cli(*command, "--known", known)
     assert done.code == code

@@ -151,11 +151,15 @@ def test_a_text_within_the_limit_that_is_refused_gets_the_servers_flags(tmp_path
     assert "Start llama-server with -c 1024 -b 1024 -ub 1024 -np 1: tried, and the text is then right." in run.verdict
 
 
-def test_a_newer_build_that_is_installed_is_tried(model):
-    tokparity.check(model("bert-base-uncased"), impl="node-llama-cpp@3.22.3", checks="metadata")
-    (finding,) = only(model("bert-base-uncased"), None, checks="encode", suite="none", texts="cafe\u0301").findings
-    assert finding.remedies[0].action == "Normalise the text to NFC before you send it"
-    assert "build" in [remedy.kind for remedy in finding.remedies]
+@pytest.mark.parametrize(
+    ("name", "text", "kinds"),
+    [("bert-base-cased", "Paris", ["build", "ids"]), ("bert-base-uncased", "cafe\u0301", ["prepare", "ids"])],
+)
+def test_a_newer_build_is_offered_unless_it_spoils_other_text(model, name, text, kinds):
+    """v0.9.0 mends both texts, but where accents are stripped it also drops the vowel signs of Hindi."""
+    assert only(model(name), None, "node-llama-cpp@3.22.3", checks="encode", suite="none", texts=text).status == "pass"
+    (finding,) = only(model(name), None, checks="encode", suite="none", texts=text).findings
+    assert [remedy.kind for remedy in finding.remedies] == kinds
 
 
 def test_the_snippet_for_a_language_model_gives_the_server_the_right_ids(model, server, tmp_path):
@@ -178,7 +182,9 @@ def test_the_manual_leads_from_a_model_id_to_right_embeddings(cli, data, real_se
     assert first.code == 1
     assert re.search(r"(?m)^\.\.\. (.*) \.\.\.$", page)[1] in second.out
     code = re.search(r"(?s)```python\n(.*?)```", page)[1]
-    assert [line for line in code.splitlines() if f"         {line}" not in first.out.splitlines()] == []
+    assert [
+        line for line in code.splitlines() if f"         {line}" not in first.out.replace("'", '"').splitlines()
+    ] == []
     url = real_server(*re.search(r"(?m)^llama-server -m (.*) --port 8080", page)[1].split())
     names = {"text": korean[0]}
     exec(code.replace("http://localhost:8080", url), names)

@@ -57,7 +57,8 @@ def test_latest_is_named_and_dated(small):
 
 
 def test_a_build_takes_no_more_of_its_blas_than_it_links_to(build):
-    assert [path.name.partition(".")[0] for path in (build(9222) / "lib").glob("libmkl*")] == ["libmkl_rt"]
+    """No test runs a real model in this build, which would fetch the rest."""
+    assert [path.name.partition(".")[0] for path in (build(5649) / "lib").glob("libmkl*")] == ["libmkl_rt"]
 
 
 @pytest.fixture
