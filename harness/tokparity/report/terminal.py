@@ -69,7 +69,9 @@ def cause_lines(run: Run, commands: bool = True) -> list[str]:
         if (text := words.advice(finding, run)) not in advised:
             lines.append(f"     {printable(text)}")
             advised.add(text)
-            lines += [f"         {printable(line)}" for line in words.remedy_code(finding)]
+            if (code := "\n".join(words.remedy_code(finding))) not in advised:
+                lines += [f"         {printable(line)}".rstrip() for line in code.split("\n")]
+                advised.add(code)
     if known := [finding.count for finding in run.findings if finding.known]:
         lines.append(f"INFO {counted(len(known), 'known cause')}, with {counted(sum(known), 'difference')}")
     if fixed := [f"FIXED  {describe(finding)}" for finding in run.fixed if not finding.newer]:
