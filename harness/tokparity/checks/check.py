@@ -29,6 +29,8 @@ class Check:
     """No file is called sound unless the check has run."""
     is_grave: ClassVar[bool] = False
     """A difference changes what the model does, so on an everyday input it is high, and not medium."""
+    fits_a_library: ClassVar[bool] = True
+    """The check is about tokenizing alone, and not about a GGUF or a runtime that runs the model."""
     least: ClassVar[str] = "low"
     """This is the severity of a difference on any other input."""
     harm: ClassVar[str] = "some answers differ"

@@ -59,6 +59,7 @@ def _is_among(answer: Answer, prompts: Sequence[Ids], facts: Facts) -> bool:
 
 class Infill(RuntimeCheck):
     name = operation = "infill"
+    fits_a_library = False
     is_optional = is_grave = True
     least, harm = "medium", "filling in the middle goes wrong"
     everyday = "everyday infill prompt"

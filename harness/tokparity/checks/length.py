@@ -53,6 +53,7 @@ def _of_yours(count: int, noun: str) -> str:
 
 class Length(RuntimeCheck):
     name = operation = "length"
+    fits_a_library = False
     takes_records = is_optional = is_grave = True
     needs_its_operation = False
     least, harm = "medium", "an input is not cut or prompted as in the model's own library"

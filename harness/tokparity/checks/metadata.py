@@ -25,6 +25,7 @@ _SEP = keys.SPECIAL_IDS["sep"]
 
 class Metadata(Check):
     name = "metadata"
+    fits_a_library = False
     vouches_for_the_file = True
 
     def in_the_file(self, facts: Facts, vocab: Vocab) -> Iterator[Stored]:

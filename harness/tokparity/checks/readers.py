@@ -11,7 +11,7 @@ from tokparity.checks.transcript import Transcript, digest_of
 from tokparity.core.cases import Answer, Case
 from tokparity.core.errors import RefusedError, UnsupportedError
 from tokparity.runtimes.client import Client
-from tokparity.runtimes.spec import Runtime, resolve, takes_files
+from tokparity.runtimes.spec import Runtime, reads_model, resolve, takes_files
 from tokparity.runtimes.workers import Limits
 from tokparity.sources.ggufs import GgufFile
 from tokparity.vocab import Vocab, keys
@@ -34,7 +34,7 @@ class Runtimes(ExitStack):
         return self.under_test.another()
 
     def _client(self, runtime: Runtime, vocab: Vocab | None, meanwhile: Callable[[], object] = bool) -> Client:
-        gguf = self._gguf.loadable(self._scratch, vocab)
+        gguf = None if reads_model(runtime.spec) and runtime.model else self._gguf.loadable(self._scratch, vocab)
         return Client(runtime, gguf, self.limits, scratch=self._scratch, meanwhile=meanwhile)
 
     def load(self, meanwhile: Callable[[], object]) -> Client:

@@ -23,6 +23,7 @@ from tokparity.core.differences import DAMAGE, DEATHS, REFUSAL, Difference
 from tokparity.core.errors import UnavailableError
 from tokparity.reference import Reference
 from tokparity.runtimes.client import Client
+from tokparity.runtimes.spec import reads_model
 from tokparity.tokenizer.builtin.added_tokens import any_of
 from tokparity.vocab import Vocab
 
@@ -67,6 +68,11 @@ def check_named(name: str) -> Check:
 
 def check_of(difference: Difference) -> Check:
     return check_named(found_by(difference))
+
+
+def loading_check(spec: str) -> str:
+    """Name the least check that applies to a runtime, for a run that is only to see whether it loads."""
+    return next(check.name for check in _ALL if check.fits_a_library or not reads_model(spec))
 
 
 def case_of(difference: Difference) -> Case | None:

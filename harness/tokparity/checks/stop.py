@@ -58,6 +58,7 @@ def _in_words(example: Effect, facts: Facts) -> str:
 
 class Stop(RuntimeCheck):
     name = operation = "stop"
+    fits_a_library = False
     is_optional = is_grave = True
     least, harm = "medium", "generation does not stop at every token that the model lists"
     in_llama_cpp = "`llama_vocab_is_eog`"

@@ -92,14 +92,17 @@ def bisect(args: argparse.Namespace) -> int:
 
     if not args.repo and (args.build or args.convert or args.impl):
         raise TokparityError(
-            "--build, --convert and --impl go with --repo. Without it, llama.cpp's builds are bisected."
+            "--build, --convert and --impl go with --repo. Without it, "
+            "llama.cpp's builds or a library's releases are bisected."
         )
     if args.convert and args.gguf:
         raise TokparityError("--convert makes the GGUF at each commit. Leave out --gguf.")
     with check_options(args) as options, Display() as display:
-        timeline: bisecting.Commits | bisecting.Builds
+        timeline: bisecting.Commits | bisecting.Builds | bisecting.Releases
         if args.repo:
             timeline = bisecting.Commits(args.repo, args.old, args.new, args.build, args.convert, bool(args.impl))
+        elif "@" in args.old + args.new:
+            timeline, options = bisecting.Releases(args.old, args.new), replace(options, impls=[args.old])
         else:
             timeline = bisecting.Builds(args.old, args.new, args.releases)
         report = bisecting.bisect(timeline, options, display)

@@ -11,10 +11,11 @@ from tokparity.decide.exit import exit_code
 from tokparity.report.contrast import contrast_lines
 from tokparity.report.formats import write_report
 from tokparity.report.results import Report, merge_reports
+from tokparity.runtimes.spec import what_it_loads
 from tokparity.tasks.contrast import contrasts, statuses
 from tokparity.tasks.diff import run_both
 
-_REFUSED = "the new side refuses the file, so no text was compared"
+_REFUSED = "the new side refuses {}, so no text was compared"
 
 
 def diff(args: argparse.Namespace) -> int:
@@ -37,7 +38,11 @@ def diff(args: argparse.Namespace) -> int:
             write_report(merge_reports([old, new]), path)
     print_lines(lines)
     states = list(statuses(found, options.policy))
-    errors = (contrast.error or _REFUSED for contrast, state in zip(found, states, strict=True) if state == "error")
+    errors = (
+        contrast.error or _REFUSED.format(what_it_loads((contrast.new or new.runs[0]).impl))
+        for contrast, state in zip(found, states, strict=True)
+        if state == "error"
+    )
     for error in dict.fromkeys(errors):
         display.say(f"error: {error}")
     return exit_code(states)

@@ -73,9 +73,8 @@ def explain(args: argparse.Namespace) -> int:
     with Display() as display:
         explanation = explaining.explain(text, EncodeOptions(args.add_special, args.parse_special), options, display)
     run = explanation.run
-    print_lines(
-        [f"INFO VOCABFILE: {run.gguf!r}", f"INFO {title(run)}", *(f"WARN {printable(w)}" for w in run.warnings)]
-    )
+    print_lines([f"INFO VOCABFILE: {run.gguf!r}"] if run.gguf else [])
+    print_lines([f"INFO {title(run)}", *(f"WARN {printable(w)}" for w in run.warnings)])
     print(f"\n{printable(run.expected_from)}, stage by stage, on {show(text)}:")
     print_lines([*table(_stage_rows(explanation)), ""])
     if isinstance(explanation.result, list):

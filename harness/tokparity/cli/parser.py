@@ -200,9 +200,16 @@ def build_parser() -> argparse.ArgumentParser:
     one.add("reports", "REPORT", ".json reports", nargs="+", type=Path)
     one.add("-o --output", "FILE", ".json, .xml (JUnit), .md or .html", type=Path, required=True)
 
-    one = command("check:bisect", "find the build or commit at which behaviour changed", _gate_flags, _check_flags)
+    one = command(
+        "check:bisect", "find the build, release or commit at which behaviour changed", _gate_flags, _check_flags
+    )
     one.add("models", "MODEL", _MODEL, nargs=1)
-    one.add("--old --good", "A", "a llama.cpp build or version, or with --repo a commit", required=True)
+    one.add(
+        "--old --good",
+        "A",
+        "a llama.cpp build or version, a library as tokenizers@0.22.2, or with --repo a commit",
+        required=True,
+    )
     one.add("--new --bad", "B", required=True)
     one.add("--releases", None, "walk every upstream build, not only conda-forge's")
     one.add("--repo", "DIR", "a git repository, which is left alone", type=Path)

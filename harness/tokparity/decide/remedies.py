@@ -8,10 +8,11 @@ from tokparity.checks.registry import check_named, found_by
 from tokparity.core.differences import Difference, Remedy
 from tokparity.core.notation import shell_command
 from tokparity.decide.excuses import Excuse
+from tokparity.decide.libraries import remedy_for_a_library
 from tokparity.diagnose.cause import Cause, FileFault
 from tokparity.reference.views import REPAIRED_SPLIT
 from tokparity.runtimes.interface import SERVED
-from tokparity.runtimes.spec import is_llama_cpp, is_real, kind_of
+from tokparity.runtimes.spec import is_llama_cpp, is_real, kind_of, parse_spec, reads_model
 
 CONVERT_AGAIN = "Convert the model again."
 DOWNLOAD_AGAIN = "Download or copy it again."
@@ -53,7 +54,7 @@ def _other_build(pairing: Pairing, example: Difference) -> str:
         pairing.impl
     ):  # conda-forge's newest is months behind the library in this package, which has no server.
         newest = "llama.cpp@latest" if found_by(example) in SERVED else "node-llama-cpp@latest"
-    if not ("@" in pairing.impl or is_llama_cpp(pairing.impl)) or newest == pairing.impl:
+    if not ("@" in parse_spec(pairing.impl)[0].form or is_llama_cpp(pairing.impl)) or newest == pairing.impl:
         return ""
     words = ["--old" if word == "--impl" else word for word in pairing.command]
     return f"Whether a newer build has it: {shell_command(['tokparity', 'diff', *words, '--new', newest])}"
@@ -74,6 +75,8 @@ def remedy(cause: Cause, pairing: Pairing, is_advised: bool, in_full: bool = Tru
     """Say what to do. Unless `in_full`, that is the best remedy alone. It may be empty if the cause `is_advised`."""
     if cause.remedies is not None:
         return _tried(cause, pairing, in_full)
+    if reads_model(pairing.impl):
+        return remedy_for_a_library(cause, pairing)
     if isinstance(cause, FileFault):
         if cause.repair is not None:
             return repair_with(cause.repair, pairing.gguf, pairing.command, pairing.folder)

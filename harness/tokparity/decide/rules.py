@@ -56,7 +56,7 @@ def why_undone(name: str, covered: Covered, policy: Policy) -> str | None:
         )
     if covered.ran and covered.unlisted > _UNASKED_AT_MOST * (covered.asked + covered.unlisted):
         return f"over a tenth of the {name} check did not run: {covered.reason}"
-    is_required = policy.checks_named or not check_named(name).is_optional
+    is_required = policy.checks_named or not (check_named(name).is_optional or covered.state is State.NO_USE)
     if not covered.ran and (is_required or covered.state is State.BROKE):
         return f"the {name} check did not run: {covered.reason}"
     return None

@@ -7,11 +7,12 @@ from tokparity.checks.registry import BY_NAME, check_of
 from tokparity.core.differences import Harm, Impact
 from tokparity.core.harm_words import in_a_verdict, size_of
 from tokparity.core.notation import counted, listing
+from tokparity.decide.libraries import of_a_library
 from tokparity.decide.outcome import Judged, Outcome
 from tokparity.decide.remedies import CONVERT_AGAIN, DOWNLOAD_AGAIN, remedy, repair_with
 from tokparity.diagnose.cause import Cause, FileFault
 from tokparity.inputs.everyday import is_language
-from tokparity.runtimes.spec import is_real
+from tokparity.runtimes.spec import is_real, reads_model, what_it_loads
 from tokparity.vocab import keys
 
 _MAX_CAUSE = 160
@@ -49,7 +50,9 @@ def state_of(coverage: Coverage, outcome: Outcome) -> str:
         return f"There is no verdict, because not everything could be checked.{rest}"
     if refusal := next((cause for cause in causes if cause.difference.is_refusal), None):
         fault = ", which is at fault" if refusal.blame == "file" else ""
-        return f"The runtime {pairing.impl} refuses to load the file{fault}, so no text was checked."
+        return (
+            f"The runtime {pairing.impl} refuses to load {what_it_loads(pairing.impl)}{fault}, so no text was checked."
+        )
     clauses = [_of_the_file(coverage, outcome.judged)]
     for name, check in BY_NAME.items():
         clauses += check.clauses(coverage, {cause.blame for cause in causes if name in cause.reach.weighed_in})
@@ -90,6 +93,8 @@ def _faults(judged: Sequence[Judged]) -> list[FileFault]:
 
 
 def _of_the_file(coverage: Coverage, judged: Sequence[Judged]) -> str:
+    if reads_model(coverage.pairing.impl):
+        return of_a_library(coverage.pairing.impl, judged)
     if faults := [fault for fault in _faults(judged) if fault.keys]:
         cause = faults[0].sentence if len(faults[0].sentence) <= _MAX_CAUSE else f"in {', '.join(faults[0].keys)}"
         more = f", and {counted(len(faults) - 1, 'more fault')}" if len(faults) > 1 else ""

@@ -31,6 +31,8 @@ class Evidence:
     runtime_is_cured: bool | None = None
     """With keys from our conversion, the runtime is right. This is None if that was not tried."""
     extensions_cure: bool = False
+    reads_model: bool = False
+    """The runtime read the very files from which the reference has its answer."""
 
 
 def blame(seen: Evidence) -> str:
@@ -40,7 +42,7 @@ def blame(seen: Evidence) -> str:
         (seen.in_the_file, "file"),
         (seen.is_too_old or not seen.repeats, "implementation"),
         (seen.view, "reference"),
-        (seen.on_file is Gives.RIGHT, "implementation"),
+        (seen.reads_model or seen.on_file is Gives.RIGHT, "implementation"),
         (shares_a_cure and seen.runtime_is_cured is False, "implementation"),
         (shares_a_cure, "file"),
         (not runs and seen.runtime_is_cured, "file"),

@@ -12,6 +12,7 @@ from tokparity.diagnose import sentences
 from tokparity.diagnose.cause import Cause, Crash, Deviates, Example, FileFault, Refusal, Unexplained, Varies
 from tokparity.diagnose.experiments import Blamed, Trials
 from tokparity.diagnose.inquiry import Explanation
+from tokparity.diagnose.library_words import in_a_library
 from tokparity.diagnose.signature import LONG, Signature, Tag, digest_of, observed
 from tokparity.diagnose.tally import Reach, smallest
 from tokparity.diagnose.twin import Deviation
@@ -45,6 +46,8 @@ def causes_in(explanation: Explanation, trials: Trials) -> list[Cause]:
         kind = case.operation if case else cause.difference.check
         return BLAMES.index(cause.blame), KINDS.index(kind), -cause.reach.count(), repr(cause.signature.to_plain())
 
+    if trials.suspects.reads_model:
+        causes = [in_a_library(cause, trials.runtimes.spec) for cause in causes]
     return sorted(causes, key=order)
 
 

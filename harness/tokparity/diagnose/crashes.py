@@ -10,6 +10,7 @@ from tokparity.core.cases import Case, Seen, contains, is_death
 from tokparity.core.shrinker import shrink
 from tokparity.diagnose.blame import Evidence, Gives, blame
 from tokparity.diagnose.signature import Signature
+from tokparity.runtimes.spec import reads_model
 from tokparity.tokenizer.builtin import charclass
 
 _SPELLED_OUT = 32
@@ -42,7 +43,8 @@ class Crashes:
     """The shrunk inputs that kill the runtime. They are remembered, because each try that kills costs a restart."""
 
     def __init__(self, runtimes: Runtimes, ours_runs: bool) -> None:
-        self._runtimes, self._evidence = runtimes, Evidence(Gives.RIGHT if ours_runs else Gives.NOTHING)
+        self._runtimes = runtimes
+        self._evidence = Evidence(Gives.RIGHT if ours_runs else Gives.NOTHING, reads_model=reads_model(runtimes.spec))
         self.cores: list[tuple[Seen, Signature]] = []
 
     def tag_of(self, death: Seen) -> Signature:

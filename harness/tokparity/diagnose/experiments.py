@@ -50,6 +50,8 @@ def in_our_tokenizer(suspects: Suspects, case: Case, expected: Answer, answer: A
             return Gives.RIGHT
         return Gives.SAME if twin.gives(case, answer) else Gives.OTHER
 
+    if suspects.reads_model:
+        return Evidence(reads_model=True)
     on_file, twins = gives(suspects.on_file), suspects.twins
     if on_file is Gives.RIGHT or twins is None:
         return Evidence(on_file)
@@ -105,6 +107,8 @@ class Trials:
         def loads(taken: Sequence[str]) -> bool:
             return self.runtimes.other(None, self.suspects.mended(taken)) is not None
 
+        if self.suspects.reads_model:
+            return Blamed(blame(Evidence(reads_model=True)))
         theirs = self.suspects.theirs
         if self.runtimes.lacks_the_family(theirs):
             is_too_old = theirs.family in (*FAMILIES, *OTHER_FAMILIES)

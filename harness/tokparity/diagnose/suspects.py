@@ -20,8 +20,14 @@ _INERT_KEYS = (*_STOPS, *_OF_PAIRS, *keys.INFILL, *keys.OLD_INFILL, keys.CHAT_TE
 class Suspects:
     """The keys in which a file differs from `good`: our conversion, with extension keys only if the file has some."""
 
-    def __init__(self, ours: Vocab | None, theirs: Vocab, settled: Collection[str], patterns_ran: bool) -> None:
-        """Keys that are `settled` are not blamed, and the file's patterns run here only if a worker survived them."""
+    def __init__(
+        self, ours: Vocab | None, theirs: Vocab, settled: Collection[str], patterns_ran: bool, reads_model: bool = False
+    ) -> None:
+        """Keys that are `settled` are not blamed, and the file's patterns run here only if a worker survived them.
+
+        A library `reads_model`, so it has no key to ignore or to take wrongly, and `theirs` is `ours`.
+        """
+        self.reads_model = reads_model
         self.theirs, self._settled, self._patterns_ran = theirs, settled, patterns_ran
         self.ours = ours and fitted(ours, theirs)
         self.twins = Twins(self.ours, theirs) if self.ours else None
@@ -30,7 +36,7 @@ class Suspects:
         self.differing = differing_keys(self.good, theirs) if self.good else []
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Suspects, (self.ours, self.theirs, self._settled, self._patterns_ran)
+        return Suspects, (self.ours, self.theirs, self._settled, self._patterns_ran, self.reads_model)
 
     @property
     def identity(self) -> tuple[object, ...]:
@@ -84,7 +90,7 @@ class Suspects:
     @cached_property
     def ignored(self) -> tuple[IgnoredKey, ...]:
         """List our extension keys as deviations. A foreign family may well do what they say without them."""
-        return ignored_keys(self.ours) if self.ours and not self.theirs.is_foreign else ()
+        return ignored_keys(self.ours) if self.ours and not (self.theirs.is_foreign or self.reads_model) else ()
 
     @cached_property
     def _faults(self) -> list[WrongKey]:
@@ -103,8 +109,8 @@ class Suspects:
     @cached_property
     def on_file(self) -> Twin | None:
         """Give `builtin:standard` on the file, if it can run that."""
-        twin = Twins(self.theirs.standard()).sound
-        return twin if twin.runs else None
+        twin = None if self.reads_model else Twins(self.theirs.standard()).sound
+        return twin if twin and twin.runs else None
 
     @property
     def background(self) -> tuple[IgnoredKey, ...]:

@@ -29,7 +29,8 @@ def _view_warnings(reference: Reference, texts: Sequence[str]) -> list[str]:
         example = _example(reference, reference.under("transformers"), texts, _BARE)
         warnings.append(
             f"transformers replaces the {' and '.join(view.replaced).replace('_', '-')} of tokenizer.json; "
-            f"the file's is expected{': ' + example if example else ''}. A model that was trained or fine-tuned "
+            f"the one in tokenizer.json is expected{': ' + example if example else ''}. "
+            "A model that was trained or fine-tuned "
             f"through transformers {metadata.version('transformers')} saw the replacement, which `save_pretrained` "
             "also writes; --reference transformers checks against that"
         )

@@ -1,6 +1,6 @@
 """The commands that a report offers."""
 
-from tokparity.checks.registry import CHECKS, case_of, check_of, found_by
+from tokparity.checks.registry import case_of, check_of, found_by, loading_check
 from tokparity.core.differences import Difference
 from tokparity.core.notation import shell_command, show
 from tokparity.report.results import Run
@@ -19,7 +19,7 @@ def command_on(text: str, direct: list[str], piped: list[str]) -> str:
 def reproduce_command(finding: Difference, run: Run) -> str:
     text = finding.text
     if text is None or case_of(finding) is None:
-        check = CHECKS[0] if finding.is_of_the_whole_file else found_by(finding)
+        check = loading_check(run.impl) if finding.is_of_the_whole_file else found_by(finding)
         if finding.ids and run.gguf and not check_of(finding).is_optional:
             return shell_command(["tokparity", "detokenize", run.gguf, *map(str, finding.ids), "--impl", run.impl])
         return shell_command(["tokparity", "check", *run.command, "--checks", check])

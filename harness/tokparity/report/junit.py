@@ -7,6 +7,7 @@ from tokparity.report.files import add_files_to_junit
 from tokparity.report.lines import title
 from tokparity.report.outcome import outcome
 from tokparity.report.results import Report
+from tokparity.runtimes.spec import reads_model
 
 
 def to_junit(report: Report) -> str:
@@ -15,7 +16,8 @@ def to_junit(report: Report) -> str:
     if report.files is not None:
         add_files_to_junit(report, root)
     for run in report.runs if report.files is None else ():
-        suite = ElementTree.SubElement(root, "testsuite", name=f"{title(run)}, {printable(run.gguf or 'no file')}")
+        file = "" if reads_model(run.impl) else f", {run.gguf or 'no file'}"
+        suite = ElementTree.SubElement(root, "testsuite", name=title(run) + printable(file))
         for check in run.checks:
             case = ElementTree.SubElement(suite, "testcase", classname=title(run), name=printable(check))
             kind, text = outcome(run, check)

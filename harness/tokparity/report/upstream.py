@@ -33,6 +33,7 @@ def bug_report(finding: Finding, run: Run, versions: Mapping[str, str]) -> list[
         facts += [
             f"{side} prompt: {show(text)}" for side, text in zip(("right", "given"), finding.prompts, strict=False)
         ]
+    files = [run.gguf] if run.gguf else []
     faults = [other for other in run.findings if other.blame == "file"]
     model = "@".join(filter(None, (run.model, run.revision)))
     return [
@@ -41,7 +42,7 @@ def bug_report(finding: Finding, run: Run, versions: Mapping[str, str]) -> list[
         f"- Model: {code(model)}",
         f"- Runtime: {code(run.impl)}, version {code(run.impl_version or 'unknown')}",
         f"- Compared with: {code(', '.join(f'{name} {version}' for name, version in versions.items()))}",
-        f"- File, to be attached: {code(PurePosixPath(run.gguf or '').name)}. Only its metadata matters.",
+        *(f"- File, to be attached: {code(PurePosixPath(gguf).name)}. Only its metadata matters." for gguf in files),
         *(f"- The file has a fault too, without which this may not show: {prose(fault.cause)}" for fault in faults),
         "",
         *block(facts),

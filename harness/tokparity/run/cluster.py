@@ -12,6 +12,7 @@ from typing import Any
 from tokparity.checks.sides import Item, Result, Shared, Sides
 from tokparity.core.errors import TokparityError
 from tokparity.reference import Reference
+from tokparity.run.model_files import given_the_model, unconverted
 from tokparity.run.options import versions
 from tokparity.runtimes.client import Client
 from tokparity.runtimes.spec import resolve
@@ -28,12 +29,12 @@ _unpacking = threading.Lock()
 class Bundle:
     """All that a Dask worker needs, and the versions that it must have for its answers to be ours."""
 
-    def __init__(self, reference: Reference, gguf: Path, impl: str, impl_version: str, limits: Limits) -> None:
+    def __init__(self, reference: Reference, gguf: Path | None, impl: str, impl_version: str, limits: Limits) -> None:
         files, self.key = reference.files, uuid.uuid4().hex
         paths = [*files.files(), *(files.folder.glob("*.py") if reference.trust_remote_code else ())]
         with reference.unchanged_files():
             self._contents = {f"model/{path.relative_to(files.folder).as_posix()}": path.read_bytes() for path in paths}
-        self._contents["file.gguf"] = gguf.read_bytes()
+        self._contents |= {"file.gguf": gguf.read_bytes()} if gguf else {}
         self._label, self._model = files.label, "model" if files.path.is_dir() else f"model/{files.path.name}"
         self._view = (reference.name, reference.trust_remote_code, reference.reading)
         self._impl, self._impl_version, self._limits, self._versions = impl, impl_version, limits, versions()
@@ -54,14 +55,16 @@ class Bundle:
         for name, data in self._contents.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(data)
-        client = stack.enter_context(Client(resolve(self._impl), folder / "file.gguf", self._limits, workers=64))
+        reference = open_reference(ModelFiles(self._label, folder / self._model), *self._view)
+        runtime = given_the_model(resolve(self._impl), reference, folder)
+        gguf = folder / "file.gguf" if "file.gguf" in self._contents else None
+        client = stack.enter_context(Client(runtime, gguf, self._limits, workers=64))
         if client.greeting.version != self._impl_version:
             raise TokparityError(
                 f"{self._impl} is version {client.greeting.version} on a Dask worker, "
                 f"and {self._impl_version} here. Make them equal."
             )
-        reference = open_reference(ModelFiles(self._label, folder / self._model), *self._view)
-        return Sides(reference, Vocab.read(folder / "file.gguf"), lambda: client)
+        return Sides(reference, Vocab.read(gguf) if gguf else unconverted(reference.facts).vocab, lambda: client)
 
 
 def _release(key: str) -> None:

@@ -22,12 +22,14 @@ from tokparity.decide.upgrades import dated_rule, dated_shard
 from tokparity.inputs.generators import SHORTENED_RUN
 from tokparity.inputs.stored.records import Remarks
 from tokparity.run.bench import Bench
+from tokparity.run.model_files import without_keys
 from tokparity.run.ollama_model import why_only_ollama_knows
 from tokparity.run.plan import plan_shards
 from tokparity.runtimes.client import Client
-from tokparity.runtimes.spec import has_listed_limits
+from tokparity.runtimes.spec import has_listed_limits, reads_model, what_it_loads
 
 _ALWAYS_COUNTED = dict.fromkeys(("ids", "texts", "bytes", "sequences", "corpus"), 0)
+_NOT_FOR_A_LIBRARY = Covered(State.NO_USE, "a library only tokenizes")
 _UNSENT = "inputs that hold a stretch which had already crashed it were counted as crashes, and not sent"
 
 
@@ -49,7 +51,8 @@ def observe(bench: Bench, pairing: Pairing) -> Observation:
     """Run the checks. An error ends the asking, and what was seen before it is kept."""
     reference, vocab, options, recording = bench.subject.reference, bench.gguf.vocab, bench.options, bench.recording
     client, refusal, asked = None, None, _Asked()
-    names = [name for name in BY_NAME if name in options.checks]
+    is_library, chosen = reads_model(pairing.impl), [name for name in BY_NAME if name in options.checks]
+    names = [name for name in chosen if BY_NAME[name].fits_a_library or not is_library]
 
     @cache
     def in_the_file() -> dict[str, list[Stored]]:
@@ -75,14 +78,15 @@ def observe(bench: Bench, pairing: Pairing) -> Observation:
     notes += [note for name in asking if client for note in AT_RUNTIME[name].notes(pairing.impl, client)]
     if asking and options.suite == "small":
         notes.append("the small suite has a few hundred texts, and decodes only a sample of the ids alone")
-    warnings = [warning for name in (*asking, *reading) for warning in BY_NAME[name].warnings(reference.facts, vocab)]
+    on_the_file = () if is_library else (*asking, *reading)
+    warnings = [warning for name in on_the_file for warning in BY_NAME[name].warnings(reference.facts, vocab)]
     warnings += [*asked.warnings, *(one.reason for one in covered.values() if one.ran and one.reason)]
     warnings += [*(one.stuck[1] for one in covered.values() if one.stuck), *[_UNSENT] * recording.unsent]
     if (options.texts or options.corpora) and not recording.checked["corpus"] and not asked.error:
         warnings.append("your texts were neither encoded nor decoded")
     coverage = Coverage(
         pairing,
-        {name: covered[name] for name in names},
+        {name: covered[name] if name in names else _NOT_FOR_A_LIBRARY for name in chosen},
         asked.error,
         is_unavailable=isinstance(asked.error, UnavailableError) or any(one.broke for one in recording.counts.values()),
         impl_version=client.greeting.version if client else None,
@@ -92,9 +96,8 @@ def observe(bench: Bench, pairing: Pairing) -> Observation:
         notes=notes,
         warnings=warnings,
     )
-    return Observation(
-        coverage, [*(dated_rule(one) for found in reading.values() for one in found), *recording.stored], refusal
-    )
+    stored = [*(dated_rule(one) for found in reading.values() for one in found), *recording.stored]
+    return Observation(coverage, list(map(without_keys, stored)) if is_library else stored, refusal)
 
 
 def _obstacle(check: RuntimeCheck, bench: Bench, client: Client | None) -> Covered | None:
@@ -104,7 +107,7 @@ def _obstacle(check: RuntimeCheck, bench: Bench, client: Client | None) -> Cover
     if why := why_only_ollama_knows(check, bench.gguf, bench.runtimes.spec):
         return Covered(State.CANNOT_ASK, why)
     if client is None:
-        return Covered(State.BROKE, "the implementation did not load the file")
+        return Covered(State.BROKE, f"the implementation did not load {what_it_loads(bench.runtimes.spec)}")
     if check.operation in client.greeting.answers or not check.needs_its_operation:
         return None
     cannot = f"{bench.runtimes.spec} cannot {'be asked that' if check.is_optional else check.operation}"

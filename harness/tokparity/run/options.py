@@ -15,7 +15,8 @@ from tokparity.inputs.generators import SUITES
 from tokparity.inputs.stored.records import FORMATS, UNITS, Layout, require_text
 from tokparity.reference import VIEWS
 from tokparity.report.results import Run
-from tokparity.runtimes.spec import is_slow, kind_of
+from tokparity.runtimes.client import why_no_gguf
+from tokparity.runtimes.spec import is_slow, reads_model
 from tokparity.runtimes.workers import Limits
 from tokparity.sources.nominees import Nominee
 
@@ -102,7 +103,8 @@ class Options:
         if not self.impls:
             raise TokparityError("there is no implementation to check. Name one, such as builtin.")
         for spec in self.impls:
-            kind_of(spec)
+            if reads_model(spec) and self.ggufs:
+                raise TokparityError(why_no_gguf(spec))
         for text in self.texts:
             require_text(text, "--text")
         if not self.corpora and (self.layout.fields or self.layout.group_by or self.layout.format):

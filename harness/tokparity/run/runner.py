@@ -1,8 +1,9 @@
 """Pair the models, files and runtimes that the options name, and take each pairing to its place in a `Report`."""
 
 import gc
+import itertools
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -27,10 +28,11 @@ from tokparity.report.results import Report, Run
 from tokparity.report.writing import run_of
 from tokparity.run.bench import Bench, LastModel
 from tokparity.run.identify import identify, why_unrelated
+from tokparity.run.model_files import given_the_model, unconverted
 from tokparity.run.ollama_model import as_ollama_runs
 from tokparity.run.options import Observer, Options, versions
 from tokparity.run.stages import examine
-from tokparity.runtimes.spec import Runtime, is_real, is_slow, resolve
+from tokparity.runtimes.spec import Runtime, is_real, is_slow, reads_model, resolve
 from tokparity.sources.ggufs import GgufFile, expand, is_accessory, open_gguf
 from tokparity.sources.models import Model, select_models, short_name
 from tokparity.sources.nominees import Nominee, in_order, in_the_header, on_the_card
@@ -76,7 +78,8 @@ class _Runner:
         if not options.ggufs and not models:
             raise TokparityError("there is nothing to check. Name a MODEL, or pass --models or --gguf.")
         for model in [] if options.ggufs else models:
-            yield from self._runs_of(model, None)
+            for _, specs in itertools.groupby(options.impls, reads_model):
+                yield from self._runs_of(model, None, list(specs))
             self._examined.clear()
         for source in options.ggufs:
             yield from self._runs_in(next(iter(models), None), source)
@@ -85,15 +88,15 @@ class _Runner:
         try:
             names, count = expand(source), 0
         except TokparityError as error:
-            yield from self._failed(model, source, error)
+            yield from self._failed(model, source, error, self._options.impls)
             return
         for name in names:
-            for one in self._runs_of(model, name, folder=source if names != [source] else None):
+            for one in self._runs_of(model, name, self._options.impls, folder=source if names != [source] else None):
                 count += 1
                 yield one
         if not count:
             none = TokparityError(f"{source} holds no GGUF with a tokenizer. Pass the language model's.")
-            yield from self._failed(None, source, none)
+            yield from self._failed(None, source, none, self._options.impls)
 
     def _pairing(self, model: Model | None, gguf: str | None, spec: str) -> Pairing:
         suite, view = self._options.suited_to([spec]).suite, self._options.reference
@@ -106,14 +109,21 @@ class _Runner:
         }
         return Coverage(pairing, checks, error, is_unavailable=isinstance(error, UnavailableError))
 
-    def _failed(self, model: Model | None, gguf: str | None, error: TokparityError) -> Iterator[Run]:
-        for spec in self._options.impls:
+    def _failed(
+        self, model: Model | None, gguf: str | None, error: TokparityError, specs: Sequence[str]
+    ) -> Iterator[Run]:
+        for spec in specs:
             coverage = self._unstarted(self._pairing(model, gguf, spec), error)
             yield run_of(coverage, Diagnosis(), decide(coverage, Diagnosis(), Baseline(), self._options.policy), 0)
 
-    def _runs_of(self, model: Model | None, source: str | None, folder: str | None = None) -> Iterator[Run]:
-        """Check one file against one model in every runtime. Without `source`, the file is our conversion."""
-        options, warnings, inferred = self._options, [], None
+    def _runs_of(
+        self, model: Model | None, source: str | None, specs: Sequence[str], folder: str | None = None
+    ) -> Iterator[Run]:
+        """Check one file against one model in these runtimes. Without `source`, the file is our conversion.
+
+        Either all of them are libraries, which are given no file, or none is.
+        """
+        options, warnings, inferred, has_file = self._options, [], None, not reads_model(specs[0])
         try:
             gguf = open_gguf(source) if source else None
             if gguf and folder and is_accessory(gguf.header):
@@ -130,7 +140,9 @@ class _Runner:
             self._observer.progress(f"{model.name}: loading", 0.0)
             subject = self._loaded.subject(model, options)
             expected_from = subject.reference.facts.expected_from
-            if gguf is None:
+            if not has_file:
+                gguf = unconverted(subject.reference.facts)
+            elif gguf is None:
                 gguf = subject.write(options.vocab_dir)
                 warnings += subject.conversion().warnings
             later = extension_warnings(gguf.vocab)
@@ -141,7 +153,7 @@ class _Runner:
                 subject = subject.read_as(gguf.vocab)
                 later += [doubt.warning for doubt in subject.doubts(gguf.vocab)]
         except TokparityError as error:
-            yield from self._failed(model, source, error)
+            yield from self._failed(model, source, error, specs)
             return
         files, facts = subject.reference.files, subject.reference.facts
         if lacking := gguf.lacking(facts.usage.head):
@@ -149,19 +161,19 @@ class _Runner:
                 f"the file lacks {listing(lacking)}, which the model has after its last layer. So its "
                 f"{'vectors' if facts.usage.embeds else 'scores'} will differ from the model's, whatever the ids"
             )
-        for spec in options.impls:
+        for spec in specs:
             name, view = files.hub_id or model.source, options.reference
             flags = {"--gguf": source and gguf.label, "--impl": spec, "--reference": view != "auto" and view}
             command = ["@".join(filter(None, (name, files.revision)))]
             command += [word for flag, value in flags.items() if value for word in (flag, value)]
             pairing = replace(
-                self._pairing(model, gguf.label, spec),
+                self._pairing(model, gguf.label or None, spec),
                 model=name,
                 revision=files.revision,
                 expected_from=expected_from,
                 assumed=subject.is_a_gguf,
                 vocab_hash=vocab_hash,
-                adds_bos=adds_bos(gguf.vocab),
+                adds_bos=adds_bos(gguf.vocab) if has_file else None,
                 extension_keys=gguf.vocab.extension_keys,
                 command=command + ["--trust-remote-code"] * options.trust_remote_code,
                 warnings=warnings,
@@ -236,8 +248,9 @@ class _Runner:
                 require_runnable(gguf, spec, options.limits)
             if spec not in self._runtimes:
                 self._runtimes[spec] = resolve(spec, observer.say, options.cwd, options.env)
+            runtime = given_the_model(self._runtimes[spec], subject.reference, self._scratch)
             with (
-                Runtimes(self._runtimes[spec], gguf, self._scratch, options.limits) as runtimes,
+                Runtimes(runtime, gguf, self._scratch, options.limits) as runtimes,
                 closing(Recording(self._scratch)) as recording,
             ):
                 coverage, diagnosis = examine(

@@ -23,6 +23,7 @@ from tokparity.run.bench import Bench
 from tokparity.run.observe import observe
 from tokparity.run.plan import everyday_shards
 from tokparity.runtimes.llama_builds import make_runnable
+from tokparity.runtimes.spec import reads_model
 
 
 def examine(bench: Bench, pairing: Pairing, baseline: Baseline) -> tuple[Coverage, Diagnosis]:
@@ -33,7 +34,8 @@ def examine(bench: Bench, pairing: Pairing, baseline: Baseline) -> tuple[Coverag
     try:
         if bench.options.advise:
             diagnosis = _remedied(bench, coverage, diagnosis, baseline.prior(coverage.ran))
-        diagnosis = replace(diagnosis, former=_former(bench, coverage, diagnosis, baseline))
+        if not reads_model(pairing.impl):  # What earlier releases saw otherwise lay in files.
+            diagnosis = replace(diagnosis, former=_former(bench, coverage, diagnosis, baseline))
         return _harmed(bench, coverage) if bench.options.harm else coverage, diagnosis
     except TokparityError as error:
         return coverage, replace(diagnosis, error=error)
@@ -54,7 +56,11 @@ def _diagnosed(bench: Bench, pairing: Pairing, baseline: Baseline) -> tuple[Cove
     if not (refusal or stored or bench.recording.differences.total() or prior.examples):
         return coverage, testified(Diagnosis())
 
-    suspects = Suspects(subject.vocab_if_convertible(), vocab, subject.settled_keys(vocab), runtimes.spec == "builtin")
+    ours = subject.vocab_if_convertible()
+    if reads_model(runtimes.spec):
+        suspects = Suspects(ours, ours or vocab, (), patterns_ran=True, reads_model=True)
+    else:
+        suspects = Suspects(ours, vocab, subject.settled_keys(vocab), runtimes.spec == "builtin")
     reference, recording, limit = subject.reference, bench.recording, options.max_errors
     inquiry = Inquiry(reference, suspects, runtimes, recording, lambda: bench.workers, prior, bench.progress, limit)
     grave = grave_checks(reference, vocab)

@@ -23,7 +23,7 @@ from tokparity.runtimes import interface
 from tokparity.runtimes.forks import CAN_FORK, channel
 from tokparity.runtimes.interface import FLAT, FORKS, PROTOCOL, SCRATCH, TIMEOUT, flattened, unflattened
 from tokparity.runtimes.quarantine import Quarantine
-from tokparity.runtimes.spec import Launch, Runtime, is_slow, waits_for_server
+from tokparity.runtimes.spec import Launch, Runtime, is_slow, reads_model, waits_for_server
 from tokparity.runtimes.workers import Limits, Worker, WorkerDiedError
 
 _SERVER_LOAD_SECONDS = 120
@@ -48,13 +48,17 @@ class Greeting:
         return self.version, sorted(self.answers), self.fixed
 
 
+def why_no_gguf(spec: str) -> str:
+    return f"{spec} reads a model's own files, and cannot be given a GGUF. Use it in `tokparity check MODEL`."
+
+
 class Client:
-    """A runtime with one GGUF loaded, safe to share between threads. A refused file raises `RefusedError`."""
+    """A runtime with one GGUF or model loaded, safe to share between threads. A refusal raises `RefusedError`."""
 
     def __init__(
         self,
         runtime: Runtime,
-        gguf: Path,
+        gguf: Path | None,
         limits: Limits = Limits(),
         workers: int = 1,
         scratch: Path | None = None,
@@ -62,6 +66,8 @@ class Client:
         meanwhile: Callable[[], object] = bool,
     ) -> None:
         """Load the file, unless the client `first` can fork workers. Temporary files go into a folder in `scratch`."""
+        if gguf and reads_model(runtime.spec):
+            raise TokparityError(why_no_gguf(runtime.spec))
         self._runtime, self.gguf, self._limits = runtime, gguf, limits
         self._folder = tempfile.mkdtemp(prefix="tokparity-", dir=scratch)
         self._launch = runtime.with_env({SCRATCH: self._folder, TIMEOUT: str(limits.seconds)}).launch
@@ -334,7 +340,10 @@ class Client:
 
     def _start(self, *origin: int, meanwhile: Callable[[], object] = bool) -> tuple[Worker, Greeting]:
         worker = self._new_worker(replace(self._launch, inherited=origin))
-        request = {"protocol": PROTOCOL, "op": "load", "gguf": str(self.gguf.absolute())}
+        paths = {"gguf": self.gguf, "model": self._runtime.model}
+        request: dict[str, Any] = {"protocol": PROTOCOL, "op": "load"}
+        request |= {name: str(path.absolute()) for name, path in paths.items() if path}
+        request |= {"trust_remote_code": True} if self._runtime.trust_remote_code else {}
         request |= {FORKS: origin[0]} if origin else {}
         least = _SERVER_LOAD_SECONDS if waits_for_server(self._runtime.spec) else 0
         try:
@@ -356,12 +365,12 @@ class Client:
         """Raise if the reply says that the runtime is missing, or cannot be tested on this file."""
         if reply.get("kind") == "unavailable":
             raise UnavailableError(str(reply.get("error")))
+        spec = self._runtime.spec
+        loaded, other = ("this file", "--impl llama.cpp@latest") if self.gguf else ("this model", "another --impl")
         if reply.get("kind") == "unasked":
-            raise UnaskedError(f"{self._runtime.spec} cannot be tested on this file: {reply.get('error')}.")
+            raise UnaskedError(f"{spec} cannot be tested on {loaded}: {reply.get('error')}.")
         if reply.get("kind") == "unsupported":
-            raise UnsupportedError(
-                f"{self._runtime.spec} cannot run this file: {reply.get('error')}. Try --impl llama.cpp@latest."
-            )
+            raise UnsupportedError(f"{spec} cannot run {loaded}: {reply.get('error')}. Try {other}.")
 
     def _greeting(self, reply: Any) -> Greeting:
         if not isinstance(reply, dict) or reply.get("protocol") != PROTOCOL:

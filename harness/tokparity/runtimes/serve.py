@@ -2,10 +2,12 @@
 
 import gc
 import importlib
+import inspect
 import os
 import socket
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, BinaryIO
 
 import orjson
@@ -31,10 +33,18 @@ def _factory(name: str) -> Any:
         ) from error
 
 
-def users_adapter(gguf: str, name: str) -> Any:
+def _built(factory: Callable[..., Any], *arguments: str, **offered: object) -> Any:
+    """Call a factory, with those of the offered keywords that it names after its first parameter."""
+    named: list[str] = []
+    with suppress(TypeError, ValueError):  # One that is written in C may have no signature.
+        named = list(inspect.signature(factory).parameters)[1:]
+    return factory(*arguments, **{name: value for name, value in offered.items() if name in named})
+
+
+def users_adapter(path: str, name: str, model_folder: str | None = None) -> Any:
     sys.path.insert(0, "")
     sys.dont_write_bytecode = True  # In a bisect, it would be trusted for a source of the same size and second.
-    return _factory(name)(gguf)
+    return _built(_factory(name), path, model_folder=model_folder)
 
 
 def _describe(error: BaseException) -> str:
@@ -82,7 +92,7 @@ class _Session:
     def answer(self, request: dict[str, Any]) -> dict[str, Any]:
         try:
             if request["op"] == "load":
-                return self._load(request["gguf"], request.get(FORKS))
+                return self._load(request)
             method = getattr(self._adapter, METHODS[request["op"]])
             if "texts" in request:
                 options = EncodeOptions(request["add_special"], request["parse_special"])
@@ -95,9 +105,11 @@ class _Session:
         except Exception as error:
             return {"protocol": PROTOCOL, "error": _describe(error), "kind": _KINDS.get(type(error), "refused")}
 
-    def _load(self, gguf: str, origin: int | None) -> dict[str, Any]:
-        adapter = self._adapter = _factory(self._factory)(gguf, *self._arguments)
-        self.origin = origin if getattr(adapter, "can_be_forked", False) is True else None
+    def _load(self, request: dict[str, Any]) -> dict[str, Any]:
+        path = request.get("gguf") or request["model"]
+        offered = {"model_folder": request.get("model"), "trust_remote_code": "trust_remote_code" in request}
+        adapter = self._adapter = _built(_factory(self._factory), path, *self._arguments, **offered)
+        self.origin = request.get(FORKS) if getattr(adapter, "can_be_forked", False) is True else None
         return {
             "protocol": PROTOCOL,
             "version": str(getattr(adapter, "version", "unknown")),

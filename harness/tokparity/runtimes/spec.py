@@ -20,7 +20,7 @@ class Row(NamedTuple):
     pattern: str
     """A regular expression for the whole SPEC. Its group, if it has one, is the adapter's argument."""
     adapter: str | None
-    """The `module:factory` that a worker calls with the GGUF and the argument, or None for a shell command."""
+    """The `module:factory` that a worker calls with what it loads and the argument, or None for a shell command."""
     prepare: str | None = None
     """The `module:function` that finds or installs what the argument names, given it, a folder and a `Say`."""
     real: bool = True
@@ -29,14 +29,24 @@ class Row(NamedTuple):
     """Whether the runtime can be given another GGUF than the one under test."""
     is_slow: bool = False
     """Whether the runtime takes too few inputs a second for the default suite."""
+    reads_model: bool = False
+    """Whether it is a library, which reads the model's own files and is given no GGUF."""
+
+
+def _versioned(name: str, adapter: str | None, install: str) -> Row:
+    return Row(name, f"{name}@VERSION", rf"{re.escape(name)}@v?(latest|[0-9]+(?:\.[0-9]+)*)", adapter, install)
 
 
 def _packaged(name: str, module: str, adapter: str) -> Row:
-    pattern = rf"{name}@v?(latest|[0-9]+(?:\.[0-9]+)*)"
-    return Row(name, f"{name}@VERSION", pattern, f"{module}:{adapter}", f"{module}:install")
+    return _versioned(name, f"{module}:{adapter}", f"{module}:install")
+
+
+def _library(row: Row) -> Row:
+    return row._replace(takes_files=False, reads_model=True)
 
 
 _BUILTIN, _LIBLLAMA = "builtin:Builtin", "libllama:LibLlama"
+_FACTORY, _INSTALL = "serve:users_adapter", "libraries.packages"
 _BUILD = r"llama\.cpp@(latest|b?[0-9]+|v[0-9]+\.[0-9]+\.[0-9]+)"
 ROWS = (
     Row("builtin", "builtin", "builtin", _BUILTIN, real=False),
@@ -50,7 +60,12 @@ ROWS = (
     Row("ollama", "ollama:URL", "ollama:(https?://.*)", "ollama:running", takes_files=False, is_slow=True),
     Row("server", "server:URL", "server:(https?://.*)", "server:Server", takes_files=False),
     Row("command", "command:CMD", r"command:(\s*\S.*)", None),
-    Row("python", "python:MODULE:FACTORY", "python:(.+:[^:]+)", "serve:users_adapter"),
+    Row("python", "python:MODULE:FACTORY", "python:(.+:[^:]+)", _FACTORY),
+    _library(_versioned("tokenizers", "libraries.rust_tokenizers:Tokenizers", f"{_INSTALL}:tokenizers")),
+    _library(_versioned("autotokenizer", "libraries.auto_tokenizer:AutoTokenizer", f"{_INSTALL}:autotokenizer")),
+    _library(_versioned("tokenizers.js", None, f"{_INSTALL}:tokenizers_js")),
+    _library(Row("library", "library:python:MODULE:FACTORY", "library:python:(.+:[^:]+)", _FACTORY)),
+    _library(Row("library", "library:CMD", r"library:(?!python:)(\s*\S.*)", None)),
     Row("transformers", "transformers", "transformers", "gguf_loader:GgufLoader"),
     Row("ggml", "ggml", "ggml", "ggml:Greedy", real=False),
 )
@@ -74,6 +89,12 @@ class Runtime:
     launch: Launch
     note: str = ""
     """A sentence that says which version `@latest` stood for, if the SPEC asked for that."""
+    model: Path | None = None
+    """This folder has the model's tokenizer files, where there is one."""
+    trust_remote_code: bool = False
+
+    def with_model(self, model: Path, trust_remote_code: bool) -> "Runtime":
+        return replace(self, model=model, trust_remote_code=trust_remote_code)
 
     def with_env(self, env: Mapping[str, str]) -> "Runtime":
         return replace(self, launch=replace(self.launch, env={**(self.launch.env or {}), **env}))
@@ -103,6 +124,19 @@ def is_slow(spec: str) -> bool:
     return parse_spec(spec)[0].is_slow
 
 
+def reads_model(spec: str) -> bool:
+    return parse_spec(spec)[0].reads_model
+
+
+def what_it_loads(spec: str) -> str:
+    return "the model" if reads_model(spec) else "the file"
+
+
+def called(spec: str) -> str:
+    """Give the words by which a sentence speaks of a library."""
+    return "your tokenizer" if kind_of(spec) == "library" else "the library"
+
+
 def is_llama_cpp(spec: str) -> bool:
     """Whether the runtime is llama.cpp's library or its server, which take ids and can run the real model."""
     return kind_of(spec) in ("llama.cpp", "node-llama-cpp", "server")
@@ -115,7 +149,7 @@ def waits_for_server(spec: str) -> bool:
 
 def has_listed_limits(spec: str) -> bool:
     """Whether the adapter is one of ours, which leave an input unasked only for a reason in docs/runtimes.md."""
-    return kind_of(spec) not in ("command", "python")
+    return kind_of(spec) not in ("command", "python", "library")
 
 
 def resolve(
@@ -123,13 +157,13 @@ def resolve(
 ) -> Runtime:
     """Work out how to start a runtime, and install it if need be. Relative paths in `spec` start at `cwd`."""
     row, argument = parse_spec(spec)
-    if row.adapter is None:
-        return Runtime(spec, Launch(argument, cwd, env))
     found = Found(argument)
     if row.prepare:
         found = pkgutil.resolve_name(f"tokparity.runtimes.{row.prepare}")(argument, cwd or Path(), say)
     if found.note:
         say(found.note)
+    if row.adapter is None:
+        return Runtime(spec, Launch(found.argument, cwd, env), found.note)
     # -P keeps the user's folder off the path, where a file could shadow a module of ours.
     command = (sys.executable, "-P", "-m", "tokparity.runtimes.serve", spec, found.argument)
     return Runtime(spec, Launch(command, cwd, {**(env or {}), VERSION: own_version()}), found.note)

@@ -11,6 +11,7 @@ from tokparity.decide.outcome import Policy
 from tokparity.diagnose.signature import Signature, by_input
 from tokparity.report.contrast import Contrast
 from tokparity.report.results import Finding, Report, Run
+from tokparity.runtimes.spec import what_it_loads
 
 _SUITES = ("none", "small", "quick", "full")
 """Each suite has the seed-independent inputs of those before it, but that `small` has its own."""
@@ -79,7 +80,7 @@ def _contrast(before: Run | None, after: Run | None, old: Report, new: Report, b
             tried = _was_tried(finding, after) and (same_inputs or _shows_again(finding, old, new, before, after))
             (contrast.fixed if tried else contrast.untried).append(finding)
     if any(finding.is_refusal for finding in contrast.unchanged):
-        return replace(contrast, error="both sides refuse the file, so no text was compared")
+        return replace(contrast, error=f"both sides refuse {what_it_loads(after.impl)}, so no text was compared")
     if any(finding.is_refusal for finding in after.findings):
         return contrast
     lost = [check for check in before.ran if check not in after.ran]

@@ -1,6 +1,7 @@
 """What every install shares: it happens once, and leaves a whole folder or none."""
 
 import platform
+import re
 import shutil
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -25,6 +26,11 @@ def machine() -> str:
     """Return this machine's architecture as npm and llama.cpp's releases spell it."""
     name = platform.machine().lower()
     return {"x86_64": "x64", "amd64": "x64", "aarch64": "arm64"}.get(name, name)
+
+
+def numbers_of(version: str) -> list[int]:
+    """Give what sorts a version among those of its package."""
+    return list(map(int, re.findall("[0-9]+", version)))
 
 
 def is_installed(folder: Path) -> bool:

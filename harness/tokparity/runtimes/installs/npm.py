@@ -8,9 +8,10 @@ from typing import Any
 
 import requests
 
-from tokparity.core.errors import UnavailableError
+from tokparity.core.errors import UnavailableError, UnreachableError
 from tokparity.core.notation import listing
 from tokparity.runtimes.installs.archives import TIMEOUT_SECONDS, unpack
+from tokparity.runtimes.installs.folder import numbers_of
 
 
 def _described(package: str) -> dict[str, Any]:
@@ -23,7 +24,11 @@ def _described(package: str) -> dict[str, Any]:
         response.raise_for_status()
         return dict(response.json())
     except requests.RequestException as error:
-        raise UnavailableError(f"cannot ask npm for {package} ({error}). Check the network.") from error
+        raise UnreachableError(f"cannot ask npm for {package} ({error}). Check the network.") from error
+
+
+def versions(package: str) -> list[str]:
+    return list(_described(package)["versions"])
 
 
 def newest(package: str) -> tuple[str, datetime | None]:
@@ -34,10 +39,10 @@ def newest(package: str) -> tuple[str, datetime | None]:
 
 
 def fetch(package: str, version: str, folder: Path) -> None:
-    versions = _described(package)["versions"]
-    if version not in versions:
-        last = sorted(versions, key=lambda one: [part.zfill(9) for part in one.split(".")])[-4:]
+    published = _described(package)["versions"]
+    if version not in published:
+        last = sorted(published, key=numbers_of)[-4:]
         raise UnavailableError(f"npm has no {package} {version}. The newest are {listing(last)}.")
-    archive = versions[version]["dist"]
+    archive = published[version]["dist"]
     algorithm, _, digest = archive["integrity"].split()[0].partition("-")
     unpack(archive["tarball"], algorithm, base64.b64decode(digest).hex(), folder)

@@ -1,6 +1,7 @@
 """A package of PyPI and what it needs, in a folder of its own. pip does it, so the user's settings for pip hold."""
 
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -10,20 +11,22 @@ from pathlib import Path
 import requests
 
 from tokparity.core.cache import cache_dir
-from tokparity.core.errors import UnavailableError
+from tokparity.core.errors import UnavailableError, UnreachableError
 from tokparity.runtimes.installs.archives import TIMEOUT_SECONDS
 from tokparity.runtimes.installs.folder import Found, Say, age_note, installed
 
 # A source package would run its own code, and need a compiler.
-_FLAGS = ("--quiet", "--disable-pip-version-check", "--no-input", "--only-binary=:all:")
+_FLAGS = ("--disable-pip-version-check", "--no-input", "--only-binary=:all:")
+_OF_THE_NETWORK = re.compile(r"Retrying \(|HTTP error|ConnectionPool")
 
 
 def _pip(command: str, *arguments: str | Path, of: str) -> str:
-    words = [sys.executable, "-P", "-m", "pip", command, *_FLAGS, *arguments]
+    quiet = () if command == "index" else ("--quiet",)  # Its list would be kept quiet too.
+    words = [sys.executable, "-P", "-m", "pip", command, *quiet, *_FLAGS, *arguments]
     done = subprocess.run(words, capture_output=True, encoding="utf-8", errors="replace", check=False)
     if done.returncode:
         said = [line.removeprefix("ERROR: ") for line in done.stderr.splitlines() if line.startswith("ERROR")]
-        raise UnavailableError(
+        raise (UnreachableError if _OF_THE_NETWORK.search(done.stderr) else UnavailableError)(
             f"pip cannot install {of} ({(said or done.stderr.splitlines() or [''])[-1][:300]}). "
             "Check the network, and that PyPI has a wheel of that version for this Python and machine."
         )
@@ -40,8 +43,16 @@ def _published(package: str, version: str) -> datetime | None:
         return None
 
 
-def install(runtime: str, package: str, version: str, say: Say, left_out: str | None = None) -> Found:
-    """Install a package, less the dependency `left_out`. `version` may be the start of one, or `latest`."""
+def versions(package: str) -> list[str]:
+    """List the versions that have a wheel for this Python and machine."""
+    listed = re.search("Available versions: (.+)", _pip("index", "versions", package, of=package))
+    if not listed:
+        raise UnavailableError(f"`pip index versions {package}` lists nothing. Check pip's settings.")
+    return listed[1].strip().split(", ")
+
+
+def install(runtime: str, package: str, version: str, say: Say, left_out: str = "", alone: bool = False) -> Found:
+    """Install a package `alone`, or with all that it needs but `left_out`. `version` may be a start, or `latest`."""
     note = ""
     if version == "latest":
         chosen = _pip("install", "--dry-run", "--no-deps", "--ignore-installed", "--report", "-", package, of=package)
@@ -51,9 +62,11 @@ def install(runtime: str, package: str, version: str, say: Say, left_out: str | 
 
     def fill(folder: Path) -> None:
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            _pip("download", "--dest", scratch, f"{package}=={version}.*", of=what)
+            _pip("download", "--dest", scratch, *["--no-deps"] * alone, f"{package}=={version}.*", of=what)
             wheels = [path for path in Path(scratch).iterdir() if path.name.partition("-")[0] != left_out]
-            _pip("install", "--no-deps", "--no-index", "--no-user", "--target", folder, *wheels, of=what)
+            _pip(
+                "install", "--no-deps", "--no-index", "--no-user", "--no-compile", "--target", folder, *wheels, of=what
+            )
 
     folder = cache_dir() / "runtimes" / f"{runtime}-{version}-{sys.implementation.cache_tag}"
     return Found(str(installed(folder, f"{what} from PyPI", fill, say)), note)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from filelock import FileLock, Timeout
 
-from tokparity.checks.registry import AT_RUNTIME, CHECKS, case_of, found_by
+from tokparity.checks.registry import AT_RUNTIME, CHECKS, case_of, found_by, loading_check
 from tokparity.core.cache import cache_dir, write_text
 from tokparity.core.differences import Difference
 from tokparity.core.errors import TokparityError, UnavailableError, UnreachableError
@@ -16,6 +16,7 @@ from tokparity.inputs.files import corpus_files
 from tokparity.report.results import Change, Report, merge_reports
 from tokparity.run import InnerObserver, LastModel, Observer, Options, run
 from tokparity.run.options import versions
+from tokparity.runtimes.spec import reads_model, what_it_loads
 from tokparity.sources.ggufs import open_gguf
 from tokparity.tasks.bisect.observations import LOAD, abridged, as_passing, candidates, key_of, outcome, seen_in
 from tokparity.tasks.bisect.search import first_new
@@ -44,7 +45,7 @@ class _Bisection:
     def __init__(self, timeline: Timeline, options: Options, observer: Observer) -> None:
         self._timeline, self._observer, self._loaded = timeline, observer, LastModel()
         subject = self._loaded.only(options)
-        if not (options.ggufs or timeline.converts):
+        if not (options.ggufs or timeline.converts or reads_model(options.impls[0])):
             options = replace(options, ggufs=(subject.write(options.vocab_dir).label,))
         self._options, self._model = options, subject.reference.files
         self._prepared: tuple[str, Options] | None = None
@@ -161,13 +162,14 @@ class _Bisection:
     def _test(self, step: str) -> Seen | None:
         asked = [d for d in self._followed if found_by(d) in AT_RUNTIME]
         wanted = {case.operation if (case := case_of(d)) else found_by(d) for d in self._followed}
-        checks = [check for check in CHECKS if check in wanted] or CHECKS[:1]
+        spec = self._options.impls[0]
+        checks = [check for check in CHECKS if check in wanted] or [loading_check(spec)]
         try:
             options = replace(self._prepare(step), suite="none", corpora=(), texts=(), inputs=asked)
             options = replace(options, checks=checks, checks_named=True, diagnose=False)
             seen = seen_in(self._observe(options).runs[0])
             if key_of(LOAD) in seen and asked:
-                raise UnavailableError(f"it refuses the file: {seen[key_of(LOAD)].result}")
+                raise UnavailableError(f"it refuses {what_it_loads(spec)}: {seen[key_of(LOAD)].result}")
         except UnreachableError as error:
             raise TokparityError(f"{error} The same command then resumes at {self._timeline.subject(step)}.") from error
         except UnavailableError as error:

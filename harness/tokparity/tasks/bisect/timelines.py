@@ -118,14 +118,16 @@ class Commits:
         if not git(worktree, "cat-file", "-t", step, check=False):
             git(worktree, "fetch", "--quiet", "--update-shallow", "origin", step)
         git(worktree, "checkout", "--quiet", "--force", "--detach", step)
-        gguf = self.folder / "converted.gguf" if self.converts else expand(options.ggufs[0])[0]
+        converted = [str(self.folder / "converted.gguf")] * self.converts
+        ggufs = converted or [expand(source)[0] for source in options.ggufs[:1]]  # A library has none.
         env = {
             "TOKPARITY_WORKTREE": str(worktree),
             "TOKPARITY_MODEL": str(model),
-            "TOKPARITY_GGUF": str(gguf) if "://" in str(gguf) else str(Path(gguf).absolute()),
             # Python trusts bytecode whose source has the same size and second, as two checkouts easily do.
             "PYTHONDONTWRITEBYTECODE": "1",
         }
+        if ggufs:
+            env["TOKPARITY_GGUF"] = ggufs[0] if "://" in ggufs[0] else str(Path(ggufs[0]).absolute())
         impls = options.impls
         if self._build:
             say(f"building {self.subject(step)}")
@@ -139,8 +141,8 @@ class Commits:
                 "it is not llama.cpp, so say what to test with --impl, and how to build it with --build"
             )
         if self._convert:
-            Path(gguf).unlink(missing_ok=True)
+            Path(ggufs[0]).unlink(missing_ok=True)
             run_logged(Launch(self._convert, worktree, env), log)
-            if not Path(gguf).is_file():
+            if not Path(ggufs[0]).is_file():
                 raise UnavailableError("--convert did not write $TOKPARITY_GGUF")
-        return replace(options, impls=impls, ggufs=(str(gguf),), cwd=worktree, env=env)
+        return replace(options, impls=impls, ggufs=tuple(ggufs), cwd=worktree, env=env)

@@ -14,7 +14,7 @@ from tokparity.report.results import Report, Run, ScannedFile
 from tokparity.run import InnerObserver, LastModel, Observer, Options, run
 from tokparity.run.identify import Identity, identify, why_unrelated
 from tokparity.run.options import versions
-from tokparity.runtimes.spec import is_real, resolve, takes_files
+from tokparity.runtimes.spec import is_real, reads_model, resolve, takes_files
 from tokparity.sources.discovery import Found, discover
 from tokparity.sources.ggufs import open_gguf
 from tokparity.sources.models import Model, short_name
@@ -109,7 +109,8 @@ def scan(places: Sequence[str], spec: str | None, options: Options, observer: Ob
     options = replace(options, impls=[spec or STANDARD], suite="small", suite_named=True, fail_on=("file",))
     options.validate()
     if not takes_files(options.impls[0]):
-        raise TokparityError("a server cannot be given each file. Pass another --impl, such as llama.cpp@latest.")
+        kind = "library" if reads_model(options.impls[0]) else "server"
+        raise TokparityError(f"a {kind} cannot be given each file. Pass another --impl, such as llama.cpp@latest.")
     resolve(options.impls[0], observer.say)
     observer.progress("looking for GGUFs", 0.0)
     discovery, scanner, files = discover(places), _Scanner(options), list[ScannedFile]()
