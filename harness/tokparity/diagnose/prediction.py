@@ -45,7 +45,8 @@ class Theory:
     """An answer was seen not to repeat."""
 
     def has_core(self, case: Case) -> bool:
-        return any(shows(case.given, core) for core in self.cores)
+        # Every input holds the empty one, so a fault on that would hide all others from the search.
+        return any(shows(case.given, core) if core else not case.given for core in self.cores)
 
 
 @dataclass(frozen=True)
