@@ -74,3 +74,10 @@ def test_an_address_that_is_no_scheduler(cli, small):
     done = cli("check", small / "gpt2", "--cluster", "nonsense://127.0.0.1:1")
     assert done.code == 2
     assert "no Dask scheduler answers" in done.err
+
+
+@pytest.mark.usefixtures("fewest_inputs")
+def test_a_library_on_a_worker_gets_the_models_files(small, cluster, monkeypatch):
+    monkeypatch.chdir(ROOT / "tests")
+    options = Options(models=[str(small / "gpt2")], impls=["library:python:ports:Right"], cluster=cluster[0])
+    assert run(options).exit_code == 0

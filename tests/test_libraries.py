@@ -21,6 +21,7 @@ from tokparity.tasks.bisect import Releases
 
 pytestmark = pytest.mark.usefixtures("faulty", "quickly")
 PAGE = (ROOT / "docs/libraries.md").read_text("utf-8")
+ADAPTER = re.search(r"(?s)```python\n(.*?)```", PAGE)[1]
 OF_A_FILE = re.compile(r"(?i).*(?:\bfiles?\b|gguf|ggml|\[format\]).*")
 RECORDING = """import sys
 open(sys.argv[1], "w").write(input())
@@ -150,7 +151,7 @@ def test_a_library_is_never_given_a_gguf(cli, small, good, tmp_path, command):
 
 def test_the_manuals_adapter_and_commands(cli, small, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("adapter.py").write_text(re.search(r"(?s)```python\n(.*?)```", PAGE)[1])
+    Path("adapter.py").write_text(ADAPTER)
     commands = re.findall(r"(?m)^tokparity (.*)", PAGE.partition("## Hugging Face's")[0])
     assert [command.split()[0] for command in commands] == ["check", "explain", "accept", "check"]
     for command in commands:
@@ -211,6 +212,18 @@ def test_an_end_may_be_the_start_of_a_version():
 def test_ends_that_cannot_be_walked(old, new, told):
     with pytest.raises(TokparityError, match=told):
         Releases(old, new)
+
+
+def test_a_bisect_over_the_commits_of_a_port(cli, small, tmp_path):
+    git = ["git", "-C", tmp_path, "-c", "user.name=test", "-c", "user.email=test@example.com"]
+    subprocess.run([*git, "init", "-q"], check=True)
+    for subject, text in (("first", "text"), ("second", "text.lower()"), ("third", "text.lower() ")):
+        (tmp_path / "adapter.py").write_text(ADAPTER.replace("encode(text,", f"encode({text},"))
+        for command in (["add", "."], ["commit", "-qm", subject, "--no-gpg-sign"]):
+            subprocess.run([*git, *command], check=True)
+    words = ["--repo", tmp_path, "--old", "HEAD~2", "--new", "HEAD", "--impl", f"library:{sys.executable} adapter.py"]
+    done = cli("bisect", small / "gpt2", *words, "--suite", "none", "--text", "A", "--checks", "encode")
+    assert re.search(r"First new: .* second\)", done.out), done.err
 
 
 def test_a_failure_of_the_network_is_not_taken_for_a_release_without_a_wheel(monkeypatch):
