@@ -1,20 +1,22 @@
 """The `chat` check: a conversation, to the ids that the model is given."""
 
-import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from tokparity.checks.chat_data import oddities, why_rejected
 from tokparity.checks.check import AskingCheck, Words
 from tokparity.checks.coverage import Coverage, State
-from tokparity.checks.visit import Stored, Visit
+from tokparity.checks.impact import labelled_as, of_own_inputs
+from tokparity.checks.visit import Batch, Stored, Visit
 from tokparity.core import chat_passes, passes
 from tokparity.core.answers import EncodeOptions, Failure, portable
 from tokparity.core.cases import Answer, Case, Origin, Shard, is_death, is_unasked
 from tokparity.core.chats import Chat, Parts, says
 from tokparity.core.differences import Difference, Effect
 from tokparity.core.notation import counted, show
+from tokparity.core.places import first_places, of_yours
 from tokparity.inputs.chats import everyday_chats, odd_chats, plain_chats, role_chats
 from tokparity.inputs.stored.conversations import Conversation
 from tokparity.inputs.stored.fields import Item
@@ -25,7 +27,10 @@ from tokparity.runtimes.client import Client
 from tokparity.tokenizer.builtin.stages import adds_bos
 from tokparity.vocab import Vocab, keys
 
-_AT_ONCE = 100
+CONVERSATIONS = "conversations"
+"""A report counts the user's conversations under this name, also those that could not be compared."""
+_AT_ONCE, _KEYS_VARIED = 100, 6
+_GROUPED_BY, _UNFIT = "conversation", "conversations that cannot be sent"
 _START = "starting on the template"
 _NOT_PLAIN = "with images, sound or numbers of over 64 bits could not be given to the chat check"
 _ALL_REJECTED = "the model's template rejects every conversation that was tried, as with {}; --corpus takes your own"
@@ -60,8 +65,12 @@ class Chats(AskingCheck):
     def shards(self, reference: Reference, suite: str, seed: int) -> Iterator[Shard]:
         if suite != "none":
             templates, added = reference.facts.chat_templates, [t.content for t in reference.facts.added.values()]
-            yield from self._shards(everyday_chats(templates), Origin(fixed=True, sample=True))
-            yield from self._shards(odd_chats(templates, added), Origin(fixed=True))
+            usual = list(everyday_chats(templates))
+            asked = (chat for chat in usual if chat.add_generation_prompt)
+            yield from self._shards(asked, Origin(fixed=True, sample=True))
+            # A server in use is asked to go on, so a finished conversation matters only if it is the user's own.
+            finished = [chat for chat in usual if not chat.add_generation_prompt]
+            yield from self._shards([*odd_chats(templates, added), *finished], Origin(fixed=True))
             roles = reference.remembered(
                 ("roles",), lambda: [chat.parts for chat in role_chats(templates, partial(prompt_for, reference))]
             )
@@ -69,10 +78,15 @@ class Chats(AskingCheck):
         yield from self._shards([Chat([says("user", "a")])], Origin(fixed=True, sample=True), _START)
 
     def own_shards(self, items: Sequence[Item], remarks: Remarks) -> Iterator[Shard]:
-        conversations = [one for one, _ in items if isinstance(one, Conversation)]
-        for _ in itertools.filterfalse(Conversation.is_plain, conversations):
-            remarks.count("conversation", _NOT_PLAIN)
-        return self._shards([one.chat for one in conversations if one.is_plain()], Origin(own=True))
+        conversations = [(one, labels) for one, labels in items if isinstance(one, Conversation)]
+        plain = [(one, labelled_as(_GROUPED_BY, labels)) for one, labels in conversations if one.is_plain()]
+        for at, shard in enumerate(self._shards([one.chat for one, _ in plain], Origin(own=True))):
+            some, groups = zip(*plain[at * _AT_ONCE : (at + 1) * _AT_ONCE], strict=True)
+            yield replace(shard, labels=groups, places=[one.place for one in some])
+        if unfit := [one.place for one, _ in conversations if not one.is_plain()]:
+            for _ in unfit:
+                remarks.count("conversation", _NOT_PLAIN)
+            yield Shard(_UNFIT, 0.2, only=self.name, places=unfit, origin=Origin(own=True))
 
     def _shards(self, chats: Iterable[Chat], origin: Origin, name: str = "conversations") -> Iterator[Shard]:
         parts = [chat.parts for chat in chats]
@@ -100,9 +114,14 @@ class Chats(AskingCheck):
         if visit.shard.name == _START:
             self._observe_the_start(visit)
             return
-        batch = self.compare(visit, list(visit.shard.inputs))
+        visit.checked[CONVERSATIONS] += len(visit.shard.places)
+        if visit.shard.name == _UNFIT:
+            return
+        batch = replace(self.compare(visit, list(visit.shard.inputs)), places=visit.shard.places)
         inputs, answers, origin = batch.inputs, batch.answers, batch.origin
         unasked = visit.count(self.name, answers)
+        if batch.places:
+            self._observe_own(visit, batch, unasked)
         # A conversation that both sides reject has no ids to compare.
         idle = {at for at, answer in enumerate(answers) if type(answer) is Failure and at not in batch.wrong}
         visit.counts[self.name].asked -= len(idle - unasked)
@@ -121,11 +140,37 @@ class Chats(AskingCheck):
             rest = batch.without(set(range(len(inputs))) - rejected)
             visit.batches.append(replace(rest, origin=origin._replace(sample=False, own=False)))
 
+    def _observe_own(self, visit: Visit, batch: Batch, unasked: set[int]) -> None:
+        """Count the user's conversations in their groups, and remark on those that are odd in themselves."""
+        expected = chat_ids(visit.reference, batch.inputs)
+        for at, (parts, place, ids) in enumerate(zip(batch.inputs, batch.places, expected, strict=True)):
+            for odd in oddities(Chat.of(parts), partial(prompt_of, visit.reference, parts)):
+                visit.remark(odd, place)
+            if isinstance(ids, Failure):
+                visit.remark(why_rejected(Chat.of(parts), ids, partial(prompt_for, visit.reference)), place)
+            elif at not in unasked:
+                visit.measure(visit.shard.labels[at], ids, batch.answers[at], at in batch.wrong, place)
+
+    def about_the_data(self, example: Difference, reference: Reference) -> str:
+        parts = Chat(example.messages or [], **example.settings or {}).parts
+        odd = oddities(Chat.of(parts), partial(prompt_of, reference, parts))
+        return f"In the example it is your data that is odd: {odd[0]}." if odd else ""
+
     def clauses(self, coverage: Coverage, blames: set[str]) -> list[str]:
+        groups, total = coverage.groups("corpus", _GROUPED_BY), coverage.checked.get(CONVERSATIONS, 0)
+        compared, differing = sum(row.texts for row in groups), sum(row.differing for row in groups)
+        rest = [f"{total - compared:,} of yours could not be compared"] * (compared < total)
+        if differing:
+            some = of_yours(differing, total, first_places(place for row in groups for place in row.places or ()))
+            return [f"{some} {'gets' if differing == 1 else 'get'} wrong ids", *rest]
+        own = of_own_inputs(groups, "conversation", "wrong ids")
+        if compared < total:
+            own = [f"{compared:,} of your {total:,} conversations {'gets' if compared == 1 else 'get'} the right ids"]
+            own = [*own, *rest] if compared else ["none of your conversations could be compared"]
         if blames:
-            return ["chats get wrong ids"]
-        if self.name not in coverage.ran:
-            return []
+            return [*own, f"{'other ' * bool(own)}chats get wrong ids"]
+        if own or self.name not in coverage.ran:
+            return own
         return [f"{'ordinary ' if coverage.checks[self.name].differences else ''}chats get the right ids"]
 
     def advice(self, key: str, coverage: Coverage) -> str:
@@ -188,6 +233,11 @@ class Chats(AskingCheck):
         ]
         for setting in ("{}word{}", "{}é 中{}"):
             varied.append([_with_content(message, setting) for message in chat.messages])
+        # So that an edit to messages with some keys does not pass for one to all messages.
+        optional = dict.fromkeys(key for message in chat.messages for key in message if key not in ("role", "content"))
+        for key in [*optional][:_KEYS_VARIED]:
+            worded = (_with_content(message, "{}word") for message in chat.messages)
+            varied.append([{name: value for name, value in one.items() if name != key} for one in worded])
         yield from (self.case(chat._replace(messages=messages).parts) for messages in varied)
         yield self.case(chat._replace(add_generation_prompt=not chat.add_generation_prompt).parts)
 
@@ -197,6 +247,8 @@ class Chats(AskingCheck):
 
 def _with_content(message: dict[str, Any], setting: str) -> dict[str, Any]:
     content = message.get("content")
+    if isinstance(content, list):
+        return {**message, "content": [{"type": "text", "text": setting.replace("{}", "")}] * 2 + content}
     return {**message, "content": setting.replace("{}", content)} if isinstance(content, str) else message
 
 

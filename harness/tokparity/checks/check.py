@@ -74,6 +74,10 @@ class Check:
         """Finish the sentence about a wrong key, where this check has shown what follows from it."""
         return ""
 
+    def about_the_data(self, example: Difference, reference: Reference) -> str:
+        """Say what is odd about the input of a difference, whichever runtime is given it."""
+        return ""
+
     def advice(self, key: str, coverage: Coverage) -> str:
         """Say what it means that a fault of this key changed no answer in this check."""
         return ""

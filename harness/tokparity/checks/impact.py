@@ -11,6 +11,7 @@ from tokparity.core.differences import Impact
 from tokparity.core.id_lists import IdLists
 from tokparity.core.notation import listing, share
 from tokparity.core.pairs import Encoded
+from tokparity.core.places import first_places
 from tokparity.inputs.everyday import is_language
 from tokparity.tokenizer.builtin.properties import scripts_of
 
@@ -102,6 +103,8 @@ class Damage:
             total.tokens += row.tokens
             total.tokens_changed += row.tokens_changed
             total.unknown_gained += row.unknown_gained
+            if row.places:
+                total.places = first_places([*(total.places or ()), *row.places])
 
     def rows(self) -> list[Impact]:
         """List the groups of each sort, the worst first."""

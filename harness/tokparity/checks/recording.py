@@ -18,6 +18,7 @@ from tokparity.checks.visit import Batch, Counts, Stored, Visit
 from tokparity.core.cases import Case, Seen, Shard, is_death
 from tokparity.core.differences import Impact
 from tokparity.core.id_lists import lengths_of, plain_digest
+from tokparity.core.places import Places
 
 _SHORTEST, _SPREAD, _RIGHT = 8, 16, 6
 _SHORT = 2000
@@ -48,6 +49,7 @@ class Visited(NamedTuple):
     stored: list[Stored]
     impact: list[Impact]
     specimens: dict[Group, list[Specimen]]
+    remarks: dict[str, Places]
     own_right: list[Case]
     unsent: bool
     """Some inputs were counted as crashes without being sent."""
@@ -72,7 +74,9 @@ def _packed(batch: Batch) -> Packed:
     spread = range(0, len(batch.inputs), len(batch.inputs) // _RIGHT + 1)
     right = [seen_at(batch, at) for at in spread if at not in batch.wrong and len(batch.inputs[at]) <= _SHORT]
     packed, wrong = ASKING[batch.check].pack(batch), [(at, answer) for at, (_, answer) in batch.wrong.items()]
-    digest = plain_digest((batch.check, *batch.options, *batch.origin, packed.inputs, packed.answers, wrong))
+    digest = plain_digest(
+        (batch.check, *batch.options, *batch.origin, *batch.places, packed.inputs, packed.answers, wrong)
+    )
     return Packed(batch.check, len(batch.wrong), pickle.dumps(packed), digest, sample_of(batch, answered), right)
 
 
@@ -90,9 +94,8 @@ def visit_shard(sides: Sides, checks: Sequence[str], shard: Shard) -> Visited:
     done = visit(shard, sides.reference, sides.client, sides.vocab, checks)
     kept = [_packed(batch) for batch in done.batches if batch.wrong or (shard.kept and len(batch.inputs))]
     unsent = bool(sides.client.quarantine.unsent)
-    return Visited(
-        shard.name, done.checked, done.counts, kept, done.stored, done.impact, done.specimens, _own_right(done), unsent
-    )
+    found = done.stored, done.impact, done.specimens, done.remarks
+    return Visited(shard.name, done.checked, done.counts, kept, *found, _own_right(done), unsent)
 
 
 def unpack(data: bytes) -> Batch:
@@ -123,6 +126,7 @@ class Recording:
         self.own_right: list[Case] = []
         """These are some of the user's texts that get the right ids, from each of their first shards."""
         self.damage = Damage()
+        self.remarks: dict[str, Places] = defaultdict(Places)
         self.unsent = False
         self.digest = hashlib.sha256()
 
@@ -137,6 +141,7 @@ class Recording:
         self.damage.add(visited.impact)
         self.damage.keep(visited.specimens, seed)
         self.counts.update({name: self.counts[name] + counts for name, counts in visited.counts.items()})
+        self.remarks.update({said: self.remarks[said] + places for said, places in visited.remarks.items()})
         self.unsent |= visited.unsent
         for check, differences, data, digest, wrong, right in visited.batches:
             self.digest.update(digest)

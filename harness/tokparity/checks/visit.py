@@ -12,6 +12,7 @@ from tokparity.core.answers import EncodeOptions, Failure, Ids
 from tokparity.core.cases import Answer, Labels, Origin, Shard, is_unasked
 from tokparity.core.differences import Difference, Impact
 from tokparity.core.id_lists import IdLists
+from tokparity.core.places import Places
 from tokparity.reference import Reference
 from tokparity.runtimes.client import Client
 from tokparity.vocab import Vocab
@@ -43,6 +44,8 @@ class Batch:
     wrong: dict[int, tuple[Any, Answer]]
     """By place, this holds what was expected and what came. A packed batch has a wrong answer nowhere else."""
     origin: Origin = Origin()
+    places: Sequence[str] = ()
+    """These say where each input is stored, if they are the user's conversations."""
 
     def without(self, places: Collection[int]) -> "Batch":
         if not places:
@@ -52,6 +55,7 @@ class Batch:
             self,
             inputs=[self.inputs[at] for at in left],
             answers=[self.answers[at] for at in left],
+            places=[self.places[at] for at in left if self.places],
             wrong={place: self.wrong[at] for place, at in enumerate(left) if at in self.wrong},
         )
 
@@ -91,6 +95,11 @@ class Visit:
     checked: Counter[str] = field(default_factory=Counter)
     impact: list[Impact] = field(default_factory=list)
     specimens: dict[Group, list[Specimen]] = field(default_factory=dict)
+    remarks: dict[str, Places] = field(default_factory=dict)
+    """Each is true of some of the user's conversations, and becomes a `WARN`."""
+
+    def remark(self, said: str, place: str) -> None:
+        self.remarks[said] = self.remarks.get(said, Places()) + Places.of([place])
 
     def keep(self, specimens: Iterable[tuple[Labels, Specimen]]) -> None:
         """Keep a sample of some differing inputs for each of their groups, if the run is to measure the harm."""
@@ -101,10 +110,11 @@ class Visit:
                 self.specimens.setdefault((self.shard.origin.name, by, group), []).append(one)
         self.specimens.update({group: sampled(its, seed) for group, its in self.specimens.items()})
 
-    def measure(self, labels: Labels, expected: Ids, result: Answer, differs: bool) -> None:
+    def measure(self, labels: Labels, expected: Ids, result: Answer, differs: bool, place: str = "") -> None:
         """Count one input that is no plain text in the damage to each of its groups."""
         one = Impact(of=self.shard.origin.name, by="", group="", texts=1, differing=int(differs), tokens=len(expected))
         one.tokens_changed = changed_tokens(expected, result) if result != expected else 0
+        one.places = [place] if place and differs else None
         self.impact += [replace(one, by=by, group=group) for by, group in labels]
 
     def count(self, check: str, answers: Sequence[Answer]) -> set[int]:

@@ -1,8 +1,9 @@
-"""`explain` shows one text on both sides."""
+"""`explain` shows one text or one conversation on both sides."""
 
 import argparse
 import shutil
 from dataclasses import replace
+from functools import partial
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -13,8 +14,11 @@ from tokparity.core.answers import EncodeOptions, shared_start
 from tokparity.core.errors import TokparityError
 from tokparity.core.notation import printable, show
 from tokparity.core.textfile import require_unicode
+from tokparity.inputs.files import conversation_at
+from tokparity.inputs.stored.records import Layout
 from tokparity.report.chips import align, visible
 from tokparity.report.lines import error_lines, title
+from tokparity.report.prompt_diff import prompt_diff
 from tokparity.report.terminal import cause_lines, table
 from tokparity.report.upstream import bug_report
 from tokparity.run.options import versions
@@ -22,6 +26,7 @@ from tokparity.tasks import explain as explaining
 
 _MAX_PARTS = 60
 _MAX_PART_LENGTH = 200
+_DIFF_STYLES = {"-": "green", "+": "red", "@": "dim"}
 _LABELS = ("expected  ", " " * 10, "result    ", " " * 10, " " * 10)
 
 
@@ -64,30 +69,60 @@ def _aligned(explanation: explaining.Explanation) -> list[Text]:
     return [*rows, Text("Only the tokens around the first difference are shown.")] if cut else rows
 
 
-def explain(args: argparse.Namespace) -> int:
-    if (args.text is None) != args.stdin:
-        raise TokparityError("explain needs one text. Give TEXT, or --stdin.")
-    text = standard_input() if args.stdin else require_unicode(args.text, "TEXT")
-    options = replace(model_options(args), reference=args.reference, limits=limits_of(args))
-    options = replace(options, ggufs=[args.gguf] if args.gguf else [], impls=[args.impl or "builtin"])
-    with Display() as display:
-        explanation = explaining.explain(text, EncodeOptions(args.add_special, args.parse_special), options, display)
-    run = explanation.run
-    print_lines([f"INFO VOCABFILE: {run.gguf!r}"] if run.gguf else [])
-    print_lines([f"INFO {title(run)}", *(f"WARN {printable(w)}" for w in run.warnings)])
-    print(f"\n{printable(run.expected_from)}, stage by stage, on {show(text)}:")
-    print_lines([*table(_stage_rows(explanation)), ""])
+def _print_tokens(explanation: explaining.Explanation) -> None:
     if isinstance(explanation.result, list):
         console = Console(highlight=False, soft_wrap=True)
         for row in _aligned(explanation):
             row.rstrip()
             console.print(row)
+
+
+def _print_prompts(explanation: explaining.Explanation) -> None:
+    """Show a conversation's two prompts as a diff, or its tokens where the prompts do not show the difference."""
+    names = printable(explanation.run.expected_from), printable(explanation.run.impl)
+    diff = prompt_diff(explanation.prompts[0], explanation.prompts[1], names) if explanation.prompts else []
+    print()
+    console = Console(highlight=False, soft_wrap=True)
+    for line in diff:
+        console.print(Text(line, _DIFF_STYLES.get(line[0], "")))
+    if not diff and explanation.result != explanation.expected:
+        print_lines(["The two prompts read the same, and are cut into other tokens."] * bool(explanation.prompts))
+        _print_tokens(explanation)
+
+
+def explain(args: argparse.Namespace) -> int:
+    if [args.text is not None, args.stdin, args.chat is not None].count(True) != 1:
+        raise TokparityError("explain needs one text. Give TEXT, or --stdin; or --chat FILE for a conversation.")
+    flags = EncodeOptions(args.add_special, args.parse_special)
+    if args.chat is not None and flags != EncodeOptions():
+        raise TokparityError("a conversation has no --no-add-special or --no-parse-special. Leave that flag out.")
+    if args.field and args.chat is None:
+        raise TokparityError("--field names where --chat FILE has its messages. Give both, or neither.")
+    options = replace(model_options(args), reference=args.reference, limits=limits_of(args))
+    options = replace(options, ggufs=[args.gguf] if args.gguf else [], impls=[args.impl or "builtin"])
+    if args.chat is not None:
+        conversation = conversation_at(args.chat, Layout(fields=[args.field] if args.field else ()))
+        task = partial(explaining.explain_chat, conversation)
+    else:
+        text = standard_input() if args.stdin else require_unicode(args.text, "TEXT")
+        task = partial(explaining.explain, text, flags)
+    with Display() as display:
+        explanation = task(options, display)
+    run = explanation.run
+    print_lines([f"INFO VOCABFILE: {run.gguf!r}"] if run.gguf else [])
+    print_lines([f"INFO {title(run)}", *(f"WARN {printable(w)}" for w in run.warnings)])
+    if args.chat is not None:
+        _print_prompts(explanation)
+    else:
+        print(f"\n{printable(run.expected_from)}, stage by stage, on {show(text)}:")
+        print_lines([*table(_stage_rows(explanation)), ""])
+        _print_tokens(explanation)
     if not run.findings:
         print("Both sides give the same ids.")
         return 0
-    if isinstance(explanation.result, list):
+    if isinstance(explanation.result, list) and (explanation.expected or args.chat is None):
         print(f"They part at token {shared_start(explanation.expected, explanation.result)}, counted from 0.")
     print_lines(error_lines(run) + cause_lines(run, commands=False))
-    for finding in (finding for finding in run.findings if finding.blame == "implementation"):
+    for finding in (finding for finding in run.findings if finding.blame == "implementation" and args.chat is None):
         print_lines(["", "To paste into a bug report:", "", *bug_report(finding, run, versions())])
     return 1

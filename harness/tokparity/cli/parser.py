@@ -177,11 +177,13 @@ def build_parser() -> argparse.ArgumentParser:
     one.add("--pre", "NAME", "write this tokenizer.ggml.pre, and name the files after it")
     one.add("--texts", "FILE", "take the texts of this .inp (those of the checkout's own tests)", type=Path)
 
-    summary = "show both sides of one text, where they part and whose fault it is"
+    summary = "show both sides of one text or conversation, where they part and whose fault it is"
     one = command("explain:explain", summary, _runtime_flags, _encode_flags, _reference_flag, _model_flags)
     one.add("models", "MODEL", _MODEL, nargs=1)
     one.add("text", "TEXT", nargs="?")
     one.add("--stdin", None, "take all of standard input as TEXT")
+    one.add("--chat", "FILE[:LINE]", "show the two prompts of this conversation as a diff, in place of TEXT")
+    one.add("--field", "NAME", "the field of that record which holds its messages")
     one.add("--gguf", "FILE", _GGUF)
 
     summary = "write a copy of a GGUF with its tokenizer keys repaired"

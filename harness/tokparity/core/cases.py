@@ -98,6 +98,8 @@ class Shard:
     texts: Sequence[str] = ()
     labels: Sequence[Labels] = ()
     """There is one for each text, where the damage to the texts is to be measured."""
+    places: Sequence[str] = ()
+    """These say where each of the user's conversations is stored."""
     options: Sequence[EncodeOptions] = ()
     sequences: Sequence[Ids] = ()
     only: str | None = None

@@ -10,8 +10,13 @@ from tokparity.core.cases import Case
 from tokparity.core.chats import dump
 from tokparity.core.shrinker import Pass, Shrinker, shrink
 
-_TEXTS = ("content", "reasoning_content", "description")
-_OPTIONAL = ("properties", "arguments")
+_TEXTS = ("content", "reasoning_content", "thinking", "reasoning", "text", "description")
+_OF_FREE_NAMES = ("properties", "arguments", "variables")
+_NEEDED = (
+    *("role", "content", "type", "text", "id", "tool_call_id", "add_generation_prompt", "template"),
+    *("tool", "function", "name", "description", "parameters", *_OF_FREE_NAMES),
+)
+"""Without one of these keys, a request would be odd in a new way."""
 _MAX_PARTS = 12
 
 
@@ -20,14 +25,19 @@ def _plainer(shrinker: Shrinker) -> None:
 
 
 def _shrink_in_place(value: Any, name: object, holds: Callable[[], bool], on_texts: Sequence[Pass]) -> None:
-    """Shrink the texts and drop the optional fields of a JSON value, calling `holds` after each change."""
+    """Shrink the texts and drop the optional fields and items of a JSON value, calling `holds` after each change."""
 
     def put(key: Any, case: Case) -> bool:
         value[key] = case.given
         return holds()
 
+    for at in reversed(range(len(value) if isinstance(value, list) else 0)):
+        if len(value) > 1:
+            item = value.pop(at)
+            if not holds():
+                value.insert(at, item)
     for key in list(value) if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
-        if name in _OPTIONAL and isinstance(value, dict):
+        if isinstance(value, dict) and (name in _OF_FREE_NAMES or key not in _NEEDED):
             whole = dict(value)
             del value[key]
             if holds():

@@ -126,6 +126,7 @@ class Impact:
     tokens_changed: int = 0
     unknown_gained: int = 0
     harm: Harm | None = None
+    places: list[str] | None = None
 
     @property
     def text_share(self) -> float:

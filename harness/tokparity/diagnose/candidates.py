@@ -1,16 +1,19 @@
 """Choose, of the deviations that are suggested for a clue, the one that best predicts the runtime."""
 
+import difflib
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from tokparity.core.cases import Case, Seen
+from tokparity.core.answers import Failure, shared_start
+from tokparity.core.cases import Answer, Case, Seen
 from tokparity.diagnose.twin import Clue, Deviation, Twin
 from tokparity.diagnose.twin.kinds import KINDS, Kind
 
 _GAINS_FOR_A_LOSS = 20
 """A true cause can lose a few answers, which a second one that is not yet known gives back."""
 _PAIRED = 12
+_TOGETHER = 6
 
 
 class Candidate(NamedTuple):
@@ -60,6 +63,9 @@ class Trials:
                 best = max(best or found, found, key=lambda one: one.merit)
         return best
 
+    def is_harmless(self, twin: Twin) -> bool:
+        return all(twin.gives(*seen) for seen in self._given)
+
     def _hidden(self, clue: Clue, deviations: Sequence[Deviation]) -> int:
         sound, alone, twin = clue.twins.sound, clue.twins.twin(deviations), clue.also(*deviations)
         return sum(not alone.gives(*seen) and sound.gives(*seen) and twin.gives(*seen) for seen in self._given)
@@ -90,11 +96,36 @@ def _pairs(clue: Clue, suggested: Sequence[Deviation]) -> Iterator[tuple[Deviati
     return ((one, other) for one in acting for other in suggested if other != one)
 
 
+def _distance(ids: Answer, other: Answer) -> float:
+    """Count the ids that two answers do not share."""
+    if isinstance(ids, Failure):
+        return float("inf")
+    start = shared_start(ids, other)
+    ids, other = ids[start:][::-1], other[start:][::-1]
+    end = shared_start(ids, other)
+    shared = difflib.SequenceMatcher(None, ids[end:], other[end:]).get_matching_blocks()
+    return len(ids) + len(other) - 2 * (end + sum(block.size for block in shared))
+
+
+def _step_by_step(clue: Clue, trials: Trials, suggested: Sequence[Deviation]) -> Iterator[tuple[Deviation, ...]]:
+    """Gather deviations that each bring a prompt nearer to the runtime's, for edits that shrinking does not part."""
+    if clue.case.operation != "chat" or isinstance(clue.answer, Failure):
+        return
+    taken: tuple[Deviation, ...] = ()
+    while len(taken) < _TOGETHER and (left := _distance(clue.also(*taken).answer(clue.case), clue.answer)):
+        distances = {one: _distance(clue.also(*taken, one).answer(clue.case), clue.answer) for one in suggested}
+        nearer = sorted((one for one in suggested if distances[one] < left), key=distances.__getitem__)
+        if not (step := next((one for one in nearer if trials.is_harmless(clue.also(*taken, one))), None)):
+            return
+        taken += (step,)
+    yield taken
+
+
 def best_candidate(
     clue: Clue, trials: Trials, spare: Sequence[Deviation], allowed: Callable[[Deviation], bool]
 ) -> Candidate | None:
-    """Try `spare`, then the kinds tier by tier until a candidate convinces, and pairs as a last resort."""
-    best, simplest = None, list[Deviation]()
+    """Try `spare`, then the kinds tier by tier until a candidate convinces, and several together as a last resort."""
+    best, simplest, every = None, list[Deviation](), list[Deviation]()
     for tier in sorted({kind.tier for kind in KINDS}):
         kinds = [kind for kind in _kinds_for(clue) if kind.tier == tier and (kind.long or not clue.is_long)]
         suggested = [*(spare if tier == 0 else ()), *(one for kind in kinds for one in kind.suggest(clue))]
@@ -104,4 +135,6 @@ def best_candidate(
             return best
         if tier == 0:
             simplest = suggested
+        every += suggested
+    best = best or trials.best(clue, _step_by_step(clue, trials, every), None)
     return best or trials.best(clue, _pairs(clue, simplest), None)

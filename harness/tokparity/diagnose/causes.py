@@ -103,6 +103,8 @@ class _Writer:
         if blamed.blame == "implementation" and blamed.keys:
             # A grave cause is advised of it only once it has been tried on all its inputs.
             cause = replace(cause, workaround=blamed.keys, advice="" if cause.is_grave else cause.advice)
+        if reach.places.count and (odd := check_of(example).about_the_data(example, self.trials.reference)):
+            cause = replace(cause, advice=f"{odd} {cause.advice}".strip())
         return replace(cause, sentence=_REPAIRED) if blamed.view == REPAIRED_SPLIT else cause
 
     def _of_deviation(self, tag: Deviation, blamed: Blamed, example: Difference, shared: dict[str, Any]) -> Deviates:

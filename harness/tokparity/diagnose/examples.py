@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
+from tokparity.core.answers import Failure
 from tokparity.core.cases import Case
 from tokparity.core.shrinker import rank, shrink
 from tokparity.diagnose.search import Lab
@@ -24,10 +25,13 @@ def smaller_examples(
     beside = suspects.background if isinstance(deviation, WrongKey) else [one for one in found if one != deviation]
     having, without = twins.twin((*beside, deviation)), twins.twin(beside)
 
+    def has_right_ids(case: Case) -> bool:
+        return type(twins.sound.answer(case)) is not Failure
+
     def shows_it(case: Case) -> bool:
         if not lab.is_fair(case) or (answer := having.answer(case)) == without.answer(case):
             return False
-        return bool(answer != twins.sound.answer(case))
+        return bool(answer != twins.sound.answer(case)) and (has_right_ids(case) or not has_right_ids(seen))
 
     def shows_it_alone(case: Case) -> bool:
         return shows_it(case) and twins.twin(found).answer(case) == twins.twin([deviation]).answer(case)

@@ -11,7 +11,7 @@ from tokparity.checks.recording import Recording
 from tokparity.checks.registry import ASKING, OPERATIONS, ask, case_of, differences_in, found_by
 from tokparity.checks.sides import Sides, ThisProcess, Workers
 from tokparity.checks.visit import Stored
-from tokparity.core.answers import EncodeOptions
+from tokparity.core.answers import EncodeOptions, is_failure
 from tokparity.core.cases import Answer, Case, Origin, Seen, is_death, is_unasked
 from tokparity.core.differences import Difference
 from tokparity.core.shrinker import rank
@@ -283,6 +283,7 @@ def _best_examples(shown: Iterable[Shown]) -> dict[Tag, dict[str, Difference]]:
     """Pick the smallest example of each tag and operation, though a short one with no other tag goes first."""
     asked = [(case, one) for one in shown if (case := case_of(one.difference))]
     asked.sort(key=lambda pair: (len(pair[1].tags) > 1 or len(pair[0].given) >= LONG, rank(pair[0])))
+    asked.sort(key=lambda pair: is_failure(pair[1].difference.expected))  # One with right ids shows more.
     best: dict[Tag, dict[str, Difference]] = {}
     for case, (difference, tags) in asked:
         for tag in tags:

@@ -12,6 +12,7 @@ from tokparity.checks.sides import Sides
 from tokparity.checks.visit import Batch
 from tokparity.core.answers import Failure
 from tokparity.core.cases import Answer, Case, Origin, Seen, is_death
+from tokparity.core.places import Places
 from tokparity.core.shrinker import rank
 from tokparity.diagnose.blame import Evidence, blame
 from tokparity.diagnose.experiments import in_our_tokenizer, views_agreeing
@@ -192,6 +193,7 @@ def _attributed(sides: Sides, account: Account, batch: Batch) -> Attributed:
     wrongs = [Wrong(check.case(inputs[place], options), *pair) for place, pair in batch.wrong.items()]
     if deaths := [Seen(case, answer) for case, _, answer in wrongs if is_death(answer)]:
         wrongs = [wrong for wrong in wrongs if not is_death(wrong.answer)]
+    answered = [at for at, (_, answer) in batch.wrong.items() if not is_death(answer)] if batch.places else []
     rows, lengths = {}, [len(wrong.case.given) for wrong in wrongs]
     for tags, places in tags_of(account, sides.reference, wrongs).items():
         shortest = min(map(lengths.__getitem__, places))
@@ -200,6 +202,7 @@ def _attributed(sides: Sides, account: Account, batch: Batch) -> Attributed:
         printed = heapq.nsmallest(account.max_errors, places, key=lengths.__getitem__)
         first = [(place, check.difference(*wrongs[place])) for place in printed]
         row = rows[Key(smallest.check, check.name, tags, batch.origin)] = Row(len(places), smallest, first)
+        row.places = Places.of([batch.places[answered[place]] for place in places if answered])
         spread = (wrongs[place] for place in places[:: len(places) // _SAMPLED + 1])
         row.sample = [check.difference(*wrong) for wrong in spread if len(wrong.case.given) < LONG]
         if batch.origin.is_weighed and check.is_grave:

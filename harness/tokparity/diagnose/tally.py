@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tokparity.checks.registry import ASKING, KINDS, case_of, found_by
+from tokparity.core.answers import is_failure
 from tokparity.core.cases import Origin
 from tokparity.core.differences import Difference
+from tokparity.core.places import Places
 from tokparity.core.shrinker import rank
 from tokparity.diagnose.signature import MAX_PINS, Signature, Tag
 
@@ -37,6 +39,8 @@ class Row:
     sample: list[Difference] = field(default_factory=list)
     weighed: list[Difference] = field(default_factory=list)
     """These are on everyday inputs or the user's, and a remedy is tried on them."""
+    places: Places = field(default_factory=Places)
+    """These are the user's conversations among them."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,10 @@ class Reach:
     @property
     def pins(self) -> tuple[str, ...]:
         return tuple(pin for row in self.rows.values() for pin in row.pins)[:MAX_PINS]
+
+    @property
+    def places(self) -> Places:
+        return sum((row.places for row in self.rows.values()), Places())
 
     def count(self, where: Callable[[Key], object] = lambda key: True) -> int:
         return sum(row.count for key, row in self.rows.items() if where(key))
@@ -92,7 +100,9 @@ def smallest(differences: Iterable[Difference]) -> Difference:
 
     def order(difference: Difference) -> tuple[object, ...]:
         case = case_of(difference)
-        return (ASKING[case.operation].is_optional, rank(case)) if case else (-1, difference.size)
+        if case is None:
+            return -1, difference.size
+        return ASKING[case.operation].is_optional, is_failure(difference.expected), rank(case)
 
     return min(differences, key=order)
 
@@ -121,6 +131,7 @@ class Tally:
         for key, row in rows.items():
             ours = self.rows.setdefault(key, Row(0, row.smallest, []))
             ours.count += row.count
+            ours.places += row.places
             ours.smallest = smallest([ours.smallest, row.smallest])
             ours.first += [(self.span + at, difference) for at, difference in row.first]
             if len(ours.first) > self.max_errors:

@@ -63,6 +63,11 @@ def _calling(*calls: Mapping[str, Any], content: str = "") -> list[dict[str, Any
     return [says("user", "Will it rain?"), says("assistant", content, tool_calls=made), *results]
 
 
+def usual_agent_chat() -> Chat:
+    """Give a conversation with a tool, a call and its result, with the keys that OpenAI's clients send."""
+    return Chat(_calling(_ARGUMENTS), [_tool()])
+
+
 def _names(source: str, word: str) -> bool:
     return bool(re.search(rf"\b{word}\b", source))
 

@@ -9,10 +9,11 @@ from pathlib import Path
 
 from tokparity.core.cases import Labels
 from tokparity.core.errors import TokparityError
+from tokparity.core.places import parse_place
 from tokparity.core.textfile import line_blocks, read_lines
 from tokparity.inputs.stored import records, sniff
-from tokparity.inputs.stored.conversations import Conversation
-from tokparity.inputs.stored.fields import NO_GROUP, TOOLS, Item, Picker, has_text
+from tokparity.inputs.stored.conversations import TOOLS, VARIABLES, Conversation
+from tokparity.inputs.stored.fields import NO_GROUP, Item, Picker, has_text
 from tokparity.inputs.stored.json_records import NotJsonError, json_lines, json_values
 from tokparity.inputs.stored.parquet import parquet_rows
 from tokparity.inputs.stored.records import EmptyError, Layout, NoTextError, Remarks, bounded, listed, name_of
@@ -60,6 +61,27 @@ def read_corpus(path: Path, layout: Layout = Layout(), remarks: Remarks | None =
                 "or name the turns' texts, as with --field messages.content."
             )
         yield from texts if isinstance(texts, list) else ()
+
+
+def conversation_at(place: str, layout: Layout) -> Conversation:
+    """Read the conversation at `FILE:LINE`, or the only one of `FILE`."""
+    file, line, nth = (place, 0, 0) if Path(place).exists() else parse_place(place)
+    is_placed, lines = file != place, list[int]()
+    with corpus_paths([file]) as (path,):
+        if path.is_dir():
+            raise TokparityError(f"{file} is a folder. Name one conversation in it, as FILE:LINE.")
+        found = (one for one, _ in read_items(path, layout, Remarks()) if isinstance(one, Conversation))
+        for one in found if is_placed else (first := list(itertools.islice(found, 2))):
+            if parse_place(one.place)[1:] == (line, nth) or (not is_placed and len(first) == 1):
+                return one
+            lines = [*lines[:1], parse_place(one.place)[1]]
+    if not lines:
+        raise TokparityError(f'{file} holds no conversation. A record needs "messages", or a --field that has them.')
+    if not is_placed:
+        raise TokparityError(f"{file} holds several conversations. Name one by its line, as in {file}:{lines[0]}.")
+    raise TokparityError(
+        f"no conversation starts at {place}. The first starts on line {lines[0]}, and the last on line {lines[-1]}."
+    )
 
 
 def _read_files(path: Path, layout: Layout, remarks: Remarks) -> Iterator[Item]:
@@ -120,7 +142,7 @@ def _unnamed_format(path: Path, layout: Layout, remarks: Remarks, in_a_folder: b
 def _record_items(path: Path, stored_as: str, layout: Layout, remarks: Remarks) -> Iterator[Item]:
     if stored_as == "parquet":
         usual = (*records.PLAIN_FIELDS, records.QUERY, *records.DOCUMENTS)
-        rows = parquet_rows(path, [*(layout.fields or usual), TOOLS, *filter(None, [layout.group_by])])
+        rows = parquet_rows(path, [*(layout.fields or usual), TOOLS, VARIABLES, *filter(None, [layout.group_by])])
     elif stored_as in ("csv", "tsv"):
         rows = table_rows(path, layout.fields, remarks, tabs=stored_as == "tsv")
     else:

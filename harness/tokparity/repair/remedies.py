@@ -12,6 +12,7 @@ from tokparity.checks.readers import Runtimes
 from tokparity.checks.registry import Mark, ask, case_of, judge
 from tokparity.core.answers import EncodeOptions, Ids
 from tokparity.core.cases import Case
+from tokparity.core.chats import Chat
 from tokparity.core.differences import Difference, Remedy
 from tokparity.core.errors import TokparityError
 from tokparity.core.notation import show
@@ -219,7 +220,9 @@ class Remedies:
                 yield Remedy(
                     kind="ids",
                     action=f"Send ids from Hugging Face's tokenizer instead of {'messages' if chats else 'text'}",
-                    code=snippets.sending_ids(self.pairing, view, is_chat=bool(chats)),
+                    code=snippets.sending_ids(
+                        self.pairing, view, bool(chats), any(Chat.of(one).variables for one in chats)
+                    ),
                     tried=len(sent),
                     cured=sum(count == len(ids) for ids, count in zip(sent, counts, strict=True)),
                 )

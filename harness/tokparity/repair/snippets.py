@@ -19,7 +19,7 @@ def loading(pairing: Pairing, view: str) -> list[str]:
     return [f"from transformers import {name}", f"tokenizer = {loaded}"]
 
 
-def sending_ids(pairing: Pairing, view: str, is_chat: bool) -> str:
+def sending_ids(pairing: Pairing, view: str, is_chat: bool, has_variables: bool = False) -> str:
     usage = pairing.usage
     url = parse_spec(pairing.impl)[1].partition("?")[0] if kind_of(pairing.impl) == "server" else _USUAL_SERVER
     url = url.rstrip("/").removesuffix("/v1")
@@ -27,7 +27,8 @@ def sending_ids(pairing: Pairing, view: str, is_chat: bool) -> str:
     cut = f", truncation=True, max_length={usage.limit}" if usage.limit else ""
     ids = f"tokenizer.encode({text}{cut})"
     if is_chat:
-        ids = "tokenizer.apply_chat_template(messages, tools=tools, add_generation_prompt=True, return_dict=False)"
+        settings = "add_generation_prompt=True, return_dict=False" + ", **chat_template_kwargs" * has_variables
+        ids = f"tokenizer.apply_chat_template(messages, tools=tools, {settings})"
     path, field = ("/completion", "prompt") if pairing.decodes else ("/v1/embeddings", "input")
     request = f"reply = requests.post({url + path!a}, json={{{field!r}: ids}}).json()"
     return "\n".join(["import requests", *loading(pairing, view), f"ids = {ids}", request])

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from tokparity.core.differences import Impact
 from tokparity.core.harm_words import in_brief
 from tokparity.core.notation import printable, share
+from tokparity.core.places import where
 from tokparity.report.results import Run
 
 COLUMNS = ("texts changed", "tokens changed", "unknown tokens gained")
@@ -21,6 +22,8 @@ class Breakdown(NamedTuple):
     @property
     def columns(self) -> list[str]:
         """List the headings after the title. Under `--harm`, the last is the measure."""
+        if any(row.places for row in self.hit):
+            return [*COLUMNS, "where"]
         return [*COLUMNS, *[row.harm.measure for row in self.hit if row.harm][:1]]
 
     def rows(self, shown: int | None = None) -> list[list[str]]:
@@ -55,7 +58,7 @@ def cells(row: Impact) -> list[str]:
         f"{row.differing:,} of {row.texts:,} ({share(row.differing, row.texts)})",
         share(row.tokens_changed, row.tokens),
         f"{row.unknown_gained:,}",
-        in_brief(row.harm) if row.harm else "",
+        in_brief(row.harm) if row.harm else where(row.places, row.differing) if row.places else "",
     ]
 
 

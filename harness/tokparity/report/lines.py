@@ -3,9 +3,11 @@
 import difflib
 import re
 
+from tokparity.checks.chat import CONVERSATIONS, Chats
 from tokparity.checks.registry import AT_RUNTIME, BY_NAME, check_of, found_by, kind_name
 from tokparity.core.differences import Difference
 from tokparity.core.notation import counted, listing, look_alikes, printable, share, show, show_parted
+from tokparity.core.places import of_yours
 from tokparity.decide.remedies import repair_with
 from tokparity.report.results import Finding, Run
 from tokparity.vocab import keys
@@ -63,7 +65,9 @@ def reach(finding: Finding, run: Run) -> str:
     if finding.sample_count:
         grave = [check for check in BY_NAME.values() if check.is_grave and check.name in finding.weighed_in]
         parts.append(counted(finding.sample_count, (grave[0] if grave else check_of(finding)).everyday))
-    if total := run.checked.get("corpus"):
+    if finding.conversations:
+        parts.append(of_yours(finding.conversations, run.checked.get(CONVERSATIONS, 0), finding.places or ()))
+    if (total := run.checked.get("corpus")) and not (finding.conversations and finding.checks == [Chats.name]):
         parts.append(
             f"{share(finding.corpus_count, total) if finding.corpus_count else 'none'} of your {counted(total, 'text')}"
         )

@@ -17,7 +17,8 @@ SCHEMA = 1
 
 
 _OF_SOME_HARM = ("worst_expected", "lost", "unmeasured", "queries", "best_changed")
-_UNLESS_SET = ("lacking", "undone", "witness", "prefix", "suffix", "texts", "types", "harm", *_OF_SOME_HARM)
+_OF_SOME_INPUTS = ("prefix", "suffix", "texts", "types", "conversations", "places")
+_UNLESS_SET = ("lacking", "undone", "witness", "harm", *_OF_SOME_INPUTS, *_OF_SOME_HARM)
 """These fields are left out of the JSON where they have nothing to say."""
 
 
@@ -49,6 +50,8 @@ class Finding(Difference):
     repair: list[str] | None = None
     corpus_count: int = 0
     corpus_extent: int = 0
+    conversations: int | None = None
+    places: list[str] | None = None
     extent: dict[str, int] = field(default_factory=dict)
     pieces: dict[str, str] = field(default_factory=dict)
     prompts: list[str] = field(default_factory=list)

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from rich.cells import cell_len
 
 from tokparity.checks.registry import CHECKS
-from tokparity.core.notation import code_points, counted, printable
+from tokparity.core.notation import code_points, counted, printable, shell_command
+from tokparity.inputs.stored.records import STANDARD_INPUT
 from tokparity.report import damage
 from tokparity.report import lines as words
 from tokparity.report.commands import reproduce_command
@@ -54,6 +55,8 @@ def _details(finding: Finding, run: Run, commands: bool) -> list[str]:
     if commands and finding.blame == "implementation" and finding.text is not None and finding.severity != "low":
         command = reproduce_command(finding, run)
         lines += [f"See it: {command}"] if len(command) <= _LONG_COMMAND else []
+    if commands and finding.places and not finding.places[0].startswith(STANDARD_INPUT):
+        lines.append(f"See it: {shell_command(['tokparity', 'explain', *run.command, '--chat', finding.places[0]])}")
     return lines
 
 

@@ -39,6 +39,8 @@ def finding_of(judged: Judged, lines: list[int]) -> Finding:
         advice=judged.advice,
         corpus_count=reach.texts(lambda origin: origin.own),
         corpus_extent=reach.in_corpus,
+        conversations=reach.places.count or None,
+        places=list(reach.places.first) or None,
         extent=reach.extent(),
         pieces=dict(cause.example.pieces),
         prompts=list(cause.example.prompts),

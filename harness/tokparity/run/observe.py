@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import orjson
 
+from tokparity.checks.chat import CONVERSATIONS
 from tokparity.checks.check import RuntimeCheck
 from tokparity.checks.coverage import Coverage, Covered, Pairing, State
 from tokparity.checks.impact import of_the_sample
@@ -18,6 +19,7 @@ from tokparity.core.cases import Shard
 from tokparity.core.differences import REFUSAL, Difference
 from tokparity.core.errors import CancelledError, RefusedError, TokparityError, UnavailableError
 from tokparity.core.notation import counted, listing, show
+from tokparity.core.places import of_yours
 from tokparity.decide.upgrades import dated_rule, dated_shard
 from tokparity.inputs.generators import SHORTENED_RUN
 from tokparity.inputs.stored.records import Remarks
@@ -45,6 +47,7 @@ class _Asked(NamedTuple):
     corpus_hash: str | None = None
     warnings: Sequence[str] = ()
     error: TokparityError | None = None
+    met_texts: bool = False
 
 
 def observe(bench: Bench, pairing: Pairing) -> Observation:
@@ -82,7 +85,10 @@ def observe(bench: Bench, pairing: Pairing) -> Observation:
     warnings = [warning for name in on_the_file for warning in BY_NAME[name].warnings(reference.facts, vocab)]
     warnings += [*asked.warnings, *(one.reason for one in covered.values() if one.ran and one.reason)]
     warnings += [*(one.stuck[1] for one in covered.values() if one.stuck), *[_UNSENT] * recording.unsent]
-    if (options.texts or options.corpora) and not recording.checked["corpus"] and not asked.error:
+    yours = recording.checked[CONVERSATIONS]
+    warnings += [f"{of_yours(its.count, yours, its.first)}: {said}" for said, its in recording.remarks.items()]
+    has_texts = options.texts or asked.met_texts or (options.corpora and not yours)
+    if has_texts and not recording.checked["corpus"] and not asked.error:
         warnings.append("your texts were neither encoded nor decoded")
     coverage = Coverage(
         pairing,
@@ -152,7 +158,8 @@ def _ask(bench: Bench, names: Sequence[str], in_the_keys: Mapping[str, int]) -> 
         f"tokenizer, so the suite's long runs of that have only {SHORTENED_RUN:,} characters"
     )
     warnings = [shortened] * bool(bench.material.slow_runs) + remarks.lines()
-    return _Asked(corpus.hexdigest()[:12] if bench.recording.checked["corpus"] else None, warnings)
+    digest = corpus.hexdigest()[:12] if bench.recording.checked["corpus"] else None
+    return _Asked(digest, warnings, met_texts=remarks.met_texts)
 
 
 def _covered(name: str, bench: Bench, stopped: bool) -> Covered:

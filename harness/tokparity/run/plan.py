@@ -95,6 +95,7 @@ def _own_shards(
     if not any(check.takes_texts for check in checks):
         for path in options.corpora if takers else ():
             for batch in batches(read_items(path, options.layout, remarks), lambda item: len(item[0])):
+                remarks.met_texts |= any(isinstance(item, list) for item, _ in batch)
                 yield from of(batch)
         return
     holds_added, rng = any_of(material.added).search, random.Random(f"{options.seed} sample")

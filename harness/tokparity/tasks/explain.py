@@ -1,14 +1,20 @@
-"""One text, stage by stage through the reference, beside what the implementation gives."""
+"""One text, stage by stage through the reference, or one conversation, beside what the implementation gives."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
+from tokparity.checks.chat import Chats
+from tokparity.checks.chat_data import oddities, why_rejected
 from tokparity.checks.encode import Encode
-from tokparity.core.answers import EncodeOptions, Ids
+from tokparity.core.answers import EncodeOptions, Failure, Ids
 from tokparity.core.differences import Difference
 from tokparity.core.errors import TokparityError
+from tokparity.inputs.stored.conversations import Conversation
 from tokparity.reference import Reference
-from tokparity.report.results import Run
+from tokparity.reference.chats import chat_ids, prompt_for
+from tokparity.report.results import CheckResult, Run
 from tokparity.run import LastModel, Observer, Options, run
 from tokparity.sources.ggufs import open_gguf
 
@@ -23,29 +29,56 @@ class Explanation:
     """These are ids, unless the implementation gave none."""
     pieces: list[str | None]
     run: Run
+    prompts: Sequence[str] = ()
+    """For a conversation, these are the texts that the two lists of ids spell."""
+
+
+def _run_on(given: Difference, options: Options, observer: Observer) -> tuple[Run, Reference]:
+    loaded = LastModel()
+    (checked,) = run(
+        replace(options, suite="none", checks=(given.check,), inputs=(given,), max_errors=1), observer, loaded
+    ).runs
+    # A conversation that both sides reject leaves its check without input, and the caller says why.
+    if checked.error and checked.checks.get(given.check, CheckResult()).lacking != "suite":
+        raise TokparityError(checked.error.removesuffix(" Choose other --checks, or give it input."))
+    # One input alone does not tell how much a cause matters.
+    checked.findings = [replace(finding, severity=None, repair=None) for finding in checked.findings]
+    subject = loaded.only(options)
+    return checked, (subject.read_as(open_gguf(options.ggufs[0]).vocab) if options.ggufs else subject).reference
 
 
 def explain(text: str, flags: EncodeOptions, options: Options, observer: Observer) -> Explanation:
-    loaded = LastModel()
-    given = Difference(check=Encode.name, text=text, **flags._asdict())
-    (checked,) = run(
-        replace(options, suite="none", checks=(Encode.name,), inputs=(given,), max_errors=1), observer, loaded
-    ).runs
-    if checked.error:
-        raise TokparityError(checked.error)
+    checked, reference = _run_on(Difference(check=Encode.name, text=text, **flags._asdict()), options, observer)
     if stuck := " or ".join(checked.stuck):
         raise TokparityError(
             f"{checked.impl} cannot encode with {stuck}, so it has no answer to show. "
             "Change --no-add-special or --no-parse-special, or choose another --impl."
         )
-    # One text alone does not tell how much a cause matters.
-    checked.findings = [replace(finding, severity=None, repair=None) for finding in checked.findings]
-    subject = loaded.only(options)
-    reference = (subject.read_as(open_gguf(options.ggufs[0]).vocab) if options.ggufs else subject).reference
     flags = reference.nearest(flags)
     (expected,) = reference.encode([text], flags)
     result = checked.differences[0].result if checked.differences else expected
     return Explanation(_stages(reference, text, flags), expected, result, reference.facts.pieces, checked)
+
+
+def explain_chat(conversation: Conversation, options: Options, observer: Observer) -> Explanation:
+    if not conversation.is_plain():
+        raise TokparityError(
+            f"{conversation.place} has images, sound or numbers of over 64 bits, which a runtime is not given. "
+            "Take those out of a copy, and explain that."
+        )
+    chat, check = conversation.chat, Chats()
+    checked, reference = _run_on(check.line(check.case(chat.parts), []), options, observer)
+    (expected,) = chat_ids(reference, [chat.parts])
+    if isinstance(expected, Failure):
+        checked.warnings.append(why_rejected(chat, expected, partial(prompt_for, reference)))
+    if checked.error:
+        raise TokparityError(f"{checked.impl} rejects {conversation.place}, and {checked.warnings[-1]}.")
+    checked.warnings += oddities(chat, partial(prompt_for, reference, chat))
+    ids, pieces = [] if isinstance(expected, Failure) else expected, reference.facts.pieces
+    result = checked.differences[0].result if checked.differences else ids
+    is_spelled = isinstance(result, list) and all(0 <= token_id < len(pieces) for token_id in result)
+    prompts = reference.decode([ids, result], cleaned=False).texts if is_spelled else []
+    return Explanation({}, ids, result, pieces, checked, prompts)
 
 
 def _stages(reference: Reference, text: str, flags: EncodeOptions) -> dict[str, list[str | int]]:

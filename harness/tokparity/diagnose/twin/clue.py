@@ -56,6 +56,11 @@ class Clue:
     def is_answered(self) -> bool:
         return not isinstance(self.answer, Failure) and not isinstance(self.predicted, Failure)
 
+    def as_text(self, answer: Answer) -> str:
+        """Give the text that some ids spell. An error spells none, and nor do ids that the model lacks."""
+        text = "" if isinstance(answer, Failure) else self.twins.sound.answer(Case("decode", tuple(answer)))
+        return text.decode(errors="replace") if isinstance(text, bytes) else text if isinstance(text, str) else ""
+
     def also(self, *more: Deviation) -> Twin:
         return self.twins.twin((*self.found, *more))
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from tokparity.diagnose.twin.request_edits import Edit
 from tokparity.tokenizer.builtin.charclass import Ranges
 from tokparity.tokenizer.builtin.decoder import Rules
 from tokparity.vocab.steps import Steps
@@ -37,6 +38,10 @@ class Design:
     decoding: frozenset[str] = frozenset()
     streaming: frozenset[str] = frozenset()
     rendering: frozenset[str] = frozenset()
+    edits: frozenset[Edit] = frozenset()
+    """These are made to a request before its conversation is rendered."""
+    endings: frozenset[tuple[bool, str, str]] = frozenset()
+    """Each entry has whether there is a generation prompt, an end of such a prompt, and what takes its place."""
     sizes: tuple[tuple[str, int, str], ...] = ()
     """Each entry is a limit: what happens at it, its size and its unit."""
     retyped: frozenset[tuple[str, str]] = frozenset()

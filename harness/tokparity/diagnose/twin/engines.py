@@ -2,20 +2,25 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
 import jinja2
 
-from tokparity.tokenizer.builtin.templates import Engine, prompt_of, to_json
+from tokparity.core.chats import dump
+from tokparity.core.errors import TokparityError
+from tokparity.diagnose.twin.design import Design
+from tokparity.diagnose.twin.request_edits import edited
+from tokparity.tokenizer.builtin.memo import Memo
+from tokparity.tokenizer.builtin.templates import Engine, prompt_of, to_json, token_variables
 from tokparity.vocab import Vocab
 
 Request = dict[str, Any]
 Message = dict[str, Any]
 
 _ENGINE = "the runtime's template engine "
-_GIVEN = "before it renders the template, the runtime "
+_GIVEN = "the server "
 WAYS = {
     "special added once": "the runtime adds a BOS or EOS to the prompt that the template does not write",
     "special added": "the runtime adds BOS or EOS to the prompt even where the template wrote it, so it is doubled",
@@ -82,6 +87,7 @@ class _TwinEngine(Engine):
 
 
 _engine = lru_cache(64)(_TwinEngine)
+_OF_THE_ENGINE = frozenset(way for way, sentence in WAYS.items() if sentence.startswith(_ENGINE))
 
 
 def _content(edit: Callable[[Any], Any], kind: type, message: Message) -> Message:
@@ -90,11 +96,15 @@ def _content(edit: Callable[[Any], Any], kind: type, message: Message) -> Messag
 
 
 def _arguments(edit: Callable[[Any], Any], kind: type, message: Message) -> Message:
-    def edited(call: Any) -> Any:
+    def with_others(call: Any) -> Any:
         function, given = call["function"], call["function"]["arguments"]
         return {**call, "function": {**function, "arguments": edit(given) if isinstance(given, kind) else given}}
 
-    return {**message, "tool_calls": list(map(edited, message["tool_calls"]))} if message.get("tool_calls") else message
+    return (
+        {**message, "tool_calls": list(map(with_others, message["tool_calls"]))}
+        if message.get("tool_calls")
+        else message
+    )
 
 
 _ON_A_MESSAGE: dict[str, Callable[[Message], Message | None]] = {
@@ -125,12 +135,33 @@ def _edited(request: Request, ways: frozenset[str]) -> Request:
     return request | {"messages": messages, "variables": variables, "tools": tools, "add_generation_prompt": prompted}
 
 
-def twin_prompt(request: Request, vocab: Vocab, tokens: Mapping[str, str], ways: frozenset[str]) -> str:
-    if "only BOS and EOS" in ways:
-        tokens = {name: value for name, value in tokens.items() if name in ("bos_token", "eos_token")}
-    try:
-        request = _edited(request, ways)
-    except TypeError as error:  # Users' conversations come in any shape.
-        raise ValueError(error) from error
-    prompt = prompt_of(request, vocab, _engine(ways), tokens, makes_parts="no parts" not in ways)
-    return prompt.removeprefix(tokens.get("bos_token", "")) if "no BOS" in ways else prompt
+class Renderer:
+    """This renders the prompts of all twins of one vocabulary. It keeps them, since twins share most."""
+
+    def __init__(self, vocab: Vocab) -> None:
+        self._vocab, self._tokens = vocab, token_variables(vocab)
+        self._prompts = Memo[tuple[str, frozenset[str]], str | None](self._render, lambda key: 1 + len(key[0]) // 20)
+
+    def _render(self, key: tuple[str, frozenset[str]]) -> str | None:
+        request, ways, tokens = json.loads(key[0]), key[1], self._tokens
+        if "only BOS and EOS" in ways:
+            tokens = {name: value for name, value in tokens.items() if name in ("bos_token", "eos_token")}
+        try:
+            return prompt_of(request, self._vocab, _engine(ways & _OF_THE_ENGINE), tokens, "no parts" not in ways)
+        except TokparityError:
+            return None
+
+    def prompt(self, request: Request, design: Design) -> str:
+        """Give the prompt that a runtime of this design makes. Raises `ValueError` if it rejects the request."""
+        ways = design.rendering
+        try:
+            request = _edited(edited(request, design.edits), ways)
+        except TypeError as error:  # Users' conversations come in any shape.
+            raise ValueError(error) from error
+        prompt = self._prompts[dump(request), ways & (_OF_THE_ENGINE | {"only BOS and EOS", "no parts"})]
+        if prompt is None:
+            raise ValueError("the template rejects the conversation")
+        for prompted, old, new in sorted(design.endings):
+            if prompted == request["add_generation_prompt"] and prompt.endswith(old):
+                prompt = prompt.removesuffix(old) + new
+        return prompt.removeprefix(self._tokens.get("bos_token", "")) if "no BOS" in ways else prompt

@@ -59,7 +59,7 @@ class Parting:
         """List the inputs to which the other twin may give another answer. It gives this twin's to all the rest."""
         twin, found = self._twin, None
         if not isinstance(twin, NoTwin) and not isinstance(other, NoTwin) and twin.model_keys == other.model_keys:
-            differing = _differing(twin.design, other.design) - {"rendering"}
+            differing = _differing(twin.design, other.design) - {"rendering", "edits", "endings"}
             with suppress(*UNFIT):
                 if self._operation == "encode":
                     found = self._of_texts(other, differing - _OF_DECODING)

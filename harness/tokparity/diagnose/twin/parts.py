@@ -5,11 +5,11 @@ from functools import cache, cached_property, partial
 from itertools import compress, count
 
 from tokparity.diagnose.twin.design import Design, ModelDesign
+from tokparity.diagnose.twin.engines import Renderer
 from tokparity.diagnose.twin.matching import cuts_of
 from tokparity.tokenizer.builtin.decoder import Decoder
 from tokparity.tokenizer.builtin.model import Tables, safe_cuts
 from tokparity.tokenizer.builtin.stages import stages_of
-from tokparity.tokenizer.builtin.templates import token_variables
 from tokparity.tokenizer.builtin.tokenizer import added_tokens_of, around_text, cleaning_of, pieces_of, require_types
 from tokparity.vocab import ADDED_TYPES, TokenType, Vocab, keys
 from tokparity.vocab.pieces import BYTE_CHARS, BYTE_PIECE
@@ -56,5 +56,5 @@ class Parts:
         return {i: int(found[1], 16) for i, piece in typed if (found := BYTE_PIECE.fullmatch(piece))}
 
     @cached_property
-    def token_variables(self) -> dict[str, str]:
-        return token_variables(self.vocab)
+    def renderer(self) -> Renderer:
+        return Renderer(self.vocab)

@@ -17,7 +17,6 @@ from tokparity.core.id_lists import IdLists
 from tokparity.diagnose.twin import sizes
 from tokparity.diagnose.twin.decoders import TwinDecoder
 from tokparity.diagnose.twin.design import Design, ModelDesign
-from tokparity.diagnose.twin.engines import twin_prompt
 from tokparity.diagnose.twin.normalizers import FIRST_ONLY, is_builtin, normalizer_of
 from tokparity.diagnose.twin.parts import Parts
 from tokparity.diagnose.twin.splits import split_of
@@ -62,7 +61,7 @@ class Twin:
 
     def answer(self, case: Case) -> Answer:
         """Return the twin's answer, which may be cached and so must not be changed."""
-        return self._remembered(case) if case.operation == "encode" else self.work_out(case)
+        return self._remembered(case) if case.operation in ("encode", "chat") else self.work_out(case)
 
     def answers(self, cases: Sequence[Case]) -> list[Answer]:
         decoding = all(case.operation == "decode" for case in cases)
@@ -155,7 +154,7 @@ class Twin:
 
     def chat(self, parts: ChatParts) -> Ids:
         ways, (before, after) = self.design.rendering, self.design.around
-        prompt = twin_prompt(Chat.of(parts).request(), self.parts.vocab, self.parts.token_variables, ways)
+        prompt = self.parts.renderer.prompt(Chat.of(parts).request(), self.design)
         if "special added once" in ways:
             first, last = ("".join(self.parts.pieces[i] for i in ids) for ids in (before, after))
             prompt = prompt.removeprefix(first).removesuffix(last)

@@ -31,6 +31,10 @@ def _edited(design: Design, deviations: Iterable[Deviation]) -> Design:
     return design
 
 
+def _size(case: Case) -> int:
+    return sum(map(len, case.given)) if case.operation == "chat" else len(case.given)
+
+
 class Twins:
     def __init__(self, ours: Vocab, theirs: Vocab | None = None) -> None:
         """`ours` is our conversion, and `theirs` the file whose keys a twin may take."""
@@ -40,7 +44,7 @@ class Twins:
         self._model = lru_cache(_KEPT_MODELS)(self._new_model)
         # A key holds the deviations and not the twin, which would keep its models alive.
         self._memory = Memo[tuple[frozenset[Deviation], Case], Answer](
-            lambda key: self._twin(key[0]).work_out(key[1]), lambda key: 1 + len(key[1].given) // 60
+            lambda key: self._twin(key[0]).work_out(key[1]), lambda key: 1 + _size(key[1]) // 60
         )
 
     def __reduce__(self) -> tuple[object, ...]:

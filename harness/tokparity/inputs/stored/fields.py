@@ -10,12 +10,19 @@ from tokparity.core.cases import Labels
 from tokparity.core.errors import TokparityError
 from tokparity.core.notation import show
 from tokparity.core.pairs import Pair
+from tokparity.core.places import place_at
 from tokparity.inputs.stored import records
-from tokparity.inputs.stored.conversations import Conversation, as_conversation
+from tokparity.inputs.stored.conversations import (
+    TOOLS,
+    VARIABLES,
+    Conversation,
+    as_conversation,
+    tools_of,
+    variables_of,
+)
 from tokparity.inputs.stored.records import EmptyError, Layout, NoTextError, Remarks, Strings, find, listed, name_of
 
 NO_GROUP = "(none)"
-TOOLS = "tools"
 _MAX_SHAPES = 100
 _GROUP_LENGTH = 100
 
@@ -85,6 +92,8 @@ class Picker:
         self._ignored: dict[str, None] = {}
         self._filled: dict[str, bool] = {}
         """For each field that was met, whether it ever held a text that is not empty."""
+        self._last = 0, 0
+        """This is the line of the last conversation, and how many have started on it."""
 
     def items(self, rows: records.Records) -> Iterator[Item]:
         layout, ungrouped, has_bare_text = self._layout, self._labelled(None), False
@@ -99,6 +108,7 @@ class Picker:
                 item = [self._text(record, number)]
             else:
                 item = record if type(record) is Strings else as_conversation(record)
+                item = self._placed(item, number) if isinstance(item, Conversation) else item
             if layout.fields or item is None:
                 raise NoTextError(self._where(number), layout.fields, ())
             has_bare_text = has_bare_text or has_text(item)
@@ -117,6 +127,10 @@ class Picker:
 
     def _where(self, number: int) -> str:
         return f"{self._path}, {self._counted_in} {number}"
+
+    def _placed(self, conversation: Conversation, number: int) -> Conversation:
+        self._last = number, 1 + self._last[1] * (self._last[0] == number)
+        return conversation._replace(place=place_at(name_of(self._path), *self._last))
 
     def _text(self, text: str, number: int) -> str:
         is_sound = text.isascii() and len(text) <= records.MAX_TEXT
@@ -162,8 +176,8 @@ class Picker:
                 break
         if not found:
             self._remarks.count("record", "had nothing in the field that is read")
-        elif any(isinstance(one, Conversation) and one.tools for one in found):
-            read.add(TOOLS)
+        elif any(isinstance(one, Conversation) for one in found):
+            read |= record.keys() & ({VARIABLES, TOOLS} if tools_of(record) or not record.get(TOOLS) else {VARIABLES})
         if len(record) > len(read) and len(self._ignored) < _MAX_SHAPES:
             self._ignored |= {k: None for k, v in record.items() if k not in read and isinstance(v, str | list | dict)}
         yield from ((one, labels) for one in found)
@@ -177,8 +191,9 @@ class Picker:
                 value = turns if turns == [] or as_conversation(turns) else value
         if isinstance(value, str):
             return [[self._text(value, number)]]
-        if conversation := as_conversation(value, record.get(TOOLS)):
-            return [conversation]
+        if conversation := as_conversation(value):
+            variables = variables_of(record, self._where(number), has_every_key=self._counted_in == "row")
+            return [self._placed(conversation._replace(tools=tools_of(record), variables=variables), number)]
         if value is None or (isinstance(value, list) and all(isinstance(item, str) for item in value)):
             return [[self._text(item, number)] for item in value or ()]
         inside = [other for other in field_names(record) if other != name]

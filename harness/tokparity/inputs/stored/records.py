@@ -69,6 +69,8 @@ class Remarks:
     def __init__(self) -> None:
         self._files: dict[str, dict[Path, None]] = {}
         self._counts: Counter[tuple[str, str]] = Counter()
+        self.met_texts = False
+        """The corpora hold more than conversations."""
 
     def add(self, file: Path, remark: str) -> None:
         self._files.setdefault(remark, {})[file] = None
