@@ -14,7 +14,7 @@ from tokparity.core.errors import TokparityError
 from tokparity.inputs.stored.conversations import Conversation
 from tokparity.reference import Reference
 from tokparity.reference.chats import chat_ids, prompt_for
-from tokparity.report.results import CheckResult, Run
+from tokparity.report.results import Run
 from tokparity.run import LastModel, Observer, Options, run
 from tokparity.sources.ggufs import open_gguf
 
@@ -38,9 +38,8 @@ def _run_on(given: Difference, options: Options, observer: Observer) -> tuple[Ru
     (checked,) = run(
         replace(options, suite="none", checks=(given.check,), inputs=(given,), max_errors=1), observer, loaded
     ).runs
-    # A conversation that both sides reject leaves its check without input, and the caller says why.
-    if checked.error and checked.checks.get(given.check, CheckResult()).lacking != "suite":
-        raise TokparityError(checked.error.removesuffix(" Choose other --checks, or give it input."))
+    if checked.error:
+        raise TokparityError(checked.error)
     # One input alone does not tell how much a cause matters.
     checked.findings = [replace(finding, severity=None, repair=None) for finding in checked.findings]
     subject = loaded.only(options)
@@ -69,11 +68,11 @@ def explain_chat(conversation: Conversation, options: Options, observer: Observe
     chat, check = conversation.chat, Chats()
     checked, reference = _run_on(check.line(check.case(chat.parts), []), options, observer)
     (expected,) = chat_ids(reference, [chat.parts])
-    if isinstance(expected, Failure):
-        checked.warnings.append(why_rejected(chat, expected, partial(prompt_for, reference)))
-    if checked.error:
-        raise TokparityError(f"{checked.impl} rejects {conversation.place}, and {checked.warnings[-1]}.")
-    checked.warnings += oddities(chat, partial(prompt_for, reference, chat))
+    rejected = [why_rejected(chat, expected, partial(prompt_for, reference))] if isinstance(expected, Failure) else []
+    if not checked.findings and check.name not in checked.ran:
+        why = rejected[0] if rejected else checked.checks[check.name].reason
+        raise TokparityError(f"{conversation.place} could not be compared in {checked.impl}: {why}.")
+    checked.warnings += rejected + oddities(chat, partial(prompt_for, reference, chat))
     ids, pieces = [] if isinstance(expected, Failure) else expected, reference.facts.pieces
     result = checked.differences[0].result if checked.differences else ids
     is_spelled = isinstance(result, list) and all(0 <= token_id < len(pieces) for token_id in result)

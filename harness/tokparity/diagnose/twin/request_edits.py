@@ -1,5 +1,6 @@
 """The edits that a server may make to the JSON of a request before it renders the template."""
 
+import itertools
 import json
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -38,7 +39,8 @@ def _filled(held: Object, edit: Edit) -> Object:
     value, *later = json.loads(edit.value)
     if held.get(edit.key) is not None:
         return held
-    return {key: its for key, its in held.items() if key not in later} | {edit.key: value} | _dropped(held, edit)
+    before = itertools.takewhile(lambda item: item[0] not in later, held.items())
+    return dict(before) | {edit.key: value} | _dropped(held, edit)
 
 
 def _ordered(held: Object, edit: Edit) -> Object:
@@ -81,6 +83,8 @@ def _merged(messages: list[Object], edit: Edit) -> list[Object]:
 _WAYS: dict[str, Callable[[Object, Edit], Object]] = {
     "required": _rejecting(lambda held, edit: edit.key not in held),
     "rejected": _rejecting(lambda held, edit: edit.key in held),
+    "object rejected": _rejecting(lambda held, edit: isinstance(held.get(edit.key), dict)),
+    "role rejected": _rejecting(lambda held, edit: True),
     "left out": _on(list, lambda messages, edit: [one for one in messages if one["role"] != edit.role]),
     "dropped": _dropped,
     "dropped if empty": lambda held, edit: _dropped(held, edit) if held.get(edit.key) in EMPTY else held,

@@ -49,7 +49,9 @@ class Conversation(NamedTuple):
             orjson.dumps([self.messages, self.tools, self.variables], default=str)
         except orjson.JSONEncodeError:
             return False
-        return not any(isinstance(text, dict) for text in self._texts())
+        # A tool's result may be any object, and only a list holds typed parts.
+        others = [one for one in self.messages if one["role"] != "tool" or not isinstance(one.get("content"), dict)]
+        return not any(isinstance(text, dict) for text in self._replace(messages=others)._texts())
 
 
 def as_conversation(value: Any) -> Conversation | None:

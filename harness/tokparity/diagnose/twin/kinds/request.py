@@ -4,12 +4,13 @@ import itertools
 import json
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, NamedTuple
 
 from tokparity.core.answers import Failure
 from tokparity.core.cases import Case
-from tokparity.core.chats import Chat, dump
+from tokparity.core.chats import Chat, Parts, dump
 from tokparity.core.notation import listing, show
 from tokparity.diagnose.twin import Clue, Design, Deviation
 from tokparity.diagnose.twin.request_edits import ANY_DEPTH, ANY_KEY, EMPTY, STYLES, Edit, Object, edited
@@ -20,6 +21,8 @@ Path = tuple[str, ...]
 _SENTENCES = {
     "required": "rejects {objects} without `{key}`",
     "rejected": "rejects {objects} with `{key}`",
+    "object rejected": "rejects {objects} whose `{key}` is an object",
+    "role rejected": "rejects {objects}",
     "left out": "drops messages of the role `{role}`",
     "dropped": "drops `{key}` from {objects}",
     "dropped if empty": "drops an empty `{key}` from {objects}",
@@ -76,8 +79,12 @@ class RequestEdit(Deviation):
     beside: tuple[str, ...] = ()
     """Only objects that have something under each of these keys are edited."""
 
+    @property
+    def plain(self) -> Edit:
+        return Edit(**vars(self))
+
     def edit(self, design: Design) -> Design:
-        return replace(design, edits=design.edits | {Edit(*astuple(self))})
+        return replace(design, edits=design.edits | {self.plain})
 
     def sentence(self) -> str:
         path = ("messages",) if self.way == "merged" else self.path
@@ -172,25 +179,27 @@ def _of_an_object(site: _Site, prompt: str, expected: str) -> Iterator[RequestEd
     yield from (one for edit in edits for one in _scoped(edit, site))
 
 
-def _applied(request: Object, edit: RequestEdit) -> Object:
-    return edited(request, [Edit(*astuple(edit))])
-
-
 def _rejections(clue: Clue, sites: Sequence[_Site]) -> Iterator[RequestEdit]:
-    """Yield what a server may insist on or refuse. One error is like another, so each is tried on its own first."""
+    """Yield what a server may insist on or refuse. One error is like another, so the runtime is asked of each."""
 
-    def is_taken(chat: Chat, *without: RequestEdit) -> bool:
-        request = edited(chat._asdict(), (Edit(*astuple(replace(one, way="dropped"))) for one in without))
+    @cache
+    def is_taken(parts: Parts, *edits: RequestEdit) -> bool:
+        request = edited(Chat.of(parts)._asdict(), (one.plain for one in edits))
         return not isinstance(clue.ask([Case("chat", Chat(**request).parts)])[0], Failure)
 
-    usual, chat = usual_agent_chat(), Chat.of(clue.case.given)
+    usual, given = usual_agent_chat().parts, clue.case.given
     for site in (site for site in sites if site.path):
-        its = _usual_at(site)
-        for edit in (RequestEdit("required", site.path, key) for key in its if key not in site.held):
-            for one in _scoped(edit, site) if is_taken(usual) else ():
-                yield from [one] * (not is_taken(usual, one))
-        for edit in (RequestEdit("rejected", site.path, key) for key in site.held if key not in (*its, "role")):
-            yield from _scoped(edit, site) if is_taken(chat, edit) else ()
+        path, its = site.path, _usual_at(site)
+        for key in (key for key in its if key not in site.held and is_taken(usual)):
+            required = _scoped(RequestEdit("required", path, key), site)
+            yield from (one for one in required if not is_taken(usual, replace(one, way="dropped")))
+        for key, value in site.held.items():
+            if key not in (*its, "role") and is_taken(given, RequestEdit("dropped", path, key)):
+                yield from _scoped(RequestEdit("rejected", path, key), site)
+            if isinstance(value, dict) and is_taken(given, RequestEdit("as JSON", path, key, "with spaces")):
+                yield from _scoped(RequestEdit("object rejected", path, key), site)
+        if path == ("messages",) and is_taken(given, RequestEdit("role renamed", path, "role", "user", site.role)):
+            yield RequestEdit("role rejected", path, "role", role=site.role)
 
 
 def suggest(clue: Clue) -> Iterator[RequestEdit]:
@@ -201,4 +210,4 @@ def suggest(clue: Clue) -> Iterator[RequestEdit]:
         return
     prompt, expected, unedited = clue.as_text(clue.answer), clue.as_text(clue.predicted), dump(request)
     edits = dict.fromkeys(edit for site in sites for edit in _of_an_object(site, prompt, expected))
-    yield from (edit for edit in edits if dump(_applied(request, edit)) != unedited)
+    yield from (edit for edit in edits if dump(edited(request, [edit.plain])) != unedited)
