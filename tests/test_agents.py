@@ -107,6 +107,15 @@ def test_edits_that_only_show_together_come_apart(check):
     ]
 
 
+def test_an_engine_that_prints_fractions_otherwise(check, tmp_path, monkeypatch):
+    model = cases.assistant(tmp_path / "printing", template="{{ 'heat ' ~ heat }}" + cases.TURNS)
+    monkeypatch.setenv("DEVIATIONS", '[{"kind": "rendering", "way": "printed numbers"}]')
+    record = {"messages": HI, "chat_template_kwargs": {"heat": 30.0}}
+    (finding,) = check("", record, impl="python:generating:Deviant", model=model).findings
+    assert finding.proven
+    assert [prompt[:8] for prompt in finding.prompts] == ["heat 30.", "heat 30<"]
+
+
 def test_a_finished_conversation_is_high_only_if_it_is_the_users_own(check):
     (ours,) = check("", impl="python:agents:NeverEnds", suite="quick").findings
     assert ours.cause == "the server ends a finished conversation with '<over>', where the template writes '<end>'"

@@ -55,8 +55,8 @@ def test_our_own_rendering_is_right_on_generated_conversations_and_on_the_users(
     [
         way
         for way in WAYS
-        # With this template the first three change nothing, and the last drops the end of a turn that it merges.
-        if way not in ("special added once", "thinking off", "no parts", "null as empty")
+        # With this template the first four change nothing, and the last drops the end of a turn that it merges.
+        if way not in ("printed numbers", "special added once", "thinking off", "no parts", "null as empty")
     ],
 )
 def test_each_way_to_render_otherwise_is_one_proven_finding(assistant, tmp_path, monkeypatch, way):

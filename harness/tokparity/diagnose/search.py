@@ -174,6 +174,8 @@ class Search:
         elif not self._explain(core, pick):
             self._failures += 1
             self._wrong[case] = core.answer
+            if case.operation == "chat":  # It is shrunk inside its parts, so it does not hold its own core.
+                self._passed_over.add(pick.case)
             self.unexplained.append(case)
 
     def _follow(self, pick: Seen) -> None:

@@ -37,6 +37,7 @@ WAYS = {
     "JSON compact": _ENGINE + "writes JSON without spaces",
     "JSON sorted": _ENGINE + "sorts the keys of JSON",
     "JSON numbers": _ENGINE + "writes a fraction in JSON to six digits, and 1.0 as 1",
+    "printed numbers": _ENGINE + "prints a fraction to six decimal places, and 1.0 as 1",
     "only BOS and EOS": "the runtime gives the template no special token by name but bos_token and eos_token",
     "always prompted": "the runtime adds the generation prompt even when it is told not to",
     "never prompted": "the runtime leaves out the generation prompt",
@@ -58,6 +59,11 @@ WAYS = {
 }
 _TRIMMED = {"ASCII trim": " \t\n\r\v\f", "narrow trim": " \t\n\r", "no trim": ""}
 _JSON_PARTS = re.compile(r'"(?:[^"\\]|\\.)*"|(-?\d+(?:\.\d+(?:e[-+]?\d+)?|e[-+]?\d+))')
+
+
+class _Rounded(float):
+    def __str__(self) -> str:
+        return f"{self:f}".rstrip("0").rstrip(".")
 
 
 class _TwinEngine(Engine):
@@ -143,7 +149,8 @@ class Renderer:
         self._prompts = Memo[tuple[str, frozenset[str]], str | None](self._render, lambda key: 1 + len(key[0]) // 20)
 
     def _render(self, key: tuple[str, frozenset[str]]) -> str | None:
-        request, ways, tokens = json.loads(key[0]), key[1], self._tokens
+        (text, ways), tokens = key, self._tokens
+        request = json.loads(text, parse_float=_Rounded if "printed numbers" in ways else None)
         if "only BOS and EOS" in ways:
             tokens = {name: value for name, value in tokens.items() if name in ("bos_token", "eos_token")}
         try:

@@ -10,7 +10,7 @@ from tokparity.core.notation import show
 from tokparity.diagnose.twin import Clue, Design, Deviation
 from tokparity.inputs.chats import plain_chats
 
-_MAX_IDS = 6
+_MAX_LENGTH = 60
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,9 @@ def suggest(clue: Clue) -> Iterator[Ending]:
     if not clue.is_answered:
         return
     at, prompted = shared_start(clue.predicted, clue.answer), Chat.of(clue.case.given).add_generation_prompt
-    if max(len(clue.predicted), len(clue.answer)) - at <= _MAX_IDS:
-        start = clue.as_text(clue.answer[:at])
-        ending = Ending(prompted, *(clue.as_text(ids).removeprefix(start) for ids in (clue.predicted, clue.answer)))
+    start = clue.as_text(clue.answer[:at])
+    ending = Ending(prompted, *(clue.as_text(ids).removeprefix(start) for ids in (clue.predicted, clue.answer)))
+    if len(ending.old + ending.new) <= _MAX_LENGTH:
         # An ending that only this conversation has lies in its own words, and not in the template's.
         plain = next(chat for chat in plain_chats() if chat.add_generation_prompt == prompted)
         if clue.contrast(ending, [Case("chat", plain.parts)]):
