@@ -142,14 +142,15 @@ class Chats(AskingCheck):
 
     def _observe_own(self, visit: Visit, batch: Batch, unasked: set[int]) -> None:
         """Count the user's conversations in their groups, and remark on those that are odd in themselves."""
-        expected = chat_ids(visit.reference, batch.inputs)
-        for at, (parts, place, ids) in enumerate(zip(batch.inputs, batch.places, expected, strict=True)):
+        for at, (parts, place, answer) in enumerate(zip(batch.inputs, batch.places, batch.answers, strict=True)):
+            ids = batch.wrong[at][0] if at in batch.wrong else answer
+            ids = chat_ids(visit.reference, [parts])[0] if isinstance(ids, Failure) else ids
             for odd in oddities(Chat.of(parts), partial(prompt_of, visit.reference, parts)):
                 visit.remark(odd, place)
             if isinstance(ids, Failure):
                 visit.remark(why_rejected(Chat.of(parts), ids, partial(prompt_for, visit.reference)), place)
             elif at not in unasked:
-                visit.measure(visit.shard.labels[at], ids, batch.answers[at], at in batch.wrong, place)
+                visit.measure(visit.shard.labels[at], ids, answer, at in batch.wrong, place)
 
     def about_the_data(self, example: Difference, reference: Reference) -> str:
         parts = Chat(example.messages or [], **example.settings or {}).parts
