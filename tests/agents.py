@@ -118,6 +118,11 @@ def refuses_objects(chat):
         raise ValueError("content is no text")
 
 
+def refuses_lists(chat):
+    if any(isinstance(message["content"], list) for message in chat["messages"]):
+        raise ValueError("content is no text")
+
+
 def refuses_critics(chat):
     if any(message["role"] == "critic" for message in chat["messages"]):
         raise ValueError("an unknown role")

@@ -107,6 +107,11 @@ def test_edits_that_only_show_together_come_apart(check):
     ]
 
 
+def test_a_rejection_is_not_laid_on_an_edit_that_cannot_be_made(check):
+    (finding,) = check("refuses_lists", {"messages": [says("user", ["a", "b"])]}).findings
+    assert not finding.proven
+
+
 def test_an_engine_that_prints_fractions_otherwise(check, tmp_path, monkeypatch):
     model = cases.assistant(tmp_path / "printing", template="{{ 'heat ' ~ heat }}" + cases.TURNS)
     monkeypatch.setenv("DEVIATIONS", '[{"kind": "rendering", "way": "printed numbers"}]')

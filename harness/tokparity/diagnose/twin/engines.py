@@ -101,20 +101,25 @@ def _content(edit: Callable[[Any], Any], kind: type, message: Message) -> Messag
     return {**message, "content": edit(content)} if isinstance(content, kind) else message
 
 
+def _joined(parts: list[Any]) -> Any:
+    """Join typed texts. Any other list stays, since an error of ours would pass for the server's rejection."""
+    are_texts = all(isinstance(part, dict) and isinstance(part.get("text"), str) for part in parts)
+    return "\n".join(part["text"] for part in parts) if are_texts else parts
+
+
 def _arguments(edit: Callable[[Any], Any], kind: type, message: Message) -> Message:
     def with_others(call: Any) -> Any:
-        function, given = call["function"], call["function"]["arguments"]
-        return {**call, "function": {**function, "arguments": edit(given) if isinstance(given, kind) else given}}
+        function = call.get("function") if isinstance(call, dict) else None
+        if not (isinstance(function, dict) and isinstance(function.get("arguments"), kind)):
+            return call
+        return {**call, "function": {**function, "arguments": edit(function["arguments"])}}
 
-    return (
-        {**message, "tool_calls": list(map(with_others, message["tool_calls"]))}
-        if message.get("tool_calls")
-        else message
-    )
+    calls = message.get("tool_calls")
+    return {**message, "tool_calls": list(map(with_others, calls))} if isinstance(calls, list) else message
 
 
 _ON_A_MESSAGE: dict[str, Callable[[Message], Message | None]] = {
-    "parts joined": partial(_content, lambda parts: "\n".join(part["text"] for part in parts), list),
+    "parts joined": partial(_content, _joined, list),
     "null as empty": partial(_content, lambda _: "", type(None)),
     "contents trimmed": partial(_content, str.strip, str),
     "developer as system": lambda m: {**m, "role": "system"} if m["role"] == "developer" else m,

@@ -63,7 +63,7 @@ def _on(kind: Any, change: Callable[[Any, Edit], Any]) -> Callable[[Object, Edit
 
     def changed(held: Object, edit: Edit) -> Object:
         if isinstance(held.get(edit.key), kind):
-            with suppress(ValueError, LookupError, TypeError):
+            with suppress(ValueError, LookupError, TypeError, RecursionError):
                 return held | {edit.key: change(held[edit.key], edit)}
         return held
 
