@@ -24,7 +24,7 @@ from tokparity.diagnose.twin.parting import Parting
 from tokparity.sources.models import select_models
 
 MODELS = Path(__file__).parents[1] / "vocabs" / "models.toml"
-RUNTIMES = ("llama.cpp@9222", "node-llama-cpp@3.22.3")
+RUNTIMES = ("llama.cpp@9222", "node-llama-cpp@3.22.3", "mistralrs@0.9.5", "openvino@2026.4.1", "tokenizers.js@0.2.0")
 TOKENIZERS = ("gpt2", "smollm2", "qwen3", "t5", "xlm-roberta-base", "bert-base-uncased", "bert-base-multilingual-cased")
 SUFFIXES = (".py", ".pyi", ".pyx", ".c", ".h", ".cpp", ".f90", ".js", ".css", ".html", ".sh", ".pm", ".tcl", ".rs")
 PACKAGES = (

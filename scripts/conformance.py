@@ -20,7 +20,12 @@ from tokparity.run.options import Options, versions
 from tokparity.sources.models import select_models
 
 ROOT = Path(__file__).parents[1]
-RUNTIMES = ("llama.cpp@9222", "node-llama-cpp@3.22.3", "mistralrs@0.9.5", "openvino@2026.4.1", "ollama@0.24.0")
+RUNTIMES = {
+    **dict.fromkeys(("llama.cpp@9222", "node-llama-cpp@3.22.3"), "quick"),
+    **dict.fromkeys(("mistralrs@0.9.5", "openvino@2026.4.1", "ollama@0.24.0"), "small"),
+    **dict.fromkeys(("tokenizers@1.0.1", "autotokenizer@5.27.1", "tokenizers.js@0.2.0"), "small"),
+}
+"""Each has its suite. The small one has the whole everyday sample, by which a cause is high."""
 PAGE = ROOT / "docs" / "conformance.md"
 TABLE = re.compile(r"(?s)(?<=<!-- table -->\n).*(?=<!-- end -->)")
 
@@ -60,12 +65,13 @@ def checked(name, model, impl, args):
     """Each cell has a process of its own, so that memory does not add up."""
     stem = args.output / "conformance" / re.sub(r"[^\w@.-]+", "-", f"{impl}-{name}")
     path, log = Path(f"{stem}.json"), Path(f"{stem}.log")
-    if args.resume and path.exists() and is_current(report := Report.read(path), args.suite):
+    suite = args.suite or RUNTIMES.get(impl)
+    if args.resume and path.exists() and is_current(report := Report.read(path), suite):
         return report
     path.parent.mkdir(parents=True, exist_ok=True)
     path.unlink(missing_ok=True)
     command = [sys.executable, "-m", "tokparity", "check", model, "--models", args.models, "--impl", impl]
-    command += ["--report", path, *(["--suite", args.suite] if args.suite else [])]
+    command += ["--report", path, *(["--suite", suite] if suite else [])]
     with log.open("w") as output:
         subprocess.run(command, stdout=output, stderr=output, check=False)
     if not path.exists():

@@ -1,10 +1,13 @@
 """Ways of storing a text are kept apart from its language, and what a terminal shows of a difference."""
 
+import os
+import shlex
 import sys
 
 import pytest
 
 import tokparity
+from support import ROOT
 from tokparity.core.notation import look_alikes, read_as
 from tokparity.inputs.storage import undone
 
@@ -83,3 +86,11 @@ def test_only_a_terminal_gets_the_causes_first(cli, small, monkeypatch):
     assert redirected.index("ERROR") < redirected.index("1 cause:")
     assert shown.index("1 cause:") < shown.index("ERROR")
     assert set(shown.splitlines()) == set(redirected.splitlines())
+
+
+def test_a_long_command_is_named_once(cli, small, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"), prepend=os.pathsep)
+    command = f"{shlex.quote(sys.executable)} -m tokparity.runtimes.serve python:faulty:DropsTabs faulty:DropsTabs"
+    done = cli("check", small / "gpt2", "--impl", f"command:{command}")
+    assert "See it, with your --impl as SPEC: tokparity explain --impl SPEC" in done.out
+    assert (done.out + done.err).count("tokparity.runtimes.serve") == 1

@@ -17,7 +17,7 @@ from tokparity.core.id_lists import IdLists
 from tokparity.inputs.storage import undone
 from tokparity.reference import Facts, Reference
 from tokparity.runtimes.client import Client
-from tokparity.runtimes.spec import is_real
+from tokparity.runtimes.spec import is_real, short_spec
 
 TRAINED_OTHERWISE = "otherwise in transformers"
 """Under this name, a report counts the user's texts to which transformers gives other ids than the reference."""
@@ -75,7 +75,8 @@ class Encode(AskingCheck):
 
     def clauses(self, coverage: Coverage, blames: set[str]) -> list[str]:
         wrong, spec = "other ids" if blames <= {"reference"} else "wrong ids", coverage.pairing.impl
-        where, sample = spec if is_real(spec) else "tokparity's own tokenizer", coverage.groups("sample", "language")
+        where = short_spec(spec) if is_real(spec) else "tokparity's own tokenizer"
+        sample = coverage.groups("sample", "language")
         clauses = [f"in {where}, {of_the_sample(coverage.impact, wrong)}" if sample else "everyday text was not tried"]
         clauses += of_own_inputs(coverage.groups("corpus", "script"), "text", wrong)
         if blames and not any(row.differing for row in coverage.impact if row.by == "script"):

@@ -13,7 +13,7 @@ from tokparity.core.differences import Difference, Effect
 from tokparity.core.id_lists import IdLists
 from tokparity.reference import Facts, Reference
 from tokparity.runtimes.client import Client
-from tokparity.runtimes.spec import reads_model
+from tokparity.runtimes.spec import reads_model, short_spec
 from tokparity.vocab import TokenType, Vocab, keys
 from tokparity.vocab.data import type_name
 from tokparity.vocab.pieces import restore_wordpiece
@@ -72,7 +72,7 @@ class EveryId(Decode):
         if "piece" in client.greeting.answers:
             return []
         done = "only decoded text was compared for each id" if reads_model(spec) else "detokenize=False read the file"
-        return [f"{spec} has no call for stored pieces, so {done}"]
+        return [f"{short_spec(spec)} has no call for stored pieces, so {done}"]
 
     def observe(self, visit: Visit) -> None:
         (ids, decoded), facts = visit.shard.inputs, visit.reference.facts

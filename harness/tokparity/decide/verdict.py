@@ -12,7 +12,7 @@ from tokparity.decide.outcome import Judged, Outcome
 from tokparity.decide.remedies import CONVERT_AGAIN, DOWNLOAD_AGAIN, remedy, repair_with
 from tokparity.diagnose.cause import Cause, FileFault
 from tokparity.inputs.everyday import is_language
-from tokparity.runtimes.spec import is_real, reads_model, what_it_loads
+from tokparity.runtimes.spec import is_real, reads_model, short_spec, what_it_loads
 from tokparity.vocab import keys
 
 _MAX_CAUSE = 160
@@ -50,9 +50,8 @@ def state_of(coverage: Coverage, outcome: Outcome) -> str:
         return f"There is no verdict, because not everything could be checked.{rest}"
     if refusal := next((cause for cause in causes if cause.difference.is_refusal), None):
         fault = ", which is at fault" if refusal.blame == "file" else ""
-        return (
-            f"The runtime {pairing.impl} refuses to load {what_it_loads(pairing.impl)}{fault}, so no text was checked."
-        )
+        name, loaded = short_spec(pairing.impl), what_it_loads(pairing.impl)
+        return f"The runtime {name} refuses to load {loaded}{fault}, so no text was checked."
     clauses = [_of_the_file(coverage, outcome.judged)]
     for name, check in BY_NAME.items():
         clauses += check.clauses(coverage, {cause.blame for cause in causes if name in cause.reach.weighed_in})

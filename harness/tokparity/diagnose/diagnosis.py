@@ -27,7 +27,7 @@ from tokparity.diagnose.witness import with_witness
 from tokparity.inputs.chats import plain_chats
 from tokparity.reference import Reference
 from tokparity.reference.chats import prompt_for
-from tokparity.runtimes.spec import is_slow
+from tokparity.runtimes.spec import is_slow, short_spec
 from tokparity.sources.ggufs import GgufFile
 from tokparity.tokenizer.builtin.stages import merges_characters
 from tokparity.vocab import Vocab, keys
@@ -68,7 +68,7 @@ def _diagnosis(
         explanation.tally.add([refusal], [tag], Origin())
     spec, notes = trials.runtimes.spec, []
     if is_slow(spec) and any(isinstance(tag, Characters) for tag in explanation.tally.tags):
-        notes = [f"{spec} was asked about few characters, so a named set of them may be a little off"]
+        notes = [f"{short_spec(spec)} was asked about few characters, so a named set of them may be a little off"]
     causes = causes_in(explanation, trials)
     return Diagnosis(causes, explanation.replays, explanation.digests, trials.suspects.theirs, notes=notes)
 

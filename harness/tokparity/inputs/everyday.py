@@ -55,3 +55,5 @@ def wider_texts() -> Iterator[tuple[str, Labels]]:
         for group in groups:
             stored = ((text, WAYS[way].store(text)) for text in first[group][:2])
             yield from ((new, (("language", group),)) for old, new in stored if new != old)
+    # In the other long document, no cut can fall inside a character.
+    yield " ".join([*first["Russian"][:2], first["Simplified Chinese"][0]] * 50), (("language", "long documents"),)

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 
 from rich.cells import cell_len
 
@@ -13,7 +14,7 @@ from tokparity.report import lines as words
 from tokparity.report.commands import reproduce_command
 from tokparity.report.lines import describe, error_lines, title
 from tokparity.report.results import Finding, Report, Run
-from tokparity.runtimes.spec import is_real
+from tokparity.runtimes.spec import is_real, short_spec
 
 _GROUPS_SHOWN = 6
 _DIFF_LINES = 24
@@ -53,8 +54,13 @@ def _details(finding: Finding, run: Run, commands: bool) -> list[str]:
     lines += ["The Markdown and HTML reports have the rest of the diff."] if len(diff) > _DIFF_LINES else []
     lines += words.effect_lines(finding)
     if commands and finding.blame == "implementation" and finding.text is not None and finding.severity != "low":
-        command = reproduce_command(finding, run)
-        lines += [f"See it: {command}"] if len(command) <= _LONG_COMMAND else []
+        spec = run.impl if short_spec(run.impl) == run.impl else "SPEC"
+        command = reproduce_command(finding, replace(run, command=[spec if w == run.impl else w for w in run.command]))
+        lines += (
+            [f"See it{', with your --impl as SPEC' * (spec != run.impl)}: {command}"]
+            if len(command) <= _LONG_COMMAND
+            else []
+        )
     if commands and finding.places and not finding.places[0].startswith(STANDARD_INPUT):
         lines.append(f"See it: {shell_command(['tokparity', 'explain', *run.command, '--chat', finding.places[0]])}")
     return lines
@@ -94,6 +100,12 @@ def table(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> list[str]
     return ["  ".join(cell(text, column) for column, text in enumerate(row)).rstrip() for row in rows]
 
 
+def _impl_names(report: Report) -> dict[str, str]:
+    """Map each SPEC to its short name, unless two would have the same."""
+    names = {run.impl: short_spec(run.impl) for run in report.runs}
+    return names if len(set(names.values())) == len(names) else {spec: spec for spec in names}
+
+
 def summary_rows(report: Report) -> list[list[str]]:
     by_file = len({(run.model, run.impl) for run in report.runs}) < len(report.runs)
     rows = [["model", *(["file"] if by_file else []), "implementation", "tokens", "texts", *CHECKS, "result"]]
@@ -104,7 +116,7 @@ def summary_rows(report: Report) -> list[list[str]]:
             for r in results
         ]
         counts = [f"{run.checked.get(name, 0):,}" for name in ("ids", "texts")]
-        names = [run.model or "?", *([run.gguf or "-"] if by_file else []), run.impl]
+        names = [run.model or "?", *([run.gguf or "-"] if by_file else []), _impl_names(report)[run.impl]]
         rows.append([*map(printable, names), *counts, *cells, run.status + _excuse(run)])
     return rows
 
@@ -136,7 +148,7 @@ def caveat(report: Report) -> str | None:
     unrun: dict[str, dict[str, None]] = {}
     for run in report.runs:
         for check in run.unchecked:
-            unrun.setdefault(run.impl, {})[check] = None
+            unrun.setdefault(_impl_names(report)[run.impl], {})[check] = None
     said = [printable(f"Not checked in {impl}: {', '.join(checks)}.") for impl, checks in unrun.items()]
     if not any(is_real(run.impl) for run in report.runs):
         said.append("No real runtime was tested, only tokparity's own code. To test one, add --impl llama.cpp@latest.")
@@ -147,10 +159,10 @@ def verdicts(report: Report) -> list[tuple[str, str]]:
     """Give each verdict once, after the names of the runs that it holds for. A lone run needs no name."""
     by_model = len({run.model for run in report.runs}) > 1
     by_file = len({(run.model, run.gguf) for run in report.runs}) > len({run.model for run in report.runs})
-    by_impl = len({run.impl for run in report.runs}) > 1
+    impls = _impl_names(report)
     names: dict[str, list[str]] = {}
     for run in report.runs:
-        parts = (run.model if by_model else "", run.gguf if by_file else "", run.impl if by_impl else "")
+        parts = (run.model if by_model else "", run.gguf if by_file else "", impls[run.impl] if len(impls) > 1 else "")
         if run.verdict:
             names.setdefault(run.verdict, []).append(" ".join(filter(None, parts)))
     return [(", ".join(filter(None, its)), verdict) for verdict, its in names.items()]

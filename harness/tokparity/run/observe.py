@@ -28,7 +28,7 @@ from tokparity.run.model_files import without_keys
 from tokparity.run.ollama_model import why_only_ollama_knows
 from tokparity.run.plan import plan_shards
 from tokparity.runtimes.client import Client
-from tokparity.runtimes.spec import has_listed_limits, reads_model, what_it_loads
+from tokparity.runtimes.spec import has_listed_limits, reads_model, short_spec, what_it_loads
 
 _ALWAYS_COUNTED = dict.fromkeys(("ids", "texts", "bytes", "sequences", "corpus"), 0)
 _NOT_FOR_A_LIBRARY = Covered(State.NO_USE, "a library only tokenizes")
@@ -116,7 +116,7 @@ def _obstacle(check: RuntimeCheck, bench: Bench, client: Client | None) -> Cover
         return Covered(State.BROKE, f"the implementation did not load {what_it_loads(bench.runtimes.spec)}")
     if check.operation in client.greeting.answers or not check.needs_its_operation:
         return None
-    cannot = f"{bench.runtimes.spec} cannot {'be asked that' if check.is_optional else check.operation}"
+    cannot = f"{short_spec(bench.runtimes.spec)} cannot {'be asked that' if check.is_optional else check.operation}"
     return Covered(State.CANNOT_ASK, str(client.greeting.unanswered.get(check.operation, cannot)))
 
 
@@ -169,7 +169,10 @@ def _covered(name: str, bench: Bench, stopped: bool) -> Covered:
     stuck = None
     if counts.stuck:
         setting = " or ".join(f"{flag}={not on}" for flag, on in bench.runtimes.under_test.greeting.fixed.items())
-        stuck = setting, f"{spec} cannot encode with {setting}, so {counts.stuck:,} such encodings were not run"
+        stuck = (
+            setting,
+            (f"{short_spec(spec)} cannot encode with {setting}, so {counts.stuck:,} such encodings were not run"),
+        )
     if counts.asked:
         parts = (
             f"{counted(n, 'input')} of the {name} check could not be asked: {why}" for why, n in counts.unasked.items()

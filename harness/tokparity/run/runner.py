@@ -32,7 +32,7 @@ from tokparity.run.model_files import given_the_model, unconverted
 from tokparity.run.ollama_model import as_ollama_runs
 from tokparity.run.options import Observer, Options, versions
 from tokparity.run.stages import examine
-from tokparity.runtimes.spec import Runtime, is_real, is_slow, reads_model, resolve
+from tokparity.runtimes.spec import Runtime, is_real, is_slow, reads_model, resolve, short_spec
 from tokparity.sources.ggufs import GgufFile, expand, is_accessory, open_gguf
 from tokparity.sources.models import Model, select_models, short_name
 from tokparity.sources.nominees import Nominee, in_order, in_the_header, on_the_card
@@ -238,10 +238,10 @@ class _Runner:
             observer.say(f"{spec} takes few inputs a second, so any --suite but small may take hours")
 
         def progress(step: str, fraction: float) -> None:
-            observer.progress(f"{subject.model.name} in {spec}: {step}", fraction)
+            observer.progress(f"{subject.model.name} in {short_spec(spec)}: {step}", fraction)
 
         def so_far(found: str) -> None:
-            observer.so_far(f"{subject.model.name} in {spec}: {found}")
+            observer.so_far(f"{subject.model.name} in {short_spec(spec)}: {found}")
 
         try:
             if options.harm:

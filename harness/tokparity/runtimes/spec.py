@@ -45,6 +45,7 @@ def _library(row: Row) -> Row:
     return row._replace(takes_files=False, reads_model=True)
 
 
+_LONG_COMMAND = 40
 _BUILTIN, _LIBLLAMA = "builtin:Builtin", "libllama:LibLlama"
 _FACTORY, _INSTALL = "serve:users_adapter", "libraries.packages"
 _BUILD = r"llama\.cpp@(latest|b?[0-9]+|v[0-9]+\.[0-9]+\.[0-9]+)"
@@ -135,6 +136,13 @@ def what_it_loads(spec: str) -> str:
 def called(spec: str) -> str:
     """Give the words by which a sentence speaks of a library."""
     return "your tokenizer" if kind_of(spec) == "library" else "the library"
+
+
+def short_spec(spec: str) -> str:
+    """Cut a long command to its end, for a line that comes after the one which names it in full."""
+    kind, _, command = spec.partition(":")
+    is_long = kind in ("command", "library") and len(command) > _LONG_COMMAND
+    return f"{kind}:...{command[-_LONG_COMMAND // 2 :]}" if is_long else spec
 
 
 def is_llama_cpp(spec: str) -> bool:
