@@ -177,7 +177,7 @@ def test_the_manual_counts_the_kinds_and_the_ways_that_are_listed_by_hand():
         "streaming": decoders.STREAMING_WAYS,
         "rendering": engines.WAYS,
     }
-    rows = dict(re.findall(r"^\| `([a-z ]+)` \|.*\| (.*) \|$", page, re.MULTILINE))
+    rows = dict(re.findall(r"^\| `([a-z ]+)` \|.*\| (.*) \|$", page.partition("## Other findings")[0], re.MULTILINE))
     assert rows.keys() == {kind.deviation.kind for kind in KINDS}
     assert {kind: rows[kind] for kind in listed} == {kind: f"{len(ways)} ways" for kind, ways in listed.items()}
     assert f"{sum(map(len, listed.values()))} named ways" in page

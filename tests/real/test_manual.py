@@ -12,6 +12,7 @@ import pytest
 import recipes
 import tokparity
 from support import ROOT, copy_of_checkout, edited, only_run
+from test_contribute import checkout
 from tokparity.vocab import keys
 
 README = (ROOT / "README.md").read_text("utf-8")
@@ -25,7 +26,10 @@ ENDINGS = {
         0,
         "CHANGED tokenizer.ggml.add_bos_token was False and is now True",
     ),
-    "test your own tokenizer, in any language": (0, "1 of 1 at zero differences."),
+    "learn if [an agent's conversations](docs/agents.md) get the right prompts": (1, "your conversation"),
+    "[add a tokenizer to llama.cpp](docs/contributing.md)": (0, "INFO hash: "),
+    "test [a library that reads `tokenizer.json`](docs/libraries.md)": (1, "in tokenizers.js@0.2.0, everyday text"),
+    "test your own reader of GGUFs, in any language": (0, "1 of 1 at zero differences."),
     "fail CI only on what is new": (0, "1 with only excused differences."),
     "find the build that changed": (0, " between "),
 }
@@ -58,7 +62,9 @@ def test_a_command_of_the_readmes_table(cli, build, tmp_path, monkeypatch, purpo
     tokparity.convert_model(model, "ours.gguf")
     for path in ("model.gguf", "quants/a.gguf"):
         edited("ours.gguf", path, {keys.ADD_BOS: False})
-    Path("train.jsonl").write_text('{"messages": [{"role": "user", "content": "Hi"}]}')
+    for name in ("train.jsonl", "agent.jsonl"):
+        Path(name).write_text('{"messages": [{"role": "user", "content": "Hi"}]}')
+    checkout(tmp_path / "llama.cpp")
     Path("adapter").write_text(f"#!/bin/sh\nexec {shlex.quote(sys.executable)} -m tokparity.runtimes.serve builtin\n")
     Path("adapter").chmod(0o755)
     stand_ins = {"MODEL": str(model), "TEXT": "a book", "SPEC": "python:faulty:DropsTabs", "FOLDER": "quants"}
