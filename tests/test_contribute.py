@@ -34,7 +34,7 @@ def inp(texts):
 def checkout(folder, *rows, file="conversion/base.py", edit=str):
     source = CONVERTER.format(probe=PROBE) + "".join(ROW.format(*row) for row in [("0" * 64, "other"), *rows])
     for name, content in {file: edit(source).encode(), "models/ggml-vocab-a.gguf.inp": inp(TEXTS)}.items():
-        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
     return folder
 
