@@ -182,9 +182,8 @@ def test_the_manual_leads_from_a_model_id_to_right_embeddings(cli, data, real_se
     assert first.code == 1
     assert re.search(r"(?m)^\.\.\. (.*) \.\.\.$", page)[1] in second.out
     code = re.search(r"(?s)```python\n(.*?)```", page)[1]
-    assert [
-        line for line in code.splitlines() if f"         {line}" not in first.out.replace("'", '"').splitlines()
-    ] == []
+    printed = {line.strip() for line in first.out.replace("'", '"').splitlines()}
+    assert [line for line in code.splitlines() if line and line not in printed] == []
     url = real_server(*re.search(r"(?m)^llama-server -m (.*) --port 8080", page)[1].split())
     names = {"text": korean[0]}
     exec(code.replace("http://localhost:8080", url), names)

@@ -26,7 +26,10 @@ ENDINGS = {
         0,
         "CHANGED tokenizer.ggml.add_bos_token was False and is now True",
     ),
-    "learn if [an agent's conversations](docs/agents.md) get the right prompts": (1, "your conversation"),
+    "learn if [an agent's conversations](docs/agents.md) get the right prompts": (
+        0,
+        "your conversation gets the right ids",
+    ),
     "[add a tokenizer to llama.cpp](docs/contributing.md)": (0, "INFO hash: "),
     "test [a library that reads `tokenizer.json`](docs/libraries.md)": (1, "in tokenizers.js@0.2.0, everyday text"),
     "test your own reader of GGUFs, in any language": (0, "1 of 1 at zero differences."),
