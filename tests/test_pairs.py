@@ -62,6 +62,15 @@ def test_a_lost_separator_is_a_high_fault_that_fix_repairs(cli, tmp_path):
     assert cli("check", model, "--gguf", tmp_path / "fixed.gguf").code == 0
 
 
+def test_the_summary_has_a_column_for_pairs_only_where_they_apply(cli, small, tmp_path):
+    def columns(model):
+        lines = cli("check", model).out.splitlines()
+        return next(line for line in lines if line.startswith("model ")).split()
+
+    assert columns(small / "gpt2")[-3:] == ["stream", "infill", "result"]
+    assert "pair" in columns(encoders.bert_reranker(tmp_path)[0])
+
+
 def test_the_fault_is_high_in_a_runtime_that_scores_no_pairs(tmp_path):
     model, file = encoders.bert_reranker(tmp_path, {keys.ADD_EOS: None, keys.ADD_SEP: None})
     findings = unadvised(model, file, "python:faulty:Right").findings

@@ -19,6 +19,8 @@ from tokparity.runtimes.spec import is_real, short_spec
 _GROUPS_SHOWN = 6
 _DIFF_LINES = 24
 _LONG_COMMAND = 400
+_FIXED_COLUMNS = CHECKS[: CHECKS.index("pair")]
+"""Scripts read the summary by place, so a later check has a column only if it applies to some run."""
 
 
 def run_lines(run: Run, causes_first: bool = False) -> list[str]:
@@ -108,9 +110,11 @@ def _impl_names(report: Report) -> dict[str, str]:
 
 def summary_rows(report: Report) -> list[list[str]]:
     by_file = len({(run.model, run.impl) for run in report.runs}) < len(report.runs)
-    rows = [["model", *(["file"] if by_file else []), "implementation", "tokens", "texts", *CHECKS, "result"]]
+    applying = {check for run in report.runs for check, result in run.checks.items() if not result.lacking}
+    checks = [check for check in CHECKS if check in _FIXED_COLUMNS or check in applying]
+    rows = [["model", *(["file"] if by_file else []), "implementation", "tokens", "texts", *checks, "result"]]
     for run in report.runs:
-        results = [run.checks.get(check) for check in CHECKS]
+        results = [run.checks.get(check) for check in checks]
         cells = [
             "-" if r is None else "n/a" if r.lacking else "not run" if r.status == "not run" else f"{r.differences:,}"
             for r in results
