@@ -39,6 +39,14 @@ def test_tokenizers_1_gives_gpt2_its_ids(cli, model, tmp_path):
     assert [run["checks"][name]["status"] for name in ("ids", "encode", "decode")] == ["pass"] * 3
 
 
+def test_a_library_that_follows_tokenizer_json_is_not_blamed_for_a_cause_that_needs_another(cli, model, tmp_path):
+    """flan-t5's own file reads two spaces as one, which shows only because it also keeps white space."""
+    texts = [word for text in ("a\n    b", "a  b  ", "a ") for word in ("--text", text)]
+    words = ["--impl", "tokenizers@1.0.1", "--suite", "none", "--checks", "encode", "--report", tmp_path / "r.json"]
+    cli("check", model("flan-t5-small"), *words, *texts)
+    assert [finding["blame"] for finding in only_run(tmp_path / "r.json")["findings"]] == ["reference"] * 2
+
+
 @pytest.mark.parametrize("spec", ["tokenizers@1.0.1", pytest.param("tokenizers.js@0.2.0", marks=needs_node)])
 def test_a_model_without_the_one_file_that_it_reads_is_not_checked(cli, tmp_path, spec):
     (tmp_path / "vocab.txt").write_text("\n".join(recipes.wordpiece_vocabulary()), "utf-8")

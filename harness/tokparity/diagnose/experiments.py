@@ -126,7 +126,7 @@ class Trials:
         if isinstance(tag, Signature):
             return self._of_observed(tag, case, example)
         assert case is not None
-        if view := self._view(tag, [case, *filter(None, map(case_of, more))]):
+        if view := self._view(tag, [example, *more]):
             return Blamed(blame(Evidence(view=view)), view=view)
         if isinstance(tag, WrongKey):
             return Blamed(blame(Evidence(Gives.SAME, curing_keys=tag.keys)), tag.keys)
@@ -171,13 +171,16 @@ class Trials:
 
         return fewest_keys([key for key in self.suspects.active if WrongKey((key,)).bears_on(case.operation)], cures)
 
-    def _view(self, deviation: Deviation, cases: Sequence[Case]) -> str | None:
-        """Find a view of the model that does as the deviation does, on the first case and on most of the others."""
+    def _view(self, deviation: Deviation, differences: Sequence[Difference]) -> str | None:
+        """Find a view of the model that does as the deviation does, on the first input and on most of the others."""
         assert self.suspects.twins is not None
         twins = self.suspects.twins
-        seen = [Seen(case, twins.twin([deviation]).answer(case)) for case in cases]
+        given = [Seen(case, unportable(one.result)) for one in differences if (case := case_of(one))]
+        seen = [Seen(case, twins.twin([deviation]).answer(case)) for case, _ in given]
+        if twins.sound.gives(*seen[0]):
+            # It shows only beside another deviation, so a view must give the runtime's own answer every time.
+            found = views_agreeing(self.reference, given).items()
+            return next((view for view, agrees in found if agrees.get(0) and all(agrees.values())), None)
         seen = [seen[0], *(one for one in seen[1:] if not twins.sound.gives(*one))]
-        for view, agrees in () if twins.sound.gives(*seen[0]) else views_agreeing(self.reference, seen).items():
-            if agrees.get(0) and 2 * sum(agrees.values()) > len(agrees):
-                return view
-        return None
+        found = views_agreeing(self.reference, seen).items()
+        return next((view for view, agrees in found if agrees.get(0) and 2 * sum(agrees.values()) > len(agrees)), None)
