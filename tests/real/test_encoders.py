@@ -16,9 +16,13 @@ import weighted
 from support import ROOT, at, edited, reference, tiny_llama
 from tokparity.core.pairs import Pair
 from tokparity.harm.model import THREADS
+from tokparity.runtimes.client import Client
 from tokparity.runtimes.installs import conda
+from tokparity.runtimes.llama_builds import make_runnable
 from tokparity.runtimes.server_api import Api
 from tokparity.runtimes.server_process import Running
+from tokparity.runtimes.spec import resolve
+from tokparity.runtimes.workers import Limits
 from tokparity.vocab import Vocab, keys, stand_in_encoder
 
 NEWEST = "llama.cpp@9222"
@@ -134,6 +138,15 @@ def test_bits_per_byte_are_those_of_transformers(data, real_server, impl):
         only(weighted.WRITER, file, spec, checks="encode", suite="none", texts=ENGLISH, harm=True), "script", "Latin"
     )
     assert (harm.expected, harm.result) == pytest.approx((1.3156, 3.4521), rel=0.02)
+
+
+def test_ids_take_the_same_bits_side_by_side_as_alone(data, tmp_path):
+    runtime, file = resolve(NEWEST).with_env(THREADS), weighted.with_weights(weighted.WRITER, data, merges=2000)
+    make_runnable(runtime, print)
+    rows = [tuple(range(100 * length, 101 * length)) for length in (1, 2, 3, 40, 66, 70, 71)]
+    with Client(runtime, file, Limits(600, 8000), scratch=tmp_path) as client:
+        alone = [client.run_model("bits", [row])[0][0] for row in rows]
+        assert [bits for (bits,) in client.run_model("bits", rows)] == pytest.approx(alone, rel=0.002)
 
 
 def test_ids_that_lose_text_get_no_bits_per_byte(small, good, tmp_path):

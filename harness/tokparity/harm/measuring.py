@@ -138,9 +138,16 @@ def with_harm(
     notes = []
     if measure == BITS and (fewer := within_budget(whole)) != whole:
         whole, notes = fewer, ["to save time, --harm ran only the shortest everyday texts of each group"]
-    inputs = [side for its in whole.values() for one in its if one.result for side in (one.expected, one.result)]
+    inputs = [
+        (of, side)
+        for (of, _, _), its in whole.items()
+        for one in its
+        if one.result
+        for side in (one.expected, one.result)
+    ]
+    inputs.sort(key=lambda one: (one[0], len(one[1].ids)))  # Inputs of like length can share a batch.
     if inputs:
-        model.run("bits" if measure == BITS else "vector", inputs)
+        model.run("bits" if measure == BITS else "vector", (side for _, side in inputs))
     harms, failures = dict[Group, Harm](), dict[str | Pair, str]()
     for group, its in whole.items():
         measured = []

@@ -26,6 +26,7 @@ from tokparity.runtimes.interface import METHODS, SERVED
 if TYPE_CHECKING:
     from tokparity.runtimes.own_encoders import OwnEncoders
     from tokparity.runtimes.own_server import OwnServer
+    from tokparity.runtimes.weights import Weights
 
 _IS_EOG = ["llama_vocab_is_eog", "llama_token_is_eog"]
 _LOG_CALLBACK = ctypes.CFUNCTYPE(None, c_int, c_char_p, c_void_p)
@@ -90,7 +91,7 @@ class LibLlama:
         # Every int and bool is then passed as a C int, so a pointer must be given as a ctypes object or bytes.
         self._tokenize = self._function(["llama_tokenize"], c_int32)
         self.notes = []
-        self._weights: object = None
+        self._weights: Weights | None = None
         if hasattr(self._library, "llama_detokenize"):
             self._detokenize = self._function(["llama_detokenize"], c_int32)
         else:
@@ -231,7 +232,9 @@ class LibLlama:
             except RefusedError as error:
                 raise UnavailableError(f"llama.cpp does not load the weights ({error}). Leave out --harm.") from error
             self._weights = Weights(self._function, model, self._size, embeds=inputs[0]["measure"] == "vector")
-        return [getattr(self._weights, one["measure"])(one["ids"]) for one in inputs]
+        if inputs[0]["measure"] == "vector":
+            return [self._weights.vector(one["ids"]) for one in inputs]
+        return [[bits] for bits in self._weights.bits([one["ids"] for one in inputs])]
 
     def _piece(self, token_id: int, special: bool = True) -> bytes:
         flags = (*self._lstrip, special)
