@@ -175,6 +175,13 @@ def test_a_newer_build_is_offered_unless_it_spoils_other_text(model, name, text,
     assert [remedy.kind for remedy in finding.remedies] == kinds
 
 
+def test_a_runtime_that_follows_sentencepiece_gets_a_remedy_for_models_that_did_not(model):
+    run = only(model("xlm-roberta-base"), None, checks="encode", suite="none", texts="Vie\u0323\u0302t Nam")
+    (finding,) = run.findings
+    assert (finding.blame, [remedy.kind for remedy in finding.remedies]) == ("reference", ["ids"])
+    assert "--reference sentencepiece. If not: Send ids from Hugging Face's tokenizer" in run.verdict
+
+
 def test_the_snippet_for_a_language_model_gives_the_server_the_right_ids(model, server, tmp_path):
     folder = model("qwen3")
     (finding,) = only(folder, None, checks="encode", suite="none", texts="cafe\u0301").findings

@@ -73,7 +73,7 @@ def _tried(cause: Cause, pairing: Pairing, in_full: bool) -> str:
 
 def remedy(cause: Cause, pairing: Pairing, is_advised: bool, in_full: bool = True) -> str:
     """Say what to do. Unless `in_full`, that is the best remedy alone. It may be empty if the cause `is_advised`."""
-    if cause.remedies is not None:
+    if cause.remedies is not None and cause.blame != "reference":
         return _tried(cause, pairing, in_full)
     if reads_model(pairing.impl):
         return remedy_for_a_library(cause, pairing)
@@ -86,7 +86,8 @@ def remedy(cause: Cause, pairing: Pairing, is_advised: bool, in_full: bool = Tru
             return "" if is_advised else "Ask the model's makers which ids it was trained on."
         if pairing.reference == "transformers":
             return _TRAINED_THROUGH_TRANSFORMERS
-        return f"A model saw the view that it was trained through: if that was `{view}`, check with --reference {view}."
+        said = f"A model saw the view that it was trained through: if that was `{view}`, check with --reference {view}."
+        return f"{said} If not: {_tried(cause, pairing, in_full)}" if cause.remedies else said
     if cause.blame == "implementation":
         return _UPSTREAM if is_real(pairing.impl) else _OURS
     return _FORMAT if cause.blame == "format" else _UNKNOWN

@@ -40,7 +40,9 @@ _BARE = EncodeOptions(add_special=False)
 
 
 def wants_a_remedy(cause: Cause, spec: str) -> bool:
-    return is_real(spec) and cause.is_grave and cause.blame not in ("file", "reference")
+    """Tell whether to try remedies. None is tried where transformers and `tokenizer.json` disagree."""
+    is_meant = cause.signature.view == "sentencepiece" if cause.blame == "reference" else cause.blame != "file"
+    return is_real(spec) and cause.is_grave and is_meant
 
 
 def inputs_of(cause: Cause) -> list[Difference]:
