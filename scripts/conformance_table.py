@@ -19,6 +19,7 @@ LEGEND = (
     "High: everyday text or chats get other ids, or generation stops wrongly. Medium: decoded text differs, or an "
     "input crashes the runtime. Low: only rare inputs differ."
 )
+EXCUSES = {"format": "; GGUF has no key for this", "reference": "; one of Hugging Face's own views agrees"}
 
 
 class Cell(NamedTuple):
@@ -34,11 +35,13 @@ class Cause(NamedTuple):
     models: list[str]
     report: list[str]
     """To send upstream. Empty where the runtime can do nothing about it."""
+    worded_for: str
+    """The model whose finding this is, if the others' are worded otherwise."""
 
     @property
     def heading(self) -> str:
-        lacks = "; GGUF has no key for this" if self.finding.blame == "format" else ""
-        return f"{self.finding.cause} ({self.finding.severity}{lacks})"
+        whose = f"; as in {self.worded_for}" if self.worded_for else ""
+        return f"{self.finding.cause} ({self.finding.severity}{EXCUSES.get(self.finding.blame, '')}{whose})"
 
     @property
     def example(self) -> str:
@@ -91,7 +94,8 @@ def _causes(runs: list[Run], report: Report) -> list[Cause]:
         finding, run = min(found, key=lambda pair: (_gravity(pair[0]), pair[0].blame != "implementation", pair[0].size))
         sent = bug_report(finding, run, report.versions) if finding.blame == "implementation" else []
         models = list(dict.fromkeys(_model(run) for _, run in found))
-        causes.append(Cause(finding, models, "\n".join(sent).splitlines()))
+        worded_for = _model(run) if len(models) > 1 and any(one.cause != finding.cause for one, _ in found) else ""
+        causes.append(Cause(finding, models, "\n".join(sent).splitlines(), worded_for))
     return sorted(causes, key=lambda cause: (_gravity(cause.finding), -len(cause.models)))
 
 
