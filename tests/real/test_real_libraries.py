@@ -47,6 +47,16 @@ def test_a_library_that_follows_tokenizer_json_is_not_blamed_for_a_cause_that_ne
     assert [finding["blame"] for finding in only_run(tmp_path / "r.json")["findings"]] == ["reference"] * 2
 
 
+@needs_node
+def test_nor_is_it_where_some_of_those_texts_meet_a_fault_of_its_own(cli, model, tmp_path):
+    words = ["--impl", "tokenizers.js@0.2.0", "--suite", "small", "--checks", "encode", "--report", tmp_path / "r.json"]
+    cli("check", model("flan-t5-small"), *words)
+    blames = {finding["cause"]: finding["blame"] for finding in only_run(tmp_path / "r.json")["findings"]}
+    assert [blame for cause, blame in blames.items() if "a run of spaces" in cause] == ["reference"]
+    assert [blame for cause, blame in blames.items() if "(NFC)" in cause] == ["implementation"]
+    assert max(cause.count("is read as") for cause in blames) == 1
+
+
 @pytest.mark.parametrize("spec", ["tokenizers@1.0.1", pytest.param("tokenizers.js@0.2.0", marks=needs_node)])
 def test_a_model_without_the_one_file_that_it_reads_is_not_checked(cli, tmp_path, spec):
     (tmp_path / "vocab.txt").write_text("\n".join(recipes.wordpiece_vocabulary()), "utf-8")

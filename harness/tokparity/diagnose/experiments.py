@@ -177,10 +177,7 @@ class Trials:
         twins = self.suspects.twins
         given = [Seen(case, unportable(one.result)) for one in differences if (case := case_of(one))]
         seen = [Seen(case, twins.twin([deviation]).answer(case)) for case, _ in given]
-        if twins.sound.gives(*seen[0]):
-            # It shows only beside another deviation, so a view must give the runtime's own answer every time.
-            found = views_agreeing(self.reference, given).items()
-            return next((view for view, agrees in found if agrees.get(0) and all(agrees.values())), None)
-        seen = [seen[0], *(one for one in seen[1:] if not twins.sound.gives(*one))]
+        # Where it shows only beside another deviation, a view must give the runtime's own answers.
+        seen = given if twins.sound.gives(*seen[0]) else [one for one in seen if not twins.sound.gives(*one)]
         found = views_agreeing(self.reference, seen).items()
         return next((view for view, agrees in found if agrees.get(0) and 2 * sum(agrees.values()) > len(agrees)), None)

@@ -50,7 +50,7 @@ def of_deviation(deviation: Deviation, example: Difference, twins: Twins, found:
     if (read := having.normalize(text)) != twins.sound.normalize(text):
         plain = read.strip() if text == text.strip() else read
         if plain != text and twins.sound.gives(Case("encode", plain, example.options), example.result):
-            return f"{does}: {read_as(text, plain)}"
+            return does if does.endswith(shown := read_as(text, plain)) else f"{does}: {shown}"
     return does
 
 
