@@ -22,7 +22,7 @@ def converts(folder):
 
 
 @pytest.mark.parametrize(
-    "seed", [seed if seed in (29, 71, 190) else pytest.param(seed, marks=pytest.mark.sweep) for seed in range(200)]
+    "seed", [seed if seed in (29, 71, 125, 190) else pytest.param(seed, marks=pytest.mark.sweep) for seed in range(200)]
 )
 @pytest.mark.usefixtures("in_process", "short_documents")
 def test_a_pipeline_is_at_parity_or_refused_by_name(tmp_path, seed):
@@ -36,3 +36,8 @@ def test_a_pipeline_is_at_parity_or_refused_by_name(tmp_path, seed):
 @pytest.mark.parametrize("count", [30, pytest.param(200, marks=pytest.mark.sweep)])
 def test_nine_in_ten_convert(tmp_path, count):
     assert sum(converts(random_pipeline(tmp_path / str(seed), seed)) for seed in range(count)) >= 0.9 * count
+
+
+def test_a_tokenizer_on_which_hugging_face_panics_gets_an_error_that_names_the_text(good, tmp_path):
+    (run,) = tokparity.check(random_pipeline(tmp_path, 125), gguf=good("gpt2"), suite="none", texts="é").runs
+    assert "Hugging Face itself fails on " in run.error

@@ -9,7 +9,7 @@ import traceback
 from collections.abc import Sequence
 
 from tokparity.cli.parser import build_parser
-from tokparity.core.errors import TokparityError, UnavailableError
+from tokparity.core.errors import TokparityError, UnavailableError, is_a_failure
 from tokparity.core.notation import printable
 from tokparity.decide.exit import exit_code
 
@@ -51,7 +51,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:
         print(f"error: {printable(str(error))}. Check the path and its permissions.", file=sys.stderr)
         return cannot
-    except Exception:
+    except BaseException as error:
+        if not is_a_failure(error):
+            raise
         # Python's own exit code would be 1, which means that differences were found.
         traceback.print_exc()
         print("error: this is a bug in tokparity, and nothing was proved. Please report it.", file=sys.stderr)

@@ -61,3 +61,8 @@ class UnstartedError(TokparityError):
 
 class RejectedError(RefusedError):
     """A chat template turns a conversation down on purpose."""
+
+
+def is_a_failure(error: BaseException) -> bool:
+    """Tell a library's failure from an interrupt. A Rust panic is no `Exception`, nor can its class be imported."""
+    return isinstance(error, Exception) or type(error).__name__ == "PanicException"

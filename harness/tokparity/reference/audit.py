@@ -4,9 +4,9 @@ The converter and the `metadata` check read the same facts, so one that was read
 """
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 from tokparity.core.answers import EncodeOptions
+from tokparity.core.errors import is_a_failure
 from tokparity.core.notation import show
 from tokparity.reference.facts import Facts
 from tokparity.reference.views import View
@@ -62,8 +62,11 @@ def contradictions(facts: Facts, view: View) -> list[str]:
     """Return a warning for each of the first three facts that the tokenizer's behaviour contradicts."""
     found: list[str] = []
     for audit in (_around, _added_tokens, _pieces):
-        with suppress(Exception):  # Where the tokenizer itself fails, the run names the input.
+        try:
             found += audit(facts, view)
+        except BaseException as error:  # Where the tokenizer itself fails, the run names the input.
+            if not is_a_failure(error):
+                raise
     return [
         f"this tokenizer does not behave as its files were read to say, on {what}. "
         "So the metadata check may be wrong about that; the other checks are not affected"

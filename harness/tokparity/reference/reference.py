@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from tokparity.core.answers import EncodeOptions, Failure, Ids
 from tokparity.core.chats import Chat
-from tokparity.core.errors import TokparityError
+from tokparity.core.errors import TokparityError, is_a_failure
 from tokparity.core.id_lists import IdLists
 from tokparity.core.notation import show
 from tokparity.reference.answers import Answers
@@ -203,8 +203,7 @@ class Reference:
         except TokparityError:
             raise
         except BaseException as error:
-            # A panic in Rust arrives as a BaseException, from a module that cannot be imported.
-            if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            if not is_a_failure(error):
                 raise
             if len(inputs) > 1:
                 return self.asked(call, inputs[: len(inputs) // 2]) + self.asked(call, inputs[len(inputs) // 2 :])

@@ -10,6 +10,7 @@ from typing import Any
 
 from tokparity.core.answers import EncodeOptions, Ids
 from tokparity.core.chats import Chat
+from tokparity.core.errors import is_a_failure
 from tokparity.reference import corrections
 from tokparity.reference.describe import describe
 from tokparity.reference.load import import_transformers, settings, stages_in, tokenizer_json
@@ -71,7 +72,12 @@ class TransformersView:
         added = [token.content for token in self.facts.added.values()][:3]
         texts = [*_TRIAL_TEXTS, *(f"a{token}b {token} c" for token in added)]
         self._set_parsing(True)
-        return encode_with(self.backend, texts, EncodeOptions()) == self.encode_as_users_do(texts, EncodeOptions())
+        try:
+            return encode_with(self.backend, texts, EncodeOptions()) == self.encode_as_users_do(texts, EncodeOptions())
+        except BaseException as error:  # If the run meets such a text too, it names it.
+            if not is_a_failure(error):
+                raise
+            return False
 
     @cached_property
     def _model_without_control_pieces(self) -> Any:
