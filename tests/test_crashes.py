@@ -12,13 +12,14 @@ from tokparity.diagnose.crashes import Crashes
 @pytest.mark.parametrize(
     ("kind", "later", "shrunk"),
     [
-        ("timeout", "b" * 300, ["a" * 100]),
+        ("timeout", "b" * 300, ["a" * 100, "b" * 100]),
+        ("timeout", "b" * 300 + "!", ["a" * 100, "!"]),
         ("timeout", "1" * 300, ["a" * 100, "1" * 100]),
         ("timeout", "b" * 50 + "!", ["a" * 100, "!"]),
         ("crash", "b" * 300, ["a" * 100, "b" * 100]),
     ],
 )
-def test_only_a_long_timeout_of_the_same_sort_is_not_shrunk_again(kind, later, shrunk):
+def test_an_input_that_holds_no_earlier_one_is_shrunk_by_itself(kind, later, shrunk):
     def ask(cases):
         return [Failure(kind) if len(case.given) >= 100 or "!" in case.given else [1] for case in cases]
 

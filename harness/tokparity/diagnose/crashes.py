@@ -36,12 +36,7 @@ def _explains(core: Seen, death: Seen) -> bool:
     def manner(seen: Seen) -> tuple[object, ...]:
         return seen.case.operation, seen.case.options.parse_special, seen.answer.kind, seen.answer.signal
 
-    if manner(core) != manner(death):
-        return False
-    part, whole = _gist(core.case), _gist(death.case)
-    # Shrinking a slow input takes minutes, so one that is no shorter and of the same sort is not shrunk again.
-    is_slow = core.answer.kind == "timeout" and _SPELLED_OUT <= len(part) <= len(whole)
-    return (is_slow and _trigger(part) == _trigger(whole)) or contains(whole, part)
+    return manner(core) == manner(death) and contains(_gist(death.case), _gist(core.case))
 
 
 class Crashes:
