@@ -182,6 +182,12 @@ def test_a_runtime_that_follows_sentencepiece_gets_a_remedy_for_models_that_did_
     assert "--reference sentencepiece. If not: Send ids from Hugging Face's tokenizer" in run.verdict
 
 
+def test_no_remedy_is_listed_that_the_advice_does_not_name(model):
+    given = {"checks": "encode", "suite": "none", "texts": "Vie\u0323\u0302t Nam", "reference": "transformers"}
+    (finding,) = only(model("xlm-roberta-base"), None, **given).findings
+    assert (finding.blame, finding.remedies) == ("reference", [])
+
+
 def test_the_snippet_for_a_language_model_gives_the_server_the_right_ids(model, server, tmp_path):
     folder = model("qwen3")
     (finding,) = only(folder, None, checks="encode", suite="none", texts="cafe\u0301").findings

@@ -29,7 +29,7 @@ from tokparity.repair.preparations import preparations_for
 from tokparity.runtimes.client import Client
 from tokparity.runtimes.interface import BATCH
 from tokparity.runtimes.llama_builds import age_of, installed_specs
-from tokparity.runtimes.spec import is_llama_cpp, is_real, takes_files
+from tokparity.runtimes.spec import is_llama_cpp, is_real, reads_model, takes_files
 from tokparity.vocab import Vocab
 from tokparity.vocab.graft import fitted, graft
 
@@ -39,10 +39,14 @@ _MAX_SENT = 4000
 _BARE = EncodeOptions(add_special=False)
 
 
-def wants_a_remedy(cause: Cause, spec: str) -> bool:
-    """Tell whether to try remedies. None is tried where transformers and `tokenizer.json` disagree."""
-    is_meant = cause.signature.view == "sentencepiece" if cause.blame == "reference" else cause.blame != "file"
-    return is_real(spec) and cause.is_grave and is_meant
+def wants_a_remedy(cause: Cause, pairing: Pairing) -> bool:
+    """Tell whether to try remedies. Of the causes that lie in the reference, only SentencePiece's may get any."""
+    if not (is_real(pairing.impl) and cause.is_grave):
+        return False
+    if cause.blame != "reference":
+        return cause.blame != "file"
+    has_other_advice = reads_model(pairing.impl) or pairing.reference == "transformers"
+    return cause.signature.view == "sentencepiece" and not has_other_advice
 
 
 def inputs_of(cause: Cause) -> list[Difference]:

@@ -79,7 +79,7 @@ def _remedied(bench: Bench, coverage: Coverage, diagnosis: Diagnosis, prior: Pri
     tried: list[Cause] = []
     if faults := [cause for cause in new if isinstance(cause, FileFault)]:
         tried += advised(faults, bench.subject, bench.gguf, bench.runtimes, bench.material, bench.progress)
-    if others := [cause for cause in new if wants_a_remedy(cause, bench.runtimes.spec)]:
+    if others := [cause for cause in new if wants_a_remedy(cause, coverage.pairing)]:
         bench.progress("trying remedies", 1.0)
         remedies = Remedies(
             bench.subject, bench.gguf.vocab, bench.runtimes, coverage.pairing, bench.recording.own_right
