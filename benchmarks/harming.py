@@ -1,6 +1,5 @@
 """What `--harm` adds to a check, on real weights."""
 
-import os
 import shutil
 import sys
 from collections.abc import Iterator
@@ -17,10 +16,10 @@ sys.path.append(str(Path(__file__).parents[1] / "fixtures"))
 def beside_the_check(scratch: Path, rounds: int) -> Iterator[Row]:
     import weighted
 
-    data, impl = os.environ["TOKPARITY_TEST_DATA"], f"llama.cpp:{install_build('9222', print)}"
+    impl = f"llama.cpp:{install_build('9222', print)}"
     make_runnable(resolve(impl), print)
     for model, merges in ((weighted.EMBEDDER, None), (weighted.WRITER, 2000)):
-        given = (model, "--gguf", weighted.with_weights(model, data, merges), "--impl", impl)
+        given = (model, "--gguf", weighted.with_weights(model, merges), "--impl", impl)
 
         def one_round(_: int, given: tuple[object, ...] = given) -> Iterator[float]:
             for more in ((), ("--harm",)):

@@ -11,7 +11,8 @@ from typing import Any
 
 import requests
 
-from tokparity.core.cache import atomic_path, cache_dir
+from tokparity.core.atomic import atomic_path
+from tokparity.core.cache import cache_dir
 from tokparity.runtimes.find_libllama import find_libllama
 from tokparity.runtimes.llama_builds import install_build
 

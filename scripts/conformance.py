@@ -12,7 +12,7 @@ sys.path.append(str(Path(__file__).parents[1] / "fixtures"))
 
 from conformance_table import cell_of, conformance_html, conformance_markdown
 from copies import NPM, copy_of
-from tokparity.core.cache import write_text
+from tokparity.core.atomic import write_text
 from tokparity.core.textfile import read_toml
 from tokparity.inputs.generators import SUITE_REVISION
 from tokparity.report.results import Report, merge_reports

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from tokparity.core.cache import write_text
+from tokparity.core.atomic import write_text
 from tokparity.core.textfile import read_toml
 from tokparity.reference import Reference
 from tokparity.sources.hub import find_model

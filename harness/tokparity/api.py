@@ -75,13 +75,16 @@ def check(
 
 
 def convert_model(
-    model: PathLike, output: PathLike, *, pre: str | None = None, trust_remote_code: bool = False
+    model: PathLike, output: PathLike, *, pre: str | None = None, trust_remote_code: bool = False, force: bool = False
 ) -> list[str]:
     """Do as `tokparity convert` does, and return the warnings."""
     from tokparity.run import LastModel, Options
+    from tokparity.sources.outputs import VOCABULARY, require_writable
     from tokparity.tokenizer.convert import convert
 
-    subject = LastModel().only(Options(models=_strings(model), trust_remote_code=trust_remote_code))
+    options = Options(models=_strings(model), trust_remote_code=trust_remote_code)
+    require_writable(Path(output), VOCABULARY, options.input_files(), force)
+    subject = LastModel().only(options)
     conversion = convert(subject.reference, pre)
     conversion.write(Path(output))
     return subject.warnings_on(conversion)

@@ -101,9 +101,9 @@ def test_the_stand_ins_score_counts_the_tokens_in_the_second_segment(build, tmp_
     assert [stand_in_encoder.in_second_segment(*one) for one in scored] == [0, 1, 7, 300]
 
 
-def test_the_rerankers_segments_and_what_they_cost(data, real_server):
+def test_the_rerankers_segments_and_what_they_cost(real_server):
     """The scores are those of transformers, with its own segment ids and with all of them 0."""
-    file = weighted.with_weights(weighted.RERANKER, data)
+    file = weighted.with_weights(weighted.RERANKER)
     run = only(weighted.RERANKER, file, checks="pair", harm=True)
     (finding,) = run.findings
     assert (finding.blame, finding.severity, finding.proven, finding.types) == ("implementation", "high", True, True)
@@ -116,8 +116,8 @@ def test_the_rerankers_segments_and_what_they_cost(data, real_server):
 
 
 @pytest.mark.parametrize("impl", [NEWEST, "server"])
-def test_the_cosines_are_those_of_the_server_itself(data, real_server, korean, impl):
-    file = weighted.with_weights(weighted.EMBEDDER, data)
+def test_the_cosines_are_those_of_the_server_itself(real_server, korean, impl):
+    file = weighted.with_weights(weighted.EMBEDDER)
     url, right = real_server(file, "--embedding"), reference(weighted.EMBEDDER).encode(korean)
     cosines = [embedding(url, text) @ embedding(url, ids) for text, ids in zip(korean, right, strict=True)]
     spec = f"server:{url}" if impl == "server" else impl
@@ -130,9 +130,9 @@ def test_the_cosines_are_those_of_the_server_itself(data, real_server, korean, i
 
 
 @pytest.mark.parametrize("impl", [NEWEST, "server", "node-llama-cpp@3.22.3"])
-def test_bits_per_byte_are_those_of_transformers(data, real_server, impl):
+def test_bits_per_byte_are_those_of_transformers(real_server, impl):
     """In float32, transformers gives 1.3156 for the right ids and 3.4521 for those of 2,000 merges, both after id 1."""
-    file = weighted.with_weights(weighted.WRITER, data, merges=2000)
+    file = weighted.with_weights(weighted.WRITER, merges=2000)
     spec = f"server:{real_server(file)}" if impl == "server" else impl
     harm = harm_to(
         only(weighted.WRITER, file, spec, checks="encode", suite="none", texts=ENGLISH, harm=True), "script", "Latin"
@@ -140,8 +140,8 @@ def test_bits_per_byte_are_those_of_transformers(data, real_server, impl):
     assert (harm.expected, harm.result) == pytest.approx((1.3156, 3.4521), rel=0.02)
 
 
-def test_ids_take_the_same_bits_side_by_side_as_alone(data, tmp_path):
-    runtime, file = resolve(NEWEST).with_env(THREADS), weighted.with_weights(weighted.WRITER, data, merges=2000)
+def test_ids_take_the_same_bits_side_by_side_as_alone(tmp_path):
+    runtime, file = resolve(NEWEST).with_env(THREADS), weighted.with_weights(weighted.WRITER, merges=2000)
     make_runnable(runtime, print)
     rows = [tuple(range(100 * length, 101 * length)) for length in (1, 2, 3, 40, 66, 70, 71)]
     with Client(runtime, file, Limits(600, 8000), scratch=tmp_path) as client:
@@ -199,11 +199,11 @@ def test_the_snippet_for_a_language_model_gives_the_server_the_right_ids(model, 
 
 
 @pytest.mark.usefixtures("few_texts")
-def test_the_manual_leads_from_a_model_id_to_right_embeddings(cli, data, real_server, korean, tmp_path, monkeypatch):
+def test_the_manual_leads_from_a_model_id_to_right_embeddings(cli, real_server, korean, tmp_path, monkeypatch):
     page = (ROOT / "docs/embeddings.md").read_text("utf-8")
     monkeypatch.chdir(tmp_path)
     Path("texts.txt").write_text("\n".join(korean), "utf-8")
-    Path("model.gguf").symlink_to(weighted.with_weights(weighted.EMBEDDER, data))
+    Path("model.gguf").symlink_to(weighted.with_weights(weighted.EMBEDDER))
     first, second = (cli(*shlex.split(line)) for line in re.findall(r"(?m)^(?:\$ )?tokparity (.*)", page))
     assert first.code == 1
     assert re.search(r"(?m)^\.\.\. (.*) \.\.\.$", page)[1] in second.out

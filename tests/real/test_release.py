@@ -18,7 +18,7 @@ from filelock import FileLock
 
 import recipes
 from support import ROOT, copy_of_checkout, only_run
-from tokparity.core.cache import cache_dir
+from tokparity.core.cache import CONDA_INDEX, CONDA_PACKAGES, cache_dir
 
 UV = Path(sys.executable).with_name("uv")
 VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
@@ -32,9 +32,9 @@ def python(version):
     prefix = cache_dir() / f"python-{version}"
 
     async def install():
-        gateway, machine = rattler.Gateway(cache_dir() / "conda/repodata"), rattler.VirtualPackage.detect()
+        gateway, machine = rattler.Gateway(cache_dir() / CONDA_INDEX), rattler.VirtualPackage.detect()
         records = await rattler.solve(["conda-forge"], [f"python={version}"], gateway, virtual_packages=machine)
-        await rattler.install(records, prefix, cache_dir=cache_dir() / "conda/packages", show_progress=False)
+        await rattler.install(records, prefix, cache_dir=cache_dir() / CONDA_PACKAGES, show_progress=False)
 
     prefix.mkdir(parents=True, exist_ok=True)
     with FileLock(prefix / "install.lock"):

@@ -13,7 +13,7 @@ from tokparity.core.errors import TokparityError
 from tokparity.core.notation import shell_command
 from tokparity.decide.exit import exit_code
 from tokparity.inputs.files import corpus_paths
-from tokparity.report.formats import require_format, write_report
+from tokparity.report.formats import require_report_path, write_report
 from tokparity.report.markdown import bisect_lines
 from tokparity.report.results import Report, Run
 from tokparity.report.terminal import run_lines, summary_lines
@@ -44,10 +44,8 @@ class _Printing(Display):
 @contextmanager
 def check_options(args: argparse.Namespace) -> Iterator[Options]:
     collect_garbage_rarely()
-    for path in args.report:
-        require_format(path)
     with corpus_paths(args.corpus) as corpora:
-        yield replace(
+        options = replace(
             model_options(args),
             ggufs=args.gguf,
             impls=list(dict.fromkeys(args.impl or ["builtin"])),
@@ -69,6 +67,9 @@ def check_options(args: argparse.Namespace) -> Iterator[Options]:
             cluster=args.cluster,
             limits=limits_of(args),
         )
+        for path in args.report:
+            require_report_path(path, options.input_files(), args.force)
+        yield options
 
 
 def check(args: argparse.Namespace) -> int:

@@ -97,7 +97,10 @@ def layout_of(args: argparse.Namespace) -> Layout:
 
 
 def model_options(args: argparse.Namespace) -> Options:
-    return Options(models=args.models, models_file=args.models_file, trust_remote_code=args.trust_remote_code)
+    force = vars(args).get("force", False)
+    return Options(
+        models=args.models, models_file=args.models_file, trust_remote_code=args.trust_remote_code, force=force
+    )
 
 
 def jobs_of(args: argparse.Namespace) -> int:

@@ -12,9 +12,10 @@ from tokparity.diagnose.subject import Subject
 from tokparity.run import LastModel
 from tokparity.run.options import versions
 from tokparity.runtimes.spec import kind_of
+from tokparity.sources.outputs import VOCABULARY, require_writable
 from tokparity.tasks.contribute.checkout import read_converter, usual_texts
 from tokparity.tasks.contribute.naming import Hashed, fitting_names, hashed, vocabulary
-from tokparity.tasks.set_apart import texts_for
+from tokparity.tasks.set_apart import require_writable_pair, texts_for
 from tokparity.tokenizer.builtin.pre_names import PRE_NAMES
 from tokparity.vocab.steps import BYTES, EACH_DIGIT, Step, dump_steps
 
@@ -27,6 +28,8 @@ def contribute(args: argparse.Namespace) -> int:
     known, corrected = (hashed(subject, converter, view) for view in ("transformers", "auto"))
     name, conversion = vocabulary(subject, known if known.name else corrected, args.pre)
     path = args.output / name
+    require_writable(path, VOCABULARY, model_options(args).input_files(), args.force)
+    require_writable_pair(path, model_options(args).input_files(), args.force)
     texts = texts_for(path, args.texts) if args.texts else usual_texts(args.checkout)
     lines = [*_name_lines(subject), f"INFO hash: {known.digest}", _known_line(known, converter.path, subject)]
     if corrected.digest != known.digest:

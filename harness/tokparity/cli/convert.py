@@ -12,6 +12,8 @@ from tokparity.decide.exit import exit_code
 from tokparity.report.results import merge_reports
 from tokparity.report.terminal import run_lines, summary_lines
 from tokparity.run import LastModel
+from tokparity.sources.models import select_models
+from tokparity.sources.outputs import VOCABULARY, require_writable
 from tokparity.tasks.contribute.naming import fitting_names
 from tokparity.tasks.fix import Fixed, Fixer
 from tokparity.tasks.fix_folder import fix_folder
@@ -34,10 +36,12 @@ def print_conversion(conversion: converting.Conversion, path: Path) -> None:
 
 
 def convert(args: argparse.Namespace) -> int:
-    subject = LastModel().only(model_options(args))
-    conversion = converting.convert(subject.reference, args.pre)
-    name = f"ggml-vocab-{subject.model.name}.gguf"
+    options = model_options(args)
+    name = f"ggml-vocab-{select_models(options.models, options.models_file)[0].name}.gguf"
     path = Path(name) if args.output is None else args.output / name if args.output.is_dir() else args.output
+    require_writable(path, VOCABULARY, options.input_files(), args.force)
+    subject = LastModel().only(options)
+    conversion = converting.convert(subject.reference, args.pre)
     conversion.write(path)
     print_conversion(conversion, path)
     if others := [name for name in fitting_names(subject) if name != conversion.vocab.get(keys.PRE)]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tokparity.cli.check import check_options
 from tokparity.cli.console import Display, print_lines
-from tokparity.core.cache import write_text
+from tokparity.core.atomic import write_text
 from tokparity.core.errors import TokparityError
 from tokparity.decide.exit import exit_code
 from tokparity.report.contrast import contrast_lines

@@ -88,6 +88,10 @@ def _jobs_flag(one: _Command) -> None:
     one.add("-j --jobs", "N", "workers (one a core, up to 8)", type=int)
 
 
+def _force_flag(one: _Command) -> None:
+    one.add("--force", None, "let an output replace a file of another kind, or a GGUF with weights; never an input")
+
+
 def _gate_flags(one: _Command) -> None:
     one.add("--impl", "SPEC", _SPEC, action="append")
     one.add("--known", "FILE", "pass on these known differences, and fail on any other", type=Path)
@@ -107,7 +111,7 @@ def _check_flags(one: _Command) -> None:
     one.add("--max-errors", "N", "ERROR lines of each kind (10)", type=int, default=10)
     one.add("--vocab-dir", "DIR", "where conversions go (the cache)", type=Path)
     one.add("--cluster", "ADDRESS", "compare on the workers of this Dask scheduler")
-    for flags in (_model_flags, _reference_flag, _limit_flags, _jobs_flag):
+    for flags in (_model_flags, _reference_flag, _limit_flags, _jobs_flag, _force_flag):
         flags(one)
 
 
@@ -125,7 +129,7 @@ def build_parser() -> argparse.ArgumentParser:
             flags(added)
         return added
 
-    one = command("scan:scan", "say which of your GGUFs have a broken tokenizer", _limit_flags, _jobs_flag)
+    one = command("scan:scan", "say which of your GGUFs have a broken tokenizer", _limit_flags, _jobs_flag, _force_flag)
     places = "a file, a folder, hf://org or hf://org/repo (the stores of Ollama, LM Studio and others)"
     one.add("paths", "PATH", places, nargs="*")
     one.add("--impl", "SPEC", "also say what this runtime gets wrong, such as llama.cpp@latest")
@@ -143,7 +147,9 @@ def build_parser() -> argparse.ArgumentParser:
     one.add("--new", "SPEC", "and after it")
     one.set_defaults(impl=None, known=None)
 
-    one = command("convert:convert", "write a Hugging Face tokenizer as a vocabulary-only GGUF", _model_flags)
+    one = command(
+        "convert:convert", "write a Hugging Face tokenizer as a vocabulary-only GGUF", _model_flags, _force_flag
+    )
     one.add("models", "MODEL", _MODEL, nargs=1)
     one.add("-o --output", "FILE", "(ggml-vocab-NAME.gguf)", type=Path)
     one.add("--pre", "NAME", "write this tokenizer.ggml.pre instead of choosing one")
@@ -161,7 +167,7 @@ def build_parser() -> argparse.ArgumentParser:
     one.add("gguf", "GGUF", f"a folder, {_GGUF}")
 
     summary = "check a runtime against recorded ids, without Hugging Face"
-    one = command("tokens:golden", summary, _runtime_flags, _model_flags)
+    one = command("tokens:golden", summary, _runtime_flags, _model_flags, _force_flag)
     one.add("gguf", "GGUF", _GGUF)
     one.add("file", "FILE", "an .inp/.out pair, or lines of `text => id,id` (GGUF.inp)", nargs="?", type=Path)
     one.add("--write", "MODEL", "record the pair from this model instead", nargs=1, dest="models")
@@ -169,7 +175,7 @@ def build_parser() -> argparse.ArgumentParser:
     one.epilog = "With --write, the texts that --impl gets wrong are set apart, with their causes."
 
     summary = "give what a pull request to llama.cpp needs for a tokenizer"
-    one = command("contribute:contribute", summary, _limit_flags, _model_flags)
+    one = command("contribute:contribute", summary, _limit_flags, _model_flags, _force_flag)
     one.add("models", "MODEL", _MODEL, nargs=1)
     one.add("--checkout", "DIR", "llama.cpp's source, which is read and never run", type=Path, required=True)
     one.add("--impl", "SPEC", "set apart the texts that this gets wrong, such as llama.cpp:BUILD_DIR")
@@ -187,7 +193,7 @@ def build_parser() -> argparse.ArgumentParser:
     one.add("--gguf", "FILE", _GGUF)
 
     summary = "write a copy of a GGUF with its tokenizer keys repaired"
-    one = command("convert:fix", summary, _jobs_flag, _limit_flags, _model_flags)
+    one = command("convert:fix", summary, _jobs_flag, _limit_flags, _model_flags, _force_flag)
     one.add("gguf", "GGUF", "a file, or a folder of them; it is never changed")
     one.add("--model", "MODEL", _MODEL, nargs=1, dest="models", required=True)
     one.add("-o --output", "PATH", "a file, or a folder for a folder", type=Path, required=True)
@@ -198,7 +204,7 @@ def build_parser() -> argparse.ArgumentParser:
     one.add("report", "REPORT", "a .json report", type=Path)
     one.add("--known", "FILE", type=Path, required=True)
 
-    one = command("stored:report", "merge reports, and render them")
+    one = command("stored:report", "merge reports, and render them", _force_flag)
     one.add("reports", "REPORT", ".json reports", nargs="+", type=Path)
     one.add("-o --output", "FILE", ".json, .xml (JUnit), .md or .html", type=Path, required=True)
 
@@ -218,5 +224,5 @@ def build_parser() -> argparse.ArgumentParser:
     one.add("--build", "CMD", "builds a commit (for llama.cpp: libllama, with CMake)")
     one.add("--convert", "CMD", "writes $TOKPARITY_GGUF from $TOKPARITY_MODEL at each commit")
 
-    command("stored:cache", "show what the cache holds").add("--clear", None, "empty it")
+    command("stored:cache", "show what the cache holds").add("--clear", None, "delete what tokparity wrote there")
     return parser

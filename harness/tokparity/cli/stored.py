@@ -6,10 +6,10 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from tokparity.core.cache import FOLDERS, cache_dir
+from tokparity.core.cache import FOLDERS, cache_dir, own_entries
 from tokparity.core.notation import printable
 from tokparity.decide.known_file import read_known, write_known
-from tokparity.report.formats import require_format, write_report
+from tokparity.report.formats import require_report_path, write_report
 from tokparity.report.results import Report, merge_reports
 from tokparity.tasks.accept import accepted
 
@@ -31,29 +31,38 @@ def accept(args: argparse.Namespace) -> int:
 
 
 def report(args: argparse.Namespace) -> int:
-    require_format(args.output)
+    require_report_path(args.output, args.reports, args.force)
     write_report(merge_reports([Report.read(path) for path in args.reports]), args.output)
     print(f"INFO wrote {str(args.output)!r}")
     return 0
 
 
-def _megabytes(folder: Path) -> float:
-    """Measure a folder, counting once a file that conda links into several builds."""
+def _megabytes(entry: Path) -> float:
+    """Measure a file or a folder, counting once a file that conda links into several builds."""
+    inside = [Path(parent, name) for parent, _, names in os.walk(entry) for name in names]
     total = 0.0
-    for parent, _, names in os.walk(folder):
-        for name in names:
-            with suppress(OSError):  # A run may have just pruned it.
-                status = os.lstat(Path(parent, name))
-                total += status.st_size / max(status.st_nlink, 1)
+    for path in inside if entry.is_dir() else [entry]:
+        with suppress(OSError):  # A run may have just pruned it.
+            status = path.lstat()
+            total += status.st_size / max(status.st_nlink, 1)
     return total / 1e6
 
 
+def _delete(entry: Path) -> None:
+    if entry.is_dir() and not entry.is_symlink():
+        shutil.rmtree(entry)
+    else:
+        entry.unlink(missing_ok=True)
+    with suppress(OSError):  # Folders that are left empty go too.
+        for folder in entry.relative_to(cache_dir()).parents[:-1]:
+            (cache_dir() / folder).rmdir()
+
+
 def cache(args: argparse.Namespace) -> int:
-    root = cache_dir()
-    print(printable(str(root)))
+    print(printable(str(cache_dir())))
     for name, purpose in FOLDERS.items():
-        # Only our own folders: TOKPARITY_CACHE may name one that holds other things too.
-        if args.clear and (root / name).exists():
-            shutil.rmtree(root / name)
-        print(f"{_megabytes(root / name):10,.1f} MB  {name:10} {purpose}")
+        if args.clear:
+            for entry in list(own_entries(name)):
+                _delete(entry)
+        print(f"{sum(map(_megabytes, own_entries(name))):10,.1f} MB  {name:14} {purpose}")
     return 0

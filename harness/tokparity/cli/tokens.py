@@ -28,7 +28,7 @@ from tokparity.runtimes.client import Client
 from tokparity.runtimes.spec import resolve
 from tokparity.sources.ggufs import open_gguf
 from tokparity.tasks import golden as recorded
-from tokparity.tasks.set_apart import set_apart, texts_for, write_files
+from tokparity.tasks.set_apart import require_writable_pair, set_apart, texts_for, write_files
 from tokparity.vocab import Vocab
 from tokparity.vocab.data import type_name
 from tokparity.vocab.pieces import piece_bytes
@@ -128,6 +128,7 @@ def detokenize(args: argparse.Namespace) -> int:
 def golden(args: argparse.Namespace) -> int:
     path = args.file or Path(f"{args.gguf}.inp")
     if args.models:
+        require_writable_pair(path, replace(model_options(args), ggufs=[args.gguf]).input_files(), args.force)
         texts = texts_for(path, args.texts) if args.texts else EDGE_CASES
         return write_pair(args, args.gguf, path, texts, LastModel())
     if args.texts:

@@ -1,24 +1,36 @@
-"""Where the cache is, and writing files so that they are whole or absent."""
+"""Where the cache is, and which of the files in it are tokparity's. `TOKPARITY_CACHE` may name a shared folder."""
 
 import os
-import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
 
-from tokparity.core.errors import TokparityError
+INSTALLED, INSTALLING = ".tokparity-complete", ".tokparity-partial"
+"""A finished install holds a file of the first name. Beside an unfinished one lies a file with the second suffix."""
+
+HUB, CONDA_PACKAGES, CONDA_INDEX = "tokparity-hub", "conda/tokparity-packages", "conda/tokparity-repodata"
 
 FOLDERS = {
     "vocabs": "converted vocabularies",
     "answers": "Hugging Face's answers, and what was worked out from them",
-    "hub": "the tokenizers that scans fetched",
+    HUB: "the tokenizers that scans fetched",
     "llama.cpp": "installed builds",
     "conda": "the packages that builds come from",
     "bisect": "worktrees, builds and unfinished bisects",
     "runtimes": "other installed runtimes",
 }
+
+_HEX = "[0-9a-f]"
+_SCRATCH = ".tokparity-*.part"
+_OWN_FILES = {
+    "vocabs": [f"{_HEX * 12}/{name}" for name in ("ggml-vocab-*.gguf", "reference.gguf", _SCRATCH)],
+    "answers": [_HEX * 40, _SCRATCH],
+    HUB: ["*"],
+    "conda": ["tokparity-*"],
+    "bisect": [_HEX * 12, f"{_HEX * 12}.lock", f"{_HEX * 16}.json", f"{_HEX * 16}.lock"],
+}
+_INSTALLS_IN = {"llama.cpp": "", "runtimes": "", "conda": "blas"}
 
 
 def cache_dir() -> Path:
@@ -27,23 +39,14 @@ def cache_dir() -> Path:
     return Path(chosen).expanduser().absolute() if chosen else platformdirs.user_cache_path("tokparity")
 
 
-@contextmanager
-def atomic_path(path: Path) -> Iterator[Path]:
-    """Yield a scratch path beside `path`, which replaces it only if the block succeeds."""
-    scratch = path.parent / f".{uuid.uuid4().hex}.part"
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield scratch
-        scratch.replace(path)
-    except OSError as error:
-        raise TokparityError(
-            f"cannot write {path}: {error.strerror or error}. Choose another path, or free some space."
-        ) from error
-    finally:
-        with suppress(OSError):
-            scratch.unlink()
-
-
-def write_text(path: Path, text: str) -> None:
-    with atomic_path(path) as scratch:
-        scratch.write_bytes(text.encode())
+def own_entries(name: str) -> Iterator[Path]:
+    """Yield the files and folders that tokparity wrote into one of `FOLDERS`. Nothing else there may be deleted."""
+    folder = cache_dir() / name
+    for pattern in _OWN_FILES.get(name, ()):
+        yield from folder.glob(pattern)
+    if name in _INSTALLS_IN:
+        installs = folder / _INSTALLS_IN[name]
+        yield from (marker.parent for marker in installs.glob(f"*/{INSTALLED}"))
+        for marker in installs.glob(f"*{INSTALLING}"):
+            yield from (marker.with_suffix(""), marker)
+        yield from installs.glob(".tokparity-lock")

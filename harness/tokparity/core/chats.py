@@ -5,6 +5,8 @@ from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from tokparity.core.sandbox import OverrunError
+
 NOW = datetime(2025, 3, 14, 9, 26, 53)
 """The clock of every template."""
 _DATES = {"date_string": NOW.strftime("%d %b %Y"), "datetime": NOW.strftime("%b %d %Y")}
@@ -14,21 +16,21 @@ Parts = tuple[str, ...]
 """Each setting, tool and message as JSON. So it can be hashed, and is shrunk as any sequence is."""
 
 
-COMPILE_SECONDS = 10
-"""The CPU time in which a template must compile."""
-
-
 def dump(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
 def render_seconds(size: int) -> float:
-    """The CPU time that a template has for a conversation of so many characters."""
-    return 1 + size / 20_000
+    """Give the CPU time for compiling and rendering a template, which with its conversation has so many characters."""
+    return 2 + size / 20_000
 
 
-def max_prompt(size: int) -> int:
-    return 1_000_000 + 20 * size
+def checked_prompt(prompt: str, size: int) -> str:
+    """Return a prompt, unless it is far too long for a template and a conversation of `size` characters."""
+    limit = 1_000_000 + 20 * size
+    if len(prompt) > limit:
+        raise OverrunError(f"it writes over {limit:,} characters")
+    return prompt
 
 
 class Chat(NamedTuple):

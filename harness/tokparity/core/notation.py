@@ -3,6 +3,7 @@
 import itertools
 import re
 import shlex
+import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -117,8 +118,22 @@ def read_as(text: str, read: str) -> str:
 
 
 def shell_command(arguments: Iterable[str]) -> str:
-    """One line for bash or zsh, whatever the arguments hold. An argument cannot hold NUL."""
+    """One line for bash or zsh, or on Windows for cmd.exe, whatever the arguments hold. None can hold NUL."""
+    if sys.platform == "win32":
+        return " ".join(map(_cmd_quote, arguments))
     return " ".join(shlex.quote(word) if _survives_pasting(word) else _ansi_quote(word) for word in arguments)
+
+
+def _cmd_quote(word: str) -> str:
+    """Quote for cmd.exe. It expands %NAME% even inside quotes, so a percent sign is escaped outside them."""
+    if re.fullmatch(r"\w[\w@+=:./\\-]*|--?[\w-]*", word, re.ASCII):
+        return word
+
+    def quoted(part: str) -> str:
+        # A program reads backslashes before a quote in pairs, and two quotes as one.
+        return '"' + re.sub(r'(\\*)("|\Z)', r"\1\1\2\2", part) + '"'
+
+    return "^%".join(map(quoted, word.split("%")))
 
 
 def _survives_pasting(word: str) -> bool:

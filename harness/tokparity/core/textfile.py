@@ -1,5 +1,6 @@
 """Reading users' text files: corpora, golden files, TOML and reports."""
 
+import codecs
 import io
 import itertools
 import os
@@ -7,13 +8,14 @@ import re
 import sys
 import tomllib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from tokparity.core.errors import TokparityError
 
 BLOCK_CHARACTERS = 2**16
+SAVE_AS_UTF8 = "Save the file as UTF-8, for example with `iconv -f ENCODING -t UTF-8`."
 _DAMAGED = ("error", "IsalError", "LZMAError", "ZstdError")
 """What decompressors raise. By name, because `xopen` chooses among them."""
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -22,15 +24,11 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 def require_unicode(text: str, where: str) -> str:
     """Return `text`, unless it holds a lone surrogate, which no tokenizer can be given."""
     if found := _SURROGATE.search(text):
-        raise _lone_surrogate(found[0], where)
+        raise TokparityError(
+            f"{where} is not valid Unicode: it holds the lone surrogate U+{ord(found[0]):04X}. "
+            "Remove it, or save the text as UTF-8."
+        )
     return text
-
-
-def _lone_surrogate(char: str, where: str) -> TokparityError:
-    return TokparityError(
-        f"{where} is not valid Unicode: it holds the lone surrogate U+{ord(char):04X}. "
-        "Remove it, or save the text as UTF-8."
-    )
 
 
 @contextmanager
@@ -42,37 +40,36 @@ def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
         with os.fdopen(os.open(path, os.O_RDONLY), "rb") as raw, xopen(raw, "rb", threads=0) as stream:
             yield io.BufferedReader(stream, BLOCK_CHARACTERS)  # type: ignore[arg-type]
     except Exception as error:
-        if not isinstance(error, OSError | EOFError | UnicodeError) and type(error).__name__ not in _DAMAGED:
+        if not isinstance(error, OSError | EOFError) and type(error).__name__ not in _DAMAGED:
             raise
         reason = getattr(error, "strerror", None) or error
         raise TokparityError(f"cannot read {path}: {reason}. Check the path and the file.") from error
 
 
+def encoding_of(start: bytes) -> str:
+    return "utf-16" if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+
+
 @contextmanager
 def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
-    """UTF-8, unless a byte order mark says otherwise. What is not text comes as lone surrogates, to be refused."""
-    from charset_normalizer.utils import identify_sig_or_bom
-
+    """Open UTF-8, or UTF-16 with a byte order mark. Reading anything else raises an error that names the line."""
     with open_bytes(path) as stream:
-        marked, _ = identify_sig_or_bom(stream.peek(4))
-        if marked in ("utf_16", "utf_32"):
-            yield io.TextIOWrapper(stream, marked, "surrogatepass", newline="\n")
-        else:
-            yield io.TextIOWrapper(stream, "utf-8-sig", "surrogateescape", newline="\n")
+        encoding = encoding_of(stream.peek(2))
+        try:
+            yield io.TextIOWrapper(stream, encoding, newline="\n")
+        except UnicodeDecodeError as error:
+            raise TokparityError(
+                f"{path}, line {_first_bad_line(path, encoding)}: byte 0x{error.object[error.start]:02X} is not "
+                f"{encoding.removesuffix('-sig').upper()}. {SAVE_AS_UTF8}"
+            ) from error
 
 
-def undecoded(block: str, text: io.TextIOWrapper, path: Path, line: int) -> tuple[int, TokparityError] | None:
-    """If a block that starts on `line` holds what is not text: how many of its lines are sound, and the error."""
-    if block.isascii() or not (bad := _SURROGATE.search(block)):
-        return None
-    sound = block.count("\n", 0, bad.start())
-    where = f"{path}, line {line + sound}"
-    if text.errors == "surrogatepass":
-        return sound, _lone_surrogate(bad[0], where)
-    return sound, TokparityError(
-        f"{where}: byte 0x{ord(bad[0]) & 0xFF:02X} is not UTF-8. "
-        "Save the file as UTF-8, for example with `iconv -f ENCODING -t UTF-8`."
-    )
+def _first_bad_line(path: Path, encoding: str) -> int:
+    line = 1
+    with open_bytes(path) as stream, suppress(UnicodeDecodeError):
+        for text in codecs.iterdecode(stream, encoding):
+            line += text.count("\n")
+    return line
 
 
 def read_lines(path: Path, longest: int = sys.maxsize) -> Iterator[str]:
@@ -92,19 +89,13 @@ def line_blocks(path: Path, longest: int) -> Iterator[list[str]]:
                     f"{path}, line {number + len(lines)} has over {longest:,} characters, which is the limit. "
                     "Cut it into shorter lines."
                 )
-            if fault := undecoded(whole, text, path, number + 1):
-                yield lines[: fault[0]]
-                raise fault[1]
             number += len(lines)
             yield lines
 
 
 def read_text(path: Path) -> str:
     with open_text(path) as text:
-        whole = text.read()
-        if fault := undecoded(whole, text, path, 1):
-            raise fault[1]
-    return whole
+        return text.read()
 
 
 def read_toml(path: Path) -> dict[str, Any]:

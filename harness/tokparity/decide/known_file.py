@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import tomli_w
 
 from tokparity.checks.registry import case_of
-from tokparity.core.cache import write_text
+from tokparity.core.atomic import write_text
 from tokparity.core.differences import Difference
 from tokparity.core.errors import TokparityError
 from tokparity.core.textfile import read_text, read_toml, require_number

@@ -16,6 +16,7 @@ from tokparity.reference.disagreement import view_warnings
 from tokparity.reference.views import REPAIRED_SPLIT
 from tokparity.sources.ggufs import GgufFile
 from tokparity.sources.models import Model
+from tokparity.sources.outputs import VOCABULARY, require_writable
 from tokparity.tokenizer.builtin.stages import merges_characters, pre_name
 from tokparity.tokenizer.convert import Conversion, convert
 from tokparity.tokenizer.convert.equal_names import Names
@@ -95,10 +96,12 @@ class Subject:
         except UnsupportedError:
             return None
 
-    def write(self, folder: Path | None) -> GgufFile:
+    def write(self, folder: Path | None, force: bool = False) -> GgufFile:
         """Write our conversion into `folder`, or into the cache, where models of one name must not meet."""
         conversion = self.conversion()
         path = (folder or cache_dir() / "vocabs" / conversion.vocab.hash[:12]) / f"ggml-vocab-{self.model.name}.gguf"
+        if folder:
+            require_writable(path, VOCABULARY, force=force)
         return GgufFile(str(path), conversion.write(path), path)
 
     def warnings_on(self, conversion: Conversion) -> list[str]:

@@ -14,7 +14,7 @@ from tokparity.core.textfile import line_blocks, read_lines
 from tokparity.inputs.stored import records, sniff
 from tokparity.inputs.stored.conversations import TOOLS, VARIABLES, Conversation
 from tokparity.inputs.stored.fields import NO_GROUP, Item, Picker, has_text
-from tokparity.inputs.stored.json_records import NotJsonError, json_lines, json_values
+from tokparity.inputs.stored.json_records import json_lines, json_values
 from tokparity.inputs.stored.parquet import parquet_rows
 from tokparity.inputs.stored.records import EmptyError, Layout, NoTextError, Remarks, bounded, listed, name_of
 from tokparity.inputs.stored.tables import table_rows
@@ -113,11 +113,10 @@ def _read_file(path: Path, layout: Layout, remarks: Remarks, in_a_folder: bool) 
             if not any(has_text(item) for item, _ in _record_items(path, stored_as, layout, Remarks())):
                 raise EmptyError(path, ": it has no records, or only empty ones")
             return _record_items(path, stored_as, layout, remarks)
-        except (NoTextError, NotJsonError) as error:
-            broken = isinstance(error, NotJsonError) and stored_as == "jsonl"
-            if broken or stored_as == "parquet" or not (in_a_folder or layout.unit):
+        except NoTextError as error:
+            if stored_as == "parquet" or not (in_a_folder or layout.unit):
                 raise
-            present = f" among {listed(error.present)}" if isinstance(error, NoTextError) and error.present else ""
+            present = f" among {listed(error.present)}" if error.present else ""
             remarks.add(path, f"read as plain text, for want of a field of text{present}")
     elif layout.fields or layout.group_by:
         remarks.add(path, "read as plain text, which has no fields")

@@ -16,7 +16,7 @@ from tokparity.checks.registry import CHECKS
 from tokparity.core.differences import BLAMES
 from tokparity.core.errors import TokparityError
 from tokparity.inputs.stored.records import Layout
-from tokparity.report.formats import require_format, write_report
+from tokparity.report.formats import require_report_path, write_report
 from tokparity.report.outcome import outcome
 from tokparity.report.results import Report, merge_reports
 from tokparity.run import Options, run
@@ -89,7 +89,7 @@ class Parity:
             self.subjects = _subjects(self.options)
             self._reports = list(map(Path, _setting(config, "report", path=True)))
             for path in self._reports:
-                require_format(path)
+                require_report_path(path, self.options.input_files(), force=False)
         except TokparityError as error:
             raise pytest.UsageError(f"tokparity: {error}") from error
         shared = getattr(config, "workerinput", {}).get("tokparity_folder")

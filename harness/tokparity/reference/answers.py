@@ -16,7 +16,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from tokparity.core.cache import atomic_path, cache_dir
+from tokparity.core.atomic import atomic_path
+from tokparity.core.cache import cache_dir, own_entries
 from tokparity.core.errors import TokparityError
 from tokparity.core.id_lists import plain_digest
 from tokparity.sources.hub import ModelFiles
@@ -106,7 +107,7 @@ class Answers:
     def _prune(self) -> None:
         """Delete the least recently used entries until a tenth of the limit is free. Other runs may do so too."""
         entries = []
-        for path in self._folder.glob("*"):  # Also what a killed run left half written.
+        for path in own_entries("answers"):  # Also what a killed run left half written.
             with suppress(OSError):
                 status = path.stat()
                 entries.append((status.st_mtime, status.st_size, path))

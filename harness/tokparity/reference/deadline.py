@@ -25,9 +25,9 @@ class Deadline:
     one_by_one: bool = False
 
     def ask(self, call: Callable[[Sequence[Any]], list[Any]], inputs: Sequence[Sized]) -> list[Any]:
-        if self.one_by_one and len(inputs) > 1:
+        if self.one_by_one and len(inputs) != 1:
             return [answer for one in inputs for answer in self.ask(call, [one])]
-        seconds = self.seconds * max(max(map(len, inputs)) / ITEMS_PER_TIMEOUT, 1) + _GRACE_SECONDS
+        seconds = self.seconds * max(max(map(len, inputs), default=0) / ITEMS_PER_TIMEOUT, 1) + _GRACE_SECONDS
         self.note(show(inputs[0], _SHOWN) if self.one_by_one else "a batch")
         signal.setitimer(signal.ITIMER_PROF, seconds)
         signal.setitimer(signal.ITIMER_REAL, _WAITING * seconds)

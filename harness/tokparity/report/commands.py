@@ -1,5 +1,7 @@
 """The commands that a report offers."""
 
+import sys
+
 from tokparity.checks.registry import case_of, check_of, found_by, loading_check
 from tokparity.core.differences import Difference
 from tokparity.core.notation import shell_command, show
@@ -10,9 +12,12 @@ _MAX_ARGUMENT = 200
 
 def command_on(text: str, direct: list[str], piped: list[str]) -> str:
     """Give the `direct` command, which has the text as an argument, or else pipe the text into the other."""
-    if "\0" not in text and len(text) <= _MAX_ARGUMENT:  # An argument cannot hold NUL or be very long.
+    is_windows = sys.platform == "win32"
+    # An argument cannot hold NUL or be very long, and cmd.exe has no escape for a control character.
+    if "\0" not in text and len(text) <= _MAX_ARGUMENT and (text.isprintable() or not is_windows):
         return shell_command(direct)
-    printing = ["python3", "-c", f"import sys; sys.stdout.buffer.write(({show(text, limit=None)}).encode())"]
+    code = f"import sys; sys.stdout.buffer.write(({show(text, limit=None)}).encode())"
+    printing = ["python" if is_windows else "python3", "-c", code]
     return f"{shell_command(printing)} | {shell_command(piped)}"
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from tokparity.checks.readers import Runtimes
 from tokparity.checks.recording import Recording
 from tokparity.checks.sides import Sides, Workers
+from tokparity.core import sandbox
 from tokparity.diagnose.subject import Subject
 from tokparity.inputs.generators import Material
 from tokparity.inputs.material import material_of
@@ -58,6 +59,7 @@ class LastModel:
         key = (model, options.reference, options.trust_remote_code)
         if key not in self._held:
             self._held.clear()
+            sandbox.stop()
             if options.ggufs and names_a_gguf(model.source):
                 files = files_of(open_gguf(model.source))
             else:

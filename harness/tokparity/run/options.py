@@ -1,7 +1,7 @@
 """What a run is asked to do, and how it tells of its progress."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
@@ -18,7 +18,9 @@ from tokparity.report.results import Run
 from tokparity.runtimes.client import why_no_gguf
 from tokparity.runtimes.spec import is_slow, reads_model
 from tokparity.runtimes.workers import Limits
+from tokparity.sources.models import select_models
 from tokparity.sources.nominees import Nominee
+from tokparity.sources.outputs import local_ggufs, local_model_files
 
 
 def versions() -> dict[str, str]:
@@ -67,6 +69,8 @@ class Options:
 
     max_errors: int = 10
     vocab_dir: Path | None = None
+    force: bool = False
+    """An output may replace a file of another kind, though never an input."""
     jobs: int = field(default_factory=default_jobs)
     cluster: str | None = None
     limits: Limits = Limits()
@@ -82,6 +86,16 @@ class Options:
         """Choose the one suite that all of these runtimes are to get."""
         too_large = self.suite == "quick" and not self.suite_named and any(map(is_slow, specs))
         return replace(self, suite="small" if too_large else self.suite, suite_named=True)
+
+    def input_files(self) -> Iterator[Path]:
+        """Yield the files on this machine that a run with these options reads, and that no output may replace."""
+        yield from filter(None, (self.models_file, self.known))
+        for corpus in self.corpora:
+            yield from corpus_files(corpus)
+        for source in self.ggufs:
+            yield from local_ggufs(source)
+        for model in select_models(self.models, self.models_file):
+            yield from local_model_files(model.source)
 
     def validate(self) -> None:
         choices = (

@@ -34,7 +34,7 @@ from tokparity.run.options import Observer, Options, versions
 from tokparity.run.stages import examine
 from tokparity.runtimes.spec import Runtime, is_real, is_slow, reads_model, resolve, short_spec
 from tokparity.sources.ggufs import GgufFile, expand, is_accessory, open_gguf
-from tokparity.sources.models import Model, select_models, short_name
+from tokparity.sources.models import Model, select_models
 from tokparity.sources.nominees import Nominee, in_order, in_the_header, on_the_card
 from tokparity.sources.stores import repository_of
 from tokparity.tokenizer.builtin.stages import adds_bos
@@ -100,7 +100,7 @@ class _Runner:
 
     def _pairing(self, model: Model | None, gguf: str | None, spec: str) -> Pairing:
         suite, view = self._options.suited_to([spec]).suite, self._options.reference
-        named, real = model.source if model else "", any(map(is_real, self._options.impls))
+        named, real = model.source.removeprefix("hf://") if model else "", any(map(is_real, self._options.impls))
         return Pairing(model=named, impl=spec, suite=suite, reference=view, gguf=gguf, beside_real=real)
 
     def _unstarted(self, pairing: Pairing, error: TokparityError) -> Coverage:
@@ -133,7 +133,7 @@ class _Runner:
                 assert gguf is not None
                 inferred = options.inferred or self._inferred_model(gguf)
                 model, doubt = (
-                    _model_of(inferred),
+                    inferred.model,
                     "" if inferred.is_own else ", which may be the parent of a fine-tune",
                 )
                 warnings.append(f"no MODEL was given, so {inferred.repo} was inferred from {inferred.by}{doubt}")
@@ -143,7 +143,7 @@ class _Runner:
             if not has_file:
                 gguf = unconverted(subject.reference.facts)
             elif gguf is None:
-                gguf = subject.write(options.vocab_dir)
+                gguf = subject.write(options.vocab_dir, options.force)
                 warnings += subject.conversion().warnings
             later = extension_warnings(gguf.vocab)
             vocab_hash = gguf.vocab.hash
@@ -190,7 +190,7 @@ class _Runner:
 
     def _inferred_model(self, gguf: GgufFile) -> Nominee:
         def compare(nominee: Nominee) -> str | None:
-            return why_unrelated(nominee, self._loaded.subject(_model_of(nominee), self._options), gguf.vocab)
+            return why_unrelated(nominee, self._loaded.subject(nominee.model, self._options), gguf.vocab)
 
         nominees = in_the_header(gguf)
         if not any(one.is_own for one in nominees) and (repo := repository_of(gguf.label)):
@@ -261,7 +261,3 @@ class _Runner:
         except TokparityError as error:
             return self._unstarted(pairing, error), Diagnosis()
         return replace(coverage, notes=[*filter(None, [self._runtimes[spec].note]), *coverage.notes]), diagnosis
-
-
-def _model_of(nominee: Nominee) -> Model:
-    return Model(short_name(nominee.repo), nominee.repo)

@@ -48,6 +48,12 @@ def _arrived(names: Sequence[str]) -> dict[str, bool]:
     return {name: first_shard(name) not in waiting for name in left}
 
 
+def _inode(path: Path) -> tuple[int, int]:
+    """Identify a file by whatever link. Where a file system has no inodes, its resolved path stands in."""
+    status = path.stat()
+    return status.st_dev, status.st_ino or hash(path.resolve())
+
+
 @dataclass
 class Discovery:
     files: list[Found] = field(default_factory=list)
@@ -55,13 +61,15 @@ class Discovery:
     """Each names a place that could not be searched."""
     searched: list[Path] = field(default_factory=list)
     _seen: set[tuple[int, int]] = field(default_factory=set)
-    _blobs: set[Path] = field(default_factory=set)
+    _blobs: dict[tuple[int, int], str] = field(default_factory=dict)
+    """The files of Ollama's models, by device and inode."""
+    _unopenable: set[str] = field(default_factory=set)
 
     def _is_new(self, path: Path) -> bool:
         """Tell whether a file or folder is met for the first time, by whatever link."""
-        status = path.stat()
-        is_new = (status.st_dev, status.st_ino) not in self._seen or not status.st_ino
-        self._seen.add((status.st_dev, status.st_ino))
+        inode = _inode(path)
+        is_new = inode not in self._seen
+        self._seen.add(inode)
         return is_new
 
     def _unreadable(self, error: OSError) -> None:
@@ -128,11 +136,12 @@ class Discovery:
             self._add_once(found._replace(error=TokparityError(f"cannot read {path}: {error.strerror}")))
         else:
             if path.is_file() and self._is_new(path):
-                blob = next((str(blob) for blob in sorted(self._blobs) if blob.samefile(path)), None)
-                self.files.append(found._replace(in_ollama=blob))
+                self.files.append(found._replace(in_ollama=self._blobs.get(_inode(path))))
 
     def _add_once(self, found: Found) -> None:
-        self.files += [found] if all(other.path != found.path for other in self.files) else []
+        if found.path not in self._unopenable:
+            self._unopenable.add(found.path)
+            self.files.append(found)
 
     def _search_ollama(self, folder: Path, layouts: Sequence[Path]) -> None:
         names = set[str]()
@@ -145,7 +154,7 @@ class Discovery:
                 found = Found(name, stores.OLLAMA, str(manifest), ollama_store.source_of(name, folder))
                 try:
                     file = ollama_store.read(manifest, folder, name).file
-                    self._blobs.add(file)
+                    self._blobs[_inode(file)] = str(file)
                     self.files.append(found._replace(path=str(file)))
                 except NoModelError:
                     continue

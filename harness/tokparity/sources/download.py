@@ -13,12 +13,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from huggingface_hub import constants, errors, hf_hub_download
 from huggingface_hub.utils.tqdm import disable_progress_bars
 
-from tokparity.core.cache import write_text
+from tokparity.core.atomic import write_text
 from tokparity.core.errors import TokparityError
 from tokparity.sources import client
 from tokparity.sources.address import COMMIT, Address
@@ -30,12 +30,20 @@ _REMEMBERED_SECONDS = 24 * 3600
 _warn = logging.getLogger("tokparity").warning
 
 
-def download(address: Address, usual: Sequence[str], patterns: Sequence[str]) -> Path | None:
-    """Fetch the files in a folder that have a usual name or fit a pattern. Return the commit's snapshot, if any do."""
+class Snapshot(NamedTuple):
+    """The folder of one commit in the hub's cache."""
+
+    path: Path
+    may_be_stale: bool = False
+    """The hub did not answer, so it may have a newer commit."""
+
+
+def download(address: Address, usual: Sequence[str], patterns: Sequence[str]) -> Snapshot | None:
+    """Fetch the files in a folder that have a usual name or fit a pattern. Return None if there are none."""
     disable_progress_bars()
     with client.explained(address):
         if client.is_offline():
-            return _cached_snapshot(address, usual)
+            return Snapshot(_cached_snapshot(address, usual))
         try:
             commit = _find_commit(address, usual, patterns)
         except (errors.RevisionNotFoundError, RateLimitedError):
@@ -44,9 +52,9 @@ def download(address: Address, usual: Sequence[str], patterns: Sequence[str]) ->
             with suppress(OSError):
                 snapshot = _cached_snapshot(address, usual)
                 _warn(f"the hub does not serve {address.repo} now, so the cached commit {snapshot.name} is used")
-                return snapshot
+                return Snapshot(snapshot, may_be_stale=not address.commit)
             raise
-        return _fetch_all(address, commit, usual, patterns) if commit else None
+        return Snapshot(_fetch_all(address, commit, usual, patterns)) if commit else None
 
 
 def _find_commit(address: Address, usual: Sequence[str], patterns: Sequence[str]) -> str | None:

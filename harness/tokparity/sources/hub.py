@@ -31,6 +31,8 @@ class ModelFiles:
     repo: str | None = None
     revision: str | None = None
     subfolder: str = ""
+    may_be_stale: bool = False
+    """The hub did not answer, so `revision` is the commit that was cached."""
 
     @property
     def hub_id(self) -> str | None:
@@ -91,8 +93,10 @@ def _folder_at(model: str, address: Address) -> Address:
 def _from_the_hub(model: str, address: Address, with_code: bool) -> ModelFiles:
     from tokparity.sources.download import download
 
-    commit = download(address, _USUAL_NAMES, (*_PATTERNS, "*.py") if with_code else _PATTERNS)
-    files = commit and ModelFiles(model, commit / address.path, address.repo, commit.name, address.path)
+    found = download(address, _USUAL_NAMES, (*_PATTERNS, "*.py") if with_code else _PATTERNS)
+    files = found and ModelFiles(
+        model, found.path / address.path, address.repo, found.path.name, address.path, found.may_be_stale
+    )
     if not files or not files.path.is_dir() or not files.files():
         way = "Name the folder that has them, as in org/name/tokenizer; a repository of GGUFs goes with --gguf."
         if is_offline():

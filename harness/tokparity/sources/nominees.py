@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from tokparity.sources.client import card_of
 from tokparity.sources.ggufs import GgufFile
+from tokparity.sources.models import Model
 from tokparity.vocab import Vocab, keys
 
 _ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
@@ -32,6 +33,11 @@ class Nominee(NamedTuple):
     is_named: bool = False
     """The file or its card names it, if only as a parent."""
 
+    @property
+    def model(self) -> Model:
+        """The model on the hub. An id that was read from a file never means a folder of that name."""
+        return Model(self.repo.partition("/")[2], f"hf://{self.repo}")
+
 
 def vocabulary_digest(vocab: Vocab) -> str:
     return hashlib.sha256(ascii(vocab.tokens[_DIGESTED]).encode()).hexdigest()[:16]
@@ -51,13 +57,11 @@ def _stated(gguf: GgufFile) -> Iterator[Nominee]:
 
 
 def _by_name(gguf: GgufFile) -> Iterator[Nominee]:
-    """Yield the id that the file's name spells. Converters write it with spaces or an underscore."""
-    name, owner = (gguf.header.get(f"general.{key}") for key in ("name", "organization"))
-    if isinstance(name, str):
-        name = name.replace(" ", "-")
-        spellings = [name, *([f"{owner.replace(' ', '-')}/{name}"] if isinstance(owner, str) else [])]
-        spellings += [name.replace("_", "/", 1)] * (name.count("_") == 1)
-        yield from [Nominee(repo, "general.name") for repo in spellings if _ID.fullmatch(repo)][:1]
+    """Yield the catalogue's model of the file's name. A name may be private, so no id is made from it."""
+    name = re.sub(r"[\W_]", "", str(gguf.header.get("general.name") or "")).lower()
+    for row in _catalogue():
+        if name in (re.sub(r"[\W_]", "", one).lower() for one in (row["id"], row["id"].partition("/")[2])):
+            yield Nominee(row["id"], "general.name")
 
 
 def _from_the_catalogue(vocab: Vocab) -> list[Nominee]:

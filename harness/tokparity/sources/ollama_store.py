@@ -3,12 +3,14 @@
 import json
 import os
 import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from tokparity.core.errors import DamagedError, NoModelError, TokparityError
 from tokparity.core.notation import listing
+from tokparity.sources.address import exists
 
 SCHEME = "ollama://"
 ORIGIN = "general.tokparity.ollama"
@@ -53,21 +55,35 @@ def source_of(name: str, store: Path) -> str:
     return SCHEME + name if first and first.resolve() == store.resolve() else f"{SCHEME}{name}{_IN}{store}"
 
 
+def _paths_named(folder: Path, names: Sequence[str]) -> Iterator[Path]:
+    """Yield the paths below `folder` that have these parts, in any case. The exact one needs no folder listed."""
+    if not names:
+        yield folder
+        return
+    name, *rest = names
+    if exists(folder / name):
+        yield from _paths_named(folder / name, rest)
+    for child in sorted(folder.iterdir()) if folder.is_dir() else ():
+        if child.name != name and unquote(child.name).lower() == name.lower():
+            yield from _paths_named(child, rest)
+
+
 def find(source: str) -> StoredModel:
     named, _, chosen = source.removeprefix(SCHEME).partition(_IN)
     searched = [Path(chosen)] if chosen else stores()
-    *places, last = named.lower().split("/")
+    *places, last = named.split("/")
     name, _, tag = last.partition(":")
-    wanted = _short(*_DEFAULTS[: max(2 - len(places), 0)], *places, name, tag or "latest")
-    names = []
-    for store in (store for store in searched if os.access(store, os.R_OK)):
-        # The newer layout comes first. Its manifests are links, and one that leads nowhere does not count.
-        manifests = [path for layout in LAYOUTS for path in sorted(store.glob(f"{layout}/*/*/*/*")) if path.is_file()]
-        for manifest in manifests:
-            names.append(_short(*map(unquote, manifest.parts[-4:])))
-            if names[-1].lower() == wanted:
-                return read(manifest, store, names[-1])
-    names = sorted(dict.fromkeys(names), key=lambda other: name not in other.lower())
+    parts = [*_DEFAULTS[: max(2 - len(places), 0)], *places, name, tag or "latest"]
+    host, rest = parts[0], parts[1:]
+    hosts = _OWN_HOSTS if host.lower() in _OWN_HOSTS else (host,)
+    # The newer layout comes first. Its manifests are links, and one that leads nowhere does not count.
+    layouts = [store / layout for store in searched if os.access(store, os.R_OK) for layout in LAYOUTS]
+    for layout in layouts:
+        for manifest in (path for one in hosts for path in _paths_named(layout, [one, *rest])):
+            if manifest.is_file() and (found := name_of(manifest, layout)):
+                return read(manifest, layout.parent, found)
+    stored = (name_of(path, layout) for layout in layouts for path in sorted(layout.glob("*/*/*/*")) if path.is_file())
+    names = sorted(dict.fromkeys(filter(None, stored)), key=lambda other: name.lower() not in other.lower())
     has = listing([*names[:_LISTED], *(["more"] if names[_LISTED:] else [])]) if names else "no model"
     raise TokparityError(
         f"{source} is not in Ollama's store, {searched[0]}, which has {has}. "

@@ -16,6 +16,7 @@ from tokparity.core.errors import TokparityError
 from tokparity.core.textfile import read_text
 from tokparity.sources import ollama_store
 from tokparity.sources.address import gguf_address
+from tokparity.sources.publishers import is_public_publisher
 
 OLLAMA, LM_STUDIO, LLAMA_CPP, JAN, GPT4ALL, HUB_CACHE = (
     "ollama",
@@ -27,7 +28,6 @@ OLLAMA, LM_STUDIO, LLAMA_CPP, JAN, GPT4ALL, HUB_CACHE = (
 )
 _SNAPSHOT = re.compile(r"(?:^|/)models--([\w.-]+?)--([\w.-]+)/snapshots/[^/]+/(.+)")
 _PULLED_FROM_THE_HUB = re.compile(rf"{ollama_store.SCHEME}(?:hf|huggingface)\.co/([\w.-]+/[\w.-]+)")
-_IMPORTED_PATH = re.compile(r"""(?m)^model_path:\s*['"]?(.+?)['"]?\s*$""")
 
 
 class Store(NamedTuple):
@@ -122,8 +122,16 @@ def stores() -> tuple[list[Store], list[str]]:
 
 def imported_into_jan(settings: Path) -> Path | None:
     """Give the file that a `model.yml` points to, if that lies outside Jan's store."""
-    found = _IMPORTED_PATH.search(read_text(settings))
-    return Path(found[1]) if found and Path(found[1]).is_absolute() else None
+    import yaml
+
+    try:
+        values = yaml.safe_load(read_text(settings))
+    except (yaml.YAMLError, RecursionError) as error:
+        raise TokparityError(
+            f"{settings} is not valid YAML, so a file that it names was not scanned. Name that file."
+        ) from error
+    path = values.get("model_path") if isinstance(values, dict) else None
+    return Path(path) if isinstance(path, str) and Path(path).is_absolute() else None
 
 
 def name_in(store: Store, path: Path) -> str:
@@ -152,6 +160,8 @@ def repository_of(source: str) -> str | None:
             return f"{owner}/{name}"
     with suppress(TokparityError):
         for folder in _lm_studio():
-            if path.is_relative_to(folder) and len(parts := path.relative_to(folder).parts) > 2:
+            parts = path.relative_to(folder).parts if path.is_relative_to(folder) else ()
+            # People file their own models there too, under names that the hub must not learn.
+            if len(parts) > 2 and is_public_publisher(parts[0]):
                 return "/".join(parts[:2])
     return None

@@ -23,6 +23,7 @@ from tokparity.run.plan import plan_shards
 from tokparity.run.processes import local_workers
 from tokparity.runtimes.spec import is_real, resolve, takes_files
 from tokparity.sources.ggufs import GgufFile, open_gguf
+from tokparity.sources.outputs import VOCABULARY, local_ggufs, require_writable
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.graft import differing_keys, graft, why_another_model
 from tokparity.vocab.rewrite import rewrite
@@ -62,8 +63,13 @@ class Fixer:
         """These are kept by what a runtime reads beside the tokenizer, then by the tokenizer's hash."""
         self._plans: dict[tuple[str, ...], tuple[str, _Plan | TokparityError]] = {}
 
+    def require_writable(self, output: Path, ggufs: Sequence[Path]) -> None:
+        """Raise if `output` is one of these inputs, a file of the model, or anything but an earlier vocabulary."""
+        require_writable(output, VOCABULARY, [*ggufs, *self._options.input_files()], self._options.force)
+
     def fix(self, source: str, output: Path) -> Fixed:
-        gguf, path = _open(source, output)
+        gguf, path = _open(source)
+        self.require_writable(output, [path, *local_ggufs(source)])
         key = gguf.identity(in_a_runtime=bool(self._spec and is_real(self._spec)))
         if key not in self._plans:
             try:
@@ -143,12 +149,10 @@ def _renamed(checked: Run, output: str, first: str) -> Run:
     return replace(checked, gguf=output, command=command, same_as=None if output == first else first)
 
 
-def _open(source: str, output: Path) -> tuple[GgufFile, Path]:
+def _open(source: str) -> tuple[GgufFile, Path]:
     gguf = open_gguf(source)
     if gguf.path is None:
         raise TokparityError(f"{source} is not on this machine. Download it first.")
-    if output.exists() and any(output.samefile(path) for path in (gguf.path, Path(source)) if path.exists()):
-        raise TokparityError(f"{output} is the input, which is never changed. Give -o another path.")
     if gguf.cut_off:
         raise TokparityError(f"{gguf.source} is cut off: {gguf.cut_off}. Download or copy it again, then repair it.")
     if gguf.misfit:

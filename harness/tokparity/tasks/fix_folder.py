@@ -4,10 +4,11 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from tokparity.core.cache import atomic_path
+from tokparity.core.atomic import atomic_path
 from tokparity.core.errors import TokparityError
 from tokparity.run import Observer
 from tokparity.sources.ggufs import expand, is_accessory, later_shards, open_gguf
+from tokparity.sources.outputs import local_ggufs
 from tokparity.tasks.fix import Fixed, Fixer
 
 
@@ -19,10 +20,10 @@ def fix_folder(
         raise TokparityError(f"{folder} is a folder, and {output} is a file. Give -o a folder.")
     if folder.resolve().is_relative_to(output.resolve()):
         raise TokparityError(f"{output} holds the input, which is never changed. Give -o another folder.")
-    # The copies of an earlier repair may lie inside the folder.
-    inside = output.resolve()
-    sources = [path for path in map(Path, expand(str(folder))) if not path.parent.resolve().is_relative_to(inside)]
-    for source in sources:
+    inputs = local_ggufs(str(folder))
+    for source in inputs:
+        fixer.require_writable(output / source.relative_to(folder), inputs)
+    for source in map(Path, expand(str(folder))):
         target = output / source.relative_to(folder)
         try:
             if is_accessory((gguf := open_gguf(str(source))).header):

@@ -7,16 +7,20 @@ from typing import NamedTuple
 
 from tokparity.checks.encode import Encode
 from tokparity.core.answers import EncodeOptions, Ids
-from tokparity.core.cache import atomic_path
+from tokparity.core.atomic import atomic_path
 from tokparity.core.differences import Difference
 from tokparity.core.errors import TokparityError
 from tokparity.core.textfile import read_text
 from tokparity.reference import Reference
 from tokparity.runtimes.client import Client
+from tokparity.sources.outputs import FileKind, starting_with
 
 _SEPARATOR = "\n__ggml_vocab_test__\n"
 _ARROW = re.compile(r"(?s)(.*) => ?([0-9, ]*)")
 PLAIN = EncodeOptions(add_special=False, parse_special=False)
+
+GOLDEN_TEXTS = FileKind("an .inp file of golden texts", lambda path: _SEPARATOR.strip().encode() in path.read_bytes())
+GOLDEN_IDS = starting_with("an .out file of golden ids", rb"[ 0-9\r\n]*\Z")
 
 
 class Golden(NamedTuple):

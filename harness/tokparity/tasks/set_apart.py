@@ -1,18 +1,21 @@
 """The texts of a new golden pair that a runtime gets wrong are kept beside the pair, with their causes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from tokparity.checks.encode import Encode
-from tokparity.core.cache import write_text
+from tokparity.core.atomic import write_text
 from tokparity.core.differences import Difference
 from tokparity.core.errors import TokparityError
 from tokparity.core.notation import code_points, counted, printable, shell_command
 from tokparity.report.lines import describe
 from tokparity.run import LastModel, Observer, Options, run
-from tokparity.tasks.golden import PLAIN, Golden, pair_of, read_texts, write_golden
+from tokparity.sources.outputs import require_writable, starting_with
+from tokparity.tasks.golden import GOLDEN_IDS, GOLDEN_TEXTS, PLAIN, Golden, pair_of, read_texts, write_golden
+
+_NOTES = starting_with("a list of texts that were set apart", rb"WARN .* Set apart, by cause:")
 
 
 class Reason(NamedTuple):
@@ -104,6 +107,14 @@ def texts_for(path: Path, source: Path) -> list[str]:
     if own.is_file() and apart.is_file() and own.samefile(source):
         texts += [text for text in read_texts(apart) if text not in texts]
     return texts
+
+
+def require_writable_pair(path: Path, inputs: Iterable[Path], force: bool) -> None:
+    """Raise if `write_files` would replace or remove a file that is no earlier golden file."""
+    inputs = list(inputs)
+    kinds = (GOLDEN_TEXTS, GOLDEN_IDS, GOLDEN_TEXTS, GOLDEN_IDS, _NOTES)
+    for file, kind in zip((*pair_of(path), *_apart_files(path)), kinds, strict=True):
+        require_writable(file, kind, inputs, force)
 
 
 def write_files(path: Path, golden: Golden, apart: SetApart | None) -> tuple[list[Path], list[Path]]:

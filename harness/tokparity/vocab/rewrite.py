@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from tokparity.core.cache import atomic_path
+from tokparity.core.atomic import atomic_path, remove_abandoned_scratch
 from tokparity.core.errors import TokparityError
 from tokparity.vocab.data import Vocab
 from tokparity.vocab.header import Header, file_fetch, tensor_descriptions
@@ -17,6 +17,7 @@ def rewrite(source: Path, header: Header, vocab: Vocab, target: Path, progress: 
     alignment = header.get("general.alignment") or ALIGNMENT
     if not isinstance(alignment, int) or not 0 < alignment <= _CHUNK_BYTES:
         raise TokparityError(f"{source} is damaged: general.alignment is {alignment!r:.50}. Download it again.")
+    remove_abandoned_scratch(target.parent)
     with atomic_path(target) as scratch, source.open("rb") as old, scratch.open("wb") as new:
         fetch, size = file_fetch(old), os.fstat(old.fileno()).st_size
         descriptions = tensor_descriptions(fetch, str(source), header)

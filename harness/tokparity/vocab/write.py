@@ -11,7 +11,7 @@ from contextlib import suppress
 from itertools import accumulate, pairwise
 from pathlib import Path
 
-from tokparity.core.cache import atomic_path
+from tokparity.core.atomic import atomic_path
 from tokparity.vocab.fields import STRUCT_CODES, Field, Kind
 from tokparity.vocab.header import Header
 

@@ -13,31 +13,33 @@ from tokparity.core.errors import TokparityError
 from tokparity.diagnose.twin.design import Design
 from tokparity.diagnose.twin.request_edits import edited
 from tokparity.tokenizer.builtin.memo import Memo
-from tokparity.tokenizer.builtin.templates import Engine, prompt_of, to_json, token_variables
+from tokparity.tokenizer.builtin.templates import Engine, Environment, prompt_of, to_json, token_variables
 from tokparity.vocab import Vocab
 
 Request = dict[str, Any]
 Message = dict[str, Any]
 
-_ENGINE = "the runtime's template engine "
+_OF_THE_ENGINE = {
+    "ASCII trim": "trims only ASCII white space, so U+3000, U+00A0 and the like stay",
+    "narrow trim": "trims only spaces, tabs and line breaks",
+    "no trim": "trims nothing",
+    "no trim_blocks": "keeps the line break after a tag, since it lacks trim_blocks",
+    "no lstrip_blocks": "keeps the indentation before a tag, since it lacks lstrip_blocks",
+    "last line break": "keeps the line break at the end of the template",
+    "escapes": "escapes text for HTML",
+    "JSON in ASCII": "writes JSON with escapes for all that is not ASCII",
+    "JSON for HTML": "writes JSON with escapes for <, >, & and '",
+    "JSON compact": "writes JSON without spaces",
+    "JSON sorted": "sorts the keys of JSON",
+    "JSON numbers": "writes a fraction in JSON to six digits, and 1.0 as 1",
+    "printed numbers": "prints a fraction to six decimal places, and 1.0 as 1",
+}
 _GIVEN = "the server "
 WAYS = {
     "special added once": "the runtime adds a BOS or EOS to the prompt that the template does not write",
     "special added": "the runtime adds BOS or EOS to the prompt even where the template wrote it, so it is doubled",
     "no BOS": "the BOS that the template starts with is left out of the prompt",
-    "ASCII trim": _ENGINE + "trims only ASCII white space, so U+3000, U+00A0 and the like stay",
-    "narrow trim": _ENGINE + "trims only spaces, tabs and line breaks",
-    "no trim": _ENGINE + "trims nothing",
-    "no trim_blocks": _ENGINE + "keeps the line break after a tag, since it lacks trim_blocks",
-    "no lstrip_blocks": _ENGINE + "keeps the indentation before a tag, since it lacks lstrip_blocks",
-    "last line break": _ENGINE + "keeps the line break at the end of the template",
-    "escapes": _ENGINE + "escapes text for HTML",
-    "JSON in ASCII": _ENGINE + "writes JSON with escapes for all that is not ASCII",
-    "JSON for HTML": _ENGINE + "writes JSON with escapes for <, >, & and '",
-    "JSON compact": _ENGINE + "writes JSON without spaces",
-    "JSON sorted": _ENGINE + "sorts the keys of JSON",
-    "JSON numbers": _ENGINE + "writes a fraction in JSON to six digits, and 1.0 as 1",
-    "printed numbers": _ENGINE + "prints a fraction to six decimal places, and 1.0 as 1",
+    **{way: f"the runtime's template engine {does}" for way, does in _OF_THE_ENGINE.items()},
     "only BOS and EOS": "the runtime gives the template no special token by name but bos_token and eos_token",
     "always prompted": "the runtime adds the generation prompt even when it is told not to",
     "never prompted": "the runtime leaves out the generation prompt",
@@ -66,7 +68,7 @@ class _Rounded(float):
         return f"{self:f}".rstrip("0").rstrip(".")
 
 
-class _TwinEngine(Engine):
+class _TwinEnvironment(Environment):
     def __init__(self, ways: frozenset[str]) -> None:
         super().__init__()
         self._ways = ways
@@ -92,8 +94,7 @@ class _TwinEngine(Engine):
         return text.translate({ord(c): f"\\u{ord(c):04x}" for c in "<>&'"}) if "JSON for HTML" in ways else text
 
 
-_engine = lru_cache(64)(_TwinEngine)
-_OF_THE_ENGINE = frozenset(way for way, sentence in WAYS.items() if sentence.startswith(_ENGINE))
+_engine = lru_cache(64)(partial(Engine, _TwinEnvironment))
 
 
 def _content(edit: Callable[[Any], Any], kind: type, message: Message) -> Message:
@@ -159,7 +160,9 @@ class Renderer:
         if "only BOS and EOS" in ways:
             tokens = {name: value for name, value in tokens.items() if name in ("bos_token", "eos_token")}
         try:
-            return prompt_of(request, self._vocab, _engine(ways & _OF_THE_ENGINE), tokens, "no parts" not in ways)
+            return prompt_of(
+                request, self._vocab, _engine(ways.intersection(_OF_THE_ENGINE)), tokens, "no parts" not in ways
+            )
         except TokparityError:
             return None
 
@@ -170,7 +173,7 @@ class Renderer:
             request = _edited(edited(request, design.edits), ways)
         except TypeError as error:  # Users' conversations come in any shape.
             raise ValueError(error) from error
-        prompt = self._prompts[dump(request), ways & (_OF_THE_ENGINE | {"only BOS and EOS", "no parts"})]
+        prompt = self._prompts[dump(request), ways & {*_OF_THE_ENGINE, "only BOS and EOS", "no parts"}]
         if prompt is None:
             raise ValueError("the template rejects the conversation")
         for prompted, old, new in sorted(design.endings):

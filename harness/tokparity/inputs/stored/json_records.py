@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 
 from tokparity.core.errors import TokparityError
-from tokparity.core.textfile import BLOCK_CHARACTERS, line_blocks, open_text, undecoded
+from tokparity.core.textfile import BLOCK_CHARACTERS, line_blocks, open_text
 from tokparity.inputs.stored.records import MAX_RECORD, MAX_TEXT, Records, Strings
 
 _NOT_SPACE = re.compile(r"[^ \t\r\n]")
@@ -98,8 +98,6 @@ class _Window:
                 "limit. Store the records as an array, or one to a line."
             )
         block = self._text.read(max(BLOCK_CHARACTERS, len(rest)))
-        if fault := undecoded(block, self._text, self._path, self._line + rest.count("\n")):
-            raise fault[1]
         self._held, self._at = rest + block, 0
         return bool(block)
 

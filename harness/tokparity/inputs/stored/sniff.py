@@ -1,13 +1,14 @@
 """Tell a file's format from its name and its first bytes."""
 
 import itertools
+import re
 from contextlib import suppress
 from pathlib import Path
 
 import filetype
 
 from tokparity.core.errors import TokparityError
-from tokparity.core.textfile import BLOCK_CHARACTERS, open_bytes, open_text
+from tokparity.core.textfile import BLOCK_CHARACTERS, encoding_of, open_bytes, open_text
 from tokparity.inputs.stored.json_records import json_lines, json_values
 from tokparity.inputs.stored.records import Layout, NoTextError, Strings
 from tokparity.inputs.stored.tables import SEPARATORS, find_header
@@ -16,6 +17,7 @@ _PACKED = (".gz", ".bz2", ".xz", ".zst")
 _BY_SUFFIX = {"json": "json", "jsonl": "jsonl", "ndjson": "jsonl", "csv": "csv", "tsv": "tsv", "parquet": "parquet"}
 _TRIED_RECORDS = 20
 _MOSTLY_NUL = 0.4
+_WIDE_LF = re.compile("(?<=\0)\n|\n(?=\0)")
 
 
 def suffix_of(path: Path) -> str:
@@ -35,16 +37,18 @@ def is_parquet(path: Path) -> bool:
 
 def binary_kind(path: Path) -> str | None:
     """Describe a binary file, or return None for text. A text may hold NUL, so that alone does not decide."""
-    with open_text(path) as text:
-        start = text.read(BLOCK_CHARACTERS)
-        if "\0" not in start or text.errors == "surrogatepass":
-            return None
-    raw = start.encode(errors="surrogateescape")
+    with open_bytes(path) as stream:
+        raw = stream.read(BLOCK_CHARACTERS)
+    start = raw.decode(encoding_of(raw), "replace")
+    if "\0" not in start:
+        return None
     if kind := filetype.guess(raw):
         archive = kind.extension in ("tar", "zip", "7z", "rar", "gz", "bz2", "xz", "zst")
         return f"a {kind.extension} archive" if archive else f"a binary file ({kind.mime})"
-    if raw.decode(errors="replace") != start or (len(raw) >= 8 and raw.count(0) > _MOSTLY_NUL * len(raw)):
-        return "a binary file, or else looks like UTF-16 without a byte order mark"
+    # In those encodings every line feed comes with a NUL, which is valid UTF-8.
+    is_wide = start.count("\0") > _MOSTLY_NUL * len(start) or 1 < start.count("\n") == len(_WIDE_LF.findall(start))
+    if "\ufffd" in start[:-1] or (len(raw) >= 8 and is_wide):
+        return "a binary file, or else UTF-32, or UTF-16 without a byte order mark"
     return None
 
 
@@ -66,11 +70,9 @@ def _json_format(path: Path) -> str | None:
 
 
 def holds_plain_lines(path: Path, named: str) -> bool:
-    """Tell whether a file that is named as JSON or as a table is just lines of text."""
-    if named not in ("json", "csv", "tsv") or not (line := _first_line(path)):
+    """Tell whether a file that is named as a table has one column and no header."""
+    if named not in ("csv", "tsv") or not (line := _first_line(path)):
         return False
-    if named == "json":
-        return not (line.lstrip().startswith(("[", "{")) or _json_format(path))
     if any(separator in line for separator in ("\t" if named == "tsv" else SEPARATORS)):
         return False
     with suppress(NoTextError):

@@ -10,7 +10,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from tokparity.core.cache import cache_dir
+from tokparity.core.cache import CONDA_INDEX, CONDA_PACKAGES, cache_dir
 from tokparity.core.errors import UnavailableError
 from tokparity.runtimes.installs.folder import Say, installed
 
@@ -20,7 +20,7 @@ _CHANNEL = "conda-forge"
 def _gateway() -> Any:
     import rattler
 
-    return rattler.Gateway(cache_dir() / "conda" / "repodata")
+    return rattler.Gateway(cache_dir() / CONDA_INDEX)
 
 
 def _records(package: str) -> list[Any]:
@@ -49,11 +49,11 @@ def fetch(package: str, version: str, prefix: Path) -> None:
     records = min(solutions, key=lambda solution: sum(record.size or 0 for record in solution))
     mkl = next((record for record in records if record.name.normalized == "mkl"), None)
     if mkl is None or sys.platform != "linux":
-        asyncio.run(_link(records, prefix, cache_dir() / "conda" / "packages"))
+        asyncio.run(_link(records, prefix, cache_dir() / CONDA_PACKAGES))
         return
     own = next(record for record in records if record.name.normalized == package)
     needed = asyncio.run(_solve([spec for spec in own.depends if spec.split()[0] != "mkl"]))
-    asyncio.run(_link([own, *needed], prefix, cache_dir() / "conda" / "packages"))
+    asyncio.run(_link([own, *needed], prefix, cache_dir() / CONDA_PACKAGES))
     _lend(_mkl(str(mkl.version), "libmkl_rt.so.*", "", lambda _: None), prefix)
 
 

@@ -8,11 +8,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from tokparity.core.cache import INSTALLED, INSTALLING
 from tokparity.core.errors import UnavailableError, UnreachableError
 
 Say = Callable[[str], None]
 
-_COMPLETE = ".tokparity-complete"
 _STALE_DAYS = 60
 
 
@@ -34,7 +34,7 @@ def numbers_of(version: str) -> list[int]:
 
 
 def is_installed(folder: Path) -> bool:
-    return (folder / _COMPLETE).exists()
+    return (folder / INSTALLED).exists()
 
 
 def installed(folder: Path, what: str, fill: Callable[[Path], str | None], say: Say) -> Path:
@@ -45,16 +45,10 @@ def installed(folder: Path, what: str, fill: Callable[[Path], str | None], say: 
         return folder
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder.parent / "install.lock"):
+        with FileLock(folder.parent / ".tokparity-lock"):
             if not is_installed(folder):
                 say(f"installing {what} into {folder}")
-                shutil.rmtree(folder, ignore_errors=True)
-                try:
-                    name = fill(folder)
-                except BaseException:
-                    shutil.rmtree(folder, ignore_errors=True)
-                    raise
-                (folder / _COMPLETE).write_text(name or "")
+                _install(folder, fill)
     except UnavailableError:
         raise
     except Exception as error:  # The errors of rattler, requests and the archive readers share no base class.
@@ -62,9 +56,26 @@ def installed(folder: Path, what: str, fill: Callable[[Path], str | None], say: 
     return folder
 
 
+def _install(folder: Path, fill: Callable[[Path], str | None]) -> None:
+    marker = folder.with_name(folder.name + INSTALLING)
+    if not marker.exists() and folder.is_dir() and any(folder.iterdir()):
+        raise UnavailableError(
+            f"{folder} is in the way, and is no install of tokparity's. Move it, or set TOKPARITY_CACHE elsewhere."
+        )
+    marker.touch()
+    shutil.rmtree(folder, ignore_errors=True)
+    try:
+        name = fill(folder)
+        (folder / INSTALLED).write_text(name or "")
+    finally:
+        if not is_installed(folder):
+            shutil.rmtree(folder, ignore_errors=True)
+        marker.unlink()
+
+
 def name_of_install(path: Path) -> str | None:
     """Return the name recorded for the install that holds this file, if there is one."""
-    return next((marker.read_text() for folder in path.parents if (marker := folder / _COMPLETE).is_file()), None)
+    return next((marker.read_text() for folder in path.parents if (marker := folder / INSTALLED).is_file()), None)
 
 
 def age_note(spec: str, which: str, published: datetime | None, newer: str = "") -> str:

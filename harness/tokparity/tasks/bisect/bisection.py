@@ -9,7 +9,8 @@ from dataclasses import replace
 from filelock import FileLock, Timeout
 
 from tokparity.checks.registry import AT_RUNTIME, CHECKS, case_of, found_by, loading_check
-from tokparity.core.cache import cache_dir, write_text
+from tokparity.core.atomic import write_text
+from tokparity.core.cache import cache_dir
 from tokparity.core.differences import Difference
 from tokparity.core.errors import TokparityError, UnavailableError, UnreachableError
 from tokparity.inputs.files import corpus_files
@@ -46,7 +47,7 @@ class _Bisection:
         self._timeline, self._observer, self._loaded = timeline, observer, LastModel()
         subject = self._loaded.only(options)
         if not (options.ggufs or timeline.converts or reads_model(options.impls[0])):
-            options = replace(options, ggufs=(subject.write(options.vocab_dir).label,))
+            options = replace(options, ggufs=(subject.write(options.vocab_dir, options.force).label,))
         self._options, self._model = options, subject.reference.files
         self._prepared: tuple[str, Options] | None = None
         self._ends = Report()

@@ -17,7 +17,6 @@ from tokparity.run.options import versions
 from tokparity.runtimes.spec import is_real, reads_model, resolve, takes_files
 from tokparity.sources.discovery import Found, discover
 from tokparity.sources.ggufs import open_gguf
-from tokparity.sources.models import Model, short_name
 from tokparity.sources.nominees import Nominee, in_order
 from tokparity.sources.stores import repository_of
 from tokparity.sources.waiting import RateLimitedError
@@ -75,12 +74,14 @@ class _Scanner:
         def kept(nominee: Nominee, what: object, compute: Callable[[], str | None]) -> str | None:
             """Keep a result under the model's files and the file's tokenizer."""
             question = ("scan", what, nominee.is_own, nominee.is_named, survey.identity)
-            result: str | None = Answers(self._shelf.model(nominee.repo)).get(question, compute, lambda it: it != "")
+            result: str | None = Answers(self._shelf.model(nominee.model.source)).get(
+                question, compute, lambda it: it != ""
+            )
             return result
 
         def compare(nominee: Nominee) -> str | None:
             def compute() -> str | None:
-                subject = self._loaded.subject(Model(short_name(nominee.repo), nominee.repo), self._options)
+                subject = self._loaded.subject(nominee.model, self._options)
                 return why_unrelated(nominee, subject, open_gguf(found.source).vocab)
 
             observer.progress(f"comparing with {nominee.repo}", 0.0)

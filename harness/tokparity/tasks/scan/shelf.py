@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from tokparity.core.cache import cache_dir
+from tokparity.core.cache import HUB, cache_dir
 from tokparity.core.errors import TokparityError
 from tokparity.reference.answers import Answers
 from tokparity.sources.client import hub_settings, is_offline
@@ -28,7 +28,7 @@ class Shelf:
     def _fetched(self, fetch: Callable[[], Result]) -> Result:
         """Fetch into our own cache. Failing that, read what the user's holds."""
         try:
-            with hub_settings(cache_dir() / "hub", offline=is_offline() or bool(self.limited)):
+            with hub_settings(cache_dir() / HUB, offline=is_offline() or bool(self.limited)):
                 return fetch()
         except TokparityError as error:
             self.limited = error if isinstance(error, RateLimitedError) else self.limited

@@ -1,7 +1,8 @@
 """Render a file's chat template as transformers would. A template is a stranger's code."""
 
 import json
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
@@ -11,14 +12,13 @@ import jinja2
 from jinja2.ext import Extension, loopcontrols
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from tokparity.core.bounds import OverrunError, bounded
-from tokparity.core.chats import COMPILE_SECONDS, Messages, as_shown, max_prompt, render_seconds
+from tokparity.core import sandbox
+from tokparity.core.chats import Messages, as_shown, checked_prompt, render_seconds
 from tokparity.core.errors import RefusedError, RejectedError
 from tokparity.vocab import Vocab, keys
 
 _REASONING = ("reasoning_content", "thinking", "reasoning")
-_MAX_OVERRUNS = 5
-_MAX_POWER = 4096
+_MAX_OVERRUNS = 2
 
 
 class _Generation(Extension):
@@ -39,46 +39,61 @@ def to_json(value: Any, ensure_ascii: bool = False, indent: int | None = None, *
     return json.dumps(value, ensure_ascii=ensure_ascii, indent=indent, **more)
 
 
-class Engine(ImmutableSandboxedEnvironment):
-    intercepted_binops = frozenset({"**"})
+class Environment(ImmutableSandboxedEnvironment):
+    """Jinja with the settings and functions that transformers gives a chat template."""
 
     def __init__(self) -> None:
         super().__init__(trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, loopcontrols])
         self.filters["tojson"] = to_json
         self.globals["raise_exception"] = _reject
-        self._compiled = lru_cache(8)(self._compile_bounded)
-        self._overruns: dict[str, int] = {}
 
-    def call_binop(self, context: jinja2.runtime.Context, operator: str, left: Any, right: Any) -> Any:
-        return left**right if max(abs(left), abs(right)) <= _MAX_POWER else _reject("a power is too large")
 
-    def _compile_bounded(self, source: str) -> jinja2.Template | str:
-        """Compile a template within the time limit, or return the reason why it cannot be compiled."""
-        try:
-            with bounded(COMPILE_SECONDS):
-                return self.from_string(source)
-        except Exception as error:  # Python compiles what Jinja makes of it, and fails in ways of its own.
-            return str(error)
+@lru_cache(64)
+def _compiled(
+    source: str, environment: Callable[..., Environment], settings: tuple[Hashable, ...]
+) -> jinja2.Template | str:
+    """Compile a template, or return the reason why it cannot be compiled."""
+    try:
+        return environment(*settings).from_string(source)
+    except Exception as error:  # Python compiles what Jinja makes of it, and fails in ways of its own.
+        return str(error)
+
+
+def _render(
+    source: str,
+    environment: Callable[..., Environment],
+    settings: tuple[Hashable, ...],
+    variables: Mapping[str, Any],
+    size: int,
+) -> str:
+    template = _compiled(source, environment, settings)
+    if isinstance(template, str):
+        raise SyntaxError(template)
+    return checked_prompt(template.render(variables), size).encode().decode()
+
+
+class Engine:
+    """Renders templates in the sandbox's process, in the Jinja environment `environment(*settings)`."""
+
+    def __init__(self, environment: Callable[..., Environment] = Environment, *settings: Hashable) -> None:
+        self._environment, self._settings = environment, settings
+        self._overruns: dict[str, list[str]] = defaultdict(list)
 
     def render(self, source: str, variables: Mapping[str, Any]) -> str:
-        """Render a template or raise `RefusedError`. One that keeps running into its bounds is given up."""
-        template, size = self._compiled(source), len(repr(variables))
-        if isinstance(template, str):
-            raise RefusedError(f"the chat template cannot be read: {template}")
-        try:
-            if self._overruns.get(source, 0) >= _MAX_OVERRUNS:
-                raise OverrunError("it has run into its bounds too often")
-            with bounded(render_seconds(size)):
-                prompt = template.render(variables)
-            if len(prompt) > max_prompt(size):
-                raise OverrunError(f"it writes over {max_prompt(size):,} characters")
-            return prompt.encode().decode()
-        except OverrunError as error:
-            self._overruns[source] = self._overruns.get(source, 0) + 1
-            raise RefusedError(f"the chat template was stopped: {error}") from None
-        except Exception as error:  # A template may reject a conversation in any way.
-            kind = RejectedError if type(error) is jinja2.TemplateError else RefusedError
-            raise kind(f"the chat template fails: {error}") from None
+        """Render a template or raise `RefusedError`. One that keeps overrunning its limits is given up."""
+        size, overruns = len(source) + len(repr(variables)), self._overruns[source]
+        if len(overruns) < _MAX_OVERRUNS:
+            arguments = (source, self._environment, self._settings, variables, size)
+            try:
+                return sandbox.call(render_seconds(size), _render, *arguments)
+            except sandbox.OverrunError as error:
+                overruns.append(str(error))
+            except sandbox.RaisedError as error:
+                if error.kind == SyntaxError.__name__:
+                    raise RefusedError(f"the chat template cannot be read: {error}") from None
+                kind = RejectedError if error.kind == jinja2.TemplateError.__name__ else RefusedError
+                raise kind(f"the chat template fails: {error}") from None
+        raise RefusedError(f"the chat template was stopped: {overruns[-1]}")
 
 
 def token_variables(vocab: Vocab) -> dict[str, str]:
