@@ -46,8 +46,8 @@ tables: $(DEV_READY)
 	$(BIN)/python scripts/generate_tables.py
 	$(BIN)/python scripts/generate_properties.py
 
-catalogue: $(READY)
-	$(BIN)/python scripts/generate_catalogue.py
+catalogue: $(DEV_READY)
+	$(BIN)/python -m scripts.generate_catalogue
 
 setup: $(DEV_READY)
 

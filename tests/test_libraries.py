@@ -12,8 +12,8 @@ from tokenizers import AddedToken, Tokenizer, models, pre_tokenizers
 
 import recipes
 from support import ROOT, only_run
+from tokparity.audit.loaded_model import LoadedModel
 from tokparity.core.errors import TokparityError, UnavailableError, UnreachableError
-from tokparity.diagnose.subject import Subject
 from tokparity.runtimes.installs import pypi
 from tokparity.runtimes.installs.folder import Found
 from tokparity.runtimes.libraries import packages
@@ -55,7 +55,7 @@ def word_level(folder):
 
 @pytest.mark.parametrize("family", ["gpt2", "llama", "bert"])
 def test_a_right_library_passes_and_nothing_is_converted(checked, small, monkeypatch, family):
-    monkeypatch.setattr(Subject, "conversion", lambda _: pytest.fail("it was converted"))
+    monkeypatch.setattr(LoadedModel, "conversion", lambda _: pytest.fail("it was converted"))
     code, run = checked(small / family, "Right")
     assert code == 0
     assert run["gguf"] is None

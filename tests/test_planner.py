@@ -7,7 +7,7 @@ import pytest
 
 from causes import cause
 from support import reference
-from tokparity.diagnose.subject import Subject
+from tokparity.audit.loaded_model import LoadedModel
 from tokparity.repair.advice import is_cured
 from tokparity.repair.planner import Planner, Repair
 from tokparity.repair.trial import Harm
@@ -19,7 +19,7 @@ EOS, EOT = keys.STOPS[:2]
 
 @pytest.fixture(scope="module")
 def subject(small):
-    return Subject(Model("m", str(small / "gpt2")), reference(small / "gpt2"))
+    return LoadedModel(Model("m", str(small / "gpt2")), reference(small / "gpt2"))
 
 
 def planned(subject, wrong, asked=(), harms=lambda vocab: False):

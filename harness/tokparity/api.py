@@ -29,7 +29,7 @@ def check(
     model: PathLike | Iterable[PathLike] | None = None,
     *,
     gguf: PathLike | Iterable[PathLike] | None = None,
-    impl: str | Iterable[str] = "builtin",
+    impl: str | Iterable[str] | None = None,
     suite: str | None = None,
     corpus: PathLike | Iterable[PathLike] | None = None,
     texts: str | Iterable[str] = (),
@@ -50,12 +50,13 @@ def check(
     from tokparity.inputs.files import corpus_paths
     from tokparity.inputs.stored.records import Layout
     from tokparity.run import Options, run
+    from tokparity.run.options import default_impl
 
     with corpus_paths(_strings(corpus)) as corpora:
         options = Options(
             models=_strings(model),
             ggufs=_strings(gguf),
-            impls=_strings(impl),
+            impls=[default_impl(_strings(gguf))] if impl is None else _strings(impl),
             suite="quick" if suite is None else suite,
             suite_named=suite is not None,
             corpora=corpora,
@@ -69,6 +70,7 @@ def check(
             fail_on=_strings(fail_on),
             severity=severity,
             harm=harm,
+            remembers=model is not None,
             trust_remote_code=trust_remote_code,
         )
         return run(options)

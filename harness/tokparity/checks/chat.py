@@ -116,6 +116,9 @@ class Chats(AskingCheck):
             return
         visit.checked[CONVERSATIONS] += len(visit.shard.places)
         if visit.shard.name == _UNFIT:
+            self._not_compared(
+                visit, visit.shard.places, "a runtime is given no images, sound or numbers of over 64 bits"
+            )
             return
         batch = replace(self.compare(visit, list(visit.shard.inputs)), places=visit.shard.places)
         inputs, answers, origin = batch.inputs, batch.answers, batch.origin
@@ -126,7 +129,10 @@ class Chats(AskingCheck):
         idle = {at for at, answer in enumerate(answers) if type(answer) is Failure and at not in batch.wrong}
         visit.counts[self.name].asked -= len(idle - unasked)
         for expected in chat_ids(visit.reference, [inputs[at] for at in sorted(idle - unasked)[:1]]):
-            visit.counts[self.name].idle[_ALL_REJECTED.format(show(portable(expected)["error"]))] += 1
+            message = show(portable(expected)["error"])
+            visit.counts[self.name].idle[_ALL_REJECTED.format(message)] += 1
+            places = [batch.places[at] for at in sorted(idle - unasked) if batch.places]
+            self._not_compared(visit, places, f"the model's template and the runtime both reject it, as with {message}")
         # What a runtime makes up for a template that the file lacks is no fault of its own.
         lacking = {
             at: key for at in batch.wrong if (key := _lacking_key(inputs[at], visit)) and not is_death(answers[at])
@@ -139,6 +145,12 @@ class Chats(AskingCheck):
         if rejected:
             rest = batch.without(set(range(len(inputs))) - rejected)
             visit.batches.append(replace(rest, origin=origin._replace(sample=False, own=False)))
+
+    def _not_compared(self, visit: Visit, places: Sequence[str], why: str) -> None:
+        """Count conversations of the user's as work that was not done. The first of each shard is named."""
+        if places:
+            visit.counts[self.name].unasked[f"{places[0]}: {why}"] += len(places)
+            visit.counts[self.name].own_unasked += len(places)
 
     def _observe_own(self, visit: Visit, batch: Batch, unasked: set[int]) -> None:
         """Count the user's conversations in their groups, and remark on those that are odd in themselves."""

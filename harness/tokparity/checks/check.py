@@ -117,6 +117,10 @@ class RuntimeCheck(Check, ABC):
     def own_shards(self, items: Sequence[Item], remarks: Remarks) -> Iterable[Shard]:
         return ()
 
+    def by_the_keys(self, reference: Reference, vocab: Vocab) -> Iterable[Stored]:
+        """Find the differences of any runtime that follows the file's keys, where the keys alone tell them."""
+        return ()
+
     def notes(self, spec: str, client: Client) -> list[str]:
         return []
 

@@ -60,6 +60,16 @@ class Pairing:
     file_warnings: Sequence[str] = ()
     folder: str | None = None
     """The file was found in this folder, which the user named."""
+    output: str = "fixed.gguf"
+    folder_output: str = "fixed"
+    """An advised repair of the file, or of its folder, writes to these paths, which are free."""
+    is_converted: bool = False
+    """The user gave no GGUF, so the file is our own conversion, or for a library there is none."""
+    has_baseline: bool = False
+    may_be_stale: bool = False
+    """The hub did not answer, so `revision` is the commit that was cached."""
+    is_fine_tune: bool = False
+    """The file ends turns in a way that the named model does not know, which is then probably its base model."""
     is_unnamed: bool = False
     """The model was guessed from the vocabulary or a name, and neither the file nor its card names it."""
     is_guessed: bool = False

@@ -90,12 +90,18 @@ class EveryId(Decode):
             misread = Stored(d, None, features={"token": type_name(facts.types[d.token_id or 0])})
             visit.stored.append(lost if d.token_id in in_the_file else misread)
 
+    def by_the_keys(self, reference: Reference, vocab: Vocab) -> Iterator[Stored]:
+        facts = reference.facts
+        if not vocab.is_foreign and tuple(facts.pieces) != vocab.tokens[: len(facts.pieces)]:
+            for line in piece_differences(facts, vocab, used_ids(facts)):
+                yield Stored(line, keys.TOKENS, Origin(fixed=True, vital=line.token_id in facts.prompted))
+
     def persists(self, difference: Difference, facts: Facts, vocab: Vocab) -> bool:
         return any(piece_differences(facts, vocab, [difference.token_id or 0]))
 
     def sentence(self, example: Effect, facts: Facts) -> str:
         kind = type_name(facts.types[example.token_id or 0])
-        return f"the runtime does not give a {kind} token's piece as the file stores it"
+        return f"the runtime does not give a {kind} token's piece as it is stored"
 
     def restated(self, example: Difference) -> Difference:
         if example.check == Decode.name and example.ids and len(example.ids) == 1:

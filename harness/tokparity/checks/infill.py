@@ -94,6 +94,19 @@ class Infill(RuntimeCheck):
             features = {"prompt": "wrong" if type(answer) is list else "none"}
             visit.stored.append(Stored(answered(line, answer), guilty or None, origin, features))
 
+    def by_the_keys(self, reference: Reference, vocab: Vocab) -> Iterator[Stored]:
+        facts, markers = reference.facts, list(infill_ids(vocab).values())
+        # A wrong BOS or a lost token is found as that, and spoils more than this prompt.
+        guilty = [key for key in _keys_at_fault(facts, vocab) if key in (*keys.INFILL, *keys.OLD_INFILL)]
+        if guilty:
+            prefix, suffix = reference.encode(_GAPS[0], _PLAIN)
+            bos, (pre, suf, mid) = facts.prefix[:1], markers
+            expected = bos + next(_prompts(facts, prefix, suffix))
+            line = Difference(check=self.name, prefix=_GAPS[0][0], suffix=_GAPS[0][1], expected=expected)
+            refusal = Failure("error", "the file names no tokens to fill in the middle with")
+            answer = refusal if None in markers else [*bos, pre, *prefix, suf, *suffix, mid]
+            yield Stored(answered(line, answer), " ".join(guilty), Origin(fixed=True, sample=None not in markers))
+
     def _is_of_the_texts(self, visit: Visit, gap: Sequence[str], answer: Answer) -> bool:
         """Tell whether the prompt is wrong only as the runtime's `encode` is, and then record it as that."""
         if type(answer) is Failure or "encode" not in visit.client.greeting.answers:

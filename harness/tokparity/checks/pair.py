@@ -25,7 +25,7 @@ from tokparity.vocab import Vocab, keys
 
 _AT_ONCE = 100
 _BARE = EncodeOptions(add_special=False)
-_WRONG = {False: "pairs with wrong ids", True: "pairs with wrong segment ids"}
+_WRONG = {False: "wrong ids", True: "wrong segment ids"}
 _NO_SEGMENTS = "the runtime does not show a pair's segment ids"
 
 
@@ -48,6 +48,14 @@ def expected_for(reference: Reference, vocab: Vocab, pairs: Sequence[Pair]) -> l
     return [framed(frame, *ids[2 * at : 2 * at + 2]) for at, (frame, _) in enumerate(parts)]
 
 
+def _by_count(answer: Encoded | Failure, expected: Encoded) -> Encoded | Failure:
+    """Turn an answer whose ids are not known into a wrong one, if the number of its tokens proves that."""
+    if isinstance(answer, Failure) and answer.tokens not in (None, len(expected.ids)):
+        message = f"the model is given {answer.tokens} tokens, and should be given {len(expected.ids)}"
+        return replace(answer, kind="error", message=message)
+    return answer
+
+
 class Pairs(RuntimeCheck):
     name = operation = "pair"
     counted = "pairs"
@@ -58,6 +66,7 @@ class Pairs(RuntimeCheck):
     ways: ClassVar[dict[str, str]] = {
         "one segment": "the runtime gives the query and the document the same segment id, 0, "
         "and the model tells them apart by 0 and 1",
+        "other count": "the runtime gives the model another number of tokens for a pair than its tokenizer does",
         "unparsed": "in a pair, the runtime reads a special token that is spelled out as plain text",
     }
 
@@ -79,9 +88,10 @@ class Pairs(RuntimeCheck):
 
     def observe(self, visit: Visit) -> None:
         pairs, specimens, spoiled = visit.shard.inputs, [], set()
-        answers = visit.client.pair(pairs)
+        right = expected_for(visit.reference, visit.vocab, pairs)
+        answers = list(map(_by_count, visit.client.pair(pairs), right))
         visit.count(self.name, answers)
-        rows = zip(pairs, visit.shard.labels, expected_for(visit.reference, visit.vocab, pairs), answers, strict=True)
+        rows = zip(pairs, visit.shard.labels, right, answers, strict=True)
         for pair, labels, expected, answer in (row for row in rows if not is_unasked(row[-1])):
             ids = answer if isinstance(answer, Failure) else answer.ids
             wrong = {False: ids != expected.ids, True: self._compare_segments(visit, pair, expected, answer)}
@@ -89,10 +99,24 @@ class Pairs(RuntimeCheck):
                 self._blame_the_ids(visit, pair, expected.ids, ids)
             if differs := any(wrong.values()):
                 spoiled.add(pair.query)
-                visit.checked.update(_WRONG[types] for types in wrong if wrong[types])
+                visit.checked.update(f"pairs with {_WRONG[types]}" for types in wrong if wrong[types])
             visit.measure(labels, expected.ids, ids, differs)
             specimens.append((labels, Specimen(pair, expected, None if isinstance(answer, Failure) else answer)))
         visit.keep(one for one in specimens if one[1].unit in spoiled)
+
+    def by_the_keys(self, reference: Reference, vocab: Vocab) -> Iterator[Stored]:
+        facts, pair = reference.facts, next(iter(everyday_pairs()))
+        (expected,), template = expected_for(reference, vocab, [pair]), vocab.get(keys.RERANK_TEMPLATE)
+        bare, origin = reference.nearest(_BARE), Origin(fixed=True, sample=True)
+        if template:
+            guilty, result = keys.RERANK_TEMPLATE, reference.encode([prompted(template, pair)], bare)[0]
+        else:
+            guilty = " ".join(key for key in wrong_pair_keys(facts, vocab) if key != keys.TOKEN_TYPE_COUNT)
+            result = framed(frame_of(vocab.standard()), *reference.encode(pair, bare)).ids if guilty else expected.ids
+        if result != expected.ids:
+            yield Stored(
+                Difference(check=self.name, texts=list(pair), expected=expected.ids, result=result), guilty, origin
+            )
 
     def _compare_segments(self, visit: Visit, pair: Pair, expected: Encoded, answer: Encoded | Failure) -> bool:
         """Record a difference in the segment ids, and tell whether there is one. Other ids may have another count."""
@@ -124,6 +148,8 @@ class Pairs(RuntimeCheck):
         if vocab.get(keys.RERANK_TEMPLATE) and texts == pair:
             guilty = keys.RERANK_TEMPLATE
         stored = Stored(line, guilty or None, origin, {"pair": "refused" if type(answer) is Failure else "other ids"})
+        if isinstance(answer, Failure) and answer.tokens is not None:
+            stored = stored._replace(features={"way": "other count"})
         for parse in (True, False) if "encode" in visit.client.greeting.answers else ():
             options = visit.possible(_BARE._replace(parse_special=parse))
             batch = Encode().compare(visit, texts, options)
@@ -151,7 +177,7 @@ class Pairs(RuntimeCheck):
     def clauses(self, coverage: Coverage, blames: set[str]) -> list[str]:
         if not coverage.pairing.ranks:
             return []
-        wrong = " and ".join(words.partition("with ")[2] for words in _WRONG.values() if coverage.checked.get(words))
+        wrong = " and ".join(words for words in _WRONG.values() if coverage.checked.get(f"pairs with {words}"))
         own = of_own_inputs(coverage.groups("corpus", self.name), "pair", wrong)
         if wrong:
             return [*(own or [f"pairs get {wrong}"]), "the scores of those pairs are not the model's"]

@@ -99,8 +99,7 @@ def visit(shard: Shard, reference: Reference, client: Client, vocab: Vocab, name
     done = Visit(shard, reference, client, vocab, {name: Counts() for name in names}, encodes)
     _observe(done, checks)
     if words := done.words_in_doubt():
-        # Each was an input of the suite's first revision. What this visit sees is added to `done`.
-        alone = replace(shard, texts=words, packs=(), origin=shard.origin._replace(revision=1))
+        alone = replace(shard, texts=words, packs=())  # What this visit sees is added to `done`.
         _observe(replace(done, shard=alone), checks)
         if marked := list(filter(any_of(token.content for token in reference.facts.added.values()).search, words)):
             again = replace(alone, texts=marked, options=ALL_OPTIONS[1:], origin=alone.origin._replace(again=True))

@@ -1,20 +1,35 @@
 """The `stop` check: the ids at which a runtime ends generation. Every id is asked, so nothing is left to shrink."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tokparity.checks.check import RuntimeCheck, answered
 from tokparity.checks.coverage import Coverage
-from tokparity.checks.doubts import blank_line_stop, looks_special
 from tokparity.checks.visit import Stored, Visit
+from tokparity.core.answers import Failure
 from tokparity.core.cases import Origin, Shard, is_unasked
 from tokparity.core.differences import Difference, Effect
 from tokparity.core.notation import counted, show
 from tokparity.reference import Facts, Reference
 from tokparity.tokenizer.builtin.stops import is_known, keys_for, stated_stops, stops_of
 from tokparity.vocab import Vocab, keys
+from tokparity.vocab.pieces import is_bracketed
 
 _EOS = keys.SPECIAL_IDS["eos"]
+
+_LOOKS_SPECIAL = re.compile(r"(?s)<\|.*\|>|<｜.*｜>|<unused.*>|<pad>|<mask>|<2mass>|\[@BOS@\]|</assistant>")
+
+
+def looks_special(content: str) -> bool:
+    """Tell whether llama.cpp's converter types an added token as control for its spelling alone."""
+    return bool(_LOOKS_SPECIAL.fullmatch(content))
+
+
+def blank_line_stop(vocab: Vocab) -> int | None:
+    """Give the id of the blank line, if the file ends turns there as llama.cpp's converter has RWKV models do."""
+    stop: int = vocab.get(keys.OTHER_STOPS[0], len(vocab.tokens))
+    return stop if vocab.family == "rwkv" and vocab.tokens[stop : stop + 1] == (r"\n\n",) else None
 
 
 def _given_up(facts: Facts, vocab: Vocab) -> int | None:
@@ -60,7 +75,7 @@ class Stop(RuntimeCheck):
     name = operation = "stop"
     fits_a_library = False
     is_optional = is_grave = True
-    least, harm = "medium", "generation does not stop at every token that the model lists"
+    least, harm = "medium", "generation does not stop just where the model does"
     in_llama_cpp = "`llama_vocab_is_eog`"
 
     def why_inapplicable(self, reference: Reference, vocab: Vocab) -> str | None:
@@ -88,29 +103,41 @@ class Stop(RuntimeCheck):
 
     def observe(self, visit: Visit) -> None:
         facts, vocab = visit.reference.facts, visit.vocab
-        required, on_file = required_stops(facts, vocab), stops_of(vocab.standard())
         ids = list(range(len(vocab.tokens)))
         answers = dict(zip(ids, visit.client.stops(ids), strict=True))
-        lacking = [token_id for token_id in required if token_id not in answers]
+        lacking = [token_id for token_id in required_stops(facts, vocab) if token_id not in answers]
         answers.update(zip(lacking, visit.client.stops(lacking), strict=True))
         visit.count(self.name, list(answers.values()))
-        answers = {token_id: answer for token_id, answer in answers.items() if not is_unasked(answer)}
+        asked = {token_id: answer for token_id, answer in answers.items() if not is_unasked(answer)}
+        visit.stored += self._differences(facts, vocab, asked)
+
+    def by_the_keys(self, reference: Reference, vocab: Vocab) -> Iterator[Stored]:
+        stops = stops_of(vocab.standard())
+        ids = sorted(stops.union(required_stops(reference.facts, vocab)))
+        found = self._differences(reference.facts, vocab, {token_id: token_id in stops for token_id in ids})
+        return (stored for stored in found if stored.key)
+
+    def _differences(self, facts: Facts, vocab: Vocab, answers: Mapping[int, bool | Failure]) -> Iterator[Stored]:
+        """Compare a reader's answers, by id, with the model's stops."""
+        required, on_file = required_stops(facts, vocab), stops_of(vocab.standard())
         missed = [token_id for token_id in required if answers.get(token_id, True) is not True]
         stopping = (i for i, answer in answers.items() if answer is not False)
         too_many = [i for i in stopping if is_text(facts, i) and i != blank_line_stop(vocab)]
         # Without a template, an answer may end at any of them.
-        vital = missed if facts.turn_end is None and missed == required else [facts.turn_end]
+        vital = list(missed) if facts.turn_end is None and missed == required else [facts.turn_end]
+        # A runtime that stops at a marker such as '</s>' cuts off only the rare answer that holds one.
+        vital += [i for i in too_many if i in on_file or not is_bracketed(facts.pieces[i] or "")]
         for token_id in sorted(missed + too_many):
             expected = token_id in required
             line = Difference(check=self.name, token_id=token_id, token=facts.pieces[token_id], expected=expected)
             line = answered(line, answers[token_id])
-            origin = visit.shard.origin._replace(fixed=True, vital=token_id in vital or not expected)
+            origin = Origin(fixed=True, vital=token_id in vital)
             key = None if (token_id in on_file) == expected else self._key_at_fault(facts, vocab, token_id, expected)
             features = {"check": self.name, "stops": _way(line)}
             if key == keys.X_STOPS:
-                visit.stored.append(Stored(line, None, origin, features | {"needs": key}, lacks_a_key=True))
+                yield Stored(line, None, origin, features | {"needs": key}, lacks_a_key=True)
             else:
-                visit.stored.append(Stored(line, key, origin, features))
+                yield Stored(line, key, origin, features)
 
     def persists(self, difference: Difference, facts: Facts, vocab: Vocab) -> bool:
         return bool((difference.token_id in stops_of(vocab)) != difference.expected)

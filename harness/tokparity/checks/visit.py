@@ -27,8 +27,6 @@ class Stored(NamedTuple):
     origin: Origin = Origin(fixed=True)
     features: Mapping[str, str] = {}
     """Where the file is right, these tell one cause from another in a baseline."""
-    rule: str = ""
-    """This names the rule about keys that found it, where a check has several."""
     lacks_a_key: bool = False
     """Only an extension key could say what the model needs."""
 

@@ -18,6 +18,7 @@ from tokparity.report.markdown import bisect_lines
 from tokparity.report.results import Report, Run
 from tokparity.report.terminal import run_lines, summary_lines
 from tokparity.run import Options, run
+from tokparity.run.options import default_impl
 from tokparity.runtimes.interface import collect_garbage_rarely
 
 
@@ -48,7 +49,7 @@ def check_options(args: argparse.Namespace) -> Iterator[Options]:
         options = replace(
             model_options(args),
             ggufs=args.gguf,
-            impls=list(dict.fromkeys(args.impl or ["builtin"])),
+            impls=list(dict.fromkeys(args.impl or [default_impl(args.gguf)])),
             suite=args.suite or "quick",
             suite_named=bool(args.suite),
             corpora=corpora,
@@ -75,7 +76,9 @@ def check_options(args: argparse.Namespace) -> Iterator[Options]:
 def check(args: argparse.Namespace) -> int:
     with check_options(args) as options, _Printing() as display:
         try:
-            report = run(replace(options, fixed_fails=not args.git_bisect, harm=args.harm), display)
+            report = run(
+                replace(options, fixed_fails=not args.git_bisect, harm=args.harm, remembers=bool(args.models)), display
+            )
         except KeyboardInterrupt:
             display.clear()
             print_lines(summary_lines(Report(runs=display.runs)) if display.runs else ())

@@ -4,11 +4,11 @@ import argparse
 from collections.abc import Iterator
 from pathlib import Path
 
+from tokparity.audit.loaded_model import LoadedModel
 from tokparity.cli.console import model_options, print_lines
 from tokparity.cli.convert import name_list, print_conversion
 from tokparity.cli.tokens import write_pair
 from tokparity.core.notation import printable
-from tokparity.diagnose.subject import Subject
 from tokparity.run import LastModel
 from tokparity.run.options import versions
 from tokparity.runtimes.spec import kind_of
@@ -48,7 +48,7 @@ def contribute(args: argparse.Namespace) -> int:
     return code
 
 
-def _name_lines(subject: Subject) -> Iterator[str]:
+def _name_lines(subject: LoadedModel) -> Iterator[str]:
     if not (names := subject.names):
         yield f"INFO no pre name is needed: this tokenizer is written with model = {subject.conversion().vocab.family}"
     elif fitting := fitting_names(subject):
@@ -71,7 +71,7 @@ def _step(step: Step) -> str:
     return f"not a plain pattern, so it needs code: {dump_steps((step,))}"
 
 
-def _known_line(known: Hashed, path: Path, subject: Subject) -> str:
+def _known_line(known: Hashed, path: Path, subject: LoadedModel) -> str:
     if known.name is None:
         return f"INFO {path} does not know this hash"
     lead = f"{path} knows this hash as {known.name}"

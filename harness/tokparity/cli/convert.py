@@ -12,10 +12,12 @@ from tokparity.decide.exit import exit_code
 from tokparity.report.results import merge_reports
 from tokparity.report.terminal import run_lines, summary_lines
 from tokparity.run import LastModel
+from tokparity.runtimes.spec import takes_files
 from tokparity.sources.models import select_models
 from tokparity.sources.outputs import VOCABULARY, require_writable
 from tokparity.tasks.contribute.naming import fitting_names
 from tokparity.tasks.fix import Fixed, Fixer
+from tokparity.tasks.fix_alone import FixerWithoutModel
 from tokparity.tasks.fix_folder import fix_folder
 from tokparity.tokenizer import convert as converting
 from tokparity.tokenizer.builtin.pre_names import PROVEN_BUILD, TOO_NEW
@@ -51,32 +53,50 @@ def convert(args: argparse.Namespace) -> int:
 
 
 def fix(args: argparse.Namespace) -> int:
-    options, reports, errors = replace(model_options(args), limits=limits_of(args), jobs=jobs_of(args)), [], 0
+    options = replace(model_options(args), limits=limits_of(args), jobs=jobs_of(args))
     options.validate()
-    repaired: list[str] = []
+    if args.key and not args.models:
+        raise TokparityError("--key takes the model's value of a key. Name that model with --model.")
+    if args.impl and not takes_files(args.impl):
+        raise TokparityError("a server cannot be given the copy to try. Pass another --impl, such as llama.cpp@latest.")
     with Display() as display:
-        fixer = Fixer(args.key, args.impl, options, display)
-        if not Path(args.gguf).is_dir():
-            fixed = fixer.fix(args.gguf, args.output)
-            display.clear()
-            print_lines(_fixed_lines(fixed, alone=True) + summary_lines(fixed.check))
-            return fixed.check.exit_code
-        for source, outcome in fix_folder(Path(args.gguf), args.output, fixer, display):
-            display.clear()
-            if isinstance(outcome, TokparityError):
-                display.say(f"error: {outcome}")
-                errors += 1
-            else:
-                print_lines([f"INFO repairing {source!r}", *_fixed_lines(outcome, alone=False)])
-                reports.append(outcome.check)
-                repaired += [source] if outcome.changed else []
-    if not reports and not errors:
-        raise TokparityError(f"{args.gguf} holds no GGUF with a tokenizer. Pass the language model's.")
-    print_lines(summary_lines(merge_reports(reports)) if reports else [])
-    failed = f" {counted(errors, 'file')} could not be repaired; the errors say why." if errors else ""
+        fixer = (
+            Fixer(args.key, args.impl, options, display)
+            if args.models
+            else FixerWithoutModel(args.impl, options, display)
+        )
+        if Path(args.gguf).is_dir():
+            return _fix_folder(Path(args.gguf), args.output, fixer, display)
+        fixed = fixer.fix(args.gguf, args.output)
+    print_lines(_fixed_lines(fixed, alone=True))
+    if fixed.check:
+        print_lines(summary_lines(fixed.check))
+    else:
+        print(printable(f"Wrote {args.output}. It was not compared with its model; `tokparity check` does that."))
+    return exit_code(fixed.statuses)
+
+
+def _fix_folder(folder: Path, output: Path, fixer: Fixer | FixerWithoutModel, display: Display) -> int:
+    copies: dict[str, Fixed] = {}
+    errors = 0
+    for source, outcome in fix_folder(folder, output, fixer, display):
+        display.clear()
+        if isinstance(outcome, TokparityError):
+            display.say(f"error: {outcome}")
+            errors += 1
+        else:
+            print_lines([f"INFO repairing {source!r}", *_fixed_lines(outcome, alone=False)])
+            copies[source] = outcome
+    if not copies and not errors:
+        raise TokparityError(f"{folder} holds no GGUF with a tokenizer. Pass the language model's.")
+    if reports := [fixed.check for fixed in copies.values() if fixed.check]:
+        print_lines(summary_lines(merge_reports(reports)))
+    repaired = [source for source, fixed in copies.items() if fixed.changed]
     changed = f"with repaired keys for {listing(repaired)}" if repaired else "with no key changed"
-    print(printable(f"Wrote {counted(len(reports), 'copy', 'copies')} to {args.output}, {changed}.{failed}"))
-    return exit_code([*(run.status for report in reports for run in report.runs), *["error"] * errors])
+    failed = f" {counted(errors, 'file')} could not be repaired; the errors say why." if errors else ""
+    print(printable(f"Wrote {counted(len(copies), 'copy', 'copies')} to {output}, {changed}.{failed}"))
+    statuses = [status for fixed in copies.values() for status in fixed.statuses]
+    return exit_code([*statuses, "error"] if errors else statuses)
 
 
 def _fixed_lines(fixed: Fixed, alone: bool) -> list[str]:
@@ -90,4 +110,7 @@ def _fixed_lines(fixed: Fixed, alone: bool) -> list[str]:
         lines.append(
             "INFO this is the first shard of a split model: put it beside the others, under the first shard's name"
         )
-    return [*map(printable, lines), *(line for run in fixed.check.runs for line in run_lines(run))]
+    return [
+        *map(printable, lines),
+        *(line for run in (fixed.check.runs if fixed.check else ()) for line in run_lines(run)),
+    ]

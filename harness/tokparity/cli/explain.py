@@ -21,7 +21,7 @@ from tokparity.report.lines import error_lines, title
 from tokparity.report.prompt_diff import prompt_diff
 from tokparity.report.terminal import cause_lines, table
 from tokparity.report.upstream import bug_report
-from tokparity.run.options import versions
+from tokparity.run.options import default_impl, versions
 from tokparity.tasks import explain as explaining
 
 _MAX_PARTS = 60
@@ -99,7 +99,9 @@ def explain(args: argparse.Namespace) -> int:
     if args.field and args.chat is None:
         raise TokparityError("--field names where --chat FILE has its messages. Give both, or neither.")
     options = replace(model_options(args), reference=args.reference, limits=limits_of(args))
-    options = replace(options, ggufs=[args.gguf] if args.gguf else [], impls=[args.impl or "builtin"])
+    options = replace(
+        options, ggufs=[args.gguf] if args.gguf else [], impls=[args.impl or default_impl(args.gguf or ())]
+    )
     if args.chat is not None:
         conversation = conversation_at(args.chat, Layout(fields=[args.field] if args.field else ()))
         task = partial(explaining.explain_chat, conversation)

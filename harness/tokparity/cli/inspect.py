@@ -6,12 +6,13 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 
+from tokparity.audit.description import describe_file
+from tokparity.audit.loaded_model import extension_warnings
+from tokparity.audit.rules import apply_rules
 from tokparity.cli.console import print_lines
 from tokparity.core.errors import TokparityError
 from tokparity.core.notation import printable, show
 from tokparity.decide.exit import exit_code
-from tokparity.diagnose.alone import Flaw, flaws_of
-from tokparity.diagnose.subject import extension_warnings
 from tokparity.report.terminal import table
 from tokparity.run.ollama_model import as_ollama_reads
 from tokparity.sources.discovery import discover
@@ -70,9 +71,9 @@ def inspect(args: argparse.Namespace) -> int:
 def _faults(gguf: GgufFile) -> Iterator[str]:
     in_ollama = gguf.label.startswith(SCHEME)
     gguf = as_ollama_reads(gguf) if in_ollama else gguf
-    whole = [Flaw(told) for told in (gguf.damage, gguf.misfit and f"it has {gguf.misfit}") if told]
-    for flaw in (*whole, *flaws_of(gguf.vocab, with_template=not in_ollama)):
-        yield f"WARN {'the file is faulty: ' * flaw.is_fault}{printable(flaw.sentence)}"
+    for found in apply_rules(describe_file(gguf, serves_its_template=not in_ollama)):
+        lead = f"the file is faulty ({found.rule.name}): " if found.hit.severity else ""
+        yield f"WARN {lead}{printable(found.hit.message)}"
 
 
 def _show(gguf: GgufFile) -> None:

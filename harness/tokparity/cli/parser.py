@@ -9,7 +9,7 @@ from tokparity.runtimes.spec import FORMS as SPECS
 
 _MODEL = "a hub id (org/name, org/name@revision), a folder, a tokenizer.json or tekken.json, or a name in --models"
 _GGUF = "a file, ollama://NAME, a URL or hf://org/repo/file.gguf; only its header is read"
-_SPEC = f"{SPECS}; the first is the default"
+_SPEC = f"{SPECS}; the default is builtin, and for a file that --gguf names builtin:standard"
 _CORPUS = "your own texts: a text, JSON, JSONL, CSV, TSV or Parquet file, a folder, or - for standard input"
 _FIELD = "the field or column to read (text, messages or conversations); a.b leads into an object"
 _SEVERITY = "fail only from this level up: high (everyday or your own texts get wrong ids), medium, or low (all)"
@@ -105,7 +105,12 @@ def _check_flags(one: _Command) -> None:
     one.repeating("--text", "TEXT", "one more text")
     one.add("--checks", "LIST", "such as metadata,encode (all that apply); a wrong name lists them", type=_commas)
     one.add("--seed", "N", "for the random texts (0)", type=int, default=0)
-    one.add("--fail-on", "BLAMES", "of file,implementation,format,reference (all); unknown always fails", type=_commas)
+    one.add(
+        "--fail-on",
+        "BLAMES",
+        "of file,model,setup,implementation,format,reference (all); unknown always fails",
+        type=_commas,
+    )
     one.add("--severity", "LEVEL", _SEVERITY, type=str.lower, default="low")
     one.repeating("--report", "FILE", "write .json, .xml (JUnit), .md or .html", type=Path)
     one.add("--max-errors", "N", "ERROR lines of each kind (10)", type=int, default=10)
@@ -195,10 +200,21 @@ def build_parser() -> argparse.ArgumentParser:
     summary = "write a copy of a GGUF with its tokenizer keys repaired"
     one = command("convert:fix", summary, _jobs_flag, _limit_flags, _model_flags, _force_flag)
     one.add("gguf", "GGUF", "a file, or a folder of them; it is never changed")
-    one.add("--model", "MODEL", _MODEL, nargs=1, dest="models", required=True)
+    one.add(
+        "--model",
+        "MODEL",
+        f"{_MODEL}; without it, only what the file itself proves",
+        nargs=1,
+        dest="models",
+        default=[],
+    )
     one.add("-o --output", "PATH", "a file, or a folder for a folder", type=Path, required=True)
     one.repeating("--key", "KEY", "change this key too; EOS and the chat template change only so")
     one.add("--impl", "SPEC", f"try the repair in this too, beside builtin:standard: {SPECS}")
+
+    command("rules:rules", "list the rules that find faults with no runtime").add(
+        "name", "NAME", "explain this one", nargs="?"
+    )
 
     one = command("stored:accept", "record a report's findings as known differences")
     one.add("report", "REPORT", "a .json report", type=Path)

@@ -64,5 +64,5 @@ def cache(args: argparse.Namespace) -> int:
         if args.clear:
             for entry in list(own_entries(name)):
                 _delete(entry)
-        print(f"{sum(map(_megabytes, own_entries(name))):10,.1f} MB  {name:14} {purpose}")
+        print(f"{sum(map(_megabytes, own_entries(name))):10,.1f} MB  {name:17} {purpose}")
     return 0

@@ -27,6 +27,8 @@ class Failure:
     signal: str | None = None
     unstarted: bool = False
     """The error is not about this input: the runtime does not start with the template that it needs."""
+    tokens: int | None = None
+    """The runtime does not show the ids, but it gave the model so many."""
 
 
 def as_text(raw: bytes) -> str | bytes:

@@ -11,10 +11,13 @@ INSTALLED, INSTALLING = ".tokparity-complete", ".tokparity-partial"
 
 HUB, CONDA_PACKAGES, CONDA_INDEX = "tokparity-hub", "conda/tokparity-packages", "conda/tokparity-repodata"
 
+REMEMBERED = "tokparity-checked"
+
 FOLDERS = {
     "vocabs": "converted vocabularies",
     "answers": "Hugging Face's answers, and what was worked out from them",
     HUB: "the tokenizers that scans fetched",
+    REMEMBERED: "the models against which files have passed a check",
     "llama.cpp": "installed builds",
     "conda": "the packages that builds come from",
     "bisect": "worktrees, builds and unfinished bisects",
@@ -27,6 +30,7 @@ _OWN_FILES = {
     "vocabs": [f"{_HEX * 12}/{name}" for name in ("ggml-vocab-*.gguf", "reference.gguf", _SCRATCH)],
     "answers": [_HEX * 40, _SCRATCH],
     HUB: ["*"],
+    REMEMBERED: ["*"],
     "conda": ["tokparity-*"],
     "bisect": [_HEX * 12, f"{_HEX * 12}.lock", f"{_HEX * 16}.json", f"{_HEX * 16}.lock"],
 }

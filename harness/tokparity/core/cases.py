@@ -60,8 +60,6 @@ class Origin(NamedTuple):
     """The inputs belong to the everyday sample."""
     vital: bool = False
     """The inputs are tokens that prompts or generation cannot do without."""
-    revision: int = 1
-    """This revision of the suite brought the inputs. `decide/upgrades.py` tells it from their shard's name."""
 
     @property
     def name(self) -> str:

@@ -7,9 +7,9 @@ from typing import Any
 from tokparity.core.answers import EncodeOptions, Ids, is_failure
 
 DAMAGE, REFUSAL, DEATHS = "file", "load", ("crash", "timeout")
-"""These kinds of difference belong to no check: a file is not whole, a runtime refuses it, or an input kills it."""
+"""These kinds of difference belong to no check: a rule finds a fault, a runtime refuses it, or an input kills it."""
 
-BLAMES = ("file", "implementation", "format", "reference", "unknown")
+BLAMES = ("file", "model", "setup", "implementation", "format", "reference", "unknown")
 SEVERITIES = ("high", "medium", "low")
 HUGGING_FACE = "Hugging Face"
 

@@ -41,12 +41,9 @@ class Entry:
     def deviation(self) -> Deviation | None:
         return from_plain(json.loads(self.signature.deviation)) if self.signature.deviation else None
 
-    def accepted_count(self, suite: str, check: AskingCheck) -> tuple[int, int] | None:
-        """Give the latest revision of the suite that the entry has a count for in this check, and that count."""
-        for revision in range(SUITE_REVISION, 0, -1):
-            if (count := self.extent.get(extent_key(suite, revision, check), {}).get(check.kind)) is not None:
-                return revision, count
-        return None
+    def accepted_count(self, suite: str, check: AskingCheck, revision: int = SUITE_REVISION) -> int | None:
+        """Give how many fixed inputs of this revision of a suite differed in a check, if that was recorded."""
+        return self.extent.get(extent_key(suite, revision, check), {}).get(check.kind)
 
     def accepted_in_corpus(self, corpus: str | None) -> int | None:
         return self.extent.get(corpus_key(corpus), {}).get(self.signature.check) if corpus else None
@@ -102,7 +99,6 @@ class Owner(NamedTuple):
 
 
 Known = dict[Owner, Baseline]
-ANY_MODEL = Owner("", "builtin", "")
 
 
 def owner_of(run: Any, known_file: Path | None = None) -> Owner:
@@ -140,9 +136,8 @@ def lenders(known: Known, owner: Owner) -> list[Owner]:
 def baseline_for(known: Known, owner: Owner) -> Baseline:
     """Join the records that serve a run. Nothing in another model's record has any part in that."""
     records = [known[lender] for lender in lenders(known, owner)]
-    dated = records or [record for other, record in known.items() if other == ANY_MODEL or other.model == owner.model]
     return Baseline(
         [entry for record in records for entry in record.entries],
-        min((record.revision for record in dated), default=SUITE_REVISION),
+        min((record.revision for record in records), default=SUITE_REVISION),
         list(dict.fromkeys(check for record in records for check in record.checks)),
     )

@@ -8,7 +8,6 @@ from tokparity.checks.registry import case_of
 from tokparity.core.notation import counted, listing
 from tokparity.decide.baseline import FAR_SHORTER, Baseline, Entry, counting_checks
 from tokparity.decide.first_version import FirstVersion, Standing
-from tokparity.decide.upgrades import extent_at
 from tokparity.diagnose.cause import Cause, Deviates, Diagnosis
 from tokparity.diagnose.signature import Signature, observed
 
@@ -35,9 +34,12 @@ def excuse(coverage: Coverage, diagnosis: Diagnosis, baseline: Baseline) -> Excu
     first = FirstVersion([entry for entry in baseline.entries if entry.first_version], diagnosis, coverage)
     entries = {entry.signature.identity(): entry for entry in baseline.entries if not entry.first_version}
     run = [entry for entry in baseline.entries if entry.is_run_by(coverage.ran)]
-    excuses, met, warnings, loose = list[Excuse](), list[Entry](), list[str](), 0
+    excuses: list[Excuse] = []
+    met: list[Entry] = []
+    warnings: list[str] = []
+    loose = 0
     for cause in diagnosis.causes:
-        standing = first.standing(cause, baseline.revision)
+        standing = first.standing(cause)
         replaced = [*standing.entries, *(entry for entry in run if _is_now_explained(entry, cause, diagnosis))]
         warnings += standing.warnings
         if entry := entries.get(cause.signature.identity()):
@@ -45,7 +47,8 @@ def excuse(coverage: Coverage, diagnosis: Diagnosis, baseline: Baseline) -> Excu
         met += [*replaced, *standing.entries]
         known = bool(standing.entries) and not standing.objection and not cause.signature.unclassified
         excuses.append(Excuse(known, standing.objection, [one.signature for one in replaced]))
-        loose += _unpinned(entry, cause) if known and entry else 0
+        if known and entry:
+            loose += _unpinned(entry, cause)
 
     unmet = [entry for entry in run if entry not in met]
     fixed = [entry for entry in unmet if (case := case_of(entry.example)) is None or case in diagnosis.replays]
@@ -69,8 +72,8 @@ def _objection(entry: Entry, cause: Cause, coverage: Coverage) -> str | None:
     if cause.difference.is_death and cause.difference.size * FAR_SHORTER < entry.example.size:
         return "a far shorter input than its known example is now enough"
     for check in counting_checks(cause.signature):
-        revision, count = entry.accepted_count(coverage.pairing.suite, check) or (0, 0)
-        if (now := extent_at(cause.reach, revision).get(check.kind, 0)) > count:
+        count, now = entry.accepted_count(coverage.pairing.suite, check), cause.reach.extent().get(check.kind, 0)
+        if count is not None and now > count:
             return f"it has spread: {now:,} of the suite's fixed inputs differ, where {count:,} were accepted"
     if (before := entry.accepted_in_corpus(coverage.corpus_hash)) is not None and cause.reach.in_corpus > before:
         return f"it has spread: {cause.reach.in_corpus:,} differences in your texts, where {before:,} were accepted"

@@ -4,18 +4,17 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from tokparity.checks.check import AskingCheck
 from tokparity.checks.coverage import Coverage
 from tokparity.checks.registry import case_of
 from tokparity.decide.baseline import FAR_SHORTER, Entry, counting_checks
-from tokparity.decide.upgrades import extent_at
-from tokparity.diagnose.cause import Cause, Diagnosis, Shown
+from tokparity.diagnose.cause import Cause, Diagnosis, Shown, Unexplained
 from tokparity.diagnose.signature import Signature, Tag, digest_of, observed
 from tokparity.diagnose.twin.character_sets import CharacterSet
 from tokparity.diagnose.twin.kinds.characters import Characters
-from tokparity.diagnose.twin.kinds.cleaning import Cleaning
+from tokparity.inputs.generators import SUITE_REVISION
 from tokparity.tokenizer.builtin import charclass
 
-_CLEANED = ("before punctuation", "beside an apostrophe")
 _UNCOUNTED = "some known differences {} is not checked; accept this run's report to check it from now on"
 
 
@@ -25,10 +24,6 @@ class Standing(NamedTuple):
     entries: Sequence[Entry] = ()
     objection: str | None = None
     warnings: Sequence[str] = ()
-
-
-def _classes(text: str | None) -> set[str]:
-    return {charclass.category(char)[0] for char in text or "" if not (char.isascii() and char.isprintable())}
 
 
 def _names_a_character(entry: Entry) -> bool:
@@ -41,15 +36,14 @@ class FirstVersion:
     diagnosis: Diagnosis
     coverage: Coverage
 
-    def standing(self, cause: Cause, revision: int) -> Standing:
+    def standing(self, cause: Cause) -> Standing:
+        """Find the entries whose examples show this cause, and whether they excuse all of it."""
         shown = [entry for entry in self.entries if self._shows(entry, cause.reach.tags)]
-        alike = [entry for entry in self.entries if entry not in shown and self._took_in(entry, cause)]
-        if not shown and not alike:
+        if not shown:
             return Standing()
-        changed = self._objection(shown, cause, revision)
-        _, objection, warnings = Standing((), changed) if changed else self._spread([*shown, *alike], cause)
-        # An entry that only resembles the cause is no reason to call it changed.
-        return Standing(shown or ([] if objection else alike), objection if shown else None, warnings)
+        if objection := self._objection(shown, cause):
+            return Standing(shown, objection)
+        return self._spread(shown, cause)._replace(entries=shown)
 
     def _replay(self, entry: Entry) -> Shown | None:
         case = case_of(entry.example)
@@ -77,25 +71,14 @@ class FirstVersion:
         keys = entry.signature.keys
         return not keys or entry.signature.digest == digest_of(keys, self.diagnosis.vocab)
 
-    def _took_in(self, entry: Entry, cause: Cause) -> bool:
-        """Tell whether an entry may have stood for this cause too, since version 1 grouped by a class of character."""
-        if entry.signature.check != cause.signature.check or entry.signature.key or _names_a_character(entry):
-            return False
-        if not self._is_unchanged(entry) or cause.blame == "file":
-            return False
-        features, classes = dict(entry.signature.features), _classes(cause.difference.text)
-        if any(isinstance(tag, Cleaning) for tag in cause.reach.tags):
-            return features.get("of") == "space" and features.get("place") in _CLEANED
-        return bool(classes) and (features.get("class") == "recent" or bool(classes & _classes(entry.example.text)))
-
-    def _objection(self, shown: Sequence[Entry], cause: Cause, revision: int) -> str | None:
-        if shown and not any(map(self._is_unchanged, shown)):
+    def _objection(self, shown: Sequence[Entry], cause: Cause) -> str | None:
+        if not any(map(self._is_unchanged, shown)):
             return "its known example now gives another wrong result"
         if not all(self._has_the_values(entry) for entry in shown if case_of(entry.example)):
             return "the key is now wrong in another way"
         for key, row in cause.reach.rows.items():
             is_stored = not (row.smallest.is_refusal or row.smallest.is_death or case_of(row.smallest))
-            stored = key.tags & cause.reach.tags if is_stored and key.origin.revision <= revision else ()
+            stored = key.tags & cause.reach.tags if is_stored else ()
             if not all(any(self._is_stored_as(entry, tag) for entry in shown) for tag in stored):
                 return "more is wrong in the file than was accepted"
         shortest = min((len(entry.example.text or "") for entry in shown), default=0)
@@ -109,23 +92,28 @@ class FirstVersion:
                     return "it holds for more characters than were accepted"
         return None
 
+    def _accepted_count(self, entry: Entry, check: AskingCheck, cause: Cause) -> int | None:
+        """Give an entry's count. One for the first, smaller suite bounds only a cause that nothing else pins down."""
+        revision = 1 if isinstance(cause, Unexplained) else SUITE_REVISION
+        return entry.accepted_count(self.coverage.pairing.suite, check, revision)
+
     def _spread(self, entries: Sequence[Entry], cause: Cause) -> Standing:
         """Compare with the sum of the entries' counts, which bounds the texts from above."""
         reach, checks, warnings = cause.reach, counting_checks(Signature(check=cause.signature.check)), []
         if cause.signature.key or not checks or not all(counting_checks(entry.signature) for entry in entries):
             return Standing()
         for check in (check for check in checks if check.kind in reach.extent()):
-            counts = [entry.accepted_count(self.coverage.pairing.suite, check) for entry in entries]
-            if None in counts:
+            counts = [self._accepted_count(entry, check, cause) for entry in entries]
+            now = reach.extent(lambda key: key.tags <= reach.tags).get(check.kind, 0)
+            accepted = sum(filter(None, counts))
+            if None in counts and not isinstance(cause, Unexplained):
                 warnings.append(_UNCOUNTED.format("were accepted under another suite, so whether they have spread"))
-                continue
-            revision, accepted = min(c[0] for c in counts if c), sum(c[1] for c in counts if c)
-            if (now := extent_at(reach, revision, alone=True).get(check.kind, 0)) > accepted:
+            elif now > accepted:
                 told = f"it has spread: {now:,} of the suite's fixed inputs differ, where {accepted:,} were accepted"
                 return Standing((), told, warnings)
         mine = [entry.accepted_in_corpus(self.coverage.corpus_hash) for entry in entries]
         now, accepted = reach.count(lambda key: key.origin.own and key.tags <= reach.tags), sum(filter(None, mine))
-        if reach.in_corpus and None in mine:
+        if reach.in_corpus and None in mine and not isinstance(cause, Unexplained):
             told = "were accepted without these texts of yours, so whether they have spread in them"
             warnings.append(_UNCOUNTED.format(told))
         elif now > accepted:

@@ -15,7 +15,8 @@ from tokparity.core.atomic import write_text
 from tokparity.core.differences import Difference
 from tokparity.core.errors import TokparityError
 from tokparity.core.textfile import read_text, read_toml, require_number
-from tokparity.decide.baseline import ANY_MODEL, Baseline, Entry, Known, Owner
+from tokparity.core.upgrades import upgraded_signature
+from tokparity.decide.baseline import Baseline, Entry, Known, Owner
 from tokparity.decide.comments import END, Comment, comments_in, with_comments
 from tokparity.diagnose.signature import Signature
 from tokparity.inputs.generators import SUITE_REVISION
@@ -31,12 +32,6 @@ _IN_JSON = ("texts", "ids", "messages", "settings", "prefix", "suffix", "expecte
 
 def read_known(path: Path) -> Known:
     return _read(path).known
-
-
-def read_baselines(path: Path) -> Known:
-    """Read a file for a run. The first release wrote an empty one for clean runs, whichever models they had."""
-    version, known, _ = _read(path)
-    return {ANY_MODEL: Baseline(revision=1)} if version == 1 and not known else known
 
 
 class _Read(NamedTuple):
@@ -100,7 +95,16 @@ def _entry(table: dict[str, Any], version: int) -> Entry:
     signature, cause, extent = dict(table.pop("signature")), table.pop("cause", ""), table.pop("extent", {})
     _require(str | int, *signature.values())
     _require(str, signature.get("key", ""), signature.get("digest", ""))
-    entry = Entry(Signature.of(signature), example, cause, extent, table, pins.split(), list(json.loads(cores)), first)
+    entry = Entry(
+        Signature.of(upgraded_signature(signature, example.result)),
+        example,
+        cause,
+        extent,
+        table,
+        pins.split(),
+        list(json.loads(cores)),
+        first,
+    )
     counts = [count for by_kind in entry.extent.values() for count in by_kind.values()]
     _require(str, entry.cause, example.text or "")
     _require(int, *counts, *(example.ids or ()), example.token_id or 0)

@@ -4,15 +4,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tokparity.core.differences import BLAMES, SEVERITIES
+from tokparity.core.differences import BLAMES
 from tokparity.decide.baseline import Entry
+from tokparity.decide.severity import rank
 from tokparity.diagnose.cause import Cause
 from tokparity.diagnose.signature import Signature
-
-
-def rank(severity: str | None) -> int:
-    """Order severities with the gravest first. A stored finding that was never weighed counts as the gravest."""
-    return SEVERITIES.index(severity) if severity in SEVERITIES else 0
 
 
 @dataclass(frozen=True)
@@ -24,9 +20,27 @@ class Policy:
     checks_named: bool = False
     fixed_fails: bool = True
     """A known difference that no longer occurs fails the run."""
+    is_a_repair: bool = False
+    """The run is `fix`'s check of its copy."""
 
-    def gates(self, blame: str, severity: str | None) -> bool:
-        return blame in (*self.fail_on, "unknown") and rank(severity) <= rank(self.severity)
+    def gates(self, blame: str, severity: str | None, has_file: bool) -> bool:
+        """Tell whether a new finding fails. `has_file` is whether there is a GGUF to carry a model's fault."""
+        failing = {*self.fail_on, "unknown"}
+        if "file" in failing and has_file:
+            failing.add("model")
+        if "implementation" in failing:
+            failing.add("setup")
+        return blame in failing and rank(severity) <= rank(self.severity)
+
+
+class Advice(NamedTuple):
+    """What to do, in words that may end in a command."""
+
+    words: str = ""
+    command: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.words} {self.command}".strip()
 
 
 @dataclass(frozen=True)
@@ -36,17 +50,11 @@ class Judged:
     cause: Cause
     severity: str
     known: bool
-    newer: bool
     fails: bool
     replaces: Sequence[Signature]
     advice: str
-
-
-class Fixed(NamedTuple):
-    """A known difference that no longer occurs. It is `newer` if only an upgrade of tokparity ended it."""
-
-    entry: Entry
-    newer: bool
+    parts: Sequence["Judged"] = ()
+    """These have the same root, and are reported under this one."""
 
 
 @dataclass(frozen=True)
@@ -56,11 +64,13 @@ class Outcome:
     status: str
     error: str | None
     judged: Sequence[Judged] = ()
-    fixed: Sequence[Fixed] = ()
+    fixed: Sequence[Entry] = ()
+    """These known differences no longer occur."""
     undone: Mapping[str, str] = field(default_factory=dict)
     """These checks keep the run from passing, each for the reason given."""
     warnings: Sequence[str] = ()
     untold: Sequence[str] = ()
     """Whether these keys are right cannot be told from a model that was only guessed."""
-    verdict: str = ""
-    action: str = ""
+    state: str = ""
+    """The verdict's first part: what is right and what is wrong."""
+    action: Advice = field(default_factory=Advice)

@@ -3,20 +3,22 @@
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
+from tokparity.audit.rules import RuleHit
 from tokparity.checks.coverage import Coverage, Pairing
 from tokparity.checks.registry import check_named, found_by
 from tokparity.core.differences import Difference, Remedy
 from tokparity.core.notation import shell_command
 from tokparity.decide.excuses import Excuse
-from tokparity.decide.libraries import remedy_for_a_library
-from tokparity.diagnose.cause import Cause, FileFault
+from tokparity.decide.outcome import Advice
+from tokparity.decide.severity import changes_nothing_seen, could_not_be_weighed
+from tokparity.diagnose.cause import Cause, FileFault, RuleFault
 from tokparity.reference.views import REPAIRED_SPLIT
 from tokparity.runtimes.interface import SERVED
-from tokparity.runtimes.spec import is_llama_cpp, is_real, kind_of, parse_spec, reads_model
+from tokparity.runtimes.spec import is_llama_cpp, is_real, kind_of, parse_spec, reads_model, short_spec
 
 CONVERT_AGAIN = "Convert the model again."
-DOWNLOAD_AGAIN = "Download or copy it again."
 NAME_THE_MODEL = "Name the model that it was converted from: tokparity check MODEL --gguf FILE."
+_ASK_THE_MAKERS = "Ask the model's makers which ids it was trained on."
 _UPSTREAM = "A bug report to send upstream is in what --report FILE.md writes."
 _OURS = "Please report it, since the fault is in tokparity's own tokenizer."
 _FORMAT = "Where that matters, tokenize with Hugging Face and give the runtime the ids."
@@ -29,77 +31,145 @@ _NO_WITNESS = "No input met this fault: it shows only in that the file's data is
 _UNWEIGHED = "It counts as high, since neither this runtime nor our tokenizer could show all that it changes."
 
 
-def repair_with(flags: Sequence[str], gguf: str | None, command: Sequence[str], folder: str | None = None) -> str:
-    """Give the `fix` command. It repairs the whole `folder`, unless it names a key, which is for this file alone."""
-    lead, source, output = "Repair a copy:", gguf or "", "fixed.gguf"
+def fix_command(source: str, output: str, flags: Sequence[str]) -> Advice:
+    """Give the command that repairs a file or a folder into `output`. A remote file is to be downloaded first."""
+    words = "Repair a copy:"
     if "://" in source.removeprefix("ollama://"):
-        lead, source = "Download the file, then repair a copy:", PurePosixPath(source.partition("?")[0]).name
-    elif folder and "--key" not in flags:
-        source, output = folder, "fixed"
-    trust = [word for word in command if word == "--trust-remote-code"]
-    return (
-        f"{lead} {shell_command(['tokparity', 'fix', source, '--model', *command[:1], '-o', output, *flags, *trust])}"
-    )
+        words = "Download the file, then repair a copy:"
+        source = PurePosixPath(source.partition("?")[0]).name
+    if source.startswith("-"):
+        source = f"./{source}"
+    model = flags[:2] if flags[:1] == ["--model"] else []
+    return Advice(words, shell_command(["tokparity", "fix", source, *model, "-o", output, *flags[len(model) :]]))
 
 
-def _as_tried(one: Remedy, noun: str) -> str:
-    cured = f"{one.cured:,} of {one.tried:,} {noun}s are" if one.cured < one.tried else f"all {one.tried:,} {noun}s are"
-    return f"{one.action}: tried, and {f'the {noun} is' if one.tried == 1 else cured} then right."
+def repair_of(faults: Sequence[FileFault | RuleFault], pairing: Pairing) -> Advice:
+    """Give one command for faults that `fix` was seen to cure. It takes the whole folder, unless it names a key."""
+    pairs = [
+        pair for fault in faults for flags in [fault.repair or ()] for pair in zip(flags[::2], flags[1::2], strict=True)
+    ]
+    flags = [word for pair in dict.fromkeys(pairs) for word in pair]
+    if any(isinstance(fault, FileFault) for fault in faults):
+        flags = ["--model", pairing.command[0], *flags]
+        if "--trust-remote-code" in pairing.command:
+            flags.append("--trust-remote-code")
+    if pairing.folder and "://" not in pairing.folder and "--key" not in flags:
+        return fix_command(pairing.folder, pairing.folder_output, flags)
+    return fix_command(pairing.gguf or "", pairing.output, flags)
 
 
-def _other_build(pairing: Pairing, example: Difference) -> str:
-    """Give the `diff` that would tell whether the newest build of a runtime has the fault too."""
-    newest = f"{kind_of(pairing.impl)}@latest"
-    if is_llama_cpp(
-        pairing.impl
-    ):  # conda-forge's newest is months behind the library in this package, which has no server.
-        newest = "llama.cpp@latest" if found_by(example) in SERVED else "node-llama-cpp@latest"
-    if not ("@" in parse_spec(pairing.impl)[0].form or is_llama_cpp(pairing.impl)) or newest == pairing.impl:
-        return ""
-    words = ["--old" if word == "--impl" else word for word in pairing.command]
-    return f"Whether a newer build has it: {shell_command(['tokparity', 'diff', *words, '--new', newest])}"
+def remedy(cause: Cause, pairing: Pairing, is_advised: bool, in_full: bool = True) -> Advice:
+    """Say what to do. Unless `in_full`, that is the best remedy alone. It may be empty if the cause `is_advised`."""
+    if isinstance(cause, FileFault | RuleFault) and cause.repair is not None:
+        return repair_of([cause], pairing)
+    if cause.origin and (cause.blame == "model" or isinstance(cause, RuleFault)):
+        return Advice(_for_a_rule(cause.origin, pairing))
+    if isinstance(cause, FileFault):
+        return Advice(_without_a_repair(cause, pairing, is_advised))
+    if cause.remedies is not None and cause.blame != "reference":
+        return Advice(_tried(cause, pairing, in_full))
+    if reads_model(pairing.impl):
+        return Advice(_for_a_library(cause))
+    if cause.blame == "reference":
+        return Advice(_for_another_view(cause, pairing, is_advised, in_full))
+    if cause.blame == "implementation":
+        return Advice(_UPSTREAM if is_real(pairing.impl) else _OURS)
+    return Advice(_FORMAT if cause.blame == "format" else _UNKNOWN)
+
+
+def _for_a_rule(found: RuleHit, pairing: Pairing) -> str:
+    rule = found.rule
+    if found.blame == "file":
+        return rule.remedy
+    leave = " Leave the file as it is." if rule.spoils_the_reference and not pairing.is_converted else ""
+    return (rule.model_remedy or rule.remedy) + leave
+
+
+def _without_a_repair(fault: FileFault, pairing: Pairing, is_advised: bool) -> str:
+    if fault.is_ignored:
+        return (
+            f"{short_spec(pairing.impl)} ignores this key, so a repair would change nothing there. "
+            "Another runtime may read it."
+        )
+    if changes_nothing_seen(fault):
+        return "Nothing needs doing."
+    return "" if is_advised or fault.needs_its_model else CONVERT_AGAIN
+
+
+def _for_a_library(cause: Cause) -> str:
+    if cause.blame == "implementation":
+        return "--report bug.md writes a bug report for each cause."
+    if cause.blame != "reference":
+        return "What brings this about could not be told, so run the check again."
+    if (view := cause.signature.view) in ("", REPAIRED_SPLIT):
+        return _ASK_THE_MAKERS
+    return f"If `{view}` is the view that it should follow, check with --reference {view}."
+
+
+def _for_another_view(cause: Cause, pairing: Pairing, is_advised: bool, in_full: bool) -> str:
+    if (view := cause.signature.view) in ("", REPAIRED_SPLIT):
+        return "" if is_advised else _ASK_THE_MAKERS
+    if pairing.reference == "transformers":
+        return _TRAINED_THROUGH_TRANSFORMERS
+    said = f"A model saw the view that it was trained through: if that was `{view}`, check with --reference {view}."
+    return f"{said} If not: {_tried(cause, pairing, in_full)}" if cause.remedies else said
 
 
 def _tried(cause: Cause, pairing: Pairing, in_full: bool) -> str:
-    """Say what was tried on a grave cause and cures it, or that nothing does."""
+    """Say what was tried on a high cause and cures it, or that nothing does."""
     remedies, example = cause.remedies or (), cause.difference
     noun = "pair" if example.texts else "conversation" if example.messages else "text"
-    said = [_as_tried(one, noun) for one in remedies[: None if in_full else 1]]
-    said = said or ["No remedy was found that works in this runtime today."]
+    said = [_as_tried(one, noun) for one in (remedies if in_full else remedies[:1])]
+    if not remedies:
+        said.append("No remedy was found that works in this runtime today.")
     if (in_full or not remedies) and cause.blame != "format" and all(one.kind != "build" for one in remedies):
         said.append(_other_build(pairing, example))
     return " ".join(filter(None, said))
 
 
-def remedy(cause: Cause, pairing: Pairing, is_advised: bool, in_full: bool = True) -> str:
-    """Say what to do. Unless `in_full`, that is the best remedy alone. It may be empty if the cause `is_advised`."""
-    if cause.remedies is not None and cause.blame != "reference":
-        return _tried(cause, pairing, in_full)
-    if reads_model(pairing.impl):
-        return remedy_for_a_library(cause, pairing)
-    if isinstance(cause, FileFault):
-        if cause.repair is not None:
-            return repair_with(cause.repair, pairing.gguf, pairing.command, pairing.folder)
-        return DOWNLOAD_AGAIN if not cause.keys else "" if is_advised or cause.needs_its_model else CONVERT_AGAIN
-    if cause.blame == "reference":
-        if (view := cause.signature.view) in ("", REPAIRED_SPLIT):
-            return "" if is_advised else "Ask the model's makers which ids it was trained on."
-        if pairing.reference == "transformers":
-            return _TRAINED_THROUGH_TRANSFORMERS
-        said = f"A model saw the view that it was trained through: if that was `{view}`, check with --reference {view}."
-        return f"{said} If not: {_tried(cause, pairing, in_full)}" if cause.remedies else said
-    if cause.blame == "implementation":
-        return _UPSTREAM if is_real(pairing.impl) else _OURS
-    return _FORMAT if cause.blame == "format" else _UNKNOWN
+def _as_tried(one: Remedy, noun: str) -> str:
+    if one.tried == 1:
+        cured = f"the {noun} is"
+    elif one.cured < one.tried:
+        cured = f"{one.cured:,} of {one.tried:,} {noun}s are"
+    else:
+        cured = f"all {one.tried:,} {noun}s are"
+    return f"{one.action}: tried, and {cured} then right."
 
 
-def advice_on(cause: Cause, excuse: Excuse, coverage: Coverage, is_unweighed: bool) -> str:
+def _other_build(pairing: Pairing, example: Difference) -> str:
+    """Give the `diff` that would tell whether the newest build of a runtime has the fault too."""
+    if is_llama_cpp(pairing.impl):
+        # conda-forge's newest is months behind the library in node-llama-cpp, which has no server.
+        newest = "llama.cpp@latest" if found_by(example) in SERVED else "node-llama-cpp@latest"
+    elif "@" in parse_spec(pairing.impl)[0].form:
+        newest = f"{kind_of(pairing.impl)}@latest"
+    else:
+        return ""
+    if newest == pairing.impl:
+        return ""
+    words = ["--old" if word == "--impl" else word for word in pairing.command]
+    return f"Whether a newer build has it: {shell_command(['tokparity', 'diff', *words, '--new', newest])}"
+
+
+def advice_on(cause: Cause, excuse: Excuse, coverage: Coverage, level: str) -> str:
     """Join all that the checks, the baseline and the diagnosis have to say of a cause, and its remedy."""
     key = cause.difference.key or ""
     said = [check_named(name).advice(key, coverage) for name in coverage.ran if name not in cause.reach.checks]
-    if isinstance(cause, FileFault) and cause.witness is None:
+    if isinstance(cause, FileFault) and cause.witness is None and cause.origin is None:
         said.append(_NO_WITNESS)
-    said += [f"It is not the known difference: {excuse.objection}."] if excuse.objection else []
-    said += [_UNWEIGHED * is_unweighed, cause.advice]
-    said.append(remedy(cause, coverage.pairing, bool(cause.advice) and not excuse.known))
+    if excuse.objection:
+        said.append(f"It is not the known difference: {excuse.objection}.")
+    if level == "high" and not cause.is_grave and could_not_be_weighed(cause, coverage):
+        said.append(_UNWEIGHED)
+    if found := cause.origin:
+        if found.is_inherited and found.blame == "file":
+            said.append(
+                f"The file inherits this from its model. "
+                f"To end it there: {found.rule.model_remedy or found.rule.remedy}"
+            )
+        elif found.blame == "model" and isinstance(cause, FileFault) and cause.repair is not None:
+            said.append(found.rule.remedy)
+    said.append(cause.advice)
+    said.append(str(remedy(cause, coverage.pairing, is_advised=bool(cause.advice) and not excuse.known)))
     return " ".join(filter(None, said))

@@ -2,32 +2,38 @@
 
 from collections.abc import Iterator, Sequence
 
-from tokparity.checks.coverage import Coverage, State
+from tokparity.checks.coverage import Coverage, Pairing, State
 from tokparity.checks.registry import BY_NAME, check_of
 from tokparity.core.differences import Harm, Impact
 from tokparity.core.harm_words import in_a_verdict, size_of
 from tokparity.core.notation import counted, listing
-from tokparity.decide.libraries import of_a_library
-from tokparity.decide.outcome import Judged, Outcome
-from tokparity.decide.remedies import CONVERT_AGAIN, DOWNLOAD_AGAIN, remedy, repair_with
-from tokparity.diagnose.cause import Cause, FileFault
+from tokparity.decide.outcome import Advice, Judged, Outcome
+from tokparity.decide.remedies import NAME_THE_MODEL, remedy, repair_of
+from tokparity.diagnose.cause import Cause, Deviates, FileFault, Refusal, RuleFault
 from tokparity.inputs.everyday import is_language
-from tokparity.runtimes.spec import is_real, reads_model, short_spec, what_it_loads
+from tokparity.runtimes.spec import called, is_real, reads_model, short_spec, what_it_loads
 from tokparity.vocab import keys
 
 _MAX_CAUSE = 160
+_ACCEPT = "The baseline does not list this; if it is expected, run `tokparity accept`."
 
 
-def untold_in_words(coverage: Coverage, untold: Sequence[str]) -> str:
+def why_the_model_cannot_tell(pairing: Pairing, untold: Sequence[str]) -> str:
+    if pairing.is_fine_tune:
+        return (
+            f"The file looks like a fine-tune of {pairing.model}: its EOS ends a turn in its own chat template, "
+            "and that "
+            "model has no template and does not stop there."
+        )
     return (
-        f"{coverage.pairing.model} may be only the parent of this model, so it cannot be told whether the file is "
+        f"{pairing.model} may be only the parent of this model, so it cannot be told whether the file is "
         f"right to differ from it in {listing(untold)}."
     )
 
 
 def _beside_a_relative(coverage: Coverage, outcome: Outcome) -> str:
     """Say what a guessed model has shown. It has no say on what the whole file does."""
-    untold = untold_in_words(coverage, outcome.untold)
+    untold = why_the_model_cannot_tell(coverage.pairing, outcome.untold)
     if _faults(outcome.judged):
         return f"{_of_the_file(coverage, outcome.judged)}. {untold}"
     if _is_vouched(coverage) and {keys.TOKENS, keys.MERGES, keys.SCORES}.isdisjoint(outcome.untold):
@@ -41,13 +47,21 @@ def _is_vouched(coverage: Coverage) -> bool:
 
 def state_of(coverage: Coverage, outcome: Outcome) -> str:
     """Say whether the file is sound, what gets the right ids, and what was not checked."""
+    state, pairing = _state(coverage, outcome), coverage.pairing
+    if pairing.may_be_stale:
+        state += f" The hub did not answer, so the model is the cached commit {pairing.revision}."
+    return state
+
+
+def _state(coverage: Coverage, outcome: Outcome) -> str:
     pairing, unchecked = coverage.pairing, ", ".join(_unchecked(coverage))
-    causes = [one.cause for one in outcome.judged]
-    if outcome.untold and not coverage.error:
+    causes = [some.cause for one in outcome.judged for some in (one, *one.parts)]
+    if (outcome.untold or pairing.is_fine_tune) and not coverage.error:
         return _beside_a_relative(coverage, outcome)
     if outcome.error:
         rest = f" Not checked: {unchecked}." if unchecked else ""
-        return f"There is no verdict, because not everything could be checked.{rest}"
+        own = [outcome.undone[name] for name in outcome.undone if coverage.checks[name].own_unasked]
+        return f"There is no verdict, because {own[0] if own else 'not everything could be checked'}.{rest}"
     if refusal := next((cause for cause in causes if cause.difference.is_refusal), None):
         fault = ", which is at fault" if refusal.blame == "file" else ""
         name, loaded = short_spec(pairing.impl), what_it_loads(pairing.impl)
@@ -87,71 +101,120 @@ def _unchecked(coverage: Coverage) -> list[str]:
     return list(dict.fromkeys([*needed, *unrun, *parts]))
 
 
-def _faults(judged: Sequence[Judged]) -> list[FileFault]:
-    return [one.cause for one in judged if isinstance(one.cause, FileFault)]
+def _faults(judged: Sequence[Judged]) -> list[Cause]:
+    """List the causes that lie in the file or in the model."""
+    return [one.cause for one in judged if one.cause.blame in ("file", "model")]
 
 
 def _of_the_file(coverage: Coverage, judged: Sequence[Judged]) -> str:
-    if reads_model(coverage.pairing.impl):
-        return of_a_library(coverage.pairing.impl, judged)
-    if faults := [fault for fault in _faults(judged) if fault.keys]:
-        cause = faults[0].sentence if len(faults[0].sentence) <= _MAX_CAUSE else f"in {', '.join(faults[0].keys)}"
+    """Start the verdict. Where the file or the model has a fault, the gravest finding comes first."""
+    pairing = coverage.pairing
+    if reads_model(pairing.impl):
+        return _of_a_library(pairing.impl, judged)
+    if faults := _faults(judged):
         more = f", and {counted(len(faults) - 1, 'more fault')}" if len(faults) > 1 else ""
-        return f"The file is at fault ({cause}{more})"
-    if _faults(judged):
-        return "The file is not whole and will not load, though no fault was found in its tokenizer"
+        fault, gravest = f"({_briefly(faults[0])}{more})", judged[0].cause
+        if gravest is faults[0]:
+            return f"The {gravest.blame} is at fault {fault}"
+        return f"{_capitalized(_briefly(gravest))}; the {faults[0].blame} has a lesser fault {fault}"
     if any(one.cause.blame == "unknown" for one in judged):
         return "Whether the file is at fault could not be told"
-    if not _is_vouched(coverage) or not coverage.groups("sample", "language"):
+    is_whole = _is_vouched(coverage) and coverage.groups("sample", "language")
+    needs_more = any(one.cause.blame == "format" and one.severity == "high" for one in judged)
+    uses_extensions = pairing.extension_keys and pairing.impl == "builtin"
+    if pairing.is_converted:
+        found = "No fault was found in the model" + ("" if is_whole else ", in the part that was checked")
+        if uses_extensions:
+            return f"{found}, but its conversion needs tokparity's extension keys, which other runtimes ignore"
+        return f"{found}, but GGUF cannot express all of it" if needs_more else found
+    if not is_whole:
         return "No fault of the file was found in the part that was checked"
-    if lacking := coverage.pairing.lacking_head:
+    if lacking := pairing.lacking_head:
         return f"The file's tokenizer is sound, but it lacks {listing(lacking)}, so its results are not the model's"
-    if coverage.pairing.extension_keys and coverage.pairing.impl == "builtin":
+    if uses_extensions:
         return "The file is sound only with tokparity's extension keys, which other runtimes ignore"
-    if any(one.cause.blame == "format" and one.severity == "high" for one in judged):
-        return "The file is as sound as GGUF allows"
-    return "The file is sound"
+    return "The file is as sound as GGUF allows" if needs_more else "The file is sound"
 
 
-def action_for(coverage: Coverage, outcome: Outcome) -> str:
+def _briefly(cause: Cause) -> str:
+    if isinstance(cause, FileFault) and len(cause.sentence) > _MAX_CAUSE and cause.blame == "file":
+        return f"in {', '.join(cause.keys)}"
+    return cause.sentence
+
+
+def _capitalized(sentence: str) -> str:
+    return sentence[0].upper() + sentence[1:]
+
+
+def _of_a_library(spec: str, judged: Sequence[Judged]) -> str:
+    """Start with the gravest cause, if it is short and proven. With none, claim no more than the checks that ran."""
+    if not judged:
+        return "No difference was found"
+    gravest = judged[0].cause
+    if len(gravest.sentence) > _MAX_CAUSE or not isinstance(gravest, Deviates | Refusal):
+        return (
+            f"{called(spec).capitalize()} differs from the model's own tokenizer, for {counted(len(judged), 'cause')}"
+        )
+    more = f" (and {counted(len(judged) - 1, 'more cause')})" if len(judged) > 1 else ""
+    return _capitalized(gravest.sentence) + more
+
+
+def action_for(coverage: Coverage, outcome: Outcome) -> Advice:
     """Say what to do next, if there is anything."""
     pairing, new = coverage.pairing, [one for one in outcome.judged if not one.known]
-    if any(not fault.keys for fault in _faults(outcome.judged)):
-        return DOWNLOAD_AGAIN
-    if faults := _faults(new):
-        return _for_the_file(faults, coverage)
-    if not new:
-        if ended := sum(not one.newer for one in outcome.fixed):
-            return f"Run `tokparity accept` to take out {counted(ended, 'known difference')} that ended."
-        is_tried = pairing.beside_real or is_real(pairing.impl)
-        untried = "" if is_tried else "To try a real runtime, add --impl llama.cpp@latest."
-        return "Every difference is a known one." if outcome.judged else untried
-    action = remedy(new[0].cause, pairing, bool(new[0].cause.advice), in_full=False)
-    if new[0].severity == "high":
-        return action or "Leave the file as it is, and ask the model's makers which ids it was trained on."
-    if new[0].severity == "medium":
-        harms = dict.fromkeys(_harm(one.cause) for one in new if one.severity == "medium")
-        action = action or "Leave the file as it is."
-        return f"Still, {listing(list(harms))}: {action[0].lower()}{action[1:]}"
+    if outcome.untold or pairing.is_fine_tune:
+        return Advice(NAME_THE_MODEL)
+    if outcome.error:
+        return Advice()
+    if new:
+        advice = _for_new_findings(new, coverage)
+        return (
+            advice._replace(words=f"{_ACCEPT} {advice.words}")
+            if pairing.has_baseline and outcome.status == "fail"
+            else advice
+        )
+    if outcome.fixed:
+        return Advice(
+            f"Run `tokparity accept` to take out {counted(len(outcome.fixed), 'known difference')} that ended."
+        )
+    if outcome.judged:
+        return Advice("Every difference is a known one.")
+    is_tried = pairing.beside_real or is_real(pairing.impl)
+    return Advice("" if is_tried else "To try a real runtime, add --impl llama.cpp@latest.")
+
+
+def _for_new_findings(new: Sequence[Judged], coverage: Coverage) -> Advice:
+    """Give the remedy of the gravest finding, and with it that of every fault which the same `fix` repairs."""
+    pairing, first = coverage.pairing, new[0]
+    if isinstance(first.cause, FileFault | RuleFault) and first.cause.repair is not None:
+        faults = (one.cause for one in new if isinstance(one.cause, FileFault | RuleFault))
+        return repair_of([fault for fault in faults if fault.repair is not None], pairing)
+    if first.cause.blame in ("file", "model"):
+        return _without_a_repair(first.cause, pairing)
+    words = str(remedy(first.cause, pairing, bool(first.cause.advice), in_full=False))
+    if first.severity == "high":
+        return Advice(words or "Leave the file as it is, and ask the model's makers which ids it was trained on.")
+    if first.severity == "medium":
+        harms = dict.fromkeys(_harm(one.cause) for one in new if one.severity == "medium" and one.cause.blame != "file")
+        words = words or "Leave the file as it is."
+        return Advice(f"Still, {listing(list(harms))}: {words[0].lower()}{words[1:]}")
     if not coverage.groups("sample", "language"):
-        return "Run the encode check on the default suite to learn whether the differences matter."
+        return Advice("Run the encode check on the default suite to learn whether the differences matter.")
     remain = "remains" if len(new) == 1 else "remain"
-    return f"{counted(len(new), 'rare difference')} {remain}, which --severity high or medium lets pass."
+    return Advice(f"{counted(len(new), 'rare difference')} {remain}, which --severity high or medium lets pass.")
+
+
+def _without_a_repair(fault: Cause, pairing: Pairing) -> Advice:
+    if isinstance(fault, FileFault) and fault.repair_harms:  # A new conversion would have the same value.
+        return Advice(
+            "The repair would spoil what is right now, as the finding says, so none is advised for this runtime."
+        )
+    if isinstance(fault, FileFault) and fault.needs_its_model:
+        return Advice("Name the model that it was converted from.")
+    return remedy(fault, pairing, is_advised=False)
 
 
 def _harm(cause: Cause) -> str:
     if cause.difference.is_death:
         return f"some input {'crashes' if cause.difference.check == 'crash' else 'hangs'} the runtime"
     return "some answers do not repeat" if cause.signature.varies else check_of(cause.difference).harm
-
-
-def _for_the_file(faults: Sequence[FileFault], coverage: Coverage) -> str:
-    """Give one command that repairs all the faults, if there is one."""
-    if beyond := next((fault for fault in faults if fault.repair is None), None):
-        if beyond.repair_harms:  # A new conversion would have the same value.
-            return "The repair would spoil what is right now, as the finding says, so none is advised for this runtime."
-        return "Name the model that it was converted from." if beyond.needs_its_model else CONVERT_AGAIN
-    flags = [fault.repair or () for fault in faults]
-    pairs = dict.fromkeys(pair for words in flags for pair in zip(words[::2], words[1::2], strict=True))
-    pairing = coverage.pairing
-    return repair_with([word for pair in pairs for word in pair], pairing.gguf, pairing.command, pairing.folder)

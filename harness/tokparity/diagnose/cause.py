@@ -1,9 +1,11 @@
 """The types of cause, and the diagnosis that holds those of one run."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from tokparity.audit.rules import RuleHit
+from tokparity.audit.witness import Witness
 from tokparity.checks.registry import AT_RUNTIME, check_named, check_of, found_by
 from tokparity.core.cases import Case
 from tokparity.core.differences import Difference, Effect, Remedy
@@ -29,6 +31,8 @@ class Cause:
 
     signature: Signature
     sentence: str
+    illustration: str = ""
+    """A second sentence, which shows the cause on an everyday word or says which step goes wrong."""
     example: Example
     reach: Reach
     advice: str = ""
@@ -36,6 +40,10 @@ class Cause:
     """The file is not at fault, but with our values for these keys the runtime gets the example right."""
     remedies: Sequence[Remedy] | None = None
     """These were tried on the cause's inputs, and the best comes first. This is None if none was looked for."""
+    part_of: Signature | None = None
+    """It has the same root as the cause of this signature, and is reported under that one."""
+    origin: RuleHit | None = None
+    """A rule that names this fault, or that finds its origin in the model."""
 
     @property
     def blame(self) -> str:
@@ -48,7 +56,7 @@ class Cause:
     @property
     def is_grave(self) -> bool:
         """Tell whether it keeps the model from loading, or changes what the model does with an everyday input."""
-        is_vital = self.difference.is_of_the_whole_file or any(key.origin.vital for key in self.reach.rows)
+        is_vital = self.difference.is_refusal or any(key.origin.vital for key in self.reach.rows)
         return is_vital or any(check_named(name).is_grave for name in self.reach.weighed_in)
 
 
@@ -63,15 +71,30 @@ class Deviates(Cause):
 
 
 @dataclass(frozen=True, kw_only=True)
+class RuleFault(Cause):
+    """A fault that a rule found in the file or in the model, and that no comparison of keys shows."""
+
+    origin: RuleHit
+    repair: Sequence[str] | None = None
+    """With these flags and no model, `fix` cures it, as was tried."""
+
+    @property
+    def is_grave(self) -> bool:
+        return self.origin.hit.severity == "high"
+
+
+@dataclass(frozen=True, kw_only=True)
 class FileFault(Cause):
-    """Some keys of the file are wrong together, or the file is not whole."""
+    """Some keys of the file differ from the model's together, and that is the file's fault or the model's."""
 
     keys: Sequence[str] = ()
     effects: Sequence[Effect] = ()
-    everyday: Difference | None = None
-    """The built-in tokenizer gets this everyday input wrong for these keys, where the run itself showed none."""
+    audited: Witness | None = None
+    """What the built-in tokenizer gets wrong for these keys, whatever the runtime does."""
     is_weighed: bool = True
     """This is false if the built-in tokenizer could not be asked for such a witness."""
+    is_ignored: bool = False
+    """The runtime under test gives the witness the same answer with our values for the keys."""
     needs_its_model: bool = False
     """No repair can be told from the model that the file was checked against."""
     repair: Sequence[str] | None = None
@@ -80,14 +103,23 @@ class FileFault(Cause):
 
     @property
     def is_grave(self) -> bool:
-        return self.everyday is not None or super().is_grave
+        """Tell whether everyday use is broken. Text that is not in NFC counts only if it is the user's."""
+        by_a_rule = self.origin and self.origin.hit.severity == "high" and self.blame == "file"
+        if by_a_rule or self.difference.is_refusal or (self.audited and self.audited.is_everyday):
+            return True
+        for key, row in self.reach.rows.items():
+            inputs = row.weighed if check_named(key.check).is_grave else ()
+            if key.origin.vital or any(Witness(one, key.origin).is_everyday for one in inputs):
+                return True
+        return False
 
     @property
     def witness(self) -> Difference | None:
-        """Give the input that shows the fault best, if any met it. A file that will not load is its own witness."""
+        """Give the input that shows the fault best, if any met it."""
         met = [one for one in self.effects if one.is_refusal or found_by(one) in AT_RUNTIME]
         best = min(met, key=lambda one: not check_of(one).is_grave).as_difference() if met else None
-        return self.everyday or best or (self.difference if self.difference.is_of_the_whole_file else None)
+        is_shown_better = self.audited and self.audited.is_everyday and not super().is_grave
+        return self.audited.difference if self.audited and (is_shown_better or not best) else best
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,18 +156,6 @@ class Shown(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Former:
-    """How an earlier release would have seen the file, for a baseline that was accepted then."""
-
-    rejudged: Collection[str] = ()
-    """Today's rules see these keys otherwise."""
-    differed: Mapping[Case, bool] = field(default_factory=dict)
-    """This tells whether the runtime gets a case wrong on what our conversion was then, if that was another."""
-    blamed_unlikeness: bool = False
-    """It blamed this file, or its runtime, for what is only unlike our conversion."""
-
-
-@dataclass(frozen=True)
 class Diagnosis:
     """The causes of one run, and what came of the things that a baseline asked to have tried."""
 
@@ -145,7 +165,6 @@ class Diagnosis:
     digests: Mapping[Signature, str] = field(default_factory=dict)
     """For each tag of differences in keys or pieces, this holds a digest of all of them."""
     vocab: Vocab | None = None
-    former: Former = Former()
     untold: Sequence[str] = ()
     """The file differs in these keys from a model that was only guessed, and that has no say on them."""
     notes: Sequence[str] = ()

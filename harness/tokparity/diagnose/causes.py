@@ -5,16 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from tokparity.checks.registry import ASKING, KINDS, case_of, check_named, check_of
+from tokparity.audit.audit import KeyFault
+from tokparity.checks.registry import ASKING, KINDS, case_of, check_named, check_of, found_by
 from tokparity.core.differences import BLAMES, Difference, Effect
 from tokparity.core.notation import listing, show
 from tokparity.diagnose import sentences
 from tokparity.diagnose.cause import Cause, Crash, Deviates, Example, FileFault, Refusal, Unexplained, Varies
 from tokparity.diagnose.experiments import Blamed, Trials
-from tokparity.diagnose.inquiry import Explanation
-from tokparity.diagnose.library_words import in_a_library
+from tokparity.diagnose.inquiry import Explanation, tag_of_stored
 from tokparity.diagnose.signature import LONG, Signature, Tag, digest_of, observed
-from tokparity.diagnose.tally import Reach, smallest
+from tokparity.diagnose.tally import Reach, Tally, smallest
 from tokparity.diagnose.twin import Deviation
 from tokparity.diagnose.twin.deviation import KeyDeviation
 from tokparity.diagnose.twin.kinds.wrong_key import WrongKey
@@ -28,27 +28,40 @@ _REPAIRED = f"transformers calls this tokenizer's own split wrong, and gives the
 _ONE_FILE_ONLY = "This runtime cannot be given another file, so whether it has faults of its own here is not known."
 
 
-def causes_in(explanation: Explanation, trials: Trials) -> list[Cause]:
+def causes_in(explanation: Explanation, trials: Trials, audited: Sequence[KeyFault]) -> list[Cause]:
     """List the causes, the file's own faults first, and then by how common they are."""
-    writer, causes, faults = _Writer(explanation, trials), list[Cause](), dict[str, dict[Tag, Blamed]]()
-    for tag in explanation.tally.tags:
-        reach = explanation.tally.reach([tag])
-        example, some = writer.example(tag, reach), [one for row in reach.rows.values() for one in row.sample]
-        blamed = trials.of(tag, example, some[:: len(some) // _MORE_EXAMPLES + 1])
+    writer, tally = _Writer(explanation, trials), explanation.tally
+    causes: list[Cause] = []
+    faults: dict[str, dict[Tag, Blamed]] = {}
+    for tag in tally.tags:
+        reach = tally.reach([tag])
+        example = writer.example(tag, reach)
+        samples = [one for row in reach.rows.values() for one in row.sample]
+        blamed = trials.of(tag, example, samples[:: len(samples) // _MORE_EXAMPLES + 1])
         if blamed.blame == "file":
             faults.setdefault(trials.suspects.fault_of(blamed.keys[0]), {})[tag] = blamed
         else:
             causes.append(writer.of_tag(tag, blamed, example, reach))
+    for fault in audited:
+        _add_unseen(fault, tally, faults.setdefault(fault.keys[0], {}))
     causes += [writer.of_fault(key, blamed) for key, blamed in faults.items()]
+    return sorted(causes, key=_order)
 
-    def order(cause: Cause) -> tuple[Any, ...]:
-        case = None if cause.difference.is_death else case_of(cause.difference)
-        kind = case.operation if case else cause.difference.check
-        return BLAMES.index(cause.blame), KINDS.index(kind), -cause.reach.count(), repr(cause.signature.to_plain())
 
-    if trials.suspects.reads_model:
-        causes = [in_a_library(cause, trials.runtimes.spec) for cause in causes]
-    return sorted(causes, key=order)
+def _add_unseen(fault: KeyFault, tally: Tally, blamed: dict[Tag, Blamed]) -> None:
+    """Count what the audit found of a fault where the run did not: all of it, or what weighs more than the run's."""
+    seen = tally.reach(blamed).checks
+    for line in fault.lines:
+        if not seen or (line.origin.is_weighed and found_by(line.difference) not in seen):
+            tag = tag_of_stored(line)
+            tally.add([line.difference], [tag], line.origin)
+            blamed[tag] = Blamed(tag.blame, tag.keys)
+
+
+def _order(cause: Cause) -> tuple[int, int, int, str]:
+    case = None if cause.difference.is_death else case_of(cause.difference)
+    kind = case.operation if case else cause.difference.check
+    return BLAMES.index(cause.blame), KINDS.index(kind), -cause.reach.count(), repr(cause.signature.to_plain())
 
 
 @dataclass(frozen=True)
@@ -89,8 +102,8 @@ class _Writer:
             return ""
         answers = runtimes.ask([text]) if runtimes.under_test.allows(text.options) else []
         if answers == [example.result]:
-            return ". In the example the tokenizing differs: the right prompt gets the same wrong ids"
-        rendering = ". In the example the rendering differs: the right prompt gets the right ids"
+            return "In the example the tokenizing differs: the right prompt gets the same wrong ids"
+        rendering = "In the example the rendering differs: the right prompt gets the right ids"
         return rendering if answers == [example.expected] else ""
 
     def of_tag(self, tag: Tag, blamed: Blamed, example: Difference, reach: Reach) -> Cause:
@@ -98,37 +111,50 @@ class _Writer:
         if isinstance(tag, Deviation):
             cause: Cause = self._of_deviation(tag, blamed, example, shared)
         else:
-            signature = replace(tag, new=False, rule="", digest=self.explanation.digests.get(tag, ""))
+            signature = replace(tag, new=False, digest=self.explanation.digests.get(tag, ""))
             cause = self._of_observed(signature, example, shared | {"signature": signature})
         if blamed.blame == "implementation" and blamed.keys:
             # A grave cause is advised of it only once it has been tried on all its inputs.
             cause = replace(cause, workaround=blamed.keys, advice="" if cause.is_grave else cause.advice)
         if reach.places.count and (odd := check_of(example).about_the_data(example, self.trials.reference)):
             cause = replace(cause, advice=f"{odd} {cause.advice}".strip())
-        return replace(cause, sentence=_REPAIRED) if blamed.view == REPAIRED_SPLIT else cause
+        return replace(cause, sentence=_REPAIRED, illustration="") if blamed.view == REPAIRED_SPLIT else cause
 
     def _of_deviation(self, tag: Deviation, blamed: Blamed, example: Difference, shared: dict[str, Any]) -> Deviates:
         suspects, case, plain = self.trials.suspects, case_of(example), None
         assert suspects.twins and case
         signature = Signature(blame=blamed.blame, check=case.operation, view=blamed.view)
         if isinstance(tag, WrongKey):
-            sentence, digest = sentences.of_file(tag.keys, example, suspects), digest_of(tag.keys, *suspects.both)
+            sentence, digest = (
+                sentences.of_file(tag.keys, example, suspects),
+                digest_of(tag.keys, suspects.theirs, suspects.good),
+            )
             signature = replace(signature, key=" ".join(tag.keys), digest=digest)
+            more = []
         else:
             beside = self.explanation.theories[case.operation].found
-            sentence, plain = sentences.of_deviation(tag, example, suspects.twins, beside), tag.to_plain()
-            sentence += "" if case.operation in tag.operations else self._stage(example)
+            sentence, on_a_word = sentences.of_deviation(tag, example, suspects.twins, beside)
+            more = [on_a_word, "" if case.operation in tag.operations else self._stage(example)]
+            plain = tag.to_plain()
             signature = replace(signature, deviation=json.dumps(plain))
         if overreaches := tag in self.explanation.overreaching:
             sentence += " (as accepted; it does not hold for every input)"
-        return Deviates(signature=signature, sentence=sentence, deviation=plain, overreaches=overreaches, **shared)
+        illustration = ". ".join(filter(None, more))
+        return Deviates(
+            signature=signature,
+            sentence=sentence,
+            illustration=illustration,
+            deviation=plain,
+            overreaches=overreaches,
+            **shared,
+        )
 
     def _of_observed(self, signature: Signature, example: Difference, shared: dict[str, Any]) -> Cause:
         explanation, check = self.explanation, check_of(example)
         if signature.unclassified:
             return Unexplained(sentence="these differences were counted, and their cause was not looked for", **shared)
         if example.is_refusal:
-            return Refusal(sentence=sentences.of_refusal(signature), **shared)
+            return Refusal(sentence=sentences.of_refusal(signature, self.trials.suspects.reads_model), **shared)
         if way := check.ways.get((features := dict(signature.features)).get("way", "")):
             return Deviates(sentence=way.format_map(features), deviation={"kind": check.name, **features}, **shared)
         if signature.digest:  # The check itself has laid these differences on the runtime.
@@ -149,12 +175,15 @@ class _Writer:
         alike = [
             core if isinstance(core, str) else list(core) for core in cores if (len(core) >= LONG) == signature.long
         ]
-        sentence = sentences.of_unexplained(signature, example, searched=self.trials.suspects.twins is not None)
-        return Unexplained(sentence=sentence + self._stage(example), cores=alike, **shared)
+        sentence, why = sentences.of_unexplained(signature, example, searched=self.trials.suspects.twins is not None)
+        illustration = ". ".join(filter(None, (why, self._stage(example))))
+        return Unexplained(sentence=sentence, illustration=illustration, cores=alike, **shared)
 
     def _advice(self, tag: Tag, blamed: Blamed) -> str:
         ours, good = self.trials.suspects.ours, self.trials.suspects.good
         if blamed.view == REPAIRED_SPLIT:
+            if self.trials.suspects.reads_model:
+                return ""
             return "Leave the file as it is: the model's makers can tell which split it was trained with."
         if blamed.view:
             name = self.trials.reference.name
@@ -181,7 +210,7 @@ class _Writer:
         guilty = list(dict.fromkeys([key, *named, *(k for k in suspects.blamable if suspects.fault_of(k) == key)]))
         together = dict.fromkeys([key, *(other for other in suspects.differing if suspects.fault_of(other) == key)])
         effects = self._effects(key, reach)
-        first, digest = effects[0], digest_of(together, *suspects.both)
+        first, digest = effects[0], digest_of(together, suspects.theirs, suspects.good)
         follows = "" if first.is_death else check_of(first).consequence(first, self.trials.reference.facts)
         example = self._drawn(replace(first.as_difference(), key=first.key or key))
         return FileFault(

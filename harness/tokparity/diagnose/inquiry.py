@@ -51,11 +51,11 @@ class Explanation:
     overreaching: set[Deviation] = field(default_factory=set)
 
 
-def _tag_of(stored: Stored) -> Signature:
+def tag_of_stored(stored: Stored) -> Signature:
     gives = Gives.SAME if stored.lacks_a_key else Gives.RIGHT
     who = blame(Evidence(gives, gives, in_the_file=bool(stored.key), extensions_cure=stored.lacks_a_key))
     if stored.key:
-        return Signature(check=stored.difference.check, blame=who, key=stored.key, rule=stored.rule)
+        return Signature(check=stored.difference.check, blame=who, key=stored.key)
     return replace(Signature.of({"check": stored.difference.check, **stored.features}), blame=who)
 
 
@@ -63,7 +63,7 @@ def _count_stored(stored: Iterable[Stored], max_errors: int) -> Explanation:
     tally, chains = Tally(max_errors), dict[Signature, bytes]()
     for _, group in itertools.groupby(stored, lambda one: (one[1:], one.difference.check, found_by(one.difference))):
         alike = list(group)
-        tag, differences = _tag_of(alike[0]), [one.difference for one in alike]
+        tag, differences = tag_of_stored(alike[0]), [one.difference for one in alike]
         tally.add(differences, [tag], alike[0].origin)
         if "way" in alike[0].features:  # It settles every answer, so the cause is the same on any inputs.
             chains[tag] = hashlib.sha256(ascii(tag.features).encode()).digest()
@@ -96,6 +96,8 @@ class Inquiry:
     max_errors: int
     read_keys: list[tuple[tuple[str, ...], list[Seen], bool]] = field(default_factory=list)
     """These are the arguments and the result of each call of `is_read`."""
+    _unread: dict[str, tuple[WrongKey, ...]] = field(default_factory=dict)
+    """For each operation, the keys that differ from ours and that the runtime was seen to ignore."""
     _counts: dict[tuple[str, Theory], tuple[Tally, list[Attributed]]] = field(default_factory=dict)
     """These counts were made while a theory was tested. Each comes with the batches' crashes, which were not."""
 
@@ -115,7 +117,9 @@ class Inquiry:
         for operation in OPERATIONS:
             earlier = [one for search in searches.values() if search for one in search.found]
             searches[operation] = self._prove(operation, pinned, earlier)
-        found.theories = {operation: search.theory if search else Theory() for operation, search in searches.items()}
+        found.theories = {
+            operation: self._theory(operation, search) if search else Theory() for operation, search in searches.items()
+        }
         account = Account(self.suspects, found.theories, self.prior.pins, self.max_errors)
         crashes = Crashes(self.runtimes, ours_runs=bool(self.suspects.twins or self.suspects.on_file))
         self.progress("counting each cause", 1.0)
@@ -187,6 +191,7 @@ class Inquiry:
         ignored = [one for one in self.suspects.ignored if one.bears_on(operation)]
         inherited = [one for one in earlier if one.bears_on(operation) and not isinstance(one, KeyDeviation)]
         search = Search(self._lab(operation), [*faults, *ignored, *known, *inherited], kept)
+        self._unread[operation] = tuple(fault for fault in keyed if fault not in faults)
         right = [seen for seen in self.record.right if seen.case.operation == operation]
         if faults:  # They mostly explain everything, and the test below takes the long inputs on all cores.
             recorded = [seen for seen in recorded if len(seen.case.given) <= SHORT]
@@ -194,17 +199,24 @@ class Inquiry:
         search.learn(wrong, [*right, *(seen for seen in replayed if seen.case not in judged)])
         if self.suspects.twins and search.found and not faults and operation == "encode":
             # Rare causes mostly show in brief texts, and each that is found only later costs another whole test.
-            trying = partial(self.workers().map, prediction.missed_among_brief, self._account(operation, search.theory))
+            trying = partial(
+                self.workers().map,
+                prediction.missed_among_brief,
+                self._account(operation, self._theory(operation, search)),
+            )
             if missed := [seen for some in self.record.through(trying, [operation], only_wrong=True) for seen in some]:
                 search.learn(missed, [])
         rounds, tested = 0, None
         while self.suspects.twins and search.found != tested:
             rounds, tested = rounds + 1, search.found
             self.progress(f"testing the causes in {operation}", 1.0)
-            missed, broken = self._test(operation, search.theory)
+            missed, broken = self._test(operation, self._theory(operation, search))
             if missed or broken:
                 search.learn(missed, broken, exploring=rounds < _ROUNDS)
         return search
+
+    def _theory(self, operation: str, search: Search) -> Theory:
+        return replace(search.theory, unread=self._unread[operation])
 
     def _account(self, operation: str, theory: Theory) -> Account:
         return Account(self.suspects, {operation: theory}, self.prior.pins, self.max_errors)

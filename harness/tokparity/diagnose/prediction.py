@@ -44,6 +44,8 @@ class Theory:
     """These are shrunk inputs whose answers repeat, and that nothing was found to explain."""
     varies: bool = False
     """An answer was seen not to repeat."""
+    unread: tuple[WrongKey, ...] = ()
+    """The runtime answers the same with our values for these keys, so none of its answers is their fault."""
 
     def has_core(self, case: Case) -> bool:
         # Every input holds the empty one, so a fault on that would hide all others from the search.
@@ -97,6 +99,7 @@ def _predicted(suspects: Suspects, theory: Theory, wrongs: Sequence[Wrong]) -> t
     shown: dict[Tag, set[int]] = {
         fault: {at for at, wrong in enumerate(wrongs) if suspects.spoils(fault, wrong.case, wrong.expected)}
         for fault in suspects.wrong_keys
+        if fault not in theory.unread
     }
     if not theory.found:
         return shown, set()
@@ -112,26 +115,32 @@ def _predicted(suspects: Suspects, theory: Theory, wrongs: Sequence[Wrong]) -> t
     return shown, set[int]().union(*shown.values()) - missed
 
 
-def _unexplained(account: Account, wrong: Wrong, view: str | None) -> Signature | None:
+def _unexplained(account: Account, wrong: Wrong, view: str | None, origin: Origin) -> Signature | None:
     """Tag a wrong answer that no twin gives. Give None if it is the file's fault alone."""
     assert account.suspects is not None
     case, theory = wrong.case, account.theories[wrong.case.operation]
     if theory.varies and not theory.has_core(case):
         return Signature(check=case.operation, blame=blame(Evidence(repeats=False)), varies=True)
-    who = blame(Evidence(view=view) if view else in_our_tokenizer(account.suspects, *wrong))
+    evidence = Evidence(view=view) if view else in_our_tokenizer(account.suspects, *wrong)
+    unread = {key for fault in theory.unread for key in fault.keys}
+    if evidence.curing_keys and unread.issuperset(evidence.curing_keys):
+        evidence = replace(evidence, runtime_is_cured=False)
+    who = blame(evidence)
     if who == "file":
         return None
     shown = [core for core in theory.cores if shows(case.given, core)]
     long, error = bool(shown) and min(map(len, shown)) >= LONG, type(wrong.answer) is Failure
     tag = Signature(check=case.operation, blame=who, view=view or "", long=long, error=error, unexplained=True)
-    return replace(tag, new=tag in account.pins and not account.pins[tag].cover(case, wrong.answer))
+    return replace(tag, new=tag in account.pins and not account.pins[tag].cover(case, wrong.answer, origin.is_weighed))
 
 
 def unclassified(kind: str) -> Signature:
     return Signature(check=kind, blame=blame(Evidence()), unclassified=True)
 
 
-def tags_of(account: Account, reference: Reference, wrongs: Sequence[Wrong]) -> dict[frozenset[Tag], list[int]]:
+def tags_of(
+    account: Account, reference: Reference, wrongs: Sequence[Wrong], origin: Origin = Origin()
+) -> dict[frozenset[Tag], list[int]]:
     """Group the places of one operation's wrong answers, none of them a crash, by their tags."""
     if not wrongs:
         return {}
@@ -143,7 +152,7 @@ def tags_of(account: Account, reference: Reference, wrongs: Sequence[Wrong]) -> 
     agreeing = views_agreeing(reference, [Seen(wrongs[at].case, wrongs[at].answer) for at in rest])
     for place, at in enumerate(rest):
         view = next((name for name, agrees in agreeing.items() if agrees.get(place)), None)
-        if tag := _unexplained(account, wrongs[at], view):
+        if tag := _unexplained(account, wrongs[at], view, origin):
             shown.setdefault(tag, set()).add(at)
     alike = {frozenset[Tag](): set(range(len(wrongs)))}
     for one, its in shown.items():
@@ -195,7 +204,7 @@ def _attributed(sides: Sides, account: Account, batch: Batch) -> Attributed:
         wrongs = [wrong for wrong in wrongs if not is_death(wrong.answer)]
     answered = [at for at, (_, answer) in batch.wrong.items() if not is_death(answer)] if batch.places else []
     rows, lengths = {}, [len(wrong.case.given) for wrong in wrongs]
-    for tags, places in tags_of(account, sides.reference, wrongs).items():
+    for tags, places in tags_of(account, sides.reference, wrongs, batch.origin).items():
         shortest = min(map(lengths.__getitem__, places))
         candidates = (wrongs[place] for place in places if lengths[place] == shortest)
         smallest = check.difference(*min(candidates, key=lambda wrong: rank(wrong.case)))

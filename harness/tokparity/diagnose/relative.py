@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tokparity.checks.metadata import added_templates
+from tokparity.audit.metadata import added_templates
 from tokparity.diagnose.cause import Diagnosis, FileFault
 from tokparity.reference import Facts
 from tokparity.vocab import TokenType, Vocab, keys

@@ -35,23 +35,26 @@ def _input(case: Case) -> str:
     return _brief(line.given) + "".join(f" with {flag} off" for flag in line.flags_off)
 
 
-def of_deviation(deviation: Deviation, example: Difference, twins: Twins, found: Sequence[Deviation] = ()) -> str:
-    """Say what a deviation does to a short example, or to an everyday word if the example goes beyond ASCII.
+def of_deviation(
+    deviation: Deviation, example: Difference, twins: Twins, found: Sequence[Deviation] = ()
+) -> tuple[str, str]:
+    """Say what a deviation does. If its example goes beyond ASCII, a second sentence shows it on an everyday word.
 
     The word is one whose ids the other deviations in `found` leave as this one makes them.
     """
     does = deviation.sentence_beside(twins.sound) if isinstance(deviation, Characters) else deviation.sentence()
     text, having = example.text or "", twins.twin([deviation])
     if not 0 < len(text) <= _GLOSSED:
-        return does
+        return does, ""
     is_obscure = not text.isascii() and "encode" in deviation.operations
     if is_obscure and (word := everyday_word(having, twins.sound, twins.twin((*found, deviation)))):
-        return f"{does}. {_on_a_word(word, having, twins.sound)}"
+        return does, _on_a_word(word, having, twins.sound)
     if (read := having.normalize(text)) != twins.sound.normalize(text):
         plain = read.strip() if text == text.strip() else read
-        if plain != text and twins.sound.gives(Case("encode", plain, example.options), example.result):
-            return does if does.endswith(shown := read_as(text, plain)) else f"{does}: {shown}"
-    return does
+        is_the_result = plain != text and twins.sound.gives(Case("encode", plain, example.options), example.result)
+        if is_the_result and not does.endswith(shown := read_as(text, plain)):
+            return f"{does}: {shown}", ""
+    return does, ""
 
 
 def _spelled(word: str) -> str:
@@ -81,7 +84,9 @@ def of_unsteady(unsteady: Unsteady) -> str:
     return f"the runtime's answers depend on earlier inputs: {given} gets this one after {before}, and {alone} alone"
 
 
-def of_refusal(signature: Signature) -> str:
+def of_refusal(signature: Signature, reads_model: bool) -> str:
+    if reads_model:
+        return "the library does not load the model"
     if not (family := dict(signature.features).get("family")):
         return "the implementation refuses the file"
     known = "it is too old" if family in (*FAMILIES, *OTHER_FAMILIES) else "nor does llama.cpp v0.9.0"
@@ -96,17 +101,18 @@ def of_crash(signature: Signature, example: Difference) -> str:
     return f"{does} {f'a long text that is mostly of the class {kind[0]!r}' if kind else 'this input'}"
 
 
-def of_unexplained(signature: Signature, example: Difference, searched: bool) -> str:
+def of_unexplained(signature: Signature, example: Difference, searched: bool) -> tuple[str, str]:
+    """Say what was seen, and in a second sentence why it has no cause."""
     inputs, items, seen, _ = ASKING[signature.check].words
     if view := signature.view:
-        return f"Hugging Face's views disagree on some {inputs}, and the runtime answers as the view `{view}` does"
+        return f"Hugging Face's views disagree on some {inputs}, and the runtime answers as the view `{view}` does", ""
     seen = "get an error" if signature.error else seen
     if is_failure(example.expected):
         seen = "get ids, though the model's template rejects them"
     if signature.long:
         inputs, seen = f"long {inputs}", f"{seen}; the shortest found has {len(example.given or ''):,} {items}"
     why = "No small change to the tokenizer predicts those answers"
-    return f"not explained: some {inputs} {seen}. {why if searched else 'tokparity cannot model this tokenizer'}"
+    return f"not explained: some {inputs} {seen}", why if searched else "tokparity cannot model this tokenizer"
 
 
 def of_file(guilty: Sequence[str], example: Difference, suspects: Suspects) -> str:

@@ -16,7 +16,7 @@ from tokparity.vocab import Vocab
 LONG = 200
 """An input that cannot be shrunk below this length is taken to fail for its size."""
 MAX_PINS = 2000
-_NOT_STORED = ("features", "rule", "new")
+_NOT_STORED = ("features", "new")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +42,7 @@ class Signature:
     features: tuple[tuple[str, Any], ...] = ()
     """These are a check's own words for a cause, or those of the first release."""
     rule: str = ""
-    """This names the rule that found a wrong key. Only a run knows it."""
+    """The rule that found the fault, if one did."""
     new: bool = False
     """The differences are not those that were accepted under the same signature. Only a run knows it."""
 
@@ -65,8 +65,15 @@ class Signature:
 
     def identity(self, exactly: bool = True) -> str:
         """Give a text that is equal for one cause. If not `exactly`, it stays so when a key is wrong in another way."""
-        told = Signature(key=self.keys[0], digest=self.digest) if self.keys else self
-        return self.deviation or json.dumps(replace(told, digest=told.digest * exactly).to_plain(), sort_keys=True)
+        if self.deviation:
+            return self.deviation
+        # The blame is no part of a fault that keys or a rule name, so it may change its name.
+        named = self
+        if self.keys:
+            named = Signature(key=self.keys[0])
+        elif self.rule:
+            named = Signature(rule=self.rule)
+        return json.dumps(replace(named, digest=self.digest if exactly else "").to_plain(), sort_keys=True)
 
 
 _STORED = [item.name for item in dataclasses.fields(Signature) if item.name not in _NOT_STORED]
@@ -109,11 +116,12 @@ class Pins(NamedTuple):
     answers: Mapping[str, str]
     cores: Sequence[Any]
 
-    def cover(self, case: Case, answer: Answer) -> bool:
+    def cover(self, case: Case, answer: Answer, only_exactly: bool) -> bool:
+        """Tell whether this very answer was accepted, or unless `only_exactly`, one to an input like it."""
         given, _, answered = pin(case, answer).partition(":")
         if given in self.answers:
             return self.answers[given] == answered
-        return any(shows(case.given, core) for core in self.cores)
+        return not only_exactly and any(shows(case.given, core) for core in self.cores)
 
 
 @dataclass(frozen=True)

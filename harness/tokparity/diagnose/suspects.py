@@ -1,91 +1,38 @@
-"""The keys in which the user's file and our conversion part, and the twins that have them."""
+"""The twins that have the keys in which the user's file and our conversion differ."""
 
-import itertools
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from functools import cached_property
 
+from tokparity.audit.comparison import Comparison
 from tokparity.core.answers import Failure, unportable
 from tokparity.core.cases import Answer, Case
 from tokparity.diagnose.twin import Twin, Twins
 from tokparity.diagnose.twin.kinds.ignored_key import IgnoredKey, ignored_keys
 from tokparity.diagnose.twin.kinds.wrong_key import WrongKey
-from tokparity.vocab import TokenType, Vocab, keys
-from tokparity.vocab.graft import PER_TOKEN, comparable, differing_keys, fitted, graft, why_another_model
-
-_STOPS = (*keys.OTHER_STOPS, *keys.INFILL_STOPS, keys.X_STOPS)
-_OF_PAIRS = (keys.ADD_SEP, keys.TOKEN_TYPE_COUNT, keys.X_PAIR)
-_INERT_KEYS = (*_STOPS, *_OF_PAIRS, *keys.INFILL, *keys.OLD_INFILL, keys.CHAT_TEMPLATE_NAMES, keys.X_VERSION)
+from tokparity.vocab import Vocab, keys
 
 
-class Suspects:
-    """The keys in which a file differs from `good`: our conversion, with extension keys only if the file has some."""
+class Suspects(Comparison):
+    """A comparison of the file's keys with ours, and the built-in tokenizer with any mixture of the two."""
 
     def __init__(
-        self, ours: Vocab | None, theirs: Vocab, settled: Collection[str], patterns_ran: bool, reads_model: bool = False
+        self, ours: Vocab | None, theirs: Vocab, allowed: Collection[str], patterns_ran: bool, reads_model: bool = False
     ) -> None:
-        """Keys that are `settled` are not blamed, and the file's patterns run here only if a worker survived them.
+        """The file's own patterns run here only if a worker has survived them, as `patterns_ran` says.
 
         A library `reads_model`, so it has no key to ignore or to take wrongly, and `theirs` is `ours`.
         """
-        self.reads_model = reads_model
-        self.theirs, self._settled, self._patterns_ran = theirs, settled, patterns_ran
-        self.ours = ours and fitted(ours, theirs)
+        super().__init__(ours, theirs, allowed)
+        self.reads_model, self._patterns_ran = reads_model, patterns_ran
         self.twins = Twins(self.ours, theirs) if self.ours else None
-        self.good = self.ours and comparable(self.ours if theirs.extension_keys else self.ours.standard(), theirs)
-        self.both = (theirs, self.good)
-        self.differing = differing_keys(self.good, theirs) if self.good else []
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Suspects, (self.ours, self.theirs, self._settled, self._patterns_ran, self.reads_model)
+        return Suspects, (self.ours, self.theirs, self.allowed, self._patterns_ran, self.reads_model)
 
     @property
     def identity(self) -> tuple[object, ...]:
         """With the reference, this settles all that the suspects and their twins do."""
-        return self.theirs.hash, sorted(self._settled), self._patterns_ran, self.differing
-
-    @cached_property
-    def active(self) -> tuple[str, ...]:
-        """List the differing keys that an answer could depend on."""
-        named = self.good is not None and self.good.family == "gpt2"
-        templates = " ".join(self.theirs.get(key) for key in self.theirs.fields if keys.is_template(key))
-        unused = [keys.SPECIAL_IDS[role] for role in ("pad", "mask") if f"{role}_token" not in templates]
-        return tuple(key for key in self.differing if key not in (*_INERT_KEYS, *unused) and (named or key != keys.PRE))
-
-    @cached_property
-    def blamable(self) -> tuple[str, ...]:
-        return tuple(key for key in self.active if key not in self._settled)
-
-    def mended(self, taken: Iterable[str]) -> Vocab:
-        assert self.good is not None
-        return graft(self.theirs, self.good, taken)
-
-    @cached_property
-    def another_model(self) -> str | None:
-        differ = self.ours and self.ours.tokens != self.theirs.tokens
-        return why_another_model(self.ours, self.theirs) if self.ours and differ else None
-
-    @cached_property
-    def _with_the_tokens(self) -> set[str]:
-        """Find the keys that are wrong only because tokens are."""
-        ours, theirs = self.good, self.theirs
-        if ours is None or keys.TOKENS not in self.differing:
-            return set()
-        pairs = enumerate(itertools.zip_longest(ours.tokens, theirs.tokens))
-        moved = {token_id for token_id, (right, stated) in pairs if right != stated}
-        found = {keys.TOKENS, *(key for key in keys.SPECIAL_IDS.values() if ours.get(key) in moved)}
-        for key in PER_TOKEN:
-            right, stated = ours.get(key, ()), theirs.get(key, ())
-            if len(ours.tokens) != len(theirs.tokens) or any(right[i : i + 1] != stated[i : i + 1] for i in moved):
-                found.add(key)
-        if any(ours.types[i : i + 1] == (TokenType.NORMAL,) for i in moved):
-            found |= {keys.MERGES, keys.X_MERGES}
-        return found
-
-    def fault_of(self, key: str) -> str:
-        """Name the key under which all that is wrong together with this one is told."""
-        if key == keys.SPECIFIED_SEP and keys.SPECIAL_IDS["sep"] not in self.theirs.fields:
-            key = keys.SPECIAL_IDS["sep"]  # It takes effect only because that one is absent.
-        return keys.TOKENS if self.another_model or key in self._with_the_tokens else key
+        return self.theirs.hash, sorted(self.allowed), self._patterns_ran, self.differing
 
     @cached_property
     def ignored(self) -> tuple[IgnoredKey, ...]:
@@ -98,8 +45,7 @@ class Suspects:
         safe = [key for key in self.blamable if self._patterns_ran or key not in keys.WITH_PATTERNS]
         if self.another_model and self.ours:
             safe += [key for key in self.ours.extension_keys if key not in self.theirs.fields]
-        by_fault = {self.fault_of(key): [k for k in safe if self.fault_of(k) == self.fault_of(key)] for key in safe}
-        return [WrongKey(tuple(group)) for group in by_fault.values()]
+        return [WrongKey(tuple(group)) for group in self.grouped(safe).values()]
 
     @cached_property
     def wrong_keys(self) -> tuple[WrongKey, ...]:

@@ -66,7 +66,9 @@ class Reach:
 
     @property
     def pins(self) -> tuple[str, ...]:
-        return tuple(pin for row in self.rows.values() for pin in row.pins)[:MAX_PINS]
+        """Give those of everyday inputs and the user's first, since nothing else can excuse them."""
+        ordered = sorted(self.rows, key=lambda key: not key.origin.is_weighed)
+        return tuple(pin for key in ordered for pin in self.rows[key].pins)[:MAX_PINS]
 
     @property
     def places(self) -> Places:

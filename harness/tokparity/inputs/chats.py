@@ -6,6 +6,7 @@ from typing import Any
 
 from tokparity.core.chats import Chat, says
 
+QUESTION, TOOL_CALL = "a plain chat", "a tool call"
 _SYSTEM = says("system", "You are a careful assistant. Answer briefly.")
 _ASKED, _ANSWERED = says("user", "What is 12 + 30?"), says("assistant", "It is 42.")
 _AGAIN = says("user", "Why?")
@@ -101,6 +102,20 @@ def everyday_chats(templates: Mapping[str, str]) -> Iterator[Chat]:
     for name, values in _VARIABLES.items():
         if re.search(rf"""(?<![.'"])\b{name}\b""", source):
             yield from (Chat([_ASKED], variables={name: value}) for value in values)
+
+
+def one_chat_of_each_kind(source: str) -> dict[str, Chat]:
+    """Give a plain question, and one request of each other kind that a template names, under what it is called."""
+    kinds = {QUESTION: Chat([_ASKED]), "a conversation": Chat([_ASKED, _ANSWERED, _AGAIN])}
+    if _names(source, "system"):
+        kinds["a system message"] = Chat([_SYSTEM, _ASKED])
+    if _names(source, "tools"):
+        kinds["a request with tools"] = Chat([_ASKED], [_tool()])
+    if _names(source, "tool_calls"):
+        kinds[TOOL_CALL] = usual_agent_chat()
+    for turn in _reasoned(source):
+        kinds.setdefault("an answer with reasoning", Chat([_ASKED, turn, _AGAIN]))
+    return kinds
 
 
 def role_chats(templates: Mapping[str, str], render: Callable[[Chat], object]) -> Iterator[Chat]:

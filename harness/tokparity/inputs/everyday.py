@@ -47,7 +47,7 @@ def everyday_texts(chats: Sequence[str]) -> Iterator[tuple[str, Labels]]:
 
 
 def wider_texts() -> Iterator[tuple[str, Labels]]:
-    """Yield the texts that a later revision added to the sample: more kinds, and the first ones stored otherwise."""
+    """Yield more kinds of text for the sample, and some of its first ones stored in other ways."""
     for kind, texts in _written("everyday_wider.toml").items():
         yield from ((text, (("language", kind),)) for text in texts)
     first = {language: lines.splitlines() for language, lines in _written()["prose"].items()} | _written()["other"]

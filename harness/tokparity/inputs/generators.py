@@ -17,7 +17,7 @@ from tokparity.tokenizer.builtin import charclass
 
 SUITES = ("quick", "full", "small", "none")
 SUITE_REVISION = 5
-"""Baselines hold counts over each revision's inputs, so add to no source. List a new one in `decide/upgrades.py`."""
+"""Baselines hold counts over the suite's fixed inputs. Raise this whenever those change."""
 LONG_RUNS, CODE_POINTS = "long runs", "code points"
 LONG_RUN, SHORTENED_RUN = 200_000, 5000
 

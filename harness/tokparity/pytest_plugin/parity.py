@@ -20,7 +20,7 @@ from tokparity.report.formats import require_report_path, write_report
 from tokparity.report.outcome import outcome
 from tokparity.report.results import Report, merge_reports
 from tokparity.run import Options, run
-from tokparity.run.options import versions
+from tokparity.run.options import default_impl, versions
 from tokparity.sources.models import select_models
 
 
@@ -50,7 +50,7 @@ def _options(config: pytest.Config) -> Options:
         models=_setting(config, "model"),
         models_file=path("models_file"),
         ggufs=_setting(config, "gguf"),
-        impls=_setting(config, "impl") or ["builtin"],
+        impls=_setting(config, "impl") or [default_impl(_setting(config, "gguf"))],
         checks=words("checks") or CHECKS,
         checks_named=bool(words("checks")),
         suite=[*words("suite"), "quick"][0],

@@ -58,6 +58,7 @@ def describe(tokenizer: Any, backend: Any, state: dict[str, Any], files: ModelFi
         )
     unknown_id = model.get("unk_id") if scores else vocab.get(model.get("unk_token"))
     prefix, suffix = _around_text(tokenizer, backend, files.label)
+    adds = {"bos": bool(prefix), "eos": bool(suffix)}
     config = open_values.model_config(files)
     templates = tokenizer.chat_template or {}
     templates = {"default": templates} if isinstance(templates, str) else dict(templates)
@@ -87,7 +88,8 @@ def describe(tokenizer: Any, backend: Any, state: dict[str, Any], files: ModelFi
         turn_end=turn,
         stops={i: why for i, why in ending.items() if 0 <= i < size and pieces[i] is not None},
         named_ids=named,
-        open_flags=open_values.open_flags(files, {"bos": bool(prefix), "eos": bool(suffix)}) if state else {},
+        open_flags=open_values.open_flags(files, adds) if state else [],
+        disputed_flags=open_values.disputed_flags(files, adds) if state else {},
         stated_templates=stated,
         prompted=open_values.prompted(files, added, [*templates.values(), *stated]),
         doubts_its_split=getattr(getattr(tokenizer, "_tokenizer", None), "fix_mistral_regex", None) is False,

@@ -66,8 +66,10 @@ class Facts:
     config_size: int
     named_ids: dict[str, dict[int, str]]
     """For each role, every id that one of the model's files gives it, and that file's name."""
-    open_flags: dict[str, str]
-    """For `bos` and `eos`, why the model's files leave it open whether that is added, if they do."""
+    open_flags: list[str]
+    """Those of `bos` and `eos` of which no file says whether they are added, as beside a lone tokenizer.model."""
+    disputed_flags: dict[str, str]
+    """For `bos` and `eos`, how the model's files disagree on whether that is added, if they do."""
     stated_templates: dict[str, str]
     """Every chat template in the model's files, and the file's name."""
     doubts_its_split: bool

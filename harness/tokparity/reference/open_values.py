@@ -41,18 +41,26 @@ def named_ids(files: ModelFiles, tokenizer: Any) -> dict[str, dict[int, str]]:
     return found
 
 
-def open_flags(files: ModelFiles, adds: dict[str, bool]) -> dict[str, str]:
-    """Say why the files leave it open whether `bos` or `eos` is added, if so. `adds` is what transformers does."""
+def open_flags(files: ModelFiles, adds: dict[str, bool]) -> list[str]:
+    """List those of `bos` and `eos` of which no file says whether they are added. `adds` is what transformers does."""
+    config = settings(files, "tokenizer_config.json")
+    if tokenizer_json(files) or not sentencepiece_model(files):
+        return []
+    has_a_class = "tokenizer_class" in config or "model_type" in settings(files, "config.json")
+    unstated = (role for role in adds if not isinstance(config.get(f"add_{role}_token"), bool))
+    # A class that adds a token has settled that. One that adds no BOS did add it under transformers 4.
+    return [role for role in unstated if not has_a_class or (role == "bos" and not adds[role])]
+
+
+def disputed_flags(files: ModelFiles, adds: dict[str, bool]) -> dict[str, str]:
+    """Say how the files disagree on whether `bos` or `eos` is added, where they do."""
     config, path = settings(files, "tokenizer_config.json"), tokenizer_json(files)
-    classed = "tokenizer_class" in config or "model_type" in settings(files, "config.json")
     found = {}
     for role, added in adds.items():
         stated = config.get(key := f"add_{role}_token")
-        if not isinstance(stated, bool):
-            # A class that adds a token has settled that. One that adds no BOS did add it under transformers 4.
-            if path is None and sentencepiece_model(files) and (not classed or (role == "bos" and not added)):
-                found[role] = "a SentencePiece model does not say, and no other file of this model does"
-        elif stated != added or (path and _post_processor_adds(stages_in(path), role) != stated):
+        if isinstance(stated, bool) and (
+            stated != added or (path and _post_processor_adds(stages_in(path), role) != stated)
+        ):
             found[role] = f"tokenizer_config.json has {key} = {stated}, and the tokenizer itself says otherwise"
     return found
 

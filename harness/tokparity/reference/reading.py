@@ -18,8 +18,6 @@ class Reading(NamedTuple):
     """Added tokens that are special if the model says that they are not, and the other way round."""
     spaced: tuple[int, ...] = ()
     """Added tokens that are spelled with a space for each `▁`."""
-    template: str | None = None
-    """A chat template from one of the model's files that transformers does not use."""
 
 
 def read_as(backend: Any, reading: Reading) -> Any:
@@ -28,7 +26,7 @@ def read_as(backend: Any, reading: Reading) -> Any:
 
     backend.no_padding()
     backend.no_truncation()
-    if reading._replace(template=None) == Reading():
+    if reading == Reading():
         return backend
     state = json.loads(backend.to_str())
     state["added_tokens"] = [t for t in state["added_tokens"] if reading.size is None or t["id"] < reading.size]

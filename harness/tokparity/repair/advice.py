@@ -3,14 +3,18 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from tokparity.audit import metadata
+from tokparity.audit.loaded_model import LoadedModel
+from tokparity.checks.metadata import Metadata
 from tokparity.checks.readers import STANDARD, Runtimes
 from tokparity.checks.registry import applying, ask, case_of, check_of, given_shards, is_right
 from tokparity.core.cases import Shard, is_unasked
+from tokparity.core.differences import Difference
 from tokparity.decide.remedies import CONVERT_AGAIN
 from tokparity.diagnose.cause import FileFault
-from tokparity.diagnose.subject import Subject
 from tokparity.inputs.generators import Material, suite_sources
 from tokparity.inputs.shards import text_shards
+from tokparity.reference import Facts
 from tokparity.reference.load import settings
 from tokparity.repair.planner import Planner, Repair
 from tokparity.repair.trial import Trial
@@ -31,7 +35,7 @@ _GOES_WITH = (keys.SPECIAL_IDS["eos"], keys.ADD_EOS)
 
 def advised(
     faults: Sequence[FileFault],
-    subject: Subject,
+    subject: LoadedModel,
     gguf: GgufFile,
     runtimes: Runtimes,
     material: Material,
@@ -85,13 +89,13 @@ def _saying(fault: FileFault, advice: str) -> FileFault:
     return replace(fault, advice=f"{fault.advice} {advice}".strip())
 
 
-def is_cured(fault: FileFault, subject: Subject, theirs: Vocab, repair: Repair, runtimes: Runtimes) -> bool:
+def is_cured(fault: FileFault, subject: LoadedModel, theirs: Vocab, repair: Repair, runtimes: Runtimes) -> bool:
     """Tell whether the repair was seen to end the fault's example. One that no reader could be asked was not."""
     example, vocab = fault.difference, repair.vocab
     if all(theirs.get(key) == vocab.get(key) for key in fault.keys):
         return False
     if (case := case_of(example)) is None and not example.is_refusal:
-        return not check_of(example).persists(example, subject.reference.facts, vocab)
+        return not _persists(example, subject.reference.facts, vocab)
     if not repair.left.keys().isdisjoint(fault.keys):
         return False
     if case is None:
@@ -103,7 +107,15 @@ def is_cured(fault: FileFault, subject: Subject, theirs: Vocab, repair: Repair, 
     return False
 
 
-def _on_the_name(subject: Subject, repair: Repair) -> str:
+def _persists(example: Difference, facts: Facts, vocab: Vocab) -> bool:
+    """Tell whether repaired keys still have a difference that needs no runtime."""
+    if example.check != Metadata.name:
+        return check_of(example).persists(example, facts, vocab)
+    left = (stored.difference for stored in metadata.differences(facts, vocab))
+    return any((one.key, one.token_id) == (example.key, example.token_id) for one in left)
+
+
+def _on_the_name(subject: LoadedModel, repair: Repair) -> str:
     name, ours = repair.vocab.get(keys.PRE), subject.conversion().vocab.get(keys.PRE)
     said = [] if name == ours else [f"The repair writes {name!r}, because {ours!r} fails its trial."]
     if others := [other for other in (subject.names.equal() if subject.names else []) if other not in (name, *TOO_NEW)]:

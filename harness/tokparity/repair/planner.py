@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tokparity.diagnose.subject import Subject
+from tokparity.audit.loaded_model import LoadedModel
 from tokparity.repair.trial import Trial
 from tokparity.tokenizer.builtin.pre_names import CLEAN_SPACES, PROVEN_BUILD, TOO_NEW
 from tokparity.tokenizer.builtin.stages import adds_bos, adds_eos
@@ -27,7 +27,7 @@ class Repair:
     """These keys are left because our value spoiled an input in the trial."""
 
 
-def our_keys(subject: Subject, theirs: Vocab, asked: Sequence[str]) -> Vocab:
+def our_keys(subject: LoadedModel, theirs: Vocab, asked: Sequence[str]) -> Vocab:
     """Give our conversion with as many tokens as the file has, since that number must match the embeddings."""
     ours, size = comparable(fitted(subject.conversion().vocab, theirs), theirs), len(theirs.tokens)
     turn_end = subject.reference.facts.turn_end
@@ -42,10 +42,10 @@ def our_keys(subject: Subject, theirs: Vocab, asked: Sequence[str]) -> Vocab:
 class Planner:
     """This chooses the keys to change. The user has named those that are `asked`."""
 
-    def __init__(self, subject: Subject, theirs: Vocab, trial: Trial, asked: Sequence[str]) -> None:
+    def __init__(self, subject: LoadedModel, theirs: Vocab, trial: Trial, asked: Sequence[str]) -> None:
         self._subject, self._theirs, self._trial, self._asked = subject, theirs, trial, asked
         self._ours = our_keys(subject, theirs, asked)
-        self._settled = subject.settled_keys(theirs) - set(asked)
+        self._settled = subject.allowed_keys(theirs) - set(asked)
 
     def plan(self, named: Iterable[str]) -> Repair:
         """Change as many of the named keys as can be changed without harm."""

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
+from tokparity.audit.loaded_model import LoadedModel
 from tokparity.checks.coverage import Pairing
 from tokparity.checks.length import cut_ids, whole_ids
 from tokparity.checks.pair import expected_for
@@ -19,7 +20,6 @@ from tokparity.core.notation import show
 from tokparity.core.pairs import Pair
 from tokparity.diagnose.cause import Cause
 from tokparity.diagnose.sentences import with_our
-from tokparity.diagnose.subject import Subject
 from tokparity.diagnose.twin.deviation import Deviation
 from tokparity.diagnose.twin.twins import Twins
 from tokparity.inputs.everyday import everyday_texts, wider_texts
@@ -44,7 +44,7 @@ def wants_a_remedy(cause: Cause, pairing: Pairing) -> bool:
     if not (is_real(pairing.impl) and cause.is_grave):
         return False
     if cause.blame != "reference":
-        return cause.blame != "file"
+        return True
     has_other_advice = reads_model(pairing.impl) or pairing.reference == "transformers"
     return cause.signature.view == "sentencepiece" and not has_other_advice
 
@@ -59,7 +59,7 @@ def inputs_of(cause: Cause) -> list[Difference]:
 
 @dataclass(frozen=True)
 class Remedies:
-    subject: Subject
+    subject: LoadedModel
     vocab: Vocab
     runtimes: Runtimes
     pairing: Pairing

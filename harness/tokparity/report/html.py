@@ -9,7 +9,8 @@ from tokparity.core.notation import code_points, printable, show
 from tokparity.report import damage, lines
 from tokparity.report.chips import align, visible
 from tokparity.report.commands import reproduce_command
-from tokparity.report.files import file_totals, words_and_commands
+from tokparity.report.files import file_totals
+from tokparity.report.markup import words_and_commands
 from tokparity.report.results import Report, Run
 from tokparity.report.terminal import caveat, totals, verdicts
 from tokparity.report.upstream import bug_report

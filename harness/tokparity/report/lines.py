@@ -8,8 +8,9 @@ from tokparity.checks.registry import AT_RUNTIME, BY_NAME, check_of, found_by, k
 from tokparity.core.differences import Difference
 from tokparity.core.notation import counted, listing, look_alikes, printable, share, show, show_parted
 from tokparity.core.places import of_yours
-from tokparity.decide.remedies import repair_with
+from tokparity.decide.remedies import fix_command
 from tokparity.report.results import Finding, Run
+from tokparity.sources.outputs import FreeNames
 from tokparity.vocab import keys
 
 _LONG_VALUE = 300
@@ -59,6 +60,11 @@ def error_lines(run: Run, kinds: tuple[str, ...] | None = None) -> list[str]:
     return lines
 
 
+def label(finding: Finding) -> str:
+    """Give a finding's blame, and its rule if it has one."""
+    return printable(f"[{finding.blame}] {finding.rule}:" if finding.rule else f"[{finding.blame}]")
+
+
 def reach(finding: Finding, run: Run) -> str:
     """Say how much a finding matters."""
     parts = [counted(finding.count, "difference")]
@@ -86,6 +92,7 @@ def template_diff(finding: Difference) -> list[str]:
 def effect_lines(finding: Finding) -> list[str]:
     """Say what a fault of the file leads to beside its own example, and show a conversation's two prompts."""
     lines = [f"It leads to {counted(one.count, 'difference')} like: {describe(one)}" for one in finding.effects[1:]]
+    lines += [f"For the same reason, {part.cause}: {describe(part)}" for part in finding.includes or ()]
     if finding.witness and not finding.witness.is_of_the_whole_file:
         in_the_run = any(one.as_difference() == finding.witness for one in finding.effects)
         where = "" if in_the_run else ", in tokparity's own tokenizer"
@@ -95,13 +102,14 @@ def effect_lines(finding: Finding) -> list[str]:
         lines.append(f"The model should be given {right}, and is given {given}.")
     if points := look_alikes(*(finding.prompts or (finding.expected, finding.result))):
         lines.append(f"Where the two first part, they have {points}.")
-    return lines
+    return list(map(printable, lines))
 
 
 def advice(finding: Finding, run: Run) -> str:
     """Give a finding's advice. One that was never weighed has the flags of a repair, and not its command."""
     if finding.severity is None and finding.repair is not None and run.gguf:
-        return f"{finding.advice} {repair_with(finding.repair, run.gguf, run.command)}".strip()
+        flags = ["--model", *run.command[:1], *finding.repair]
+        return f"{finding.advice} {fix_command(run.gguf, FreeNames().after(run.gguf), flags)}".strip()
     return finding.advice
 
 

@@ -16,7 +16,7 @@ from tokparity.report.lines import (
     template_diff,
     title,
 )
-from tokparity.report.markup import block, code, grid, prose
+from tokparity.report.markup import block, code, grid, prose, prose_with_commands
 from tokparity.report.results import Change, Finding, Report, Run
 from tokparity.report.terminal import caveat, summary_rows, totals, verdicts
 from tokparity.report.upstream import bug_report
@@ -65,7 +65,8 @@ def bisect_lines(report: Report) -> list[str]:
 
 
 def finding_lines(finding: Finding, run: Run, report: Report) -> list[str]:
-    lines = [f"**{prose(finding.blame)}**: {prose(finding.cause)} ({reach(finding, run)})", ""]
+    rule = f" {code(finding.rule)}" if finding.rule else ""
+    lines = [f"**{prose(finding.blame)}**{rule}: {prose(finding.cause)} ({reach(finding, run)})", ""]
     lines += block(filter(None, [f"ERROR  {describe(finding)}", *effect_lines(finding), advice(finding, run)]))
     lines += block(python, "python") if (python := remedy_code(finding)) else []
     lines += block(diff, "diff") if (diff := template_diff(finding)) else []
@@ -95,10 +96,9 @@ def _run_section(run: Run, report: Report) -> list[str]:
     return [f"### {code(title(run))}{file}", "", *lines] if lines else []
 
 
-def _verdict_lines(name: str, verdict: str) -> list[str]:
-    """Write a verdict, with the command at its end as code that can be copied."""
-    words, start, command = verdict.partition("tokparity fix ")
-    return [(f"{code(name)}: " if name else "") + prose(words) + (code(start + command) if start else ""), ""]
+def _verdict_lines(name: str, verdict: str, report: Report) -> list[str]:
+    commands = [command for run in report.runs for command in run.commands]
+    return [(f"{code(name)}: " if name else "") + prose_with_commands(verdict, commands), ""]
 
 
 def _card_paragraph(runs: list[Run], report: Report) -> str:
@@ -134,7 +134,7 @@ def to_markdown(report: Report) -> str:
     if report.files is not None:
         return files_in_markdown(report)
     head, *rows = summary_rows(report)
-    lines = ["## Tokenizer parity", "", *(line for said in verdicts(report) for line in _verdict_lines(*said))]
+    lines = ["## Tokenizer parity", "", *(line for said in verdicts(report) for line in _verdict_lines(*said, report))]
     lines += [f"{totals(report)} {prose(caveat(report) or '')}".strip(), "", *grid(head, rows)]
     lines += bisect_lines(report) if report.changes else []
     for run in report.runs:

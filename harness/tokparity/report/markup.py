@@ -24,5 +24,16 @@ def prose(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|&~$#@!])", r"\\\1", printable(text))
 
 
+def words_and_commands(text: str, commands: Iterable[str]) -> list[tuple[str, bool]]:
+    """Cut a text into stretches, each with whether it is one of these commands, which are to be copied whole."""
+    longest_first = sorted(commands, key=len, reverse=True)
+    parts = re.split(f"({'|'.join(map(re.escape, longest_first))})", text) if longest_first else [text]
+    return [(part, at % 2 == 1) for at, part in enumerate(parts) if part]
+
+
+def prose_with_commands(text: str, commands: Iterable[str]) -> str:
+    return "".join(code(part) if is_command else prose(part) for part, is_command in words_and_commands(text, commands))
+
+
 def grid(head: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
     return ["| " + " | ".join(map(prose, row)) + " |" for row in (head, ["---"] * len(head), *rows)] + [""]

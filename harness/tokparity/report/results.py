@@ -11,6 +11,7 @@ from tokparity.checks.registry import found_by
 from tokparity.core.differences import HUGGING_FACE, Difference, Effect, Harm, Impact, Remedy
 from tokparity.core.errors import TokparityError
 from tokparity.core.textfile import read_text, require_number
+from tokparity.core.upgrades import upgrade_report
 from tokparity.decide.exit import exit_code, scan_exit_code
 
 SCHEMA = 1
@@ -18,7 +19,7 @@ SCHEMA = 1
 
 _OF_SOME_HARM = ("worst_expected", "lost", "unmeasured", "queries", "best_changed")
 _OF_SOME_INPUTS = ("prefix", "suffix", "texts", "types", "conversations", "places")
-_UNLESS_SET = ("lacking", "undone", "witness", "harm", *_OF_SOME_INPUTS, *_OF_SOME_HARM)
+_UNLESS_SET = ("lacking", "undone", "witness", "includes", "harm", *_OF_SOME_INPUTS, *_OF_SOME_HARM)
 """These fields are left out of the JSON where they have nothing to say."""
 
 
@@ -30,6 +31,7 @@ class Finding(Difference):
     blame: str = "unknown"
     signature: dict[str, Any] = field(default_factory=dict)
     cause: str = ""
+    rule: str | None = None
     proven: bool | None = None
     deviation: dict[str, Any] | None = None
     keys: list[str] = field(default_factory=list)
@@ -57,6 +59,7 @@ class Finding(Difference):
     prompts: list[str] = field(default_factory=list)
     witness: Difference | None = None
     remedies: list[Remedy] = field(default_factory=list)
+    includes: list["Finding"] | None = None
 
     @property
     def found_by(self) -> str:
@@ -90,7 +93,10 @@ class Run:
     error: str | None = None
     severity: str | None = None
     verdict: str | None = None
+    state: str = ""
     action: str | None = None
+    commands: list[str] = field(default_factory=list)
+    stuck: list[str] = field(default_factory=list)
     impact: list[Impact] = field(default_factory=list)
     adds_bos: bool | None = None
     warnings: list[str] = field(default_factory=list)
@@ -121,14 +127,9 @@ class Run:
         return sorted(unrun, key=lambda check: bool(self.checks[check].lacking))
 
     @property
-    def stuck(self) -> list[str]:
-        """List the flag settings that the runtime cannot be given, which `checks` has under `CHECK FLAG=VALUE`."""
-        return [word for name in self.checks for word in name.split() if "=" in word]
-
-    @property
-    def state(self) -> str:
-        """Give the verdict without its advice."""
-        return (self.verdict or "").removesuffix(self.action or "").strip()
+    def every_finding(self) -> list[Finding]:
+        """List the findings, each followed by those that it includes. A baseline has an entry for each of them."""
+        return [one for finding in self.findings for one in (finding, *(finding.includes or ()))]
 
 
 @dataclass
@@ -155,6 +156,8 @@ class ScannedFile:
     model: str | None
     reason: str
     action: str | None
+    commands: list[str] = field(default_factory=list)
+    rules: list[str] = field(default_factory=list)
 
 
 @dataclass(kw_only=True)
@@ -203,6 +206,7 @@ class Report:
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Report":
+        upgrade_report(data)
         runs = [
             _build(Run, run, findings=Finding, fixed=Finding, differences=Difference, checks=CheckResult, impact=Impact)
             for run in data["runs"]
@@ -238,8 +242,10 @@ def _build(kind: Any, data: dict[str, Any], **nested: Any) -> Any:
         inner = values[name]
         if isinstance(inner, dict):
             values[name] = {key: _build(nested[name], item) for key, item in inner.items()}
-        else:
-            values[name] = [_build(nested[name], item, effects=Effect, remedies=Remedy) for item in inner]
+        elif inner is not None:
+            values[name] = [
+                _build(nested[name], item, effects=Effect, remedies=Remedy, includes=Finding) for item in inner
+            ]
     for name, inner in (("witness", Difference), ("harm", Harm)):
         if values.get(name):
             values[name] = _build(inner, values[name])

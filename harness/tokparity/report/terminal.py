@@ -74,7 +74,7 @@ def cause_lines(run: Run, commands: bool = True) -> list[str]:
     advised = {""}
     for number, finding in enumerate(new, 1):
         newer = " (newer than the known differences)" if finding.newer else ""
-        lines.append(f"{number:3}. [{finding.blame}] {printable(finding.cause)}{newer}")
+        lines.append(f"{number:3}. {words.label(finding)} {printable(finding.cause)}{newer}")
         lines.append(f"     {words.reach(finding, run)}; the smallest: {describe(finding)}")
         lines += [f"     {line}" for line in _details(finding, run, commands)]
         if (text := words.advice(finding, run)) not in advised:

@@ -1,36 +1,37 @@
 """Write what was decided of a run in the report's flat form."""
 
-import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from tokparity.checks.coverage import Coverage, State
 from tokparity.checks.registry import BY_NAME, found_by
 from tokparity.core.errors import UnaskedError, UnavailableError, UnsupportedError
-from tokparity.decide.outcome import Fixed, Judged, Outcome
-from tokparity.diagnose.cause import Deviates, Diagnosis, FileFault, Unexplained, Varies
+from tokparity.decide.baseline import Entry
+from tokparity.decide.outcome import Judged, Outcome
+from tokparity.diagnose.cause import Deviates, Diagnosis, FileFault, RuleFault, Unexplained, Varies
+from tokparity.diagnose.signature import Tag
 from tokparity.diagnose.tally import lines_of
 from tokparity.report.results import CheckResult, Finding, Run
 
-_UNREPORTED = ("folder", "beside_real", "is_guessed", "is_unnamed", "usage", "ranks", "decodes", "lacking_head")
+_OF_THE_PAIRING = ("model", "revision", "reference", "expected_from", "assumed", "gguf", "vocab_hash", "impl", "suite")
 _LACKING = {State.NO_USE: "model", State.CANNOT_ASK: "runtime", State.NO_INPUT: "suite"}
 
 
-def finding_of(judged: Judged, lines: list[int]) -> Finding:
-    """Flatten a cause of any type."""
+def finding_of(judged: Judged, line_tags: Sequence[frozenset[Tag]] = ()) -> Finding:
+    """Flatten a cause of any type. `line_tags` are the tags of each of the run's `ERROR` lines."""
     cause, reach = judged.cause, judged.cause.reach
     finding = Finding(
         **vars(cause.difference),
         count=reach.count(),
         blame=cause.blame,
         signature=cause.signature.to_plain(),
-        cause=cause.sentence,
+        cause=". ".join(filter(None, (cause.sentence, cause.illustration))),
+        rule=cause.signature.rule or None,
         proven=False,
-        lines=lines,
+        lines=[at for at, tags in enumerate(line_tags) if not tags.isdisjoint(reach.tags)],
         replaces=[signature.to_plain() for signature in judged.replaces],
         known=judged.known,
         fails=judged.fails,
-        newer=judged.newer,
         checks=reach.checks,
         severity=judged.severity,
         sample_count=reach.texts(lambda origin: origin.sample),
@@ -45,8 +46,12 @@ def finding_of(judged: Judged, lines: list[int]) -> Finding:
         pieces=dict(cause.example.pieces),
         prompts=list(cause.example.prompts),
         remedies=list(cause.remedies or ()),
+        includes=[finding_of(part, line_tags) for part in judged.parts] or None,
     )
     match cause:
+        case RuleFault():
+            repair = None if cause.repair is None else list(cause.repair)
+            return replace(finding, proven=True, witness=cause.difference, repair=repair)
         case Deviates():
             return replace(finding, proven=not cause.overreaches, deviation=cause.deviation)
         case FileFault():
@@ -58,11 +63,12 @@ def finding_of(judged: Judged, lines: list[int]) -> Finding:
     return replace(finding, pins=list(reach.pins), cores=list(cause.cores) if isinstance(cause, Unexplained) else [])
 
 
-def _ended(fixed: Fixed) -> Finding:
-    entry = fixed.entry
+def _ended(entry: Entry) -> Finding:
     finding = Finding(**vars(entry.example), signature=entry.signature.to_plain(), cause=entry.cause, count=0)
     blame = entry.signature.blame or finding.blame
-    return replace(finding, blame=blame, known=True, newer=fixed.newer, checks=[found_by(entry.example)])
+    return replace(
+        finding, blame=blame, known=True, rule=entry.signature.rule or None, checks=[found_by(entry.example)]
+    )
 
 
 def _results(coverage: Coverage, outcome: Outcome) -> Iterator[tuple[str, CheckResult]]:
@@ -72,35 +78,39 @@ def _results(coverage: Coverage, outcome: Outcome) -> Iterator[tuple[str, CheckR
         reason, undone = None if one.ran else one.reason, name in outcome.undone or None
         yield name, CheckResult(status, one.differences, reason, lacking, undone)
     for name, one in coverage.checks.items():
-        yield from (
-            [(f"part of {name}", CheckResult(reason=one.reason, lacking="runtime"))] if one.ran and one.reason else ()
-        )
-        yield from [(f"{name} {one.stuck[0]}", CheckResult(reason=one.stuck[1]))] if one.stuck else ()
+        if one.ran and one.reason:
+            yield f"part of {name}", CheckResult(reason=one.reason, lacking="runtime")
+        if one.stuck:
+            yield f"{name} {one.stuck[0]}", CheckResult(reason=one.stuck[1])
 
 
 def run_of(coverage: Coverage, diagnosis: Diagnosis, outcome: Outcome, max_errors: int) -> Run:
     pairing, error = coverage.pairing, coverage.error or diagnosis.error
-    lines, omitted = lines_of((one.cause.reach for one in outcome.judged if not (one.known or one.newer)), max_errors)
-
-    def places(judged: Judged) -> list[int]:
-        return [at for at, (_, tags) in enumerate(lines) if not tags.isdisjoint(judged.cause.reach.tags)]
-
-    named = {name: copy.copy(value) for name, value in vars(pairing).items() if name not in _UNREPORTED}
-    named |= {name: list(named[name]) for name in ("command", "extension_keys", "file_warnings")}
-    named["warnings"] = [*pairing.warnings, *coverage.warnings, *outcome.warnings, *pairing.file_warnings]
+    new = (some for one in outcome.judged if not one.known for some in (one, *one.parts))
+    lines, omitted = lines_of((one.cause.reach for one in new), max_errors)
+    line_tags = [tags for _, tags in lines]
+    stuck = [word for one in coverage.checks.values() if one.stuck for word in one.stuck[0].split(" or ")]
     return Run(
-        **named,
+        **{name: getattr(pairing, name) for name in _OF_THE_PAIRING},
+        adds_bos=pairing.adds_bos,
+        command=list(pairing.command),
+        extension_keys=list(pairing.extension_keys),
+        file_warnings=list(pairing.file_warnings),
+        warnings=[*pairing.warnings, *coverage.warnings, *outcome.warnings, *pairing.file_warnings],
+        stuck=stuck,
         impl_version=coverage.impl_version,
         status=outcome.status,
         error=outcome.error,
         severity=next((one.severity for one in outcome.judged), None),
-        verdict=outcome.verdict,
-        action=outcome.action or None,
+        verdict=f"{outcome.state} {outcome.action}".strip(),
+        state=outcome.state,
+        action=str(outcome.action) or None,
+        commands=[outcome.action.command] if outcome.action.command else [],
         impact=list(coverage.impact),
         checked=dict(coverage.checked),
         corpus_hash=coverage.corpus_hash,
         checks=dict(_results(coverage, outcome)),
-        findings=[finding_of(one, places(one)) for one in outcome.judged],
+        findings=[finding_of(one, line_tags) for one in outcome.judged],
         differences=[difference for difference, _ in lines],
         omitted=omitted,
         fixed=list(map(_ended, outcome.fixed)),

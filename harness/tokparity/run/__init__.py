@@ -1,6 +1,6 @@
 """Turn (model, GGUF, implementation, options) into a `Report`. Every front end comes through here."""
 
-from tokparity.run.bench import LastModel
+from tokparity.run.last_model import LastModel
 from tokparity.run.options import InnerObserver, Observer, Options
 from tokparity.run.runner import run
 

@@ -12,7 +12,7 @@ from typing import Any
 from tokparity.checks.sides import Item, Result, Shared, Sides
 from tokparity.core.errors import TokparityError
 from tokparity.reference import Reference
-from tokparity.run.model_files import given_the_model, unconverted
+from tokparity.run.model_files import given_the_model, in_place_of_a_file
 from tokparity.run.options import versions
 from tokparity.runtimes.client import Client
 from tokparity.runtimes.spec import resolve
@@ -64,7 +64,8 @@ class Bundle:
                 f"{self._impl} is version {client.greeting.version} on a Dask worker, "
                 f"and {self._impl_version} here. Make them equal."
             )
-        return Sides(reference, Vocab.read(gguf) if gguf else unconverted(reference.facts).vocab, lambda: client)
+        vocab = Vocab.read(gguf) if gguf else in_place_of_a_file(reference.facts).vocab
+        return Sides(reference, vocab, lambda: client)
 
 
 def _release(key: str) -> None:

@@ -1,41 +1,52 @@
-"""Find which of the nominated models a GGUF was made from, or is related to."""
+"""Find which of the candidate models a GGUF was made from, or is related to."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable
+from contextlib import suppress
 
+from tokparity.audit.loaded_model import LoadedModel
 from tokparity.core.errors import GatedError, TokparityError
 from tokparity.diagnose.relative import spoken_for
-from tokparity.diagnose.subject import Subject
-from tokparity.sources.nominees import Nominee
+from tokparity.sources.candidates import Candidate, in_order, in_the_header, on_the_card, remembered
+from tokparity.sources.ggufs import GgufFile
+from tokparity.sources.models import Model
+from tokparity.sources.stores import repository_of
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.graft import why_another_model
 
 
-class Identity(NamedTuple):
-    model: Nominee | None
-    obstacles: list[str]
-    """These sentences say why a model that was named, or one that is gated, could not be used."""
-
-
-def why_unrelated(nominee: Nominee, subject: Subject, vocab: Vocab) -> str | None:
-    """Compare a model's vocabulary with the file's. A guessed one must have the very same ordinary tokens."""
-    if (ours := subject.read_as(vocab).vocab_if_convertible()) is None:
-        return None if nominee.is_named else "its tokenizer cannot be converted"
+def why_unrelated(candidate: Candidate, model: LoadedModel, vocab: Vocab) -> str | None:
+    """Compare a model's vocabulary with the file's. One that nothing names must have the very same ordinary tokens."""
+    ours = model.read_as(vocab).vocab_if_convertible()
+    if ours is None:
+        return None if candidate.is_named else "its tokenizer cannot be converted"
+    if ours.tokens == vocab.tokens:
+        return None
     if why := why_another_model(ours, vocab):
         return why
-    return (
-        "not all its tokens are the same" if not nominee.is_named and keys.TOKENS in spoken_for(ours, vocab) else None
-    )
+    if not candidate.is_named and keys.TOKENS in spoken_for(ours, vocab):
+        return "not all its tokens are the same"
+    return None
 
 
-def identify(nominees: Sequence[Nominee], compare: Callable[[Nominee], str | None]) -> Identity:
-    """Take the first nominee of which `compare` does not say that it is unrelated."""
-    obstacles: list[str] = []
-    for nominee in nominees:
+def infer_model(gguf: GgufFile, load: Callable[[Model], LoadedModel]) -> Candidate:
+    """Choose the model for a `check` that names none. If the file's own cannot be had, that check then says why."""
+    candidates = in_the_header(gguf)
+    if not any(one.is_own for one in candidates):
+        candidates += remembered(gguf.vocab.hash)
+        if repo := repository_of(gguf.label):
+            with suppress(TokparityError):
+                candidates += on_the_card(repo)
+    candidates, obstacles = in_order(candidates), []
+    for candidate in candidates:
         try:
-            if (why := compare(nominee)) is None:
-                return Identity(nominee, obstacles)
-            obstacles += [f"{nominee.repo}, which {nominee.by} names, is another model: {why}."] * nominee.is_named
+            if candidate.is_own or why_unrelated(candidate, load(candidate.model), gguf.vocab) is None:
+                return candidate
         except TokparityError as error:
-            obstacles += [str(error)] * (nominee.is_named or isinstance(error, GatedError))
-    return Identity(None, obstacles)
+            if isinstance(error, GatedError):
+                obstacles.append(f" {error}")
+    if named := next((one for one in candidates if one.is_named), None):
+        return named
+    raise TokparityError(
+        f"{gguf.label} does not say which model it was made from. Name it: tokparity check MODEL --gguf FILE."
+        + "".join(obstacles[:1])
+    )

@@ -9,9 +9,8 @@ from tokparity.reference import Facts, Reference
 from tokparity.reference.load import tokenizer_json
 from tokparity.runtimes.spec import Runtime
 from tokparity.sources.ggufs import GgufFile
-from tokparity.tokenizer.convert.tokens import chat_template_keys
+from tokparity.tokenizer.convert.tokens import unconverted
 from tokparity.tokenizer.gguf_reference import GgufReference
-from tokparity.vocab import Vocab, keys
 from tokparity.vocab.header import Header
 
 
@@ -27,13 +26,9 @@ def given_the_model(runtime: Runtime, reference: Reference, scratch: Path) -> Ru
     return runtime.with_model(folder, reference.trust_remote_code)
 
 
-def unconverted(facts: Facts) -> GgufFile:
-    """Hold the model's pieces and templates as they are, for the checks to read. Any model has those.
-
-    Nothing is written, and no runtime is given it. Its family only says that pieces are spelled as the model's are.
-    """
-    pieces = {keys.MODEL: "gpt2", keys.TOKENS: [piece or "" for piece in facts.pieces], keys.TOKEN_TYPE: facts.types}
-    return GgufFile("", Header(3, "<", 0, dict(Vocab.of(pieces | chat_template_keys(facts)).fields), {}, 0), None)
+def in_place_of_a_file(facts: Facts) -> GgufFile:
+    """Give the checks the model's own pieces and templates. Nothing is written."""
+    return GgufFile("", Header(3, "<", 0, dict(unconverted(facts).fields), {}, 0), None)
 
 
 def without_keys(stored: Stored) -> Stored:

@@ -2,31 +2,34 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
-from functools import cache
 from typing import NamedTuple
 
 import orjson
 
+from tokparity.audit import metadata
 from tokparity.checks.chat import CONVERSATIONS
 from tokparity.checks.check import RuntimeCheck
 from tokparity.checks.coverage import Coverage, Covered, Pairing, State
+from tokparity.checks.encode import Encode
 from tokparity.checks.impact import of_the_sample
+from tokparity.checks.metadata import Metadata
 from tokparity.checks.recording import Recording, visit_shard
 from tokparity.checks.registry import AT_RUNTIME, BY_NAME
+from tokparity.checks.stop import Stop
 from tokparity.checks.visit import Stored
 from tokparity.core.cases import Shard
 from tokparity.core.differences import REFUSAL, Difference
 from tokparity.core.errors import CancelledError, RefusedError, TokparityError, UnavailableError
 from tokparity.core.notation import counted, listing, show
 from tokparity.core.places import of_yours
-from tokparity.decide.upgrades import dated_rule, dated_shard
 from tokparity.inputs.generators import SHORTENED_RUN
 from tokparity.inputs.stored.records import Remarks
-from tokparity.run.bench import Bench
+from tokparity.run.context import Context
 from tokparity.run.model_files import without_keys
 from tokparity.run.ollama_model import why_only_ollama_knows
-from tokparity.run.plan import plan_shards
+from tokparity.run.plan import own_shards, plan_shards
 from tokparity.runtimes.client import Client
 from tokparity.runtimes.spec import has_listed_limits, reads_model, short_spec, what_it_loads
 
@@ -36,150 +39,197 @@ _UNSENT = "inputs that hold a stretch which had already crashed it were counted 
 
 
 class Observation(NamedTuple):
-    """A run's coverage, and the differences that are not among the recorded answers."""
-
     coverage: Coverage
+    recording: Recording
+    """The runtime's answers. They can be read until the runtimes are closed."""
     stored: Sequence[Stored]
+    """The differences that are not among those answers: in keys, pieces, stops and the like."""
     refusal: Difference | None
 
 
 class _Asked(NamedTuple):
+    """What came of asking the runtime, beside its answers."""
+
     corpus_hash: str | None = None
     warnings: Sequence[str] = ()
     error: TokparityError | None = None
     met_texts: bool = False
 
 
-def observe(bench: Bench, pairing: Pairing) -> Observation:
-    """Run the checks. An error ends the asking, and what was seen before it is kept."""
-    reference, vocab, options, recording = bench.subject.reference, bench.gguf.vocab, bench.options, bench.recording
-    client, refusal, asked = None, None, _Asked()
-    is_library, chosen = reads_model(pairing.impl), [name for name in BY_NAME if name in options.checks]
+def observe(
+    context: Context, pairing: Pairing, loaded: Client | TokparityError, metadata_lines: Sequence[Stored]
+) -> Observation:
+    """Run the checks on the `loaded` runtime. An error ends the asking, and what was seen before it is kept."""
+    facts, vocab = context.model.reference.facts, context.gguf.vocab
+    client = loaded if isinstance(loaded, Client) else None
+    recording = context.runtimes.enter_context(closing(Recording(context.scratch)))
+    is_library = reads_model(pairing.impl)
+    chosen = [name for name in BY_NAME if name in context.options.checks]
     names = [name for name in chosen if BY_NAME[name].fits_a_library or not is_library]
 
-    @cache
-    def in_the_file() -> dict[str, list[Stored]]:
-        checks = (BY_NAME[name] for name in names if name not in AT_RUNTIME)
-        return {check.name: list(check.in_the_file(reference.facts, vocab)) for check in checks}
+    in_the_file = {name: list(BY_NAME[name].in_the_file(facts, vocab)) for name in names if name not in AT_RUNTIME}
+    if Metadata.name in in_the_file:
+        in_the_file[Metadata.name] = list(metadata_lines)
+    covered = {name: Covered(State.DONE, differences=len(lines)) for name, lines in in_the_file.items()}
+    for name in names:
+        if name in AT_RUNTIME and (obstacle := _obstacle(AT_RUNTIME[name], context, client)):
+            covered[name] = obstacle
+    asking = [name for name in names if name not in covered]
 
-    try:
-        client = bench.runtimes.load(meanwhile=lambda: (in_the_file(), bench.subject.plain.warnings))
-    except RefusedError as refused:
-        refusal = Difference(check=REFUSAL, result=str(refused))
-    except TokparityError as error:
-        asked = _Asked(error=error)
-    unasked = {
-        name: why for name in names if name in AT_RUNTIME and (why := _obstacle(AT_RUNTIME[name], bench, client))
-    }
-    asking = [name for name in names if name in AT_RUNTIME and name not in unasked]
-    reading = in_the_file()
-    asked = _ask(bench, asking, {name: len(found) for name, found in reading.items()}) if asking else asked
+    asked = _Asked()
+    if asking:
+        asked = _ask(context, recording, asking, {name: len(lines) for name, lines in in_the_file.items()})
+    elif isinstance(loaded, TokparityError) and not isinstance(loaded, RefusedError):
+        asked = _Asked(error=loaded)
+    for name in asking:
+        covered[name] = _covered(name, context, recording, was_stopped=bool(asked.error))
 
-    covered = unasked | {name: Covered(State.DONE, differences=len(found)) for name, found in reading.items()}
-    covered |= {name: _covered(name, bench, stopped=bool(asked.error)) for name in asking}
-    notes = list(client.greeting.notes) if client else []
-    notes += [note for name in asking if client for note in AT_RUNTIME[name].notes(pairing.impl, client)]
-    if asking and options.suite == "small":
-        notes.append("the small suite has a few hundred texts, and decodes only a sample of the ids alone")
-    on_the_file = () if is_library else (*asking, *reading)
-    warnings = [warning for name in on_the_file for warning in BY_NAME[name].warnings(reference.facts, vocab)]
-    warnings += [*asked.warnings, *(one.reason for one in covered.values() if one.ran and one.reason)]
-    warnings += [*(one.stuck[1] for one in covered.values() if one.stuck), *[_UNSENT] * recording.unsent]
-    yours = recording.checked[CONVERSATIONS]
-    warnings += [f"{of_yours(its.count, yours, its.first)}: {said}" for said, its in recording.remarks.items()]
-    has_texts = options.texts or asked.met_texts or (options.corpora and not yours)
-    if has_texts and not recording.checked["corpus"] and not asked.error:
-        warnings.append("your texts were neither encoded nor decoded")
+    warnings = [] if is_library else _about_the_file([*asking, *in_the_file], context)
     coverage = Coverage(
         pairing,
-        {name: covered[name] if name in names else _NOT_FOR_A_LIBRARY for name in chosen},
+        {name: covered.get(name, _NOT_FOR_A_LIBRARY) for name in chosen},
         asked.error,
         is_unavailable=isinstance(asked.error, UnavailableError) or any(one.broke for one in recording.counts.values()),
         impl_version=client.greeting.version if client else None,
         checked=_ALWAYS_COUNTED | recording.checked,
         corpus_hash=asked.corpus_hash,
         impact=recording.damage.rows(),
-        notes=notes,
-        warnings=warnings,
+        notes=_notes(asking, context, client) if client else [],
+        warnings=[*warnings, *asked.warnings, *_about_what_was_left_out(covered, context, recording, asked)],
     )
-    stored = [*(dated_rule(one) for found in reading.values() for one in found), *recording.stored]
-    return Observation(coverage, list(map(without_keys, stored)) if is_library else stored, refusal)
+    stored = [*(line for lines in in_the_file.values() for line in lines), *recording.stored]
+    stored = list(map(without_keys, stored)) if is_library else [_weighed_by_own_texts(one, context) for one in stored]
+    refusal = Difference(check=REFUSAL, result=str(loaded)) if isinstance(loaded, RefusedError) else None
+    return Observation(coverage, recording, stored, refusal)
 
 
-def _obstacle(check: RuntimeCheck, bench: Bench, client: Client | None) -> Covered | None:
+def _obstacle(check: RuntimeCheck, context: Context, client: Client | None) -> Covered | None:
     """Say why a check cannot even start, if it cannot."""
-    if why := check.why_inapplicable(bench.subject.reference, bench.gguf.vocab):
+    spec = context.runtimes.spec
+    if why := check.why_inapplicable(context.model.reference, context.gguf.vocab):
         return Covered(State.NO_USE, why)
-    if why := why_only_ollama_knows(check, bench.gguf, bench.runtimes.spec):
+    if why := why_only_ollama_knows(check, context.gguf, spec):
         return Covered(State.CANNOT_ASK, why)
     if client is None:
-        return Covered(State.BROKE, f"the implementation did not load {what_it_loads(bench.runtimes.spec)}")
+        return Covered(State.BROKE, f"the implementation did not load {what_it_loads(spec)}")
     if check.operation in client.greeting.answers or not check.needs_its_operation:
         return None
-    cannot = f"{short_spec(bench.runtimes.spec)} cannot {'be asked that' if check.is_optional else check.operation}"
+    cannot = f"{short_spec(spec)} cannot {'be asked that' if check.is_optional else check.operation}"
     return Covered(State.CANNOT_ASK, str(client.greeting.unanswered.get(check.operation, cannot)))
 
 
-def _first_word(recording: Recording, in_the_keys: Mapping[str, int]) -> str:
+def _ask(context: Context, recording: Recording, names: Sequence[str], in_the_keys: Mapping[str, int]) -> _Asked:
+    """Put every shard of these checks to both sides, and add the answers to `recording`."""
+    options, reference = context.options, context.model.reference
+    corpus, remarks = hashlib.sha256(), Remarks()
+    everyday = 0  # So many shards at the start are everyday ones.
+
+    def shards() -> Iterator[Shard]:
+        nonlocal everyday
+        for at, shard in enumerate(
+            plan_shards(reference, context.gguf.vocab, context.material, options, names, remarks)
+        ):
+            context.progress(shard.name, shard.progress)
+            if shard.origin.own and not shard.origin.again:
+                corpus.update(orjson.dumps(shard.texts)[1:-1] + b",")  # The hash is the same however they are cut.
+            if at == everyday and shard.origin.is_everyday:
+                everyday += 1
+            yield replace(shard, harm_seed=options.seed) if options.harm else shard
+
+    try:
+        for at, visited in enumerate(context.workers.map(visit_shard, names, shards())):
+            if at and at == everyday and (found := _found_so_far(recording, in_the_keys)):
+                context.observer.so_far(found)
+            recording.add(visited, options.seed)
+    except TokparityError as error:
+        return _Asked(error=error)
+    except KeyboardInterrupt:
+        return _Asked(error=CancelledError())
+    warnings = remarks.lines()
+    if slow := context.material.slow_runs:
+        shortened = (
+            f"Hugging Face's time grows with the square of a run of {show(slow)} in this "
+            f"tokenizer, so the suite's long runs of that have only {SHORTENED_RUN:,} characters"
+        )
+        warnings = [shortened, *warnings]
+    digest = corpus.hexdigest()[:12] if recording.checked["corpus"] else None
+    return _Asked(digest, warnings, met_texts=remarks.met_texts)
+
+
+def _found_so_far(recording: Recording, in_the_keys: Mapping[str, int]) -> str:
     """Say what the file's keys and the everyday inputs have shown."""
     groups = recording.damage.rows()
     asked = (name for name, counts in recording.counts.items() if counts.asked and not AT_RUNTIME[name].takes_texts)
     counts = {**in_the_keys, **{name: recording.differences[name] for name in asked}}
     clauses = [of_the_sample(groups, "wrong ids")] if any(row.by == "language" for row in groups) else []
     clauses += [f"{counted(count, 'difference')} in {name}" for name, count in counts.items() if count]
-    clean = [name for name, count in counts.items() if not count]
-    return "; ".join([*clauses, f"no difference yet in {listing(clean)}"] if clean else clauses)
+    if clean := [name for name, count in counts.items() if not count]:
+        clauses.append(f"no difference yet in {listing(clean)}")
+    return "; ".join(clauses)
 
 
-def _ask(bench: Bench, names: Sequence[str], in_the_keys: Mapping[str, int]) -> _Asked:
-    corpus, remarks, everyday = hashlib.sha256(), Remarks(), 0
-
-    def shards() -> Iterator[Shard]:
-        nonlocal everyday  # So many shards at the start are everyday ones.
-        reference, vocab = bench.subject.reference, bench.gguf.vocab
-        for at, shard in enumerate(plan_shards(reference, vocab, bench.material, bench.options, names, remarks)):
-            bench.progress(shard.name, shard.progress)
-            if shard.origin.own and not shard.origin.again:
-                corpus.update(orjson.dumps(shard.texts)[1:-1] + b",")  # The hash is the same however they are cut.
-            everyday += at == everyday and shard.origin.is_everyday
-            yield replace(dated_shard(shard), harm_seed=bench.options.seed if bench.options.harm else None)
-
-    try:
-        for at, visited in enumerate(bench.workers.map(visit_shard, names, shards())):
-            if at and at == everyday and (word := _first_word(bench.recording, in_the_keys)):
-                bench.so_far(word)
-            bench.recording.add(visited, bench.options.seed)
-    except TokparityError as error:
-        return _Asked(error=error)
-    except KeyboardInterrupt:
-        return _Asked(error=CancelledError())
-    shortened = (
-        f"Hugging Face's time grows with the square of a run of {show(bench.material.slow_runs)} in this "
-        f"tokenizer, so the suite's long runs of that have only {SHORTENED_RUN:,} characters"
-    )
-    warnings = [shortened] * bool(bench.material.slow_runs) + remarks.lines()
-    digest = corpus.hexdigest()[:12] if bench.recording.checked["corpus"] else None
-    return _Asked(digest, warnings, met_texts=remarks.met_texts)
-
-
-def _covered(name: str, bench: Bench, stopped: bool) -> Covered:
-    spec, counts, differences = bench.runtimes.spec, bench.recording.counts[name], bench.recording.differences[name]
-    if counts.broke or stopped:
+def _covered(name: str, context: Context, recording: Recording, was_stopped: bool) -> Covered:
+    """Say how far a check came that was started."""
+    spec, counts, differences = context.runtimes.spec, recording.counts[name], recording.differences[name]
+    if counts.broke or was_stopped:
         return Covered(State.BROKE, counts.broke or "it was stopped before its end", differences)
     stuck = None
     if counts.stuck:
-        setting = " or ".join(f"{flag}={not on}" for flag, on in bench.runtimes.under_test.greeting.fixed.items())
+        setting = " or ".join(f"{flag}={not on}" for flag, on in context.runtimes.under_test.greeting.fixed.items())
         stuck = (
             setting,
-            (f"{short_spec(spec)} cannot encode with {setting}, so {counts.stuck:,} such encodings were not run"),
+            f"{short_spec(spec)} cannot encode with {setting}, so {counts.stuck:,} such encodings were not run",
         )
     if counts.asked:
+        state = State.IN_PART if counts.unasked or stuck else State.DONE
         parts = (
             f"{counted(n, 'input')} of the {name} check could not be asked: {why}" for why, n in counts.unasked.items()
         )
-        state, reason = State.IN_PART if counts.unasked or stuck else State.DONE, "; ".join(parts) or None
+        reason = "; ".join(parts) or None
     else:
         state = State.CANNOT_ASK if counts.unasked else State.NO_INPUT
         reason = "; ".join(counts.unasked) or next(iter(counts.idle), "it has no input")
     unlisted = 0 if has_listed_limits(spec) else counts.unasked.total()
     return Covered(state, reason, differences, counts.asked, unlisted, counts.own_unasked, stuck)
+
+
+def _notes(asking: Sequence[str], context: Context, client: Client) -> list[str]:
+    notes = list(client.greeting.notes)
+    for name in asking:
+        notes += AT_RUNTIME[name].notes(context.runtimes.spec, client)
+    if asking and context.options.suite == "small":
+        notes.append("the small suite has a few hundred texts, and decodes only a sample of the ids alone")
+    return notes
+
+
+def _about_the_file(names: Sequence[str], context: Context) -> list[str]:
+    """Collect the warnings that these checks have about the file's keys."""
+    facts, vocab = context.model.reference.facts, context.gguf.vocab
+    warnings = [warning for name in names for warning in BY_NAME[name].warnings(facts, vocab)]
+    return warnings + metadata.warnings(facts, vocab) if Metadata.name in names else warnings
+
+
+def _about_what_was_left_out(
+    covered: Mapping[str, Covered], context: Context, recording: Recording, asked: _Asked
+) -> list[str]:
+    warnings = [one.reason for one in covered.values() if one.ran and one.reason]
+    warnings += [one.stuck[1] for one in covered.values() if one.stuck]
+    if recording.unsent:
+        warnings.append(_UNSENT)
+    conversations = recording.checked[CONVERSATIONS]
+    for remark, places in recording.remarks.items():
+        warnings.append(f"{of_yours(places.count, conversations, places.first)}: {remark}")
+    has_texts = context.options.texts or asked.met_texts or (context.options.corpora and not conversations)
+    if has_texts and not recording.checked["corpus"] and not asked.error:
+        warnings.append("your texts were neither encoded nor decoded")
+    return warnings
+
+
+def _weighed_by_own_texts(stored: Stored, context: Context) -> Stored:
+    """Make a wrong stop high if the user's data spells its token, since the model then learnt to write that."""
+    line = stored.difference
+    if line.check != Stop.name or line.expected or stored.origin.vital or not line.token:
+        return stored
+    shards = own_shards(context.model.reference, context.options, [Encode.name])
+    is_met = any(line.token in text for shard in shards for text in shard.texts)
+    return stored._replace(origin=stored.origin._replace(vital=is_met))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
 
+from tokparity.checks.readers import STANDARD
 from tokparity.checks.registry import CHECKS
 from tokparity.core.differences import BLAMES, SEVERITIES, Difference
 from tokparity.core.errors import TokparityError
@@ -19,12 +20,16 @@ from tokparity.runtimes.client import why_no_gguf
 from tokparity.runtimes.spec import is_slow, reads_model
 from tokparity.runtimes.workers import Limits
 from tokparity.sources.models import select_models
-from tokparity.sources.nominees import Nominee
 from tokparity.sources.outputs import local_ggufs, local_model_files
 
 
 def versions() -> dict[str, str]:
     return {name: metadata.version(name) for name in ("tokparity", "transformers", "tokenizers", "sentencepiece")}
+
+
+def default_impl(ggufs: Sequence[object]) -> str:
+    """Choose the runtime where none is named. A user's file must not pass by keys that only tokparity reads."""
+    return STANDARD if ggufs else "builtin"
 
 
 def default_jobs() -> int:
@@ -38,8 +43,6 @@ class Options:
     models: Sequence[str] = ()
     models_file: Path | None = None
     ggufs: Sequence[str] = ()
-    inferred: Nominee | None = None
-    """Where no model is named, this one has been identified already."""
     impls: Sequence[str] = ("builtin",)
     suite: str = "quick"
     suite_named: bool = False
@@ -55,6 +58,8 @@ class Options:
     seed: int = 0
     reference: str = "auto"
     trust_remote_code: bool = False
+    audit: bool = True
+    """Without this, only what the checks meet is reported, as a run about a few given inputs wants."""
     diagnose: bool = True
     """Without this, differences are counted and left unclassified."""
     advise: bool = True
@@ -64,6 +69,9 @@ class Options:
     known: Path | None = None
     fixed_fails: bool = True
 
+    is_a_repair: bool = False
+    remembers: bool = False
+    """A file that passes is noted with its model, for later scans."""
     fail_on: Sequence[str] = BLAMES
     severity: str = "low"
 
@@ -80,7 +88,7 @@ class Options:
 
     @property
     def policy(self) -> Policy:
-        return Policy(self.fail_on, self.severity, self.checks_named, self.fixed_fails)
+        return Policy(self.fail_on, self.severity, self.checks_named, self.fixed_fails, self.is_a_repair)
 
     def suited_to(self, specs: Sequence[str]) -> "Options":
         """Choose the one suite that all of these runtimes are to get."""
@@ -154,3 +162,17 @@ class InnerObserver(Observer):
 
     def progress(self, label: str, fraction: float) -> None:
         self._outer.progress(label, fraction)
+
+
+class LabelledObserver(InnerObserver):
+    """This puts the name of one run before what that run tells."""
+
+    def __init__(self, outer: Observer, label: str) -> None:
+        super().__init__(outer)
+        self._label = label
+
+    def progress(self, label: str, fraction: float) -> None:
+        self._outer.progress(f"{self._label}: {label}", fraction)
+
+    def so_far(self, found: str) -> None:
+        self._outer.so_far(f"{self._label}: {found}")

@@ -43,7 +43,7 @@ def plan_shards(
         yield from _sample_shards(material)
     yield from (shard for shard in shards if not shard.origin.is_everyday)
     yield from given_shards(options.inputs)
-    yield from _own_shards(reference, material, options, checks, remarks or Remarks())
+    yield from _own_shards(reference, options, checks, remarks or Remarks())
     if on_texts and options.suite != "none":
         gaps = Source("unused ids", partial(pieces_in_gaps, reference.facts, vocab))
         sources = [*suite_sources(options.suite, options.seed, material), gaps]
@@ -66,14 +66,9 @@ def _remembered(source: Source, reference: Reference, key: tuple[object, ...]) -
     return replace(source, texts=texts, packed=source.packed and packs)
 
 
-def everyday_shards(
-    reference: Reference, material: Material, options: Options, names: Sequence[str], with_own: Sequence[str]
-) -> Iterator[Shard]:
-    """Yield the inputs that make a difference high in these checks, the user's for those named `with_own`."""
-    for name in names:
-        yield from (shard for shard in AT_RUNTIME[name].shards(reference, "quick", 0) if shard.origin.is_weighed)
-    yield from _sample_shards(material)
-    yield from _own_shards(reference, material, options, [AT_RUNTIME[name] for name in with_own], Remarks())
+def own_shards(reference: Reference, options: Options, names: Sequence[str]) -> Iterator[Shard]:
+    """Yield the user's texts and records as these checks take them."""
+    return _own_shards(reference, options, [AT_RUNTIME[name] for name in names], Remarks())
 
 
 def _sample_shards(material: Material) -> Iterator[Shard]:
@@ -83,7 +78,7 @@ def _sample_shards(material: Material) -> Iterator[Shard]:
 
 
 def _own_shards(
-    reference: Reference, material: Material, options: Options, checks: Sequence[RuntimeCheck], remarks: Remarks
+    reference: Reference, options: Options, checks: Sequence[RuntimeCheck], remarks: Remarks
 ) -> Iterator[Shard]:
     takers = [check for check in checks if check.takes_records]
 
@@ -98,7 +93,8 @@ def _own_shards(
                 remarks.met_texts |= any(isinstance(item, list) for item, _ in batch)
                 yield from of(batch)
         return
-    holds_added, rng = any_of(material.added).search, random.Random(f"{options.seed} sample")
+    holds_added = any_of(token.content for token in reference.facts.added.values()).search
+    rng = random.Random(f"{options.seed} sample")
     yield from weighed_shards("--text", given, Origin(own=True), holds_added, None)
     for path in options.corpora:
         met: list[Item] = []

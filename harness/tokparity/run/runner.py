@@ -4,39 +4,42 @@ import gc
 import itertools
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from tokparity.audit.audit import looks_like_a_fine_tune
+from tokparity.audit.describe_model import describe_model
+from tokparity.audit.description import Description, describe_file
+from tokparity.audit.loaded_model import LoadedModel, extension_warnings
 from tokparity.checks.coverage import Coverage, Covered, Pairing, State
 from tokparity.checks.pair import scores_pairs
 from tokparity.checks.readers import Runtimes
-from tokparity.checks.recording import Recording
 from tokparity.checks.registry import CHECKS
 from tokparity.core.errors import CancelledError, TokparityError, UnavailableError
 from tokparity.core.notation import listing
 from tokparity.decide.baseline import Baseline, baseline_for, owner_of
-from tokparity.decide.known_file import read_baselines
-from tokparity.decide.rules import decide
+from tokparity.decide.decide import decide
+from tokparity.decide.known_file import read_known
 from tokparity.diagnose.cause import Diagnosis
-from tokparity.diagnose.diagnosis import damage_of
-from tokparity.diagnose.subject import Subject, extension_warnings
 from tokparity.harm.model import require_runnable
 from tokparity.inputs.generators import SUITE_REVISION
 from tokparity.report.results import Report, Run
 from tokparity.report.writing import run_of
-from tokparity.run.bench import Bench, LastModel
-from tokparity.run.identify import identify, why_unrelated
-from tokparity.run.model_files import given_the_model, unconverted
+from tokparity.run.context import Context
+from tokparity.run.identify import infer_model
+from tokparity.run.last_model import LastModel
+from tokparity.run.model_files import given_the_model, in_place_of_a_file
 from tokparity.run.ollama_model import as_ollama_runs
-from tokparity.run.options import Observer, Options, versions
+from tokparity.run.options import LabelledObserver, Observer, Options, versions
 from tokparity.run.stages import examine
 from tokparity.runtimes.spec import Runtime, is_real, is_slow, reads_model, resolve, short_spec
+from tokparity.sources.candidates import Candidate, remember
 from tokparity.sources.ggufs import GgufFile, expand, is_accessory, open_gguf
 from tokparity.sources.models import Model, select_models
-from tokparity.sources.nominees import Nominee, in_order, in_the_header, on_the_card
-from tokparity.sources.stores import repository_of
+from tokparity.sources.ollama_store import SCHEME as OLLAMA_SCHEME
+from tokparity.sources.outputs import FreeNames
 from tokparity.tokenizer.builtin.stages import adds_bos
 
 
@@ -61,14 +64,28 @@ class _Examined(NamedTuple):
     decided: object
 
 
+class _Prepared(NamedTuple):
+    """A model and a file that are ready to be checked in any runtime."""
+
+    model: LoadedModel
+    gguf: GgufFile
+    file: Description | None
+    """This describes the GGUF, if the user gave one."""
+    pairing: Pairing
+    """What holds in every runtime. `impl`, `suite` and `command` are yet to be set."""
+    later_warnings: list[str]
+    """These follow the model's own warnings, which are found while the runtime loads."""
+
+
 class _Runner:
     def __init__(self, options: Options, observer: Observer, loaded: LastModel, scratch: Path) -> None:
         self._options, self._observer, self._loaded, self._scratch = options, observer, loaded, scratch
-        self._known = read_baselines(options.known) if options.known else {}
-        self.is_cancelled = False
+        self._known = read_known(options.known) if options.known else {}
+        self._outputs = FreeNames()
         self._runtimes: dict[str, Runtime] = {}
         self._examined: dict[tuple[object, ...], _Examined] = {}
         """Files with one tokenizer, and with the same things to try, share what was found. Each is decided alone."""
+        self.is_cancelled = False
 
     def runs(self) -> Iterator[Run]:
         options = self._options
@@ -77,187 +94,211 @@ class _Runner:
             raise TokparityError("--gguf goes with at most one MODEL. Check each model in a run of its own.")
         if not options.ggufs and not models:
             raise TokparityError("there is nothing to check. Name a MODEL, or pass --models or --gguf.")
+        for source in options.ggufs:
+            yield from self._runs_of_source(next(iter(models), None), source)
         for model in [] if options.ggufs else models:
             for _, specs in itertools.groupby(options.impls, reads_model):
-                yield from self._runs_of(model, None, list(specs))
+                yield from self._runs_of_file(model, None, list(specs))
             self._examined.clear()
-        for source in options.ggufs:
-            yield from self._runs_in(next(iter(models), None), source)
 
-    def _runs_in(self, model: Model | None, source: str) -> Iterator[Run]:
+    def _runs_of_source(self, model: Model | None, source: str) -> Iterator[Run]:
+        """Check each GGUF that one `--gguf` stands for."""
+        specs, count = self._options.impls, 0
         try:
-            names, count = expand(source), 0
+            names = expand(source)
         except TokparityError as error:
-            yield from self._failed(model, source, error, self._options.impls)
+            yield from self._failed(model, source, error, specs)
             return
         for name in names:
-            for one in self._runs_of(model, name, self._options.impls, folder=source if names != [source] else None):
+            for one in self._runs_of_file(model, name, specs, folder=source if names != [source] else None):
                 count += 1
                 yield one
         if not count:
             none = TokparityError(f"{source} holds no GGUF with a tokenizer. Pass the language model's.")
-            yield from self._failed(None, source, none, self._options.impls)
+            yield from self._failed(None, source, none, specs)
 
-    def _pairing(self, model: Model | None, gguf: str | None, spec: str) -> Pairing:
-        suite, view = self._options.suited_to([spec]).suite, self._options.reference
-        named, real = model.source.removeprefix("hf://") if model else "", any(map(is_real, self._options.impls))
-        return Pairing(model=named, impl=spec, suite=suite, reference=view, gguf=gguf, beside_real=real)
-
-    def _unstarted(self, pairing: Pairing, error: TokparityError) -> Coverage:
-        checks = {
-            name: Covered(State.BROKE, "the run did not start") for name in CHECKS if name in self._options.checks
-        }
-        return Coverage(pairing, checks, error, is_unavailable=isinstance(error, UnavailableError))
-
-    def _failed(
-        self, model: Model | None, gguf: str | None, error: TokparityError, specs: Sequence[str]
-    ) -> Iterator[Run]:
-        for spec in specs:
-            coverage = self._unstarted(self._pairing(model, gguf, spec), error)
-            yield run_of(coverage, Diagnosis(), decide(coverage, Diagnosis(), Baseline(), self._options.policy), 0)
-
-    def _runs_of(
+    def _runs_of_file(
         self, model: Model | None, source: str | None, specs: Sequence[str], folder: str | None = None
     ) -> Iterator[Run]:
         """Check one file against one model in these runtimes. Without `source`, the file is our conversion.
 
-        Either all of them are libraries, which are given no file, or none is.
+        Either all of the runtimes are libraries, which are given no file, or none is.
         """
-        options, warnings, inferred, has_file = self._options, [], None, not reads_model(specs[0])
         try:
             gguf = open_gguf(source) if source else None
             if gguf and folder and is_accessory(gguf.header):
                 self._observer.say(f"{source} is a projector, an adapter or the like, with no tokenizer to check")
                 return
+            inferred = None
             if model is None:
                 assert gguf is not None
-                inferred = options.inferred or self._inferred_model(gguf)
-                model, doubt = (
-                    inferred.model,
-                    "" if inferred.is_own else ", which may be the parent of a fine-tune",
-                )
-                warnings.append(f"no MODEL was given, so {inferred.repo} was inferred from {inferred.by}{doubt}")
+                inferred = infer_model(gguf, partial(self._loaded.load, options=self._options))
+                model = inferred.model
             self._observer.progress(f"{model.name}: loading", 0.0)
-            subject = self._loaded.subject(model, options)
-            expected_from = subject.reference.facts.expected_from
-            if not has_file:
-                gguf = unconverted(subject.reference.facts)
-            elif gguf is None:
-                gguf = subject.write(options.vocab_dir, options.force)
-                warnings += subject.conversion().warnings
-            later = extension_warnings(gguf.vocab)
-            vocab_hash = gguf.vocab.hash
-            gguf, in_ollama = as_ollama_runs(gguf, subject.reference)
-            file_warnings = gguf.warnings + in_ollama
-            if source:
-                subject = subject.read_as(gguf.vocab)
-                later += [doubt.warning for doubt in subject.doubts(gguf.vocab)]
+            loaded = self._loaded.load(model, self._options)
+            if gguf:
+                prepared = self._with_the_users_file(loaded, gguf, inferred, folder)
+            else:
+                prepared = self._with_our_conversion(loaded, is_library=reads_model(specs[0]))
         except TokparityError as error:
             yield from self._failed(model, source, error, specs)
             return
-        files, facts = subject.reference.files, subject.reference.facts
-        if lacking := gguf.lacking(facts.usage.head):
-            file_warnings.append(
+        for spec in specs:
+            yield self._run(prepared, spec)
+
+    def _with_our_conversion(self, model: LoadedModel, is_library: bool) -> _Prepared:
+        if is_library:
+            gguf, warnings = in_place_of_a_file(model.reference.facts), []
+        else:
+            gguf, warnings = model.write(self._options.vocab_dir, self._options.force), model.conversion().warnings
+        pairing = replace(self._pairing(model, gguf), warnings=warnings, is_converted=True)
+        if is_library:
+            pairing = replace(pairing, adds_bos=None)
+        return _Prepared(model, gguf, None, pairing, extension_warnings(gguf.vocab))
+
+    def _with_the_users_file(
+        self, model: LoadedModel, stored: GgufFile, inferred: Candidate | None, folder: str | None
+    ) -> _Prepared:
+        gguf, in_ollama = as_ollama_runs(stored, model.reference)
+        model = model.read_as(gguf.vocab)
+        file = describe_file(gguf, serves_its_template=not gguf.label.startswith(OLLAMA_SCHEME))
+        is_fine_tune = inferred is None and looks_like_a_fine_tune(model, file)
+        is_guessed = is_fine_tune or bool(inferred and not inferred.is_own)
+        if not is_guessed and not model.is_a_gguf:
+            file = replace(file, model=describe_model(model))
+        warnings = []
+        if inferred:
+            doubt = "" if inferred.is_own else ", which may be the parent of a fine-tune"
+            warnings.append(f"no MODEL was given, so {inferred.repo} was inferred from {inferred.by}{doubt}")
+        pairing = self._pairing(model, gguf)
+        pairing = replace(
+            pairing,
+            vocab_hash=stored.vocab.hash,
+            warnings=warnings,
+            file_warnings=[*gguf.warnings, *in_ollama, *pairing.file_warnings],
+            folder=folder,
+            output=self._outputs.after(gguf.label),
+            folder_output=self._outputs.after(folder, is_folder=True) if folder else "",
+            is_guessed=is_guessed,
+            is_fine_tune=is_fine_tune,
+            is_unnamed=bool(inferred and not inferred.is_named),
+        )
+        later = [*extension_warnings(stored.vocab), *(one.warning for one in model.allowances(gguf.vocab))]
+        return _Prepared(model, gguf, file, pairing, later)
+
+    def _pairing(self, model: LoadedModel, gguf: GgufFile) -> Pairing:
+        """Fill in what follows from the model and the file alone."""
+        files, facts = model.reference.files, model.reference.facts
+        ranks, lacking = scores_pairs(facts, gguf.vocab), gguf.lacking(facts.usage.head)
+        warnings = []
+        if lacking:
+            warnings.append(
                 f"the file lacks {listing(lacking)}, which the model has after its last layer. So its "
                 f"{'vectors' if facts.usage.embeds else 'scores'} will differ from the model's, whatever the ids"
             )
-        for spec in specs:
-            name, view = files.hub_id or model.source, options.reference
-            flags = {"--gguf": source and gguf.label, "--impl": spec, "--reference": view != "auto" and view}
-            command = ["@".join(filter(None, (name, files.revision)))]
-            command += [word for flag, value in flags.items() if value for word in (flag, value)]
-            pairing = replace(
-                self._pairing(model, gguf.label or None, spec),
-                model=name,
-                revision=files.revision,
-                expected_from=expected_from,
-                assumed=subject.is_a_gguf,
-                vocab_hash=vocab_hash,
-                adds_bos=adds_bos(gguf.vocab) if has_file else None,
-                extension_keys=gguf.vocab.extension_keys,
-                command=command + ["--trust-remote-code"] * options.trust_remote_code,
-                warnings=warnings,
-                file_warnings=file_warnings,
-                folder=folder,
-                usage=facts.usage,
-                ranks=(ranks := scores_pairs(facts, gguf.vocab)),
-                decodes=facts.decodes and not ranks,
-                lacking_head=lacking,
-                is_guessed=bool(inferred and not inferred.is_own),
-                is_unnamed=bool(inferred and not inferred.is_named),
-            )
-            yield self._decided(pairing, subject, gguf, later)
-
-    def _inferred_model(self, gguf: GgufFile) -> Nominee:
-        def compare(nominee: Nominee) -> str | None:
-            return why_unrelated(nominee, self._loaded.subject(nominee.model, self._options), gguf.vocab)
-
-        nominees = in_the_header(gguf)
-        if not any(one.is_own for one in nominees) and (repo := repository_of(gguf.label)):
-            with suppress(TokparityError):
-                nominees += on_the_card(repo)
-        nominees = in_order(nominees)
-        found, obstacles = identify(nominees, compare)
-        # If a model that is named cannot be had or is another, the check says so.
-        named = [one for one in nominees if one.is_named]
-        if chosen := named[0] if named and (named[0].is_own or not (found and found.is_named)) else found:
-            return chosen
-        raise TokparityError(
-            f"{gguf.label} does not say which model it was made from. Name it: tokparity check MODEL --gguf FILE."
-            + "".join(f" {obstacle}" for obstacle in obstacles[:1])
+        return Pairing(
+            model=files.hub_id or model.entry.source,
+            impl="",
+            revision=files.revision,
+            may_be_stale=files.may_be_stale,
+            reference=self._options.reference,
+            expected_from=facts.expected_from,
+            assumed=model.is_a_gguf,
+            gguf=gguf.label or None,
+            vocab_hash=gguf.vocab.hash,
+            adds_bos=adds_bos(gguf.vocab),
+            extension_keys=gguf.vocab.extension_keys,
+            file_warnings=warnings,
+            beside_real=any(map(is_real, self._options.impls)),
+            has_baseline=self._options.known is not None,
+            usage=facts.usage,
+            ranks=ranks,
+            decodes=facts.decodes and not ranks,
+            lacking_head=lacking,
         )
 
-    def _decided(self, pairing: Pairing, subject: Subject, gguf: GgufFile, warnings: list[str]) -> Run:
-        """Examine and decide one pairing. The `warnings` follow the model's, found while the runtime loads."""
+    def _in_runtime(self, pairing: Pairing, spec: str) -> Pairing:
+        """Complete a pairing with its runtime, and with the arguments of `check` that name all of it."""
+        command = [f"{pairing.model}@{pairing.revision}" if pairing.revision else pairing.model]
+        if pairing.gguf and not pairing.is_converted:
+            command += ["--gguf", pairing.gguf]
+        command += ["--impl", spec]
+        if pairing.reference != "auto":
+            command += ["--reference", pairing.reference]
+        if self._options.trust_remote_code:
+            command.append("--trust-remote-code")
+        return replace(pairing, impl=spec, suite=self._options.suited_to([spec]).suite, command=command)
+
+    def _unstarted(self, pairing: Pairing, error: TokparityError) -> Coverage:
+        names = (name for name in CHECKS if name in self._options.checks)
+        checks = dict.fromkeys(names, Covered(State.BROKE, "the run did not start"))
+        return Coverage(pairing, checks, error, is_unavailable=isinstance(error, UnavailableError))
+
+    def _failed(
+        self, model: Model | None, gguf: str | None, error: TokparityError, specs: Sequence[str]
+    ) -> Iterator[Run]:
+        """Yield a run with this error for each runtime."""
+        options = self._options
+        for spec in specs:
+            name, suite = model.source if model else "", options.suited_to([spec]).suite
+            pairing = Pairing(model=name, impl=spec, suite=suite, reference=options.reference, gguf=gguf)
+            coverage = self._unstarted(pairing, error)
+            yield run_of(coverage, Diagnosis(), decide(coverage, Diagnosis(), Baseline(), options.policy), 0)
+
+    def _run(self, prepared: _Prepared, spec: str) -> Run:
+        """Examine one pairing, unless a file with the same tokenizer was, and decide it."""
+        pairing = self._in_runtime(prepared.pairing, spec)
         baseline = baseline_for(self._known, owner_of(pairing, self._options.known))
-        tried = ascii(baseline.prior(CHECKS)), baseline.revision, pairing.is_guessed, self._options.harm and gguf.label
-        identity = (subject.model, pairing.impl, gguf.will_load, *gguf.identity(is_real(pairing.impl)), *tried)
-        first = self._examined.get(identity)
-        found, shared = first[:2] if first else self._examine(pairing, subject, gguf, baseline)
-        self.is_cancelled = isinstance(found.error or shared.error, CancelledError)
+        key = self._sharing_key(prepared, pairing, baseline)
+        first = self._examined.get(key)
+        found, diagnosis = first[:2] if first else self._examine(prepared, pairing, baseline)
+        self.is_cancelled = isinstance(found.error or diagnosis.error, CancelledError)
         try:
-            of_the_model = [] if self.is_cancelled else subject.plain.warnings
+            of_the_model = [] if self.is_cancelled else prepared.model.plain.warnings
         except TokparityError as error:
-            of_the_model, found, shared = [], self._unstarted(pairing, error), Diagnosis()
-        coverage = replace(found, pairing=replace(pairing, warnings=[*pairing.warnings, *of_the_model, *warnings]))
-        diagnosis = replace(shared, causes=[*damage_of(gguf), *shared.causes])
+            of_the_model, found, diagnosis = [], self._unstarted(pairing, error), Diagnosis()
+        warnings = [*pairing.warnings, *of_the_model, *prepared.later_warnings]
+        coverage = replace(found, pairing=replace(pairing, warnings=warnings))
         outcome = decide(coverage, diagnosis, baseline, self._options.policy)
         decided = outcome.status, outcome.warnings, [(one.cause.signature, one.known) for one in outcome.judged]
-        self._examined.setdefault(identity, _Examined(found, shared, decided))
+        if outcome.status == "pass" and prepared.file and prepared.file.model and self._options.remembers:
+            remember(str(pairing.vocab_hash), prepared.model.reference.files)
+        self._examined.setdefault(key, _Examined(found, diagnosis, decided))
         same_as = found.pairing.gguf if first and first.decided == decided else None
         return replace(run_of(coverage, diagnosis, outcome, self._options.max_errors), same_as=same_as)
 
-    def _examine(
-        self, pairing: Pairing, subject: Subject, gguf: GgufFile, baseline: Baseline
-    ) -> tuple[Coverage, Diagnosis]:
-        spec, observer = pairing.impl, self._observer
+    def _sharing_key(self, prepared: _Prepared, pairing: Pairing, baseline: Baseline) -> tuple[object, ...]:
+        """Give what is equal for two files that are examined alike."""
+        gguf = prepared.gguf
+        return (
+            prepared.model.entry,
+            pairing.impl,
+            pairing.is_guessed,
+            gguf.identity(is_real(pairing.impl)),
+            prepared.file and prepared.file.beside_the_tokenizer,
+            ascii(baseline.prior(CHECKS)),
+            gguf.label if self._options.harm else None,  # Harm is measured on each file's own weights.
+        )
+
+    def _examine(self, prepared: _Prepared, pairing: Pairing, baseline: Baseline) -> tuple[Coverage, Diagnosis]:
+        model, gguf, spec = prepared.model, prepared.gguf, pairing.impl
         options = self._options.suited_to([spec])
+        observer = LabelledObserver(self._observer, f"{model.entry.name} in {short_spec(spec)}")
         if self._runtimes:
             gc.collect()  # The twins of an earlier run hold whole vocabularies, in cycles.
         if is_slow(spec) and options.suite not in ("small", "none"):
             observer.say(f"{spec} takes few inputs a second, so any --suite but small may take hours")
-
-        def progress(step: str, fraction: float) -> None:
-            observer.progress(f"{subject.model.name} in {short_spec(spec)}: {step}", fraction)
-
-        def so_far(found: str) -> None:
-            observer.so_far(f"{subject.model.name} in {short_spec(spec)}: {found}")
-
         try:
             if options.harm:
                 require_runnable(gguf, spec, options.limits)
             if spec not in self._runtimes:
                 self._runtimes[spec] = resolve(spec, observer.say, options.cwd, options.env)
-            runtime = given_the_model(self._runtimes[spec], subject.reference, self._scratch)
-            with (
-                Runtimes(runtime, gguf, self._scratch, options.limits) as runtimes,
-                closing(Recording(self._scratch)) as recording,
-            ):
-                coverage, diagnosis = examine(
-                    Bench(subject, gguf, runtimes, recording, options, progress, so_far, observer.say),
-                    pairing,
-                    baseline,
+            runtime = given_the_model(self._runtimes[spec], model.reference, self._scratch)
+            with Runtimes(runtime, gguf, self._scratch, options.limits) as runtimes:
+                context = Context(
+                    model=model, gguf=gguf, runtimes=runtimes, options=options, observer=observer, scratch=self._scratch
                 )
+                coverage, diagnosis = examine(context, pairing, prepared.file, baseline)
         except TokparityError as error:
             return self._unstarted(pairing, error), Diagnosis()
-        return replace(coverage, notes=[*filter(None, [self._runtimes[spec].note]), *coverage.notes]), diagnosis
+        return replace(coverage, notes=[*filter(None, [runtime.note]), *coverage.notes]), diagnosis

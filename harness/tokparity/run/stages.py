@@ -1,109 +1,142 @@
-"""Take one file in one runtime through the stages that ask tokenizers: observe, diagnose, and try remedies."""
+"""Take one file in one runtime through the stages: audit, observe, diagnose, and try remedies."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache, partial
 
-from tokparity.checks.coverage import Coverage, Pairing, State
+from tokparity.audit import metadata
+from tokparity.audit.audit import Audit, audit_file, audit_model
+from tokparity.audit.comparison import Comparison
+from tokparity.audit.description import Description
+from tokparity.checks.chat import Chats
+from tokparity.checks.coverage import Coverage, Pairing
+from tokparity.checks.encode import Encode
 from tokparity.core.cases import Shard
 from tokparity.core.errors import CancelledError, TokparityError
 from tokparity.decide.baseline import Baseline
-from tokparity.decide.upgrades import WITNESSES
-from tokparity.diagnose.cause import Cause, Diagnosis, FileFault, Former
-from tokparity.diagnose.diagnosis import as_in_the_first_release, diagnose, needed_no_witness
+from tokparity.decide.severity import changes_nothing_seen
+from tokparity.diagnose.cause import Cause, Diagnosis, FileFault, RuleFault
+from tokparity.diagnose.diagnosis import diagnose
 from tokparity.diagnose.inquiry import Inquiry
 from tokparity.diagnose.relative import as_a_relative
+from tokparity.diagnose.roots import with_rules
 from tokparity.diagnose.signature import Prior
 from tokparity.diagnose.suspects import Suspects
-from tokparity.diagnose.witness import grave_checks
 from tokparity.harm.measuring import with_harm
 from tokparity.harm.model import RealModel
 from tokparity.repair.advice import advised
+from tokparity.repair.by_rules import with_rule_repairs
 from tokparity.repair.remedies import Remedies, wants_a_remedy
-from tokparity.run.bench import Bench
-from tokparity.run.observe import observe
-from tokparity.run.plan import everyday_shards
+from tokparity.run.context import Context
+from tokparity.run.observe import Observation, observe
+from tokparity.run.plan import own_shards
+from tokparity.runtimes.client import Client
 from tokparity.runtimes.llama_builds import make_runnable
 from tokparity.runtimes.spec import reads_model
 
 
-def examine(bench: Bench, pairing: Pairing, baseline: Baseline) -> tuple[Coverage, Diagnosis]:
-    """Find all that `decide` needs. The baseline only gives things to try, and excuses nothing here."""
-    coverage, diagnosis = _diagnosed(bench, pairing, baseline)
+def examine(
+    context: Context, pairing: Pairing, file: Description | None, baseline: Baseline
+) -> tuple[Coverage, Diagnosis]:
+    """Find all that `decide` needs. `file` describes the user's GGUF, if there is one. The baseline excuses nothing
+    here, and only gives things to try.
+    """
+    audit = cache(partial(_audit, context, file))
+    observed = observe(context, pairing, _load(context, meanwhile=audit), audit().metadata)
+    coverage = replace(observed.coverage, warnings=[*audit().notes, *observed.coverage.warnings])
+    prior = baseline.prior(coverage.ran)
+    diagnosis = _diagnose(context, audit(), observed, prior)
+    if pairing.is_guessed:
+        ours = context.model.vocab_if_convertible()
+        diagnosis = as_a_relative(diagnosis, context.model.reference.facts, ours, context.gguf.vocab)
+    diagnosis = replace(diagnosis, causes=with_rules(diagnosis.causes, audit()))
     if coverage.error or diagnosis.error:
         return coverage, diagnosis
     try:
-        if bench.options.advise:
-            diagnosis = _remedied(bench, coverage, diagnosis, baseline.prior(coverage.ran))
-        if not reads_model(pairing.impl):  # What earlier releases saw otherwise lay in files.
-            diagnosis = replace(diagnosis, former=_former(bench, coverage, diagnosis, baseline))
-        return _harmed(bench, coverage) if bench.options.harm else coverage, diagnosis
+        if file:
+            diagnosis = with_rule_repairs(diagnosis, file, context.model.reference, context.runtimes)
+        if context.options.advise:
+            diagnosis = _with_remedies(context, observed, diagnosis, prior)
+        if context.options.harm:
+            coverage = _with_harm(context, coverage, observed)
     except TokparityError as error:
         return coverage, replace(diagnosis, error=error)
     except KeyboardInterrupt:
         return coverage, replace(diagnosis, error=CancelledError())
+    return coverage, diagnosis
 
 
-def _diagnosed(bench: Bench, pairing: Pairing, baseline: Baseline) -> tuple[Coverage, Diagnosis]:
-    subject, vocab, options, runtimes = bench.subject, bench.gguf.vocab, bench.options, bench.runtimes
-    coverage, stored, refusal = observe(bench, pairing)
-    prior = baseline.prior(coverage.ran)
+def _audit(context: Context, file: Description | None) -> Audit:
+    model, vocab = context.model, context.gguf.vocab
 
-    def testified(diagnosis: Diagnosis) -> Diagnosis:
-        if not pairing.is_guessed:
-            return diagnosis
-        return as_a_relative(diagnosis, subject.reference.facts, subject.vocab_if_convertible(), vocab)
+    def own() -> Iterator[Shard]:
+        return own_shards(model.reference, context.options, [Encode.name, Chats.name])
 
-    if not (refusal or stored or bench.recording.differences.total() or prior.examples):
-        return coverage, testified(Diagnosis())
+    if reads_model(context.runtimes.spec):
+        return Audit(comparison=Comparison(None, vocab, ()))
+    if not context.options.audit:
+        lines = list(metadata.differences(model.reference.facts, vocab))
+        return Audit(comparison=Comparison(model.vocab_if_convertible(), vocab, ()), metadata=lines)
+    return audit_file(model, file, own) if file else audit_model(model, context.gguf)
 
-    ours = subject.vocab_if_convertible()
+
+def _load(context: Context, meanwhile: Callable[[], object]) -> Client | TokparityError:
+    """Start the runtime under test, and give it, or the reason why it did not load the file."""
+    try:
+        return context.runtimes.load(meanwhile=lambda: (meanwhile(), context.model.plain.warnings))
+    except TokparityError as error:
+        return error
+
+
+def _diagnose(context: Context, audit: Audit, observed: Observation, prior: Prior) -> Diagnosis:
+    model, vocab, runtimes = context.model, context.gguf.vocab, context.runtimes
+    differs = observed.refusal or observed.stored or observed.recording.differences.total() or audit.key_faults
+    if not differs and not prior.examples:
+        return Diagnosis()
+    ours = model.vocab_if_convertible()
     if reads_model(runtimes.spec):
         suspects = Suspects(ours, ours or vocab, (), patterns_ran=True, reads_model=True)
     else:
-        suspects = Suspects(ours, vocab, subject.settled_keys(vocab), runtimes.spec == "builtin")
-    reference, recording, limit = subject.reference, bench.recording, options.max_errors
-    inquiry = Inquiry(reference, suspects, runtimes, recording, lambda: bench.workers, prior, bench.progress, limit)
-    grave = grave_checks(reference, vocab)
-    unshown = [name for name in grave if name in coverage.checks and coverage.checks[name].state is not State.DONE]
+        suspects = Suspects(ours, vocab, model.allowed_keys(vocab), patterns_ran=runtimes.spec == "builtin")
+    inquiry = Inquiry(
+        reference=model.reference,
+        suspects=suspects,
+        runtimes=runtimes,
+        record=observed.recording,
+        workers=lambda: context.workers,
+        prior=prior,
+        progress=context.progress,
+        max_errors=context.options.max_errors,
+    )
+    searches = context.options.diagnose and not observed.coverage.error
+    return diagnose(inquiry, audit, observed.stored, observed.refusal, searches)
 
-    def everyday() -> Iterator[Shard]:
-        return everyday_shards(reference, bench.material, options, grave, unshown)
 
-    searching = options.diagnose and not coverage.error
-    return coverage, testified(diagnose(inquiry, stored, refusal, everyday if searching else None))
-
-
-def _remedied(bench: Bench, coverage: Coverage, diagnosis: Diagnosis, prior: Prior) -> Diagnosis:
-    """Try a repair of the file's new faults, and what else may cure each new cause that is grave."""
+def _with_remedies(context: Context, observed: Observation, diagnosis: Diagnosis, prior: Prior) -> Diagnosis:
+    """Try a repair of the file's new faults, and what else may cure each new cause that is high."""
+    model, pairing = context.model, observed.coverage.pairing
     new = [cause for cause in diagnosis.causes if cause.signature.identity() not in prior.identities]
     tried: list[Cause] = []
-    if faults := [cause for cause in new if isinstance(cause, FileFault)]:
-        tried += advised(faults, bench.subject, bench.gguf, bench.runtimes, bench.material, bench.progress)
-    if others := [cause for cause in new if wants_a_remedy(cause, coverage.pairing)]:
-        bench.progress("trying remedies", 1.0)
-        remedies = Remedies(
-            bench.subject, bench.gguf.vocab, bench.runtimes, coverage.pairing, bench.recording.own_right
-        )
+    if faults := [cause for cause in new if isinstance(cause, FileFault) and _is_worth_repairing(cause)]:
+        tried += advised(faults, model, context.gguf, context.runtimes, context.material, context.progress)
+    others = [cause for cause in new if not (isinstance(cause, FileFault | RuleFault) or cause.origin or cause.part_of)]
+    if others := [cause for cause in others if wants_a_remedy(cause, pairing)]:
+        context.progress("trying remedies", 1.0)
+        remedies = Remedies(model, context.gguf.vocab, context.runtimes, pairing, observed.recording.own_right)
         tried += [replace(cause, remedies=remedies.for_cause(cause)) for cause in others]
     by_cause = {(cause.signature, cause.reach.tags): cause for cause in tried}
     return replace(diagnosis, causes=[by_cause.get((one.signature, one.reach.tags), one) for one in diagnosis.causes])
 
 
-def _former(bench: Bench, coverage: Coverage, diagnosis: Diagnosis, baseline: Baseline) -> Former:
-    """Find how the release that accepted the baseline would have seen the file."""
-    subject, vocab, former = bench.subject, bench.gguf.vocab, Former()
-    examples = [*baseline.prior(coverage.ran).examples, *(cause.difference for cause in diagnosis.causes)]
-    if baseline.revision == 1 and examples:
-        former = as_in_the_first_release(subject, vocab, bench.runtimes, examples)
-    if baseline.revision < WITNESSES and baseline.entries and examples:
-        was_misjudged = coverage.pairing.is_guessed or needed_no_witness(subject.reference, vocab)
-        return replace(former, blamed_unlikeness=was_misjudged)
-    return former
+def _is_worth_repairing(fault: FileFault) -> bool:
+    """Tell whether our values for the keys would change an answer of this runtime for the better."""
+    model_is_spoiled = fault.blame == "model" and fault.origin and fault.origin.rule.spoils_the_reference
+    return not (fault.is_ignored or model_is_spoiled or changes_nothing_seen(fault))
 
 
-def _harmed(bench: Bench, coverage: Coverage) -> Coverage:
-    runtimes, specimens = bench.runtimes, bench.recording.damage.specimens
+def _with_harm(context: Context, coverage: Coverage, observed: Observation) -> Coverage:
+    runtimes, specimens = context.runtimes, observed.recording.damage.specimens
     if specimens:
-        make_runnable(runtimes.runtime, bench.say)
-    model = RealModel(runtimes.runtime, bench.gguf, runtimes.limits, bench.progress)
-    return with_harm(coverage, specimens, bench.subject.reference, bench.gguf, runtimes, model)
+        make_runnable(runtimes.runtime, context.observer.say)
+    real = RealModel(runtimes.runtime, context.gguf, runtimes.limits, context.progress)
+    return with_harm(coverage, specimens, context.model.reference, context.gguf, runtimes, real)

@@ -165,6 +165,8 @@ class Client:
 
     def pair(self, pairs: Sequence[Pair]) -> list[Encoded | Failure]:
         def encoded(result: Any) -> Encoded | Failure:
+            if isinstance(result, dict) and "ids" not in result and type(result.get("tokens")) is int:
+                return Failure("unsupported", "it shows only the number of a pair's tokens", tokens=result["tokens"])
             if not (isinstance(result, dict) and "ids" in result):
                 return self._failure(result, 'an object with "ids" and "types"')
             ids, types = result["ids"], result.get("types")

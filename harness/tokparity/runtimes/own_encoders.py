@@ -60,6 +60,8 @@ class OwnEncoders:
         ids = self._server("ids").ask(reranked_ids, pair, self._vocab)
         if isinstance(ids, Exception):
             return ids
+        if isinstance(ids, int):
+            return {"tokens": ids}
         second = stand_in_encoder.in_second_segment(*self._server("segments").ask(Api.rerank, pair))
         return Encoded(ids, [0] * (len(ids) - second) + [1] * second)._asdict()
 

@@ -11,8 +11,6 @@ from tokparity.runtimes.server_api import Api
 from tokparity.tokenizer.builtin.pairs import frame_of, marks_of
 from tokparity.vocab import Vocab, keys
 
-_UNTOLD = "no ids were found to which /embedding gives the score that /rerank gives the pair"
-
 
 def _guesses(api: Api, pair: Pair, vocab: Vocab) -> Iterator[Ids]:
     """Yield what the file's keys ask for, and then every other way to put its marks around the two texts."""
@@ -28,7 +26,8 @@ def _guesses(api: Api, pair: Pair, vocab: Vocab) -> Iterator[Ids]:
             yield [*first, *query, *second, *third, *document, *last]
 
 
-def reranked_ids(api: Api, pair: Pair, vocab: Vocab) -> Ids | Exception:
+def reranked_ids(api: Api, pair: Pair, vocab: Vocab) -> Ids | int | Exception:
+    """Give the ids, or only their number if no guess gets the same score."""
     try:
         score, count = api.rerank(pair)
     except LookupError as error:
@@ -39,7 +38,7 @@ def reranked_ids(api: Api, pair: Pair, vocab: Vocab) -> Ids | Exception:
         for ids in _guesses(api, pair, vocab):
             if len(ids) == count and math.isclose(api.embedding(ids)[0], score, rel_tol=1e-7):
                 return ids
-    return NotImplementedError(_UNTOLD)
+    return count
 
 
 def is_too_long(error: Exception) -> bool:

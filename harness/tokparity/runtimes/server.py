@@ -81,8 +81,13 @@ class Server:
 
     def encode_pairs(self, pairs: Sequence[dict[str, str]]) -> list[dict[str, Any] | Exception]:
         """Give each pair the first segment throughout, since it is scored just as its ids are as one plain text."""
-        found = (reranked_ids(self._api, Pair(**pair), self._vocab) for pair in pairs)
-        return [ids if isinstance(ids, Exception) else Encoded(ids, [0] * len(ids))._asdict() for ids in found]
+        return list(map(self._encode_pair, pairs))
+
+    def _encode_pair(self, pair: dict[str, str]) -> dict[str, Any] | Exception:
+        found = reranked_ids(self._api, Pair(**pair), self._vocab)
+        if isinstance(found, Exception):
+            return found
+        return {"tokens": found} if isinstance(found, int) else Encoded(found, [0] * len(found))._asdict()
 
     def count_tokens(self, inputs: Sequence[dict[str, Any]]) -> list[int | Exception]:
         return list(map(self._api.length, inputs))

@@ -85,6 +85,14 @@ def repositories_of(publisher: str) -> list[str]:
     return found
 
 
+def models_of(publisher: str) -> list[str]:
+    """List the ids of a publisher's models."""
+    if is_offline():
+        raise TokparityError(f"hf://{publisher} cannot be listed, because HF_HUB_OFFLINE is set. Unset it.")
+    with explained(Address(publisher)):
+        return patiently(lambda: [one.id for one in hub.HfApi().list_models(author=publisher)], publisher)
+
+
 def card_of(repo: str) -> dict[str, Any]:
     """Read the data at the head of a repository's card."""
     from huggingface_hub.repocard import metadata_load

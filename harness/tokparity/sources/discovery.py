@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tokparity.core.errors import DamagedError, NoModelError, TokparityError
-from tokparity.sources import ollama_store, stores
+from tokparity.sources import docker_store, ollama_store, stores
 from tokparity.sources.address import exists, gguf_address
 from tokparity.sources.client import repositories_of
 from tokparity.sources.ggufs import expand, is_gguf
@@ -37,6 +37,12 @@ class Found(NamedTuple):
     """This says why it cannot be opened, if that is known already."""
     in_ollama: str | None = None
     """It is only a link to this file of Ollama's store, which Ollama may read otherwise than other programs do."""
+    shards: Sequence[str] = ()
+    """Its later shards, where only a store's manifest names them."""
+    repo: str | None = None
+    """The repository on the hub that its store says it was pulled from."""
+    was_named: bool = False
+    """The user named this very file."""
 
 
 def _arrived(names: Sequence[str]) -> dict[str, bool]:
@@ -92,6 +98,10 @@ class Discovery:
                 self._unreadable(error)
             return
         for parent, folders, names in self._walk(store.folder):
+            if docker_store.INDEX in names and docker_store.is_store(parent):
+                self._search_docker(parent)
+                folders.clear()
+                continue
             if not set(folders).isdisjoint(ollama_store.LAYOUTS) and (
                 "blobs" in folders or store.kind == stores.OLLAMA
             ):
@@ -101,6 +111,7 @@ class Discovery:
             has_blobs = store.kind in _WITH_BLOBS or any(
                 name.startswith("models--") for name in (parent.name, *folders)
             )
+            has_blobs = has_blobs or {"refs", "snapshots"} <= set(folders)
             folders[:] = [name for name in folders if name != ".git" and not (has_blobs and name == "blobs")]
             for name, is_whole in _arrived(names).items():
                 try:
@@ -125,8 +136,8 @@ class Discovery:
         elif path.suffix.lower() == ".gguf" or (path.is_file() and is_gguf(path)):
             self.add(path.with_name(first_shard(path.name)), first_shard(name), store.kind)
 
-    def add(self, path: Path, name: str, store: str) -> None:
-        found = Found(name, store, str(path), str(path))
+    def add(self, path: Path, name: str, store: str, **more: Any) -> None:
+        found = Found(name, store, str(path), str(path), **more)
         try:
             path.stat()
         except FileNotFoundError:
@@ -142,6 +153,14 @@ class Discovery:
         if found.path not in self._unopenable:
             self._unopenable.add(found.path)
             self.files.append(found)
+
+    def _search_docker(self, folder: Path) -> None:
+        for model in docker_store.models_in(folder):
+            if isinstance(model, TokparityError):
+                self.problems.append(str(model))
+            else:
+                first, *later = model.shards
+                self.add(first, model.name, stores.DOCKER, shards=list(map(str, later)), repo=model.repo)
 
     def _search_ollama(self, folder: Path, layouts: Sequence[Path]) -> None:
         names = set[str]()
@@ -165,7 +184,8 @@ class Discovery:
         publisher = _PUBLISHER.fullmatch(source)
         for place in [f"hf://{repo}" for repo in repositories_of(publisher[1])] if publisher else [source]:
             try:
-                self.files += [Found(name.removeprefix("hf://"), _HUB, name, name) for name in expand(place)]
+                for name in expand(place):
+                    self.files.append(Found(name.removeprefix("hf://"), _HUB, name, name, was_named=name == source))
             except RateLimitedError:
                 raise
             except TokparityError as error:
@@ -184,11 +204,11 @@ def discover(places: Sequence[str]) -> Discovery:
         try:
             if place.startswith(ollama_store.SCHEME):
                 model = ollama_store.find(place)
-                found.files.append(Found(model.name, stores.OLLAMA, str(model.file), place))
+                found.files.append(Found(model.name, stores.OLLAMA, str(model.file), place, was_named=True))
             elif "://" in place or (gguf_address(place) and ":" in place):
                 found.search_remote(place)
             elif os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises for a closed folder.
-                found.add(path.with_name(first_shard(path.name)), first_shard(place), _PATH)
+                found.add(path.with_name(first_shard(path.name)), first_shard(place), _PATH, was_named=True)
             else:
                 found.search(Store(_PATH, path))
         except TokparityError as error:

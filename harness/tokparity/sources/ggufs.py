@@ -1,5 +1,6 @@
 """The GGUFs that `--gguf` names: files, folders, URLs, hub repositories and Ollama's models. Only headers are read."""
 
+import base64
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,13 +13,15 @@ from tokparity.sources.address import Address, exists, gguf_address
 from tokparity.sources.client import cached_file, is_offline, list_files, url_of
 from tokparity.sources.names import SHARD, choose, first_shard
 from tokparity.vocab import Vocab, keys
-from tokparity.vocab.fields import Field
+from tokparity.vocab.data import make_field
+from tokparity.vocab.fields import Field, Kind
 from tokparity.vocab.header import Header, file_fetch, read_header
 from tokparity.vocab.length import EMBEDDINGS, Tensors, survey_tensors
 from tokparity.vocab.stand_in import MODEL_TYPE
 from tokparity.vocab.write import write_copy
 
 _SHARDS_NAMED = 3
+_NEED_NO_TOKENIZER = ("wavtokenizer-dec", "eagle3", "dflash")
 _WILL_NOT_LOAD = "Its tokenizer was checked, but the model will not load. Download or copy it again"
 
 
@@ -34,6 +37,8 @@ class GgufFile:
     source: str = ""
     doubt: str | None = None
     """This says why it may not be the file that its address names now."""
+    shards: Sequence[str] = ()
+    """Its later shards, where a store keeps them under names that do not lead to each other."""
 
     @cached_property
     def vocab(self) -> Vocab:
@@ -46,7 +51,11 @@ class GgufFile:
     @cached_property
     def _later_shards(self) -> list[Tensors]:
         count = self.header.get("split.count")
-        return list(_survey_shards(self.source, count)) if isinstance(count, int) and 1 < count < 100_000 else []
+        return (
+            list(_survey_shards(self.source, count, self.shards))
+            if isinstance(count, int) and 1 < count < 100_000
+            else []
+        )
 
     @property
     def faults(self) -> list[str]:
@@ -55,9 +64,20 @@ class GgufFile:
         return list(filter(None, [own, *(shard.cut_off for shard in self._later_shards)]))
 
     @property
+    def rows(self) -> int | None:
+        """Give the rows of the table of embeddings, in whichever shard it is."""
+        return self.tensors.rows or next((shard.rows for shard in self._later_shards if shard.rows), None)
+
+    @property
+    def head(self) -> frozenset[str] | None:
+        """Name the tensors after the last layer, or give None unless the file is whole and has weights."""
+        held = self.tensors.head.union(*(shard.head for shard in self._later_shards))
+        return held if self.has_weights and self.will_load else None
+
+    @property
     def misfit(self) -> str | None:
         """Say how the number of tokens differs from that of the embeddings, if it does."""
-        rows = self.tensors.rows or next((shard.rows for shard in self._later_shards if shard.rows), None)
+        rows = self.rows
         # This draft model's table is its target's, and llama.cpp takes it at any size.
         if not rows or self.header.get("general.architecture") == "eagle3" or rows == len(self.vocab.tokens):
             return None
@@ -69,8 +89,7 @@ class GgufFile:
 
     def lacking(self, head: Sequence[str]) -> list[str]:
         """List those of these tensors that a whole file with weights does not have."""
-        held = self.tensors.head.union(*(shard.head for shard in self._later_shards))
-        return [name for name in head if name not in held] if self.has_weights and self.will_load else []
+        return [] if self.head is None else [name for name in head if name not in self.head]
 
     @property
     def will_load(self) -> bool:
@@ -180,6 +199,18 @@ def is_accessory(header: Header) -> bool:
     )
 
 
+def is_a_language_model(gguf: GgufFile) -> bool:
+    """Tell whether a file needs a tokenizer of its own, as image, speech and draft models do not."""
+    from gguf import MODEL_ARCH_NAMES
+
+    header, architecture = gguf.header, gguf.header.get("general.architecture")
+    if is_accessory(header) or header.get(keys.MODEL) in ("none", "no_vocab") or architecture in _NEED_NO_TOKENIZER:
+        return False
+    has_sizes = f"{architecture}.context_length" in header.fields
+    is_llama_cpps = architecture in MODEL_ARCH_NAMES.values()
+    return (is_llama_cpps and (has_sizes or gguf.has_weights)) or (has_sizes and gguf.has_weights)
+
+
 def open_gguf(source: str) -> GgufFile:
     label = source
     if (address := gguf_address(source)) and (address.tag or not address.path):
@@ -196,13 +227,13 @@ def open_gguf(source: str) -> GgufFile:
     return file
 
 
-def _survey_shards(first: str, count: int) -> Iterator[Tensors]:
+def _survey_shards(first: str, count: int, listed: Sequence[str]) -> Iterator[Tensors]:
     """Yield what each later shard holds. `cut_off` is a whole clause on what is wrong with it, if anything is."""
-    if not SHARD.search(first):
+    if not SHARD.search(first) and len(listed) != count - 1:
         yield Tensors(f"{first} is one of {count} shards, and its name does not lead to the others")
         return
     for number in range(2, count + 1):
-        name = SHARD.sub(rf"-{number:05}\2", first)
+        name = listed[number - 2] if listed else SHARD.sub(rf"-{number:05}\2", first)
         if "://" not in name and not Path(name).exists():
             yield Tensors(f"the shard {name} is missing")
             continue
@@ -219,7 +250,7 @@ def _open_one(source: str, label: str) -> GgufFile:
     url = source
     if source.startswith(ollama_store.SCHEME):
         path = ollama_store.find(source).file
-        return replace(_open_local(path, label), source=str(path))
+        return _with_charsmap_decoded(replace(_open_local(path, label), source=str(path)))
     if address := gguf_address(source):
         if cached := cached_file(address):
             return replace(_open_local(cached.path, label), source=source, doubt=cached.doubt)
@@ -240,3 +271,15 @@ def _open_local(path: Path, label: str) -> GgufFile:
     header = read_header(path)
     with path.open("rb") as file:
         return GgufFile(label, header, path, survey_tensors(file_fetch(file), path.stat().st_size, header))
+
+
+def _with_charsmap_decoded(gguf: GgufFile) -> GgufFile:
+    """Read a charsmap that is stored as the characters of its base64, as Ollama does. llama.cpp aborts on one."""
+    stored = gguf.header.fields.get(keys.CHARSMAP)
+    if stored is None or stored.item_kind is not Kind.STRING:
+        return gguf
+    try:
+        decoded = make_field(keys.CHARSMAP, base64.b64decode("".join(stored.value), validate=True))
+    except ValueError:
+        return gguf
+    return replace(gguf, header=replace(gguf.header, fields={**gguf.header.fields, keys.CHARSMAP: decoded}))

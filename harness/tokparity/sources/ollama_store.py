@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -11,6 +12,7 @@ from urllib.parse import unquote
 from tokparity.core.errors import DamagedError, NoModelError, TokparityError
 from tokparity.core.notation import listing
 from tokparity.sources.address import exists
+from tokparity.sources.ollama_places import moved_stores
 
 SCHEME = "ollama://"
 ORIGIN = "general.tokparity.ollama"
@@ -32,9 +34,17 @@ class StoredModel(NamedTuple):
     """The manifest gives it a Go template or one of Ollama's built-in renderers."""
 
 
-def stores() -> list[Path]:
+def usual_stores() -> list[Path]:
     chosen = os.environ.get("OLLAMA_MODELS")
     return [Path(chosen)] if chosen else [Path.home() / ".ollama" / "models", _OF_THE_LINUX_SERVICE]
+
+
+def stores() -> list[Path]:
+    """List the stores in which a model is looked for. A scan says so if settings cannot be read."""
+    found = usual_stores()
+    with suppress(TokparityError):
+        found.extend(moved_stores())
+    return found
 
 
 def _short(*parts: str) -> str:
@@ -51,7 +61,7 @@ def name_of(manifest: Path, layout: Path) -> str | None:
 
 def source_of(name: str, store: Path) -> str:
     """Spell a model as `--gguf` takes it, with its store unless that is the first in which it is looked for."""
-    first = next((one for one in stores() if os.access(one, os.R_OK)), None)
+    first = next((one for one in usual_stores() if os.access(one, os.R_OK)), None)
     return SCHEME + name if first and first.resolve() == store.resolve() else f"{SCHEME}{name}{_IN}{store}"
 
 

@@ -97,9 +97,10 @@ class FreeNames:
     def __init__(self) -> None:
         self._chosen: dict[str, str] = {}
 
-    def after(self, source: str, is_folder: bool = False) -> str:
+    def after(self, source: str, is_folder: bool = False, name: str = "") -> str:
+        """Choose the output for a source, which its store may call by another `name`."""
         if source not in self._chosen:
-            stem, suffix = _stem_of(source), "" if is_folder else ".gguf"
+            stem, suffix = _stem_of(name or source), "" if is_folder else ".gguf"
             numbered = (f"{stem}-fixed-{number}{suffix}" for number in itertools.count(2))
             names = itertools.chain([f"{stem}-fixed{suffix}"], numbered)
             taken = set(self._chosen.values())

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import sys
+import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -16,15 +17,21 @@ from tokparity.core.errors import TokparityError
 from tokparity.core.textfile import read_text
 from tokparity.sources import ollama_store
 from tokparity.sources.address import gguf_address
+from tokparity.sources.ollama_places import moved_stores
 from tokparity.sources.publishers import is_public_publisher
 
-OLLAMA, LM_STUDIO, LLAMA_CPP, JAN, GPT4ALL, HUB_CACHE = (
-    "ollama",
-    "lmstudio",
-    "llama.cpp",
-    "jan",
-    "gpt4all",
-    "huggingface",
+OLLAMA = "ollama"
+LM_STUDIO = "lmstudio"
+LLAMA_CPP = "llama.cpp"
+JAN = "jan"
+GPT4ALL = "gpt4all"
+DOCKER = "docker"
+RAMALAMA = "ramalama"
+HUB_CACHE = "huggingface"
+_DOCKER_ENGINE = Path("/var/lib/docker/volumes/docker-model-runner-models/_data")
+_RAMALAMA_OF_ROOT, _RAMALAMA_SETTINGS = Path("/var/lib/ramalama"), Path("/etc/ramalama")
+_IN_RAMALAMA = re.compile(
+    r"(?:^|/)store/(huggingface|ollama|modelscope|oci|https?|file|rlcr)/(.+)/snapshots/[^/]+/(.+)"
 )
 _SNAPSHOT = re.compile(r"(?:^|/)models--([\w.-]+?)--([\w.-]+)/snapshots/[^/]+/(.+)")
 _PULLED_FROM_THE_HUB = re.compile(rf"{ollama_store.SCHEME}(?:hf|huggingface)\.co/([\w.-]+/[\w.-]+)")
@@ -61,6 +68,8 @@ def _setting(path: Path, name: str) -> Iterator[Path]:
             parser = configparser.ConfigParser(interpolation=None, strict=False)
             parser.read_string(_text_of(path))
             value = parser.get("General", name, fallback="").strip('"')
+        elif path.suffix == ".conf":
+            value = tomllib.loads(_text_of(path)).get("ramalama", {}).get(name)
         else:
             value = json.loads(_text_of(path) or "{}").get(name)
     except (ValueError, AttributeError, configparser.Error) as error:
@@ -100,14 +109,41 @@ def _gpt4all() -> Iterator[Path]:
     yield from _setting(settings / "nomic.ai/GPT4All.ini", "modelPath")
 
 
+def _ollama() -> Iterator[Path]:
+    yield from ollama_store.usual_stores()
+    yield from moved_stores()
+
+
+def _docker() -> Iterator[Path]:
+    yield Path(os.environ.get("MODELS_PATH") or Path.home() / ".docker/models")
+    if os.access(_DOCKER_ENGINE, os.R_OK):  # Only root can look into Docker Engine's volumes.
+        yield _DOCKER_ENGINE
+
+
+def _ramalama() -> Iterator[Path]:
+    homes = [Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share", "ramalama")]
+    homes += map(Path, filter(None, [os.environ.get("RAMALAMA_STORE")]))
+    if os.access(_RAMALAMA_OF_ROOT, os.R_OK):
+        homes.append(_RAMALAMA_OF_ROOT)
+    yield from (home / "store" for home in homes)
+    own = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "ramalama")
+    files = [Path(name) for name in filter(None, [os.environ.get("RAMALAMA_CONFIG")])]
+    for folder in (_RAMALAMA_SETTINGS, own):
+        files += [folder / "ramalama.conf", *sorted(folder.glob("ramalama.conf.d/*.conf"))]
+    for path in files:
+        yield from (home / "store" for home in _setting(path, "store"))
+
+
 def stores() -> tuple[list[Store], list[str]]:
     """List every folder in which a program may keep models, and say which settings could not be read."""
     places = {
-        OLLAMA: ollama_store.stores(),
+        OLLAMA: _ollama(),
         LM_STUDIO: _lm_studio(),
         LLAMA_CPP: _llama_cpp(),
         JAN: _jan(),
         GPT4ALL: _gpt4all(),
+        DOCKER: _docker(),
+        RAMALAMA: _ramalama(),
         HUB_CACHE: [Path(constants.HF_HUB_CACHE)],
     }
     found, problems = list[Store](), list[str]()
@@ -139,6 +175,8 @@ def name_in(store: Store, path: Path) -> str:
     inside = path.relative_to(store.folder)
     if snapshot := _SNAPSHOT.search(path.as_posix()):
         return "/".join(snapshot.groups())
+    if pulled := _IN_RAMALAMA.search(path.as_posix()):
+        return f"{pulled[1]}://{pulled[2]}" + ("" if pulled[2].endswith(pulled[3]) else f"/{pulled[3]}")
     if store.kind == JAN and path.stem == "model" and inside.parent.name:
         return inside.parent.as_posix()
     return inside.as_posix()
@@ -153,6 +191,8 @@ def repository_of(source: str) -> str | None:
     path = Path(source).absolute()
     if snapshot := _SNAPSHOT.search(path.as_posix()):
         return f"{snapshot[1]}/{snapshot[2]}"
+    if (pulled := _IN_RAMALAMA.search(path.as_posix())) and pulled[1] == "huggingface" and "/" in pulled[2]:
+        return "/".join(pulled[2].split("/")[:2])
     # llama.cpp's older cache joins the repository and the file's name with underscores, beside such a manifest.
     for manifest in sorted(path.parent.glob("manifest=*=*=*.json")):
         owner, name = manifest.name.split("=")[1:3]

@@ -50,7 +50,7 @@ def _is_like(entry: Entry, finding: Finding, signature: Signature) -> bool:
 def _entries(before: Sequence[Entry], run: Run, report: Report) -> list[Entry]:
     # A cause that is not explained can be listed twice, as known and as new.
     alike: dict[Signature, list[Finding]] = {}
-    for finding in run.findings:
+    for finding in run.every_finding:
         if not (signature := Signature.of(finding.signature)).unclassified:
             alike.setdefault(signature, []).append(finding)
     gone, entries = [Signature.of(finding.signature) for finding in run.fixed], []

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from tokparity.checks.registry import ASKING, case_of, found_by
 from tokparity.core.differences import DAMAGE, REFUSAL
-from tokparity.decide.baseline import FAR_SHORTER, owner_of
-from tokparity.decide.exit import status_of
+from tokparity.decide.baseline import owner_of
+from tokparity.decide.changes import covers, status_of_change
 from tokparity.decide.outcome import Policy
-from tokparity.diagnose.signature import Signature, by_input
+from tokparity.diagnose.signature import Signature
 from tokparity.report.contrast import Contrast
 from tokparity.report.results import Finding, Report, Run
 from tokparity.runtimes.spec import what_it_loads
@@ -45,10 +45,9 @@ def contrasts(old: Report, new: Report, baselined: bool = False) -> list[Contras
 
 
 def statuses(found: Sequence[Contrast], policy: Policy) -> Iterator[str]:
-    """Give each pair of runs a status. Only what is new fails, and a refusal that does not fail compared nothing."""
     for contrast in found:
-        failing = any(policy.gates(finding.blame, finding.severity) for finding in contrast.added)
-        yield status_of(contrast.error or (not failing and any(f.is_refusal for f in contrast.added)), failing)
+        has_file = bool(contrast.new and "--gguf" in contrast.new.command)
+        yield status_of_change(contrast.added, contrast.error, policy, has_file)
 
 
 def _identity(signature: dict[str, object]) -> str:
@@ -69,13 +68,13 @@ def _contrast(before: Run | None, after: Run | None, old: Report, new: Report, b
     same_inputs = _inputs(old, before) == _inputs(new, after)
     if not same_inputs:
         contrast.notes.append("The two sides did not get the same inputs, so what is new may have been there unseen.")
-    for finding in after.findings:
-        alike = [other for other in before.findings if _identity(other.signature) == _identity(finding.signature)]
-        is_old = finding.known if baselined else any(_covers(other, finding, same_inputs) for other in alike)
+    for finding in after.every_finding:
+        alike = [other for other in before.every_finding if _identity(other.signature) == _identity(finding.signature)]
+        is_old = finding.known if baselined else any(covers(other, finding, same_inputs) for other in alike)
         unasked = _checks(finding) and all(c in before.checks and before.checks[c].lacking for c in _checks(finding))
         (contrast.unchanged if is_old else contrast.unmatched if unasked else contrast.added).append(finding)
-    still = {_identity(one) for finding in after.findings for one in (finding.signature, *finding.replaces)}
-    for finding in before.findings:
+    still = {_identity(one) for finding in after.every_finding for one in (finding.signature, *finding.replaces)}
+    for finding in before.every_finding:
         if _identity(finding.signature) not in still:
             tried = _was_tried(finding, after) and (same_inputs or _shows_again(finding, old, new, before, after))
             (contrast.fixed if tried else contrast.untried).append(finding)
@@ -125,20 +124,3 @@ def _shows_again(finding: Finding, old: Report, new: Report, before: Run, after:
         return True
     as_wide = _width(new, after) >= _width(old, before) and new.suite_revision >= old.suite_revision
     return as_wide and bool((finding.extent and alike) or finding.sample_count)
-
-
-def _covers(old: Finding, new: Finding, same_inputs: bool) -> bool:
-    """Tell whether an old finding covers a new one of its signature, under which a second fault may hide."""
-    signature = Signature.of(new.signature)
-    if signature.unclassified:
-        return False
-    if new.is_death and not signature.is_exact:
-        return new.size * FAR_SHORTER >= old.size
-    if signature.is_exact or signature.varies or new.is_refusal:
-        return True
-    answers = by_input(old.pins)
-    changed = any(answers.get(given, answer) != answer for given, answer in by_input(new.pins).items())
-    if same_inputs:
-        pinned = old.count > len(old.pins) or set(new.pins) <= set(old.pins)
-        return pinned and not changed and new.count <= old.count
-    return not changed and all(count <= old.extent.get(kind, 0) for kind, count in new.extent.items())

@@ -36,7 +36,9 @@ class Explanation:
 def _run_on(given: Difference, options: Options, observer: Observer) -> tuple[Run, Reference]:
     loaded = LastModel()
     (checked,) = run(
-        replace(options, suite="none", checks=(given.check,), inputs=(given,), max_errors=1), observer, loaded
+        replace(options, suite="none", checks=(given.check,), inputs=(given,), max_errors=1, audit=False),
+        observer,
+        loaded,
     ).runs
     if checked.error:
         raise TokparityError(checked.error)

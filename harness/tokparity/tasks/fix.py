@@ -7,22 +7,24 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from tokparity.checks.decode import used_ids
-from tokparity.checks.ids import piece_differences
+from tokparity.audit.audit import audit_file, looks_like_a_fine_tune
+from tokparity.audit.describe_model import describe_model
+from tokparity.audit.description import describe_file
 from tokparity.checks.readers import STANDARD, Runtimes
-from tokparity.checks.registry import ASKING, BY_NAME, applying
+from tokparity.checks.registry import ASKING, applying
 from tokparity.core.errors import TokparityError
 from tokparity.diagnose.sentences import wrong_key
 from tokparity.inputs.material import material_of
-from tokparity.reference import Facts
+from tokparity.repair.by_rules import cures, repaired_by
 from tokparity.repair.planner import Planner, Repair, our_keys
 from tokparity.repair.trial import Trial
 from tokparity.report.results import Report, Run
 from tokparity.run import InnerObserver, LastModel, Observer, Options, run
 from tokparity.run.plan import plan_shards
 from tokparity.run.processes import local_workers
-from tokparity.runtimes.spec import is_real, resolve, takes_files
+from tokparity.runtimes.spec import is_real, resolve
 from tokparity.sources.ggufs import GgufFile, open_gguf
+from tokparity.sources.ollama_store import SCHEME as OLLAMA_SCHEME
 from tokparity.sources.outputs import VOCABULARY, local_ggufs, require_writable
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.graft import differing_keys, graft, why_another_model
@@ -33,13 +35,15 @@ _MAX_ROUNDS = 4
 
 @dataclass(frozen=True)
 class Fixed:
-    """What a repair changed and left, and the check of its copy, which fails only on what is or may be the file's."""
+    """What a repair changed and left, and the check of its copy, which fails only on what may be the file's fault."""
 
     changed: list[str]
     left: list[str]
     warnings: list[str]
     split: bool
-    check: Report
+    statuses: list[str]
+    check: Report | None = None
+    """There is none without a model."""
 
 
 class _Plan(NamedTuple):
@@ -53,23 +57,15 @@ class Fixer:
 
     def __init__(self, asked: Sequence[str], spec: str | None, options: Options, observer: Observer) -> None:
         """The model is named in `options`. The keys that are `asked` change whether or not a finding names them."""
-        if spec and not takes_files(spec):
-            raise TokparityError(
-                "a server cannot be given the copy to try. Pass another --impl, such as llama.cpp@latest."
-            )
         self._asked, self._spec, self._observer = asked, spec, observer
-        self._options, self._loaded = options.suited_to([spec or STANDARD]), LastModel()
+        self.options, self._loaded = options.suited_to([spec or STANDARD]), LastModel()
         self._checked: dict[tuple[str, ...], dict[str, Report]] = {}
         """These are kept by what a runtime reads beside the tokenizer, then by the tokenizer's hash."""
         self._plans: dict[tuple[str, ...], tuple[str, _Plan | TokparityError]] = {}
 
-    def require_writable(self, output: Path, ggufs: Sequence[Path]) -> None:
-        """Raise if `output` is one of these inputs, a file of the model, or anything but an earlier vocabulary."""
-        require_writable(output, VOCABULARY, [*ggufs, *self._options.input_files()], self._options.force)
-
     def fix(self, source: str, output: Path) -> Fixed:
-        gguf, path = _open(source)
-        self.require_writable(output, [path, *local_ggufs(source)])
+        gguf, path = open_for_repair(source)
+        require_output(output, source, self.options)
         key = gguf.identity(in_a_runtime=bool(self._spec and is_real(self._spec)))
         if key not in self._plans:
             try:
@@ -80,19 +76,18 @@ class Fixer:
         if isinstance(plan, TokparityError):
             raise plan if first == source else TokparityError(f"{source} has the same tokenizer as {first}: {plan}")
         repaired = plan.repair.vocab
-        rewrite(path, gguf.header, repaired, output, partial(self._observer.progress, f"writing {output}"))
-        if Vocab.read(output).hash != plan.check.runs[0].vocab_hash:
-            raise TokparityError(f"{output} does not read back as it was written. Delete it, and check the disk.")
+        write_repaired(gguf, path, repaired, output, self._observer)
         return Fixed(
             [wrong_key(key, gguf.vocab, repaired, repaired=True) for key in differing_keys(repaired, gguf.vocab)],
             [f"{key}: {reason}" for key, reason in plan.repair.left.items()],
             [*gguf.warnings, *(f"with the repaired keys, {harm}" for harm in plan.caveats)],
             gguf.header.get("split.count") not in (None, 0, 1),
+            [one.status for one in plan.check.runs],
             replace(plan.check, runs=[_renamed(one, str(output), first) for one in plan.check.runs]),
         )
 
     def _plan(self, gguf: GgufFile, reports: dict[str, Report]) -> _Plan:
-        asked, spec, options, observer, loaded = self._asked, self._spec, self._options, self._observer, self._loaded
+        asked, spec, options, observer, loaded = self._asked, self._spec, self.options, self._observer, self._loaded
         source, theirs, plain = gguf.label, gguf.vocab, loaded.only(replace(options, ggufs=(gguf.label,)))
         if why := why_another_model(plain.conversion().vocab, theirs):
             raise TokparityError(
@@ -104,11 +99,18 @@ class Fixer:
                 f"{source} is of the family {theirs.family!r}, which tokparity's own tokenizer does not know, so no "
                 "repair could be tried. Name a runtime that knows it, such as --impl llama.cpp@latest."
             )
+        file = describe_file(gguf, serves_its_template=not source.startswith(OLLAMA_SCHEME))
+        if looks_like_a_fine_tune(plain, file) and not asked:
+            raise TokparityError(
+                f"{source} looks like a fine-tune of {options.models[0]}: "
+                "its EOS ends a turn in its own chat template, "
+                "and that model has no template. Pass --model the model that it was converted from."
+            )
         asked = [_full_key(name, plain.conversion().vocab, theirs) for name in asked]
         # A key that is asked for takes the model's side, even where the file's was no fault.
         subject = plain.read_as(graft(theirs, our_keys(plain, theirs, asked), asked))
         specs = list(dict.fromkeys([STANDARD, spec or STANDARD]))[theirs.is_foreign :]
-        options = replace(options, impls=specs, fail_on=("file",), advise=False)
+        options = replace(options, impls=specs, fail_on=("file",), advise=False, is_a_repair=True)
         material = material_of(subject.reference, theirs, options.suite)
         checks = [check.name for check in applying(subject.reference, theirs) if check.name in ASKING]
         shards = partial(plan_shards, subject.reference, theirs, material, options, checks)
@@ -124,12 +126,17 @@ class Fixer:
                 copy = str(gguf.loadable(Path(scratch), vocab))
                 return _require_ran(run(replace(options, ggufs=(copy,)), InnerObserver(observer), loaded), source)
 
+            audit = audit_file(subject, file if subject.is_a_gguf else replace(file, model=describe_model(subject)))
+            spoiled = {key for found in audit.model_hits for key in found.hit.keys}
+            named = [key for fault in audit.key_faults for key in fault.keys if key not in spoiled]
+            # Our conversion has a fault that the file inherits from its model, so only its rule knows the right value.
+            by_rules = [found for found in audit.rule_hits if found.is_inherited and cures(found, file)]
             # One fault can hide another, so the check is repeated on the metadata alone until it names nothing new.
-            named = _stored_faults(subject.reference.facts, theirs)
             for _ in range(_MAX_ROUNDS):
                 if named or asked:
                     observer.say(f"trying our values for {', '.join(dict.fromkeys([*asked, *named]))}")
                 repair = planner.plan(named)
+                repair = replace(repair, vocab=repaired_by(by_rules, repair.vocab))
                 _require_asked(repair, asked)
                 if repair.vocab.hash not in reports:
                     observer.say(f"checking the tokenizer in {' and '.join(specs)}")
@@ -145,11 +152,22 @@ class Fixer:
 def _renamed(checked: Run, output: str, first: str) -> Run:
     command = [output if word == checked.gguf else word for word in checked.command]
     if checked.findings:  # What to do about those is said in the flags of `check`.
-        checked = replace(checked, verdict=checked.state, action=None)
+        checked = replace(checked, verdict=checked.state, action=None, commands=[])
     return replace(checked, gguf=output, command=command, same_as=None if output == first else first)
 
 
-def _open(source: str) -> tuple[GgufFile, Path]:
+def require_output(output: Path, source: str, options: Options) -> None:
+    """Raise if `output` is a file of `source` or of the model, or anything but an earlier vocabulary."""
+    require_writable(output, VOCABULARY, [*local_ggufs(source), *options.input_files()], options.force)
+
+
+def write_repaired(gguf: GgufFile, path: Path, repaired: Vocab, output: Path, observer: Observer) -> None:
+    rewrite(path, gguf.header, repaired, output, partial(observer.progress, f"writing {output}"))
+    if Vocab.read(output).hash != repaired.hash:
+        raise TokparityError(f"{output} does not read back as it was written. Delete it, and check the disk.")
+
+
+def open_for_repair(source: str) -> tuple[GgufFile, Path]:
     gguf = open_gguf(source)
     if gguf.path is None:
         raise TokparityError(f"{source} is not on this machine. Download it first.")
@@ -158,14 +176,6 @@ def _open(source: str) -> tuple[GgufFile, Path]:
     if gguf.misfit:
         raise TokparityError(f"{source} has {gguf.misfit}, which no change of keys repairs. Convert the model again.")
     return gguf, gguf.path
-
-
-def _stored_faults(facts: Facts, vocab: Vocab) -> list[str]:
-    """List the keys that are wrong on their face. Put right first, they spare shrinking thousands of texts."""
-    named = [str(stored.key) for check in BY_NAME.values() for stored in check.in_the_file(facts, vocab)]
-    if not vocab.is_foreign and any(piece_differences(facts, vocab, used_ids(facts))):
-        named.append(keys.TOKENS)
-    return list(dict.fromkeys(named))
 
 
 def _require_ran(report: Report, source: str) -> Report:

@@ -8,21 +8,23 @@ from tokparity.core.atomic import atomic_path
 from tokparity.core.errors import TokparityError
 from tokparity.run import Observer
 from tokparity.sources.ggufs import expand, is_accessory, later_shards, open_gguf
-from tokparity.sources.outputs import local_ggufs
+from tokparity.sources.outputs import VOCABULARY, local_ggufs, require_writable
 from tokparity.tasks.fix import Fixed, Fixer
+from tokparity.tasks.fix_alone import FixerWithoutModel
 
 
 def fix_folder(
-    folder: Path, output: Path, fixer: Fixer, observer: Observer
+    folder: Path, output: Path, fixer: Fixer | FixerWithoutModel, observer: Observer
 ) -> Iterator[tuple[str, Fixed | TokparityError]]:
     """Yield each file with its repair or its error, so that one which cannot be repaired does not stop the others."""
     if output.exists() and not output.is_dir():
         raise TokparityError(f"{folder} is a folder, and {output} is a file. Give -o a folder.")
     if folder.resolve().is_relative_to(output.resolve()):
         raise TokparityError(f"{output} holds the input, which is never changed. Give -o another folder.")
-    inputs = local_ggufs(str(folder))
-    for source in inputs:
-        fixer.require_writable(output / source.relative_to(folder), inputs)
+    ggufs = local_ggufs(str(folder))
+    inputs = [*ggufs, *fixer.options.input_files()]
+    for source in ggufs:
+        require_writable(output / source.relative_to(folder), VOCABULARY, inputs, fixer.options.force)
     for source in map(Path, expand(str(folder))):
         target = output / source.relative_to(folder)
         try:

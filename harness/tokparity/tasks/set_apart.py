@@ -86,7 +86,7 @@ def _reasons(
     # The texts that pass are given too, so that no cause is believed which would make one of them wrong.
     given = [Difference(check=Encode.name, text=text, **PLAIN._asdict()) for text in texts]
     only_these = replace(options, suite="none", checks=(Encode.name,), inputs=given, max_errors=len(given))
-    (checked,) = run(replace(only_these, advise=False), observer, loaded).runs
+    (checked,) = run(replace(only_these, advise=False, audit=False), observer, loaded).runs
     if checked.error:
         raise TokparityError(checked.error)
     found: dict[Reason, set[str | None]] = {}

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tokparity.core.errors import TokparityError
+from tokparity.core.errors import DamagedError, TokparityError
 from tokparity.vocab import keys
 from tokparity.vocab.fields import Field
 from tokparity.vocab.header import Header, read_header
@@ -92,9 +92,10 @@ class Vocab:
                 continue  # llama.cpp loads the file whatever this holds.
             kind, item_kind = keys.type_of(key) or (field.kind, field.item_kind)
             if field.kind != kind or field.item_kind not in (item_kind, keys.OTHER_ITEM_KINDS.get(key)):
-                raise TokparityError(
+                raise DamagedError(
                     f"{name}: {key} has the type {field.type_name}, and the format asks for "
-                    f"{Field(kind, None, item_kind).type_name}. Convert the model again."
+                    f"{Field(kind, None, item_kind).type_name}",
+                    "Convert the model again.",
                 )
         for key in (keys.MODEL, keys.TOKENS):
             if key not in fields:

@@ -6,14 +6,18 @@ file on disk, rejects tensor types newer than itself and believes every count th
 
 import struct
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from tokparity.core.errors import DamagedError, TokparityError
+from tokparity.vocab import keys
 from tokparity.vocab.fields import STRUCT_CODES, Field, Kind, Unread
 from tokparity.vocab.walk import Fetch, Walk
+
+_KEY_COUNT_AT = 16
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,14 @@ def read_header(path: Path, unread: Collection[str] = ()) -> Header:
             return parse_header(file_fetch(file), str(path), unread)
     except OSError as error:
         raise TokparityError(f"cannot read {path}: {error.strerror}. Check the path.") from error
+
+
+def count_tokens(path: Path) -> int:
+    """Read no more of a file than tells how many tokens it has. Give 0 for one that cannot be read."""
+    with suppress(OSError, TokparityError), path.open("rb") as file:
+        walk = Walk(file_fetch(file), str(path), "<", _KEY_COUNT_AT)
+        return walk.length_of(keys.TOKENS.encode(), walk.number("Q"))
+    return 0
 
 
 def parse_header(fetch: Fetch, name: str, unread: Collection[str] = ()) -> Header:

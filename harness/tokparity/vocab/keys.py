@@ -134,3 +134,9 @@ def template_key(name: str) -> str:
     """Return the key of the chat template that Hugging Face calls `name`."""
     plain = "".join(c if c.isascii() and c.isalnum() else "_" for c in name)
     return CHAT_TEMPLATE if name == "default" else f"{CHAT_TEMPLATE}.{plain}"
+
+
+def copies_the_model(key: str) -> bool:
+    """Tell whether a key holds a copy of the model's own data, and not a setting that a converter chose."""
+    is_an_id = key in (*SPECIAL_IDS.values(), SPECIFIED_SEP)
+    return key in (TOKENS, TOKEN_TYPE, MERGES, SCORES, CHARSMAP, X_MERGES, X_SCORES) or is_an_id or is_template(key)

@@ -1,12 +1,14 @@
 """How GGUF and Hugging Face spell pieces."""
 
 import re
+from itertools import compress
 
-from tokparity.vocab.data import ADDED_TYPES, TokenType
+from tokparity.vocab.data import ADDED_TYPES, TokenType, Vocab
 
 SPACE = "▁"
 BYTE_PIECE = re.compile("<0x([0-9A-Fa-f]{2})>")
 
+_BRACKETED = re.compile(r"▁?[<\[].*[>\]\[]")
 _PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
 _SHIFTED = [byte for byte in range(256) if byte not in _PRINTABLE]
 BYTE_CHARS = "".join(chr(byte if byte in _PRINTABLE else 0x100 + _SHIFTED.index(byte)) for byte in range(256))
@@ -52,3 +54,13 @@ def piece_bytes(family: str, piece: str, token_type: int) -> bytes:
 
 def padding(token_id: int) -> str:
     return f"[PAD{token_id}]"
+
+
+def is_bracketed(piece: str) -> bool:
+    return bool(_BRACKETED.fullmatch(piece))
+
+
+def ordinary_tokens(vocab: Vocab) -> list[str]:
+    """List the ordinary tokens. Old converters give that type to markers and fillers too, which are left out."""
+    typed = compress(vocab.tokens, map(TokenType.NORMAL.value.__eq__, vocab.types))
+    return [piece for piece in typed if piece[-1:] not in ">]" or not is_bracketed(piece)]

@@ -47,6 +47,19 @@ class Walk:
             ends.append(self.at)
         return ends
 
+    def length_of(self, wanted: bytes, count: int) -> int:
+        """Pass keys until the array of this name, and return its length, or 0 if there is none."""
+        for _ in range(min(count, MAX_KEYS)):
+            start = self.at
+            self._over_strings(1)
+            is_wanted = self.at - start == 8 + len(wanted) and self._fetch(start + 8, len(wanted)) == wanted
+            kind = self._kind()
+            if is_wanted and kind is Kind.ARRAY:
+                self._kind()
+                return int(self.number("Q"))
+            self._over_value(kind, 0)
+        return 0
+
     def over_tensors(self, count: int) -> Iterator[tuple[bytes, list[int], int, int]]:
         """Yield each tensor's name, shape, type and offset."""
         self._spend("strings", count)

@@ -28,9 +28,6 @@ _TRIAL_TEXTS = ("", " a  b ", "Héllo, wörld!\n12", "x" * 600 + " y" * 600)
 class TransformersView:
     def __init__(self, files: ModelFiles, name: str, reading: Reading, tokenizer: Any, warnings: list[str]) -> None:
         self.tokenizer = tokenizer
-        if reading.template:
-            named = tokenizer.chat_template
-            tokenizer.chat_template = named | {"default": reading.template} if type(named) is dict else reading.template
         fast = isinstance(self.tokenizer, import_transformers().PreTrainedTokenizerFast)
         self.backend: Any = read_as(tokenizer.backend_tokenizer, reading) if fast else None
         self._corrected = name != "transformers" and fast

@@ -135,7 +135,7 @@ class _Bisection:
 
     def _observe(self, options: Options) -> Report:
         """Run one step, and list every difference."""
-        report = run(replace(options, max_errors=sys.maxsize), InnerObserver(self._observer), self._loaded)
+        report = run(replace(options, max_errors=sys.maxsize, audit=False), InnerObserver(self._observer), self._loaded)
         if len(report.runs) != 1:
             raise TokparityError("a bisect follows one GGUF in one implementation. Pass one of each.")
         if report.runs[0].error:

@@ -53,9 +53,9 @@ def candidates(old: Run, new: Run) -> list[list[Difference]]:
     own: list[tuple[Finding, list[str]]] = []
     shared: list[tuple[Finding, list[str]]] = []
     for run, other in ((old, new), (new, old)):
-        for finding in run.findings:
+        for finding in run.every_finding:
             # What is not explained may hide a change behind one signature, unless its example tells.
-            same = any((f.signature, outcome(f)) == (finding.signature, outcome(finding)) for f in other.findings)
+            same = any((f.signature, outcome(f)) == (finding.signature, outcome(finding)) for f in other.every_finding)
             keys = [key for at in finding.lines if (key := key_of(run.differences[at])) in parted]
             (shared if same else own).append((finding, keys))
     groups = [

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, replace
 
+from tokparity.audit.loaded_model import LoadedModel
 from tokparity.core.errors import TokparityError
-from tokparity.diagnose.subject import Subject
 from tokparity.tasks.contribute.checkout import Converter, hash_of
 from tokparity.tokenizer.builtin.pre_names import PRE_NAMES
 from tokparity.tokenizer.convert import Conversion, convert
@@ -22,12 +22,12 @@ class Hashed:
     misfits: tuple[str, ...] = ()
 
 
-def fitting_names(subject: Subject) -> list[str]:
+def fitting_names(subject: LoadedModel) -> list[str]:
     """List the `pre` names that fit. Only a byte-level BPE has any."""
     return list(subject.reference.remembered(("pre names",), lambda: subject.names.fitting() if subject.names else []))
 
 
-def hashed(subject: Subject, converter: Converter, view: str) -> Hashed:
+def hashed(subject: LoadedModel, converter: Converter, view: str) -> Hashed:
     """Hash the ids that one view of the model gives the probe text, with its special tokens added."""
     digest = hash_of(subject.reference.under(view).encode([converter.probe])[0])
     name, names = converter.names.get(digest), subject.names
@@ -38,9 +38,9 @@ def hashed(subject: Subject, converter: Converter, view: str) -> Hashed:
     return Hashed(digest, name, False, tuple(misfits(names, name)))
 
 
-def vocabulary(subject: Subject, known: Hashed, forced: str | None) -> tuple[str, Conversion]:
+def vocabulary(subject: LoadedModel, known: Hashed, forced: str | None) -> tuple[str, Conversion]:
     """Convert under the user's name, or else the converter's if it fits. Return the file's name too."""
-    conversion, name = subject.conversion(), subject.model.name
+    conversion, name = subject.conversion(), subject.entry.name
     if forced:
         conversion, name = convert(subject.reference, forced), forced
     elif known.name and known.fits:

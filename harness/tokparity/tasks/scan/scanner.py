@@ -1,30 +1,23 @@
-"""Take each GGUF that was found from its header to its line, checking equal tokenizers once."""
+"""Find a machine's GGUFs, have each examined, and gather their lines into a report."""
 
-import gc
-import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from tokparity.checks.readers import STANDARD
-from tokparity.core.errors import CancelledError, NoModelError, TokparityError
+from tokparity.core.errors import CancelledError, TokparityError
+from tokparity.decide.exit import FILE_STATUSES
 from tokparity.inputs.generators import SUITE_REVISION
-from tokparity.reference.answers import Answers
 from tokparity.report.results import Report, Run, ScannedFile
-from tokparity.run import InnerObserver, LastModel, Observer, Options, run
-from tokparity.run.identify import Identity, identify, why_unrelated
+from tokparity.run import Observer, Options
 from tokparity.run.options import versions
-from tokparity.runtimes.spec import is_real, reads_model, resolve, takes_files
+from tokparity.runtimes.spec import reads_model, resolve, takes_files
 from tokparity.sources.discovery import Found, discover
-from tokparity.sources.ggufs import open_gguf
-from tokparity.sources.nominees import Nominee, in_order
-from tokparity.sources.stores import repository_of
-from tokparity.sources.waiting import RateLimitedError
-from tokparity.tasks.scan import rows
-from tokparity.tasks.scan.shelf import Shelf
-from tokparity.tasks.scan.survey import Survey, Surveyor
-
-_WORST_FIRST = ("faulty", "unsure", "sound")
+from tokparity.sources.outputs import FreeNames
+from tokparity.tasks.scan.lines import Result, line_of, unread
+from tokparity.tasks.scan.workers import examine_all
+from tokparity.vocab.header import count_tokens
 
 
 class Scanned(NamedTuple):
@@ -32,81 +25,13 @@ class Scanned(NamedTuple):
     is_cancelled: bool
 
 
-class _Step(InnerObserver):
-    """This shows the progress of one file's check as a part of the scan's."""
+def scan(
+    places: Sequence[str], spec: str | None, options: Options, observer: Observer, tell: Callable[[ScannedFile], None]
+) -> Scanned:
+    """Scan these places, or with none every store. `tell` is given each line as soon as it is known.
 
-    def __init__(self, outer: Observer, label: str, start: float, share: float) -> None:
-        super().__init__(outer)
-        self._label, self._start, self._share = label, start, share
-
-    def progress(self, label: str, fraction: float) -> None:
-        super().progress(f"{self._label}: {label.rpartition(': ')[2]}", self._start + self._share * fraction)
-
-
-class _Scanner:
-    def __init__(self, options: Options) -> None:
-        self._options, self._shelf = options, Shelf()
-        self._surveyor, self._loaded = Surveyor(is_real(options.impls[0])), LastModel(self._shelf.model)
-        self.checks: dict[tuple[object, ...], tuple[Identity, Run | None]] = {}
-
-    def row(self, found: Found, observer: Observer) -> ScannedFile:
-        try:
-            if error := found.error or (self._shelf.limited if found.source.startswith("hf://") else None):
-                raise error
-            survey = self._surveyor.survey(found)
-            if survey.damage or survey.misfit:
-                return rows.not_whole(found, survey)
-            repo = None if any(one.is_own for one in survey.nominees) else repository_of(found.source)
-            nominees = in_order([*survey.nominees, *(self._shelf.card(repo) if repo else ())])
-            key = (survey.identity, *(one._replace(by="") for one in nominees))
-            if key not in self.checks:
-                self.checks[key] = self._check(found, survey, nominees, observer)
-            return rows.checked(found, survey, *self.checks[key])
-        except NoModelError:
-            raise
-        except TokparityError as error:
-            self._shelf.limited = error if isinstance(error, RateLimitedError) else self._shelf.limited
-            return rows.unread(found, error)
-
-    def _check(
-        self, found: Found, survey: Survey, nominees: Sequence[Nominee], observer: Observer
-    ) -> tuple[Identity, Run | None]:
-        def kept(nominee: Nominee, what: object, compute: Callable[[], str | None]) -> str | None:
-            """Keep a result under the model's files and the file's tokenizer."""
-            question = ("scan", what, nominee.is_own, nominee.is_named, survey.identity)
-            result: str | None = Answers(self._shelf.model(nominee.model.source)).get(
-                question, compute, lambda it: it != ""
-            )
-            return result
-
-        def compare(nominee: Nominee) -> str | None:
-            def compute() -> str | None:
-                subject = self._loaded.subject(nominee.model, self._options)
-                return why_unrelated(nominee, subject, open_gguf(found.source).vocab)
-
-            observer.progress(f"comparing with {nominee.repo}", 0.0)
-            return kept(nominee, "unrelated", compute)
-
-        identity = identify(nominees, compare)
-        if (model := identity.model) is None:
-            return identity, None
-        options, made = replace(self._options, ggufs=[found.source], inferred=model), list[Run]()
-
-        def check() -> str:
-            gc.collect()  # The twins of an earlier check hold whole vocabularies, in cycles.
-            made.extend(run(options, observer, self._loaded).runs)
-            # What kept a check from running, or ended a worker, may be gone the next time.
-            is_lasting = all(made[0].checks[name].lacking for name in made[0].unchecked)
-            is_lasting &= not any(one.is_death or one.is_refusal for one in made[0].findings)
-            return Report(runs=made).to_json() if is_lasting else ""
-
-        # A runtime that the user names is always asked.
-        written = kept(model, found.source, check) if options.impls[0] == STANDARD else check()
-        return identity, made[0] if made else Report.from_data(json.loads(written or "")).runs[0]
-
-
-def scan(places: Sequence[str], spec: str | None, options: Options, observer: Observer) -> Scanned:
-    """Scan these places, or with none every store. `spec` names a runtime to check the files in."""
+    `spec` names a runtime to check the files in as well.
+    """
     options = replace(options, impls=[spec or STANDARD], suite="small", suite_named=True, fail_on=("file",))
     options.validate()
     if not takes_files(options.impls[0]):
@@ -114,24 +39,21 @@ def scan(places: Sequence[str], spec: str | None, options: Options, observer: Ob
         raise TokparityError(f"a {kind} cannot be given each file. Pass another --impl, such as llama.cpp@latest.")
     resolve(options.impls[0], observer.say)
     observer.progress("looking for GGUFs", 0.0)
-    discovery, scanner, files = discover(places), _Scanner(options), list[ScannedFile]()
-    is_cancelled = False
-    for at, found in enumerate(discovery.files):
-        share = 1 / len(discovery.files)
-        step = _Step(observer, f"{at + 1} of {len(discovery.files)}, {found.name}", at * share, share)
-        step.progress("reading", 0.0)
-        try:
-            row = scanner.row(found, step)
-            # A model is listed once, unless it is worse off outside Ollama.
-            listed = [_WORST_FIRST.index(file.status) for file in files if file.path == found.in_ollama]
-            files += [row] if not listed or (row.status == "faulty" and min(listed) > 0) else []
-        except NoModelError:
-            observer.say(f"{found.name} is a projector, an adapter or the like, with no tokenizer to check")
-        except KeyboardInterrupt:
-            files += [rows.unread(left, CancelledError()) for left in discovery.files[at:]]
-            is_cancelled = True
-            break
-    problems = discovery.problems
+    discovery = discover(places)
+    lines, is_cancelled = _Lines(discovery.files, tell), False
+    runs: dict[tuple[object, ...], Run] = {}
+    try:
+        for found, (result, checked) in examine_all(_by_size_of_vocabulary(discovery.files), options):
+            lines.add(found, result)
+            if checked:
+                runs[checked.model, checked.gguf] = checked
+            done = len(discovery.files) - len(lines.left)
+            observer.progress(f"{done} of {len(discovery.files)} files are done", done / len(discovery.files))
+    except KeyboardInterrupt:
+        is_cancelled = True
+        for found in list(lines.left.values()):
+            lines.add(found, unread(found, CancelledError()))
+    files, problems = lines.finish(), discovery.problems
     if not files and not problems:
         searched = ", ".join(places or map(str, discovery.searched))
         problems = [f"no model's GGUF was found in {searched}. Name the folder that has yours: tokparity scan FOLDER."]
@@ -139,8 +61,51 @@ def scan(places: Sequence[str], spec: str | None, options: Options, observer: Ob
         suite=options.suite,
         suite_revision=SUITE_REVISION,
         versions=versions(),
-        runs=[one for _, one in scanner.checks.values() if one],
-        files=sorted(files, key=lambda file: _WORST_FIRST.index(file.status)),
+        runs=[runs[key] for key in sorted(runs, key=str)],
+        files=files,
         problems=problems,
     )
     return Scanned(report, is_cancelled)
+
+
+def _by_size_of_vocabulary(files: Sequence[Found]) -> list[list[Found]]:
+    """Group the files that may be of one model. The largest vocabulary comes first, since it takes the longest."""
+    groups: dict[int, list[Found]] = {}
+    for found in files:
+        groups.setdefault(0 if found.error or "://" in found.path else count_tokens(Path(found.path)), []).append(found)
+    return [groups[size] for size in sorted(groups, reverse=True)]
+
+
+class _Lines:
+    """The lines of a scan so far. They come in any order, and end in that in which their files were found."""
+
+    def __init__(self, files: Sequence[Found], tell: Callable[[ScannedFile], None]) -> None:
+        self._files, self._tell = files, tell
+        self.left = {_key(found): found for found in files}
+        self._lines: dict[tuple[str, str], ScannedFile] = {}
+        self._outputs = FreeNames()
+
+    def add(self, found: Found, result: Result | None) -> None:
+        self.left.pop(_key(found), None)
+        if result is not None:
+            output = self._outputs.after(found.source, name=found.name) if result.repair is not None else ""
+            self._lines[_key(found)] = line = line_of(found, result, output)
+            if found.in_ollama is None:
+                self._tell(line)
+
+    def finish(self) -> list[ScannedFile]:
+        """List the lines, the worst first. A link to a file of Ollama's gets one only if it is faulty there alone."""
+        known = [(found, self._lines[_key(found)]) for found in self._files if _key(found) in self._lines]
+        of_ollama = {line.path: line.status for found, line in known if found.in_ollama is None}
+        kept = []
+        for found, line in known:
+            status = of_ollama.get(found.in_ollama or "")
+            if status is None or (line.status == "faulty" and status != "faulty"):
+                kept.append(line)
+                if found.in_ollama:
+                    self._tell(line)
+        return sorted(kept, key=lambda line: FILE_STATUSES.index(line.status))
+
+
+def _key(found: Found) -> tuple[str, str]:
+    return found.source, found.name

@@ -1,65 +1,152 @@
-"""All that a scan learns from one file alone. It is kept in the cache until the file changes."""
+"""What a scan learns of one file: by itself, and beside one candidate model. Both are kept in the cache."""
 
 import os
 from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tokparity.core.errors import NoModelError
-from tokparity.diagnose.alone import Flaw, flaws_of
-from tokparity.reference.answers import Answers
-from tokparity.run.ollama_model import as_ollama_reads
+from tokparity.audit.audit import audit_file, looks_like_a_fine_tune
+from tokparity.audit.describe_model import describe_model
+from tokparity.audit.description import Description, describe_file
+from tokparity.audit.known import known_to_tokenize_as
+from tokparity.audit.loaded_model import LoadedModel
+from tokparity.audit.rules import apply_rules
+from tokparity.core.errors import DamagedError, NoModelError
+from tokparity.decide.scan import Problem
+from tokparity.diagnose.relative import spoken_for
+from tokparity.run.identify import why_unrelated
+from tokparity.run.ollama_model import as_ollama_reads, as_ollama_runs
 from tokparity.sources import ollama_store
+from tokparity.sources.candidates import Candidate, in_the_header, names_of
 from tokparity.sources.discovery import Found
-from tokparity.sources.ggufs import is_accessory, later_shards, open_gguf
-from tokparity.sources.nominees import Nominee, in_the_header
+from tokparity.sources.ggufs import GgufFile, is_a_language_model, later_shards, open_gguf
+from tokparity.tasks.scan import problems
+from tokparity.vocab import keys
 
 
 class Survey(NamedTuple):
-    damage: str | None
-    """This says how the file is not whole, if it is not."""
-    misfit: str | None
+    """What a file shows with no model."""
+
     identity: tuple[object, ...]
-    """Files that have this in common get the same answers from a check."""
-    flaws: list[Flaw]
-    nominees: list[Nominee]
+    """Files that have this in common compare alike with any model."""
+    vocab_hash: str
+    problems: list[Problem]
+    will_load: bool
+    has_chats: bool
+    text_is_as_in: str | None
+    """All that decides the ids of a text is as in the known vocabulary of this name."""
+    candidates: list[Candidate]
+    names: list[str]
+    organization: str | None
+
+    @classmethod
+    def from_plain(cls, values: tuple[Any, ...]) -> "Survey":
+        plain = cls(*values)
+        return plain._replace(
+            problems=list(map(Problem._make, plain.problems)), candidates=list(map(Candidate._make, plain.candidates))
+        )
 
 
-def _stamps(found: Found) -> list[tuple[object, ...]] | None:
-    """Describe the file and its shards so that any change to them shows. A remote file has no such description."""
-    with suppress(OSError):
-        paths = [Path(found.path), *later_shards(Path(found.path))]
-        stated = zip(paths, map(os.stat, paths), strict=True)
-        return [(str(path.absolute()), s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in stated]
-    return None
+class Compared(NamedTuple):
+    """What a file shows beside a model that has its vocabulary."""
+
+    rule_problems: list[Problem]
+    key_problems: list[Problem]
+    certain: list[Problem]
+    """Those of the key problems that hold even if the model is only a relative."""
+    text_was_compared: bool
+    chats_were_compared: bool
+    is_base_model: bool
+    """The file looks like a fine-tune of this model."""
+
+    @classmethod
+    def from_plain(cls, values: tuple[Any, ...]) -> "Compared":
+        return cls(*(list(map(Problem._make, value)) if isinstance(value, list) else value for value in values))  # type: ignore[arg-type]
+
+    @property
+    def agrees(self) -> bool:
+        return self.text_was_compared and self.chats_were_compared and not self.key_problems
 
 
-class Surveyor:
-    def __init__(self, is_in_a_runtime: bool) -> None:
-        self._is_in_a_runtime, self._cache = is_in_a_runtime, Answers(None)
-        self._flaws: dict[tuple[str, bool], list[Flaw]] = {}
+def to_plain(value: Any) -> Any:
+    """Turn named tuples into plain ones, which the cache can hold."""
+    if isinstance(value, tuple):
+        return tuple(map(to_plain, value))
+    return list(map(to_plain, value)) if isinstance(value, list) else value
 
-    def survey(self, found: Found) -> Survey:
-        """Raise `NoModelError` for a projector, an adapter and the like."""
-        stored = ollama_store.find(found.source) if found.source.startswith(ollama_store.SCHEME) else None
-        stamps = _stamps(found)
-        question = ("survey", found.source, stamps, ascii(stored), self._is_in_a_runtime)
-        plain = self._cache.get(question, lambda: self._read(found, stored)) if stamps else self._read(found, stored)
-        if plain is None:
-            raise NoModelError(f"{found.name} has no tokenizer to check")
-        damage, misfit, identity, flaws, nominees = plain
-        return Survey(damage, misfit, identity, list(map(Flaw._make, flaws)), list(map(Nominee._make, nominees)))
 
-    def _read(self, found: Found, stored: ollama_store.StoredModel | None) -> tuple[Any, ...] | None:
-        gguf = open_gguf(found.source)
-        if is_accessory(gguf.header):
+class ScannedGguf:
+    """One file of a scan. Its header is read only if the cache cannot answer."""
+
+    def __init__(self, found: Found, is_in_a_runtime: bool) -> None:
+        self.found, self._is_in_a_runtime = found, is_in_a_runtime
+        self.is_in_ollama = found.source.startswith(ollama_store.SCHEME)
+
+    @cached_property
+    def _gguf(self) -> GgufFile:
+        return replace(open_gguf(self.found.source), shards=self.found.shards)
+
+    @cached_property
+    def _has_ollamas_template(self) -> bool:
+        return self.is_in_ollama and ollama_store.find(self.found.source).has_own_template
+
+    def stamps(self) -> tuple[object, ...] | None:
+        """Describe the file and its shards so that any change to them shows. A remote file has no such description."""
+        with suppress(OSError):
+            paths = [Path(self.found.path), *map(Path, self.found.shards), *later_shards(Path(self.found.path))]
+            stated = zip(paths, map(os.stat, paths), strict=True)
+            files = [(str(path.absolute()), s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in stated]
+            return self.found.source, files, self._has_ollamas_template, self._is_in_a_runtime
+        return None
+
+    def survey(self) -> Survey:
+        """Raise `NoModelError` for a file that needs no tokenizer, such as a projector or an image model."""
+        header = self._gguf.header
+        if keys.TOKENS not in header.fields or keys.MODEL not in header.fields:
+            if is_a_language_model(self._gguf):
+                raise DamagedError("it is a language model that has lost its tokenizer, so it will not load")
+            raise NoModelError("it holds no tokenizer, as a projector, an adapter or an image or speech model does not")
+        gguf = as_ollama_reads(self._gguf) if self.is_in_ollama else self._gguf
+        file = describe_file(gguf, serves_its_template=not self.is_in_ollama)
+        organization = header.get("general.organization")
+        in_ollama = (self._has_ollamas_template, ascii(header.get("general.architecture"))) if self.is_in_ollama else ()
+        return Survey(
+            identity=(*self._gguf.identity(self._is_in_a_runtime), file.beside_the_tokenizer, in_ollama),
+            vocab_hash=self._gguf.vocab.hash,
+            problems=problems.of_rules(apply_rules(file), file),
+            will_load=gguf.will_load,
+            has_chats=self._has_chats(file),
+            text_is_as_in=known_to_tokenize_as(file),
+            candidates=in_the_header(gguf),
+            names=names_of(gguf),
+            organization=organization if isinstance(organization, str) else None,
+        )
+
+    def _has_chats(self, file: Description) -> bool:
+        has_a_template = bool(file.vocab.get(keys.CHAT_TEMPLATE)) or self._has_ollamas_template
+        return has_a_template and not (file.is_embedder or file.is_reranker or file.vocab.family == "bert")
+
+    def compare(self, candidate: Candidate, model: LoadedModel) -> Compared | None:
+        """Audit the file against a model, or return None if that has another vocabulary."""
+        if why_unrelated(candidate, model, self._gguf.vocab):
             return None
-        identity = (*gguf.identity(self._is_in_a_runtime), stored and stored.has_own_template)
-        if stored:
-            identity += (ascii(gguf.header.get("general.architecture")),)
-            gguf = as_ollama_reads(gguf)
-        # Ollama has stop words of its own, so what the file's template shows says nothing of it there.
-        if (key := (gguf.vocab.hash, not stored)) not in self._flaws:
-            self._flaws[key] = flaws_of(gguf.vocab, with_template=not stored)
-        flaws, nominees = list(map(tuple, self._flaws[key])), list(map(tuple, in_the_header(gguf)))
-        return gguf.damage or None, gguf.misfit, identity, flaws, nominees
+        gguf, _ = as_ollama_runs(self._gguf, model.reference)
+        model = model.read_as(gguf.vocab)
+        file = describe_file(gguf, describe_model(model), serves_its_template=not self.is_in_ollama)
+        audit, facts = audit_file(model, file), model.reference.facts
+        key_problems = problems.of_keys(audit, model.reference)
+        if lacking := gguf.lacking(facts.usage.head if facts.usage.embeds else ()):
+            message = f"it lacks {len(lacking)} of the model's last layers, so its vectors are not the model's"
+            key_problems.append(Problem(message, breaks_use=False))
+        spoken = spoken_for(model.vocab_if_convertible(), gguf.vocab) if key_problems else set()
+        has_chats = self._has_chats(file) or (bool(facts.chat_templates) and facts.decodes)
+        return Compared(
+            rule_problems=problems.of_rules(audit.rule_hits, file),
+            key_problems=key_problems,
+            certain=[problem for problem in key_problems if problem.keys and problem.keys[0] in spoken],
+            text_was_compared=audit.could_read_text,
+            chats_were_compared=not has_chats or (bool(facts.chat_templates) and not self.is_in_ollama),
+            is_base_model=looks_like_a_fine_tune(model, file),
+        )

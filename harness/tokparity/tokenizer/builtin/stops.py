@@ -11,10 +11,22 @@ KNOWN_SPELLINGS = frozenset(
         *("<|eot_id|>", "<|eom_id|>", "<|im_end|>", "<|end|>", "<|return|>", "<|call|>", "<|calls|>", "<|flush|>"),
         *("<|endoftext|>", "<|end_of_text|>", "<｜end▁of▁sentence｜>", "</s>", "<eos>", "[EOS]", "[EOT]", "[e~["),
         *("<EOT>", "_<EOT>", "<end_of_turn>", "<end_of_utterance>", "<turn|>", "<|tool_response>"),
-        "<|ifm|im_end|>",
+        *("<|ifm|im_end|>", "<|eot|>"),
     )
 )
 """llama.cpp stops at these though no key names them, and published files rely on that."""
+
+_NO_STOP_BESIDE: dict[str, list[tuple[str, ...]]] = {
+    "<|end|>": [
+        ("<|return|>", "<|call|>"),
+        ("<|return|>", "<|calls|>"),
+        ("<|flush|>", "<|calls|>"),
+        ("<|flush|>", "<|call|>"),
+    ],
+    "</s>": [("<|tool_response>",), ("<|plamo:eos|>",), ('<rfl:parameter name="',)],
+}
+"""It does not stop at these spellings in a vocabulary that has all the tokens of any one of these groups."""
+_STOPS_UNDER_PRE = {"flint": ("<|user|>", "<|observation|>")}
 
 
 def stated_stops(vocab: Vocab) -> set[int]:
@@ -28,8 +40,13 @@ def is_known(piece: str | None, token_type: int) -> bool:
 
 
 def stops_of(vocab: Vocab) -> set[int]:
-    special = compress(enumerate(vocab.tokens), map(SPECIAL_TYPES.__contains__, vocab.types))
-    return stated_stops(vocab) | {i for i, piece in special if piece in KNOWN_SPELLINGS}
+    """Give the ids that a key names, and the control tokens at which llama.cpp stops for their spelling."""
+    special = dict(compress(enumerate(vocab.tokens), map(SPECIAL_TYPES.__contains__, vocab.types)))
+    spellings = {*KNOWN_SPELLINGS, *_STOPS_UNDER_PRE.get(vocab.get(keys.PRE), ())}.intersection(special.values())
+    for spelling in spellings & _NO_STOP_BESIDE.keys():
+        if any(all(piece in vocab.tokens for piece in group) for group in _NO_STOP_BESIDE[spelling]):
+            spellings.remove(spelling)
+    return stated_stops(vocab) | {token_id for token_id, piece in special.items() if piece in spellings}
 
 
 def keys_for(

@@ -69,11 +69,6 @@ class Names:
     def merges_alike(self, name: str) -> bool:
         return PRE_NAMES[name].ignore_merges == self.ignore_merges or self.unreachable is None
 
-    def oldest(self) -> str:
-        """Return the name that suite revision 1 wrote, under which known differences from then were found."""
-        names = sorted(_BYTE_LEVEL, key=lambda name: PRE_NAMES[name].ignore_merges != self.ignore_merges)
-        return next((name for name in names if self._splits_alike(name)), None) or min(names, key=self._distance)
-
     @cached_property
     def unreachable(self) -> str | None:
         """A piece that is not what the merges make of its characters. Without one, `ignore_merges` changes nothing."""

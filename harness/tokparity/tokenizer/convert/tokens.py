@@ -148,3 +148,12 @@ def chat_template_keys(facts: Facts) -> dict[str, Any]:
     values: dict[str, Any] = {keys.template_key(name): text for name, text in sorted(facts.chat_templates.items())}
     named = [key.removeprefix(keys.CHAT_TEMPLATE + ".") for key in values if key != keys.CHAT_TEMPLATE]
     return values | {keys.CHAT_TEMPLATE_NAMES: named or None}
+
+
+def unconverted(facts: Facts) -> Vocab:
+    """Hold a model's pieces and templates as they are, which any model has, for checks and rules to read.
+
+    No runtime is given it. Its family only says that pieces are spelled as the model's are.
+    """
+    pieces = {keys.MODEL: "gpt2", keys.TOKENS: [piece or "" for piece in facts.pieces], keys.TOKEN_TYPE: facts.types}
+    return Vocab.of(pieces | chat_template_keys(facts))

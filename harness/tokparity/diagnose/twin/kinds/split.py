@@ -21,7 +21,7 @@ class OtherSplit(Deviation):
         return replace(design, split=(*prefix, *PRE_NAMES[self.pre].split, BYTES))
 
     def sentence(self) -> str:
-        return f"the runtime cuts text into words as for tokenizer.ggml.pre = {self.pre}, which is not this model's way"
+        return f"the runtime cuts text into words by the pattern of {self.pre}, which is not this model's way"
 
 
 def suggest(clue: Clue) -> Iterator[OtherSplit]:

@@ -1,11 +1,12 @@
-"""Where a GGUF differs from the reference and is not at fault: the model's files leave the value open or disagree,
-or llama.cpp's converter departs from them on purpose. Each doubt is one `WARN`, which says what it changes.
+"""Where a GGUF may differ from the reference: no file of the model settles the value, or llama.cpp's converter departs
+from it on purpose. None of these hides other ids for everyday text or chats. Each is one `WARN`, with its effect.
 """
 
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from tokparity.checks.stop import blank_line_stop, looks_special
 from tokparity.core.added_texts import added_token_texts
 from tokparity.core.answers import EncodeOptions
 from tokparity.core.edge_cases import EDGE_CASES
@@ -24,21 +25,10 @@ _SHOWN = re.compile(
     r'<\|(channel|tool_call|tool_response)>|<(channel|tool_call|tool_response)\|>|<\|"\|>'
     r"|<spk:\d+>|<ev:[a-z_]+>|<sty:(stt|end):[a-z_]+>"
 )
-_HIDDEN = re.compile(r"(?s)<\|.*\|>|<｜.*｜>|<unused.*>|<pad>|<mask>|<2mass>|\[@BOS@\]|</assistant>")
 _LISTED = 3
 
 
-def looks_special(content: str) -> bool:
-    return bool(_HIDDEN.fullmatch(content))
-
-
-def blank_line_stop(vocab: Vocab) -> int | None:
-    """Give the id of the blank line, if the file ends turns there as llama.cpp's converter has RWKV models do."""
-    stop: int = vocab.get(keys.OTHER_STOPS[0], len(vocab.tokens))
-    return stop if vocab.family == "rwkv" and vocab.tokens[stop : stop + 1] == (r"\n\n",) else None
-
-
-class Doubt(NamedTuple):
+class Allowance(NamedTuple):
     """Some keys differ from the reference and are not wrong, for the reason that the warning gives."""
 
     keys: tuple[str, ...]
@@ -51,10 +41,8 @@ def reading_of(reference: Reference, vocab: Vocab) -> Reading:
     """Find the side that the file takes, wherever the model leaves a value open that bears on ids."""
     facts = reference.facts
     if not facts.components:
-        return Reading(template=_unused_template(facts, vocab))
-    reading = Reading(
-        _around(facts, vocab), _size(facts, vocab), _retyped(facts, vocab), (), _unused_template(facts, vocab)
-    )
+        return Reading()
+    reading = Reading(_around(facts, vocab), _size(facts, vocab), _retyped(facts, vocab))
     if spaced := _spaced(facts, vocab):
         # It is a mere spelling only while text with real spaces keeps its ids.
         texts = [text for text in EDGE_CASES if SPACE not in text]
@@ -67,13 +55,11 @@ def reading_of(reference: Reference, vocab: Vocab) -> Reading:
 def _why_open(facts: Facts, vocab: Vocab, role: str) -> str | None:
     if role not in facts.special_ids:
         return None
-    piece = facts.pieces[facts.special_ids[role]] or ""
-    opens_chats = facts.chats and all(chat.startswith(piece) and chat.count(piece) == 1 for chat in facts.chats)
-    if role == "bos" and opens_chats and not facts.prefix:
-        return "the chat template starts with it, and the tokenizer does not add it"
     if role == "bos" and vocab.family == "gemma4" and not facts.prefix:
         return "this copy of the model adds none, but for gemma4 the converter turns it on and llama.cpp forces it"
-    return facts.open_flags.get(role)
+    return (
+        "a SentencePiece model does not say, and no other file of this model does" if role in facts.open_flags else None
+    )
 
 
 def _around(facts: Facts, vocab: Vocab) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
@@ -91,7 +77,8 @@ def _size(facts: Facts, vocab: Vocab) -> int | None:
     size = len(vocab.tokens)
     lacking = [i for i in range(size, len(facts.pieces)) if facts.pieces[i] is not None]
     spare = all(i in facts.added and not facts.added[i].in_model for i in lacking)
-    unused = {*facts.prefix, *facts.suffix}.isdisjoint(lacking)
+    in_chats = (i for i in lacking if any(str(facts.pieces[i]) in chat for chat in facts.chats))
+    unused = {*facts.prefix, *facts.suffix, *in_chats}.isdisjoint(lacking)
     return size if lacking and spare and unused and 0 < facts.config_size <= size else None
 
 
@@ -116,37 +103,37 @@ def _listing(facts: Facts, ids: Sequence[int]) -> str:
     return ", ".join(f"{show(facts.pieces[i])} (id {i})" for i in ids[:_LISTED]) + more
 
 
-def doubts(plain: Reference, read: Reference, vocab: Vocab) -> list[Doubt]:
-    """List a file's doubts, given the reference as it is (`plain`) and on the file's side (`read`)."""
+def allowances(plain: Reference, read: Reference, vocab: Vocab) -> list[Allowance]:
+    """List what is allowed in a file, given the reference as it is (`plain`) and on the file's side (`read`)."""
     found = [*_about_flags(plain.facts, read.facts, vocab), *_about_tokens(plain, read)]
     return [*found, *_about_ids(read.facts, vocab), *_about_templates(plain.facts, vocab)]
 
 
-def _about_flags(facts: Facts, read: Facts, vocab: Vocab) -> Iterator[Doubt]:
+def _about_flags(facts: Facts, read: Facts, vocab: Vocab) -> Iterator[Allowance]:
     flags = (("bos", keys.ADD_BOS, facts.prefix, read.prefix), ("eos", keys.ADD_EOS, facts.suffix, read.suffix))
     for role, key, given, taken in flags:
         if given != taken:
             sides = (
                 "the file adds it and transformers does not" if taken else "transformers adds it and the file does not"
             )
-            yield Doubt(
+            yield Allowance(
                 (key,),
                 f"it is open whether {role.upper()} is added to a text: {_why_open(facts, vocab, role)}. "
                 f"Here {sides}; the file's way is expected",
             )
     if keys.ADD_BOS not in vocab.fields and pre_name(vocab) in ADD_BOS_UNLESS_TOLD:
-        yield Doubt(
+        yield Allowance(
             (keys.ADD_BOS,),
             f"the file does not state {keys.ADD_BOS}. llama.cpp adds BOS under pre = {pre_name(vocab)}; "
             "other runtimes may not",
         )
     if pre_name(vocab) in FORCES_BOS and not adds_bos(vocab):
-        yield Doubt((), f"{keys.ADD_BOS} is false. llama.cpp adds BOS all the same; other runtimes may not")
+        yield Allowance((), f"{keys.ADD_BOS} is false. llama.cpp adds BOS all the same; other runtimes may not")
     if vocab.family == "bert" and facts.suffix and adds_bos(vocab) and not adds_eos(vocab):
-        yield Doubt((), f"{keys.ADD_EOS} is false. llama.cpp adds SEP all the same; other runtimes may not")
+        yield Allowance((), f"{keys.ADD_EOS} is false. llama.cpp adds SEP all the same; other runtimes may not")
 
 
-def _about_tokens(plain: Reference, read: Reference) -> Iterator[Doubt]:
+def _about_tokens(plain: Reference, read: Reference) -> Iterator[Allowance]:
     facts, reading = plain.facts, read.reading
 
     def effect(ids: Sequence[int], options: EncodeOptions) -> str:
@@ -155,7 +142,7 @@ def _about_tokens(plain: Reference, read: Reference) -> Iterator[Doubt]:
 
     if reading.size is not None:
         lacking = _listing(facts, [i for i in facts.added if i >= reading.size])
-        yield Doubt(
+        yield Allowance(
             (keys.TOKENS, keys.TOKEN_TYPE, keys.SCORES),
             f"the file lacks {lacking}, past the vocab_size of {facts.config_size:,} in config.json. "
             "The model has no row there, so that is no fault, and such text is expected to be read as plain text",
@@ -166,14 +153,14 @@ def _about_tokens(plain: Reference, read: Reference) -> Iterator[Doubt]:
     )
     for special, what in retyped:
         if ids := [i for i in reading.retyped if facts.added[i].special == special]:
-            yield Doubt(
+            yield Allowance(
                 (keys.TOKEN_TYPE,),
                 f"as llama.cpp's converter does on purpose, the file types {_listing(facts, ids)} as {what} with "
                 f"parse_special off{effect(ids, EncodeOptions(False, False))}. "
                 "Only `fix --key token_type` changes that",
             )
     if reading.spaced:
-        yield Doubt(
+        yield Allowance(
             (keys.TOKENS,),
             f"as llama.cpp's converter does on purpose, the file spells {_listing(facts, reading.spaced)} with spaces. "
             f"That changes only text with {SPACE} itself{effect(reading.spaced, EncodeOptions(False))}. "
@@ -207,10 +194,10 @@ def why_allowed(facts: Facts, vocab: Vocab, role: str) -> str | None:
     return f"as in {named[stated]}" if is_free else None
 
 
-def _about_ids(facts: Facts, vocab: Vocab) -> Iterator[Doubt]:
+def _about_ids(facts: Facts, vocab: Vocab) -> Iterator[Allowance]:
     if (stop := blank_line_stop(vocab)) is not None:
         warning = f"as llama.cpp's converter does on purpose, the file ends a turn at a blank line (id {stop})"
-        yield Doubt(keys.OTHER_STOPS[:1], warning, keys.OTHER_STOPS[:1])
+        yield Allowance(keys.OTHER_STOPS[:1], warning, keys.OTHER_STOPS[:1])
     told = {}
     for role, key in keys.SPECIAL_IDS.items():
         # BERT's CLS and SEP stand under these two keys as well, where llama.cpp reads them.
@@ -219,25 +206,13 @@ def _about_ids(facts: Facts, vocab: Vocab) -> Iterator[Doubt]:
     if told:
         # One that the tokenizer puts into texts is free only while the file does not add it.
         used = {keys.SPECIAL_IDS[role] for role, ids in (("bos", facts.prefix), ("eos", facts.suffix)) if ids}
-        yield Doubt(
+        yield Allowance(
             tuple(told),
             "the model's files leave this open, so it is no fault: " + "; ".join(told.values()),
             tuple(told.keys() - used),
         )
 
 
-def _unused_template(facts: Facts, vocab: Vocab) -> str | None:
-    stated = vocab.get(keys.CHAT_TEMPLATE)
-    return stated if stated in facts.stated_templates and stated not in facts.chat_templates.values() else None
-
-
-def _about_templates(facts: Facts, vocab: Vocab) -> Iterator[Doubt]:
+def _about_templates(facts: Facts, vocab: Vocab) -> Iterator[Allowance]:
     if facts.leaves_template_open and (own := tuple(key for key in vocab.fields if key.startswith(keys.CHAT_TEMPLATE))):
-        yield Doubt(own, "the file's chat template was not checked, because the reference has none to compare", own)
-    if stated := _unused_template(facts, vocab):
-        yield Doubt(
-            (keys.CHAT_TEMPLATE,),
-            f"the model's files disagree on the chat template: the file has the one in "
-            f"{facts.stated_templates[stated]}, which transformers' tokenizer does not use",
-            (keys.CHAT_TEMPLATE,),
-        )
+        yield Allowance(own, "the file's chat template was not checked, because the reference has none to compare", own)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from tokparity.checks.doubts import Doubt, doubts, reading_of
+from tokparity.audit.allowed import Allowance, allowances, reading_of
 from tokparity.core.added_texts import added_token_texts
 from tokparity.core.cache import cache_dir
 from tokparity.core.edge_cases import EDGE_CASES
@@ -25,12 +25,13 @@ from tokparity.tokenizer.gguf_reference import GgufReference
 from tokparity.vocab import Vocab, keys
 
 
-class Subject:
+class LoadedModel:
     def __init__(
-        self, model: Model, reference: Reference, plain: "Subject | None" = None, form: Form | None = None
+        self, entry: Model, reference: Reference, plain: "LoadedModel | None" = None, form: Form | None = None
     ) -> None:
         """If `reference` takes a GGUF's side, or the conversion takes its `form`, `plain` is the model as it is."""
-        self.model, self.reference, self.plain, self._form = model, reference, plain or self, form
+        self.entry, self.reference, self._form = entry, reference, form
+        self.plain = plain or self
         self._lock = threading.Lock()
         self._readings = {(reference.reading, form): self}
 
@@ -38,7 +39,7 @@ class Subject:
     def is_a_gguf(self) -> bool:
         return isinstance(self.reference, GgufReference)
 
-    def read_as(self, vocab: Vocab) -> "Subject":
+    def read_as(self, vocab: Vocab) -> "LoadedModel":
         """Give the model on that file's side, wherever its own files leave a value open."""
         plain = self.plain
         if self.is_a_gguf:
@@ -47,11 +48,11 @@ class Subject:
         form = Form(vocab.family, vocab.get(keys.PRE)) if merges_characters(vocab) else None
         if (reading, form) not in plain._readings:
             reference = plain.reference if reading == plain.reference.reading else plain.reference.read_as(reading)
-            plain._readings[reading, form] = Subject(self.model, reference, plain, form)
+            plain._readings[reading, form] = LoadedModel(self.entry, reference, plain, form)
         return plain._readings[reading, form]
 
-    def doubts(self, vocab: Vocab) -> list[Doubt]:
-        return doubts(self.plain.reference.under("auto"), self.reference.under("auto"), vocab)
+    def allowances(self, vocab: Vocab) -> list[Allowance]:
+        return allowances(self.plain.reference.under("auto"), self.reference.under("auto"), vocab)
 
     @cached_property
     def names(self) -> Names | None:
@@ -60,9 +61,9 @@ class Subject:
         has_names = ours and ours.family == "gpt2" and not (self.is_a_gguf or merges_characters(ours))
         return Names(self.reference.under("auto").facts) if has_names else None
 
-    def settled_keys(self, vocab: Vocab) -> set[str]:
+    def allowed_keys(self, vocab: Vocab) -> set[str]:
         """Find the keys that differ from our conversion's, and that are not to be blamed or replaced."""
-        settled = {key for doubt in self.doubts(vocab) for key in doubt.settles}
+        settled = {key for allowance in self.allowances(vocab) for key in allowance.settles}
         name, ours = pre_name(vocab), self.vocab_if_convertible()
         if self.names and name and ours and name != ours.get(keys.PRE):
             readings = [self.names]
@@ -99,7 +100,7 @@ class Subject:
     def write(self, folder: Path | None, force: bool = False) -> GgufFile:
         """Write our conversion into `folder`, or into the cache, where models of one name must not meet."""
         conversion = self.conversion()
-        path = (folder or cache_dir() / "vocabs" / conversion.vocab.hash[:12]) / f"ggml-vocab-{self.model.name}.gguf"
+        path = (folder or cache_dir() / "vocabs" / conversion.vocab.hash[:12]) / f"ggml-vocab-{self.entry.name}.gguf"
         if folder:
             require_writable(path, VOCABULARY, force=force)
         return GgufFile(str(path), conversion.write(path), path)
@@ -115,8 +116,8 @@ class Subject:
         found = facts.warnings + view_warnings(
             self.reference, [*EDGE_CASES, *added_token_texts(added[:4] + added[-4:], False)]
         )
-        if self.model.untested:
-            found.append(f"{self.model.name} is marked untested in the list of models")
+        if self.entry.untested:
+            found.append(f"{self.entry.name} is marked untested in the list of models")
         if self.reference.name == "sentencepiece":
             found.append(
                 "sentencepiece knows no added tokens: parse_special is off throughout, and decoding is as in `auto`"

@@ -1,0 +1,60 @@
+from collections.abc import Iterator
+
+from tokparity.audit.description import Description
+from tokparity.audit.rules import Hit, Rule
+from tokparity.core.notation import counted, show
+from tokparity.sources.catalogue import merges_digest
+from tokparity.vocab import keys
+from tokparity.vocab.pieces import SPACE, to_byte_chars
+
+_MOST_HOLES = 0.01
+_MOST_APPENDED = 0.3
+"""A model may append tokens that no merge makes, to be taken as whole words."""
+_FEW = 5
+
+
+def find(subject: Description) -> Iterator[Hit]:
+    if subject.vocab.family not in ("gpt2", "gemma4") or _has_proven_merges(subject):
+        return
+    merges = subject.vocab.get(keys.MERGES, ())
+    pairs = [(merge[:at], merge[at + 1 :]) for merge in merges for at in [merge.find(" ", 1)]]
+    made = {left + right for left, right in pairs}
+    # llama.cpp's converter writes an added token as plain text, and leaves the merges that name it as they were.
+    present = {*subject.vocab.tokens, *(piece.replace(" ", SPACE) for piece in subject.added)}
+    present.update(to_byte_chars(piece.encode(errors="replace").decode()) for piece in subject.added)
+    if lacking := sorted(made.union(*pairs) - present):
+        message = f"its merges name {counted(len(lacking), 'token')} that it lacks, such as {show(lacking[0])}"
+        yield Hit(message, lacking, keys=[keys.MERGES, keys.TOKENS])
+
+    pieces = [piece for piece in subject.ordinary if len(piece) > 1]
+    unmade = [at for at, piece in enumerate(pieces) if piece not in made]
+    appended = sum(at == len(pieces) - back for back, at in enumerate(reversed(unmade), 1))
+    is_many = len(unmade) - appended > _MOST_HOLES * len(pieces) or appended > _MOST_APPENDED * len(pieces)
+    if is_many and len(unmade) > _FEW:
+        example = show(pieces[unmade[0]])
+        message = (
+            f"it lacks the merges that make {len(unmade):,} of its {len(pieces):,} longer tokens, such as {example}"
+        )
+        yield Hit(message, unmade, keys=[keys.MERGES])
+
+
+def _has_proven_merges(subject: Description) -> bool:
+    """Tell whether these are the merges that a model was trained with: its own, its model's or a known vocabulary's."""
+    vocab, model = subject.vocab, subject.model
+    if subject.file is None:
+        return True
+    if model and model.vocab.get(keys.MERGES) == vocab.get(keys.MERGES) and model.ordinary == subject.ordinary:
+        return True
+    return bool(subject.known) and merges_digest(vocab) in {known.merges for known in subject.known}
+
+
+RULE = Rule(
+    name="missing-merges",
+    summary="merges are lost, or name tokens that are not there",
+    explanation=(
+        "Without its merges a BPE cuts words into small pieces. The rule fires if no merge makes over 1% of the longer "
+        "tokens, and over five. Up to 30% may lack a merge if they are the last, since some models append whole words."
+    ),
+    remedy="Download a newer conversion, or convert the model again.",
+    find=find,
+)

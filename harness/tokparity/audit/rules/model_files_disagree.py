@@ -1,0 +1,46 @@
+from collections.abc import Iterator
+
+from tokparity.audit.description import Description
+from tokparity.audit.rules import Hit, Rule
+from tokparity.tokenizer.builtin.stages import adds_bos, adds_eos
+from tokparity.vocab import keys
+
+_FLAGS = {"bos": (keys.ADD_BOS, adds_bos), "eos": (keys.ADD_EOS, adds_eos)}
+
+
+def find(subject: Description) -> Iterator[Hit]:
+    if subject.file is None:
+        yield from _notes(subject)
+    elif model := subject.model:
+        if name := model.unused_templates.get(subject.vocab.get(keys.CHAT_TEMPLATE)):
+            message = (
+                f"the model has two chat templates, and the file has that of {name}, which transformers does not use"
+            )
+            yield Hit(message, name, [keys.CHAT_TEMPLATE])
+        for role, how in model.disputed_flags.items():
+            key, adds = _FLAGS[role]
+            if adds(subject.vocab) != adds(model.vocab):
+                who = (
+                    "the file adds it and transformers" if adds(subject.vocab) else "transformers adds it and the file"
+                )
+                yield Hit(f"the model's files disagree on {role.upper()}: {how}. Here {who} does not", role, [key])
+
+
+def _notes(model: Description) -> Iterator[Hit]:
+    """Warn before a converter takes the other side."""
+    if model.template:
+        for name in dict.fromkeys(model.unused_templates.values()):
+            yield Hit(f"{name} has a chat template that transformers does not use, and a converter may", severity=None)
+
+
+RULE = Rule(
+    name="model-files-disagree",
+    summary="the model's files give two answers, and the GGUF follows the one that transformers does not",
+    explanation=(
+        "A model can hold two chat templates, or say twice whether BOS or EOS is added; its template is one of those "
+        "files. Training through transformers saw only one of the two. Its severity is that of the difference."
+    ),
+    remedy="Make the model's files agree with what it was trained on, and convert it again.",
+    find=find,
+    blames_the_model=True,
+)

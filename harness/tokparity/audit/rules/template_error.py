@@ -1,0 +1,68 @@
+import re
+from collections.abc import Iterator
+
+from tokparity.audit.description import Description
+from tokparity.audit.rules import Hit, Rule
+from tokparity.core.chats import Chat
+from tokparity.core.errors import RefusedError, RejectedError
+from tokparity.core.notation import listing, show
+from tokparity.inputs.chats import QUESTION, TOOL_CALL, one_chat_of_each_kind
+from tokparity.vocab import TokenType, keys
+
+_MARKER = re.compile(r"<[|｜][^\s<>|｜]+[|｜]>")
+
+
+def find(subject: Description) -> Iterator[Hit]:
+    if not subject.template:
+        return
+    prompts: dict[str, str] = {}
+    for kind, chat in one_chat_of_each_kind(subject.template).items():
+        prompt = subject.prompt(chat)
+        if isinstance(prompt, str):
+            prompts[kind] = prompt
+            continue
+        is_a_fault = not isinstance(prompt, RejectedError) and not _may_need_more(subject, chat, prompt)
+        message = f"{kind} cannot be written out: {prompt}"
+        yield Hit(message, (kind, subject.template), [keys.CHAT_TEMPLATE], "high" if is_a_fault else None)
+        if is_a_fault or kind == QUESTION:
+            return
+    yield from _notes(subject, prompts)
+
+
+def _may_need_more(subject: Description, chat: Chat, error: RefusedError) -> bool:
+    """Tell whether the template only wants a field of its own that we did not send, or is not used for chats."""
+    is_a_field = re.search(r"has no attribute '(\w+)'", str(error))
+    is_own_field = bool(is_a_field and f'"{is_a_field[1]}"' not in "".join(chat.parts))
+    can_be_read = "cannot be read" not in str(error)
+    return not subject.generates_chats or (is_own_field and can_be_read)
+
+
+def _notes(subject: Description, prompts: dict[str, str]) -> Iterator[Hit]:
+    plain = prompts[QUESTION]
+    if cut := [marker for marker in dict.fromkeys(_MARKER.findall(plain)) if marker not in subject.added]:
+        yield Hit(
+            f"its chat template writes {listing(list(map(show, cut[:3])))}, which no one token stands for",
+            severity=None,
+        )
+    calling = prompts.get(TOOL_CALL, "")
+    elsewhere = "".join(prompt for kind, prompt in prompts.items() if kind != TOOL_CALL)
+    control = (piece for piece, token_id in subject.added.items() if subject.vocab.types[token_id] == TokenType.CONTROL)
+    if hidden := [piece for piece in control if piece in calling and piece not in elsewhere]:
+        yield Hit(
+            f"its tool calls are marked with the control tokens {listing(list(map(show, hidden[:4])))}. A server hides "
+            "those in an answer, unless it knows the format or is started with --special",
+            severity=None,
+        )
+
+
+RULE = Rule(
+    name="template-error",
+    summary="the chat template fails on an everyday request, or overruns its limits",
+    explanation=(
+        "The template is given a question, a conversation, a system message, and tools, a tool call and reasoning if "
+        "it names those. A refusal with raise_exception is a note, and so is a template that needs fields of its own."
+    ),
+    remedy="Download a newer conversion, or start llama-server with --chat-template-file and a template that works.",
+    model_remedy="Repair the template in chat_template.jinja or tokenizer_config.json.",
+    find=find,
+)

@@ -1,0 +1,124 @@
+from collections.abc import Iterator
+from contextlib import suppress
+
+from tokparity.audit.description import Description
+from tokparity.audit.rules import Hit, Rule
+from tokparity.core.edge_cases import EDGE_CASES
+from tokparity.core.errors import RefusedError, UnsupportedError
+from tokparity.core.notation import show
+from tokparity.inputs.everyday import everyday_texts
+from tokparity.tokenizer.builtin import Tokenizer
+from tokparity.tokenizer.builtin.pre_tokenizer import build_split
+from tokparity.tokenizer.builtin.stages import adds_bos, merges_characters, stages_of
+from tokparity.vocab import Vocab, keys
+from tokparity.vocab.pieces import from_byte_chars
+
+_SAMPLED = 3000
+_MOST_CUT = 0.03
+"""Under its own split, up to 1.1% of a real vocabulary's tokens are cut."""
+
+
+def find(subject: Description) -> Iterator[Hit]:
+    if subject.vocab.family == "gpt2":
+        with suppress(RefusedError, UnsupportedError):  # We cannot tell what an unknown `pre` name means.
+            yield from _judge(subject)
+
+
+def _judge(subject: Description) -> Iterator[Hit]:
+    vocab = subject.vocab.standard() if subject.file else subject.vocab
+    known = {name: one.name for one in subject.known for name in one.splits}
+    if merges_characters(vocab) or any(_splits_as(vocab, _with_pre(vocab, name)) for name in known):
+        return
+    # Whatever split a model has, it was probably trained with it. Only a known vocabulary can speak against that.
+    is_the_models = subject.file is None or bool(subject.model and _is_the_best_name(vocab, subject.model.vocab))
+    if is_the_models and not known:
+        return
+    is_unstated = bool(subject.file) and vocab.get(keys.PRE) in (None, "", "default")
+    cause = "it does not say how to split text into words" if is_unstated else "it splits text into words wrongly"
+    name = next(iter(known), None)
+    repair = {keys.PRE: name, keys.ADD_BOS: _bos_flag(vocab, name)} if name else {}
+    assumption = f"that it splits text as {known[name]} does, whose vocabulary it has" if name else ""
+
+    def hit(message: str, severity: str | None = "high") -> Hit:
+        values = (vocab.get(keys.PRE), vocab.get(keys.X_SPLIT))
+        return Hit(message, values, [keys.PRE], severity, repair, assumption)
+
+    share, cut = _cut_tokens(vocab, subject.ordinary)
+    if share > _MOST_CUT:
+        example = min(cut, key=lambda text: (not text.isascii(), not text[-1].isalpha(), abs(len(text) - 5)))
+        yield hit(f"{cause}, so about {share:.0%} of its own tokens, such as {show(example)}, are never produced")
+    elif name and is_unstated and not subject.model and _changes_everyday_text(vocab, _with_pre(vocab, name)):
+        yield hit(f"{cause}, so everyday text gets other ids than in {known[name]}, whose vocabulary it has")
+    elif name:
+        difference = _first_difference(vocab, _with_pre(vocab, name))
+        if difference:
+            yield hit(f"it has the vocabulary of {known[name]}, but another split: {difference}", None)
+    elif is_unstated and not subject.model:
+        yield hit(f"{cause}, and the default may be wrong", None)
+
+
+def _with_pre(vocab: Vocab, name: str) -> Vocab:
+    return vocab.with_values({keys.PRE: name, keys.X_SPLIT: None, keys.X_IGNORE_MERGES: None})
+
+
+def _splits_as(one: Vocab, other: Vocab) -> bool:
+    first, second = stages_of(one), stages_of(other)
+    return first.split == second.split and first.ignore_merges == second.ignore_merges
+
+
+def _is_the_best_name(file: Vocab, conversion: Vocab) -> bool:
+    return conversion.family == file.family and _splits_as(file, conversion.standard())
+
+
+def _bos_flag(vocab: Vocab, name: str) -> bool | None:
+    """Give the flag's value as it is. An absent one stays so, since the right name brings the right default."""
+    return adds_bos(vocab) if keys.ADD_BOS in vocab.fields else None
+
+
+def _cut_tokens(vocab: Vocab, ordinary: list[str]) -> tuple[float, list[str]]:
+    """Sample the tokens that the merges make, and that the split cuts before they can. Give their share, and them."""
+    tokenizer, sample, cut = Tokenizer(vocab), ordinary[:: len(ordinary) // _SAMPLED + 1], []
+    for piece in sample:
+        with suppress(ValueError):  # Its bytes are no text, or its merges are at fault.
+            text = from_byte_chars(piece).decode()
+            ids = tokenizer.encode(text, add_special=False, parse_special=False)
+            if len(ids) > 1 and len(tokenizer._models(True)[0](piece)) == 1:
+                cut.append(text)
+    return len(cut) / max(len(sample), 1), cut
+
+
+def _changes_everyday_text(vocab: Vocab, known: Vocab) -> bool:
+    one, other = Tokenizer(vocab), Tokenizer(known)
+    texts = (text for text, _ in everyday_texts(()))
+    return any(one.encode(text, add_special=False) != other.encode(text, add_special=False) for text in texts)
+
+
+def _first_difference(vocab: Vocab, known: Vocab) -> str | None:
+    """Show a short text that gets other ids under the known split, and how each side cuts it."""
+    if stages_of(vocab).split == stages_of(known).split:
+        how = "takes" if stages_of(vocab).ignore_merges else "does not take"
+        return f"it {how} a word whole that is a token but that no merges lead to"
+    one, other = Tokenizer(vocab), Tokenizer(known)
+    for text in sorted([*EDGE_CASES, *(text for text, _ in everyday_texts(()))], key=len):
+        if one.encode(text, add_special=False) != other.encode(text, add_special=False):
+            return f"it cuts {show(text)} into {show(_words(vocab, text))}, and not into {show(_words(known, text))}"
+    return None
+
+
+def _words(vocab: Vocab, text: str) -> list[str]:
+    return [from_byte_chars(word).decode(errors="replace") for word in build_split(stages_of(vocab).split)(text, 1)]
+
+
+RULE = Rule(
+    name="wrong-split",
+    summary="text is split into words otherwise than the vocabulary was made for",
+    explanation=(
+        "tokenizer.ggml.pre names the split, and old converters left it out. The rule fires if the split keeps over 3% "
+        "of a sample of 3,000 tokens from ever being produced, or if the file states none and everyday text gets "
+        "other ids than under the split that is known for its vocabulary. A lesser difference from that is a note."
+    ),
+    remedy="Download a newer conversion, or convert the model again.",
+    model_remedy="Restore the pre_tokenizer of tokenizer.json from the base model, unless yours was trained with this.",
+    find=find,
+    spoils_the_reference=True,
+)

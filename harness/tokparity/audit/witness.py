@@ -1,0 +1,238 @@
+"""Look for an input that `builtin:standard` gets wrong with a file's keys, and right with ours.
+
+Only the inputs that the differing keys can touch are asked, so keys that mean the same cost no tokenizing.
+"""
+
+import itertools
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+from tokparity.audit.comparison import Comparison
+from tokparity.audit.description import Description
+from tokparity.checks.chat import Chats
+from tokparity.checks.decode import Decode
+from tokparity.checks.encode import Encode
+from tokparity.checks.visit import Stored
+from tokparity.core.added_texts import added_token_texts
+from tokparity.core.answers import ALL_OPTIONS, EncodeOptions, Failure, as_text
+from tokparity.core.cases import Origin, Shard
+from tokparity.core.chats import Chat
+from tokparity.core.differences import Difference
+from tokparity.core.edge_cases import EDGE_CASES
+from tokparity.core.errors import RefusedError, UnsupportedError
+from tokparity.inputs.chats import everyday_chats, odd_chats, role_chats
+from tokparity.inputs.everyday import everyday_texts, wider_texts
+from tokparity.inputs.generators import suite_sources
+from tokparity.inputs.material import material_of
+from tokparity.reference import Reference
+from tokparity.reference.chats import chat_ids
+from tokparity.tokenizer.builtin import Tokenizer
+from tokparity.tokenizer.builtin.normalizer import build_normalizer
+from tokparity.tokenizer.builtin.stages import stages_of, template_of
+from tokparity.tokenizer.builtin.tokenizer import cleaning_of
+from tokparity.vocab import Vocab, keys
+
+_TABLES = (keys.MODEL, keys.TOKENS, keys.MERGES, keys.SCORES, keys.CHARSMAP)
+_MAX_CONFIRMED = 40
+"""Of the texts that the keys change, so many are put to the reference."""
+_MAX_NAMED_TOKENS = 2000
+_RARE_SOURCES = ("edge cases", "added tokens", "derived texts", "vocabulary words")
+
+EVERYDAY, OWN, RARE = Origin(fixed=True, sample=True), Origin(own=True), Origin(fixed=True)
+
+
+class Witness(NamedTuple):
+    difference: Difference
+    origin: Origin
+
+    @property
+    def is_everyday(self) -> bool:
+        """Tell whether the model gets other ids for an input of the user's, or for an everyday one that is in NFC."""
+        in_nfc = unicodedata.is_normalized("NFC", self.difference.text or "")
+        return self.difference.check != Decode.name and (self.origin.own or (self.origin.is_everyday and in_nfc))
+
+
+class _Reader:
+    """`builtin:standard` on some keys, in this process. Without extension keys it runs no stranger's pattern."""
+
+    def __init__(self, vocab: Vocab) -> None:
+        self.vocab = vocab.standard()
+        self.description = Description(vocab=self.vocab)
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        return Tokenizer(self.vocab)
+
+    @cached_property
+    def normalize(self) -> Callable[[str], str]:
+        return build_normalizer(stages_of(self.vocab).normalizer, self.vocab.get(keys.CHARSMAP, b""))
+
+    def after_normalizing(self) -> tuple[object, ...]:
+        """Give all that decides a text's ids, but for the normalizer."""
+        vocab = self.vocab
+        stages = replace(stages_of(vocab), normalizer=(), decoder=())
+        unknown = None if stages.unknown == "drop" else vocab.special_id("unk")
+        return stages, template_of(vocab), unknown, vocab.types, *map(vocab.get, _TABLES)
+
+    def encodes_by(self) -> tuple[object, ...]:
+        return stages_of(self.vocab).normalizer, *self.after_normalizing()
+
+    def decodes_by(self) -> tuple[object, ...]:
+        return stages_of(self.vocab).decoder, cleaning_of(self.vocab), self.vocab.types, self.vocab.tokens
+
+    def encode(self, text: str, options: EncodeOptions) -> list[int]:
+        return self.tokenizer.encode(text, add_special=options.add_special, parse_special=options.parse_special)
+
+
+class WitnessSearch:
+    """The search in one file. `own_shards` yields the user's texts and conversations anew for each fault."""
+
+    def __init__(self, reference: Reference, comparison: Comparison, own_shards: Callable[[], Iterable[Shard]]) -> None:
+        assert comparison.good is not None
+        self._reference, self._comparison, self._own_shards = reference, comparison, own_shards
+        self._file, self._good = _Reader(comparison.theirs), _Reader(comparison.good)
+
+    @cached_property
+    def can_run(self) -> bool:
+        """Tell whether the built-in tokenizer knows the file's family and its `pre` name."""
+        with suppress(UnsupportedError):
+            return bool(stages_of(self._file.vocab))
+        return False
+
+    def loads_with(self, wrong_keys: Sequence[str]) -> bool:
+        with suppress(RefusedError):
+            return bool(_Reader(self._comparison.mended(wrong_keys)).tokenizer)
+        return False
+
+    def witness(self, wrong_keys: Sequence[str], lines: Sequence[Stored]) -> Witness | None:
+        """Find the gravest witness of these keys. `lines` are what the checks say of them with no runtime.
+
+        This raises `RefusedError` if the file, or the file with our values for only these keys, does not load.
+        """
+        mended = _Reader(self._comparison.mended(wrong_keys))
+        found = [self._in_chats(mended)]
+        if self.can_run and not all(map(keys.is_template, wrong_keys)):
+            with suppress(UnsupportedError):  # With our family alone, the file's `pre` may mean nothing.
+                found.insert(0, self._in_texts(mended, lines) or self._in_decoding(mended))
+        return max(filter(None, found), key=lambda one: (one.is_everyday, one.origin.is_weighed), default=None)
+
+    def _in_chats(self, mended: _Reader) -> Witness | None:
+        templates = self._reference.facts.chat_templates
+        if Chats().why_inapplicable(self._reference, mended.vocab) or not _may_render_otherwise(self._file, mended):
+            return None
+        added = [token.content for token in self._reference.facts.added.values()]
+        usual = [*everyday_chats(templates), *role_chats(templates, mended.description.prompt)]
+        own = (Chat.of(parts) for shard in self._own_shards() if shard.only == Chats.name for parts in shard.inputs)
+        groups = (
+            (EVERYDAY, [chat for chat in usual if chat.add_generation_prompt]),
+            (OWN, own),
+            (RARE, [*(chat for chat in usual if not chat.add_generation_prompt), *odd_chats(templates, added)]),
+        )
+        for origin, chats in groups:
+            for chat in chats:
+                if difference := self._chat_difference(chat, mended):
+                    return Witness(difference, origin)
+        return None
+
+    def _chat_difference(self, chat: Chat, mended: _Reader) -> Difference | None:
+        """Compare the prompts. Both get their ids from the reference, so that only the rendering can differ."""
+        given, right = self._file.description.prompt(chat), mended.description.prompt(chat)
+        if given == right or not isinstance(right, str):
+            return None
+        (expected,) = chat_ids(self._reference, [chat.parts])
+        bare = EncodeOptions(add_special=False)
+        result = self._reference.encode([given], bare)[0] if isinstance(given, str) else Failure("error", str(given))
+        if isinstance(expected, Failure) or result == expected:
+            return None
+        return Chats().difference(Chats().case(chat.parts), expected, result)
+
+    def _in_texts(self, mended: _Reader, lines: Sequence[Stored]) -> Witness | None:
+        if self._file.encodes_by() == mended.encodes_by():
+            return None
+        sample = [text for text, _ in (*everyday_texts(self._reference.facts.chats), *wider_texts())]
+        in_nfc = [text for text in sample if unicodedata.is_normalized("NFC", text)]
+        own = (shard.texts for shard in self._own_shards() if not shard.origin.again)
+        groups = itertools.chain(
+            [(EVERYDAY, in_nfc, ALL_OPTIONS[0])],
+            ((OWN, texts, ALL_OPTIONS[0]) for texts in own),
+            [(EVERYDAY, [text for text in sample if text not in in_nfc], ALL_OPTIONS[0])],
+            ((RARE, texts, options) for texts, options in self._rare_texts(lines)),
+        )
+        for origin, texts, options in groups:
+            if difference := self._text_difference(texts, self._reference.nearest(options), mended):
+                return Witness(difference, origin)
+        return None
+
+    def _rare_texts(self, lines: Sequence[Stored]) -> Iterator[tuple[Sequence[str], EncodeOptions]]:
+        """Yield the texts of the tokens that differ, then edge cases, and only then the whole vocabulary."""
+        named = self._texts_of_tokens(lines)
+        for options in ALL_OPTIONS[:2]:
+            yield named, options
+        yield EDGE_CASES, ALL_OPTIONS[0]
+        material = material_of(self._reference, self._comparison.theirs, "small")
+        for source in suite_sources("quick", 0, material):
+            if source.name in _RARE_SOURCES:
+                yield list(source.texts()), ALL_OPTIONS[0]
+        yield list(material.tokens()), ALL_OPTIONS[0]
+
+    def _texts_of_tokens(self, lines: Sequence[Stored]) -> list[str]:
+        """Spell the tokens that the lines name, in the model and in the file, and those that no merge makes."""
+        facts, theirs = self._reference.facts, self._comparison.theirs
+        named = [line.difference.token_id for line in lines if line.difference.token_id is not None]
+        named += range(len(theirs.tokens), len(facts.pieces))
+        merges = [line.difference for line in lines if line.key == keys.MERGES]
+        merged = {str(side).replace(" ", "") for one in merges for side in (one.expected, one.result)}
+        for token_id, piece in enumerate(facts.pieces if facts.merges else ()):
+            if piece in merged or (piece and len(piece) > 1 and piece not in facts.merged):
+                named.append(token_id)
+        ids = list(dict.fromkeys(named))[:_MAX_NAMED_TOKENS]
+        in_the_model = [[token_id] for token_id in ids if any(facts.pieces[token_id : token_id + 1])]
+        stored = [theirs.tokens[token_id] for token_id in ids if token_id < len(theirs.tokens)]
+        texts = [
+            *self._reference.decode(in_the_model).texts,
+            *(text.encode(errors="replace").decode() for text in stored),
+        ]
+        return list(dict.fromkeys([*texts, *added_token_texts(texts[:20], thorough=False)]))
+
+    def _text_difference(self, texts: Sequence[str], options: EncodeOptions, mended: _Reader) -> Difference | None:
+        file, texts = self._file, sorted(texts, key=len)
+        if file.after_normalizing() == mended.after_normalizing():
+            texts = [text for text in texts if file.normalize(text) != mended.normalize(text)]
+        changed = (text for text in texts if file.encode(text, options) != mended.encode(text, options))
+        for text in itertools.islice(changed, _MAX_CONFIRMED):
+            (expected,), result = self._reference.encode([text], options), file.encode(text, options)
+            # Another key may be wrong too, so that only all of ours together make the text right.
+            if result != expected and any(one.encode(text, options) == expected for one in (mended, self._good)):
+                return Encode().difference(Encode().case(text, options), expected, result)
+        return None
+
+    def _in_decoding(self, mended: _Reader) -> Witness | None:
+        if self._file.decodes_by() == mended.decodes_by():
+            return None
+        sample = [text for text, _ in everyday_texts(())]
+        for origin, texts in ((EVERYDAY, sample), (RARE, EDGE_CASES)):
+            for ids in sorted(self._reference.encode(texts), key=len):
+                if any(token_id >= len(self._file.vocab.tokens) for token_id in ids):
+                    continue
+                result, right = (as_text(one.tokenizer.decode(ids)) for one in (self._file, mended))
+                if result != right and (expected := self._reference.decode([ids])).accepts(0, right):
+                    return Witness(Decode().difference(Decode().case(ids), expected.texts[0], result), origin)
+        return None
+
+
+def _may_render_otherwise(one: _Reader, other: _Reader) -> bool:
+    """Tell whether the two have other templates, or other tokens for a name that a template uses."""
+    first, second = (
+        {key: it.vocab.get(key) for key in filter(keys.is_template, it.vocab.fields)} for it in (one, other)
+    )
+    used = [role for role in keys.SPECIAL_IDS if any(f"{role}_token" in template for template in first.values())]
+    return first != second or any(_piece(one.vocab, role) != _piece(other.vocab, role) for role in used)
+
+
+def _piece(vocab: Vocab, role: str) -> tuple[str, ...]:
+    token_id = vocab.special_id(role)
+    return () if token_id is None else vocab.tokens[token_id : token_id + 1]

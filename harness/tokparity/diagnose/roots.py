@@ -1,0 +1,94 @@
+"""Join what the audit found with the causes of a run, so that one root is one finding."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tokparity.audit.audit import Audit
+from tokparity.audit.rules import RuleHit
+from tokparity.core.differences import DAMAGE, Difference
+from tokparity.diagnose.cause import Cause, Example, FileFault, RuleFault
+from tokparity.diagnose.signature import Signature
+from tokparity.diagnose.tally import Reach
+from tokparity.diagnose.twin.kinds.ignored_key import IgnoredKey
+from tokparity.diagnose.twin.kinds.retyped import Retyped
+from tokparity.diagnose.twin.kinds.token import OneToken
+
+
+def with_witness(cause: Cause, audit: Audit) -> Cause:
+    """Give a fault of the file the witness that the audit found for it."""
+    for fault in audit.key_faults:
+        if isinstance(cause, FileFault) and fault.keys[0] == cause.keys[0]:
+            return replace(cause, audited=fault.witness, is_weighed=fault.could_be_asked)
+    if isinstance(cause, FileFault):
+        return replace(cause, is_weighed=not audit.comparison.theirs.is_foreign and bool(audit.comparison.good))
+    return cause
+
+
+def with_rules(causes: Sequence[Cause], audit: Audit) -> list[Cause]:
+    """Name each cause's rule, where one is about the same keys. Each other fault that a rule found is a cause too."""
+    # A rule that finds the file at fault comes before one that would blame the model.
+    hits = sorted([*audit.rule_hits, *audit.model_hits], key=lambda one: one.blame != "file")
+    named = [_named(cause, next((hit for hit in hits if _is_about(hit, cause)), None)) for cause in causes]
+    used = [cause.origin for cause in named]
+    alone = [hit for hit in audit.rule_hits if hit not in used and not hit.rule.blames_the_model]
+    return [*map(rule_fault, alone), *named]
+
+
+def _is_about(found: RuleHit, cause: Cause) -> bool:
+    if isinstance(cause, FileFault):
+        return not set(found.hit.keys).isdisjoint(cause.keys)
+    # Our conversion keeps a model's faulty stage in an extension key, and the runtime is right to lack it.
+    lacking = [key for tag in cause.reach.tags if isinstance(tag, IgnoredKey) for key in tag.keys]
+    return found.blame == "model" and found.rule.spoils_the_reference and not set(found.hit.keys).isdisjoint(lacking)
+
+
+def _named(cause: Cause, found: RuleHit | None) -> Cause:
+    if found is None:
+        return cause
+    signature = replace(cause.signature, blame=found.blame, rule=found.rule.name)
+    cause = replace(cause, signature=signature, origin=found)
+    if found.blame == "file":
+        return replace(cause, illustration=_capitalized(found.hit.message))
+    if isinstance(cause, FileFault):
+        return replace(cause, sentence=_sentence(found))
+    return replace(cause, sentence=_sentence(found), illustration="", advice="")
+
+
+def _sentence(found: RuleHit) -> str:
+    is_of_the_model = found.blame == "model" and not found.rule.blames_the_model
+    return f"in the model, {found.hit.message}" if is_of_the_model else found.hit.message
+
+
+def _capitalized(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
+def rule_fault(found: RuleHit) -> RuleFault:
+    digest = hashlib.sha256(ascii(found.hit.values).encode()).hexdigest()[:12]
+    signature = Signature(blame=found.blame, check=DAMAGE, rule=found.rule.name, digest=digest)
+    line = Difference(check=DAMAGE, result=found.hit.message)
+    reach = Reach.of_one(line, signature)
+    return RuleFault(signature=signature, sentence=found.hit.message, example=Example(line), reach=reach, origin=found)
+
+
+def join_stops(causes: Sequence[Cause]) -> list[Cause]:
+    """Put a runtime's way of matching some tokens under its stopping at them: it takes them for control tokens."""
+    joined = list(causes)
+    for stop in causes:
+        if stop.blame == "implementation" and dict(stop.signature.features).get("stops") == "wrongly":
+            tokens = {
+                line.token for row in stop.reach.rows.values() for line in (row.smallest, *(d for _, d in row.first))
+            }
+            for at, cause in enumerate(causes):
+                if cause.blame == stop.blame and (retyped := _retyped_pieces(cause)) and retyped <= tokens:
+                    joined[at] = replace(cause, part_of=stop.signature)
+    return joined
+
+
+def _retyped_pieces(cause: Cause) -> set[str]:
+    """Give the tokens that the runtime takes for special ones, if that is what the cause is."""
+    for tag in cause.reach.tags:
+        if isinstance(tag, OneToken | Retyped) and tag.way == "special":
+            return {tag.piece} if isinstance(tag, OneToken) else set(tag.pieces)
+    return set()

@@ -1,0 +1,35 @@
+"""Load a model, and keep it for callers that make several runs with one."""
+
+from collections.abc import Callable
+
+from tokparity.audit.loaded_model import LoadedModel
+from tokparity.core import sandbox
+from tokparity.run.options import Options
+from tokparity.sources.ggufs import names_a_gguf, open_gguf
+from tokparity.sources.hub import ModelFiles, find_model
+from tokparity.sources.models import Model, select_models
+from tokparity.tokenizer.gguf_reference import files_of, open_reference
+
+
+class LastModel:
+    """Only the last model is kept, since one can take a gigabyte."""
+
+    def __init__(self, find: Callable[[str, bool], ModelFiles] = find_model) -> None:
+        self._find = find
+        self._held: dict[tuple[object, ...], LoadedModel] = {}
+
+    def load(self, model: Model, options: Options) -> LoadedModel:
+        key = (model, options.reference, options.trust_remote_code)
+        if key not in self._held:
+            self._held.clear()
+            sandbox.stop()
+            if options.ggufs and names_a_gguf(model.source):
+                files = files_of(open_gguf(model.source))
+            else:
+                files = self._find(model.source, options.trust_remote_code)
+            self._held[key] = LoadedModel(model, open_reference(files, options.reference, options.trust_remote_code))
+        return self._held[key]
+
+    def only(self, options: Options) -> LoadedModel:
+        """Load the model of a command that takes only one."""
+        return self.load(select_models(options.models, options.models_file)[0], options)

@@ -1,0 +1,235 @@
+"""Take one file from its header, through each model that it may be from, to its result."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from tokparity.checks.metadata import Metadata
+from tokparity.checks.readers import STANDARD
+from tokparity.core.errors import GatedError, NoModelError, TokparityError
+from tokparity.core.notation import counted
+from tokparity.decide.scan import Problem
+from tokparity.reference.answers import Answers
+from tokparity.report.results import Report, Run
+from tokparity.run import LastModel, Options, run
+from tokparity.sources.candidates import Candidate, in_order, named_so, publishers_to_ask, remembered
+from tokparity.sources.client import is_offline
+from tokparity.sources.discovery import Found
+from tokparity.sources.scan_hub import ScanHub
+from tokparity.sources.stores import repository_of
+from tokparity.sources.waiting import RateLimitedError
+from tokparity.tasks.scan.lines import Result, unread
+from tokparity.tasks.scan.survey import Compared, ScannedGguf, Survey, to_plain
+
+
+class Examined(NamedTuple):
+    result: Result | None
+    """This is None for a file that needs no tokenizer, and that the user did not name."""
+    run: Run | None = None
+    """The check against its model, if one was made: for a faulty file, or in the runtime that the user named."""
+
+
+class _Match(NamedTuple):
+    candidate: Candidate
+    compared: Compared
+
+
+class Examiner:
+    """One process's share of a scan. It keeps the last model loaded, so give it the files of one model in a row."""
+
+    def __init__(self, options: Options) -> None:
+        self._options, self._in_a_runtime = options, options.impls[0] != STANDARD
+        self.hub = ScanHub()
+        self._models, self._cache = LastModel(self.hub.model), Answers(None)
+        self._answers: dict[str, Answers] = {}
+        self._surveys: dict[tuple[object, ...], Survey] = {}
+        self._runs: dict[tuple[object, ...], Run] = {}
+
+    def examine(self, found: Found) -> Examined:
+        try:
+            if error := found.error or (self.hub.limited if found.source.startswith("hf://") else None):
+                raise error
+            file = ScannedGguf(found, self._in_a_runtime)
+            return self._examine(file, self._survey(file))
+        except NoModelError as error:
+            return Examined(unread(found, error) if found.was_named else None)
+        except TokparityError as error:
+            if isinstance(error, RateLimitedError):
+                self.hub.limited = error
+            return Examined(unread(found, error))
+
+    def _survey(self, file: ScannedGguf) -> Survey:
+        if (stamps := file.stamps()) is None:
+            return file.survey()
+        return Survey.from_plain(self._cache.get(("survey", stamps), lambda: to_plain(file.survey())))
+
+    def _examine(self, file: ScannedGguf, survey: Survey) -> Examined:
+        if not survey.will_load:
+            return Examined(Result(survey.problems))
+        match, errors = self._best_match(file, survey)
+        if match is None:
+            result = Result(survey.problems, _without_a_model(survey, errors, file.is_in_ollama, is_related=False))
+            return Examined(result._replace(repair=_repair_without_a_model(result.problems)))
+        result = _beside(match, survey, errors, file.is_in_ollama)
+        files = self.hub.model(match.candidate.model.source)
+        if files.may_be_stale:
+            stale = f"The hub did not answer, so the model is the cached commit {files.revision}."
+            result = result._replace(remarks=[stale])
+        repair = _repair_without_a_model(result.problems)
+        needs_a_repair = repair is None and any(problem.breaks_use and problem.keys for problem in result.problems)
+        if result.model is None or not (needs_a_repair or self._in_a_runtime):
+            return Examined(result._replace(repair=repair))
+        checked = self._check(file, survey, match.candidate)
+        if needs_a_repair:
+            repair = _repair_with_its_model(checked, result.problems)
+        return Examined(
+            result._replace(repair=repair, remarks=[*result.remarks, *self._of_the_runtime(checked)]), checked
+        )
+
+    def _candidates(self, found: Found, survey: Survey) -> Iterator[Candidate]:
+        """Yield the likeliest first. A card or a listing is asked for only once those before it have not agreed."""
+        known = in_order([*survey.candidates, *remembered(survey.vocab_hash)])
+        yield from (one for one in known if one.is_own)
+        if not any(one.is_own for one in survey.candidates) and (repo := found.repo or repository_of(found.source)):
+            known = in_order([*known, *self.hub.card(repo)])
+        yield from (one for one in known if one.may_be_the_model)
+        if survey.names and not any(one.may_be_the_model for one in known):
+            for publisher in publishers_to_ask(known, survey.organization):
+                yield from named_so(survey.names, self.hub.listing(publisher))
+        yield from known
+
+    def _best_match(self, file: ScannedGguf, survey: Survey) -> tuple[_Match | None, list[TokparityError]]:
+        """Find a candidate that agrees in full, or else the likeliest that has the file's vocabulary."""
+        best: _Match | None = None
+        tried, errors = set(), []
+        for candidate in self._candidates(file.found, survey):
+            # A file that has lost what its own model has must not pass for that model's parent.
+            is_overruled = best and _is_its_own(best) and not candidate.may_be_the_model
+            if candidate.repo in tried or is_overruled:
+                continue
+            tried.add(candidate.repo)
+            try:
+                compared = self._compare(file, survey, candidate)
+            except TokparityError as error:
+                if candidate.may_be_the_model or isinstance(error, RateLimitedError):
+                    errors.append(error)
+                continue
+            if compared is None:
+                continue
+            match = _Match(candidate, compared)
+            if compared.agrees or (file.is_in_ollama and compared._replace(chats_were_compared=True).agrees):
+                return match, errors
+            if best is None or (_is_its_own(match) and not _is_its_own(best)):
+                best = match
+        return best, errors
+
+    def _answers_on(self, candidate: Candidate) -> Answers:
+        """Give the cache whose entries last until the model's files change."""
+        source = candidate.model.source
+        if source not in self._answers:
+            self._answers[source] = Answers(self.hub.model(source))
+        return self._answers[source]
+
+    def _compare(self, file: ScannedGguf, survey: Survey, candidate: Candidate) -> Compared | None:
+        def compare() -> object:
+            return to_plain(file.compare(candidate, self._models.load(candidate.model, self._options)))
+
+        plain = self._answers_on(candidate).get(("scan", candidate.is_named, survey.identity), compare)
+        return None if plain is None else Compared.from_plain(plain)
+
+    def _check(self, file: ScannedGguf, survey: Survey, candidate: Candidate) -> Run:
+        """Run `check`, which tries a repair. With no runtime named, that is the audit alone, which is cached."""
+        options = replace(self._options, models=[candidate.model.source], ggufs=[file.found.source], jobs=1)
+        key = (candidate.repo, survey.identity)
+
+        def checked() -> str:
+            return run(replace(options, checks=[Metadata.name]), loaded=self._models).to_json()
+
+        def lasts(report: str) -> bool:
+            return all(one["status"] != "error" for one in json.loads(report)["runs"])
+
+        if key not in self._runs and self._in_a_runtime:
+            self._runs[key] = run(options, loaded=self._models).runs[0]
+        elif key not in self._runs:
+            report = self._answers_on(candidate).get(("repair", survey.identity, file.found.source), checked, lasts)
+            self._runs[key] = Report.from_data(json.loads(report)).runs[0]
+        return self._runs[key]
+
+    def _of_the_runtime(self, checked: Run) -> list[str]:
+        if not self._in_a_runtime:
+            return []
+        if checked.error:
+            return [f"It could not be checked in {checked.impl}: {checked.error}"]
+        others = [one for one in checked.findings if one.blame not in ("file", "model")]
+        if not others:
+            return []
+        return [
+            f"{checked.impl} differs in {counted(len(others), 'way')}, "
+            f"at worst ({others[0].severity}): {others[0].cause}."
+        ]
+
+
+def _is_its_own(match: _Match) -> bool:
+    return match.candidate.is_own and not match.compared.is_base_model
+
+
+def _beside(match: _Match, survey: Survey, errors: Sequence[TokparityError], is_in_ollama: bool) -> Result:
+    """Give the result beside a model. One that is only guessed, and disagrees, speaks for few of the keys."""
+    compared = match.compared
+    if not _is_its_own(match) and (compared.key_problems or not compared.text_was_compared):
+        return Result(_joined(survey.problems, compared.certain), _without_a_model(survey, errors, is_in_ollama, True))
+    problems = _joined(compared.rule_problems, compared.key_problems)
+    if not compared.text_was_compared:
+        not_compared = "Its text was not compared, because tokparity cannot run this kind of tokenizer by itself."
+    elif compared.chats_were_compared:
+        not_compared = None
+    elif is_in_ollama:
+        not_compared = "Its text is right. Its chats were not compared, because Ollama writes their prompts."
+    elif _is_its_own(match):
+        not_compared = "Its text is right. Its chat template was not compared, because the model has none."
+    else:
+        return Result(survey.problems, _without_a_model(survey, errors, is_in_ollama, True))
+    return Result(problems, not_compared, match.candidate.repo)
+
+
+def _joined(by_rules: Sequence[Problem], by_keys: Sequence[Problem]) -> list[Problem]:
+    """List each fault once, in a rule's words if one is about the same keys."""
+    named = {key for problem in by_rules if problem.breaks_use for key in problem.keys}
+    return [*by_rules, *(problem for problem in by_keys if named.isdisjoint(problem.keys))]
+
+
+def _without_a_model(survey: Survey, errors: Sequence[TokparityError], is_in_ollama: bool, is_related: bool) -> str:
+    """Say what could not be compared, and why. No model is named, since the user gave none."""
+    if any(isinstance(error, RateLimitedError) for error in errors):
+        why = "the hub limits requests for now"
+    elif any(isinstance(error, GatedError) for error in errors):
+        why = "the original model is gated"
+    elif is_offline():
+        why = "HF_HUB_OFFLINE is set"
+    elif errors:
+        why = "the original model could not be fetched"
+    else:
+        why = "only a related model was found" if is_related else "the original model is not known"
+    chats = "chats" if is_in_ollama else "chat template"
+    if survey.text_is_as_in is None:
+        return f"Its text{f' and its {chats}' if survey.has_chats else ''} could not be compared, because {why}."
+    left = f"{chats} could" if survey.has_chats else "special tokens could"
+    return f"Its text is right, as in {survey.text_is_as_in}. Only its {left} not be compared, because {why}."
+
+
+def _repair_without_a_model(problems: Sequence[Problem]) -> list[str] | None:
+    faults = [problem for problem in problems if problem.breaks_use]
+    return [] if faults and all(problem.fix_repairs_it for problem in faults) else None
+
+
+def _repair_with_its_model(checked: Run, problems: Sequence[Problem]) -> list[str] | None:
+    """Give the flags of a `fix` that cures what is broken. A publisher's harmless edit is left as it is."""
+    broken = {key for problem in problems if problem.breaks_use for key in problem.keys}
+    faults = [one for one in checked.findings if not broken.isdisjoint(one.keys)]
+    if not faults or any(one.repair is None for one in faults):
+        return None
+    pairs = [
+        pair for one in faults for flags in [one.repair or ()] for pair in zip(flags[::2], flags[1::2], strict=True)
+    ]
+    return ["--model", checked.command[0], *(word for pair in dict.fromkeys(pairs) for word in pair)]

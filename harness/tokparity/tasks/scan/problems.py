@@ -1,0 +1,104 @@
+"""Put what an audit found into the plain words of a scan, which name no key."""
+
+from collections.abc import Collection
+
+from tokparity.audit.audit import Audit, KeyFault
+from tokparity.audit.description import Description
+from tokparity.audit.rules import RuleHit
+from tokparity.checks.registry import check_of
+from tokparity.core.differences import Difference, Effect
+from tokparity.core.notation import counted, listing, show, show_parted
+from tokparity.decide.scan import Problem, breaks_use, has_an_effect
+from tokparity.reference import Reference
+from tokparity.repair.by_rules import cures
+from tokparity.vocab import keys
+
+_SHOWN = 40
+_NEWER = "Download a newer conversion of this model."
+
+
+def of_rules(hits: Collection[RuleHit], file: Description) -> list[Problem]:
+    """List the faults that rules lay on the file."""
+    return [
+        Problem(
+            one.hit.message,
+            one.hit.severity == "high",
+            one.rule.name,
+            one.rule.remedy,
+            cures(one, file),
+            tuple(one.hit.keys),
+        )
+        for one in hits
+        if one.blame == "file" and one.hit.severity
+    ]
+
+
+def of_keys(audit: Audit, reference: Reference) -> list[Problem]:
+    """List the differences from the model that change anything."""
+    problems = []
+    for fault in audit.key_faults:
+        if has_an_effect(fault, reference.facts.decodes):
+            about = (one for one in (*audit.model_hits, *audit.rule_hits) if set(one.hit.keys) & set(fault.keys))
+            origin = next((one for one in about if one.blame == "model"), None)
+            message = _in_words(fault, reference)
+            if origin and origin.rule.spoils_the_reference:
+                message = f"it is right to differ from its model, where {origin.hit.message}"
+            elif origin:
+                message = f"{message}, because the model's own files give two answers"
+            rule = origin.rule.name if origin else None
+            problems.append(Problem(message, breaks_use(fault, audit), rule, _NEWER, False, tuple(fault.keys)))
+    # Our conversion keeps a model's faulty stage in an extension key, which the file is right to lack.
+    for one in audit.model_hits:
+        if not any(problem.rule == one.rule.name for problem in problems):
+            problems.append(
+                Problem(f"it is right to differ from its model, where {one.hit.message}", False, one.rule.name)
+            )
+    return problems
+
+
+def _in_words(fault: KeyFault, reference: Reference) -> str:
+    facts, witness = reference.facts, fault.witness
+    lines = sorted(fault.lines, key=lambda line: not line.origin.is_everyday)
+    first, is_vital = lines[0].difference, lines[0].origin.is_everyday
+    if fault.is_refused:
+        return "its tokenizer is damaged, so it will not load"
+    lost = dict.fromkeys(line.difference.token_id for line in lines if line.origin.vital)
+    if prompted := [
+        show(facts.pieces[token_id]) for token_id in lost if token_id in facts.prompted and first.check != "stop"
+    ]:
+        noun = "token" if len(prompted) == 1 else "tokens"
+        more = [f"{len(prompted) - 3:,} more"] if len(prompted) > 3 else []
+        return f"it has lost the {noun} {listing(prompted[:3] + more)}, which its prompts use"
+    if fault.broken_chat:
+        return f"its chat template {fault.broken_chat}"
+    shown = next((line.difference for line in lines if line.difference.check in ("stop", "pair", "infill")), None)
+    if shown and not (witness and witness.is_everyday):
+        return check_of(shown).sentence(Effect(**vars(shown)), facts)
+    if witness:
+        return _of_a_witness(witness.difference, witness.is_everyday, witness.origin.is_everyday, reference)
+    if pieces := [line.difference for line in lines if line.difference.check == "piece"]:
+        example = show(pieces[0].expected, _SHOWN)
+        return f"it spells {counted(len(pieces), 'token')} otherwise than its model, such as {example}"
+    if keys.ADD_BOS in fault.keys or keys.ADD_EOS in fault.keys:
+        return "it tells a runtime not to put the model's special tokens around a text"
+    return "its tokenizer is damaged, so it will not load" if is_vital else "a special token is not the model's"
+
+
+def _of_a_witness(line: Difference, is_everyday: bool, is_of_the_sample: bool, reference: Reference) -> str:
+    if line.messages is not None:
+        if line.is_unanswered:
+            return "its chat template rejects some unusual conversations that the model's takes"
+        prompts = reference.decode([line.expected, line.result], cleaned=False).texts
+        right, given = show_parted(prompts[0], prompts[1], _SHOWN)
+        return f"its chat template words some prompts otherwise: {given} for the model's {right}"
+    if line.text is None:
+        right, given = show_parted(line.expected, line.result, _SHOWN)
+        return f"decoded text differs: {given} for the model's {right}"
+    if line.expected == line.result[1:] or line.expected[1:] == line.result:
+        verb = "puts" if len(line.result) > len(line.expected) else "does not put"
+        return f"it {verb} BOS before a text, unlike its model"
+    if is_everyday:
+        return f"everyday text gets wrong ids, such as {show(line.text[:_SHOWN])}"
+    if is_of_the_sample:
+        return "text that is not in NFC, such as with decomposed accents, gets other ids"
+    return f"some rare text gets other ids, such as {show(line.text[:_SHOWN])}"

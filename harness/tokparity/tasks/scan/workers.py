@@ -1,0 +1,115 @@
+"""Spread a scan's groups of files over processes. A file that kills one costs only itself."""
+
+import multiprocessing
+import signal
+import traceback
+import warnings
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from multiprocessing.connection import Connection, wait
+
+import psutil
+
+from tokparity.core.errors import TokparityError
+from tokparity.core.sandbox import CAN_FORK
+from tokparity.run import Options
+from tokparity.runtimes.interface import collect_garbage_rarely
+from tokparity.sources.discovery import Found
+from tokparity.sources.waiting import RateLimitedError
+from tokparity.tasks.scan.examiner import Examined, Examiner
+from tokparity.tasks.scan.lines import unread
+
+_MOST_WORKERS = 4
+_BYTES_A_WORKER = 1_500_000_000
+"""The largest tokenizers take about this much to load."""
+
+
+def examine_all(groups: Sequence[Sequence[Found]], options: Options) -> Iterator[tuple[Found, Examined]]:
+    """Yield each file's result as soon as it is known. One process takes a whole group, so it loads each model once."""
+    count = min(options.jobs, len(groups), _MOST_WORKERS, psutil.virtual_memory().available // _BYTES_A_WORKER)
+    if count <= 1:
+        examiner = Examiner(options)
+        yield from ((found, examiner.examine(found)) for group in groups for found in group)
+        return
+    waiting = deque(map(deque, groups))
+    workers = [_Worker(options) for _ in range(count)]
+    limited: RateLimitedError | None = None
+    try:
+        while True:
+            for worker in workers:
+                if not worker.is_busy and (worker.group or waiting):
+                    worker.group = worker.group or waiting.popleft()
+                    worker.send_next(limited)
+            if not (busy := [worker for worker in workers if worker.is_busy]):
+                return
+            ready = wait([worker.pipe for worker in busy])
+            for worker in (worker for worker in busy if worker.pipe in ready):
+                found, examined, its_limit = worker.receive()
+                limited = limited or its_limit
+                yield found, examined
+    finally:
+        for worker in workers:
+            worker.end()
+
+
+class _Worker:
+    """A process with an `Examiner`, which is started anew if it dies."""
+
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self.group: deque[Found] = deque()
+        """The files that are left to it. While it `is_busy`, it has the first."""
+        self.is_busy = False
+        self._start()
+
+    def _start(self) -> None:
+        context = multiprocessing.get_context("fork") if CAN_FORK else multiprocessing.get_context("spawn")
+        ours, theirs = context.Pipe()
+        self.pipe = ours
+        self._process = context.Process(target=_serve, args=(theirs, ours if CAN_FORK else None, self._options))
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # The child uses no thread of ours.
+            self._process.start()
+        theirs.close()
+
+    def send_next(self, limited: RateLimitedError | None) -> None:
+        self.is_busy = True
+        with suppress(OSError):  # Its death shows when its result is read.
+            self.pipe.send((self.group[0], limited))
+
+    def receive(self) -> tuple[Found, Examined, RateLimitedError | None]:
+        found, self.is_busy = self.group.popleft(), False
+        try:
+            examined, limited = self.pipe.recv()
+        except (EOFError, OSError):
+            self.end()
+            self._start()
+            died = TokparityError("the process that read it ended. If memory ran out, scan again with -j 1")
+            return found, Examined(unread(found, died)), None
+        if isinstance(examined, Exception):
+            raise examined
+        return found, examined, limited
+
+    def end(self) -> None:
+        self.pipe.close()
+        self._process.terminate()
+        self._process.join(2)
+        self._process.kill()
+        self._process.join()
+
+
+def _serve(pipe: Connection, parents_end: Connection | None, options: Options) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent ends us.
+    collect_garbage_rarely()
+    if parents_end:
+        parents_end.close()
+    examiner = Examiner(options)
+    with suppress(EOFError, BrokenPipeError):
+        while True:
+            found, limited = pipe.recv()
+            examiner.hub.limited = examiner.hub.limited or limited
+            try:
+                examined: Examined | Exception = examiner.examine(found)
+            except Exception:
+                examined = RuntimeError(traceback.format_exc())
+            pipe.send((examined, examiner.hub.limited))
