@@ -7,8 +7,8 @@ from tokparity.checks.registry import CHECKS, case_of
 from tokparity.core.cases import Origin
 from tokparity.core.differences import Difference
 from tokparity.decide.baseline import Baseline, Entry
+from tokparity.decide.decide import decide
 from tokparity.decide.outcome import Policy
-from tokparity.decide.rules import decide
 from tokparity.diagnose.cause import Diagnosis, Example, FileFault, Refusal, Unexplained
 from tokparity.diagnose.signature import Signature
 from tokparity.diagnose.tally import Reach

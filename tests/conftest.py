@@ -21,7 +21,7 @@ from tokparity.inputs import documents
 from tokparity.inputs.generators import LONG_RUNS, suite_sources
 from tokparity.reference import Reference
 from tokparity.repair import advice
-from tokparity.run import bench
+from tokparity.run import context
 from tokparity.run import plan as shards
 from tokparity.runtimes import client, workers
 from tokparity.runtimes.interface import collect_garbage_rarely
@@ -201,7 +201,7 @@ def in_process(monkeypatch, patterns_read_once):
     monkeypatch.setattr(client, "Worker", worker)
     monkeypatch.setattr(client, "CAN_FORK", False)
     monkeypatch.setattr(workers, "start", forked)
-    monkeypatch.setattr(bench, "local_workers", lambda sides, *_: ThisProcess(sides))
+    monkeypatch.setattr(context, "local_workers", lambda sides, *_: ThisProcess(sides))
 
 
 @pytest.fixture

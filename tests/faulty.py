@@ -3,13 +3,16 @@
 import os
 import re
 import signal
+import tempfile
 import time
 import unicodedata
 from pathlib import Path
 
 import tokparity
+from support import edited
 from tokparity.core.answers import EncodeOptions
 from tokparity.core.errors import UnaskedError, UnsupportedError
+from tokparity.runtimes.builtin import Builtin
 from tokparity.vocab import Vocab, keys
 
 
@@ -289,3 +292,12 @@ class KeepsAccents(Right):
 Composes = spoiling(lambda text: unicodedata.normalize("NFC", text))
 DropsReturns = spoiling(lambda text: text.replace("\r", ""))
 SplitsTabAndQuote = spoiling(lambda text: text.replace("\t'd", "\t' d"))
+
+
+def IgnoresPre(gguf):
+    """It splits as GPT-4o does, whatever the file says."""
+    return Builtin(edited(gguf, Path(tempfile.mkdtemp()) / "m.gguf", {keys.PRE: "gpt-4o"}))
+
+
+GarblesQua = spoiling(lambda text: scrambled(text, ["qua"]))
+AlsoErasesQuarterly = spoiling(lambda text: "" if "quarterly" in text else scrambled(text, ["qua"]))

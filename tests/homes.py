@@ -7,7 +7,7 @@ from pathlib import Path
 
 from huggingface_hub import constants
 
-from tokparity.sources import ollama_store
+from tokparity.sources import ollama_places, ollama_store, stores
 
 VARIABLES = (
     "OLLAMA_MODELS",
@@ -17,6 +17,9 @@ VARIABLES = (
     "XDG_CONFIG_HOME",
     "APPDATA",
     "LOCALAPPDATA",
+    "MODELS_PATH",
+    "RAMALAMA_STORE",
+    "RAMALAMA_CONFIG",
 )
 
 
@@ -24,6 +27,9 @@ def move_in(home, monkeypatch):
     home.mkdir(exist_ok=True)
     monkeypatch.setattr(Path, "home", lambda: home)
     monkeypatch.setattr(ollama_store, "_OF_THE_LINUX_SERVICE", home / "no service")
+    monkeypatch.setattr(ollama_places, "_SYSTEM_UNITS", (home / "system units",))
+    for name in ("_DOCKER_ENGINE", "_RAMALAMA_OF_ROOT", "_RAMALAMA_SETTINGS"):
+        monkeypatch.setattr(stores, name, home / "no service")
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(home / ".cache/huggingface/hub"))
     for name in VARIABLES:
         monkeypatch.delenv(name, raising=False)

@@ -8,7 +8,7 @@ import threading
 import time
 from contextlib import contextmanager
 from types import SimpleNamespace
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 import requests
 from huggingface_hub import constants, file_download, hf_hub_url
@@ -59,7 +59,8 @@ class HubHandler(Handler):
 
     `server.refusals` holds the status and headers of the next answers, and `server.broken` the status of each request
     that fits a pattern. A `server.mirror` answers every miss with a bare 404, serves only branches, and names a commit
-    that it does not hold. `server.listed` replaces the names in every listing.
+    that it does not hold. `server.listed` replaces the names in every listing. `server.others` holds the commit of each
+    further repository, or None for a gated one, and `server.cards` the card of each repository of GGUFs.
     """
 
     def missing(self, code, **headers):
@@ -68,23 +69,33 @@ class HubHandler(Handler):
     def do_GET(self):
         server, (_, _, path, query, _) = self.server, urlsplit(self.path)
         server.asked.append(request := f"{self.command} {path}")
-        found = re.fullmatch(r"(?:/api/models)?/o/r/(revision|tree|resolve)/([^/]+)/?(.*)", path)
-        if not found:
+        server.urls.append(self.path)
+        if path == "/api/models":
+            author = parse_qs(query)["author"][0].lower()
+            told = [{"id": repo} for repo in server.others if repo.lower().startswith(f"{author}/")]
+            return self.answer(200, json.dumps(told).encode())
+        if card := server.cards.get(repo := path.removeprefix("/api/models/")):
+            siblings = [{"rfilename": name} for name in server.commits.get(server.others.get(repo), ())]
+            return self.answer(200, json.dumps({"id": repo, "cardData": card, "siblings": siblings}).encode())
+        found = re.fullmatch(r"(?:/api/models)?/([^/]+/[^/]+)/(revision|tree|resolve)/([^/]+)/?(.*)", path)
+        if not found or found[1] not in ("o/r", *server.others):
             return self.missing("RepoNotFound")
+        if server.others.get(found[1], "") is None:
+            return self.answer(403, X_Error_Code="GatedRepo")
         if server.refusals:
             status, headers = server.refusals.pop(0)
             return self.answer(status, **headers)
         for pattern, status in server.broken.items():
             if re.search(pattern, request):
                 return self.answer(status) if status else None
-        view, revision, name = map(unquote, found.groups())
-        commit = server.refs.get(revision, None if server.mirror else revision)
+        repo, view, revision, name = map(unquote, found.groups())
+        commit = server.others.get(repo) or server.refs.get(revision, None if server.mirror else revision)
         if (files := server.commits.get(commit)) is None:
             return self.missing("RevisionNotFound")
         names = files if server.listed is None else server.listed
         if view == "revision":
             siblings = [{"rfilename": name} for name in list(names)[: server.most_siblings]]
-            told = {"id": "o/r", "sha": "0" * 40 if server.mirror else commit, "siblings": siblings}
+            told = {"id": repo, "sha": "0" * 40 if server.mirror else commit, "siblings": siblings}
             return self.answer(200, json.dumps(told).encode())
         if view == "tree":
             inside = [one for one in names if one.rpartition("/")[0] == name or "recursive=true" in query.lower()]
@@ -114,7 +125,7 @@ def repository():
         return commit
 
     with serving({}, handler=HubHandler) as server:
-        vars(server).update(refs={}, commits={}, asked=[], refusals=[], push=push)
+        vars(server).update(refs={}, commits={}, asked=[], urls=[], others={}, cards={}, refusals=[], push=push)
         vars(server).update(mirror=False, listed=None, most_siblings=None, broken={})
         yield server
 

@@ -227,7 +227,9 @@ def test_what_cannot_be_compared_is_not_called_right(check, tmp_path):
     model = cases.assistant(tmp_path / "adding", template="{% for m in messages %}{{ m.content + '.' }}{% endfor %}")
     picture = {"messages": [says("user", [{"type": "image_url", "image_url": {"url": "x"}}])]}
     run = check("", PLAIN, {"messages": [*HI, says("assistant", None)]}, picture, impl="builtin", model=model)
-    assert "1 of your 3 conversations gets the right ids; 2 of yours could not be compared" in run.verdict
+    assert run.status == "error"
+    assert "agent.jsonl:2" in run.verdict
+    assert "agent.jsonl:3" in run.verdict
     (warning,) = (one for one in run.warnings if "(agent.jsonl, line 2): transformers cannot render" in one)
     assert warning.endswith('It can once each `content` that is null or absent is ""')
 

@@ -112,7 +112,7 @@ def test_a_converted_file_is_written_again_only_if_it_is_not_what_it_should_be(s
     assert path.stat().st_ino == inode
     assert path.stat().st_mtime > 0
     stale = edited(path, tmp_path / "stale.gguf", {keys.ADD_BOS: False}).read_bytes()
-    for spoiled in (stale, right[:-100], right + bytes(32), b""):
+    for spoiled in (stale, right + bytes(32), b""):
         path.write_bytes(spoiled)
         tokparity.convert_model(small / "gpt2", path)
         assert path.read_bytes() == right

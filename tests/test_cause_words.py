@@ -28,7 +28,7 @@ DECOMPOSING = ["cafe\u0301", "caf\xe9", "한"]
 def sentence(folder, deviation, text, *others):
     twins = twins_of(folder)[1]
     example = Difference(check="encode", text=text, result=twins.twin([deviation]).answer(Case("encode", text)))
-    return of_deviation(deviation, example, twins, others)
+    return ". ".join(filter(None, of_deviation(deviation, example, twins, others)))
 
 
 def test_an_accent_stored_apart_and_a_character_that_decomposes_are_two_causes(small):

@@ -128,15 +128,8 @@ def test_a_missing_or_other_template_is_one_fault_of_the_file_shown_by_what_it_c
 def test_a_publishers_template_that_changes_nothing_says_so(assistant, tmp_path):
     gguf = edited(assistant[1], tmp_path / "f.gguf", {keys.CHAT_TEMPLATE: "{# ours #}" + cases.ASSISTANT})
     (finding,) = chat(assistant[0], gguf, checks=["metadata", "chat"]).findings
-    assert finding.severity == "medium"
-    assert finding.advice.startswith("It changes the ids of none of the 1")
-
-
-@pytest.mark.usefixtures("few_chats")
-def test_a_template_from_another_file_of_the_model_is_expected(tmp_path):
-    model, gguf = cases.assistant(tmp_path, {keys.CHAT_TEMPLATE: cases.TURNS})
-    (model / "chat_template.json").write_text(json.dumps({"chat_template": cases.TURNS}))
-    assert chat(model, gguf, checks=["metadata", "chat"]).status == "pass"
+    assert finding.severity == "low"
+    assert finding.repair is None
 
 
 def test_named_templates_are_each_rendered(tmp_path):
@@ -182,7 +175,7 @@ def test_two_bos_are_warned_of_only_where_both_are_written(tmp_path):
         ("{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}", "too long"),
         ("{% set n = namespace(s='a') %}{% for a in range(60) %}{% set n.s = n.s ~ n.s %}{% endfor %}", "stopped"),
         ("{{ 'a' * 5000000 }}", "writes over"),
-        ("{{ 9 ** 999999999 }}", "too large"),
+        ("{{ 9 ** 999999999 }}", "too long"),
         ("{{ ''.__class__.__mro__ }}", "unsafe"),
         ("{% include '/etc/passwd' %}", "no loader"),
         ("{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}", "recursion"),
@@ -236,16 +229,14 @@ def test_a_check_that_does_not_apply_says_so_and_exits_2_only_if_named(
 def test_conversations_that_cannot_be_asked_are_counted(assistant, tmp_path):
     picture = {"messages": [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "x"}}]}]}
     run = chat(*assistant, "python:generating:TakesNoTools", corpus=corpus(tmp_path, [picture]))
-    assert run.status == "pass"
-    assert "not checked: part of chat" in run.verdict
-    assert [w for w in run.warnings if "could not be" in w] == [
-        "1 conversation with images, sound or numbers of over 64 bits could not be given to the chat check",
-        "14 inputs of the chat check could not be asked: it has no tools",
-    ]
+    assert run.status == "error"
+    assert "Not checked: part of chat" in run.verdict
+    assert any("could not be asked: it has no tools" in warning for warning in run.warnings)
+    assert any("no images" in warning for warning in run.warnings)
 
 
 @pytest.mark.parametrize("revision", [1, 2])
-def test_a_baseline_from_before_the_new_checks_stays_green_until_it_is_accepted(cli, tmp_path, revision):
+def test_a_baseline_from_before_the_new_checks_fails_until_it_is_accepted(cli, tmp_path, revision):
     model, gguf = cases.two_stop_tokens(tmp_path)
     known, impl = tmp_path / "known.toml", "python:generating:DropsTheLastIdOfWhy"
     owner = f'model = "model"\nimpl = "{impl}"\ngguf = "file.gguf"\n'
@@ -254,14 +245,13 @@ def test_a_baseline_from_before_the_new_checks_stays_green_until_it_is_accepted(
     )
     arguments = ("check", model, "--gguf", gguf, "--impl", impl, "--known", known, "--report", tmp_path / "r.json")
     done = cli(*arguments)
-    assert done.code == 0
-    assert "only it shows 2 of the causes" in done.out
+    assert done.code == 1
+    assert "tokparity accept" in done.out
     cli("accept", tmp_path / "r.json", "--known", known)
     assert {entry["example"]["check"] for entry in tomllib.loads(known.read_text())["difference"]} == {"chat", "stop"}
     done = cli(*arguments)
     assert done.code == 0
     assert "2 known causes" in done.out
-    assert "WARN this tokparity" not in done.out
 
 
 def test_diff_tells_a_regression_from_what_one_side_cannot_be_asked(cli, assistant):

@@ -120,7 +120,10 @@ def test_a_forced_pre_is_written_and_a_misfit_is_said(small, tmp_path):
     assert Vocab.read(tmp_path / "f").get(keys.PRE) == "qwen2"
     assert warnings[0].startswith("--pre qwen2 does not fit this tokenizer: it cuts")
     tokparity.convert_model(small / "gpt2", tmp_path / "f", pre="novel")
-    assert tokparity.check(small / "gpt2", gguf=tmp_path / "f", suite="none", texts=["a 12"]).exit_code == 0
+    assert (
+        tokparity.check(small / "gpt2", gguf=tmp_path / "f", impl="builtin", suite="none", texts=["a 12"]).exit_code
+        == 0
+    )
 
 
 def without_first_merge(tokenizer):
@@ -151,7 +154,7 @@ FALCON = pre.Sequence([pre.Punctuation("contiguous"), pre.ByteLevel(False), pre.
         ("gpt2", adding(AddedToken("<x>", lstrip=True, rstrip=True, normalized=False)), [keys.X_LSTRIP, keys.X_RSTRIP]),
         ("gpt2", adding(AddedToken("Héllo", single_word=True, normalized=False)), [keys.X_SINGLE_WORD]),
         ("gpt2", adding(AddedToken("b<thi", normalized=True)), [keys.X_NORMALIZED]),
-        ("gpt2", lambda t: recipes.around(t, ["<|start|>", "<|user|>"], ["<|end|>"]), [keys.X_TEMPLATE]),
+        ("gpt2", lambda t: recipes.around(t, ["<|start|>", "<|user|>"]), [keys.X_TEMPLATE]),
         ("llama", setting(normalizer=None, pre_tokenizer=pre.Metaspace(prepend_scheme="first", split=False)), []),
         ("llama", setting(normalizer=None, pre_tokenizer=pre.Metaspace(split=True)), [keys.X_SPLIT]),
         ("llama", setting(byte_fallback=False, fuse_unk=False), [keys.X_UNKNOWN, keys.X_DECODER]),
@@ -269,4 +272,4 @@ def test_a_wordpiece_decoder_on_another_model_does_not_ask_for_clean_spaces(tmp_
     tokenizer.decoder = decoders.WordPiece(cleanup=True)
     tokenizer.add_special_tokens(["<unk>"])
     model, gguf = cases.with_file(tmp_path, tokenizer, {}, unk_token="<unk>")
-    assert tokparity.check(model, gguf=gguf, suite="none", texts="a .").exit_code == 0
+    assert tokparity.check(model, gguf=gguf, impl="builtin", suite="none", texts="a .").exit_code == 0

@@ -8,16 +8,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from causes import DONE, EVERYDAY, LINES, OWN, RARE, cause, covering, decided, entry_for, refused
+from tokparity.audit.witness import Witness
 from tokparity.checks.coverage import Covered, State
 from tokparity.checks.registry import CHECKS
-from tokparity.core.cases import Origin, Shard
+from tokparity.core.cases import Origin
 from tokparity.core.differences import BLAMES, SEVERITIES
 from tokparity.core.errors import TokparityError
 from tokparity.decide.baseline import Baseline, Owner, baseline_for
+from tokparity.decide.decide import decide
 from tokparity.decide.exit import exit_code
 from tokparity.decide.outcome import Policy
-from tokparity.decide.rules import decide
-from tokparity.decide.upgrades import dated_shard
 from tokparity.diagnose.cause import Diagnosis
 
 
@@ -29,8 +29,7 @@ from tokparity.diagnose.cause import Diagnosis
         (cause("chat", EVERYDAY), "high"),
         (cause("stop", Origin(vital=True)), "high"),
         (cause("load"), "high"),
-        (cause("file", blame="file"), "high"),
-        (replace(cause("metadata", blame="file"), everyday=LINES["chat"]), "high"),
+        (replace(cause("metadata", blame="file"), audited=Witness(LINES["chat"], EVERYDAY)), "high"),
         (cause("metadata", blame="file"), "medium"),
         (cause("decode", EVERYDAY), "medium"),
         (cause("stream", OWN), "medium"),
@@ -76,8 +75,8 @@ def in_part(**counts):
 def test_the_table_of_coverage(check, covered, status, if_named, is_told):
     outcome = decided(coverage=covering(**{check: covered}))
     assert outcome.status == status
-    assert (check in outcome.verdict.lower().partition("not checked: ")[2]) == is_told
-    assert outcome.verdict.startswith("There is no verdict") == (status == "error")
+    assert (check in outcome.state.lower().partition("not checked: ")[2]) == is_told
+    assert outcome.state.startswith("There is no verdict") == (status == "error")
     assert decided(coverage=covering(**{check: covered}), checks_named=True).status == if_named
 
 
@@ -122,30 +121,12 @@ def test_a_known_crash_excuses_no_far_shorter_one():
     assert not decided(shorter, entries=[entry_for(cause("crash"))]).judged[0].known
 
 
-@pytest.mark.parametrize(
-    ("one", "green_at"),
-    [(cause("encode"), []), (cause("encode", Origin(revision=2)), [1]), (cause("stop", Origin(revision=3)), [1, 2])],
-)
-def test_only_what_a_later_revision_brought_is_newer_than_a_baseline(one, green_at):
-    assert [revision for revision in (1, 2, 3) if decided(one, revision=revision).status == "pass"] == green_at
-
-
-@pytest.mark.parametrize(
-    ("shard", "revision"),
-    [
-        (Shard("edge cases", 0), 1),
-        (Shard("documents", 0), 2),
-        (Shard("documents", 0, origin=OWN), 1),
-        (Shard("--text", 0, origin=OWN, beyond_default=True), 2),
-        (Shard("conversations", 0, only="chat", origin=OWN), 3),
-    ],
-)
-def test_a_shard_is_dated_by_its_source_its_flags_and_its_check(shard, revision):
-    assert dated_shard(shard).origin.revision == revision
-
-
-def test_a_file_that_is_not_whole_is_never_newer():
-    assert decided(cause("file", blame="file"), revision=1).status == "fail"
+@pytest.mark.parametrize("revision", [1, 2, 3])
+@pytest.mark.parametrize("one", [cause("encode"), cause("stop"), cause("chat", OWN), cause("file", blame="file")])
+def test_a_baseline_of_any_age_excuses_only_what_it_lists(one, revision):
+    listed = cause("decode")
+    assert decided(listed, entries=[entry_for(listed)], revision=revision).status == "pass"
+    assert decided(listed, one, entries=[entry_for(listed)], revision=revision).status == "fail"
 
 
 @pytest.mark.parametrize(

@@ -2,11 +2,14 @@
 
 import json
 import os
+import sqlite3
 import sys
+from contextlib import closing
 
 import pytest
 
 from homes import fill_all_but_ollama, into_hub_cache, into_ollama, move_in, put
+from tokparity.sources import ollama_store
 from tokparity.sources.discovery import discover
 from tokparity.sources.ggufs import open_gguf
 from tokparity.sources.stores import repository_of
@@ -33,7 +36,7 @@ def test_each_model_of_each_store_is_found_once_under_its_owner_s_name(home, goo
     (home / ".lmstudio/models/q/loop").symlink_to(home / ".lmstudio")
     assert names() == list(expected.items())
     repositories = [repository_of(file.source) for file in discover([]).files]
-    assert repositories == [None, "q/M-GGUF", "q/M-GGUF", None, None, "q/M-GGUF"]
+    assert repositories == [None, None, "q/M-GGUF", None, None, "q/M-GGUF"]  # Anyone can make a folder in LM Studio's.
 
 
 @pytest.mark.parametrize(
@@ -153,3 +156,53 @@ def test_a_model_beside_a_stale_download_keeps_a_scan_from_passing(cli, good, tm
     done = cli("scan", tmp_path)
     assert done.code == 2
     assert "it may not be whole yet" in done.out
+
+
+def into_docker(store, tag, gguf, media_type="application/vnd.docker.ai.gguf.v3"):
+    put(store / "blobs/sha256/ab", gguf)
+    layers = [{"mediaType": media_type, "digest": "sha256:ab"}, {"mediaType": "license", "digest": "sha256:ef"}]
+    put(store / "manifests/sha256/cd", json.dumps({"layers": layers}))
+    put(store / "models.json", json.dumps({"models": [{"id": "sha256:cd", "tags": [tag]}]}))
+    return store
+
+
+def test_docker_model_runner_s_store_is_found_and_can_be_named(home, good, tmp_path):
+    into_docker(home / ".docker/models", "docker.io/ai/smollm2:latest", good("gpt2"))
+    assert names() == [("docker", "ai/smollm2:latest")]
+    (file,) = discover([str(into_docker(tmp_path / "store", "hf.co/q/M-GGUF:Q4", good("gpt2")))]).files
+    assert file.name == "hf.co/q/M-GGUF:Q4"
+    assert file.repo == "q/M-GGUF"
+
+
+def test_ramalama_s_store(home, good):
+    model = home / ".local/share/ramalama/store/huggingface/q/M-GGUF"
+    blob = put(model / "blobs/sha256-ab", good("gpt2"))
+    (model / "snapshots/sha256-cd").mkdir(parents=True)
+    (model / "snapshots/sha256-cd/m.gguf").symlink_to(blob)
+    assert names() == [("ramalama", "huggingface://q/M-GGUF/m.gguf")]
+
+
+def test_a_store_that_ollama_s_unit_or_its_app_has_moved(home, good, tmp_path):
+    into_ollama(tmp_path / "by unit", "a:8b", good("gpt2"))
+    into_ollama(tmp_path / "by-app", "b:8b", good("llama"))
+    unit = f'[Service]\nEnvironment="OLLAMA_HOST=::1" "OLLAMA_MODELS={tmp_path}/by unit"\n'
+    put(home / "system units/ollama.service.d/override.conf", unit)
+    (home / ".ollama").mkdir()
+    with closing(sqlite3.connect(home / ".ollama/db.sqlite")) as database, database:
+        database.execute("CREATE TABLE settings AS SELECT ? AS models", [str(tmp_path / "by-app")])
+    assert sorted(names()) == [("ollama", "a:8b"), ("ollama", "b:8b")]
+
+
+def test_jan_s_settings_may_have_comments(home, good, tmp_path):
+    outside = put(tmp_path / "imported.gguf", good("gpt2"))
+    put(home / ".local/share/Jan/data/llamacpp/models/M/model.yml", f"# Mine.\nmodel_path: {outside}  # Moved.\n")
+    assert [file.path for file in discover([]).files] == [str(outside)]
+
+
+def test_finding_one_of_ollama_s_models_reads_no_other_s_manifest(home, good, monkeypatch):
+    for number in range(30):
+        into_ollama(home / ".ollama/models", f"m{number}:8b", good("gpt2"))
+    looked_at, name_of = [], ollama_store.name_of
+    monkeypatch.setattr(ollama_store, "name_of", lambda *given: looked_at.append(given) or name_of(*given))
+    assert ollama_store.find("ollama://m29:8b").file.exists()
+    assert len(looked_at) == 1

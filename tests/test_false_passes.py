@@ -1,5 +1,6 @@
 """Ways in which a gate could pass what it must not, each through the command line."""
 
+import re
 import shutil
 
 import pytest
@@ -94,7 +95,7 @@ def test_a_runtime_that_cannot_show_a_fault_of_the_file_does_not_lighten_it(cli,
     done = cli("check", model, "--gguf", gguf, *flags)
     assert done.code == 1
     assert only_run(tmp_path / "r.json")["findings"][0]["witness"]["check"] == witness
-    assert f"Witness, in tokparity's own tokenizer: {witness} " in done.out
+    assert re.search(f"Witness[^:]*: {witness} ", done.out)
 
 
 def test_a_fault_that_spoils_no_everyday_input_still_passes_that_gate(cli, tmp_path):
@@ -127,4 +128,4 @@ def test_so_does_one_that_lacks_a_shard(cli, small, good, tmp_path):
     write_copy(first, read_header(good("gpt2")).fields | {"split.count": Field(Kind.UINT16, 2)})
     done = cli("check", small / "gpt2", "--gguf", first, *KEYS_ONLY, "--fail-on", "file")
     assert done.code == 1
-    assert "The file is not whole" in done.out
+    assert "truncated-file" in done.out

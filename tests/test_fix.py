@@ -80,7 +80,7 @@ def test_it_keeps_the_number_of_tokens(cli, small, good, tmp_path):
 def test_it_refuses_another_model_and_its_own_input(cli, small, good, tmp_path):
     assert "plainly not" in cli("fix", good("gpt2"), "--model", small / "llama", "-o", tmp_path / "out.gguf").err
     (tmp_path / "link.gguf").symlink_to(good("gpt2"))
-    assert "never changed" in cli("fix", good("gpt2"), "--model", small / "gpt2", "-o", tmp_path / "link.gguf").err
+    assert "never replaced" in cli("fix", good("gpt2"), "--model", small / "gpt2", "-o", tmp_path / "link.gguf").err
     assert [path.name for path in tmp_path.iterdir()] == ["link.gguf"]
 
 

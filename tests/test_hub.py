@@ -16,9 +16,9 @@ from tokparity.core.errors import TokparityError
 from tokparity.report.results import Finding, Run
 from tokparity.report.upstream import _python
 from tokparity.sources import download
+from tokparity.sources.candidates import in_the_header
 from tokparity.sources.ggufs import expand, open_gguf
 from tokparity.sources.hub import find_model
-from tokparity.sources.nominees import in_the_header
 from tokparity.tasks import fix
 from tokparity.vocab import Vocab, keys
 
@@ -139,8 +139,8 @@ def test_nor_is_it_used_when_the_hub_cannot_say(hub, right):
 def test_a_repair_never_writes_over_a_cached_gguf(cli, hub, small, wrong):
     hub.push({"m.gguf": wrong})
     cached = Path(hf_hub_download("o/r", "m.gguf"))
-    assert "never changed" in cli("fix", "hf://o/r/m.gguf", "--model", small / "gpt2", "-o", cached).err
-    assert fix._open("hf://o/r/m.gguf", output=wrong)[1] == cached
+    assert "never replaced" in cli("fix", "hf://o/r/m.gguf", "--model", small / "gpt2", "-o", cached).err
+    assert fix.open_for_repair("hf://o/r/m.gguf")[1] == cached
 
 
 def test_offline_the_cache_serves_and_nothing_is_asked(cli, hub, go_offline, small, right):

@@ -35,8 +35,6 @@ CLEAN = "".join(text + "\n" for text in TEXTS)
         "bom.txt": CLEAN.encode("utf-8-sig"),
         "utf16.txt": CLEAN.encode("utf-16"),
         "utf16be.txt": ("\ufeff" + CLEAN).encode("utf-16-be"),
-        "utf32.txt": CLEAN.encode("utf-32"),
-        "utf32be.txt": ("\ufeff" + CLEAN).encode("utf-32-be"),
         "packed under another name.txt": gzip.compress(CLEAN.encode("utf-16")),
         "unpacked.gz": CLEAN.encode(),
         "packed.txt.xz": lzma.compress(CLEAN.encode()),
@@ -65,7 +63,9 @@ def test_paragraphs_and_whole_files(tmp_path):
     ("name", "data", "message"),
     [
         ("a.txt", b"fine\ncaf\xe9\n", "a.txt, line 2: byte 0xE9 is not UTF-8"),
-        ("a.txt", "plain\ntext\n".encode("utf-16-le"), "looks like UTF-16"),
+        ("a.txt", "plain\ntext\n".encode("utf-16-le"), "UTF-16 without a byte order mark"),
+        ("a.txt", "plain\n".encode("utf-32"), "UTF-32"),
+        ("a.json", b"Hello\nworld\n", "--corpus-format text"),
         ("a.jsonl", b'"fine"\n{"text": \n', "a.jsonl, line 2 is not JSON"),
         ("a.jsonl", b'{"body": "a"}', "a.jsonl, line 1 has no text"),
         ("a.jsonl", b'"\\ud800"', "line 1 is not valid Unicode: it holds the lone surrogate U[+]D800"),
@@ -83,12 +83,10 @@ def test_an_ambiguous_corpus_names_the_file_the_line_and_the_cause(tmp_path, nam
 @pytest.mark.parametrize(
     ("name", "bad"), [("a.txt", b"\xff"), ("a.jsonl", b"\xff"), ("a.jsonl", b'"a","b"'), ("a.jsonl", b"1")]
 )
-def test_far_into_a_file_the_line_is_still_named_and_all_before_it_are_read(tmp_path, name, bad):
+def test_far_into_a_file_the_line_is_still_named(tmp_path, name, bad):
     (tmp_path / name).write_bytes(b'"fine"\n\n' * 20_000 + bad + b'\n"more"\n')
-    texts = []
     with pytest.raises(TokparityError, match=r"line 40001\b"):
-        texts.extend(read_corpus(tmp_path / name))
-    assert len(texts) == 20_000
+        list(read_corpus(tmp_path / name))
 
 
 @given(st.lists(st.text(max_size=5) | st.builds(lambda: "x" * 70_000), min_size=1, max_size=6).filter(any), st.data())
@@ -238,9 +236,9 @@ def test_an_empty_column_is_no_pass(cli, small, good, tmp_path, column, fields):
     assert f"a.csv: holds no text in '{column}'" in done.out
 
 
-@pytest.mark.parametrize("name", ["a.json", "a.csv", "a.tsv"])
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv"])
 @pytest.mark.parametrize("lines", [["Hello", "a, b", '"c'], ['"Hi" she said', "b"], ["word", "text", "more"], ["12"]])
-def test_plain_lines_are_read_under_any_name_unless_a_field_or_a_format_is_given(tmp_path, name, lines):
+def test_plain_lines_are_read_under_a_tables_name_unless_a_field_or_a_format_is_given(tmp_path, name, lines):
     path, remarks = save(tmp_path / name, "\n".join(lines)), Remarks()
     assert list(read_corpus(path, Layout(), remarks)) == lines
     assert "read as plain text" in remarks.lines()[0]

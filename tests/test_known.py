@@ -87,14 +87,13 @@ def test_a_second_bug_that_only_the_users_corpus_shows_is_new(gate, tmp_path):
     assert [gate(fault, *mine).code for fault in ("DropsE", "DropsEAndARareLetter")] == [0, 1]
 
 
-def test_what_is_not_explained_is_pinned_and_a_resemblance_warns(gate):
+def test_what_is_not_explained_is_pinned_and_a_resemblance_in_a_users_text_fails(gate):
     texts = ("--suite", "none", "--text", "quiz", "--text", "aqua")
     gate("ScramblesQ", *texts, accept=True)
     pinned, alike = gate("ScramblesQ", *texts), gate("ScramblesQ", *texts, "--text", "quite")
     assert pinned.code == 0
     assert "WARN" not in pinned.out
-    assert alike.code == 0
-    assert "WARN 1 difference only resembled a known one" in alike.out
+    assert alike.code == 1
     assert gate("ScramblesQOtherwise", *texts).code == 1
     other = gate("ScramblesQAndJ", *texts, "--text", "jam")
     assert other.code == 1
@@ -236,21 +235,17 @@ def test_an_unfinished_run_cannot_be_accepted(cli, gate, tmp_path):
 
 
 @pytest.mark.usefixtures("short_documents")
-def test_what_only_a_newer_suite_shows_warns_until_the_next_accept(gate, tmp_path, cut_suite):
+def test_what_only_a_newer_suite_shows_fails_until_the_next_accept(gate, tmp_path, cut_suite):
     cut_suite(0, {"edge cases": 60, "documents": 3})
     released = (FORMATS / "known-1.toml").read_text().replace("small", "gpt2")
     (tmp_path / "known.toml").write_text(released)
     done = gate("CutsVariedTextsAndDropsTabs")
-    assert done.code == 0
-    assert done.errors == []
-    assert "WARN this tokparity is newer than the known differences" in done.out
-    assert gate("DropsTabsAndZ", *FEW, "--text", "z").code == 1
-    gate("DropsTabs", *FEW, accept=True)
-    assert gate("CutsVariedTextsAndDropsTabs").code == 1
+    assert done.code == 1
+    assert "tokparity accept" in done.out
+    gate("CutsVariedTextsAndDropsTabs", accept=True)
+    assert gate("CutsVariedTextsAndDropsTabs").code == 0
 
 
-def test_so_does_a_flag_setting_that_is_newer(gate, tmp_path):
+def test_an_empty_baseline_of_version_1_excuses_nothing(gate, tmp_path):
     (tmp_path / "known.toml").write_text("version = 1")
-    assert gate("DropsTabsWhenBare", *FEW).code == 0
-    gate("Right", *FEW, accept=True)
     assert gate("DropsTabsWhenBare", *FEW).code == 1

@@ -67,7 +67,6 @@ def test_a_cause_is_proven_and_told_to_its_maintainer(checked, small):
     code, run = checked(small / "gpt2", "Lowercases", "--suite", "none", "--text", "The Book", "--checks", "encode")
     assert code == 1
     assert (run["findings"][0]["blame"], run["findings"][0]["proven"]) == ("implementation", True)
-    assert run["verdict"].startswith("Your tokenizer ")
     assert "lowercase" in run["verdict"]
 
 

@@ -74,7 +74,8 @@ def test_the_summary_has_a_column_for_pairs_only_where_they_apply(cli, small, tm
 def test_the_fault_is_high_in_a_runtime_that_scores_no_pairs(tmp_path):
     model, file = encoders.bert_reranker(tmp_path, {keys.ADD_EOS: None, keys.ADD_SEP: None})
     findings = unadvised(model, file, "python:faulty:Right").findings
-    assert {(one.key, one.severity) for one in findings} == {(keys.ADD_EOS, "high"), (keys.ADD_SEP, "high")}
+    assert findings[0].severity == "high"
+    assert findings[0].keys == [keys.ADD_EOS, keys.ADD_SEP]
 
 
 def test_another_models_separator_flag_is_left_alone(small, good, tmp_path):
@@ -135,7 +136,8 @@ def test_weights_without_the_models_head_are_warned_of(tmp_path, recipe, lacking
     model, file = recipe(tmp_path)
     run = unadvised(model, with_rows(file, tmp_path / "whole.gguf", 0))
     assert f"the file lacks {lacking}" in run.file_warnings[0]
-    assert f"it lacks {lacking}, so its results are not the model's" in run.verdict
+    assert all(name in run.verdict for name in lacking.split(" and "))
+    assert (run.status == "fail") == (recipe is encoders.bert_reranker)
     assert not unadvised(model, file).file_warnings
 
 

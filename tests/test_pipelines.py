@@ -27,7 +27,7 @@ def converts(folder):
 @pytest.mark.usefixtures("in_process", "short_documents")
 def test_a_pipeline_is_at_parity_or_refused_by_name(tmp_path, seed):
     if converts(random_pipeline(tmp_path, seed)):
-        (run,) = tokparity.check(tmp_path, gguf=tmp_path / "out.gguf").runs
+        (run,) = tokparity.check(tmp_path, gguf=tmp_path / "out.gguf", impl="builtin").runs
         assert run.error is None
         assert run.differences == []
         assert run.status == "pass"

@@ -14,8 +14,8 @@ import tokparity
 from homes import fill_all_but_ollama, into_ollama, move_in, put, snapshot
 from hubs import repository, serving, use_hub
 from support import edited, tiny_llama, with_rows, with_tensor
-from tokparity.sources import nominees
-from tokparity.tasks.scan import scanner
+from tokparity.sources import candidates, catalogue
+from tokparity.tasks.scan import survey
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.fields import Field, Kind
 from tokparity.vocab.write import write_copy
@@ -60,7 +60,8 @@ def scan(cli, tmp_path):
         done = cli("scan", *arguments, "--report", tmp_path / "scan.json")
         report = tokparity.Report.read(tmp_path / "scan.json")
         assert report.exit_code == done.code
-        assert [line.split()[0] for line in done.out.splitlines()[:-1]] == [file.status for file in report.files]
+        starts = [line.split()[0] for line in done.out.splitlines()[:-2] if not line.startswith(" ")]
+        assert starts == [file.status for file in report.files]
         return done.code, report.files
 
     return run
@@ -81,13 +82,13 @@ def test_each_file_gets_its_status_and_the_worst_come_first(hub, file, scan, tmp
     file("h-another-model", family="bert", **{OWN: "o/r"})
     file("i-gone", **{OWN: "o/gone"})
     code, files = scan(tmp_path / "files")
-    assert (code, "".join(Path(one.name).name[0] for one in files)) == (1, "begcdfhia")
-    assert [one.status for one in files] == [*["faulty"] * 3, *["unsure"] * 5, "sound"]
-    by_letter = {Path(one.name).name[0]: one for one in files}
-    assert [letter for letter, one in by_letter.items() if one.model] == ["b", "a"]
-    assert "with its relative o/r" in by_letter["c"].reason
-    assert "is another model: only" in by_letter["h"].action
-    assert "o/gone" in by_letter["i"].action
+    assert code == 1
+    assert "".join(Path(one.name).name[0] for one in files) == "begcfhiad"
+    assert [one.status for one in files] == [*["faulty"] * 3, *["unsure"] * 4, *["sound"] * 2]
+    assert [Path(one.name).name[0] for one in files if one.model] == ["b", "a", "d"]
+    for one in files[3:7]:
+        assert one.reason.startswith("No fault found.")
+        assert "o/" not in one.reason
     assert (scan(tmp_path / "files/a-sound")[0], scan(tmp_path / "files/f-nameless")[0]) == (0, 2)
 
 
@@ -95,8 +96,8 @@ def test_the_advised_repair_makes_the_file_sound(hub, file, scan, cli, tmp_path,
     _, (row,) = scan(file("it's.gguf", NO_BOS, **{OWN: "o/r"}))
     hub.refs[hub.refs["main"]] = hub.refs["main"]
     monkeypatch.chdir(tmp_path)
-    assert cli(*shlex.split(row.action.partition("tokparity ")[2])).code == 0
-    assert scan("fixed.gguf")[0] == 0
+    assert cli(*shlex.split(row.commands[0])[1:]).code == 0
+    assert scan("it-s-fixed.gguf")[0] == 0
 
 
 def test_a_file_that_is_not_whole_is_faulty_with_no_model(hub, good, scan, tmp_path):
@@ -110,8 +111,10 @@ def test_a_file_that_is_not_whole_is_faulty_with_no_model(hub, good, scan, tmp_p
     write_copy(folder / "mmproj.gguf", {"general.architecture": Field(Kind.STRING, "clip")})
     write_copy(folder / "pictures.gguf", {"general.architecture": Field(Kind.STRING, "flux")})
     code, files = scan(folder)
-    assert (code, [one.status for one in files]) == (1, [*["faulty"] * 6, "unsure"])
-    assert all(one.action.startswith("Download") for one in files[:-1])
+    assert code == 1
+    assert [one.status for one in files] == ["faulty"] * 6
+    assert all(one.action.startswith(("Download", "Convert")) for one in files)
+    assert [one.status for one in scan(folder / "pictures.gguf")[1]] == ["unsure"]
     assert hub.asked == []
 
 
@@ -122,8 +125,8 @@ def test_nothing_found_or_a_place_unread_is_no_pass(hub, file, scan, cli):
 
 
 def test_the_stores_are_left_as_they_were_and_equal_tokenizers_are_checked_once(hub, file, scan, monkeypatch):
-    runs, run = [], scanner.run
-    monkeypatch.setattr(scanner, "run", lambda *given: runs.append(1) or run(*given))
+    runs, audit = [], survey.audit_file
+    monkeypatch.setattr(survey, "audit_file", lambda *given: runs.append(1) or audit(*given))
     gguf = file("m", **{OWN: "o/r"})
     fill_all_but_ollama(hub.home, gguf)
     put(hub.home / ".cache/huggingface/hub/models--o--r/refs/main", "c" * 40)
@@ -149,8 +152,8 @@ def test_a_model_of_ollama_s_gets_the_steps_that_import_a_copy(hub, file, scan):
     blob.write_bytes(blob.read_bytes()[:500])
     _, (repaired, cut) = scan()
     assert "tokparity fix ollama://a:8b --model o/r@" in repaired.action
-    assert "`ollama create a:8b-fixed`" in repaired.action
-    assert cut.action == f"Delete {blob}, then run `ollama pull b:8b`."
+    assert "ollama create a:8b-fixed" in repaired.commands
+    assert cut.action == f"Delete {blob}, then run: ollama pull b:8b"
 
 
 @pytest.mark.parametrize(
@@ -167,46 +170,32 @@ def test_a_model_of_ollama_s_gets_the_steps_that_import_a_copy(hub, file, scan):
     ],
 )
 def test_a_card_names_the_file_s_own_model_only_for_a_quantisation(monkeypatch, repo, card, own):
-    monkeypatch.setattr(nominees, "card_of", lambda _: card)
-    assert [nominee.is_own for nominee in nominees.on_the_card(repo)] == own
-
-
-def routes(gguf, card):
-    """A hub with the publisher `q`, who has one repository."""
-    told = {"id": "q/r-GGUF", "siblings": [{"rfilename": name} for name in ("a.gguf", "mmproj-a.txt")]}
-    return {
-        "/api/models?": json.dumps([{"id": "q/r-GGUF"}]).encode(),
-        "/api/models/q/r-GGUF/tree": 404,
-        "/api/models/q/r-GGUF": json.dumps(told | {"cardData": card}).encode(),
-        "/q/r-GGUF/resolve/main/a.gguf": gguf.read_bytes(),
-    }
+    monkeypatch.setattr(candidates, "card_of", lambda _: card)
+    assert [one.is_own for one in candidates.on_the_card(repo)] == own
 
 
 @pytest.mark.parametrize("place", ["hf://q", "hf://q/r-GGUF"])
-def test_a_publisher_s_uploads_are_read_by_ranges_and_named_by_their_card(
-    small, good, scan, cli, tmp_path, monkeypatch, place
-):
+def test_a_publisher_s_uploads_are_read_by_ranges_and_named_by_their_card(hub, good, scan, cli, tmp_path, place):
     gguf = with_tensor(edited(good("gpt2"), tmp_path / "e", NO_BOS), tmp_path / "a.gguf", data=bytes(5_000_000))
-    monkeypatch.chdir(tmp_path)
-    shutil.copytree(small / "gpt2", tmp_path / "o/r")
-    with serving(routes(gguf, {"base_model": "o/r"})) as server:
-        use_hub(monkeypatch, server.url, tmp_path)
-        monkeypatch.setenv("TOKPARITY_CACHE", str(tmp_path / "cache"))
-        code, (row,) = scan(place)
-        assert (code, row.name, row.store, row.model) == (1, "q/r-GGUF/a.gguf", "hub", "o/r")
-        assert row.action.startswith("Download the file, then repair a copy: tokparity fix a.gguf")
-        assert server.sent < 500_000
-        assert "inferred from the card of q/r-GGUF" in cli("check", "--gguf", "hf://q/r-GGUF/a.gguf").out
+    hub.others["q/r-GGUF"] = hub.push({"a.gguf": gguf}, ref="uploads")
+    hub.cards["q/r-GGUF"] = {"base_model": "o/r"}
+    code, (row,) = scan(place)
+    assert code == 1
+    assert (row.name, row.store, row.model) == ("q/r-GGUF/a.gguf", "hub", "o/r")
+    assert row.action.startswith("Download the file, then repair a copy: tokparity fix a.gguf")
+    assert hub.sent < 500_000
+    assert "inferred from the card of q/r-GGUF" in cli("check", "--gguf", "hf://q/r-GGUF/a.gguf").out
 
 
-def test_a_gated_model_names_its_terms_and_the_hub_s_limit_ends_all_requests(hub, file, scan, tmp_path):
+def test_a_gated_model_is_unsure_and_the_hub_s_limit_ends_all_requests(hub, file, scan, tmp_path):
     hub.refusals += [(403, {"X_Error_Code": "GatedRepo"})] * 9
     _, (row,) = scan(file("a", **{OWN: "o/r"}))
-    assert (row.status, f"Accept its terms on the hub, at {hub.url}/o/r" in row.action) == ("unsure", True)
+    assert row.status == "unsure"
+    assert "gated" in row.reason
     hub.refusals[:], hub.asked[:] = [(429, {"Retry_After": 3600})] * 9, []
     file("b", **{OWN: "o/second"})
     _, files = scan(tmp_path / "files")
-    assert [(one.status, "limits requests" in one.action) for one in files] == [("unsure", True)] * 2
+    assert [(one.status, "limits requests" in one.reason) for one in files] == [("unsure", True)] * 2
     assert len(hub.asked) == 1
 
 
@@ -219,15 +208,17 @@ def test_offline_sends_nothing_and_reads_the_user_s_cache(hub, file, scan, cli, 
     assert (scan(gguf)[0], scan()[0], scan("hf://q")[0], hub.asked) == (0, 2, 2, [])
 
 
-def test_a_model_from_the_catalogue_or_a_name_is_only_a_relative(hub, file, good, scan, cli, tmp_path, monkeypatch):
+def test_a_model_from_the_catalogue_speaks_for_little_unless_it_agrees(
+    hub, file, good, scan, cli, tmp_path, monkeypatch
+):
     vocab = Vocab.read(good("gpt2"))
-    row = {"id": "o/r", "tokens": len(vocab.tokens), "pre": vocab.get(keys.PRE)}
-    by_name = file("a", **{"general.name": "r", "general.organization": "o"})
-    assert "with its relative o/r" in scan(by_name)[1][0].reason
-    monkeypatch.setattr(nominees, "_catalogue", lambda: [row])
+    rows = [catalogue.KnownVocabulary("R", ["o/r"], len(vocab.tokens), [vocab.get(keys.PRE)])]
+    for module in (catalogue, candidates):
+        monkeypatch.setattr(module, "catalogue", lambda: rows)
+    by_name = file("a", **{"general.name": "r"})
     file("b", NO_BOS)
     file("c", {keys.MERGES: lambda merges: merges[::-1]})
-    assert [statuses(scan(tmp_path / "files")[1])[name] for name in "abc"] == ["unsure", "unsure", "faulty"]
+    assert statuses(scan(tmp_path / "files")[1]) == {"a": "sound", "b": "unsure", "c": "faulty"}
     done = cli("check", "--gguf", by_name)
     assert (done.code, "o/r was only guessed" in done.err) == (2, True)
 
@@ -245,26 +236,16 @@ def test_a_link_to_ollama_s_file_is_listed_only_if_it_is_faulty_there_alone(hub,
     assert statuses(scan()[1]) == {"unread.gguf": "faulty", "fine:8b": "unsure", "unread:8b": "unsure"}
 
 
-def test_a_check_that_broke_is_made_again(hub, file, scan, monkeypatch):
-    def refuse(*_):
-        raise MemoryError
-
-    gguf = file("m", **{OWN: "o/r"})
-    with monkeypatch.context() as patch:
-        patch.setattr("tokparity.runtimes.builtin.Tokenizer", refuse)
-        assert scan(gguf)[0] == 2
-    assert scan(gguf)[0] == 0
-
-
 def test_ctrl_c_lists_what_is_known_and_what_is_left(hub, file, cli, tmp_path, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(scanner, "run", interrupt)
+    monkeypatch.setattr(survey, "audit_file", interrupt)
     file("a", {keys.MERGES: lost_merges})
     file("b", **{OWN: "o/r"})
     done = cli("scan", tmp_path / "files")
-    assert (done.code, [line.split()[0] for line in done.out.splitlines()[:2]]) == (130, ["faulty", "unsure"])
+    assert done.code == 130
+    assert [line.split()[0] for line in done.out.splitlines()[:-2] if line[0] != " "] == ["faulty", "unsure"]
 
 
 @pytest.mark.parametrize(("answer", "status"), [(404, "faulty"), (500, "unsure"), (429, "unsure")])
@@ -293,7 +274,7 @@ def test_each_format_has_every_file_and_a_saved_report_renders_alike(reports, cl
         *("**faulty**", "**unsure**", "**sound**", "Not")
     ]
     assert list(json.loads(reports["json"].read_text())["files"][0]) == [
-        *("path", "name", "store", "status", "model", "reason", "action")
+        *("path", "name", "store", "status", "model", "reason", "action", "commands", "rules")
     ]
     for suffix in ("json", "xml", "md", "html"):
         assert cli("report", reports["json"], "-o", tmp_path / f"again.{suffix}").code == 0

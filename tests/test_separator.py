@@ -5,7 +5,7 @@ import pytest
 import recipes
 import tokparity
 from support import edited, reference
-from tokparity.checks.metadata import Metadata
+from tokparity.audit import metadata
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.fields import Field, Kind
 from tokparity.vocab.header import read_header
@@ -42,7 +42,7 @@ def test_no_warning_where_llama_cpp_gets_it_right_anyway(model, small, good, tmp
     usual = edited(good("bert"), tmp_path / "m.gguf", {LLAMA: None, SPECIFIED: 102})
     for folder, file in ((small / "bert", usual), (model, stating(model, 103, 103))):
         facts, vocab = reference(folder).facts, Vocab.read(file)
-        assert [*Metadata().in_the_file(facts, vocab), *Metadata().warnings(facts, vocab)] == []
+        assert [*metadata.differences(facts, vocab), *metadata.warnings(facts, vocab)] == []
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_no_warning_where_llama_cpp_gets_it_right_anyway(model, small, good, tmp
     [(103, 100, [SPECIFIED]), (100, 103, [LLAMA]), (103, 10**6, [SPECIFIED]), (None, 100, [LLAMA, SPECIFIED])],
 )
 def test_each_key_answers_for_its_own_value(model, llama, specified, wrong):
-    faults = Metadata().in_the_file(reference(model).facts, Vocab.read(stating(model, llama, specified)))
+    faults = metadata.differences(reference(model).facts, Vocab.read(stating(model, llama, specified)))
     assert [fault.key for fault in faults] == wrong
 
 

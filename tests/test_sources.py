@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from hubs import listing, serving, use_hub
+from hubs import listing, repository, serving, use_hub
 from support import edited, with_tensor
 from tokparity.sources.ggufs import open_gguf
 from tokparity.vocab import Vocab, keys
@@ -122,10 +122,10 @@ def test_a_folder_of_quantisations_checks_each_tokenizer_once(cli, small, good, 
 
 def test_the_model_is_inferred_from_the_file_or_asked_for(cli, good, small, tmp_path, monkeypatch):
     assert "does not say which model" in cli("check", "--gguf", good("bert")).err
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "org").mkdir()
-    (tmp_path / "org/base").symlink_to(small / "bert")
-    base = {"general.base_model.0.repo_url": Field(Kind.STRING, "https://huggingface.co/org/base")}
-    done = cli("check", "--gguf", with_tensor(good("bert"), tmp_path / "m.gguf", more=base), *QUICKLY)
+    base = {"general.base_model.0.repo_url": Field(Kind.STRING, "https://huggingface.co/o/r")}
+    with repository() as hub:
+        use_hub(monkeypatch, hub.url, tmp_path)
+        hub.push({path.name: path for path in (small / "bert").iterdir()})
+        done = cli("check", "--gguf", with_tensor(good("bert"), tmp_path / "m.gguf", more=base), *QUICKLY)
     assert done.code == 0
-    assert "org/base was inferred from general.base_model.0.repo_url, which may be the parent" in done.out
+    assert "o/r was inferred from general.base_model.0.repo_url, which may be the parent" in done.out

@@ -53,7 +53,7 @@ def test_changed_tokens_are_those_lost_or_gained(result, changed):
 @pytest.mark.parametrize(
     ("impl", "severity", "said"),
     [
-        ("Right", None, "The file is sound; in python:faulty:Right, everyday text gets the right ids in all 55"),
+        ("Right", None, "found in the model; in python:faulty:Right, everyday text gets the right ids in all 55"),
         ("DropsThai", "high", "everyday text gets wrong ids in 1 of 55 languages tried (Thai). No remedy was found"),
         ("CutsAt1000", "high", "in all 55 languages tried, but not always in long documents."),
         ("DropsEUnparsed", "high", "but with add_special or parse_special off, such text gets wrong ids"),
@@ -118,9 +118,11 @@ def test_the_verdict_on_a_faulty_file_ends_with_a_command_that_mends_it(cli, sma
     monkeypatch.chdir(tmp_path)
     wrong = edited(good("gpt2"), "my model.gguf", {keys.ADD_BOS: False, keys.SPECIAL_IDS["eos"]: 5})
     _, run = checked(cli, small / "gpt2", tmp_path, "--gguf", wrong)
-    assert run["verdict"].startswith("The file is at fault (tokenizer.ggml.add_bos_token is False and should be True")
+    assert run["verdict"].startswith("The file is at fault (tokenizer.ggml.eos_token_id is 5 and should be")
     assert cli(*shlex.split(run["verdict"].partition("Repair a copy: tokparity ")[2])).code == 0
-    assert checked(cli, small / "gpt2", tmp_path, "--gguf", "fixed.gguf")[1]["verdict"].startswith("The file is sound;")
+    assert checked(cli, small / "gpt2", tmp_path, "--gguf", "my-model-fixed.gguf")[1]["verdict"].startswith(
+        "The file is sound;"
+    )
 
 
 @pytest.mark.parametrize(
@@ -128,7 +130,7 @@ def test_the_verdict_on_a_faulty_file_ends_with_a_command_that_mends_it(cli, sma
     [
         (
             ("--checks", "metadata"),
-            "No fault of the file was found in the part that was checked; everyday text was not",
+            "No fault was found in the model, in the part that was checked; everyday text was not",
         ),
         (
             ("--suite", "none", "--text", "a"),
@@ -147,7 +149,7 @@ def test_the_verdict_claims_only_what_ran(cli, small, tmp_path, flags, said):
 @pytest.mark.usefixtures("short_sample")
 def test_a_file_that_leans_on_extension_keys_is_not_plainly_sound(cli, tmp_path):
     model = recipes.byte_level(tmp_path / "m", lambda t: t.add_tokens([recipes.AddedToken("<x>", lstrip=True)]))
-    assert checked(cli, model, tmp_path)[1]["verdict"].startswith("The file is sound only with tokparity's extension")
+    assert "its conversion needs tokparity's extension keys" in checked(cli, model, tmp_path)[1]["verdict"]
 
 
 @pytest.mark.usefixtures("short_sample")
@@ -190,5 +192,5 @@ def test_a_publisher_checks_and_repairs_a_folder(cli, small, good, tmp_path, mon
     assert fixed.out.count("CHANGED") == 2
     assert fixed.err.count("checking the tokenizer") == 1
     assert "broken.gguf" in fixed.err
-    assert "3 of 3 at zero differences" in cli("check", small / "gpt2", "--gguf", "fixed").out
+    assert "3 of 3 at zero differences" in cli("check", small / "gpt2", "--gguf", "quants-fixed").out
     assert cli("fix", "quants", "--model", small / "gpt2", "-o", "quants").code == 2

@@ -6,7 +6,7 @@ from tokenizers import AddedToken
 import cases
 import families
 import tokparity
-from hubs import serving
+from hubs import repository, serving, use_hub
 from support import at, edited, only_run, with_rows, with_tensor
 from tokparity.sources.ggufs import open_gguf
 from tokparity.vocab import TokenType, Vocab, keys
@@ -16,7 +16,7 @@ from tokparity.vocab.write import write_copy
 
 pytestmark = pytest.mark.usefixtures("faulty", "quickly")
 EOS = keys.SPECIAL_IDS["eos"]
-BASE = {"general.base_model.0.repo_url": Field(Kind.STRING, "https://huggingface.co/org/model")}
+BASE = {"general.base_model.0.repo_url": Field(Kind.STRING, "https://huggingface.co/o/r")}
 
 
 def check(model, gguf, **more):
@@ -26,17 +26,20 @@ def check(model, gguf, **more):
 
 @pytest.fixture
 def fine_tune(cli, tmp_path, monkeypatch):
-    """Checks a file that names org/model as its base, and differs from that in `values`."""
+    """Checks a file that names o/r as its base, and differs from that in `values`."""
     monkeypatch.chdir(tmp_path)
     tokenizer = cases.bytes_and(["<end>", "<over>"], [("a", "b"), ("'", "s"), ("t", "'s")], "gpt-4o", True)
-    _, gguf = cases.with_file(tmp_path / "org", tokenizer, {}, eos_token="<end>")
+    model, gguf = cases.with_file(tmp_path / "org", tokenizer, {}, eos_token="<end>")
 
     def run(values):
         file = with_tensor(edited(gguf, tmp_path / "edited", values), tmp_path / "f.gguf", more=BASE)
         done = cli("check", "--gguf", file, "--text", "it's", "--report", "r.json")
         return done, only_run("r.json")
 
-    return run
+    with repository() as hub:
+        use_hub(monkeypatch, hub.url, tmp_path)
+        hub.push({path.name: path for path in model.iterdir()})
+        yield run
 
 
 def test_a_file_that_equals_its_parent_passes_with_a_warning(fine_tune):
@@ -49,7 +52,7 @@ def test_a_file_that_equals_its_parent_passes_with_a_warning(fine_tune):
     "values",
     [
         {EOS: 1, keys.CHAT_TEMPLATE: cases.TURNS},
-        {keys.CHAT_TEMPLATE: cases.TURNS},
+        {keys.CHAT_TEMPLATE: cases.TURNS.replace("<over>", "<end>")},
         {keys.TOKENS: at(1, "<tool>")},
         {keys.TOKENS: lambda old: (*old, "<new>"), keys.TOKEN_TYPE: lambda old: (*old, TokenType.CONTROL)},
         {keys.PRE: "qwen2"},
@@ -118,7 +121,9 @@ def misfit(good, tmp_path):
 def test_other_rows_than_tokens_are_a_high_fault_that_fix_refuses(cli, small, misfit, tmp_path):
     gguf, words = misfit
     (finding,) = check(small / "gpt2", gguf, checks="metadata").findings
-    assert (finding.blame, finding.severity, finding.witness.result) == ("file", "high", words)
+    assert finding.rule == "embedding-rows"
+    assert finding.severity == "high"
+    assert words in finding.cause
     assert words in cli("fix", gguf, "--model", small / "gpt2", "-o", tmp_path / "fixed").err
 
 
@@ -166,18 +171,3 @@ def test_or_says_that_no_input_met_it(tmp_path):
     (finding,) = check(*cases.assistant(tmp_path, {keys.CHAT_TEMPLATE: "{# ours #}" + cases.ASSISTANT})).findings
     assert finding.witness is None
     assert "No input met this fault" in finding.advice
-
-
-@pytest.mark.parametrize(("revision", "code"), [(3, 0), (4, 1)])
-def test_an_entry_that_only_the_older_rule_made_ends_without_failing(cli, tmp_path, revision, code):
-    key, known = keys.template_key("rerank"), tmp_path / "known.toml"
-    templates = [{"name": name, "template": cases.TURNS} for name in ("default", "rerank")]
-    model, gguf = cases.assistant(tmp_path, {key: "{query}"}, templates)
-    command = ("check", model, "--gguf", gguf, "--checks", "metadata")
-    cli(*command, "--report", tmp_path / "r.json")
-    cli("accept", tmp_path / "r.json", "--known", known)
-    known.write_text(known.read_text().replace("suite_revision = 5", f"suite_revision = {revision}"))
-    cases.assistant(tmp_path, {key: "{query}", keys.CHAT_TEMPLATE_NAMES: ["rerank"]}, cases.TURNS)
-    done = cli(*command, "--known", known)
-    assert done.code == code
-    assert ("only its own changes ended 1 of them" if code == 0 else "FIXED") in done.out

@@ -71,6 +71,8 @@ class Comparison:
         """Name the key under which all that is wrong together with this one is reported."""
         if key == keys.SPECIFIED_SEP and keys.SPECIAL_IDS["sep"] not in self.theirs.fields:
             key = keys.SPECIAL_IDS["sep"]  # It takes effect only because that one is absent.
+        if key in (keys.MERGES, keys.SCORES) and keys.MODEL in self.differing and not self.another_model:
+            return keys.MODEL  # Each family has only one of these tables.
         return keys.TOKENS if self.another_model or key in self._wrong_with_the_tokens else key
 
     def grouped(self, some: Iterable[str]) -> dict[str, list[str]]:

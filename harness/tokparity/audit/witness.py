@@ -4,6 +4,7 @@ Only the inputs that the differing keys can touch are asked, so keys that mean t
 """
 
 import itertools
+import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -40,6 +41,7 @@ _TABLES = (keys.MODEL, keys.TOKENS, keys.MERGES, keys.SCORES, keys.CHARSMAP)
 _MAX_CONFIRMED = 40
 """Of the texts that the keys change, so many are put to the reference."""
 _MAX_NAMED_TOKENS = 2000
+_WORD = re.compile(r"\s?\S{1,12}")
 _RARE_SOURCES = ("edge cases", "added tokens", "derived texts", "vocabulary words")
 
 EVERYDAY, OWN, RARE = Origin(fixed=True, sample=True), Origin(own=True), Origin(fixed=True)
@@ -84,8 +86,12 @@ class _Reader:
     def decodes_by(self) -> tuple[object, ...]:
         return stages_of(self.vocab).decoder, cleaning_of(self.vocab), self.vocab.types, self.vocab.tokens
 
-    def encode(self, text: str, options: EncodeOptions) -> list[int]:
-        return self.tokenizer.encode(text, add_special=options.add_special, parse_special=options.parse_special)
+    def encode(self, text: str, options: EncodeOptions) -> list[int] | Failure:
+        tokenizer = self.tokenizer
+        try:
+            return tokenizer.encode(text, add_special=options.add_special, parse_special=options.parse_special)
+        except ValueError as error:  # The merges make a token that the file lacks.
+            return Failure("error", str(error))
 
 
 class WitnessSearch:
@@ -163,8 +169,10 @@ class WitnessSearch:
             ((RARE, texts, options) for texts, options in self._rare_texts(lines)),
         )
         for origin, texts, options in groups:
-            if difference := self._text_difference(texts, self._reference.nearest(options), mended):
-                return Witness(difference, origin)
+            options = self._reference.nearest(options)
+            if difference := self._text_difference(texts, options, mended):
+                words = _WORD.findall(difference.text or "")
+                return Witness(self._text_difference(words, options, mended) or difference, origin)
         return None
 
     def _rare_texts(self, lines: Sequence[Stored]) -> Iterator[tuple[Sequence[str], EncodeOptions]]:

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from tokparity.checks.coverage import Coverage, Covered, State
 from tokparity.checks.registry import check_named
-from tokparity.core.notation import counted
 from tokparity.decide.baseline import Baseline
 from tokparity.decide.excuses import Excuse, excuse
 from tokparity.decide.exit import status_of
@@ -79,8 +78,7 @@ def _undone(coverage: Coverage, policy: Policy) -> dict[str, str]:
 def why_undone(name: str, covered: Covered, policy: Policy) -> str | None:
     """Say why a check keeps its run from passing, if it does. docs/checking.md has the same table."""
     if covered.own_unasked:
-        yours = counted(covered.own_unasked, "input")
-        return f"the {name} check could not be run on {yours} of yours: {covered.reason}"
+        return f"not every input of yours was compared: {covered.reason}"
     if covered.ran and covered.unlisted > _UNASKED_AT_MOST * (covered.asked + covered.unlisted):
         return f"over a tenth of the {name} check did not run: {covered.reason}"
     is_required = policy.checks_named or not (check_named(name).is_optional or covered.state is State.NO_USE)

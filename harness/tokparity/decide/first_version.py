@@ -94,8 +94,20 @@ class FirstVersion:
 
     def _accepted_count(self, entry: Entry, check: AskingCheck, cause: Cause) -> int | None:
         """Give an entry's count. One for the first, smaller suite bounds only a cause that nothing else pins down."""
-        revision = 1 if isinstance(cause, Unexplained) else SUITE_REVISION
+        revision = SUITE_REVISION if self._is_pinned_down(cause) else 1
         return entry.accepted_count(self.coverage.pairing.suite, check, revision)
+
+    def _is_pinned_down(self, cause: Cause) -> bool:
+        """Tell whether the examples settle what a cause is. They do not for a few characters that none of them has."""
+        narrow = (tag for tag in cause.reach.tags if isinstance(tag, Characters) and tag.is_narrow)
+        members = {
+            chr(point)
+            for tag in narrow
+            for low, high in CharacterSet(tag.which).ranges
+            for point in range(low, high + 1)
+        }
+        spelled = set("".join(entry.example.text or "" for entry in self.entries))
+        return not isinstance(cause, Unexplained) and members <= spelled
 
     def _spread(self, entries: Sequence[Entry], cause: Cause) -> Standing:
         """Compare with the sum of the entries' counts, which bounds the texts from above."""

@@ -22,8 +22,7 @@ def why_the_model_cannot_tell(pairing: Pairing, untold: Sequence[str]) -> str:
     if pairing.is_fine_tune:
         return (
             f"The file looks like a fine-tune of {pairing.model}: its EOS ends a turn in its own chat template, "
-            "and that "
-            "model has no template and does not stop there."
+            "and that model has no template and does not stop there."
         )
     return (
         f"{pairing.model} may be only the parent of this model, so it cannot be told whether the file is "

@@ -30,8 +30,8 @@ def with_rules(causes: Sequence[Cause], audit: Audit) -> list[Cause]:
     # A rule that finds the file at fault comes before one that would blame the model.
     hits = sorted([*audit.rule_hits, *audit.model_hits], key=lambda one: one.blame != "file")
     named = [_named(cause, next((hit for hit in hits if _is_about(hit, cause)), None)) for cause in causes]
-    used = [cause.origin for cause in named]
-    alone = [hit for hit in audit.rule_hits if hit not in used and not hit.rule.blames_the_model]
+    unnamed = (hit for hit in audit.rule_hits if not any(_is_about(hit, cause) for cause in causes))
+    alone = [hit for hit in unnamed if not hit.rule.blames_the_model]
     return [*map(rule_fault, alone), *named]
 
 

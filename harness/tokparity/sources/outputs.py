@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from tokparity.core.errors import TokparityError
 from tokparity.sources import ollama_store
-from tokparity.sources.address import exists, model_address
+from tokparity.sources.address import exists, gguf_address, model_address
 from tokparity.sources.client import storage
 from tokparity.sources.ggufs import is_gguf, later_shards
 from tokparity.sources.hub import ModelFiles
@@ -72,6 +72,9 @@ def local_ggufs(source: str) -> list[Path]:
             return [ollama_store.find(source).file]
     path = Path(source)
     if not exists(path):
+        with suppress(TokparityError):
+            if address := gguf_address(source):
+                return list(storage(address).glob("snapshots/**/*"))
         return []
     if path.is_dir():
         return [file for file in path.rglob("*") if file.is_file() and is_gguf(file)]

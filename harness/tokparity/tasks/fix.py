@@ -102,9 +102,8 @@ class Fixer:
         file = describe_file(gguf, serves_its_template=not source.startswith(OLLAMA_SCHEME))
         if looks_like_a_fine_tune(plain, file) and not asked:
             raise TokparityError(
-                f"{source} looks like a fine-tune of {options.models[0]}: "
-                "its EOS ends a turn in its own chat template, "
-                "and that model has no template. Pass --model the model that it was converted from."
+                f"{source} looks like a fine-tune of {options.models[0]}: its EOS ends a turn in its own chat "
+                "template, and that model has no template. Pass --model the model that it was converted from."
             )
         asked = [_full_key(name, plain.conversion().vocab, theirs) for name in asked]
         # A key that is asked for takes the model's side, even where the file's was no fault.

@@ -59,12 +59,12 @@ def all_rules() -> dict[str, Rule]:
     return {module.RULE.name: module.RULE for module in modules}
 
 
-def apply_rules(subject: Description) -> list[RuleHit]:
+def apply_rules(described: Description) -> list[RuleHit]:
     """Apply every rule to a file or a model. The findings come first, and then the notes."""
     found = []
     for rule in all_rules().values():
-        for hit in rule.find(subject):
-            blame = "model" if rule.blames_the_model or subject.file is None else "file"
-            of_the_model = rule.find(subject.model) if subject.model and hit.severity else ()
+        for hit in rule.find(described):
+            blame = "model" if rule.blames_the_model or described.file is None else "file"
+            of_the_model = rule.find(described.model) if described.model and hit.severity else ()
             found.append(RuleHit(rule, hit, blame, is_inherited=any(other.severity for other in of_the_model)))
     return sorted(found, key=lambda one: one.hit.severity is None)

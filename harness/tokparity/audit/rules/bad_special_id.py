@@ -13,8 +13,8 @@ _FILLER = re.compile(r"\[PAD\d+\]|<dummy\d+>")
 _ROLES = {keys.SPECIAL_IDS["eos"]: "EOS", keys.OTHER_STOPS[0]: "end-of-turn", keys.SPECIAL_IDS["bos"]: "BOS"}
 
 
-def find(subject: Description) -> Iterator[Hit]:
-    vocab = subject.vocab
+def find(described: Description) -> Iterator[Hit]:
+    vocab = described.vocab
     size = len(vocab.tokens)
     for key in vocab.fields:
         token_id = vocab.get(key)
@@ -25,17 +25,18 @@ def find(subject: Description) -> Iterator[Hit]:
         if token_id >= size:
             message = f"its {role} token has the id {token_id:,}, and it has only {size:,} tokens"
             yield Hit(message, (key, token_id), [key], "high" if is_used or role == "unknown" else "medium")
-        elif is_used and (what := _what_is_wrong(subject, token_id)):
+        elif is_used and (what := _what_is_wrong(described, token_id)):
             yield Hit(f"its {role} token is {show(vocab.tokens[token_id])}, {what}", (key, token_id), [key])
     # A model's stops are not among its tokenizer's ids.
-    if subject.file is None and subject.stops and min(subject.stops) >= size and subject.generates_chats:
+    if described.file is None and described.stops and min(described.stops) >= size and described.generates_chats:
         yield Hit(
-            f"generation ends at the id {min(subject.stops):,}, and it has only {size:,} tokens", sorted(subject.stops)
+            f"generation ends at the id {min(described.stops):,}, and it has only {size:,} tokens",
+            sorted(described.stops),
         )
 
 
-def _what_is_wrong(subject: Description, token_id: int) -> str | None:
-    vocab = subject.vocab
+def _what_is_wrong(described: Description, token_id: int) -> str | None:
+    vocab = described.vocab
     piece = vocab.tokens[token_id]
     if _FILLER.fullmatch(piece):
         return "a filler that stands where a token was lost"
@@ -48,9 +49,8 @@ RULE = Rule(
     summary="a special id is out of range, or names a filler or an ordinary token",
     explanation=(
         "Generation then never ends, or ends in the middle of an answer, or each prompt starts with a wrong token. "
-        "Only "
-        "EOS, EOT and a BOS that is added are held to the second part. A token in brackets is not ordinary, whatever "
-        "its type, since old converters gave that type to markers."
+        "Only EOS, EOT and a BOS that is added are held to the second part. A token in brackets is not ordinary, "
+        "whatever its type, since old converters gave that type to markers."
     ),
     remedy="Download a newer conversion, or convert the model again.",
     model_remedy="Set that id in tokenizer_config.json, config.json and generation_config.json.",

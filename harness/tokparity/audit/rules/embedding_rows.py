@@ -7,14 +7,14 @@ from tokparity.tokenizer.builtin.stages import adds_bos
 from tokparity.vocab import keys
 
 
-def find(subject: Description) -> Iterator[Hit]:
-    if subject.file:
-        if misfit := subject.file.misfit:
+def find(described: Description) -> Iterator[Hit]:
+    if described.file:
+        if misfit := described.file.misfit:
             yield Hit(f"it has {misfit}, so it will not load", misfit)
-    elif subject.rows and (rowless := _used_without_a_row(subject, subject.rows)):
-        names = listing([show(subject.vocab.tokens[token_id]) for token_id in rowless[:3]])
+    elif described.rows and (rowless := _used_without_a_row(described, described.rows)):
+        names = listing([show(described.vocab.tokens[token_id]) for token_id in rowless[:3]])
         more = f" and {len(rowless) - 3:,} more" if len(rowless) > 3 else ""
-        yield Hit(f"its prompts use {names}{more}, past the {subject.rows:,} rows of its embeddings", rowless)
+        yield Hit(f"its prompts use {names}{more}, past the {described.rows:,} rows of its embeddings", rowless)
 
 
 def _used_without_a_row(model: Description, rows: int) -> list[int]:

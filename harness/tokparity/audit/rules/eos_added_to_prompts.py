@@ -7,14 +7,14 @@ from tokparity.tokenizer.builtin.stages import adds_eos
 from tokparity.vocab import keys
 
 
-def find(subject: Description) -> Iterator[Hit]:
-    vocab = subject.vocab
+def find(described: Description) -> Iterator[Hit]:
+    vocab = described.vocab
     eos = vocab.special_id("eos")
     # These two families end each input with a token by design, and the answer comes from a decoder or from nothing.
     if vocab.family in ("bert", "t5") or eos is None or eos >= len(vocab.tokens):
         return
     # Where only one of a model's files asks for it, transformers may not add it, and a converter does.
-    if subject.generates_chats and (adds_eos(vocab) or "eos" in subject.disputed_flags):
+    if described.generates_chats and (adds_eos(vocab) or "eos" in described.disputed_flags):
         yield Hit(
             f"it has {show(vocab.tokens[eos])} appended to every prompt, so the model sees its answer as already ended",
             eos,

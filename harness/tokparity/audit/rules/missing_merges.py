@@ -13,20 +13,20 @@ _MOST_APPENDED = 0.3
 _FEW = 5
 
 
-def find(subject: Description) -> Iterator[Hit]:
-    if subject.vocab.family not in ("gpt2", "gemma4") or _has_proven_merges(subject):
+def find(described: Description) -> Iterator[Hit]:
+    if described.vocab.family not in ("gpt2", "gemma4") or _has_proven_merges(described):
         return
-    merges = subject.vocab.get(keys.MERGES, ())
+    merges = described.vocab.get(keys.MERGES, ())
     pairs = [(merge[:at], merge[at + 1 :]) for merge in merges for at in [merge.find(" ", 1)]]
     made = {left + right for left, right in pairs}
     # llama.cpp's converter writes an added token as plain text, and leaves the merges that name it as they were.
-    present = {*subject.vocab.tokens, *(piece.replace(" ", SPACE) for piece in subject.added)}
-    present.update(to_byte_chars(piece.encode(errors="replace").decode()) for piece in subject.added)
+    present = {*described.vocab.tokens, *(piece.replace(" ", SPACE) for piece in described.added)}
+    present.update(to_byte_chars(piece.encode(errors="replace").decode()) for piece in described.added)
     if lacking := sorted(made.union(*pairs) - present):
         message = f"its merges name {counted(len(lacking), 'token')} that it lacks, such as {show(lacking[0])}"
         yield Hit(message, lacking, keys=[keys.MERGES, keys.TOKENS])
 
-    pieces = [piece for piece in subject.ordinary if len(piece) > 1]
+    pieces = [piece for piece in described.ordinary if len(piece) > 1]
     unmade = [at for at, piece in enumerate(pieces) if piece not in made]
     appended = sum(at == len(pieces) - back for back, at in enumerate(reversed(unmade), 1))
     is_many = len(unmade) - appended > _MOST_HOLES * len(pieces) or appended > _MOST_APPENDED * len(pieces)
@@ -38,14 +38,14 @@ def find(subject: Description) -> Iterator[Hit]:
         yield Hit(message, unmade, keys=[keys.MERGES])
 
 
-def _has_proven_merges(subject: Description) -> bool:
+def _has_proven_merges(described: Description) -> bool:
     """Tell whether these are the merges that a model was trained with: its own, its model's or a known vocabulary's."""
-    vocab, model = subject.vocab, subject.model
-    if subject.file is None:
+    vocab, model = described.vocab, described.model
+    if described.file is None:
         return True
-    if model and model.vocab.get(keys.MERGES) == vocab.get(keys.MERGES) and model.ordinary == subject.ordinary:
+    if model and model.vocab.get(keys.MERGES) == vocab.get(keys.MERGES) and model.ordinary == described.ordinary:
         return True
-    return bool(subject.known) and merges_digest(vocab) in {known.merges for known in subject.known}
+    return bool(described.known) and merges_digest(vocab) in {known.merges for known in described.known}
 
 
 RULE = Rule(

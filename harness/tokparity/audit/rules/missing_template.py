@@ -9,24 +9,24 @@ from tokparity.vocab import TokenType, keys
 _NOT_FOR_TURNS = re.compile(r"unused|reserved|extra_id|dummy|fim|pad|mask|unk|^\W*(bos|eos|/?s|cls|sep)\W*$", re.I)
 
 
-def find(subject: Description) -> Iterator[Hit]:
-    vocab = subject.vocab
+def find(described: Description) -> Iterator[Hit]:
+    vocab = described.vocab
     has_template = any(vocab.get(key) for key in vocab.fields if keys.is_template(key))
-    if has_template or not (subject.serves_its_template and subject.is_chat_model):
+    if has_template or not (described.serves_its_template and described.is_chat_model):
         return
-    if subject.is_embedder or subject.is_reranker or vocab.family in ("bert", "t5"):
+    if described.is_embedder or described.is_reranker or vocab.family in ("bert", "t5"):
         return
     roles = {vocab.special_id(role) for role in keys.SPECIAL_IDS}
     markers = [
         piece
-        for piece, token_id in subject.added.items()
+        for piece, token_id in described.added.items()
         if vocab.types[token_id] == TokenType.CONTROL and token_id not in roles and not _NOT_FOR_TURNS.search(piece)
     ]
     if not markers:
         return
     # llama.cpp falls back to ChatML, which is then at least the right kind of prompt.
-    is_chatml = {"<|im_start|>", "<|im_end|>"} <= subject.added.keys()
-    is_a_fault = not is_chatml and not subject.template_is_optional
+    is_chatml = {"<|im_start|>", "<|im_end|>"} <= described.added.keys()
+    is_a_fault = not is_chatml and not described.template_is_optional
     message = f"it is a chat model, with markers such as {show(markers[0])}, and has no chat template"
     yield Hit(f"{message}, so a server falls back to another", (), [keys.CHAT_TEMPLATE], "high" if is_a_fault else None)
 

@@ -8,20 +8,22 @@ from tokparity.vocab import keys
 _FLAGS = {"bos": (keys.ADD_BOS, adds_bos), "eos": (keys.ADD_EOS, adds_eos)}
 
 
-def find(subject: Description) -> Iterator[Hit]:
-    if subject.file is None:
-        yield from _notes(subject)
-    elif model := subject.model:
-        if name := model.unused_templates.get(subject.vocab.get(keys.CHAT_TEMPLATE)):
+def find(described: Description) -> Iterator[Hit]:
+    if described.file is None:
+        yield from _notes(described)
+    elif model := described.model:
+        if name := model.unused_templates.get(described.vocab.get(keys.CHAT_TEMPLATE)):
             message = (
                 f"the model has two chat templates, and the file has that of {name}, which transformers does not use"
             )
             yield Hit(message, name, [keys.CHAT_TEMPLATE])
         for role, how in model.disputed_flags.items():
             key, adds = _FLAGS[role]
-            if adds(subject.vocab) != adds(model.vocab):
+            if adds(described.vocab) != adds(model.vocab):
                 who = (
-                    "the file adds it and transformers" if adds(subject.vocab) else "transformers adds it and the file"
+                    "the file adds it and transformers"
+                    if adds(described.vocab)
+                    else "transformers adds it and the file"
                 )
                 yield Hit(f"the model's files disagree on {role.upper()}: {how}. Here {who} does not", role, [key])
 

@@ -6,13 +6,13 @@ from tokparity.core.notation import listing
 from tokparity.vocab import keys
 
 
-def find(subject: Description) -> Iterator[Hit]:
-    if subject.file is None or subject.head is None or not subject.is_reranker:
+def find(described: Description) -> Iterator[Hit]:
+    if described.file is None or described.head is None or not described.is_reranker:
         return
-    model = subject.model
-    if model and model.ranks and (lacking := sorted((model.head or frozenset()) - subject.head)):
+    model = described.model
+    if model and model.ranks and (lacking := sorted((model.head or frozenset()) - described.head)):
         yield Hit(f"it is a reranker, and lacks {listing(lacking)}, so its scores are not the model's", lacking)
-    elif not any(name.startswith("cls.") for name in subject.head) and not subject.vocab.get(keys.RERANK_TEMPLATE):
+    elif not any(name.startswith("cls.") for name in described.head) and not described.vocab.get(keys.RERANK_TEMPLATE):
         yield Hit("it is a reranker, and has no head to score with, so its scores mean nothing")
 
 
@@ -21,8 +21,8 @@ RULE = Rule(
     summary="a reranker has neither a head nor a rerank template",
     explanation=(
         "A converter that took it for a chat model or an embedder dropped the layer that gives the score. "
-        "/rerank still "
-        "answers, with numbers that mean nothing. Its pooling type, its tags, its name or its model say that it ranks."
+        "/rerank still answers, with numbers that mean nothing. Its pooling type, its tags, its name or its model say "
+        "that it ranks."
     ),
     remedy="Convert it again as a reranker, with a newer llama.cpp, or download such a conversion.",
     find=find,

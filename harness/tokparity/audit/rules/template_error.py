@@ -12,41 +12,43 @@ from tokparity.vocab import TokenType, keys
 _MARKER = re.compile(r"<[|｜][^\s<>|｜]+[|｜]>")
 
 
-def find(subject: Description) -> Iterator[Hit]:
-    if not subject.template:
+def find(described: Description) -> Iterator[Hit]:
+    if not described.template:
         return
     prompts: dict[str, str] = {}
-    for kind, chat in one_chat_of_each_kind(subject.template).items():
-        prompt = subject.prompt(chat)
+    for kind, chat in one_chat_of_each_kind(described.template).items():
+        prompt = described.prompt(chat)
         if isinstance(prompt, str):
             prompts[kind] = prompt
             continue
-        is_a_fault = not isinstance(prompt, RejectedError) and not _may_need_more(subject, chat, prompt)
+        is_a_fault = not isinstance(prompt, RejectedError) and not _may_need_more(described, chat, prompt)
         message = f"{kind} cannot be written out: {prompt}"
-        yield Hit(message, (kind, subject.template), [keys.CHAT_TEMPLATE], "high" if is_a_fault else None)
+        yield Hit(message, (kind, described.template), [keys.CHAT_TEMPLATE], "high" if is_a_fault else None)
         if is_a_fault or kind == QUESTION:
             return
-    yield from _notes(subject, prompts)
+    yield from _notes(described, prompts)
 
 
-def _may_need_more(subject: Description, chat: Chat, error: RefusedError) -> bool:
+def _may_need_more(described: Description, chat: Chat, error: RefusedError) -> bool:
     """Tell whether the template only wants a field of its own that we did not send, or is not used for chats."""
     is_a_field = re.search(r"has no attribute '(\w+)'", str(error))
     is_own_field = bool(is_a_field and f'"{is_a_field[1]}"' not in "".join(chat.parts))
     can_be_read = "cannot be read" not in str(error)
-    return not subject.generates_chats or (is_own_field and can_be_read)
+    return not described.generates_chats or (is_own_field and can_be_read)
 
 
-def _notes(subject: Description, prompts: dict[str, str]) -> Iterator[Hit]:
+def _notes(described: Description, prompts: dict[str, str]) -> Iterator[Hit]:
     plain = prompts[QUESTION]
-    if cut := [marker for marker in dict.fromkeys(_MARKER.findall(plain)) if marker not in subject.added]:
+    if cut := [marker for marker in dict.fromkeys(_MARKER.findall(plain)) if marker not in described.added]:
         yield Hit(
             f"its chat template writes {listing(list(map(show, cut[:3])))}, which no one token stands for",
             severity=None,
         )
     calling = prompts.get(TOOL_CALL, "")
     elsewhere = "".join(prompt for kind, prompt in prompts.items() if kind != TOOL_CALL)
-    control = (piece for piece, token_id in subject.added.items() if subject.vocab.types[token_id] == TokenType.CONTROL)
+    control = (
+        piece for piece, token_id in described.added.items() if described.vocab.types[token_id] == TokenType.CONTROL
+    )
     if hidden := [piece for piece in control if piece in calling and piece not in elsewhere]:
         yield Hit(
             f"its tool calls are marked with the control tokens {listing(list(map(show, hidden[:4])))}. A server hides "

@@ -5,8 +5,8 @@ from tokparity.audit.description import Description
 from tokparity.audit.rules import Hit, Rule
 
 
-def find(subject: Description) -> Iterator[Hit]:
-    if (gguf := subject.file) and gguf.damage:
+def find(described: Description) -> Iterator[Hit]:
+    if (gguf := described.file) and gguf.damage:
         name = PurePath(gguf.source.partition("?")[0]).name
         yield Hit(f"it is not whole, so it will not load: {gguf.damage}", (name, gguf.cut_off, len(gguf.faults)))
 

@@ -7,21 +7,21 @@ from tokparity.core.notation import show
 from tokparity.vocab import keys
 
 
-def find(subject: Description) -> Iterator[Hit]:
-    if subject.stops is None or not subject.generates_chats or (ending := turn_end(subject)) is None:
+def find(described: Description) -> Iterator[Hit]:
+    if described.stops is None or not described.generates_chats or (ending := turn_end(described)) is None:
         return
-    vocab = subject.vocab
-    stops = [vocab.tokens[token_id] for token_id in subject.stops if token_id < len(vocab.tokens)]
+    vocab = described.vocab
+    stops = [vocab.tokens[token_id] for token_id in described.stops if token_id < len(vocab.tokens)]
     if any(stop in ending.tail for stop in stops if stop.strip()):
         return
     token = show(vocab.tokens[ending.token_id])
     message = f"its chat template ends an answer with {token}, at which generation does not stop"
     is_its_eos = ending.token_id == vocab.special_id("eos")
-    is_harmless = subject.may_be_base_model and not (subject.is_chat_model or is_its_eos)
+    is_harmless = described.may_be_base_model and not (described.is_chat_model or is_its_eos)
     free = [key for key in keys.OTHER_STOPS if key not in vocab.fields]
     yield Hit(
         message + (". That is no fault if it is a base model" if is_harmless else ""),
-        (ending.token_id, sorted(subject.stops)),
+        (ending.token_id, sorted(described.stops)),
         keys.STOPS,
         None if is_harmless else "high",
         repair={free[0]: ending.token_id} if free else {},

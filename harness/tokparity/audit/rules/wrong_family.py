@@ -16,16 +16,16 @@ _BYTE_SPACE = BYTE_CHARS[ord(" ")]
 _FAMILY_KEYS = (keys.MODEL, keys.X_SPLIT, keys.X_NORMALIZER, keys.X_DECODER)
 
 
-def find(subject: Description) -> Iterator[Hit]:
+def find(described: Description) -> Iterator[Hit]:
     with suppress(RefusedError, UnsupportedError):  # We know nothing of how a foreign family spells its tokens.
-        yield from _judge(subject)
+        yield from _judge(described)
 
 
-def _judge(subject: Description) -> Iterator[Hit]:
-    vocab = subject.vocab.standard() if subject.file else subject.vocab
+def _judge(described: Description) -> Iterator[Hit]:
+    vocab = described.vocab.standard() if described.file else described.vocab
     stages, tokens = stages_of(vocab), vocab.tokens
     if BYTES in stages.split:
-        if SPACE in tokens and not _marks_words(subject, _BYTE_SPACE) and _marks_words(subject, SPACE):
+        if SPACE in tokens and not _marks_words(described, _BYTE_SPACE) and _marks_words(described, SPACE):
             message = (
                 f"its tokens are spelled for SentencePiece, with {show(SPACE)} for a space, and it reads them as bytes"
             )
@@ -33,13 +33,16 @@ def _judge(subject: Description) -> Iterator[Hit]:
                 f"{message}, so text is cut into wrong tokens and answers are garbled", vocab.family, _FAMILY_KEYS
             )
     elif (
-        vocab.family != "bert" and _BYTE_SPACE in tokens and SPACE not in tokens and _marks_words(subject, _BYTE_SPACE)
+        vocab.family != "bert"
+        and _BYTE_SPACE in tokens
+        and SPACE not in tokens
+        and _marks_words(described, _BYTE_SPACE)
     ):
         message = (
             f"its tokens are spelled as bytes, with {show(_BYTE_SPACE)} for a space, and it reads them as characters"
         )
         yield Hit(f"{message}, so spaces are lost and answers are garbled", vocab.family, _FAMILY_KEYS)
-    elif subject.file is None and vocab.family in ("llama", "gemma4") and _marks_words(subject, SPACE):
+    elif described.file is None and vocab.family in ("llama", "gemma4") and _marks_words(described, SPACE):
         normalized = build_normalizer(stages.normalizer, vocab.get(keys.CHARSMAP, b""))("a! ab")
         words = build_split(stages.split)(normalized, 1)
         if words[-1] == "ab" and words[-2].endswith(f"!{SPACE}"):
@@ -50,9 +53,9 @@ def _judge(subject: Description) -> Iterator[Hit]:
             yield Hit(message, stages.split, [keys.X_SPLIT])
 
 
-def _marks_words(subject: Description, mark: str) -> bool:
+def _marks_words(described: Description, mark: str) -> bool:
     """Tell whether some tokens are a word with this mark for the space before it."""
-    return any(piece.startswith(mark) and piece[1:].isascii() and piece[1:].isalpha() for piece in subject.ordinary)
+    return any(piece.startswith(mark) and piece[1:].isascii() and piece[1:].isalpha() for piece in described.ordinary)
 
 
 RULE = Rule(

@@ -11,29 +11,31 @@ from tokparity.tokenizer.builtin import Tokenizer
 from tokparity.tokenizer.builtin.pre_tokenizer import build_split
 from tokparity.tokenizer.builtin.stages import adds_bos, merges_characters, stages_of
 from tokparity.vocab import Vocab, keys
-from tokparity.vocab.pieces import from_byte_chars
+from tokparity.vocab.pieces import BYTE_CHARS, from_byte_chars
 
 _SAMPLED = 3000
 _MOST_CUT = 0.03
 """Under its own split, up to 1.1% of a real vocabulary's tokens are cut."""
 
 
-def find(subject: Description) -> Iterator[Hit]:
-    if subject.vocab.family == "gpt2":
-        with suppress(RefusedError, UnsupportedError):  # We cannot tell what an unknown `pre` name means.
-            yield from _judge(subject)
+def find(described: Description) -> Iterator[Hit]:
+    # Tokens that are not spelled as bytes are the business of `wrong-family`.
+    if described.vocab.family == "gpt2" and BYTE_CHARS[ord(" ")] in described.vocab.tokens:
+        # We cannot tell what an unknown `pre` name means, and broken merges are the business of `missing-merges`.
+        with suppress(RefusedError, UnsupportedError, ValueError):
+            yield from _judge(described)
 
 
-def _judge(subject: Description) -> Iterator[Hit]:
-    vocab = subject.vocab.standard() if subject.file else subject.vocab
-    known = {name: one.name for one in subject.known for name in one.splits}
+def _judge(described: Description) -> Iterator[Hit]:
+    vocab = described.vocab.standard() if described.file else described.vocab
+    known = {name: one.name for one in described.known for name in one.splits}
     if merges_characters(vocab) or any(_splits_as(vocab, _with_pre(vocab, name)) for name in known):
         return
     # Whatever split a model has, it was probably trained with it. Only a known vocabulary can speak against that.
-    is_the_models = subject.file is None or bool(subject.model and _is_the_best_name(vocab, subject.model.vocab))
+    is_the_models = described.file is None or bool(described.model and _is_the_best_name(vocab, described.model.vocab))
     if is_the_models and not known:
         return
-    is_unstated = bool(subject.file) and vocab.get(keys.PRE) in (None, "", "default")
+    is_unstated = bool(described.file) and vocab.get(keys.PRE) in (None, "", "default")
     cause = "it does not say how to split text into words" if is_unstated else "it splits text into words wrongly"
     name = next(iter(known), None)
     repair = {keys.PRE: name, keys.ADD_BOS: _bos_flag(vocab, name)} if name else {}
@@ -43,17 +45,17 @@ def _judge(subject: Description) -> Iterator[Hit]:
         values = (vocab.get(keys.PRE), vocab.get(keys.X_SPLIT))
         return Hit(message, values, [keys.PRE], severity, repair, assumption)
 
-    share, cut = _cut_tokens(vocab, subject.ordinary)
+    share, cut = _cut_tokens(vocab, described.ordinary)
     if share > _MOST_CUT:
         example = min(cut, key=lambda text: (not text.isascii(), not text[-1].isalpha(), abs(len(text) - 5)))
         yield hit(f"{cause}, so about {share:.0%} of its own tokens, such as {show(example)}, are never produced")
-    elif name and is_unstated and not subject.model and _changes_everyday_text(vocab, _with_pre(vocab, name)):
+    elif name and is_unstated and not described.model and _changes_everyday_text(vocab, _with_pre(vocab, name)):
         yield hit(f"{cause}, so everyday text gets other ids than in {known[name]}, whose vocabulary it has")
     elif name:
         difference = _first_difference(vocab, _with_pre(vocab, name))
         if difference:
             yield hit(f"it has the vocabulary of {known[name]}, but another split: {difference}", None)
-    elif is_unstated and not subject.model:
+    elif is_unstated and not described.model:
         yield hit(f"{cause}, and the default may be wrong", None)
 
 
@@ -77,14 +79,16 @@ def _bos_flag(vocab: Vocab, name: str) -> bool | None:
 
 def _cut_tokens(vocab: Vocab, ordinary: list[str]) -> tuple[float, list[str]]:
     """Sample the tokens that the merges make, and that the split cuts before they can. Give their share, and them."""
-    tokenizer, sample, cut = Tokenizer(vocab), ordinary[:: len(ordinary) // _SAMPLED + 1], []
+    split, sample = build_split(stages_of(vocab).split), ordinary[:: len(ordinary) // _SAMPLED + 1]
+    cut = {}
     for piece in sample:
-        with suppress(ValueError):  # Its bytes are no text, or its merges are at fault.
+        with suppress(ValueError):  # Its bytes are no text.
             text = from_byte_chars(piece).decode()
-            ids = tokenizer.encode(text, add_special=False, parse_special=False)
-            if len(ids) > 1 and len(tokenizer._models(True)[0](piece)) == 1:
-                cut.append(text)
-    return len(cut) / max(len(sample), 1), cut
+            if len(list(split(text, 1))) > 1:
+                cut[piece] = text
+    merged = {merge.replace(" ", "") for merge in vocab.get(keys.MERGES, ())} if cut else set()
+    texts = [text for piece, text in cut.items() if piece in merged]
+    return len(texts) / max(len(sample), 1), texts
 
 
 def _changes_everyday_text(vocab: Vocab, known: Vocab) -> bool:

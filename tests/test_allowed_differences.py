@@ -82,34 +82,11 @@ def test_taking_that_side_hides_no_wrong_bos(tmp_path):
     assert {(f.blame, f.key) for f in run.findings} == {("file", IDS["bos"])}
 
 
-@pytest.mark.parametrize(
-    ("config", "allowed"),
-    [
-        ({"add_bos_token": True}, True),
-        ({"chat_template": "{{ bos_token }}{% for m in messages %}{{ m.content }}{% endfor %}"}, True),
-        ({"chat_template": "{% for m in messages %}<go>{{ m.content }}{% endfor %}"}, False),
-        ({}, False),
-    ],
-)
-def test_bos_may_be_added_only_where_another_of_the_models_files_says_so(tmp_path, config, allowed):
-    roles = {"eos_token": "<end>", "bos_token": "<go>"}
-    model, gguf = cases.with_file(tmp_path, cases.bytes_and(["<end>", "<go>"]), {}, **roles, **config)
-    flipped = edited(gguf, tmp_path / "f", {keys.ADD_BOS: lambda adds: not adds})
-    assert (check(model, flipped).status == "pass") == allowed
-
-
 @pytest.mark.parametrize(("stated", "status"), [(1, "pass"), (2, "fail"), (50, "fail")])
 def test_eos_may_be_any_special_token_that_the_models_files_name(tmp_path, stated, status):
     files = {"generation_config.json": {"eos_token_id": [0, 1, 50]}}
     tokenizer = cases.bytes_and(["<end>", "<over>", "<other>"])
     assert check(*cases.with_file(tmp_path, tokenizer, {IDS["eos"]: stated}, files, eos_token="<end>")).status == status
-
-
-def test_either_of_two_chat_templates_will_do(tmp_path):
-    files, values = {"chat_template.jinja": "{{ 'new' }}"}, {keys.CHAT_TEMPLATE: "{{ 'old' }}"}
-    model, gguf = cases.with_file(tmp_path, cases.bytes_and(["<end>"]), values, files, chat_template="{{ 'old' }}")
-    assert_only_warns(check(model, gguf), "the model's files disagree on the chat template")
-    assert check(model, edited(gguf, tmp_path / "f", {keys.CHAT_TEMPLATE: "{{ 'third' }}"})).status == "fail"
 
 
 def test_types_that_the_converter_sets_on_purpose_are_told_by_their_effect_and_changed_only_with_key(cli, tmp_path):
@@ -132,7 +109,7 @@ def test_a_user_defined_token_may_be_spelled_with_spaces_only_while_real_spaces_
     place = reference(model).facts.pieces.index("▁!▁")
     run = check(model, edited(tmp_path / "ours.gguf", tmp_path / "f", {keys.TOKENS: at(place, " ! ")}), ["a ! b"])
     assert run.status == "fail"
-    assert {finding.blame for finding in run.findings} == {"file"}
+    assert run.findings[0].blame == "file"
 
 
 def test_a_live_token_on_an_id_that_the_model_lacks_is_the_files_fault(tmp_path):
@@ -171,3 +148,19 @@ def test_files_that_change_between_hashing_and_loading_store_no_answer(tmp_path,
         ours.encode(["b"])
     (model / "tokenizer.json").write_text(before)
     assert reference(model).encode(["b"]) == [[700, 65]]
+
+
+@pytest.mark.parametrize(
+    ("config", "blame"),
+    [
+        ({"add_bos_token": True}, "model"),
+        ({"chat_template": "{{ bos_token }}{% for m in messages %}{{ m.content }}{% endfor %}"}, "model"),
+        ({}, "file"),
+    ],
+)
+def test_another_bos_is_the_models_fault_only_where_another_of_its_files_says_so(tmp_path, config, blame):
+    roles = {"eos_token": "<end>", "bos_token": "<go>"}
+    model, gguf = cases.with_file(tmp_path, cases.bytes_and(["<end>", "<go>"]), {}, **roles, **config)
+    run = check(model, edited(gguf, tmp_path / "f", {keys.ADD_BOS: lambda adds: not adds}))
+    assert run.status == "fail"
+    assert [finding.blame for finding in run.findings] == [blame]
