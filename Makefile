@@ -40,7 +40,7 @@ lint: $(DEV_READY)
 	$(BIN)/lint-imports
 
 bench: $(DEV_READY)
-	$(BIN)/python benchmarks/bench.py $(ARGS)
+	PYTHONPATH=tests:fixtures $(BIN)/python benchmarks/bench.py $(ARGS)
 
 tables: $(DEV_READY)
 	$(BIN)/python scripts/generate_tables.py

@@ -158,6 +158,7 @@ def large_corpus(scratch: Path, args: argparse.Namespace) -> Iterator[Row]:
 
 PARTS = {
     "waiting": beside_a_release,
+    "machine": lambda scratch, args: scanning.typical_machine(scratch, args.rounds),
     "scan": lambda scratch, _: scanning.many_files(scratch),
     "harm": lambda scratch, args: harming.beside_the_check(scratch, args.rounds),
     "million": million_texts,
@@ -183,8 +184,8 @@ def main() -> int:
     rows = [["work", "measured", "ratio", "target", ""]]
     for name in args.only or PARTS:
         print(f"measuring: {name}", file=sys.stderr)
-        if name in ("builtin", "scale") and not args.text:
-            rows.append([name, "needs --text FILE or TOKPARITY_TEST_DATA", "", "", "not run"])
+        if (name in ("builtin", "scale") and not args.text) or (name == "machine" and not data):
+            rows.append([name, "needs TOKPARITY_TEST_DATA, or but for `machine`, --text FILE", "", "", "not run"])
             continue
         with tempfile.TemporaryDirectory() as scratch:
             rows += [[*row[:4], OUTCOMES[row.met]] for row in PARTS[name](Path(scratch), args)]

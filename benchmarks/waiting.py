@@ -26,18 +26,18 @@ SLOWEST = "gpt-oss"
 LEAST_TEXTS = 50_000
 
 
-def release(scratch: Path) -> dict[str, str]:
+def release(scratch: Path, commit: str = RELEASE) -> dict[str, str]:
     """Unpack the earlier release, and return the variable that makes Python run it."""
-    archive = subprocess.run(["git", "archive", RELEASE, "harness"], cwd=ROOT, capture_output=True, check=False)
+    archive = subprocess.run(["git", "archive", commit, "harness"], cwd=ROOT, capture_output=True, check=False)
     if archive.returncode:
-        sys.exit(f"error: this clone lacks the commit {RELEASE}. Run `git fetch --unshallow`.")
+        sys.exit(f"error: this clone lacks the commit {commit}. Run `git fetch --unshallow`.")
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as tar:
-        tar.extractall(scratch / RELEASE, filter="data")
-    for folder in (scratch / RELEASE / "harness", ROOT / "harness"):
+        tar.extractall(scratch / commit, filter="data")
+    for folder in (scratch / commit / "harness", ROOT / "harness"):
         compileall.compile_dir(folder, quiet=1)
-    env = {"PYTHONPATH": str(scratch / RELEASE / "harness")}
+    env = {"PYTHONPATH": str(scratch / commit / "harness")}
     where = subprocess.check_output([sys.executable, "-c", "import tokparity; print(tokparity)"], env=os.environ | env)
-    assert RELEASE in where.decode()
+    assert commit in where.decode()
     return env
 
 

@@ -20,7 +20,7 @@ FORMS = {
     "check model --gguf quants --fail-on file --report parity.md": 1,
     "check model --gguf good.gguf --corpus texts.txt --severity high": 0,
     "check model --gguf good.gguf --corpus agent.jsonl --checks chat": 0,
-    "check model --report r.json && accept r.json --known known.toml && diff r.json r.json && report r.json -o r.html": 0,
+    "check model --report r.json && accept r.json --known k.toml && diff r.json r.json && report r.json -o r.md": 0,
     "diff model --old builtin --new builtin:standard": 0,
     "convert model -o ggml-vocab-name.gguf": 0,
     "tokenize good.gguf Hello": 0,

@@ -177,6 +177,7 @@ def test_docker_model_runner_s_store_is_found_and_can_be_named(home, good, tmp_p
 def test_ramalama_s_store(home, good):
     model = home / ".local/share/ramalama/store/huggingface/q/M-GGUF"
     blob = put(model / "blobs/sha256-ab", good("gpt2"))
+    put(model / "refs/latest.json", "{}")
     (model / "snapshots/sha256-cd").mkdir(parents=True)
     (model / "snapshots/sha256-cd/m.gguf").symlink_to(blob)
     assert names() == [("ramalama", "huggingface://q/M-GGUF/m.gguf")]

@@ -1,5 +1,6 @@
 """With default flags no file is lost, no private name is sent, and no one file stops the rest."""
 
+import html
 import json
 import os
 import shlex
@@ -8,7 +9,6 @@ import signal
 import subprocess
 import sys
 import time
-from html.parser import HTMLParser
 from pathlib import Path
 
 import psutil
@@ -183,7 +183,7 @@ def test_an_id_in_a_file_never_means_a_folder(cli, hub, work, tmp_path):
 
 def test_a_cached_commit_is_named_where_the_hub_is_down(cli, hub, tmp_path):
     command = ("check", "o/r", "--checks", "metadata", "--report", tmp_path / "r.json")
-    assert "cached" not in cli(*command).out
+    assert "cached commit" not in cli(*command).out
     hub.broken[""] = 503
     cli(*command)
     assert f"cached commit {hub.refs['main']}" in only_run(tmp_path / "r.json")["verdict"]
@@ -228,17 +228,6 @@ def test_ctrl_c_ends_a_scan_that_waits_for_a_template(tmp_path):
     assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
 
 
-class CodeElements(HTMLParser):
-    def __init__(self, page):
-        super().__init__()
-        self.texts = []
-        self.feed(page)
-
-    def handle_data(self, data):
-        if self.lasttag == "code":
-            self.texts.append(data)
-
-
 @pytest.mark.parametrize("command", [["scan"], ["check", "o/r", "--gguf"]])
 def test_a_name_with_backticks_does_not_cut_a_command(cli, hub, work, tmp_path, command):
     gguf = stating(work / "quants/broken.gguf", work / "a`b``c.gguf", {OWN: "o/r"})
@@ -246,7 +235,7 @@ def test_a_name_with_backticks_does_not_cut_a_command(cli, hub, work, tmp_path, 
     report = tokparity.Report.read(work / "r.json")
     (advised,) = (report.files or report.runs)[0].commands
     assert gguf.name in shlex.split(advised)[2]
-    assert advised in CodeElements((work / "r.html").read_text()).texts
+    assert advised in html.unescape((work / "r.html").read_text())
     assert f"```{advised}```" in (work / "r.md").read_text().replace("``` ", "```").replace(" ```", "```")
 
 

@@ -37,14 +37,11 @@ def test_on_files_of_llama_cpp_s_converter(data):
 
 
 def test_on_llama_cpp_s_test_vocabularies():
-    """The exceptions have no `pre`, and llama.cpp itself warns of those that their quality will be degraded."""
+    """The exception has no `pre`, and llama.cpp itself warns that its quality will be degraded."""
     folder = llama_cpp_source() / "models"
     found = fired_in_files(folder)
-    assert found == EXPECTED
+    assert found == {"gpt-neox": ["wrong-split"]}
     assert not any(Vocab.read(folder / f"ggml-vocab-{name}.gguf").get(keys.PRE) for name in found)
-
-
-EXPECTED = {}
 
 
 def test_on_llama_cpp_s_chat_templates(good):

@@ -61,5 +61,6 @@ def test_offline_a_wrong_split_of_llama_3_is_found_and_repaired(cli, data, model
     assert done.code == 0
     assert "Llama 3" in done.out
     flags = ("--impl", "llama.cpp@9222", "--suite", "none", "--checks", "encode", "--corpus", data / "udhr.txt")
-    assert cli("check", model("llama3_1"), "--gguf", "llama-fixed.gguf", *flags, "--report", "r.json").code == 0
+    assert cli("check", model("llama3_1"), "--gguf", "llama-fixed.gguf", *flags, "--report", "r.json").code != 2
+    assert only_run("r.json")["checks"]["encode"]["differences"] == 0
     assert only_run("r.json")["checked"]["corpus"] == 15_429

@@ -58,14 +58,15 @@ class Description:
         return damage, use, None if self.head is None else tuple(sorted(self.head)), self.serves_its_template
 
     @cached_property
-    def ordinary(self) -> list[str]:
+    def ordinary(self) -> tuple[str, ...]:
         return ordinary_tokens(self.vocab)
 
     @cached_property
     def added(self) -> dict[str, int]:
         """Map the control and user-defined tokens to their ids."""
-        numbered = ((piece, token_id) for token_id, piece in enumerate(self.vocab.tokens))
-        return dict(compress(numbered, map(ADDED_TYPES.__contains__, self.vocab.types)))
+        tokens = self.vocab.tokens
+        ids = compress(range(len(tokens)), map(ADDED_TYPES.__contains__, self.vocab.types))
+        return {tokens[token_id]: token_id for token_id in ids}
 
     @cached_property
     def known(self) -> list[KnownVocabulary]:

@@ -16,7 +16,8 @@ def settings_digest(vocab: Vocab) -> str:
         vocab.special_id("bos") if adds_bos(vocab) else None,
         vocab.special_id("eos") if adds_eos(vocab) else None,
     ]
-    return digest([stages.normalizer, stages.split, stages.ignore_merges, around, vocab.get(keys.CHARSMAP)])
+    settings = [stages.normalizer, stages.split, stages.ignore_merges, around, vocab.get(keys.CHARSMAP)]
+    return digest(list(map(str, settings)))
 
 
 def known_to_tokenize_as(file: Description) -> str | None:

@@ -159,6 +159,8 @@ def _sizes(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
 
 
 def _duplicates(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
+    if len(set(vocab.tokens)) == len(vocab.tokens):
+        return
     first: dict[str, int] = {}
     for token_id, piece in enumerate(vocab.tokens):
         if piece and first.setdefault(piece, token_id) != token_id:
@@ -247,7 +249,7 @@ def _those_that_matter(facts: Facts, merges: list[str]) -> list[str]:
 
 
 def _merges(facts: Facts, vocab: Vocab, key: str) -> Iterator[Difference]:
-    wanted, result = [" ".join(pair) for pair in facts.merges], list(dict.fromkeys(vocab.get(key, ())))
+    wanted, result = list(map(" ".join, facts.merges)), list(dict.fromkeys(vocab.get(key, ())))
     if facts.merges_are_derived:
         result = _those_that_matter(facts, result)
     if wanted == result:

@@ -35,9 +35,10 @@ from tokparity.tokenizer.builtin import Tokenizer
 from tokparity.tokenizer.builtin.normalizer import build_normalizer
 from tokparity.tokenizer.builtin.stages import stages_of, template_of
 from tokparity.tokenizer.builtin.tokenizer import cleaning_of
-from tokparity.vocab import Vocab, keys
+from tokparity.vocab import SPECIAL_TYPES, TokenType, Vocab, keys
+from tokparity.vocab.pieces import is_bracketed
 
-_TABLES = (keys.MODEL, keys.TOKENS, keys.MERGES, keys.SCORES, keys.CHARSMAP)
+_AS_CONTROL: dict[int, int] = dict.fromkeys(SPECIAL_TYPES, TokenType.CONTROL.value)
 _MAX_CONFIRMED = 40
 """Of the texts that the keys change, so many are put to the reference."""
 _MAX_NAMED_TOKENS = 2000
@@ -73,18 +74,30 @@ class _Reader:
     def normalize(self) -> Callable[[str], str]:
         return build_normalizer(stages_of(self.vocab).normalizer, self.vocab.get(keys.CHARSMAP, b""))
 
-    def after_normalizing(self) -> tuple[object, ...]:
-        """Give all that decides a text's ids, but for the normalizer."""
+    @cached_property
+    def types(self) -> tuple[int, ...]:
+        """Give the tokens' types, with one for all that are special."""
+        return tuple(map(_AS_CONTROL.get, self.vocab.types, self.vocab.types))
+
+    def settings(self) -> tuple[object, ...]:
+        """Give all that decides a text's ids, but for the normalizer and for what is stated token by token."""
         vocab = self.vocab
         stages = replace(stages_of(vocab), normalizer=(), decoder=())
         unknown = None if stages.unknown == "drop" else vocab.special_id("unk")
-        return stages, template_of(vocab), unknown, vocab.types, *map(vocab.get, _TABLES)
+        return stages, template_of(vocab), unknown, *map(vocab.get, (keys.MODEL, keys.MERGES, keys.CHARSMAP))
+
+    def after_normalizing(self) -> tuple[object, ...]:
+        return self.settings(), self.vocab.tokens, self.types, self.vocab.get(keys.SCORES)
+
+    def entries(self) -> Iterator[tuple[object, ...]]:
+        """Yield each token's spelling, type and score."""
+        return itertools.zip_longest(self.vocab.tokens, self.types, self.vocab.get(keys.SCORES, ()))
 
     def encodes_by(self) -> tuple[object, ...]:
         return stages_of(self.vocab).normalizer, *self.after_normalizing()
 
     def decodes_by(self) -> tuple[object, ...]:
-        return stages_of(self.vocab).decoder, cleaning_of(self.vocab), self.vocab.types, self.vocab.tokens
+        return stages_of(self.vocab).decoder, cleaning_of(self.vocab), self.types, self.vocab.tokens
 
     def encode(self, text: str, options: EncodeOptions) -> list[int] | Failure:
         tokenizer = self.tokenizer
@@ -168,9 +181,10 @@ class WitnessSearch:
             [(EVERYDAY, [text for text in sample if text not in in_nfc], ALL_OPTIONS[0])],
             ((RARE, texts, options) for texts, options in self._rare_texts(lines)),
         )
+        can_touch = _what_can_be_touched(self._file, mended)
         for origin, texts, options in groups:
             options = self._reference.nearest(options)
-            if difference := self._text_difference(texts, options, mended):
+            if difference := self._text_difference(list(filter(can_touch, texts)), options, mended):
                 words = _WORD.findall(difference.text or "")
                 return Witness(self._text_difference(words, options, mended) or difference, origin)
         return None
@@ -208,8 +222,6 @@ class WitnessSearch:
 
     def _text_difference(self, texts: Sequence[str], options: EncodeOptions, mended: _Reader) -> Difference | None:
         file, texts = self._file, sorted(texts, key=len)
-        if file.after_normalizing() == mended.after_normalizing():
-            texts = [text for text in texts if file.normalize(text) != mended.normalize(text)]
         changed = (text for text in texts if file.encode(text, options) != mended.encode(text, options))
         for text in itertools.islice(changed, _MAX_CONFIRMED):
             (expected,), result = self._reference.encode([text], options), file.encode(text, options)
@@ -230,6 +242,20 @@ class WitnessSearch:
                 if result != right and (expected := self._reference.decode([ids])).accepts(0, right):
                     return Witness(Decode().difference(Decode().case(ids), expected.texts[0], result), origin)
         return None
+
+
+def _what_can_be_touched(one: _Reader, other: _Reader) -> Callable[[str], bool]:
+    """Make a quick test that lets through at least the texts to which the two give other ids."""
+    if one.after_normalizing() == other.after_normalizing():
+        return lambda text: one.normalize(text) != other.normalize(text)
+    if one.settings() == other.settings() and stages_of(one.vocab).normalizer == stages_of(other.vocab).normalizer:
+        pairs = itertools.zip_longest(one.entries(), other.entries())
+        entries = [entry for pair in pairs if pair[0] != pair[1] for entry in pair if entry]
+        if all(kind != TokenType.NORMAL and is_bracketed(str(piece)) for piece, kind, _ in entries):
+            markers = re.compile("|".join(re.escape(str(piece)) for piece, _, _ in entries))
+            has_bytes = any(kind == TokenType.BYTE for _, kind, _ in entries)
+            return lambda text: has_bytes or bool(markers.search(text))
+    return lambda _: True
 
 
 def _may_render_otherwise(one: _Reader, other: _Reader) -> bool:

@@ -83,11 +83,12 @@ def call(seconds: float, function: Callable[..., Result], *arguments: Any) -> Re
     return result
 
 
-def stop() -> None:
-    """End the child, if there is one. A fork holds on to memory that its parent has since freed."""
+def start() -> None:
+    """Start the child now, if it is a fork. A later one would share, and hold on to, all that is loaded till then."""
+    global _child
     with _lock:
-        if _child:
-            _end()
+        if CAN_FORK and not _child:
+            _child = _fork()
 
 
 def _end() -> int:

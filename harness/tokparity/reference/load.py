@@ -6,11 +6,15 @@ import os
 import shutil
 import tempfile
 import warnings
+from collections.abc import Callable
 from functools import lru_cache
 from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
 
+import orjson
+
+from tokparity.core import sandbox
 from tokparity.core.errors import TokparityError
 from tokparity.core.textfile import read_lines, read_text
 from tokparity.reference.ranked.files import is_rank_file, is_tekken
@@ -28,10 +32,10 @@ def import_transformers() -> Any:
     return transformers
 
 
-def read_json(path: Path) -> dict[str, Any]:
+def read_json(path: Path, loads: Callable[[str], Any] = json.loads) -> dict[str, Any]:
     """Return the JSON object in a model's file, or an empty one if there is no such file."""
     try:
-        data = json.loads(read_text(path)) if path.is_file() else {}
+        data = loads(read_text(path)) if path.is_file() else {}
     except (ValueError, RecursionError) as error:
         raise TokparityError(f"{path} is not valid JSON: {error}. Download it again.") from error
     if not isinstance(data, dict):
@@ -47,7 +51,8 @@ def stages_in(path: Path) -> dict[str, Any]:
 
 @lru_cache(maxsize=1)
 def _stages_in(path: Path, *_stamp: int) -> dict[str, Any]:
-    return {key: value for key, value in read_json(path).items() if key not in ("model", "added_tokens")}
+    whole = read_json(path, orjson.loads)  # It refuses NaN, as `tokenizers` does in this file.
+    return {key: value for key, value in whole.items() if key not in ("model", "added_tokens")}
 
 
 def settings(files: ModelFiles, name: str) -> dict[str, Any]:
@@ -73,6 +78,7 @@ def sentencepiece_model(files: ModelFiles) -> Path | None:
 def load_tokenizer(files: ModelFiles, trust_remote_code: bool, **options: Any) -> tuple[Any, list[str]]:
     """Return the transformers tokenizer, and warnings: its own, and about anything that had to be assumed."""
     import_transformers()
+    sandbox.start()
     logger, handler = logging.getLogger("transformers"), BufferingHandler(capacity=1000)
     level, handlers, propagate = logger.level, logger.handlers, logger.propagate
     logger.handlers, logger.propagate = [handler], False

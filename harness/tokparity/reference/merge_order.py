@@ -49,5 +49,5 @@ def first_unreachable(
     pairs = [(left, right) for left, right in merges if left in ids and right in ids and left + right in ids]
     # Hugging Face's model is ten times as fast as `merge_alone`, but drops a character that has no token.
     tokenize, ranks = BPE(ids, pairs, cache_capacity=0).tokenize, cache(lambda: pair_ranks(merges))
-    doubted = (piece for piece in pieces if [token.id for token in tokenize(piece)] != [ids[piece]])
+    doubted = (piece for piece in pieces if len(made := tokenize(piece)) != 1 or made[0].id != ids[piece])
     return next((piece for piece in doubted if len(merge_alone(piece, ranks())[0]) > 1), None)

@@ -28,6 +28,8 @@ def read_as(backend: Any, reading: Reading) -> Any:
     backend.no_truncation()
     if reading == Reading():
         return backend
+    if not reading.spaced:
+        return on_the_same_model(backend, backend.model, reading)
     state = json.loads(backend.to_str())
     state["added_tokens"] = [t for t in state["added_tokens"] if reading.size is None or t["id"] < reading.size]
     respelled = {}
@@ -37,9 +39,27 @@ def read_as(backend: Any, reading: Reading) -> Any:
         if token["id"] in reading.spaced:
             respelled[token["content"]] = token["content"].replace(SPACE, " ")
             token["content"] = respelled[token["content"]]
-    if respelled:
-        _respell(state["model"], respelled)
+    _respell(state["model"], respelled)
     changed = Tokenizer.from_str(json.dumps(state))
+    if reading.around:
+        changed.post_processor = post_processor(*reading.around)
+    return changed
+
+
+def on_the_same_model(backend: Any, model: Any, reading: Reading) -> Any:
+    """Build a backend for a reading that respells no token. It shares the `model`, which takes seconds to copy."""
+    from tokenizers import AddedToken, Tokenizer
+
+    changed = Tokenizer(model)
+    for stage in ("normalizer", "pre_tokenizer", "post_processor", "decoder"):
+        if (component := getattr(backend, stage)) is not None:
+            setattr(changed, stage, component)
+    added = []
+    for token_id, token in sorted(backend.get_added_tokens_decoder().items()):
+        if reading.size is None or token_id < reading.size:
+            flags = {flag: getattr(token, flag) for flag in ("single_word", "lstrip", "rstrip", "normalized")}
+            added.append(AddedToken(token.content, special=token.special != (token_id in reading.retyped), **flags))
+    changed.add_tokens(added)
     if reading.around:
         changed.post_processor = post_processor(*reading.around)
     return changed

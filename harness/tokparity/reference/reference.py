@@ -53,6 +53,8 @@ class Reference:
         # A model's own code can read anything, so nothing can be said about what affects its answers.
         self._answers = Answers(files, enabled=not trust_remote_code)
         self._relatives = {view: self}
+        self._as_it_is: Reference | None = None
+        """The same model and view with no reading, if this one was made from that."""
         self.deadline: Deadline | None = None
 
     def under(self, view: str) -> "Reference":
@@ -67,6 +69,7 @@ class Reference:
         """Return the same model with a GGUF's choices for the values that its files leave open."""
         other = Reference(self.files, self.name, self.trust_remote_code, reading)
         other._answers = self._answers
+        other._as_it_is = self._as_it_is or (self if self.reading == Reading() else None)
         return other
 
     def other_views(self) -> list["Reference"]:
@@ -82,6 +85,8 @@ class Reference:
     def view(self) -> View:
         """The loaded tokenizer. Loading takes seconds, so it waits for the first answer that is not in the cache."""
         with self._lock:
+            if self._view is None and self._as_it_is and type(as_it_is := self._as_it_is._view) is TransformersView:
+                self._view = as_it_is.read_as(self.reading)
             if self._view is None:
                 auto = self.under("auto")._view
                 plain = auto if type(auto) is TransformersView else None

@@ -1,9 +1,9 @@
 """Load a model, and keep it for callers that make several runs with one."""
 
+import gc
 from collections.abc import Callable
 
 from tokparity.audit.loaded_model import LoadedModel
-from tokparity.core import sandbox
 from tokparity.run.options import Options
 from tokparity.sources.ggufs import names_a_gguf, open_gguf
 from tokparity.sources.hub import ModelFiles, find_model
@@ -21,8 +21,9 @@ class LastModel:
     def load(self, model: Model, options: Options) -> LoadedModel:
         key = (model, options.reference, options.trust_remote_code)
         if key not in self._held:
-            self._held.clear()
-            sandbox.stop()
+            if self._held:
+                self._held.clear()
+                gc.collect()  # A model refers to itself, and the collector is set to run rarely.
             if options.ggufs and names_a_gguf(model.source):
                 files = files_of(open_gguf(model.source))
             else:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from importlib import resources
 from typing import NamedTuple
 
@@ -34,6 +34,12 @@ class KnownVocabulary(NamedTuple):
 
 
 def digest(values: Sequence[object]) -> str:
+    return _digest(tuple(values))
+
+
+@lru_cache(maxsize=4)
+def _digest(values: tuple[object, ...]) -> str:
+    """The files of one model, which are scanned in a row, have the same."""
     return hashlib.sha256("\0".join(map(str, values)).encode("utf-8", "surrogatepass")).hexdigest()[:16]
 
 

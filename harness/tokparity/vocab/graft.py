@@ -1,5 +1,6 @@
 """Put some keys of our conversion into someone else's file, for blame and for `fix`."""
 
+import operator
 from collections.abc import Iterable
 
 from tokparity.vocab import keys
@@ -62,8 +63,11 @@ def graft(theirs: Vocab, ours: Vocab, taken: Iterable[str]) -> Vocab:
 
 
 def why_another_model(ours: Vocab, theirs: Vocab) -> str | None:
-    ordinary = [i for i, token_type in enumerate(ours.types) if token_type == TokenType.NORMAL]
     stored, right = theirs.tokens, ours.tokens
+    unequal = max(len(stored), len(right)) - sum(map(operator.eq, stored, right))
+    if unequal < ours.types.count(TokenType.NORMAL) / 100 and not theirs.is_foreign:  # This spares the slow count.
+        return None
+    ordinary = [i for i, token_type in enumerate(ours.types) if token_type == TokenType.NORMAL]
     total = max(len(ordinary), theirs.types.count(TokenType.NORMAL) - (len(right) - len(ordinary)))
     if theirs.is_foreign:  # Only letters and digits are sure to be spelled as we spell them.
         ordinary = [i for i in ordinary if right[i].isascii() and right[i].isalnum()]

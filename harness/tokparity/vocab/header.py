@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from tokparity.core.errors import DamagedError, TokparityError
 from tokparity.vocab import keys
@@ -45,12 +45,19 @@ def read_header(path: Path, unread: Collection[str] = ()) -> Header:
         raise TokparityError(f"cannot read {path}: {error.strerror}. Check the path.") from error
 
 
-def count_tokens(path: Path) -> int:
-    """Read no more of a file than tells how many tokens it has. Give 0 for one that cannot be read."""
+class Glance(NamedTuple):
+    """What the start of a file tells of its model, which is enough to put the files of one model in a row."""
+
+    name: bytes = b""
+    size: int = 0
+    """How many tokens it has."""
+
+
+def glance_at(path: Path) -> Glance:
     with suppress(OSError, TokparityError), path.open("rb") as file:
         walk = Walk(file_fetch(file), str(path), "<", _KEY_COUNT_AT)
-        return walk.length_of(keys.TOKENS.encode(), walk.number("Q"))
-    return 0
+        return Glance(*walk.glance(walk.number("Q"), b"general.name", keys.TOKENS.encode()))
+    return Glance()
 
 
 def parse_header(fetch: Fetch, name: str, unread: Collection[str] = ()) -> Header:

@@ -1,6 +1,7 @@
 """How GGUF and Hugging Face spell pieces."""
 
 import re
+from functools import lru_cache
 from itertools import compress
 
 from tokparity.vocab.data import ADDED_TYPES, TokenType, Vocab
@@ -60,7 +61,12 @@ def is_bracketed(piece: str) -> bool:
     return bool(_BRACKETED.fullmatch(piece))
 
 
-def ordinary_tokens(vocab: Vocab) -> list[str]:
+def ordinary_tokens(vocab: Vocab) -> tuple[str, ...]:
     """List the ordinary tokens. Old converters give that type to markers and fillers too, which are left out."""
-    typed = compress(vocab.tokens, map(TokenType.NORMAL.value.__eq__, vocab.types))
-    return [piece for piece in typed if piece[-1:] not in ">]" or not is_bracketed(piece)]
+    return _ordinary(tuple(vocab.tokens), tuple(vocab.types))
+
+
+@lru_cache(maxsize=2)
+def _ordinary(tokens: tuple[str, ...], types: tuple[int, ...]) -> tuple[str, ...]:
+    typed = compress(tokens, map(TokenType.NORMAL.value.__eq__, types))
+    return tuple(piece for piece in typed if piece[-1:] not in ">]" or not is_bracketed(piece))

@@ -47,18 +47,21 @@ class Walk:
             ends.append(self.at)
         return ends
 
-    def length_of(self, wanted: bytes, count: int) -> int:
-        """Pass keys until the array of this name, and return its length, or 0 if there is none."""
+    def glance(self, count: int, name_key: bytes, array_key: bytes) -> tuple[bytes, int]:
+        """Pass keys until one array. Return a short string that came before it, and the array's length."""
+        name = b""
         for _ in range(min(count, MAX_KEYS)):
             start = self.at
             self._over_strings(1)
-            is_wanted = self.at - start == 8 + len(wanted) and self._fetch(start + 8, len(wanted)) == wanted
-            kind = self._kind()
-            if is_wanted and kind is Kind.ARRAY:
+            key = self._fetch(start + 8, min(self.at - start - 8, _LEAST_READ))
+            kind, start = self._kind(), self.at
+            if key == array_key and kind is Kind.ARRAY:
                 self._kind()
-                return int(self.number("Q"))
+                return name, int(self.number("Q"))
             self._over_value(kind, 0)
-        return 0
+            if key == name_key:
+                name = self._fetch(start, min(self.at - start, _LEAST_READ))
+        return name, 0
 
     def over_tensors(self, count: int) -> Iterator[tuple[bytes, list[int], int, int]]:
         """Yield each tensor's name, shape, type and offset."""

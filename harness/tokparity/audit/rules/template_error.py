@@ -1,5 +1,9 @@
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+
+from jinja2.sandbox import SandboxedEnvironment
 
 from tokparity.audit.description import Description
 from tokparity.audit.rules import Hit, Rule
@@ -7,6 +11,7 @@ from tokparity.core.chats import Chat
 from tokparity.core.errors import RefusedError, RejectedError
 from tokparity.core.notation import listing, show
 from tokparity.inputs.chats import QUESTION, TOOL_CALL, one_chat_of_each_kind
+from tokparity.tokenizer.builtin.templates import Engine, Environment, TemplateError, prompt_of, to_json
 from tokparity.vocab import TokenType, keys
 
 _MARKER = re.compile(r"<[|｜][^\s<>|｜]+[|｜]>")
@@ -21,7 +26,7 @@ def find(described: Description) -> Iterator[Hit]:
         if isinstance(prompt, str):
             prompts[kind] = prompt
             continue
-        is_a_fault = not isinstance(prompt, RejectedError) and not _may_need_more(described, chat, prompt)
+        is_a_fault = _is_a_fault(described, chat, prompt)
         message = f"{kind} cannot be written out: {prompt}"
         yield Hit(message, (kind, described.template), [keys.CHAT_TEMPLATE], "high" if is_a_fault else None)
         if is_a_fault or kind == QUESTION:
@@ -29,12 +34,36 @@ def find(described: Description) -> Iterator[Hit]:
     yield from _notes(described, prompts)
 
 
-def _may_need_more(described: Description, chat: Chat, error: RefusedError) -> bool:
-    """Tell whether the template only wants a field of its own that we did not send, or is not used for chats."""
-    is_a_field = re.search(r"has no attribute '(\w+)'", str(error))
-    is_own_field = bool(is_a_field and f'"{is_a_field[1]}"' not in "".join(chat.parts))
-    can_be_read = "cannot be read" not in str(error)
-    return not described.generates_chats or (is_own_field and can_be_read)
+def _is_a_fault(described: Description, chat: Chat, error: RefusedError) -> bool:
+    """Tell a broken template from one that refuses on purpose, or that needs something which we did not give it."""
+    if isinstance(error, RejectedError) or not described.generates_chats:
+        return False
+    if isinstance(error, TemplateError) and error.lacks:
+        is_for_speech = "role" not in described.template
+        is_own_field = error.is_a_field and f'"{error.lacks}"' not in "".join(chat.parts)
+        if is_own_field or is_for_speech:
+            return False
+    return not (isinstance(error, TemplateError) and _renders_leniently(described, chat))
+
+
+class _Lenient(Environment):
+    """Jinja as forgiving as llama.cpp's engine, for which some templates are written."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.filters["tojson"] = partial(to_json, default=list)
+        self.globals.update(dict.fromkeys(("bos_token", "eos_token", "functions", "datetime"), ""))
+
+    def is_safe_attribute(self, obj: object, attr: str, value: object) -> bool:
+        """Let a template change its own lists."""
+        return SandboxedEnvironment.is_safe_attribute(self, obj, attr, value)
+
+
+def _renders_leniently(described: Description, chat: Chat) -> bool:
+    request = chat.request()
+    with suppress(RefusedError):
+        return bool(prompt_of(request | {"tools": request["tools"] or []}, described.vocab, Engine(_Lenient)))
+    return False
 
 
 def _notes(described: Description, prompts: dict[str, str]) -> Iterator[Hit]:
@@ -62,7 +91,8 @@ RULE = Rule(
     summary="the chat template fails on an everyday request, or overruns its limits",
     explanation=(
         "The template is given a question, a conversation, a system message, and tools, a tool call and reasoning if "
-        "it names those. A refusal with raise_exception is a note, and so is a template that needs fields of its own."
+        "it names those. A refusal with raise_exception is a note, and so is a template that needs fields of its own, "
+        "or that only a lenient engine such as llama.cpp's can render."
     ),
     remedy="Download a newer conversion, or start llama-server with --chat-template-file and a template that works.",
     model_remedy="Repair the template in chat_template.jinja or tokenizer_config.json.",

@@ -77,7 +77,7 @@ def _bos_flag(vocab: Vocab, name: str) -> bool | None:
     return adds_bos(vocab) if keys.ADD_BOS in vocab.fields else None
 
 
-def _cut_tokens(vocab: Vocab, ordinary: list[str]) -> tuple[float, list[str]]:
+def _cut_tokens(vocab: Vocab, ordinary: tuple[str, ...]) -> tuple[float, list[str]]:
     """Sample the tokens that the merges make, and that the split cuts before they can. Give their share, and them."""
     split, sample = build_split(stages_of(vocab).split), ordinary[:: len(ordinary) // _SAMPLED + 1]
     cut = {}

@@ -1,12 +1,13 @@
 """The view `transformers` is `AutoTokenizer` as users call it, and `auto` is the same with corrections."""
 
 import copy
-import json
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from typing import Any
+
+import orjson
 
 from tokparity.core.answers import EncodeOptions, Ids
 from tokparity.core.chats import Chat
@@ -14,7 +15,7 @@ from tokparity.core.errors import is_a_failure
 from tokparity.reference import corrections
 from tokparity.reference.describe import describe
 from tokparity.reference.load import import_transformers, settings, stages_in, tokenizer_json
-from tokparity.reference.reading import Reading, read_as
+from tokparity.reference.reading import Reading, on_the_same_model, read_as
 from tokparity.reference.rendering import tokenized
 from tokparity.reference.switch import Switch
 from tokparity.reference.views.view import REPAIRED_SPLIT, encode_with
@@ -32,7 +33,7 @@ class TransformersView:
         self.backend: Any = read_as(tokenizer.backend_tokenizer, reading) if fast else None
         self._corrected = name != "transformers" and fast
         self._parsing, self._alone = Switch(self._set_parsing), threading.Lock()
-        state = {} if self.backend is None else json.loads(self.backend.to_str())
+        state = {} if self.backend is None else orjson.loads(self.backend.to_str())
         self.replaced: list[str] = []
         is_bpe = self._corrected and state["model"]["type"] == "BPE"
         if is_bpe and name != REPAIRED_SPLIT and (path := tokenizer_json(files)):
@@ -45,6 +46,21 @@ class TransformersView:
         if fast:
             self.tokenizer._tokenizer = self.backend  # Only now, so that a token which is left out kept its id above.
         self._whole_model = getattr(self.backend, "model", None)
+        self._described_from = state, files, warnings
+
+    def read_as(self, reading: Reading) -> "TransformersView | None":
+        """Give this view under a reading without loading it again, unless that reading respells a token."""
+        if self.backend is None or reading.spaced:
+            return None
+        other = copy.copy(self)
+        other.tokenizer = copy.copy(self.tokenizer)
+        other.backend = on_the_same_model(self.backend, self._whole_model, reading)
+        other._parsing, other._alone = Switch(other._set_parsing), threading.Lock()
+        vars(other).pop("_backend_will_do", None)
+        vars(other).pop("_model_without_control_pieces", None)
+        other.facts = describe(other.tokenizer, other.backend, *self._described_from)
+        other.tokenizer._tokenizer = other.backend
+        return other
 
     def uncorrected(self) -> "TransformersView | None":
         """Give the view `transformers` without loading it, unless a correction has changed the tokenizer itself."""

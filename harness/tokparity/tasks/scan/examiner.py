@@ -20,7 +20,7 @@ from tokparity.sources.scan_hub import ScanHub
 from tokparity.sources.stores import repository_of
 from tokparity.sources.waiting import RateLimitedError
 from tokparity.tasks.scan.lines import Result, unread
-from tokparity.tasks.scan.survey import Compared, ScannedGguf, Survey, to_plain
+from tokparity.tasks.scan.survey import Alone, Compared, ScannedGguf, Survey, to_plain
 
 
 class Examined(NamedTuple):
@@ -43,7 +43,6 @@ class Examiner:
         self.hub = ScanHub()
         self._models, self._cache = LastModel(self.hub.model), Answers(None)
         self._answers: dict[str, Answers] = {}
-        self._surveys: dict[tuple[object, ...], Survey] = {}
         self._runs: dict[tuple[object, ...], Run] = {}
 
     def examine(self, found: Found) -> Examined:
@@ -64,21 +63,28 @@ class Examiner:
             return file.survey()
         return Survey.from_plain(self._cache.get(("survey", stamps), lambda: to_plain(file.survey())))
 
+    def _alone(self, file: ScannedGguf) -> Alone:
+        if (stamps := file.stamps()) is None:
+            return file.alone()
+        return Alone.from_plain(self._cache.get(("alone", stamps), lambda: to_plain(file.alone())))
+
     def _examine(self, file: ScannedGguf, survey: Survey) -> Examined:
         if not survey.will_load:
-            return Examined(Result(survey.problems))
+            return Examined(Result(self._alone(file).problems))
         match, errors = self._best_match(file, survey)
-        if match is None:
-            result = Result(survey.problems, _without_a_model(survey, errors, file.is_in_ollama, is_related=False))
-            return Examined(result._replace(repair=_repair_without_a_model(result.problems)))
-        result = _beside(match, survey, errors, file.is_in_ollama)
+        result = _beside(match, file.is_in_ollama) if match else None
+        if match is None or result is None:
+            alone = self._alone(file)
+            problems = _joined(alone.problems, match.compared.certain) if match else alone.problems
+            not_compared = _without_a_model(alone, errors, file.is_in_ollama, is_related=match is not None)
+            return Examined(Result(problems, not_compared, repair=_repair_without_a_model(problems)))
         files = self.hub.model(match.candidate.model.source)
         if files.may_be_stale:
             stale = f"The hub did not answer, so the model is the cached commit {files.revision}."
             result = result._replace(remarks=[stale])
         repair = _repair_without_a_model(result.problems)
         needs_a_repair = repair is None and any(problem.breaks_use and problem.keys for problem in result.problems)
-        if result.model is None or not (needs_a_repair or self._in_a_runtime):
+        if not (needs_a_repair or self._in_a_runtime):
             return Examined(result._replace(repair=repair))
         checked = self._check(file, survey, match.candidate)
         if needs_a_repair:
@@ -174,11 +180,11 @@ def _is_its_own(match: _Match) -> bool:
     return match.candidate.is_own and not match.compared.is_base_model
 
 
-def _beside(match: _Match, survey: Survey, errors: Sequence[TokparityError], is_in_ollama: bool) -> Result:
-    """Give the result beside a model. One that is only guessed, and disagrees, speaks for few of the keys."""
+def _beside(match: _Match, is_in_ollama: bool) -> Result | None:
+    """Give the result beside a model, or None if that is only guessed and does not agree."""
     compared = match.compared
     if not _is_its_own(match) and (compared.key_problems or not compared.text_was_compared):
-        return Result(_joined(survey.problems, compared.certain), _without_a_model(survey, errors, is_in_ollama, True))
+        return None
     problems = _joined(compared.rule_problems, compared.key_problems)
     if not compared.text_was_compared:
         not_compared = "Its text was not compared, because tokparity cannot run this kind of tokenizer by itself."
@@ -189,7 +195,7 @@ def _beside(match: _Match, survey: Survey, errors: Sequence[TokparityError], is_
     elif _is_its_own(match):
         not_compared = "Its text is right. Its chat template was not compared, because the model has none."
     else:
-        return Result(survey.problems, _without_a_model(survey, errors, is_in_ollama, True))
+        return None
     return Result(problems, not_compared, match.candidate.repo)
 
 
@@ -199,7 +205,7 @@ def _joined(by_rules: Sequence[Problem], by_keys: Sequence[Problem]) -> list[Pro
     return [*by_rules, *(problem for problem in by_keys if named.isdisjoint(problem.keys))]
 
 
-def _without_a_model(survey: Survey, errors: Sequence[TokparityError], is_in_ollama: bool, is_related: bool) -> str:
+def _without_a_model(alone: Alone, errors: Sequence[TokparityError], is_in_ollama: bool, is_related: bool) -> str:
     """Say what could not be compared, and why. No model is named, since the user gave none."""
     if any(isinstance(error, RateLimitedError) for error in errors):
         why = "the hub limits requests for now"
@@ -212,10 +218,10 @@ def _without_a_model(survey: Survey, errors: Sequence[TokparityError], is_in_oll
     else:
         why = "only a related model was found" if is_related else "the original model is not known"
     chats = "chats" if is_in_ollama else "chat template"
-    if survey.text_is_as_in is None:
-        return f"Its text{f' and its {chats}' if survey.has_chats else ''} could not be compared, because {why}."
-    left = f"{chats} could" if survey.has_chats else "special tokens could"
-    return f"Its text is right, as in {survey.text_is_as_in}. Only its {left} not be compared, because {why}."
+    if alone.text_is_as_in is None:
+        return f"Its text{f' and its {chats}' if alone.has_chats else ''} could not be compared, because {why}."
+    left = f"{chats} could" if alone.has_chats else "special tokens could"
+    return f"Its text is right, as in {alone.text_is_as_in}. Only its {left} not be compared, because {why}."
 
 
 def _repair_without_a_model(problems: Sequence[Problem]) -> list[str] | None:

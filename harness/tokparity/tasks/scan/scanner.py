@@ -17,7 +17,7 @@ from tokparity.sources.discovery import Found, discover
 from tokparity.sources.outputs import FreeNames
 from tokparity.tasks.scan.lines import Result, line_of, unread
 from tokparity.tasks.scan.workers import examine_all
-from tokparity.vocab.header import count_tokens
+from tokparity.vocab.header import Glance, glance_at
 
 
 class Scanned(NamedTuple):
@@ -70,9 +70,11 @@ def scan(
 
 def _by_size_of_vocabulary(files: Sequence[Found]) -> list[list[Found]]:
     """Group the files that may be of one model. The largest vocabulary comes first, since it takes the longest."""
+    is_local = (not found.error and "://" not in found.path for found in files)
+    glances = [glance_at(Path(found.path)) if local else Glance() for found, local in zip(files, is_local, strict=True)]
     groups: dict[int, list[Found]] = {}
-    for found in files:
-        groups.setdefault(0 if found.error or "://" in found.path else count_tokens(Path(found.path)), []).append(found)
+    for glance, found in sorted(zip(glances, files, strict=True), key=lambda pair: pair[0]):
+        groups.setdefault(glance.size, []).append(found)
     return [groups[size] for size in sorted(groups, reverse=True)]
 
 

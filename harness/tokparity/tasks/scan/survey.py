@@ -27,16 +27,12 @@ from tokparity.vocab import keys
 
 
 class Survey(NamedTuple):
-    """What a file shows with no model."""
+    """What a file says of itself."""
 
     identity: tuple[object, ...]
     """Files that have this in common compare alike with any model."""
     vocab_hash: str
-    problems: list[Problem]
     will_load: bool
-    has_chats: bool
-    text_is_as_in: str | None
-    """All that decides the ids of a text is as in the known vocabulary of this name."""
     candidates: list[Candidate]
     names: list[str]
     organization: str | None
@@ -44,9 +40,21 @@ class Survey(NamedTuple):
     @classmethod
     def from_plain(cls, values: tuple[Any, ...]) -> "Survey":
         plain = cls(*values)
-        return plain._replace(
-            problems=list(map(Problem._make, plain.problems)), candidates=list(map(Candidate._make, plain.candidates))
-        )
+        return plain._replace(candidates=list(map(Candidate._make, plain.candidates)))
+
+
+class Alone(NamedTuple):
+    """What the rules and the catalogue show with no model. It is worked out only if the file's own is not found."""
+
+    problems: list[Problem]
+    has_chats: bool
+    text_is_as_in: str | None
+    """All that decides the ids of a text is as in the known vocabulary of this name."""
+
+    @classmethod
+    def from_plain(cls, values: tuple[Any, ...]) -> "Alone":
+        plain = cls(*values)
+        return plain._replace(problems=list(map(Problem._make, plain.problems)))
 
 
 class Compared(NamedTuple):
@@ -108,21 +116,26 @@ class ScannedGguf:
             if is_a_language_model(self._gguf):
                 raise DamagedError("it is a language model that has lost its tokenizer, so it will not load")
             raise NoModelError("it holds no tokenizer, as a projector, an adapter or an image or speech model does not")
-        gguf = as_ollama_reads(self._gguf) if self.is_in_ollama else self._gguf
-        file = describe_file(gguf, serves_its_template=not self.is_in_ollama)
+        file = self._described
         organization = header.get("general.organization")
         in_ollama = (self._has_ollamas_template, ascii(header.get("general.architecture"))) if self.is_in_ollama else ()
         return Survey(
             identity=(*self._gguf.identity(self._is_in_a_runtime), file.beside_the_tokenizer, in_ollama),
             vocab_hash=self._gguf.vocab.hash,
-            problems=problems.of_rules(apply_rules(file), file),
-            will_load=gguf.will_load,
-            has_chats=self._has_chats(file),
-            text_is_as_in=known_to_tokenize_as(file),
-            candidates=in_the_header(gguf),
-            names=names_of(gguf),
+            will_load=file.file is not None and file.file.will_load,
+            candidates=in_the_header(self._gguf),
+            names=names_of(self._gguf),
             organization=organization if isinstance(organization, str) else None,
         )
+
+    @cached_property
+    def _described(self) -> Description:
+        gguf = as_ollama_reads(self._gguf) if self.is_in_ollama else self._gguf
+        return describe_file(gguf, serves_its_template=not self.is_in_ollama)
+
+    def alone(self) -> Alone:
+        file = self._described
+        return Alone(problems.of_rules(apply_rules(file), file), self._has_chats(file), known_to_tokenize_as(file))
 
     def _has_chats(self, file: Description) -> bool:
         has_a_template = bool(file.vocab.get(keys.CHAT_TEMPLATE)) or self._has_ollamas_template

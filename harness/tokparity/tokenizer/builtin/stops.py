@@ -41,7 +41,8 @@ def is_known(piece: str | None, token_type: int) -> bool:
 
 def stops_of(vocab: Vocab) -> set[int]:
     """Give the ids that a key names, and the control tokens at which llama.cpp stops for their spelling."""
-    special = dict(compress(enumerate(vocab.tokens), map(SPECIAL_TYPES.__contains__, vocab.types)))
+    ids = compress(range(len(vocab.tokens)), map(SPECIAL_TYPES.__contains__, vocab.types))
+    special = {token_id: vocab.tokens[token_id] for token_id in ids}
     spellings = {*KNOWN_SPELLINGS, *_STOPS_UNDER_PRE.get(vocab.get(keys.PRE), ())}.intersection(special.values())
     for spelling in spellings & _NO_STOP_BESIDE.keys():
         if any(all(piece in vocab.tokens for piece in group) for group in _NO_STOP_BESIDE[spelling]):

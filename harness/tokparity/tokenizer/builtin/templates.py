@@ -1,6 +1,7 @@
 """Render a file's chat template as transformers would. A template is a stranger's code."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
@@ -19,6 +20,20 @@ from tokparity.vocab import Vocab, keys
 
 _REASONING = ("reasoning_content", "thinking", "reasoning")
 _MAX_OVERRUNS = 2
+
+
+class TemplateError(RefusedError):
+    """A template that can be read has raised an error, and not on purpose."""
+
+    @property
+    def lacks(self) -> str | None:
+        """Name the variable or the field that Jinja did not find, if that was the error."""
+        found = re.search(r"'(\w+)' is undefined|has no attribute '(\w+)'", str(self))
+        return found and (found[1] or found[2])
+
+    @property
+    def is_a_field(self) -> bool:
+        return "has no attribute" in str(self)
 
 
 class _Generation(Extension):
@@ -91,7 +106,7 @@ class Engine:
             except sandbox.RaisedError as error:
                 if error.kind == SyntaxError.__name__:
                     raise RefusedError(f"the chat template cannot be read: {error}") from None
-                kind = RejectedError if error.kind == jinja2.TemplateError.__name__ else RefusedError
+                kind = RejectedError if error.kind == jinja2.TemplateError.__name__ else TemplateError
                 raise kind(f"the chat template fails: {error}") from None
         raise RefusedError(f"the chat template was stopped: {overruns[-1]}")
 
