@@ -45,6 +45,7 @@ bench: $(DEV_READY)
 tables: $(DEV_READY)
 	$(BIN)/python scripts/generate_tables.py
 	$(BIN)/python scripts/generate_properties.py
+	$(BIN)/python scripts/generate_rules_page.py
 
 catalogue: $(DEV_READY)
 	$(BIN)/python -m scripts.generate_catalogue

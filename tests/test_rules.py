@@ -1,13 +1,14 @@
 """The rules: what a file or a folder shows by itself."""
 
 import json
+import runpy
 import sys
 
 import pytest
 
 import cases
 import chat_cases
-from support import at, edited, only_run, tiny_llama, with_rows
+from support import ROOT, at, edited, only_run, tiny_llama, with_rows
 from tokparity.audit import rules
 from tokparity.audit.description import describe_file
 from tokparity.sources.ggufs import GgufFile, open_gguf
@@ -206,3 +207,8 @@ def test_a_new_rule_is_one_file(new_rule, cli, tmp_path):
     assert cli("accept", tmp_path / "check.json", "--known", known).code == 0
     assert new_rule in known.read_text()
     assert cli("check", model, "--gguf", gguf, "--known", known).code == 0
+
+
+def test_the_manuals_page_is_current():
+    page = runpy.run_path(ROOT / "scripts/generate_rules_page.py")["page"]()
+    assert (ROOT / "docs/rules.md").read_text("utf-8") == page, "run `make tables`"
