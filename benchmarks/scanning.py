@@ -88,4 +88,4 @@ def many_files(scratch: Path) -> Iterator[Row]:
         f"a scan of {len(files)} files of 5 GB, beside {len(MODELS)} small checks", first.seconds, checking, 1.5
     )
     yield at_most("  its memory, beside 2 GB", first.megabytes, 2000, 1, "MB")
-    yield at_most("  a second scan, beside the first", second.seconds, first.seconds, 0.1)
+    yield faster("  a second scan, beside the first", second.seconds, first.seconds)

@@ -15,7 +15,7 @@ from tokparity.report.results import Finding, Report, Run
 from tokparity.report.upstream import bug_report
 
 LEGEND = (
-    "A cell gives the gravest severity, and the share of everyday texts that get the right ids. "
+    "A cell gives the worst severity, and the share of everyday texts that get the right ids. "
     "High: everyday text or chats get other ids, or generation stops wrongly. Medium: decoded text differs, or an "
     "input crashes the runtime. Low: only rare inputs differ."
 )
@@ -31,7 +31,7 @@ class Cell(NamedTuple):
 
 class Cause(NamedTuple):
     finding: Finding
-    """The gravest of its findings."""
+    """The worst of its findings."""
     models: list[str]
     report: list[str]
     """To send upstream. Empty where the runtime can do nothing about it."""

@@ -8,11 +8,12 @@ from tokparity.core.atomic import write_text
 TARGET = Path(__file__).parents[1] / "docs/rules.md"
 INTRODUCTION = """# Rules
 
-A rule finds a fault with no runtime and no second tokenizer, so it works offline and for a gated model. `check`, `scan`,
-`fix` and `inspect` apply every rule to a GGUF. `check FOLDER` with no `--gguf` applies them to the model itself, before it is
-converted. An oddity that sound models have too is a `WARN`, and no finding.
+A rule finds a fault with no runtime and no second tokenizer, so it works offline and for a gated model. `check`,
+`scan`, `fix` and `inspect` apply every rule to a GGUF. `check FOLDER` with no `--gguf` applies them to the model
+itself, before it is converted. An oddity that sound models have too is a `WARN`, and no finding.
 
-A rule's name is stable, and is a finding's `rule`. `tokparity rules [NAME]` shows this page, which `make tables` generates.
+A rule's name is stable, and is a finding's `rule`. `tokparity rules [NAME]` shows what this page does.
+`make tables` generates it.
 """
 
 

@@ -101,3 +101,13 @@ LosesTheSuffix = editing_infills(lambda ids: [*ids[: ids.index(2)], 2, 3])
 LosesTheFirstId = editing_infills(lambda ids: ids[1:])
 NeverFills = editing_infills(lambda ids: ValueError("no"))
 NeverStarts = editing_chats(lambda chat, ids: UnstartedError("bad template"))
+
+
+def counting_pairs(extra):
+    def encode_pairs(self, pairs):
+        return [{"tokens": len(answer["ids"]) + extra} for answer in Builtin.encode_pairs(self, pairs)]
+
+    return type("Counting", (Builtin,), {"encode_pairs": encode_pairs})
+
+
+CountsPairs, CountsOneMore = counting_pairs(0), counting_pairs(1)

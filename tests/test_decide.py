@@ -27,7 +27,7 @@ from tokparity.diagnose.cause import Diagnosis
         (cause("encode", EVERYDAY), "high"),
         (cause("encode", OWN), "high"),
         (cause("chat", EVERYDAY), "high"),
-        (cause("stop", Origin(vital=True)), "high"),
+        (cause("stop", Origin(required=True)), "high"),
         (cause("load"), "high"),
         (replace(cause("metadata", blame="file"), audited=Witness(LINES["chat"], EVERYDAY)), "high"),
         (cause("metadata", blame="file"), "medium"),

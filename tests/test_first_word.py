@@ -7,7 +7,7 @@ import pytest
 import cases
 import tokparity
 from tokparity.cli import console
-from tokparity.diagnose.inquiry import Inquiry
+from tokparity.diagnose.explainer import Explainer
 from tokparity.run import Observer, Options, run
 from tokparity.vocab import keys
 
@@ -54,7 +54,7 @@ def interrupt(*_):
 @pytest.mark.parametrize(("place", "unchecked"), [("tokparity.run.plan.text_shards", True), (None, False)])
 def test_ctrl_c_prints_what_was_found_and_starts_no_other_run(cli, tmp_path, monkeypatch, place, unchecked):
     model, gguf = cases.assistant(tmp_path, {keys.ADD_BOS: False})
-    monkeypatch.setattr(*([place] if place else [Inquiry, "explain"]), interrupt)
+    monkeypatch.setattr(*([place] if place else [Explainer, "explain"]), interrupt)
     flags = ("--impl", "builtin", "--impl", "builtin:standard", "--report", tmp_path / "r.json")
     done = cli("check", model, "--gguf", gguf, *flags)
     assert done.code == 130

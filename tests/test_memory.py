@@ -10,8 +10,8 @@ import pytest
 from support import edited, unadvised
 from tokparity.checks.transcript import Transcript
 from tokparity.core.cases import Case
-from tokparity.diagnose.inquiry import Inquiry
-from tokparity.diagnose.memory import _PlainData
+from tokparity.diagnose.cached import _PlainData
+from tokparity.diagnose.explainer import Explainer
 from tokparity.vocab import keys
 
 pytestmark = pytest.mark.usefixtures("faulty", "quickly")
@@ -19,8 +19,8 @@ pytestmark = pytest.mark.usefixtures("faulty", "quickly")
 
 @pytest.fixture
 def searches(monkeypatch):
-    made, explain = [], Inquiry.explain
-    monkeypatch.setattr(Inquiry, "explain", lambda *given: made.append(1) or explain(*given))
+    made, explain = [], Explainer.explain
+    monkeypatch.setattr(Explainer, "explain", lambda *given: made.append(1) or explain(*given))
     return made
 
 
@@ -67,7 +67,7 @@ def test_a_transcript_in_which_an_answer_changes_is_not_whole():
     assert not transcript.is_whole
 
 
-@pytest.mark.parametrize("planted", [os.system, Transcript, unadvised, Inquiry.count_only])
+@pytest.mark.parametrize("planted", [os.system, Transcript, unadvised, Explainer.count_only])
 def test_the_cache_cannot_name_code_to_run(planted):
     with pytest.raises(pickle.UnpicklingError, match="not plain data"):
         _PlainData(io.BytesIO(pickle.dumps(planted))).load()

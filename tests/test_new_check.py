@@ -20,7 +20,7 @@ from tokparity.core.differences import Difference
 
 class Indent(RuntimeCheck):
     name, operation = "indent", "encode"
-    is_optional = is_grave = True
+    is_optional = is_high = True
     harm = "indented code gets wrong ids"
 
     def shards(self, reference, suite, seed):

@@ -171,3 +171,9 @@ def test_a_pair_is_cut_as_hugging_face_cuts_it(first, second, limit):
     tokenizer.enable_truncation(limit)
     right = tokenizer.encode("good " * first, "day " * second)
     assert cut_pair(BERT, [5] * first, [6] * second, limit) == (right.ids, right.type_ids)
+
+
+@pytest.mark.parametrize(("impl", "code"), [("CountsOneMore", 1), ("CountsPairs", 2)])
+def test_a_count_of_tokens_can_prove_a_difference_and_never_a_pass(cli, tmp_path, impl, code):
+    model, file = encoders.bert_reranker(tmp_path)
+    assert cli("check", model, "--gguf", file, "--impl", f"python:generating:{impl}", "--checks", "pair").code == code

@@ -1,5 +1,6 @@
 """`scan`, from the stores and a mock of the hub to each file's line."""
 
+import base64
 import json
 import shlex
 import shutil
@@ -18,6 +19,7 @@ from tokparity.sources import candidates, catalogue
 from tokparity.tasks.scan import survey
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.fields import Field, Kind
+from tokparity.vocab.header import read_header
 from tokparity.vocab.write import write_copy
 
 pytestmark = pytest.mark.usefixtures("quickly", "faulty")
@@ -298,3 +300,18 @@ def test_the_page_in_a_browser(reports):
         assert page.evaluate("String(getSelection())").startswith("tokparity fix ")
         assert page.locator("img").count() == 0
     assert seen == [address]
+
+
+def test_ollama_s_charsmap_in_base64_is_read(hub, good, scan, tmp_path):
+    fields = dict(read_header(good("t5")).fields)
+    letters = tuple(base64.b64encode(fields[keys.CHARSMAP].value).decode())
+    write_copy(tmp_path / "m", fields | {keys.CHARSMAP: Field(Kind.ARRAY, letters, Kind.STRING)})
+    into_ollama(hub.home / ".ollama/models", "embed:latest", tmp_path / "m")
+    (row,) = scan()[1]
+    assert row.reason.startswith("No fault found. Its text")
+
+
+def test_a_language_model_that_has_lost_its_tokenizer_is_faulty(hub, good, scan, tmp_path):
+    fields = read_header(tiny_llama(good("gpt2"), tmp_path / "whole")).fields
+    write_copy(tmp_path / "m.gguf", {key: field for key, field in fields.items() if not key.startswith("tokenizer.")})
+    assert [one.status for one in scan(tmp_path / "m.gguf")[1]] == ["faulty"]

@@ -10,7 +10,7 @@ from tokparity.checks.decode import Decode
 from tokparity.checks.encode import Encode
 from tokparity.core.cases import Case, Seen
 from tokparity.diagnose.responsibility import responsible
-from tokparity.diagnose.search import Lab, Search
+from tokparity.diagnose.search import Prober, Search
 from tokparity.diagnose.twin import Twins, decoders, engines, matching, sizes
 from tokparity.diagnose.twin.kinds import KINDS, around, from_plain, model
 from tokparity.diagnose.twin.kinds.around import Around
@@ -65,7 +65,7 @@ def search(folder, inputs, *planted, spoil=None, seeds=(), kept=()):
     check, runtime = Encode() if isinstance(inputs[0], str) else Decode(), Planted(twins.twin(planted), spoil)
     cases = [Case(check.operation, given) for given in inputs]
     answers = list(map(Seen, cases, runtime.ask(cases)))
-    done = Search(Lab(check, its, runtime, twins, lambda seen: []), seeds, kept)
+    done = Search(Prober(check, its, runtime, twins, lambda seen: []), seeds, kept)
     done.learn([s for s in answers if not twins.sound.gives(*s)], [s for s in answers if twins.sound.gives(*s)])
     return done
 
@@ -127,7 +127,7 @@ def test_a_kept_deviation_that_breaks_a_right_answer_stays_and_is_flagged(small)
 def test_what_no_deviation_predicts_is_shrunk_and_left_unexplained(small):
     done = search(small / "gpt2", ["aqua vit"], spoil=lambda text: f"{text[::-1]}#{len(text)}" if "q" in text else text)
     assert done.found == ()
-    assert done.theory.cores == ("q",)
+    assert done.hypothesis.cores == ("q",)
 
 
 @pytest.mark.parametrize(("text", "guilty"), [("a\tb", [NO_TABS]), ("la\tzy", [NO_TABS, NO_Z]), ("fine", [])])

@@ -86,10 +86,10 @@ def convert_model(
 
     options = Options(models=_strings(model), trust_remote_code=trust_remote_code)
     require_writable(Path(output), VOCABULARY, options.input_files(), force)
-    subject = LastModel().only(options)
-    conversion = convert(subject.reference, pre)
+    loaded = LastModel().only(options)
+    conversion = convert(loaded.reference, pre)
     conversion.write(Path(output))
-    return subject.warnings_on(conversion)
+    return loaded.warnings_on(conversion)
 
 
 def load_tokenizer(gguf: PathLike, *, standard: bool = False) -> Tokenizer:

@@ -11,6 +11,8 @@ import tokparity
 from homes import move_in
 from hubs import repository, use_hub
 from support import only_run
+from tokparity.reference.load import import_transformers
+from tokparity.sources.hub import find_model
 from tokparity.vocab import keys
 
 
@@ -64,3 +66,21 @@ def test_offline_a_wrong_split_of_llama_3_is_found_and_repaired(cli, data, model
     assert cli("check", model("llama3_1"), "--gguf", "llama-fixed.gguf", *flags, "--report", "r.json").code != 2
     assert only_run("r.json")["checks"]["encode"]["differences"] == 0
     assert only_run("r.json")["checked"]["corpus"] == 15_429
+
+
+def test_a_folder_that_transformers_saved_without_its_digit_split_gets_a_note(cli, model, tmp_path):
+    transformers = import_transformers()
+    if transformers.__version__.startswith("4."):
+        pytest.skip("only transformers 5 drops that split")
+    transformers.AutoTokenizer.from_pretrained(find_model(model("smollm2")).path).save_pretrained(tmp_path)
+    done = cli("check", tmp_path, "--checks", "metadata")
+    assert done.code == 0
+    assert "WARN it has the vocabulary of SmolLM2-135M-Instruct, but another split: it cuts" in done.out
+
+
+def test_qwen_s_stop_at_an_ordinary_token_is_one_medium_finding_unless_the_data_has_it(data, model):
+    gguf = data / "upstream-conversions/ggml-vocab-qwen3.gguf"
+    for text, severity in (("a", "medium"), ("<s>struck out</s>", "high")):
+        options = {"impl": "llama.cpp@9222", "suite": "none", "checks": "stop", "texts": text}
+        (run,) = tokparity.check(model("qwen3"), gguf=gguf, **options).runs
+        assert [(finding.token, finding.severity) for finding in run.findings] == [("</s>", severity)]

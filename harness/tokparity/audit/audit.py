@@ -109,15 +109,15 @@ def _key_faults(comparison: Comparison, shown: Sequence[Stored], search: Witness
     lines: dict[str, list[Stored]] = {}
     for line in shown:
         lines.setdefault(comparison.fault_of(str(line.key).split()[0]), []).append(line)
-    suspects = comparison.grouped(key for key in comparison.blamable if not key.startswith(keys.EXTENSION))
+    differing = comparison.grouped(key for key in comparison.blamable if not key.startswith(keys.EXTENSION))
     faults = []
-    for name in dict.fromkeys([*lines, *suspects]):
+    for name in dict.fromkeys([*lines, *differing]):
         its_lines = lines.get(name, [])
         named = [key for line in its_lines for key in str(line.key).split()]
-        guilty = list(dict.fromkeys([name, *named, *suspects.get(name, ())]))
+        guilty = list(dict.fromkeys([name, *named, *differing.get(name, ())]))
         witness, is_refused = None, False
         try:
-            if search and name in suspects:
+            if search and name in differing:
                 witness = search.witness(guilty, its_lines)
         except RefusedError:
             is_refused = search is not None and search.loads_with(guilty)

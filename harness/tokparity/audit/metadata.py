@@ -26,10 +26,10 @@ _SEP = keys.SPECIAL_IDS["sep"]
 def differences(facts: Facts, vocab: Vocab) -> Iterator[Stored]:
     for found in (*_sizes(facts, vocab), *_duplicates(facts, vocab)):
         # llama.cpp loads a file that lacks the model's last tokens, and none with another of these faults.
-        yield Stored(found, found.key, Origin(vital=found.key != keys.TOKENS or found.token_id is not None))
+        yield Stored(found, found.key, Origin(required=found.key != keys.TOKENS or found.token_id is not None))
     for compare in (_main_keys, _stray_values, _specified_sep, _for_pairs):
         for found in compare(facts, vocab):
-            yield Stored(found, found.key, Origin(vital=_is_vital(found, facts)))
+            yield Stored(found, found.key, Origin(required=_is_required(found, facts)))
 
 
 def warnings(facts: Facts, vocab: Vocab) -> list[str]:
@@ -40,7 +40,7 @@ def _differs(key: str, expected: Any, result: Any, token_id: int | None = None) 
     return Difference(check="metadata", key=key, token_id=token_id, expected=expected, result=result)
 
 
-def _is_vital(found: Difference, facts: Facts) -> bool:
+def _is_required(found: Difference, facts: Facts) -> bool:
     """Tell whether no text can give a token that prompts need any more, or EOS names an ordinary token."""
     if found.key == keys.TOKEN_TYPE:
         return found.token_id in facts.prompted and found.result not in map(type_name, ADDED_TYPES)

@@ -23,16 +23,16 @@ class TurnEnd(NamedTuple):
     """All that follows the last answer of a finished conversation."""
 
 
-def turn_end(subject: Description) -> TurnEnd | None:
+def turn_end(described: Description) -> TurnEnd | None:
     """Find the added token that the template writes right after an assistant's answer."""
-    finished = subject.prompt(Chat([_QUESTION, _ANSWER], add_generation_prompt=False))
-    going_on = subject.prompt(Chat([_QUESTION, _ANSWER, _FOLLOW_UP]))
+    finished = described.prompt(Chat([_QUESTION, _ANSWER], add_generation_prompt=False))
+    going_on = described.prompt(Chat([_QUESTION, _ANSWER, _FOLLOW_UP]))
     if not (isinstance(finished, str) and isinstance(going_on, str)):
         return None
     last, inner = (prompt.partition(_ANSWER["content"])[2].lstrip() for prompt in (finished, going_on))
-    found = any_of(piece for piece in subject.added if piece.strip()).match(last)
+    found = any_of(piece for piece in described.added if piece.strip()).match(last)
     # What follows only a last turn, or only an earlier one, may as well open the next.
-    return TurnEnd(subject.added[found[0]], last) if found and inner.startswith(found[0]) else None
+    return TurnEnd(described.added[found[0]], last) if found and inner.startswith(found[0]) else None
 
 
 def how_chats_break(file: Description, model: Description) -> str | None:
@@ -76,9 +76,9 @@ def _marks_turns_otherwise(file: Description, model: Description) -> bool:
     return False
 
 
-def _frames(subject: Description, chat: Chat, file: Description) -> list[str] | None:
+def _frames(described: Description, chat: Chat, file: Description) -> list[str] | None:
     """Give what the template writes around the contents, without a BOS that the file has the runtime add anyway."""
-    prompt = subject.prompt(chat)
+    prompt = described.prompt(chat)
     if not isinstance(prompt, str):
         return None
     bos = file.vocab.special_id("bos")

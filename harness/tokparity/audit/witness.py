@@ -128,7 +128,7 @@ class WitnessSearch:
         return False
 
     def witness(self, wrong_keys: Sequence[str], lines: Sequence[Stored]) -> Witness | None:
-        """Find the gravest witness of these keys. `lines` are what the checks say of them with no runtime.
+        """Find the worst witness of these keys. `lines` are what the checks say of them with no runtime.
 
         This raises `RefusedError` if the file, or the file with our values for only these keys, does not load.
         """

@@ -39,7 +39,7 @@ _ALL_REJECTED = "the model's template rejects every conversation that was tried,
 class Chats(AskingCheck):
     name = operation = "chat"
     counted = "chats"
-    takes_records = is_optional = is_grave = True
+    takes_records = is_optional = is_high = True
     everyday = "everyday chat"
     words = Words("conversations", "turns", "get other ids", "renders")
     crash_passes = (passes.down_the_ladder, chat_passes.contents_down_the_ladder)

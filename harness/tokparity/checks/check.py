@@ -27,7 +27,7 @@ class Check:
     """A run can do without the check, unless `--checks` names it."""
     vouches_for_the_file: ClassVar[bool] = False
     """No file is called sound unless the check has run."""
-    is_grave: ClassVar[bool] = False
+    is_high: ClassVar[bool] = False
     """A difference changes what the model does, so on an everyday input it is high, and not medium."""
     fits_a_library: ClassVar[bool] = True
     """The check is about tokenizing alone, and not about a GGUF or a runtime that runs the model."""
@@ -84,7 +84,7 @@ class Check:
 
     def clauses(self, coverage: Coverage, blames: set[str]) -> list[str]:
         """Give the check's part of a verdict. `blames` are those of the causes that touch its everyday inputs."""
-        return [self.harm] if blames and self.is_grave else []
+        return [self.harm] if blames and self.is_high else []
 
     def restated(self, example: Difference) -> Difference:
         """Write another check's example in this check's form, where that is the plainer one."""

@@ -35,7 +35,7 @@ def _wrong(expected: Sequence[Ids], answers: Sequence[Answer]) -> dict[int, tupl
 
 class Encode(AskingCheck):
     name = operation = "encode"
-    takes_texts = vouches_for_the_file = is_grave = True
+    takes_texts = vouches_for_the_file = is_high = True
     words = Words("texts", "characters", "get other ids", "encodes")
     passes = (passes.cut_ends, passes.delete_stretches, passes.default_flags, passes.plainer_characters)
 

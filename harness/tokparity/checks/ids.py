@@ -86,7 +86,7 @@ class EveryId(Decode):
             found = list(piece_differences(facts, visit.vocab, ids, pieces))
         in_the_file = {d.token_id for d in piece_differences(facts, visit.vocab, ids if found else ())}
         for d in found:
-            lost = Stored(d, keys.TOKENS, Origin(fixed=True, vital=d.token_id in facts.prompted))
+            lost = Stored(d, keys.TOKENS, Origin(fixed=True, required=d.token_id in facts.prompted))
             misread = Stored(d, None, features={"token": type_name(facts.types[d.token_id or 0])})
             visit.stored.append(lost if d.token_id in in_the_file else misread)
 
@@ -94,7 +94,7 @@ class EveryId(Decode):
         facts = reference.facts
         if not vocab.is_foreign and tuple(facts.pieces) != vocab.tokens[: len(facts.pieces)]:
             for line in piece_differences(facts, vocab, used_ids(facts)):
-                yield Stored(line, keys.TOKENS, Origin(fixed=True, vital=line.token_id in facts.prompted))
+                yield Stored(line, keys.TOKENS, Origin(fixed=True, required=line.token_id in facts.prompted))
 
     def persists(self, difference: Difference, facts: Facts, vocab: Vocab) -> bool:
         return any(piece_differences(facts, vocab, [difference.token_id or 0]))

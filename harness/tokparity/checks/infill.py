@@ -60,7 +60,7 @@ def _is_among(answer: Answer, prompts: Sequence[Ids], facts: Facts) -> bool:
 class Infill(RuntimeCheck):
     name = operation = "infill"
     fits_a_library = False
-    is_optional = is_grave = True
+    is_optional = is_high = True
     least, harm = "medium", "filling in the middle goes wrong"
     everyday = "everyday infill prompt"
     in_llama_cpp = "the prompt that llama-server's `/infill` builds from `input_prefix` and `input_suffix`"

@@ -54,7 +54,7 @@ def _of_yours(count: int, noun: str) -> str:
 class Length(RuntimeCheck):
     name = operation = "length"
     fits_a_library = False
-    takes_records = is_optional = is_grave = True
+    takes_records = is_optional = is_high = True
     needs_its_operation = False
     least, harm = "medium", "an input is not cut or prompted as in the model's own library"
     in_llama_cpp = "`usage.prompt_tokens` of llama-server's `/v1/embeddings` or `/rerank`"

@@ -59,7 +59,7 @@ def _by_count(answer: Encoded | Failure, expected: Encoded) -> Encoded | Failure
 class Pairs(RuntimeCheck):
     name = operation = "pair"
     counted = "pairs"
-    takes_records = is_optional = is_grave = True
+    takes_records = is_optional = is_high = True
     least, harm = "medium", "some pairs get wrong ids"
     everyday = "everyday pair"
     in_llama_cpp = "what llama-server's `/rerank` gives the model for a `query` and one of its `documents`"

@@ -74,7 +74,7 @@ def _in_words(example: Effect, facts: Facts) -> str:
 class Stop(RuntimeCheck):
     name = operation = "stop"
     fits_a_library = False
-    is_optional = is_grave = True
+    is_optional = is_high = True
     least, harm = "medium", "generation does not stop just where the model does"
     in_llama_cpp = "`llama_vocab_is_eog`"
 
@@ -99,7 +99,7 @@ class Stop(RuntimeCheck):
         return found
 
     def shards(self, reference: Reference, suite: str, seed: int) -> Iterator[Shard]:
-        yield Shard("stop tokens", 0.2, only=self.name, origin=Origin(vital=True))
+        yield Shard("stop tokens", 0.2, only=self.name, origin=Origin(required=True))
 
     def observe(self, visit: Visit) -> None:
         facts, vocab = visit.reference.facts, visit.vocab
@@ -124,14 +124,14 @@ class Stop(RuntimeCheck):
         stopping = (i for i, answer in answers.items() if answer is not False)
         too_many = [i for i in stopping if is_text(facts, i) and i != blank_line_stop(vocab)]
         # Without a template, an answer may end at any of them.
-        vital = list(missed) if facts.turn_end is None and missed == required else [facts.turn_end]
+        high = list(missed) if facts.turn_end is None and missed == required else [facts.turn_end]
         # A runtime that stops at a marker such as '</s>' cuts off only the rare answer that holds one.
-        vital += [i for i in too_many if i in on_file or not is_bracketed(facts.pieces[i] or "")]
+        high += [i for i in too_many if i in on_file or not is_bracketed(facts.pieces[i] or "")]
         for token_id in sorted(missed + too_many):
             expected = token_id in required
             line = Difference(check=self.name, token_id=token_id, token=facts.pieces[token_id], expected=expected)
             line = answered(line, answers[token_id])
-            origin = Origin(fixed=True, vital=token_id in vital)
+            origin = Origin(fixed=True, required=token_id in high)
             key = None if (token_id in on_file) == expected else self._key_at_fault(facts, vocab, token_id, expected)
             features = {"check": self.name, "stops": _way(line)}
             if key == keys.X_STOPS:

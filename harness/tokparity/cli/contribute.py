@@ -24,34 +24,34 @@ def contribute(args: argparse.Namespace) -> int:
     if args.impl:
         kind_of(args.impl)
     converter, loaded = read_converter(args.checkout), LastModel()
-    subject = loaded.only(model_options(args))
-    known, corrected = (hashed(subject, converter, view) for view in ("transformers", "auto"))
-    name, conversion = vocabulary(subject, known if known.name else corrected, args.pre)
+    model = loaded.only(model_options(args))
+    known, corrected = (hashed(model, converter, view) for view in ("transformers", "auto"))
+    name, conversion = vocabulary(model, known if known.name else corrected, args.pre)
     path = args.output / name
     require_writable(path, VOCABULARY, model_options(args).input_files(), args.force)
     require_writable_pair(path, model_options(args).input_files(), args.force)
     texts = texts_for(path, args.texts) if args.texts else usual_texts(args.checkout)
-    lines = [*_name_lines(subject), f"INFO hash: {known.digest}", _known_line(known, converter.path, subject)]
+    lines = [*_name_lines(model), f"INFO hash: {known.digest}", _known_line(known, converter.path, model)]
     if corrected.digest != known.digest:
         lines.append(
             f"WARN transformers {versions()['transformers']} departs from the model's tokenizer.json on the probe "
             f"text. With a version that follows that file, the hash is {corrected.digest}"
         )
-        lines.append(_known_line(corrected, converter.path, subject))
+        lines.append(_known_line(corrected, converter.path, model))
     print_lines(map(printable, lines))
     conversion.write(path)
     print_conversion(conversion, path)
-    print_lines(f"WARN {printable(warning)}" for warning in subject.warnings_on(conversion))
+    print_lines(f"WARN {printable(warning)}" for warning in model.warnings_on(conversion))
     code = write_pair(args, str(path), path, texts, loaded)
     if not args.impl:
         print("WARN no runtime has tried this pair. Add --impl llama.cpp:BUILD_DIR, or --impl llama.cpp@latest")
     return code
 
 
-def _name_lines(subject: LoadedModel) -> Iterator[str]:
-    if not (names := subject.names):
-        yield f"INFO no pre name is needed: this tokenizer is written with model = {subject.conversion().vocab.family}"
-    elif fitting := fitting_names(subject):
+def _name_lines(model: LoadedModel) -> Iterator[str]:
+    if not (names := model.names):
+        yield f"INFO no pre name is needed: this tokenizer is written with model = {model.conversion().vocab.family}"
+    elif fitting := fitting_names(model):
         yield f"INFO pre names that fit: {name_list(fitting)}"
     else:
         yield "INFO no pre name fits. A new one needs these steps, in this order:"
@@ -71,7 +71,7 @@ def _step(step: Step) -> str:
     return f"not a plain pattern, so it needs code: {dump_steps((step,))}"
 
 
-def _known_line(known: Hashed, path: Path, subject: LoadedModel) -> str:
+def _known_line(known: Hashed, path: Path, model: LoadedModel) -> str:
     if known.name is None:
         return f"INFO {path} does not know this hash"
     lead = f"{path} knows this hash as {known.name}"
@@ -79,7 +79,7 @@ def _known_line(known: Hashed, path: Path, subject: LoadedModel) -> str:
         return f"INFO {lead}, which fits"
     if known.fits is False:
         return f"WARN {lead}, which does not fit: {'; '.join(known.misfits)}"
-    if subject.conversion().vocab.family == "bert":
+    if model.conversion().vocab.family == "bert":
         return f"INFO {lead}; WordPiece takes no split from that name"
     why = "is written in another family here" if known.name in PRE_NAMES else "has a name that is new to tokparity"
     return (

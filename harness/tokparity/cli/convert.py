@@ -42,13 +42,13 @@ def convert(args: argparse.Namespace) -> int:
     name = f"ggml-vocab-{select_models(options.models, options.models_file)[0].name}.gguf"
     path = Path(name) if args.output is None else args.output / name if args.output.is_dir() else args.output
     require_writable(path, VOCABULARY, options.input_files(), args.force)
-    subject = LastModel().only(options)
-    conversion = converting.convert(subject.reference, args.pre)
+    loaded = LastModel().only(options)
+    conversion = converting.convert(loaded.reference, args.pre)
     conversion.write(path)
     print_conversion(conversion, path)
-    if others := [name for name in fitting_names(subject) if name != conversion.vocab.get(keys.PRE)]:
+    if others := [name for name in fitting_names(loaded) if name != conversion.vocab.get(keys.PRE)]:
         print(f"INFO other pre names that fit: {name_list(others)}")
-    print_lines(f"WARN {printable(warning)}" for warning in subject.warnings_on(conversion))
+    print_lines(f"WARN {printable(warning)}" for warning in loaded.warnings_on(conversion))
     return 0
 
 

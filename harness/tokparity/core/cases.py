@@ -58,7 +58,7 @@ class Origin(NamedTuple):
     """The inputs have been run already, under other flags."""
     sample: bool = False
     """The inputs belong to the everyday sample."""
-    vital: bool = False
+    required: bool = False
     """The inputs are tokens that prompts or generation cannot do without."""
 
     @property
@@ -68,7 +68,7 @@ class Origin(NamedTuple):
 
     @property
     def is_everyday(self) -> bool:
-        return self.sample or self.vital
+        return self.sample or self.required
 
     @property
     def is_weighed(self) -> bool:

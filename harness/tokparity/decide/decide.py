@@ -42,7 +42,7 @@ def decide(coverage: Coverage, diagnosis: Diagnosis, baseline: Baseline, policy:
     if policy.severity != "low" and judged and not has_encoded and not stopped:
         warnings.append("no everyday text was encoded, so a finding may matter more than its severity says")
     status = status_of(error, failing or (policy.fixed_fails and fixed))
-    outcome = Outcome(status, error or None, judged, fixed, undone, warnings, diagnosis.untold)
+    outcome = Outcome(status, error or None, judged, fixed, undone, warnings, diagnosis.undetermined)
     return replace(outcome, state=state_of(coverage, outcome), action=action_for(coverage, outcome))
 
 
@@ -91,11 +91,11 @@ def _why_no_verdict(coverage: Coverage, diagnosis: Diagnosis, failing: Sequence[
     """Say why a model that may not be the file's own gives no verdict, or return an empty text."""
     pairing = coverage.pairing
     if pairing.is_fine_tune:
-        return f"{why_the_model_cannot_tell(pairing, diagnosis.untold)} {NAME_THE_MODEL}"
+        return f"{why_the_model_cannot_tell(pairing, diagnosis.undetermined)} {NAME_THE_MODEL}"
     if any(cause.blame in _HOLD_FOR_ANY_MODEL for cause in failing):
         return ""
-    if diagnosis.untold:
-        return f"{why_the_model_cannot_tell(pairing, diagnosis.untold)} {NAME_THE_MODEL}"
+    if diagnosis.undetermined:
+        return f"{why_the_model_cannot_tell(pairing, diagnosis.undetermined)} {NAME_THE_MODEL}"
     if pairing.is_unnamed:
         return f"{pairing.model} was only guessed from the file's vocabulary or name. {NAME_THE_MODEL}"
     return ""

@@ -7,7 +7,7 @@ from tokparity.checks.coverage import Coverage, State
 from tokparity.checks.registry import case_of
 from tokparity.core.notation import counted, listing
 from tokparity.decide.baseline import FAR_SHORTER, Baseline, Entry, counting_checks
-from tokparity.decide.first_version import FirstVersion, Standing
+from tokparity.decide.first_version import EntryMatch, FirstVersion
 from tokparity.diagnose.cause import Cause, Deviates, Diagnosis
 from tokparity.diagnose.signature import Signature, observed
 
@@ -39,14 +39,14 @@ def excuse(coverage: Coverage, diagnosis: Diagnosis, baseline: Baseline) -> Excu
     warnings: list[str] = []
     loose = 0
     for cause in diagnosis.causes:
-        standing = first.standing(cause)
-        replaced = [*standing.entries, *(entry for entry in run if _is_now_explained(entry, cause, diagnosis))]
-        warnings += standing.warnings
+        matched = first.matched(cause)
+        replaced = [*matched.entries, *(entry for entry in run if _is_now_explained(entry, cause, diagnosis))]
+        warnings += matched.warnings
         if entry := entries.get(cause.signature.identity()):
-            standing = Standing([entry], _objection(entry, cause, coverage))
-        met += [*replaced, *standing.entries]
-        known = bool(standing.entries) and not standing.objection and not cause.signature.unclassified
-        excuses.append(Excuse(known, standing.objection, [one.signature for one in replaced]))
+            matched = EntryMatch([entry], _objection(entry, cause, coverage))
+        met += [*replaced, *matched.entries]
+        known = bool(matched.entries) and not matched.objection and not cause.signature.unclassified
+        excuses.append(Excuse(known, matched.objection, [one.signature for one in replaced]))
         if known and entry:
             loose += _unpinned(entry, cause)
 

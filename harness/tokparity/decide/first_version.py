@@ -18,7 +18,7 @@ from tokparity.tokenizer.builtin import charclass
 _UNCOUNTED = "some known differences {} is not checked; accept this run's report to check it from now on"
 
 
-class Standing(NamedTuple):
+class EntryMatch(NamedTuple):
     """The entries that a cause stands for, and why they do not excuse it, if they do not."""
 
     entries: Sequence[Entry] = ()
@@ -36,13 +36,13 @@ class FirstVersion:
     diagnosis: Diagnosis
     coverage: Coverage
 
-    def standing(self, cause: Cause) -> Standing:
+    def matched(self, cause: Cause) -> EntryMatch:
         """Find the entries whose examples show this cause, and whether they excuse all of it."""
         shown = [entry for entry in self.entries if self._shows(entry, cause.reach.tags)]
         if not shown:
-            return Standing()
+            return EntryMatch()
         if objection := self._objection(shown, cause):
-            return Standing(shown, objection)
+            return EntryMatch(shown, objection)
         return self._spread(shown, cause)._replace(entries=shown)
 
     def _replay(self, entry: Entry) -> Shown | None:
@@ -109,11 +109,11 @@ class FirstVersion:
         spelled = set("".join(entry.example.text or "" for entry in self.entries))
         return not isinstance(cause, Unexplained) and members <= spelled
 
-    def _spread(self, entries: Sequence[Entry], cause: Cause) -> Standing:
+    def _spread(self, entries: Sequence[Entry], cause: Cause) -> EntryMatch:
         """Compare with the sum of the entries' counts, which bounds the texts from above."""
         reach, checks, warnings = cause.reach, counting_checks(Signature(check=cause.signature.check)), []
         if cause.signature.key or not checks or not all(counting_checks(entry.signature) for entry in entries):
-            return Standing()
+            return EntryMatch()
         for check in (check for check in checks if check.kind in reach.extent()):
             counts = [self._accepted_count(entry, check, cause) for entry in entries]
             now = reach.extent(lambda key: key.tags <= reach.tags).get(check.kind, 0)
@@ -122,7 +122,7 @@ class FirstVersion:
                 warnings.append(_UNCOUNTED.format("were accepted under another suite, so whether they have spread"))
             elif now > accepted:
                 told = f"it has spread: {now:,} of the suite's fixed inputs differ, where {accepted:,} were accepted"
-                return Standing((), told, warnings)
+                return EntryMatch((), told, warnings)
         mine = [entry.accepted_in_corpus(self.coverage.corpus_hash) for entry in entries]
         now, accepted = reach.count(lambda key: key.origin.own and key.tags <= reach.tags), sum(filter(None, mine))
         if reach.in_corpus and None in mine and not isinstance(cause, Unexplained):
@@ -130,5 +130,5 @@ class FirstVersion:
             warnings.append(_UNCOUNTED.format(told))
         elif now > accepted:
             told = f"it has spread: {now:,} differences in your texts, where {accepted:,} were accepted"
-            return Standing((), told, warnings)
-        return Standing(warnings=warnings)
+            return EntryMatch((), told, warnings)
+        return EntryMatch(warnings=warnings)

@@ -69,7 +69,7 @@ class Outcome:
     undone: Mapping[str, str] = field(default_factory=dict)
     """These checks keep the run from passing, each for the reason given."""
     warnings: Sequence[str] = ()
-    untold: Sequence[str] = ()
+    undetermined: Sequence[str] = ()
     """Whether these keys are right cannot be told from a model that was only guessed."""
     state: str = ""
     """The verdict's first part: what is right and what is wrong."""

@@ -160,7 +160,7 @@ def advice_on(cause: Cause, excuse: Excuse, coverage: Coverage, level: str) -> s
         said.append(_NO_WITNESS)
     if excuse.objection:
         said.append(f"It is not the known difference: {excuse.objection}.")
-    if level == "high" and not cause.is_grave and could_not_be_weighed(cause, coverage):
+    if level == "high" and not cause.is_high and could_not_be_weighed(cause, coverage):
         said.append(_UNWEIGHED)
     if found := cause.origin:
         if found.is_inherited and found.blame == "file":

@@ -33,7 +33,9 @@ def has_an_effect(fault: KeyFault, decodes: bool) -> bool:
     """Tell whether a fault changes anything that the model receives or emits. An encoder `decodes` nothing."""
     if list(fault.keys) == [keys.CLEAN_SPACES]:
         return decodes and fault.witness is not None
-    is_shown = fault.witness or any(line.difference.check != Metadata.name or line.origin.vital for line in fault.lines)
+    is_shown = fault.witness or any(
+        line.difference.check != Metadata.name or line.origin.required for line in fault.lines
+    )
     return bool(is_shown or fault.is_refused) or not all(map(keys.copies_the_model, fault.keys))
 
 

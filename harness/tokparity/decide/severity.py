@@ -8,7 +8,7 @@ from tokparity.vocab import keys
 
 
 def rank(severity: str | None) -> int:
-    """Order severities with the gravest first. A stored finding that was never weighed counts as the gravest."""
+    """Order severities with the worst first. A stored finding that was never weighed counts as the worst."""
     return SEVERITIES.index(severity) if severity in SEVERITIES else 0
 
 
@@ -16,7 +16,7 @@ def severity(cause: Cause, coverage: Coverage) -> str:
     """Say how much a cause matters. docs/verdict.md has the same table."""
     if isinstance(cause, RuleFault):
         return str(cause.origin.hit.severity)
-    if cause.is_grave or could_not_be_weighed(cause, coverage):
+    if cause.is_high or could_not_be_weighed(cause, coverage):
         return "high"
     if _only_decodes_an_encoder(cause, coverage):
         return "low"
@@ -49,7 +49,7 @@ def could_not_be_weighed(cause: Cause, coverage: Coverage) -> bool:
     if not isinstance(cause, FileFault) or cause.is_weighed:
         return False
     unasked = (name for name, covered in coverage.checks.items() if covered.state in (State.CANNOT_ASK, State.IN_PART))
-    return "encode" not in coverage.ran or any(check_named(name).is_grave for name in unasked)
+    return "encode" not in coverage.ran or any(check_named(name).is_high for name in unasked)
 
 
 def order(cause: Cause, level: str, coverage: Coverage) -> tuple[float, ...]:

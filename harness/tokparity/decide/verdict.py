@@ -18,7 +18,7 @@ _MAX_CAUSE = 160
 _ACCEPT = "The baseline does not list this; if it is expected, run `tokparity accept`."
 
 
-def why_the_model_cannot_tell(pairing: Pairing, untold: Sequence[str]) -> str:
+def why_the_model_cannot_tell(pairing: Pairing, undetermined: Sequence[str]) -> str:
     if pairing.is_fine_tune:
         return (
             f"The file looks like a fine-tune of {pairing.model}: its EOS ends a turn in its own chat template, "
@@ -26,18 +26,18 @@ def why_the_model_cannot_tell(pairing: Pairing, untold: Sequence[str]) -> str:
         )
     return (
         f"{pairing.model} may be only the parent of this model, so it cannot be told whether the file is "
-        f"right to differ from it in {listing(untold)}."
+        f"right to differ from it in {listing(undetermined)}."
     )
 
 
-def _beside_a_relative(coverage: Coverage, outcome: Outcome) -> str:
+def _beside_a_guess(coverage: Coverage, outcome: Outcome) -> str:
     """Say what a guessed model has shown. It has no say on what the whole file does."""
-    untold = why_the_model_cannot_tell(coverage.pairing, outcome.untold)
+    undetermined = why_the_model_cannot_tell(coverage.pairing, outcome.undetermined)
     if _faults(outcome.judged):
-        return f"{_of_the_file(coverage, outcome.judged)}. {untold}"
-    if _is_vouched(coverage) and {keys.TOKENS, keys.MERGES, keys.SCORES}.isdisjoint(outcome.untold):
-        return f"The ordinary tokens and their merges are right. {untold}"
-    return untold
+        return f"{_of_the_file(coverage, outcome.judged)}. {undetermined}"
+    if _is_vouched(coverage) and {keys.TOKENS, keys.MERGES, keys.SCORES}.isdisjoint(outcome.undetermined):
+        return f"The ordinary tokens and their merges are right. {undetermined}"
+    return undetermined
 
 
 def _is_vouched(coverage: Coverage) -> bool:
@@ -55,8 +55,8 @@ def state_of(coverage: Coverage, outcome: Outcome) -> str:
 def _state(coverage: Coverage, outcome: Outcome) -> str:
     pairing, unchecked = coverage.pairing, ", ".join(_unchecked(coverage))
     causes = [some.cause for one in outcome.judged for some in (one, *one.parts)]
-    if (outcome.untold or pairing.is_fine_tune) and not coverage.error:
-        return _beside_a_relative(coverage, outcome)
+    if (outcome.undetermined or pairing.is_fine_tune) and not coverage.error:
+        return _beside_a_guess(coverage, outcome)
     if outcome.error:
         rest = f" Not checked: {unchecked}." if unchecked else ""
         own = [outcome.undone[name] for name in outcome.undone if coverage.checks[name].own_unasked]
@@ -106,16 +106,16 @@ def _faults(judged: Sequence[Judged]) -> list[Cause]:
 
 
 def _of_the_file(coverage: Coverage, judged: Sequence[Judged]) -> str:
-    """Start the verdict. Where the file or the model has a fault, the gravest finding comes first."""
+    """Start the verdict. Where the file or the model has a fault, the worst finding comes first."""
     pairing = coverage.pairing
     if reads_model(pairing.impl):
         return _of_a_library(pairing.impl, judged)
     if faults := _faults(judged):
         more = f", and {counted(len(faults) - 1, 'more fault')}" if len(faults) > 1 else ""
-        fault, gravest = f"({_briefly(faults[0])}{more})", judged[0].cause
-        if gravest is faults[0]:
-            return f"The {gravest.blame} is at fault {fault}"
-        return f"{_capitalized(_briefly(gravest))}; the {faults[0].blame} has a lesser fault {fault}"
+        fault, worst = f"({_briefly(faults[0])}{more})", judged[0].cause
+        if worst is faults[0]:
+            return f"The {worst.blame} is at fault {fault}"
+        return f"{_capitalized(_briefly(worst))}; the {faults[0].blame} has a lesser fault {fault}"
     if any(one.cause.blame == "unknown" for one in judged):
         return "Whether the file is at fault could not be told"
     is_whole = _is_vouched(coverage) and coverage.groups("sample", "language")
@@ -146,22 +146,22 @@ def _capitalized(sentence: str) -> str:
 
 
 def _of_a_library(spec: str, judged: Sequence[Judged]) -> str:
-    """Start with the gravest cause, if it is short and proven. With none, claim no more than the checks that ran."""
+    """Start with the worst cause, if it is short and proven. With none, claim no more than the checks that ran."""
     if not judged:
         return "No difference was found"
-    gravest = judged[0].cause
-    if len(gravest.sentence) > _MAX_CAUSE or not isinstance(gravest, Deviates | Refusal):
+    worst = judged[0].cause
+    if len(worst.sentence) > _MAX_CAUSE or not isinstance(worst, Deviates | Refusal):
         return (
             f"{called(spec).capitalize()} differs from the model's own tokenizer, for {counted(len(judged), 'cause')}"
         )
     more = f" (and {counted(len(judged) - 1, 'more cause')})" if len(judged) > 1 else ""
-    return _capitalized(gravest.sentence) + more
+    return _capitalized(worst.sentence) + more
 
 
 def action_for(coverage: Coverage, outcome: Outcome) -> Advice:
     """Say what to do next, if there is anything."""
     pairing, new = coverage.pairing, [one for one in outcome.judged if not one.known]
-    if outcome.untold or pairing.is_fine_tune:
+    if outcome.undetermined or pairing.is_fine_tune:
         return Advice(NAME_THE_MODEL)
     if outcome.error:
         return Advice()
@@ -183,7 +183,7 @@ def action_for(coverage: Coverage, outcome: Outcome) -> Advice:
 
 
 def _for_new_findings(new: Sequence[Judged], coverage: Coverage) -> Advice:
-    """Give the remedy of the gravest finding, and with it that of every fault which the same `fix` repairs."""
+    """Give the remedy of the worst finding, and with it that of every fault which the same `fix` repairs."""
     pairing, first = coverage.pairing, new[0]
     if isinstance(first.cause, FileFault | RuleFault) and first.cause.repair is not None:
         faults = (one.cause for one in new if isinstance(one.cause, FileFault | RuleFault))

@@ -54,10 +54,10 @@ class Cause:
         return self.example.difference
 
     @property
-    def is_grave(self) -> bool:
+    def is_high(self) -> bool:
         """Tell whether it keeps the model from loading, or changes what the model does with an everyday input."""
-        is_vital = self.difference.is_refusal or any(key.origin.vital for key in self.reach.rows)
-        return is_vital or any(check_named(name).is_grave for name in self.reach.weighed_in)
+        is_required = self.difference.is_refusal or any(key.origin.required for key in self.reach.rows)
+        return is_required or any(check_named(name).is_high for name in self.reach.weighed_in)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +79,7 @@ class RuleFault(Cause):
     """With these flags and no model, `fix` cures it, as was tried."""
 
     @property
-    def is_grave(self) -> bool:
+    def is_high(self) -> bool:
         return self.origin.hit.severity == "high"
 
 
@@ -102,14 +102,14 @@ class FileFault(Cause):
     repair_harms: bool = False
 
     @property
-    def is_grave(self) -> bool:
+    def is_high(self) -> bool:
         """Tell whether everyday use is broken. Text that is not in NFC counts only if it is the user's."""
         by_a_rule = self.origin and self.origin.hit.severity == "high" and self.blame == "file"
         if by_a_rule or self.difference.is_refusal or (self.audited and self.audited.is_everyday):
             return True
         for key, row in self.reach.rows.items():
-            inputs = row.weighed if check_named(key.check).is_grave else ()
-            if key.origin.vital or any(Witness(one, key.origin).is_everyday for one in inputs):
+            inputs = row.weighed if check_named(key.check).is_high else ()
+            if key.origin.required or any(Witness(one, key.origin).is_everyday for one in inputs):
                 return True
         return False
 
@@ -117,8 +117,8 @@ class FileFault(Cause):
     def witness(self) -> Difference | None:
         """Give the input that shows the fault best, if any met it."""
         met = [one for one in self.effects if one.is_refusal or found_by(one) in AT_RUNTIME]
-        best = min(met, key=lambda one: not check_of(one).is_grave).as_difference() if met else None
-        is_shown_better = self.audited and self.audited.is_everyday and not super().is_grave
+        best = min(met, key=lambda one: not check_of(one).is_high).as_difference() if met else None
+        is_shown_better = self.audited and self.audited.is_everyday and not super().is_high
         return self.audited.difference if self.audited and (is_shown_better or not best) else best
 
 
@@ -165,7 +165,7 @@ class Diagnosis:
     digests: Mapping[Signature, str] = field(default_factory=dict)
     """For each tag of differences in keys or pieces, this holds a digest of all of them."""
     vocab: Vocab | None = None
-    untold: Sequence[str] = ()
+    undetermined: Sequence[str] = ()
     """The file differs in these keys from a model that was only guessed, and that has no say on them."""
     notes: Sequence[str] = ()
     error: TokparityError | None = None

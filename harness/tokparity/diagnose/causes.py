@@ -12,7 +12,7 @@ from tokparity.core.notation import listing, show
 from tokparity.diagnose import sentences
 from tokparity.diagnose.cause import Cause, Crash, Deviates, Example, FileFault, Refusal, Unexplained, Varies
 from tokparity.diagnose.experiments import Blamed, Trials
-from tokparity.diagnose.inquiry import Explanation, tag_of_stored
+from tokparity.diagnose.explainer import Explanation, tag_of_stored
 from tokparity.diagnose.signature import LONG, Signature, Tag, digest_of, observed
 from tokparity.diagnose.tally import Reach, Tally, smallest
 from tokparity.diagnose.twin import Deviation
@@ -39,7 +39,7 @@ def causes_in(explanation: Explanation, trials: Trials, audited: Sequence[KeyFau
         samples = [one for row in reach.rows.values() for one in row.sample]
         blamed = trials.of(tag, example, samples[:: len(samples) // _MORE_EXAMPLES + 1])
         if blamed.blame == "file":
-            faults.setdefault(trials.suspects.fault_of(blamed.keys[0]), {})[tag] = blamed
+            faults.setdefault(trials.key_twins.fault_of(blamed.keys[0]), {})[tag] = blamed
         else:
             causes.append(writer.of_tag(tag, blamed, example, reach))
     for fault in audited:
@@ -114,26 +114,26 @@ class _Writer:
             signature = replace(tag, new=False, digest=self.explanation.digests.get(tag, ""))
             cause = self._of_observed(signature, example, shared | {"signature": signature})
         if blamed.blame == "implementation" and blamed.keys:
-            # A grave cause is advised of it only once it has been tried on all its inputs.
-            cause = replace(cause, workaround=blamed.keys, advice="" if cause.is_grave else cause.advice)
+            # A high cause is advised of it only once it has been tried on all its inputs.
+            cause = replace(cause, workaround=blamed.keys, advice="" if cause.is_high else cause.advice)
         if reach.places.count and (odd := check_of(example).about_the_data(example, self.trials.reference)):
             cause = replace(cause, advice=f"{odd} {cause.advice}".strip())
         return replace(cause, sentence=_REPAIRED, illustration="") if blamed.view == REPAIRED_SPLIT else cause
 
     def _of_deviation(self, tag: Deviation, blamed: Blamed, example: Difference, shared: dict[str, Any]) -> Deviates:
-        suspects, case, plain = self.trials.suspects, case_of(example), None
-        assert suspects.twins and case
+        key_twins, case, plain = self.trials.key_twins, case_of(example), None
+        assert key_twins.twins and case
         signature = Signature(blame=blamed.blame, check=case.operation, view=blamed.view)
         if isinstance(tag, WrongKey):
             sentence, digest = (
-                sentences.of_file(tag.keys, example, suspects),
-                digest_of(tag.keys, suspects.theirs, suspects.good),
+                sentences.of_file(tag.keys, example, key_twins),
+                digest_of(tag.keys, key_twins.theirs, key_twins.good),
             )
             signature = replace(signature, key=" ".join(tag.keys), digest=digest)
             more = []
         else:
-            beside = self.explanation.theories[case.operation].found
-            sentence, on_a_word = sentences.of_deviation(tag, example, suspects.twins, beside)
+            beside = self.explanation.hypotheses[case.operation].found
+            sentence, on_a_word = sentences.of_deviation(tag, example, key_twins.twins, beside)
             more = [on_a_word, "" if case.operation in tag.operations else self._stage(example)]
             plain = tag.to_plain()
             signature = replace(signature, deviation=json.dumps(plain))
@@ -154,7 +154,7 @@ class _Writer:
         if signature.unclassified:
             return Unexplained(sentence="these differences were counted, and their cause was not looked for", **shared)
         if example.is_refusal:
-            return Refusal(sentence=sentences.of_refusal(signature, self.trials.suspects.reads_model), **shared)
+            return Refusal(sentence=sentences.of_refusal(signature, self.trials.key_twins.reads_model), **shared)
         if way := check.ways.get((features := dict(signature.features)).get("way", "")):
             return Deviates(sentence=way.format_map(features), deviation={"kind": check.name, **features}, **shared)
         if signature.digest:  # The check itself has laid these differences on the runtime.
@@ -171,18 +171,18 @@ class _Writer:
             return Varies(sentence=sentences.of_unsteady(unsteady), is_traced=bool(unsteady.after), **shared)
         case = case_of(example)
         assert case is not None
-        cores = dict.fromkeys([case.given, *explanation.theories[case.operation].cores])
+        cores = dict.fromkeys([case.given, *explanation.hypotheses[case.operation].cores])
         alike = [
             core if isinstance(core, str) else list(core) for core in cores if (len(core) >= LONG) == signature.long
         ]
-        sentence, why = sentences.of_unexplained(signature, example, searched=self.trials.suspects.twins is not None)
+        sentence, why = sentences.of_unexplained(signature, example, searched=self.trials.key_twins.twins is not None)
         illustration = ". ".join(filter(None, (why, self._stage(example))))
         return Unexplained(sentence=sentence, illustration=illustration, cores=alike, **shared)
 
     def _advice(self, tag: Tag, blamed: Blamed) -> str:
-        ours, good = self.trials.suspects.ours, self.trials.suspects.good
+        ours, good = self.trials.key_twins.ours, self.trials.key_twins.good
         if blamed.view == REPAIRED_SPLIT:
-            if self.trials.suspects.reads_model:
+            if self.trials.key_twins.reads_model:
                 return ""
             return "Leave the file as it is: the model's makers can tell which split it was trained with."
         if blamed.view:
@@ -205,27 +205,27 @@ class _Writer:
 
     def of_fault(self, key: str, blamed: Mapping[Tag, Blamed]) -> FileFault:
         (who,) = {one.blame for one in blamed.values()}
-        suspects, reach = self.trials.suspects, self.explanation.tally.reach(blamed)
+        key_twins, reach = self.trials.key_twins, self.explanation.tally.reach(blamed)
         named = [other for one in blamed.values() for other in one.keys]
-        guilty = list(dict.fromkeys([key, *named, *(k for k in suspects.blamable if suspects.fault_of(k) == key)]))
-        together = dict.fromkeys([key, *(other for other in suspects.differing if suspects.fault_of(other) == key)])
+        guilty = list(dict.fromkeys([key, *named, *(k for k in key_twins.blamable if key_twins.fault_of(k) == key)]))
+        together = dict.fromkeys([key, *(other for other in key_twins.differing if key_twins.fault_of(other) == key)])
         effects = self._effects(key, reach)
-        first, digest = effects[0], digest_of(together, suspects.theirs, suspects.good)
+        first, digest = effects[0], digest_of(together, key_twins.theirs, key_twins.good)
         follows = "" if first.is_death else check_of(first).consequence(first, self.trials.reference.facts)
         example = self._drawn(replace(first.as_difference(), key=first.key or key))
         return FileFault(
             signature=Signature(blame=who, check=first.check, key=" ".join(guilty), digest=digest),
-            sentence=sentences.of_file(guilty, first, suspects) + follows,
+            sentence=sentences.of_file(guilty, first, key_twins) + follows,
             example=example._replace(prompts=next(filter(None, map(self._prompts, effects)), [])),
             reach=reach,
             advice=" ".join(self._on_a_fault(guilty, effects)),
             keys=guilty,
             effects=effects,
-            needs_its_model=bool(suspects.another_model),
+            needs_its_model=bool(key_twins.another_model),
         )
 
     def _on_a_fault(self, guilty: Sequence[str], effects: Sequence[Effect]) -> Iterator[str]:
-        facts, theirs = self.trials.reference.facts, self.trials.suspects.theirs
+        facts, theirs = self.trials.reference.facts, self.trials.key_twins.theirs
         if not {keys.TOKENS, keys.TOKEN_TYPE}.isdisjoint(guilty) and not theirs.is_foreign:
             kept = {piece for piece, kind in zip(theirs.tokens, theirs.types, strict=False) if kind in ADDED_TYPES}
             if lost := [show(facts.pieces[i]) for i in sorted(facts.prompted) if facts.pieces[i] not in kept]:

@@ -10,11 +10,11 @@ from tokparity.core.cases import Origin, is_unasked
 from tokparity.core.differences import REFUSAL, Difference
 from tokparity.core.errors import CancelledError, TokparityError
 from tokparity.diagnose.blame import Evidence, blame
+from tokparity.diagnose.cached import explained
 from tokparity.diagnose.cause import Cause, Diagnosis, FileFault
 from tokparity.diagnose.causes import causes_in
 from tokparity.diagnose.experiments import Blamed, Trials, plain_view_of
-from tokparity.diagnose.inquiry import Explanation, Inquiry
-from tokparity.diagnose.memory import explained
+from tokparity.diagnose.explainer import Explainer, Explanation
 from tokparity.diagnose.renaming import workaround
 from tokparity.diagnose.roots import join_stops, with_witness
 from tokparity.diagnose.signature import Signature
@@ -23,26 +23,26 @@ from tokparity.runtimes.spec import is_real, is_slow, short_spec
 
 
 def diagnose(
-    inquiry: Inquiry, audit: Audit, stored: Sequence[Stored], refusal: Difference | None, searches: bool
+    explainer: Explainer, audit: Audit, stored: Sequence[Stored], refusal: Difference | None, searches: bool
 ) -> Diagnosis:
     """Find the causes of the recorded and the `stored` differences, beside the faults that the audit found.
 
     Unless it `searches`, or after an error, the runtime's differences are only counted, so that none is lost.
     """
-    trials = Trials(inquiry.reference, inquiry.suspects, inquiry.runtimes)
+    trials = Trials(explainer.reference, explainer.key_twins, explainer.runtimes)
     error: TokparityError | None = None
     if searches:
         try:
-            explanation = inquiry.count_only(stored) if refusal else explained(inquiry, stored)
+            explanation = explainer.count_only(stored) if refusal else explained(explainer, stored)
             if refusal:
                 _count_refusal(explanation, refusal, trials.of_refusal())
             found = _diagnosis(explanation, trials, audit)
-            return replace(found, causes=[_finished(cause, inquiry) for cause in found.causes])
+            return replace(found, causes=[_finished(cause, explainer) for cause in found.causes])
         except TokparityError as stopped:
             error = stopped
         except KeyboardInterrupt:
             error = CancelledError()
-    explanation = inquiry.count_only(stored)
+    explanation = explainer.count_only(stored)
     if refusal:
         _count_refusal(explanation, refusal, Blamed(blame(Evidence())))
     return replace(_diagnosis(explanation, trials, audit), error=error)
@@ -59,36 +59,36 @@ def _diagnosis(explanation: Explanation, trials: Trials, audit: Audit) -> Diagno
     if is_slow(spec) and any(isinstance(tag, Characters) for tag in explanation.tally.tags):
         notes.append(f"{short_spec(spec)} was asked about few characters, so a named set of them may be a little off")
     causes = [with_witness(cause, audit) for cause in causes_in(explanation, trials, audit.key_faults)]
-    return Diagnosis(join_stops(causes), explanation.replays, explanation.digests, trials.suspects.theirs, notes=notes)
+    return Diagnosis(join_stops(causes), explanation.replays, explanation.digests, trials.key_twins.theirs, notes=notes)
 
 
-def _finished(cause: Cause, inquiry: Inquiry) -> Cause:
+def _finished(cause: Cause, explainer: Explainer) -> Cause:
     """Ask what only advice needs: whether a key is ignored, whether another name helps, and who else is right."""
     if isinstance(cause, FileFault):
-        return replace(cause, is_ignored=_is_ignored(cause, inquiry))
-    if cause.signature.identity() in inquiry.prior.identities:
+        return replace(cause, is_ignored=_is_ignored(cause, explainer))
+    if cause.signature.identity() in explainer.prior.identities:
         return cause
     if cause.blame in ("format", "implementation"):
-        renaming = workaround(cause.difference, inquiry.reference, inquiry.runtimes)
+        renaming = workaround(cause.difference, explainer.reference, explainer.runtimes)
         cause = replace(cause, advice=f"{cause.advice} {renaming}".strip())
     if cause.blame == "implementation":
-        view = plain_view_of(inquiry.reference, cause.difference)
+        view = plain_view_of(explainer.reference, cause.difference)
         cause = replace(cause, example=cause.example._replace(expected_by=view))
     return cause
 
 
-def _is_ignored(fault: FileFault, inquiry: Inquiry) -> bool:
+def _is_ignored(fault: FileFault, explainer: Explainer) -> bool:
     """Tell whether a real runtime, which showed no effect of a fault, answers its witness the same with our keys."""
-    runtimes = inquiry.runtimes
+    runtimes = explainer.runtimes
     case = case_of(fault.audited.difference) if fault.audited else None
     if case is None or not is_real(runtimes.spec) or not set(fault.reach.checks).isdisjoint(AT_RUNTIME):
         return False
     if any(effect.is_refusal for effect in fault.effects) or not (
-        on_file := runtimes.other(None, inquiry.suspects.theirs)
+        on_file := runtimes.other(None, explainer.key_twins.theirs)
     ):
         return False
     if case.operation not in on_file.greeting.answers or not on_file.allows(case.options):
         return False
-    mended = runtimes.other(None, inquiry.suspects.mended(fault.keys))
+    mended = runtimes.other(None, explainer.key_twins.mended(fault.keys))
     answers = ask(on_file, [case])
     return mended is not None and not is_unasked(answers[0]) and ask(mended, [case]) == answers

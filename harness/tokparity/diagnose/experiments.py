@@ -12,8 +12,8 @@ from tokparity.core.cases import Answer, Case, Seen, is_death
 from tokparity.core.differences import HUGGING_FACE, Difference
 from tokparity.core.errors import TokparityError, UnsupportedError
 from tokparity.diagnose.blame import Evidence, Gives, blame
+from tokparity.diagnose.key_twins import KeyTwins
 from tokparity.diagnose.signature import Signature, Tag
-from tokparity.diagnose.suspects import Suspects
 from tokparity.diagnose.twin import Deviation, Twin
 from tokparity.diagnose.twin.kinds.ignored_key import IgnoredKey
 from tokparity.diagnose.twin.kinds.wrong_key import WrongKey
@@ -40,23 +40,25 @@ def views_agreeing(reference: Reference, seen: Sequence[Seen]) -> dict[str, dict
     return found
 
 
-def in_our_tokenizer(suspects: Suspects, case: Case, expected: Answer, answer: Answer) -> Evidence:
+def in_our_tokenizer(key_twins: KeyTwins, case: Case, expected: Answer, answer: Answer) -> Evidence:
     """Gather the evidence that needs neither the runtime nor another view."""
 
     def gives(twin: Twin | None) -> Gives:
         if twin is None:
             return Gives.NOTHING
-        if suspects.is_right(twin, case, expected):
+        if key_twins.is_right(twin, case, expected):
             return Gives.RIGHT
         return Gives.SAME if twin.gives(case, answer) else Gives.OTHER
 
-    if suspects.reads_model:
+    if key_twins.reads_model:
         return Evidence(reads_model=True)
-    on_file, twins = gives(suspects.on_file), suspects.twins
+    on_file, twins = gives(key_twins.on_file), key_twins.twins
     if on_file is Gives.RIGHT or twins is None:
         return Evidence(on_file)
-    on_ours = gives(twins.twin(suspects.ignored))
-    curing = tuple(key for fault in suspects.wrong_keys if suspects.spoils(fault, case, expected) for key in fault.keys)
+    on_ours = gives(twins.twin(key_twins.ignored))
+    curing = tuple(
+        key for fault in key_twins.wrong_keys if key_twins.spoils(fault, case, expected) for key in fault.keys
+    )
     extensions_cure = on_ours is not Gives.RIGHT and gives(twins.sound) is Gives.RIGHT
     return Evidence(on_file, on_ours, curing_keys=curing, extensions_cure=extensions_cure)
 
@@ -100,23 +102,25 @@ class Blamed(NamedTuple):
 @dataclass(frozen=True)
 class Trials:
     reference: Reference
-    suspects: Suspects
+    key_twins: KeyTwins
     runtimes: Runtimes
 
     def of_refusal(self) -> Blamed:
         def loads(taken: Sequence[str]) -> bool:
-            return self.runtimes.other(None, self.suspects.mended(taken)) is not None
+            return self.runtimes.other(None, self.key_twins.mended(taken)) is not None
 
-        if self.suspects.reads_model:
+        if self.key_twins.reads_model:
             return Blamed(blame(Evidence(reads_model=True)))
-        theirs = self.suspects.theirs
+        theirs = self.key_twins.theirs
         if self.runtimes.lacks_the_family(theirs):
             is_too_old = theirs.family in (*FAMILIES, *OTHER_FAMILIES)
             return Blamed(blame(Evidence(is_too_old=is_too_old)), family=theirs.family)
-        guilty = fewest_keys([key for key in self.suspects.blamable if not keys.is_template(key)], loads)
-        twins = self.suspects.twins
+        guilty = fewest_keys([key for key in self.key_twins.blamable if not keys.is_template(key)], loads)
+        twins = self.key_twins.twins
         on_ours = (
-            Gives.RIGHT if twins and twins.twin(self.suspects.ignored).runs and not theirs.is_foreign else Gives.NOTHING
+            Gives.RIGHT
+            if twins and twins.twin(self.key_twins.ignored).runs and not theirs.is_foreign
+            else Gives.NOTHING
         )
         return Blamed(blame(Evidence(on_ours=on_ours, runtime_is_cured=bool(guilty))), guilty)
 
@@ -144,37 +148,37 @@ class Trials:
         if case is None or tag.view or tag.unclassified or tag.varies or tag.key or tag.features:
             return Blamed(tag.blame, tag.keys, tag.view)
         cure = self._cure(case, example)
-        if cure and self.suspects.on_file is None and set(cure) <= set(self.suspects.blamable):
+        if cure and self.key_twins.on_file is None and set(cure) <= set(self.key_twins.blamable):
             return Blamed(blame(Evidence(runtime_is_cured=True)), cure)
         return Blamed(tag.blame, cure if tag.blame == "implementation" else ())
 
     def _of_the_runtime(self, deviation: Deviation, case: Case, example: Difference) -> Blamed:
-        assert self.suspects.twins is not None
+        assert self.key_twins.twins is not None
         # The example may have other causes too, which are not on trial here.
-        alone = self.suspects.twins.twin([deviation])
-        harmless = self.suspects.is_right(alone, case, example.expected)
+        alone = self.key_twins.twins.twin([deviation])
+        harmless = self.key_twins.is_right(alone, case, example.expected)
         answer = unportable(example.result) if harmless else alone.answer(case)
-        evidence, cure = in_our_tokenizer(self.suspects, case, example.expected, answer), self._cure(case, example)
-        if self.suspects.theirs.is_foreign and deviation.may_be_stored:
+        evidence, cure = in_our_tokenizer(self.key_twins, case, example.expected, answer), self._cure(case, example)
+        if self.key_twins.theirs.is_foreign and deviation.may_be_stored:
             evidence = Evidence()  # The cause may lie in data that we cannot read.
         if takes_files(self.runtimes.spec):
-            evidence = replace(evidence, runtime_is_cured=bool(cure) and set(cure) <= set(self.suspects.blamable))
+            evidence = replace(evidence, runtime_is_cured=bool(cure) and set(cure) <= set(self.key_twins.blamable))
         who = blame(evidence)
         return Blamed(who, cure or evidence.curing_keys if who == "file" else cure)
 
     def _cure(self, case: Case, example: Difference) -> tuple[str, ...]:
         def cures(taken: Sequence[str]) -> bool:
-            if (client := self.runtimes.other(None, self.suspects.mended(taken))) is None:
+            if (client := self.runtimes.other(None, self.key_twins.mended(taken))) is None:
                 return False
             (answer,) = ask(client, [case])
             return not is_death(answer) if example.is_death else is_right(self.reference, case, answer)
 
-        return fewest_keys([key for key in self.suspects.active if WrongKey((key,)).bears_on(case.operation)], cures)
+        return fewest_keys([key for key in self.key_twins.active if WrongKey((key,)).bears_on(case.operation)], cures)
 
     def _view(self, deviation: Deviation, differences: Sequence[Difference]) -> str | None:
         """Find a view of the model that does as the deviation does, on the first input and on most of the others."""
-        assert self.suspects.twins is not None
-        twins = self.suspects.twins
+        assert self.key_twins.twins is not None
+        twins = self.key_twins.twins
         given = [Seen(case, unportable(one.result)) for one in differences if (case := case_of(one))]
         seen = [Seen(case, twins.twin([deviation]).answer(case)) for case, _ in given]
         # Where it shows only beside another deviation, a view must give the runtime's own answers.

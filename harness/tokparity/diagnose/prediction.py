@@ -16,9 +16,9 @@ from tokparity.core.places import Places
 from tokparity.core.shrinker import rank
 from tokparity.diagnose.blame import Evidence, blame
 from tokparity.diagnose.experiments import in_our_tokenizer, views_agreeing
+from tokparity.diagnose.key_twins import KeyTwins
 from tokparity.diagnose.responsibility import responsible_at
 from tokparity.diagnose.signature import LONG, MAX_PINS, Pins, Signature, Tag, observed, pin, shows
-from tokparity.diagnose.suspects import Suspects
 from tokparity.diagnose.tally import MAX_WEIGHED, Key, Row
 from tokparity.diagnose.twin import Deviation, Twin, Twins
 from tokparity.diagnose.twin.kinds.wrong_key import WrongKey
@@ -36,7 +36,7 @@ class Wrong(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Theory:
+class Hypothesis:
     """What is known of one operation in this runtime."""
 
     found: tuple[Deviation, ...] = ()
@@ -53,11 +53,11 @@ class Theory:
 
 
 @dataclass(frozen=True)
-class Account:
-    """All that a worker needs to tag differences. Without `suspects`, they are only counted."""
+class Tagger:
+    """All that a worker needs to tag differences. Without `key_twins`, they are only counted."""
 
-    suspects: Suspects | None
-    theories: Mapping[str, Theory] = field(default_factory=dict)
+    key_twins: KeyTwins | None
+    hypotheses: Mapping[str, Hypothesis] = field(default_factory=dict)
     pins: Mapping[Signature, Pins] = field(default_factory=dict)
     max_errors: int = 0
 
@@ -74,64 +74,68 @@ def _doubted(twins: Twins, twin: Twin, batch: Batch) -> list[int]:
     return [some[at] for at in twin.doubted(operation, [inputs[at] for at in some], [answers[at] for at in some])]
 
 
-def _mispredicted(twins: Twins, theory: Theory, batch: Batch, in_part: bool = False) -> tuple[list[Seen], list[Seen]]:
-    twin, missed, broken = twins.twin(theory.found), [], []
+def _mispredicted(
+    twins: Twins, hypothesis: Hypothesis, batch: Batch, in_part: bool = False
+) -> tuple[list[Seen], list[Seen]]:
+    twin, missed, broken = twins.twin(hypothesis.found), [], []
     places: Iterable[int] = batch.wrong
     if in_part:
         places = [at for at in batch.wrong if len(batch.inputs[at]) <= _BRIEF]
-    elif theory.found:
+    elif hypothesis.found:
         places = _doubted(twins, twin, batch)
     for place in places:
         case, answer = seen_at(batch, place)
         if place in batch.wrong:
-            if not (is_death(answer) or (theory.found and twin.gives(case, answer)) or theory.has_core(case)):
+            if not (is_death(answer) or (hypothesis.found and twin.gives(case, answer)) or hypothesis.has_core(case)):
                 missed.append(place)
         elif not twin.gives(case, answer) and twins.sound.gives(case, answer):
             broken.append(place)
     return sample_of(batch, missed), sample_of(batch, broken)
 
 
-def _predicted(suspects: Suspects, theory: Theory, wrongs: Sequence[Wrong]) -> tuple[dict[Tag, set[int]], set[int]]:
+def _predicted(
+    key_twins: KeyTwins, hypothesis: Hypothesis, wrongs: Sequence[Wrong]
+) -> tuple[dict[Tag, set[int]], set[int]]:
     """Find the places at which twins show each tag, and those at which they give the very answer."""
-    twins = suspects.twins
+    twins = key_twins.twins
     if twins is None:
         return {}, set()
     shown: dict[Tag, set[int]] = {
-        fault: {at for at, wrong in enumerate(wrongs) if suspects.spoils(fault, wrong.case, wrong.expected)}
-        for fault in suspects.wrong_keys
-        if fault not in theory.unread
+        fault: {at for at, wrong in enumerate(wrongs) if key_twins.spoils(fault, wrong.case, wrong.expected)}
+        for fault in key_twins.wrong_keys
+        if fault not in hypothesis.unread
     }
-    if not theory.found:
+    if not hypothesis.found:
         return shown, set()
-    twin, (cases, _, answers) = twins.twin(theory.found), zip(*wrongs, strict=True)
+    twin, (cases, _, answers) = twins.twin(hypothesis.found), zip(*wrongs, strict=True)
     predicted = twin.answers(cases)
     doubted = (at for at, own in enumerate(predicted) if own != answers[at] or type(own) is Failure)
     missed = {at for at in doubted if not twin.gives(cases[at], answers[at])}
     given = [at for at in range(len(cases)) if at not in missed]
-    if not all(isinstance(one, WrongKey) for one in theory.found):
-        for one, places in responsible_at(twins, theory.found, cases, predicted, given).items():
+    if not all(isinstance(one, WrongKey) for one in hypothesis.found):
+        for one, places in responsible_at(twins, hypothesis.found, cases, predicted, given).items():
             if not isinstance(one, WrongKey):
                 shown[one] = places
     return shown, set[int]().union(*shown.values()) - missed
 
 
-def _unexplained(account: Account, wrong: Wrong, view: str | None, origin: Origin) -> Signature | None:
+def _unexplained(tagger: Tagger, wrong: Wrong, view: str | None, origin: Origin) -> Signature | None:
     """Tag a wrong answer that no twin gives. Give None if it is the file's fault alone."""
-    assert account.suspects is not None
-    case, theory = wrong.case, account.theories[wrong.case.operation]
-    if theory.varies and not theory.has_core(case):
+    assert tagger.key_twins is not None
+    case, hypothesis = wrong.case, tagger.hypotheses[wrong.case.operation]
+    if hypothesis.varies and not hypothesis.has_core(case):
         return Signature(check=case.operation, blame=blame(Evidence(repeats=False)), varies=True)
-    evidence = Evidence(view=view) if view else in_our_tokenizer(account.suspects, *wrong)
-    unread = {key for fault in theory.unread for key in fault.keys}
+    evidence = Evidence(view=view) if view else in_our_tokenizer(tagger.key_twins, *wrong)
+    unread = {key for fault in hypothesis.unread for key in fault.keys}
     if evidence.curing_keys and unread.issuperset(evidence.curing_keys):
         evidence = replace(evidence, runtime_is_cured=False)
     who = blame(evidence)
     if who == "file":
         return None
-    shown = [core for core in theory.cores if shows(case.given, core)]
+    shown = [core for core in hypothesis.cores if shows(case.given, core)]
     long, error = bool(shown) and min(map(len, shown)) >= LONG, type(wrong.answer) is Failure
     tag = Signature(check=case.operation, blame=who, view=view or "", long=long, error=error, unexplained=True)
-    return replace(tag, new=tag in account.pins and not account.pins[tag].cover(case, wrong.answer, origin.is_weighed))
+    return replace(tag, new=tag in tagger.pins and not tagger.pins[tag].cover(case, wrong.answer, origin.is_weighed))
 
 
 def unclassified(kind: str) -> Signature:
@@ -139,20 +143,20 @@ def unclassified(kind: str) -> Signature:
 
 
 def tags_of(
-    account: Account, reference: Reference, wrongs: Sequence[Wrong], origin: Origin = Origin()
+    tagger: Tagger, reference: Reference, wrongs: Sequence[Wrong], origin: Origin = Origin()
 ) -> dict[frozenset[Tag], list[int]]:
     """Group the places of one operation's wrong answers, none of them a crash, by their tags."""
     if not wrongs:
         return {}
     operation = wrongs[0].case.operation
-    if account.suspects is None:
+    if tagger.key_twins is None:
         return {frozenset({unclassified(operation)}): list(range(len(wrongs)))}
-    shown, explained = _predicted(account.suspects, account.theories[operation], wrongs)
+    shown, explained = _predicted(tagger.key_twins, tagger.hypotheses[operation], wrongs)
     rest = [at for at in range(len(wrongs)) if at not in explained]
     agreeing = views_agreeing(reference, [Seen(wrongs[at].case, wrongs[at].answer) for at in rest])
     for place, at in enumerate(rest):
         view = next((name for name, agrees in agreeing.items() if agrees.get(place)), None)
-        if tag := _unexplained(account, wrongs[at], view, origin):
+        if tag := _unexplained(tagger, wrongs[at], view, origin):
             shown.setdefault(tag, set()).add(at)
     alike = {frozenset[Tag](): set(range(len(wrongs)))}
     for one, its in shown.items():
@@ -177,44 +181,44 @@ class Tested(NamedTuple):
     attributed: Attributed | None
 
 
-def missed_among_brief(sides: Sides, account: Account, data: bytes) -> list[Seen]:
+def missed_among_brief(sides: Sides, tagger: Tagger, data: bytes) -> list[Seen]:
     """Sample the wrong answers to brief inputs that the twin does not give."""
-    assert account.suspects and account.suspects.twins
+    assert tagger.key_twins and tagger.key_twins.twins
     batch = unpack(data)
-    return _mispredicted(account.suspects.twins, account.theories[ASKING[batch.check].operation], batch, True)[0]
+    return _mispredicted(tagger.key_twins.twins, tagger.hypotheses[ASKING[batch.check].operation], batch, True)[0]
 
 
-def put_to_the_test(sides: Sides, account: Account, item: tuple[bytes, bool]) -> Tested:
+def put_to_the_test(sides: Sides, tagger: Tagger, item: tuple[bytes, bool]) -> Tested:
     """Run the twin on a batch. With the flag, one that it predicts is counted too, while its answers are at hand."""
-    assert account.suspects and account.suspects.twins
+    assert tagger.key_twins and tagger.key_twins.twins
     batch, hopeful = unpack(item[0]), item[1]
-    missed, broken = _mispredicted(account.suspects.twins, account.theories[ASKING[batch.check].operation], batch)
+    missed, broken = _mispredicted(tagger.key_twins.twins, tagger.hypotheses[ASKING[batch.check].operation], batch)
     holds = hopeful and not missed and not broken
-    return Tested(missed, broken, _attributed(sides, account, batch) if holds and batch.wrong else None)
+    return Tested(missed, broken, _attributed(sides, tagger, batch) if holds and batch.wrong else None)
 
 
-def attribute(sides: Sides, account: Account, data: bytes) -> Attributed:
-    return _attributed(sides, account, unpack(data))
+def attribute(sides: Sides, tagger: Tagger, data: bytes) -> Attributed:
+    return _attributed(sides, tagger, unpack(data))
 
 
-def _attributed(sides: Sides, account: Account, batch: Batch) -> Attributed:
+def _attributed(sides: Sides, tagger: Tagger, batch: Batch) -> Attributed:
     check, inputs, options = ASKING[batch.check], batch.inputs, batch.options
     wrongs = [Wrong(check.case(inputs[place], options), *pair) for place, pair in batch.wrong.items()]
     if deaths := [Seen(case, answer) for case, _, answer in wrongs if is_death(answer)]:
         wrongs = [wrong for wrong in wrongs if not is_death(wrong.answer)]
     answered = [at for at, (_, answer) in batch.wrong.items() if not is_death(answer)] if batch.places else []
     rows, lengths = {}, [len(wrong.case.given) for wrong in wrongs]
-    for tags, places in tags_of(account, sides.reference, wrongs, batch.origin).items():
+    for tags, places in tags_of(tagger, sides.reference, wrongs, batch.origin).items():
         shortest = min(map(lengths.__getitem__, places))
         candidates = (wrongs[place] for place in places if lengths[place] == shortest)
         smallest = check.difference(*min(candidates, key=lambda wrong: rank(wrong.case)))
-        printed = heapq.nsmallest(account.max_errors, places, key=lengths.__getitem__)
+        printed = heapq.nsmallest(tagger.max_errors, places, key=lengths.__getitem__)
         first = [(place, check.difference(*wrongs[place])) for place in printed]
         row = rows[Key(smallest.check, check.name, tags, batch.origin)] = Row(len(places), smallest, first)
         row.places = Places.of([batch.places[answered[place]] for place in places if answered])
         spread = (wrongs[place] for place in places[:: len(places) // _SAMPLED + 1])
         row.sample = [check.difference(*wrong) for wrong in spread if len(wrong.case.given) < LONG]
-        if batch.origin.is_weighed and check.is_grave:
+        if batch.origin.is_weighed and check.is_high:
             row.weighed = [check.difference(*wrongs[place]) for place in places[:MAX_WEIGHED]]
         if any(observed(tag).unexplained for tag in tags):
             row.pins = [pin(wrongs[place].case, wrongs[place].answer) for place in places[:MAX_PINS]]

@@ -11,7 +11,7 @@ from tokparity.core.answers import Failure
 from tokparity.core.cases import Answer, Case, Seen, is_death
 from tokparity.core.shrinker import rank, shrink
 from tokparity.diagnose.candidates import Trials, best_candidate, one_for_two
-from tokparity.diagnose.prediction import Theory
+from tokparity.diagnose.prediction import Hypothesis
 from tokparity.diagnose.responsibility import responsible
 from tokparity.diagnose.twin import Clue, Deviation, Twin, Twins
 from tokparity.diagnose.twin.deviation import KeyDeviation
@@ -34,8 +34,8 @@ def _spread(items: Sequence[Seen], count: int) -> Sequence[Seen]:
 
 
 @dataclass(frozen=True)
-class Lab:
-    """A lab holds the check, the two sides and the twins that a search can put questions to."""
+class Prober:
+    """Everything that the cause search can query: the reference, the runtime and the simulated runtimes."""
 
     check: AskingCheck
     reference: Reference
@@ -58,12 +58,12 @@ class Lab:
 
 
 class Search:
-    def __init__(self, lab: Lab, seeds: Sequence[Deviation], kept: Sequence[Deviation]) -> None:
+    def __init__(self, prober: Prober, seeds: Sequence[Deviation], kept: Sequence[Deviation]) -> None:
         """Assume the deviations in `seeds` until they break a right answer, and those in `kept` even then."""
-        self._lab, self._seeds, self._kept = lab, seeds, kept
+        self._prober, self._seeds, self._kept = prober, seeds, kept
         self.found: tuple[Deviation, ...] = ()
         for seed in dict.fromkeys([*kept, *seeds]):
-            if lab.twins and lab.twins.twin((*self.found, seed)).runs:
+            if prober.twins and prober.twins.twin((*self.found, seed)).runs:
                 self.found += (seed,)
         self.clues: dict[Deviation, Case] = {}
         self.unexplained: list[Case] = []
@@ -71,7 +71,7 @@ class Search:
         self.overreaching: set[Deviation] = set()
         """These deviations of `kept` break a right answer."""
         self._wrong: dict[Case, Answer] = {}
-        self._other = dict(lab.answers(lab.check.controls(lab.reference))) if lab.twins else {}
+        self._other = dict(prober.answers(prober.check.controls(prober.reference))) if prober.twins else {}
         self._telling: dict[Case, Answer] = {}
         """Every candidate is tried on these right answers, which an earlier one broke."""
         self._banned: set[Deviation] = set()
@@ -80,9 +80,9 @@ class Search:
         self._picks = self._failures = 0
 
     @property
-    def theory(self) -> Theory:
+    def hypothesis(self) -> Hypothesis:
         cores = tuple(case.given for case in self.unexplained if not self._gives(Seen(case, self._wrong[case])))
-        return Theory(self.found, cores, self.unsteady is not None)
+        return Hypothesis(self.found, cores, self.unsteady is not None)
 
     def learn(self, wrong: Iterable[Seen], right: Iterable[Seen], exploring: bool = True) -> None:
         """Explain wrong answers, and drop each deviation that breaks a right one, unless it is to be kept."""
@@ -98,24 +98,24 @@ class Search:
         self._drop_needless()
 
     def _gives(self, seen: Seen) -> bool:
-        if self._lab.twins is None:
-            return is_right(self._lab.reference, *seen)
+        if self._prober.twins is None:
+            return is_right(self._prober.reference, *seen)
         if len(seen.case.given) <= SHORT:
-            return self._lab.twins.twin(self.found).gives(*seen)
+            return self._prober.twins.twin(self.found).gives(*seen)
         if (self.found, seen.case) not in self._long_ones:
-            self._long_ones[self.found, seen.case] = self._lab.twins.twin(self.found).gives(*seen)
+            self._long_ones[self.found, seen.case] = self._prober.twins.twin(self.found).gives(*seen)
         return self._long_ones[self.found, seen.case]
 
     def _broken(self) -> list[Seen]:
-        twins = self._lab.twins
+        twins = self._prober.twins
         parted = (seen for seen in map(Seen._make, self._other.items()) if self.found and not self._gives(seen))
         return [seen for seen in parted if twins and twins.sound.gives(*seen)]
 
     def _retract(self) -> set[Deviation]:
         retracted: set[Deviation] = set()
         for seen in sorted(self._broken(), key=lambda seen: rank(seen.case)):
-            while self._lab.twins and not self._gives(seen):
-                guilty = set(responsible(self._lab.twins, self.found, seen.case) or self.found)
+            while self._prober.twins and not self._gives(seen):
+                guilty = set(responsible(self._prober.twins, self.found, seen.case) or self.found)
                 if guilty.issubset(self._kept):
                     self.overreaching |= guilty
                     break
@@ -140,10 +140,10 @@ class Search:
         if self._picks >= _MAX_PICKS or self._failures >= _MAX_FAILURES:
             return None
         self._picks += 1
-        theory = self.theory
+        hypothesis = self.hypothesis
 
         def is_new(seen: Seen) -> bool:
-            return seen.case not in self._passed_over and not theory.has_core(seen.case)
+            return seen.case not in self._passed_over and not hypothesis.has_core(seen.case)
 
         if left := list(filter(is_new, self._open())):
             # The smallest may all have one cause that cannot be found, so after a failure others get their turn.
@@ -152,21 +152,21 @@ class Search:
 
     def _failing(self, seen: Seen) -> tuple[bool, bool]:
         """Tell whether the runtime rejects the input, and whether the model does. Shrinking keeps both."""
-        twins = self._lab.twins if seen.case.operation == "chat" else None
+        twins = self._prober.twins if seen.case.operation == "chat" else None
         return type(seen.answer) is Failure, bool(twins and type(twins.sound.answer(seen.case)) is Failure)
 
     def _explore(self, pick: Seen) -> None:
-        lab, theory, failing = self._lab, self.theory, self._failing(pick)
+        prober, hypothesis, failing = self._prober, self.hypothesis, self._failing(pick)
 
         def parts(case: Case) -> bool:
             """Whether twin and runtime differ on it. One that holds an unexplained input would fail for that cause."""
-            answers = [] if theory.has_core(case) else lab.answers([case])
+            answers = [] if hypothesis.has_core(case) else prober.answers([case])
             return any(not self._gives(seen) and self._failing(seen) == failing for seen in answers)
 
-        repeats = same(lab.runtimes.ask([pick.case])[0], pick.answer)
-        case = shrink(pick.case, parts, lab.check.passes) if repeats else pick.case
-        core = Seen(case, lab.runtimes.ask([case])[0])
-        if not repeats or not same(lab.runtimes.ask_afresh([case])[0], core.answer):
+        repeats = same(prober.runtimes.ask([pick.case])[0], pick.answer)
+        case = shrink(pick.case, parts, prober.check.passes) if repeats else pick.case
+        core = Seen(case, prober.runtimes.ask([case])[0])
+        if not repeats or not same(prober.runtimes.ask_afresh([case])[0], core.answer):
             self._failures += 1
             self._passed_over.add(pick.case)
             if pick.case in self._wrong and not (self.unsteady and self.unsteady.after):
@@ -179,19 +179,19 @@ class Search:
             self.unexplained.append(case)
 
     def _follow(self, pick: Seen) -> None:
-        runtimes = self._lab.runtimes
+        runtimes = self._prober.runtimes
         runtimes.forget()
         if self.unsteady is None or self._failures <= 2:
-            alike = filter(self._lab.is_fair, self._lab.check.variations(pick.case, self._lab.reference))
-            traced = trace(pick, [*self._lab.asked_before(pick), *alike], runtimes.ask_afresh)
+            alike = filter(self._prober.is_fair, self._prober.check.variations(pick.case, self._prober.reference))
+            traced = trace(pick, [*self._prober.asked_before(pick), *alike], runtimes.ask_afresh)
             if not same(traced.alone, pick.answer) or not all(
                 same(answer, pick.answer) for answer in runtimes.ask_afresh([pick.case] * 20)
             ):
                 self.unsteady = traced if traced.after or self.unsteady is None else self.unsteady
 
     def _trials(self, core: Seen, pick: Seen, missed: Sequence[Seen], twin: Twin) -> Trials:
-        lab = self._lab
-        varied = lab.answers(lab.check.variations(core.case, lab.reference))
+        prober = self._prober
+        varied = prober.answers(prober.check.variations(core.case, prober.reference))
         others = [*map(Seen._make, self._telling.items()), pick, *_spread(missed, _OPEN_TRIALS)]
         others += _spread(self._short_answers(), _OTHER_TRIALS)
         short = [seen for seen in others if len(seen.case.given) <= SHORT]
@@ -208,7 +208,7 @@ class Search:
         return alike < _MAX_NARROW.get(deviation.kind, _MAX_OTHER_NARROW)
 
     def _explain(self, core: Seen, pick: Seen) -> bool:
-        twins = self._lab.twins
+        twins = self._prober.twins
         if twins is None:
             return False
         missed = self._open()
@@ -218,7 +218,7 @@ class Search:
         doubted = [one for one in responsible(twins, self.found, core.case) if one not in self._kept]
         for left_out in (None, *doubted):
             base = tuple(one for one in self.found if one != left_out)
-            clue = self._lab.clue(base, core, others)
+            clue = self._prober.clue(base, core, others)
             if best := best_candidate(clue, trials, self._seeds, self._is_allowed):
                 self.found = (*base, *best.deviations)
                 self.clues |= dict.fromkeys(best.deviations, core.case)
@@ -232,7 +232,7 @@ class Search:
         for earlier in (one for one in self.found if one != new and one in self.clues):
             base = tuple(one for one in self.found if one not in (earlier, new))
             its = Seen(self.clues[earlier], self._other[self.clues[earlier]])
-            clue = self._lab.clue(base, core, [its.case])
+            clue = self._prober.clue(base, core, [its.case])
             if not (wide := new.widened(its.case)) or not clue.also(wide).gives(*its):
                 continue
             given = [seen for seen in self._short_answers() if self._gives(seen)]
@@ -247,11 +247,11 @@ class Search:
 
     def _drop_needless(self) -> None:
         """Drop each deviation that the others make needless, and narrow ones that are signs of an unexplained fault."""
-        twins = self._lab.twins
+        twins = self._prober.twins
         searched = [one for one in self.found if one in self.clues and not isinstance(one, KeyDeviation)]
         if twins is None or len(self.found) < 2:
             return
-        if self.theory.cores:
+        if self.hypothesis.cores:
             symptoms = {one for one in searched if one.is_narrow and not self._is_allowed(one)}
             self._banned |= symptoms
             self.found = tuple(one for one in self.found if one not in symptoms)

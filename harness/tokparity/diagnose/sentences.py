@@ -10,8 +10,8 @@ from tokparity.core.cases import Case
 from tokparity.core.differences import Difference
 from tokparity.core.notation import counted, read_as, show, show_parted
 from tokparity.diagnose.everyday_words import everyday_word
+from tokparity.diagnose.key_twins import KeyTwins
 from tokparity.diagnose.signature import Signature
-from tokparity.diagnose.suspects import Suspects
 from tokparity.diagnose.twin import Deviation, Twin, Twins
 from tokparity.diagnose.twin.kinds.characters import Characters
 from tokparity.diagnose.unsteady import Unsteady
@@ -115,10 +115,10 @@ def of_unexplained(signature: Signature, example: Difference, searched: bool) ->
     return f"not explained: some {inputs} {seen}", why if searched else "tokparity cannot model this tokenizer"
 
 
-def of_file(guilty: Sequence[str], example: Difference, suspects: Suspects) -> str:
-    theirs, ours = suspects.theirs, suspects.good
-    if suspects.another_model:
-        return f"the file has another model's tokenizer: {suspects.another_model}"
+def of_file(guilty: Sequence[str], example: Difference, key_twins: KeyTwins) -> str:
+    theirs, ours = key_twins.theirs, key_twins.good
+    if key_twins.another_model:
+        return f"the file has another model's tokenizer: {key_twins.another_model}"
     if ours and keys.TOKENS in guilty and (lost := ours.tokens[len(theirs.tokens) :]):
         some = ", ".join(map(show, lost[:_LISTED])) + (" and more" if len(lost) > _LISTED else "")
         return f"the file lacks {counted(len(lost), 'token')} that the model has: {some}"

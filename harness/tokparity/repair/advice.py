@@ -35,14 +35,14 @@ _GOES_WITH = (keys.SPECIAL_IDS["eos"], keys.ADD_EOS)
 
 def advised(
     faults: Sequence[FileFault],
-    subject: LoadedModel,
+    loaded: LoadedModel,
     gguf: GgufFile,
     runtimes: Runtimes,
     material: Material,
     progress: Callable[[str, float], None],
 ) -> list[FileFault]:
     """Try one repair of all the faults, and give each with the flags that cure it, or with why none do."""
-    theirs, ours, spec = gguf.vocab, subject.vocab_if_convertible(), runtimes.spec
+    theirs, ours, spec = gguf.vocab, loaded.vocab_if_convertible(), runtimes.spec
     why = None
     if gguf.faults:
         why = "Download it again: it is not whole, and cannot be repaired."
@@ -59,19 +59,19 @@ def advised(
         yield from given_shards(effect for fault in faults for effect in fault.effects)
         sources = suite_sources("small" if is_slow(spec) else "quick", 0, material)
         yield from text_shards([source for source in sources if source.name in _TRIED_SOURCES], material.added)
-        for check in (check for check in applying(subject.reference, theirs) if check.takes_records):
-            yield from check.shards(subject.reference, "quick", 0)
+        for check in (check for check in applying(loaded.reference, theirs) if check.takes_records):
+            yield from check.shards(loaded.reference, "quick", 0)
 
     named = [key for fault in faults for key in fault.keys]
     chosen = [key for key in named if keys.is_publishers_choice(key)]
-    if keys.ADD_EOS in named and theirs.special_id("eos") != subject.conversion().vocab.special_id("eos"):
-        chosen += [keys.SPECIAL_IDS["eos"]] if subject.reference.facts.suffix and theirs.family != "bert" else []
+    if keys.ADD_EOS in named and theirs.special_id("eos") != loaded.conversion().vocab.special_id("eos"):
+        chosen += [keys.SPECIAL_IDS["eos"]] if loaded.reference.facts.suffix and theirs.family != "bert" else []
     specs = [STANDARD, spec] if is_real(spec) and takes_files(spec) else [STANDARD]
-    trial = Trial(subject.reference, theirs, runtimes, specs, shards, progress)
-    repair = Planner(subject, theirs, trial, chosen).plan(named)
+    trial = Trial(loaded.reference, theirs, runtimes, specs, shards, progress)
+    repair = Planner(loaded, theirs, trial, chosen).plan(named)
 
     def tried(fault: FileFault) -> FileFault:
-        if not is_cured(fault, subject, theirs, repair, runtimes):
+        if not is_cured(fault, loaded, theirs, repair, runtimes):
             reasons = [f"{key} cannot be repaired: {repair.left[key]}." for key in fault.keys if key in repair.left]
             told = " ".join(reasons) or f"No change of keys was shown to repair that. {CONVERT_AGAIN}"
             return replace(_saying(fault, told), repair_harms=not repair.harmful.isdisjoint(fault.keys))
@@ -79,7 +79,7 @@ def advised(
         unseen = fault.keys if fault.reach.count() == fault.reach.in_corpus else ()
         needed = [key for key in chosen if key in fault.keys or (key, fault.difference.key) == _GOES_WITH]
         flags = [word for key in dict.fromkeys([*needed, *unseen]) for word in ("--key", key)]
-        names = _on_the_name(subject, repair) if keys.PRE in fault.keys else ""
+        names = _on_the_name(loaded, repair) if keys.PRE in fault.keys else ""
         return replace(_saying(fault, names), repair=flags + (["--impl", spec] if trial.real_runtime else []))
 
     return list(map(tried, faults))
@@ -89,13 +89,13 @@ def _saying(fault: FileFault, advice: str) -> FileFault:
     return replace(fault, advice=f"{fault.advice} {advice}".strip())
 
 
-def is_cured(fault: FileFault, subject: LoadedModel, theirs: Vocab, repair: Repair, runtimes: Runtimes) -> bool:
+def is_cured(fault: FileFault, loaded: LoadedModel, theirs: Vocab, repair: Repair, runtimes: Runtimes) -> bool:
     """Tell whether the repair was seen to end the fault's example. One that no reader could be asked was not."""
     example, vocab = fault.difference, repair.vocab
     if all(theirs.get(key) == vocab.get(key) for key in fault.keys):
         return False
     if (case := case_of(example)) is None and not example.is_refusal:
-        return not _persists(example, subject.reference.facts, vocab)
+        return not _persists(example, loaded.reference.facts, vocab)
     if not repair.left.keys().isdisjoint(fault.keys):
         return False
     if case is None:
@@ -103,7 +103,7 @@ def is_cured(fault: FileFault, subject: LoadedModel, theirs: Vocab, repair: Repa
     for reader in (runtimes.our_reader, lambda its: runtimes.other(None, its)):
         if (before := reader(theirs)) and (after := reader(vocab)) and not is_unasked(now := ask(after, [case])[0]):
             # An input may have a second cause, so it is enough that its answer is right or another.
-            return [now] != ask(before, [case]) or is_right(subject.reference, case, now)
+            return [now] != ask(before, [case]) or is_right(loaded.reference, case, now)
     return False
 
 
@@ -115,12 +115,12 @@ def _persists(example: Difference, facts: Facts, vocab: Vocab) -> bool:
     return any((one.key, one.token_id) == (example.key, example.token_id) for one in left)
 
 
-def _on_the_name(subject: LoadedModel, repair: Repair) -> str:
-    name, ours = repair.vocab.get(keys.PRE), subject.conversion().vocab.get(keys.PRE)
+def _on_the_name(loaded: LoadedModel, repair: Repair) -> str:
+    name, ours = repair.vocab.get(keys.PRE), loaded.conversion().vocab.get(keys.PRE)
     said = [] if name == ours else [f"The repair writes {name!r}, because {ours!r} fails its trial."]
-    if others := [other for other in (subject.names.equal() if subject.names else []) if other not in (name, *TOO_NEW)]:
+    if others := [other for other in (loaded.names.equal() if loaded.names else []) if other not in (name, *TOO_NEW)]:
         more = f" and {len(others) - _NAMES_LISTED} more" if len(others) > _NAMES_LISTED else ""
         said.append(f"These names give the same ids as {name!r}: {', '.join(others[:_NAMES_LISTED])}{more}.")
-    if settings(subject.reference.files, "tokenizer_config.json").get("backend"):
+    if settings(loaded.reference.files, "tokenizer_config.json").get("backend"):
         said.append(_SAVED_ANEW)
     return " ".join(said)

@@ -27,10 +27,10 @@ class Repair:
     """These keys are left because our value spoiled an input in the trial."""
 
 
-def our_keys(subject: LoadedModel, theirs: Vocab, asked: Sequence[str]) -> Vocab:
+def our_keys(loaded: LoadedModel, theirs: Vocab, asked: Sequence[str]) -> Vocab:
     """Give our conversion with as many tokens as the file has, since that number must match the embeddings."""
-    ours, size = comparable(fitted(subject.conversion().vocab, theirs), theirs), len(theirs.tokens)
-    turn_end = subject.reference.facts.turn_end
+    ours, size = comparable(fitted(loaded.conversion().vocab, theirs), theirs), len(theirs.tokens)
+    turn_end = loaded.reference.facts.turn_end
     # Any id of the model's list is a right EOS, so one that is asked for may as well be the one that is missing.
     endless = turn_end is not None and turn_end not in stated_stops(theirs) and ours.get(_EOS) == theirs.get(_EOS)
     if endless and set(asked) & set(keys.STOPS) == {_EOS} and not adds_eos(ours):
@@ -42,10 +42,10 @@ def our_keys(subject: LoadedModel, theirs: Vocab, asked: Sequence[str]) -> Vocab
 class Planner:
     """This chooses the keys to change. The user has named those that are `asked`."""
 
-    def __init__(self, subject: LoadedModel, theirs: Vocab, trial: Trial, asked: Sequence[str]) -> None:
-        self._subject, self._theirs, self._trial, self._asked = subject, theirs, trial, asked
-        self._ours = our_keys(subject, theirs, asked)
-        self._settled = subject.allowed_keys(theirs) - set(asked)
+    def __init__(self, loaded: LoadedModel, theirs: Vocab, trial: Trial, asked: Sequence[str]) -> None:
+        self._model, self._theirs, self._trial, self._asked = loaded, theirs, trial, asked
+        self._ours = our_keys(loaded, theirs, asked)
+        self._settled = loaded.allowed_keys(theirs) - set(asked)
 
     def plan(self, named: Iterable[str]) -> Repair:
         """Change as many of the named keys as can be changed without harm."""
@@ -67,7 +67,7 @@ class Planner:
         return self._harmless(taken, left)
 
     def _obstacle(self, key: str) -> str | None:
-        ours, theirs, whole = self._ours, self._theirs, self._subject.conversion().vocab
+        ours, theirs, whole = self._ours, self._theirs, self._model.conversion().vocab
         if theirs.is_foreign and not keys.is_in_every_family(key):
             return f"tokparity does not know how the family {theirs.family!r} stores it"
         if key.startswith(keys.EXTENSION) and key not in theirs.fields:
@@ -80,7 +80,7 @@ class Planner:
             return f"generation must go on stopping at {lost[0]}, and no key is free to say so"
         if key in self._asked:
             return None
-        if key == keys.PRE and self._subject.reference.under("auto").facts.doubts_its_split:
+        if key == keys.PRE and self._model.reference.under("auto").facts.doubts_its_split:
             return "transformers doubts this tokenizer's own split; --key pre changes it all the same"
         if key == keys.PRE and ours.get(key) in TOO_NEW and not self._trial.real_runtime:
             return (
@@ -93,7 +93,7 @@ class Planner:
 
     def _lost_stops(self, repaired: Vocab) -> list[int]:
         """List the ids at which the model ends generation, and that a key names only before the repair."""
-        facts = self._subject.reference.facts
+        facts = self._model.reference.facts
         return sorted(
             stated_stops(self._theirs).intersection({*facts.named_ids["eos"], *facts.stops}) - stated_stops(repaired)
         )
@@ -124,8 +124,8 @@ class Planner:
 
     def _others(self, taken: list[str], name: str | None) -> Iterator[tuple[list[str], str | None]]:
         """Yield what to try instead: an equal name, then one more key, then one fewer."""
-        if keys.PRE in taken and self._subject.names and name is None:
-            equal = [other for other in self._subject.names.equal() if other not in TOO_NEW]
+        if keys.PRE in taken and self._model.names and name is None:
+            equal = [other for other in self._model.names.equal() if other not in TOO_NEW]
             # Names with one split part mostly in whether spaces are cleaned, so each way is tried early.
             by_cleaning = {other in CLEAN_SPACES: other for other in reversed(equal)}
             for other in list(dict.fromkeys([*by_cleaning.values(), *equal]))[:_OTHER_NAMES]:

@@ -41,7 +41,7 @@ _BARE = EncodeOptions(add_special=False)
 
 def wants_a_remedy(cause: Cause, pairing: Pairing) -> bool:
     """Tell whether to try remedies. Of the causes that lie in the reference, only SentencePiece's may get any."""
-    if not (is_real(pairing.impl) and cause.is_grave):
+    if not (is_real(pairing.impl) and cause.is_high):
         return False
     if cause.blame != "reference":
         return True
@@ -59,7 +59,7 @@ def inputs_of(cause: Cause) -> list[Difference]:
 
 @dataclass(frozen=True)
 class Remedies:
-    subject: LoadedModel
+    loaded: LoadedModel
     vocab: Vocab
     runtimes: Runtimes
     pairing: Pairing
@@ -82,21 +82,21 @@ class Remedies:
         return sorted((one for one in found if one.cured), key=lambda one: -one.cured / one.tried)
 
     def _are_right(self, cases: Sequence[Case], answers: Sequence[object]) -> int:
-        return judge(self.subject.reference, cases, answers).count(Mark.RIGHT)
+        return judge(self.loaded.reference, cases, answers).count(Mark.RIGHT)
 
     @cached_property
     def _controls(self) -> list[Case]:
         """List the everyday texts and those of the user's that are right now, which a remedy must leave so."""
         if "encode" not in self.runtimes.under_test.greeting.answers:
             return []
-        options = self.runtimes.under_test.nearest(self.subject.reference.nearest(EncodeOptions()))
+        options = self.runtimes.under_test.nearest(self.loaded.reference.nearest(EncodeOptions()))
         cases = [Case("encode", text, options) for text, _ in (*everyday_texts(()), *wider_texts())]
-        marks = judge(self.subject.reference, cases, self.runtimes.ask(cases))
+        marks = judge(self.loaded.reference, cases, self.runtimes.ask(cases))
         return [*(case for case, mark in zip(cases, marks, strict=True) if mark is Mark.RIGHT), *self.own]
 
     def _prepared(self, cause: Cause, cases: Sequence[Case]) -> list[Remedy]:
         """Give the best of the preparations that the cause's deviation suggests."""
-        ours, found = self.subject.vocab_if_convertible(), []
+        ours, found = self.loaded.vocab_if_convertible(), []
         deviations = [tag for tag in cause.reach.tags if isinstance(tag, Deviation)]
         if not (ours and deviations and cases and cases[0].operation == "encode"):
             return []
@@ -123,7 +123,7 @@ class Remedies:
 
     def _shortened(self, inputs: Sequence[Difference]) -> Iterator[Remedy]:
         """Try to give the runtime what the model's own library makes of a text: its prompt first, and no more."""
-        reference, usage = self.subject.reference, self.pairing.usage
+        reference, usage = self.loaded.reference, self.pairing.usage
         backend, texts = (
             reference.view.backend if inputs[0].check == "length" else None,
             [one.text for one in inputs if one.text],
@@ -145,7 +145,7 @@ class Remedies:
         yield Remedy(kind="prepare", action=action, code=code, tried=len(texts), cured=cured)
 
     def _given_ids(self, texts: Sequence[str], view: str | None = None) -> list[Ids]:
-        reference = self.subject.reference.under(view or self.subject.reference.name)
+        reference = self.loaded.reference.under(view or self.loaded.reference.name)
         return [cut_ids(reference.facts, one.ids) for one in whole_ids(reference, self.vocab, texts)]
 
     def _flags(self, inputs: Sequence[Difference]) -> Iterator[Remedy]:
@@ -169,7 +169,7 @@ class Remedies:
 
     def _keys(self, cause: Cause, cases: Sequence[Case]) -> Iterator[Remedy]:
         """Try our values for the keys with which the runtime got the cause's example right."""
-        if not (cause.workaround and (ours := self.subject.vocab_if_convertible())):
+        if not (cause.workaround and (ours := self.loaded.vocab_if_convertible())):
             return
         if client := self.runtimes.other(None, graft(self.vocab, fitted(ours, self.vocab), cause.workaround)):
             values = " and ".join(with_our(key, ours) for key in cause.workaround)
@@ -194,7 +194,7 @@ class Remedies:
             return
         spec, client = newer
         if pairs := [Pair(*one.texts) for one in inputs if one.texts and one.check == "pair"]:
-            wanted = expected_for(self.subject.reference, self.vocab, pairs)
+            wanted = expected_for(self.loaded.reference, self.vocab, pairs)
             cured = sum(right == answer for right, answer in zip(wanted, client.pair(pairs), strict=True))
         else:
             cured = self._cured_in(client, cases)
@@ -202,7 +202,7 @@ class Remedies:
 
     def _ids_sent(self, inputs: Sequence[Difference], cases: Sequence[Case]) -> Iterator[Remedy]:
         """Try whether a server takes the ids that a snippet would send, and gives the model just as many."""
-        client, reference = self.runtimes.under_test, self.subject.reference
+        client, reference = self.runtimes.under_test, self.loaded.reference
         texts, chats = (
             [one.text for one in inputs if one.text],
             [case.given for case in cases if case.operation == "chat"],

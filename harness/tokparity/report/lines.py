@@ -69,7 +69,7 @@ def reach(finding: Finding, run: Run) -> str:
     """Say how much a finding matters."""
     parts = [counted(finding.count, "difference")]
     if finding.sample_count:
-        grave = [check for check in BY_NAME.values() if check.is_grave and check.name in finding.weighed_in]
+        grave = [check for check in BY_NAME.values() if check.is_high and check.name in finding.weighed_in]
         parts.append(counted(finding.sample_count, (grave[0] if grave else check_of(finding)).everyday))
     if finding.conversations:
         parts.append(of_yours(finding.conversations, run.checked.get(CONVERSATIONS, 0), finding.places or ()))

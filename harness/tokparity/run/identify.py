@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from tokparity.audit.loaded_model import LoadedModel
 from tokparity.core.errors import GatedError, TokparityError
-from tokparity.diagnose.relative import spoken_for
+from tokparity.diagnose.guessed_model import spoken_for
 from tokparity.sources.candidates import Candidate, in_order, in_the_header, on_the_card, remembered
 from tokparity.sources.ggufs import GgufFile
 from tokparity.sources.models import Model

@@ -228,8 +228,8 @@ def _about_what_was_left_out(
 def _weighed_by_own_texts(stored: Stored, context: Context) -> Stored:
     """Make a wrong stop high if the user's data spells its token, since the model then learnt to write that."""
     line = stored.difference
-    if line.check != Stop.name or line.expected or stored.origin.vital or not line.token:
+    if line.check != Stop.name or line.expected or stored.origin.required or not line.token:
         return stored
     shards = own_shards(context.model.reference, context.options, [Encode.name])
     is_met = any(line.token in text for shard in shards for text in shard.texts)
-    return stored._replace(origin=stored.origin._replace(vital=is_met))
+    return stored._replace(origin=stored.origin._replace(required=is_met))

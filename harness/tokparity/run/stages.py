@@ -17,11 +17,11 @@ from tokparity.decide.baseline import Baseline
 from tokparity.decide.severity import changes_nothing_seen
 from tokparity.diagnose.cause import Cause, Diagnosis, FileFault, RuleFault
 from tokparity.diagnose.diagnosis import diagnose
-from tokparity.diagnose.inquiry import Inquiry
-from tokparity.diagnose.relative import as_a_relative
+from tokparity.diagnose.explainer import Explainer
+from tokparity.diagnose.guessed_model import beside_a_guess
+from tokparity.diagnose.key_twins import KeyTwins
 from tokparity.diagnose.roots import with_rules
 from tokparity.diagnose.signature import Prior
-from tokparity.diagnose.suspects import Suspects
 from tokparity.harm.measuring import with_harm
 from tokparity.harm.model import RealModel
 from tokparity.repair.advice import advised
@@ -48,7 +48,7 @@ def examine(
     diagnosis = _diagnose(context, audit(), observed, prior)
     if pairing.is_guessed:
         ours = context.model.vocab_if_convertible()
-        diagnosis = as_a_relative(diagnosis, context.model.reference.facts, ours, context.gguf.vocab)
+        diagnosis = beside_a_guess(diagnosis, context.model.reference.facts, ours, context.gguf.vocab)
     diagnosis = replace(diagnosis, causes=with_rules(diagnosis.causes, audit()))
     if coverage.error or diagnosis.error:
         return coverage, diagnosis
@@ -95,12 +95,12 @@ def _diagnose(context: Context, audit: Audit, observed: Observation, prior: Prio
         return Diagnosis()
     ours = model.vocab_if_convertible()
     if reads_model(runtimes.spec):
-        suspects = Suspects(ours, ours or vocab, (), patterns_ran=True, reads_model=True)
+        key_twins = KeyTwins(ours, ours or vocab, (), patterns_ran=True, reads_model=True)
     else:
-        suspects = Suspects(ours, vocab, model.allowed_keys(vocab), patterns_ran=runtimes.spec == "builtin")
-    inquiry = Inquiry(
+        key_twins = KeyTwins(ours, vocab, model.allowed_keys(vocab), patterns_ran=runtimes.spec == "builtin")
+    explainer = Explainer(
         reference=model.reference,
-        suspects=suspects,
+        key_twins=key_twins,
         runtimes=runtimes,
         record=observed.recording,
         workers=lambda: context.workers,
@@ -109,7 +109,7 @@ def _diagnose(context: Context, audit: Audit, observed: Observation, prior: Prio
         max_errors=context.options.max_errors,
     )
     searches = context.options.diagnose and not observed.coverage.error
-    return diagnose(inquiry, audit, observed.stored, observed.refusal, searches)
+    return diagnose(explainer, audit, observed.stored, observed.refusal, searches)
 
 
 def _with_remedies(context: Context, observed: Observation, diagnosis: Diagnosis, prior: Prior) -> Diagnosis:

@@ -33,7 +33,7 @@ def patiently(ask: Callable[[], Result], name: str) -> Result:
         try:
             return ask()
         except Exception as error:  # The HTTP library, and so its errors, differ between versions of the client.
-            seconds = _seconds_to_wait(_response_of(error), untold=2 ** len(waits))
+            seconds = _seconds_to_wait(_response_of(error), undetermined=2 ** len(waits))
             if seconds is None:
                 raise
             if len(waits) == _MAX_WAITS or sum(waits) + seconds > _MAX_SECONDS:
@@ -57,7 +57,7 @@ def status_of(error: BaseException) -> int | None:
     return getattr(_response_of(error), "status_code", None)
 
 
-def _seconds_to_wait(response: Any, untold: int) -> int | None:
+def _seconds_to_wait(response: Any, undetermined: int) -> int | None:
     from urllib3 import Retry
     from urllib3.exceptions import InvalidHeader
 
@@ -69,4 +69,4 @@ def _seconds_to_wait(response: Any, untold: int) -> int | None:
         return None
     # These are rounded down.
     resets = [int(seconds) + 1 for seconds in _USED_UP.findall(response.headers.get("RateLimit", ""))]
-    return max(resets, default=untold)
+    return max(resets, default=undetermined)

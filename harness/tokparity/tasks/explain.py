@@ -44,8 +44,8 @@ def _run_on(given: Difference, options: Options, observer: Observer) -> tuple[Ru
         raise TokparityError(checked.error)
     # One input alone does not tell how much a cause matters.
     checked.findings = [replace(finding, severity=None, repair=None) for finding in checked.findings]
-    subject = loaded.only(options)
-    return checked, (subject.read_as(open_gguf(options.ggufs[0]).vocab) if options.ggufs else subject).reference
+    model = loaded.only(options)
+    return checked, (model.read_as(open_gguf(options.ggufs[0]).vocab) if options.ggufs else model).reference
 
 
 def explain(text: str, flags: EncodeOptions, options: Options, observer: Observer) -> Explanation:

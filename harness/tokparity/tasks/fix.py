@@ -107,25 +107,25 @@ class Fixer:
             )
         asked = [_full_key(name, plain.conversion().vocab, theirs) for name in asked]
         # A key that is asked for takes the model's side, even where the file's was no fault.
-        subject = plain.read_as(graft(theirs, our_keys(plain, theirs, asked), asked))
+        model = plain.read_as(graft(theirs, our_keys(plain, theirs, asked), asked))
         specs = list(dict.fromkeys([STANDARD, spec or STANDARD]))[theirs.is_foreign :]
         options = replace(options, impls=specs, fail_on=("file",), advise=False, is_a_repair=True)
-        material = material_of(subject.reference, theirs, options.suite)
-        checks = [check.name for check in applying(subject.reference, theirs) if check.name in ASKING]
-        shards = partial(plan_shards, subject.reference, theirs, material, options, checks)
+        material = material_of(model.reference, theirs, options.suite)
+        checks = [check.name for check in applying(model.reference, theirs) if check.name in ASKING]
+        shards = partial(plan_shards, model.reference, theirs, material, options, checks)
         spread = partial(local_workers, jobs=options.jobs, seconds=options.limits.seconds) if options.jobs > 1 else None
         with (
             tempfile.TemporaryDirectory(prefix="tokparity-") as scratch,
             Runtimes(resolve(specs[-1], observer.say), gguf, Path(scratch), options.limits) as runtimes,
         ):
-            trial = Trial(subject.reference, theirs, runtimes, specs, shards, observer.progress, spread)
-            planner = Planner(subject, theirs, trial, asked)
+            trial = Trial(model.reference, theirs, runtimes, specs, shards, observer.progress, spread)
+            planner = Planner(model, theirs, trial, asked)
 
             def checked(vocab: Vocab) -> Report:
                 copy = str(gguf.loadable(Path(scratch), vocab))
                 return _require_ran(run(replace(options, ggufs=(copy,)), InnerObserver(observer), loaded), source)
 
-            audit = audit_file(subject, file if subject.is_a_gguf else replace(file, model=describe_model(subject)))
+            audit = audit_file(model, file if model.is_a_gguf else replace(file, model=describe_model(model)))
             spoiled = {key for found in audit.model_hits for key in found.hit.keys}
             named = [key for fault in audit.key_faults for key in fault.keys if key not in spoiled]
             # Our conversion has a fault that the file inherits from its model, so only its rule knows the right value.

@@ -22,15 +22,15 @@ class Hashed:
     misfits: tuple[str, ...] = ()
 
 
-def fitting_names(subject: LoadedModel) -> list[str]:
+def fitting_names(loaded: LoadedModel) -> list[str]:
     """List the `pre` names that fit. Only a byte-level BPE has any."""
-    return list(subject.reference.remembered(("pre names",), lambda: subject.names.fitting() if subject.names else []))
+    return list(loaded.reference.remembered(("pre names",), lambda: loaded.names.fitting() if loaded.names else []))
 
 
-def hashed(subject: LoadedModel, converter: Converter, view: str) -> Hashed:
+def hashed(loaded: LoadedModel, converter: Converter, view: str) -> Hashed:
     """Hash the ids that one view of the model gives the probe text, with its special tokens added."""
-    digest = hash_of(subject.reference.under(view).encode([converter.probe])[0])
-    name, names = converter.names.get(digest), subject.names
+    digest = hash_of(loaded.reference.under(view).encode([converter.probe])[0])
+    name, names = converter.names.get(digest), loaded.names
     if not (name and names and name in PRE_NAMES):
         return Hashed(digest, name)
     if names.gives_the_ids(name):
@@ -38,14 +38,14 @@ def hashed(subject: LoadedModel, converter: Converter, view: str) -> Hashed:
     return Hashed(digest, name, False, tuple(misfits(names, name)))
 
 
-def vocabulary(subject: LoadedModel, known: Hashed, forced: str | None) -> tuple[str, Conversion]:
+def vocabulary(loaded: LoadedModel, known: Hashed, forced: str | None) -> tuple[str, Conversion]:
     """Convert under the user's name, or else the converter's if it fits. Return the file's name too."""
-    conversion, name = subject.conversion(), subject.entry.name
+    conversion, name = loaded.conversion(), loaded.entry.name
     if forced:
-        conversion, name = convert(subject.reference, forced), forced
+        conversion, name = convert(loaded.reference, forced), forced
     elif known.name and known.fits:
         # Its warnings are about a name that a user forces, and this one is known to give the right ids.
-        conversion, name = replace(convert(subject.reference, known.name), warnings=[]), known.name
+        conversion, name = replace(convert(loaded.reference, known.name), warnings=[]), known.name
     if not re.fullmatch(r"[\w.-]+", name):
         raise TokparityError(f"--pre {name!r} is to be part of a file name. Use letters, digits, dots and dashes.")
     return f"ggml-vocab-{name}.gguf", conversion

@@ -59,10 +59,10 @@ def of_keys(audit: Audit, reference: Reference) -> list[Problem]:
 def _in_words(fault: KeyFault, reference: Reference) -> str:
     facts, witness = reference.facts, fault.witness
     lines = sorted(fault.lines, key=lambda line: not line.origin.is_everyday)
-    first, is_vital = lines[0].difference, lines[0].origin.is_everyday
+    first, is_required = lines[0].difference, lines[0].origin.is_everyday
     if fault.is_refused:
         return "its tokenizer is damaged, so it will not load"
-    lost = dict.fromkeys(line.difference.token_id for line in lines if line.origin.vital)
+    lost = dict.fromkeys(line.difference.token_id for line in lines if line.origin.required)
     if prompted := [
         show(facts.pieces[token_id]) for token_id in lost if token_id in facts.prompted and first.check != "stop"
     ]:
@@ -81,7 +81,7 @@ def _in_words(fault: KeyFault, reference: Reference) -> str:
         return f"it spells {counted(len(pieces), 'token')} otherwise than its model, such as {example}"
     if keys.ADD_BOS in fault.keys or keys.ADD_EOS in fault.keys:
         return "it tells a runtime not to put the model's special tokens around a text"
-    return "its tokenizer is damaged, so it will not load" if is_vital else "a special token is not the model's"
+    return "its tokenizer is damaged, so it will not load" if is_required else "a special token is not the model's"
 
 
 def _of_a_witness(line: Difference, is_everyday: bool, is_of_the_sample: bool, reference: Reference) -> str:

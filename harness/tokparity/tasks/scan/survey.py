@@ -15,7 +15,7 @@ from tokparity.audit.loaded_model import LoadedModel
 from tokparity.audit.rules import apply_rules
 from tokparity.core.errors import DamagedError, NoModelError
 from tokparity.decide.scan import Problem
-from tokparity.diagnose.relative import spoken_for
+from tokparity.diagnose.guessed_model import spoken_for
 from tokparity.run.identify import why_unrelated
 from tokparity.run.ollama_model import as_ollama_reads, as_ollama_runs
 from tokparity.sources import ollama_store

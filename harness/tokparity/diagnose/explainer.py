@@ -20,10 +20,10 @@ from tokparity.diagnose.blame import Evidence, Gives, blame
 from tokparity.diagnose.cause import Shown
 from tokparity.diagnose.crashes import Crashes
 from tokparity.diagnose.examples import smaller_examples
-from tokparity.diagnose.prediction import Account, Attributed, Tested, Theory, Wrong
-from tokparity.diagnose.search import SHORT, Lab, Search
+from tokparity.diagnose.key_twins import KeyTwins
+from tokparity.diagnose.prediction import Attributed, Hypothesis, Tagger, Tested, Wrong
+from tokparity.diagnose.search import SHORT, Prober, Search
 from tokparity.diagnose.signature import LONG, Prior, Signature, Tag, pin
-from tokparity.diagnose.suspects import Suspects
 from tokparity.diagnose.tally import Tally, smallest
 from tokparity.diagnose.twin import Deviation
 from tokparity.diagnose.twin.deviation import KeyDeviation
@@ -39,11 +39,11 @@ _GRAFT_TRIALS = 30
 
 @dataclass
 class Explanation:
-    """What an inquiry has found, before it is put into words."""
+    """What a search has found, before it is put into words."""
 
     tally: Tally
     digests: dict[Signature, str]
-    theories: dict[str, Theory] = field(default_factory=dict)
+    hypotheses: dict[str, Hypothesis] = field(default_factory=dict)
     examples: dict[Tag, dict[str, Difference]] = field(default_factory=dict)
     """A tag has one example for each operation that it touches."""
     replays: dict[Case, Shown | None] = field(default_factory=dict)
@@ -83,11 +83,11 @@ def _count(tally: Tally, batches: Iterable[Attributed], tag_of: Callable[[Seen],
 
 
 @dataclass
-class Inquiry:
+class Explainer:
     """The search for one run's deviations. `workers` are started only if there is something to search for."""
 
     reference: Reference
-    suspects: Suspects
+    key_twins: KeyTwins
     runtimes: Runtimes
     record: Recording
     workers: Callable[[], Workers]
@@ -98,14 +98,14 @@ class Inquiry:
     """These are the arguments and the result of each call of `is_read`."""
     _unread: dict[str, tuple[WrongKey, ...]] = field(default_factory=dict)
     """For each operation, the keys that differ from ours and that the runtime was seen to ignore."""
-    _counts: dict[tuple[str, Theory], tuple[Tally, list[Attributed]]] = field(default_factory=dict)
-    """These counts were made while a theory was tested. Each comes with the batches' crashes, which were not."""
+    _counts: dict[tuple[str, Hypothesis], tuple[Tally, list[Attributed]]] = field(default_factory=dict)
+    """These counts were made while a hypothesis was tested. Each comes with the batches' crashes, which were not."""
 
     def count_only(self, stored: Iterable[Stored]) -> Explanation:
         """Count the differences as unclassified, with no question to either side."""
         found = _count_stored(stored, self.max_errors)
-        sides = Sides(self.reference, self.suspects.theirs, self.runtimes.start)
-        counting = partial(ThisProcess(sides).map, prediction.attribute, Account(None, max_errors=self.max_errors))
+        sides = Sides(self.reference, self.key_twins.theirs, self.runtimes.start)
+        counting = partial(ThisProcess(sides).map, prediction.attribute, Tagger(None, max_errors=self.max_errors))
         batches = self.record.through(counting, OPERATIONS, only_wrong=True)
         _count(found.tally, batches, lambda death: prediction.unclassified(death.answer.kind))
         return found
@@ -117,54 +117,55 @@ class Inquiry:
         for operation in OPERATIONS:
             earlier = [one for search in searches.values() if search for one in search.found]
             searches[operation] = self._prove(operation, pinned, earlier)
-        found.theories = {
-            operation: self._theory(operation, search) if search else Theory() for operation, search in searches.items()
+        found.hypotheses = {
+            operation: self._hypothesis(operation, search) if search else Hypothesis()
+            for operation, search in searches.items()
         }
-        account = Account(self.suspects, found.theories, self.prior.pins, self.max_errors)
-        crashes = Crashes(self.runtimes, ours_runs=bool(self.suspects.twins or self.suspects.on_file))
+        tagger = Tagger(self.key_twins, found.hypotheses, self.prior.pins, self.max_errors)
+        crashes = Crashes(self.runtimes, ours_runs=bool(self.key_twins.twins or self.key_twins.on_file))
         self.progress("counting each cause", 1.0)
         left = []
-        for operation, theory in found.theories.items():
-            if counted := self._counts.get((operation, theory)):
+        for operation, hypothesis in found.hypotheses.items():
+            if counted := self._counts.get((operation, hypothesis)):
                 found.tally.merge(counted[0].rows, counted[0].span)
                 _count(found.tally, counted[1], crashes.tag_of)
             else:
                 left.append(operation)
-        counting = partial(self.workers().map, prediction.attribute, account)
+        counting = partial(self.workers().map, prediction.attribute, tagger)
         _count(found.tally, self.record.through(counting, left, only_wrong=True), crashes.tag_of)
 
-        found.replays = self._shown(account, crashes, pinned)
+        found.replays = self._shown(tagger, crashes, pinned)
         for shown in filter(None, found.replays.values()):
             if unseen := shown.tags.difference(found.tally.tags):
                 found.tally.add([shown.difference], unseen, Origin())
         shown_by = [Shown(row.smallest, key.tags) for key, row in found.tally.rows.items()]
-        shown_by += filter(None, self._shown(account, crashes, dict(core for core, _ in crashes.cores)).values())
+        shown_by += filter(None, self._shown(tagger, crashes, dict(core for core, _ in crashes.cores)).values())
         for operation, search in searches.items():
             if search:
-                smaller = dict(self._lab(operation).answers(self._smaller(operation, search, found.tally)))
-                shown_by += filter(None, self._shown(account, crashes, smaller).values())
+                smaller = dict(self._prober(operation).answers(self._smaller(operation, search, found.tally)))
+                shown_by += filter(None, self._shown(tagger, crashes, smaller).values())
                 found.overreaching |= search.overreaching
                 found.unsteady |= {operation: search.unsteady} if search.unsteady else {}
         found.examples = _best_examples([*shown_by, *filter(None, found.replays.values())])
         return found
 
-    def _lab(self, operation: str) -> Lab:
-        twins, asked_before = self.suspects.twins, self.record.asked_before
-        return Lab(ASKING[operation], self.reference, self.runtimes, twins, asked_before, lambda: self._in_context)
+    def _prober(self, operation: str) -> Prober:
+        twins, asked_before = self.key_twins.twins, self.record.asked_before
+        return Prober(ASKING[operation], self.reference, self.runtimes, twins, asked_before, lambda: self._in_context)
 
     def _replayed(self) -> dict[Case, object]:
         cases = filter(None, map(case_of, self.prior.examples))
-        fair = [case for case in dict.fromkeys(cases) if self._lab(case.operation).is_fair(case)]
+        fair = [case for case in dict.fromkeys(cases) if self._prober(case.operation).is_fair(case)]
         answers = {case: self.runtimes.ask([case])[0] for case in fair}
         return {case: answer for case, answer in answers.items() if not is_unasked(answer)}
 
-    def _shown(self, account: Account, crashes: Crashes, answers: Mapping[Case, object]) -> dict[Case, Shown | None]:
+    def _shown(self, tagger: Tagger, crashes: Crashes, answers: Mapping[Case, object]) -> dict[Case, Shown | None]:
         differences = differences_in(self.reference, answers.items())
         wrongs = [Wrong(c, d.expected, answers[c]) for c, d in differences.items() if not is_death(answers[c])]
         tags: dict[Case, frozenset[Tag]] = {}
         for operation in OPERATIONS:
             alike = [wrong for wrong in wrongs if wrong.case.operation == operation]
-            for its, places in prediction.tags_of(account, self.reference, alike).items():
+            for its, places in prediction.tags_of(tagger, self.reference, alike).items():
                 tags |= {alike[at].case: its for at in places}
         return dict.fromkeys(answers) | {
             case: Shown(d, tags.get(case) or frozenset({crashes.tag_of(Seen(case, answers[case]))}))
@@ -186,50 +187,50 @@ class Inquiry:
         kept = [
             one for one, example in known.items() if still.get(case_of(example) or Case("", ""), ...) == example.result
         ]
-        keyed = [fault for fault in self.suspects.wrong_keys if fault.bears_on(operation)]
+        keyed = [fault for fault in self.key_twins.wrong_keys if fault.bears_on(operation)]
         faults = [fault for fault in keyed if self._follows(fault, [*wrong, *recorded, *on_the_way])]
-        ignored = [one for one in self.suspects.ignored if one.bears_on(operation)]
+        ignored = [one for one in self.key_twins.ignored if one.bears_on(operation)]
         inherited = [one for one in earlier if one.bears_on(operation) and not isinstance(one, KeyDeviation)]
-        search = Search(self._lab(operation), [*faults, *ignored, *known, *inherited], kept)
+        search = Search(self._prober(operation), [*faults, *ignored, *known, *inherited], kept)
         self._unread[operation] = tuple(fault for fault in keyed if fault not in faults)
         right = [seen for seen in self.record.right if seen.case.operation == operation]
         if faults:  # They mostly explain everything, and the test below takes the long inputs on all cores.
             recorded = [seen for seen in recorded if len(seen.case.given) <= SHORT]
         wrong += recorded + on_the_way
         search.learn(wrong, [*right, *(seen for seen in replayed if seen.case not in judged)])
-        if self.suspects.twins and search.found and not faults and operation == "encode":
+        if self.key_twins.twins and search.found and not faults and operation == "encode":
             # Rare causes mostly show in brief texts, and each that is found only later costs another whole test.
             trying = partial(
                 self.workers().map,
                 prediction.missed_among_brief,
-                self._account(operation, self._theory(operation, search)),
+                self._tagger(operation, self._hypothesis(operation, search)),
             )
             if missed := [seen for some in self.record.through(trying, [operation], only_wrong=True) for seen in some]:
                 search.learn(missed, [])
         rounds, tested = 0, None
-        while self.suspects.twins and search.found != tested:
+        while self.key_twins.twins and search.found != tested:
             rounds, tested = rounds + 1, search.found
             self.progress(f"testing the causes in {operation}", 1.0)
-            missed, broken = self._test(operation, self._theory(operation, search))
+            missed, broken = self._test(operation, self._hypothesis(operation, search))
             if missed or broken:
                 search.learn(missed, broken, exploring=rounds < _ROUNDS)
         return search
 
-    def _theory(self, operation: str, search: Search) -> Theory:
-        return replace(search.theory, unread=self._unread[operation])
+    def _hypothesis(self, operation: str, search: Search) -> Hypothesis:
+        return replace(search.hypothesis, unread=self._unread[operation])
 
-    def _account(self, operation: str, theory: Theory) -> Account:
-        return Account(self.suspects, {operation: theory}, self.prior.pins, self.max_errors)
+    def _tagger(self, operation: str, hypothesis: Hypothesis) -> Tagger:
+        return Tagger(self.key_twins, {operation: hypothesis}, self.prior.pins, self.max_errors)
 
-    def _test(self, operation: str, theory: Theory) -> tuple[list[Seen], list[Seen]]:
-        """Sample what a theory's twin misses and breaks. While there is none, the differences are counted as well."""
-        account = self._account(operation, theory)
+    def _test(self, operation: str, hypothesis: Hypothesis) -> tuple[list[Seen], list[Seen]]:
+        """Sample what the twin of a hypothesis gets wrong. While there is none, count the differences as well."""
+        tagger = self._tagger(operation, hypothesis)
         missed, broken, deaths = list[Seen](), list[Seen](), list[Attributed]()
         count: Tally | None = Tally(self.max_errors)
 
         def testing(batches: Iterable[bytes]) -> Iterator[Tested]:
             return self.workers().map(
-                prediction.put_to_the_test, account, ((data, count is not None) for data in batches)
+                prediction.put_to_the_test, tagger, ((data, count is not None) for data in batches)
             )
 
         for tested in self.record.through(testing, [operation], only_wrong=False):
@@ -239,10 +240,10 @@ class Inquiry:
                 count = None
             if count and (attributed := tested.attributed):
                 count.merge(attributed.rows, attributed.span)
-                # The causes of crashes are told once, by the runtime, so those wait for the theory to be final.
+                # The causes of crashes are told once, by the runtime, so those wait for the hypothesis to be final.
                 deaths += [attributed._replace(rows={}, span=0)] if attributed.deaths else []
         if count:
-            self._counts[operation, theory] = count, deaths
+            self._counts[operation, hypothesis] = count, deaths
         return missed, broken
 
     @cached_property
@@ -261,13 +262,13 @@ class Inquiry:
             None, (ASKING[one.case.operation].as_text(one.case, self.reference) for one in self.record.wrong)
         )
         asked = [case for case in texts if case.operation in self.runtimes.under_test.greeting.answers]
-        seen = self._lab(asked[0].operation).answers(asked) if asked else []
+        seen = self._prober(asked[0].operation).answers(asked) if asked else []
         wrong = differences_in(self.reference, seen)
         return [one for one in seen if one.case in wrong]
 
     def _follows(self, fault: WrongKey, wrong: Sequence[Seen]) -> bool:
-        assert self.suspects.twins is not None
-        twins, background = self.suspects.twins, self.suspects.background
+        assert self.key_twins.twins is not None
+        twins, background = self.key_twins.twins, self.key_twins.background
         having, without = twins.twin((*background, fault)), twins.twin(background)
         short = (seen for seen in wrong if len(seen.case.given) < LONG)
         touched = [seen for seen in short if having.answer(seen.case) != without.answer(seen.case)]
@@ -277,7 +278,7 @@ class Inquiry:
 
     def is_read(self, keys: Sequence[str], touched: Sequence[Seen]) -> bool:
         """Tell whether the runtime reads these keys, which it does not if our values leave its answers as they are."""
-        mended = self.runtimes.other(None, self.suspects.mended(keys)) if touched else None
+        mended = self.runtimes.other(None, self.key_twins.mended(keys)) if touched else None
         return mended is None or ask(mended, [seen.case for seen in touched]) != [seen.answer for seen in touched]
 
     def _smaller(self, operation: str, search: Search, tally: Tally) -> Iterable[Case]:
@@ -288,7 +289,7 @@ class Inquiry:
             if isinstance(tag, Deviation) and rows and (seen := case_of(smallest(row.smallest for row in rows))):
                 pinned = case_of(self.prior.deviations[tag]) if tag in self.prior.deviations else None
                 shrunk = search.clues.get(tag, pinned if pinned and pinned.operation == operation else None)
-                yield from smaller_examples(self._lab(operation), self.suspects, search.found, tag, seen, shrunk)
+                yield from smaller_examples(self._prober(operation), self.key_twins, search.found, tag, seen, shrunk)
 
 
 def _best_examples(shown: Iterable[Shown]) -> dict[Tag, dict[str, Difference]]:

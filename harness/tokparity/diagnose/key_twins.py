@@ -12,7 +12,7 @@ from tokparity.diagnose.twin.kinds.wrong_key import WrongKey
 from tokparity.vocab import Vocab, keys
 
 
-class Suspects(Comparison):
+class KeyTwins(Comparison):
     """A comparison of the file's keys with ours, and the built-in tokenizer with any mixture of the two."""
 
     def __init__(
@@ -27,11 +27,11 @@ class Suspects(Comparison):
         self.twins = Twins(self.ours, theirs) if self.ours else None
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Suspects, (self.ours, self.theirs, self.allowed, self._patterns_ran, self.reads_model)
+        return KeyTwins, (self.ours, self.theirs, self.allowed, self._patterns_ran, self.reads_model)
 
     @property
     def identity(self) -> tuple[object, ...]:
-        """With the reference, this settles all that the suspects and their twins do."""
+        """With the reference, this settles all that these twins do."""
         return self.theirs.hash, sorted(self.allowed), self._patterns_ran, self.differing
 
     @cached_property

@@ -34,17 +34,21 @@ def _wrong_by_itself(vocab: Vocab) -> set[str]:
     return too_high | {key for key in PER_TOKEN if key in vocab.fields and len(vocab.get(key)) != size}
 
 
-def as_a_relative(diagnosis: Diagnosis, facts: Facts, ours: Vocab | None, theirs: Vocab) -> Diagnosis:
+def beside_a_guess(diagnosis: Diagnosis, facts: Facts, ours: Vocab | None, theirs: Vocab) -> Diagnosis:
     """Turn the other faults of the file into keys that cannot be told. While there are any, no repair is advised."""
-    spoken, causes, untold = spoken_for(ours, theirs) | _wrong_by_itself(theirs), [], added_templates(facts, theirs)
+    spoken, causes, undetermined = (
+        spoken_for(ours, theirs) | _wrong_by_itself(theirs),
+        [],
+        added_templates(facts, theirs),
+    )
     for cause in diagnosis.causes:
         if isinstance(cause, FileFault) and cause.keys[0] not in spoken:  # The others only follow from the first.
-            untold += cause.keys
+            undetermined += cause.keys
         else:
             causes.append(cause)
-            untold += [key for key in cause.keys if key not in spoken] if isinstance(cause, FileFault) else []
+            undetermined += [key for key in cause.keys if key not in spoken] if isinstance(cause, FileFault) else []
     if not any(facts.pieces[i : i + 1] for i in list(_ordinary(theirs))[-1:]):
-        untold.append(keys.TOKENS)
-    if untold:
+        undetermined.append(keys.TOKENS)
+    if undetermined:
         causes = [replace(one, needs_its_model=True) if isinstance(one, FileFault) else one for one in causes]
-    return replace(diagnosis, causes=causes, untold=list(dict.fromkeys(untold)))
+    return replace(diagnosis, causes=causes, undetermined=list(dict.fromkeys(undetermined)))
