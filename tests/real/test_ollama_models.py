@@ -42,9 +42,8 @@ def test_chats_are_judged_by_the_go_template_of_the_very_model(running_ollama, t
     assert "chats get the right ids" in check(model, "right", impl, checks="chat").verdict
     wrong = check(model, "wrong", impl, checks="chat")
     assert "chats get wrong ids" in wrong.verdict
-    assert {finding.blame for finding in wrong.findings} == {"implementation"}
-    for other in ("builtin", "ollama@0.24.0"):
-        assert "chat" in check(model, "wrong", other, suite="none", texts="a").verdict.partition("not checked:")[2]
+    assert {finding.blame for finding in wrong.findings} == {"setup"}
+    assert "chat" in check(model, "wrong", "builtin", suite="none", texts="a").verdict.partition("not checked:")[2]
 
 
 def test_a_wrong_template_in_the_file_does_no_harm_under_a_right_go_template(running_ollama, tmp_path, hello):

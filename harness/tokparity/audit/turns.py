@@ -13,6 +13,8 @@ from tokparity.tokenizer.builtin.stages import adds_bos
 
 _SHOWN = 60
 _CONTENT = re.compile("Zq[0-9]")
+_SWITCH = re.compile(r"\A /(no_)?think")
+"""Some templates turn reasoning on or off by such a word after the last question."""
 _SYSTEM = says("system", "Zq0")
 _QUESTION, _ANSWER, _FOLLOW_UP = says("user", "Zq1"), says("assistant", "Zq2"), says("user", "Zq3")
 
@@ -46,19 +48,19 @@ def how_chats_break(file: Description, model: Description) -> str | None:
         names = [tool["function"]["name"] for tool in chat.tools or ()]
         if any(name in str(expected) and name not in str(result) for name in names):
             return "leaves the tools out of the prompt"
-    if _marks_turns_otherwise(file, model):
+    if marks_turns_otherwise(file, model):
         chat = Chat([says("user", "Hi"), says("assistant", "Hello"), says("user", "Bye")])
         given, right = show_parted(str(file.prompt(chat)), str(model.prompt(chat)), _SHOWN)
         return "marks the turns otherwise than the model's" + (f": {given} for {right}" if given != right else "")
     return None
 
 
-def _marks_turns_otherwise(file: Description, model: Description) -> bool:
+def marks_turns_otherwise(file: Description, model: Description, with_a_system_message: bool = True) -> bool:
     """Tell whether two templates differ in the tokens, role names or spaces that frame a turn.
 
     A default system prompt, words that are put into the system turn, and an opened reasoning block do not count.
     """
-    for opening in ([], [_SYSTEM]):
+    for opening in ([], [_SYSTEM]) if with_a_system_message else ([],):
         chat = Chat([*opening, _QUESTION, _ANSWER, _FOLLOW_UP])
         expected = _frames(model, chat, file)
         if expected is None:
@@ -89,6 +91,7 @@ def _frames(described: Description, chat: Chat, file: Description) -> list[str] 
 
 
 def _open_an_answer_alike(one: str, other: str) -> bool:
+    one, other = (_SWITCH.sub("", frame) for frame in (one, other))
     shorter, longer = sorted((one, other), key=len)
     return one == other or (longer.startswith(shorter) and "think" in longer.removeprefix(shorter))
 

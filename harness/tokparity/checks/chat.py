@@ -33,6 +33,7 @@ _AT_ONCE, _KEYS_VARIED = 100, 6
 _GROUPED_BY, _UNFIT = "conversation", "conversations that cannot be sent"
 _START = "starting on the template"
 _NOT_PLAIN = "with images, sound or numbers of over 64 bits could not be given to the chat check"
+_ONLY_OPENS = "this server can only open a turn, so the prompt before the last answer was compared"
 _ALL_REJECTED = "the model's template rejects every conversation that was tried, as with {}; --corpus takes your own"
 
 
@@ -120,7 +121,7 @@ class Chats(AskingCheck):
                 visit, visit.shard.places, "a runtime is given no images, sound or numbers of over 64 bits"
             )
             return
-        batch = replace(self.compare(visit, list(visit.shard.inputs)), places=visit.shard.places)
+        batch = replace(self._compared(visit), places=visit.shard.places)
         inputs, answers, origin = batch.inputs, batch.answers, batch.origin
         unasked = visit.count(self.name, answers)
         if batch.places:
@@ -145,6 +146,19 @@ class Chats(AskingCheck):
         if rejected:
             rest = batch.without(set(range(len(inputs))) - rejected)
             visit.batches.append(replace(rest, origin=origin._replace(sample=False, own=False)))
+
+    def _compared(self, visit: Visit) -> Batch:
+        """Compare a shard. Of a user's finished conversation, a server that only opens a turn gets the request."""
+        inputs = list(visit.shard.inputs)
+        batch = self.compare(visit, inputs)
+        for at, place in enumerate(visit.shard.places):
+            if (
+                is_unasked(batch.answers[at])
+                and (request := Chat.of(inputs[at]).before_the_answer().parts) != inputs[at]
+            ):
+                inputs = [*inputs[:at], request, *inputs[at + 1 :]]
+                visit.remark(_ONLY_OPENS, place)
+        return batch if inputs == list(visit.shard.inputs) else self.compare(visit, inputs)
 
     def _not_compared(self, visit: Visit, places: Sequence[str], why: str) -> None:
         """Count conversations of the user's as work that was not done. The first of each shard is named."""

@@ -11,14 +11,15 @@ from tokparity.core.notation import counted, listing, printable
 from tokparity.decide.exit import exit_code
 from tokparity.report.results import merge_reports
 from tokparity.report.terminal import run_lines, summary_lines
-from tokparity.run import LastModel
-from tokparity.runtimes.spec import takes_files
+from tokparity.run import LastModel, Options
+from tokparity.runtimes.spec import parse_spec, takes_files
 from tokparity.sources.models import select_models
 from tokparity.sources.outputs import VOCABULARY, require_writable
 from tokparity.tasks.contribute.naming import fitting_names
 from tokparity.tasks.fix import Fixed, Fixer
 from tokparity.tasks.fix_alone import FixerWithoutModel
 from tokparity.tasks.fix_folder import fix_folder
+from tokparity.tasks.fix_setup import write_modelfile
 from tokparity.tokenizer import convert as converting
 from tokparity.tokenizer.builtin.pre_names import PROVEN_BUILD, TOO_NEW
 from tokparity.vocab import keys
@@ -55,6 +56,10 @@ def convert(args: argparse.Namespace) -> int:
 def fix(args: argparse.Namespace) -> int:
     options = replace(model_options(args), limits=limits_of(args), jobs=jobs_of(args))
     options.validate()
+    if (args.output is None) == (args.modelfile is None) or (args.modelfile and args.key):
+        raise TokparityError("pass either -o for a repaired copy, or --modelfile, which takes no --key.")
+    if args.modelfile:
+        return _fix_setup(args, options)
     if args.key and not args.models:
         raise TokparityError("--key takes the model's value of a key. Name that model with --model.")
     if args.impl and not takes_files(args.impl):
@@ -74,6 +79,22 @@ def fix(args: argparse.Namespace) -> int:
     else:
         print(printable(f"Wrote {args.output}. It was not compared with its model; `tokparity check` does that."))
     return exit_code(fixed.statuses)
+
+
+def _fix_setup(args: argparse.Namespace, options: Options) -> int:
+    if args.impl and parse_spec(args.impl)[0].form != "ollama@VERSION":
+        raise TokparityError(
+            "a Modelfile is tried in an Ollama of tokparity's own. Pass --impl ollama@VERSION, or none."
+        )
+    with Display() as display:
+        written = write_modelfile(args.gguf, args.modelfile, args.impl, options, display)
+    lines = [f"WARN it does not cover {listing(written.not_covered)}"] if written.not_covered else []
+    lines.append(
+        f"Wrote {args.modelfile}, by the chat template of {written.followed}. "
+        "With it, Ollama gives plain chats the right ids."
+    )
+    print_lines(map(printable, [*lines, f"Now run: {written.command}"]))
+    return 0
 
 
 def _fix_folder(folder: Path, output: Path, fixer: Fixer | FixerWithoutModel, display: Display) -> int:

@@ -208,7 +208,8 @@ def build_parser() -> argparse.ArgumentParser:
         dest="models",
         default=[],
     )
-    one.add("-o --output", "PATH", "a file, or a folder for a folder", type=Path, required=True)
+    one.add("-o --output", "PATH", "a file, or a folder for a folder", type=Path)
+    one.add("--modelfile", "FILE", "for ollama://NAME: write a Modelfile with the right template instead", type=Path)
     one.repeating("--key", "KEY", "change this key too; EOS and the chat template change only so")
     one.add("--impl", "SPEC", f"try the repair in this too, beside builtin:standard: {SPECS}")
 

@@ -61,6 +61,12 @@ class Chat(NamedTuple):
         settings = [{name: value} for name, value in self.settings.items() if name != "tools"]
         return tuple(map(dump, (*settings, *({"tool": tool} for tool in self.tools or ()), *self.messages)))
 
+    def before_the_answer(self) -> "Chat":
+        """Give a finished conversation as the request that led to its last answer, and any other as it is."""
+        if len(self.messages) < 2 or self.messages[-1]["role"] != "assistant":
+            return self
+        return self._replace(messages=self.messages[:-1], add_generation_prompt=True)
+
     def request(self) -> dict[str, Any]:
         """As docs/runtimes.md describes it."""
         return {**self._asdict(), "variables": _DATES | (self.variables or {}), "now": NOW.isoformat()}

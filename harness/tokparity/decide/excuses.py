@@ -51,10 +51,16 @@ def excuse(coverage: Coverage, diagnosis: Diagnosis, baseline: Baseline) -> Excu
             loose += _unpinned(entry, cause)
 
     unmet = [entry for entry in run if entry not in met]
-    fixed = [entry for entry in unmet if (case := case_of(entry.example)) is None or case in diagnosis.replays]
+    fixed = [entry for entry in unmet if _was_tried(entry, diagnosis)]
     known_causes = [cause for cause, one in zip(diagnosis.causes, excuses, strict=True) if one.known]
     warnings += _warnings(coverage, baseline, known_causes, len(unmet) - len(fixed), loose)
     return Excuses(excuses, fixed, list(dict.fromkeys(warnings)))
+
+
+def _was_tried(entry: Entry, diagnosis: Diagnosis) -> bool:
+    if entry.signature.is_of_the_setup:
+        return diagnosis.has_the_setup
+    return (case := case_of(entry.example)) is None or case in diagnosis.replays
 
 
 def _is_now_explained(entry: Entry, cause: Cause, diagnosis: Diagnosis) -> bool:

@@ -11,10 +11,11 @@ from tokparity.core.notation import shell_command
 from tokparity.decide.excuses import Excuse
 from tokparity.decide.outcome import Advice
 from tokparity.decide.severity import changes_nothing_seen, could_not_be_weighed
-from tokparity.diagnose.cause import Cause, FileFault, RuleFault
+from tokparity.diagnose.cause import Cause, FileFault, RuleFault, SetupFault
 from tokparity.reference.views import REPAIRED_SPLIT
 from tokparity.runtimes.interface import SERVED
 from tokparity.runtimes.spec import is_llama_cpp, is_real, kind_of, parse_spec, reads_model, short_spec
+from tokparity.sources.outputs import MODELFILE
 
 CONVERT_AGAIN = "Convert the model again."
 NAME_THE_MODEL = "Name the model that it was converted from: tokparity check MODEL --gguf FILE."
@@ -62,6 +63,8 @@ def remedy(cause: Cause, pairing: Pairing, is_advised: bool, in_full: bool = Tru
     """Say what to do. Unless `in_full`, that is the best remedy alone. It may be empty if the cause `is_advised`."""
     if isinstance(cause, FileFault | RuleFault) and cause.repair is not None:
         return repair_of([cause], pairing)
+    if isinstance(cause, SetupFault):
+        return _for_a_setup(cause, pairing)
     if cause.origin and (cause.blame == "model" or isinstance(cause, RuleFault)):
         return Advice(_for_a_rule(cause.origin, pairing))
     if isinstance(cause, FileFault):
@@ -75,6 +78,23 @@ def remedy(cause: Cause, pairing: Pairing, is_advised: bool, in_full: bool = Tru
     if cause.blame == "implementation":
         return Advice(_UPSTREAM if is_real(pairing.impl) else _OURS)
     return Advice(_FORMAT if cause.blame == "format" else _UNKNOWN)
+
+
+def modelfile_command(source: str, output: str, flags: Sequence[str]) -> Advice:
+    """Give the command that writes a Modelfile. `output` is the free name that a repaired copy would get."""
+    words = ["tokparity", "fix", source, *flags, "--modelfile", output.removesuffix(".gguf") + MODELFILE]
+    return Advice("Write a Modelfile that is right:", shell_command(words))
+
+
+def _for_a_setup(fault: SetupFault, pairing: Pairing) -> Advice:
+    if fault.is_repairable:
+        flags = [] if pairing.is_guessed else ["--model", pairing.command[0]]
+        if parse_spec(pairing.impl)[0].form == "ollama@VERSION":
+            flags += ["--impl", pairing.impl]
+        return modelfile_command(pairing.gguf or "", pairing.output, flags)
+    if fault.blame == "setup":
+        return Advice("Correct the TEMPLATE of its Modelfile, which `ollama show --modelfile` prints.")
+    return Advice("No Modelfile changes that. To avoid it, render the prompt yourself, and send it with `raw`.")
 
 
 def _for_a_rule(found: RuleHit, pairing: Pairing) -> str:

@@ -17,8 +17,9 @@ class Problem(NamedTuple):
     rule: str | None = None
     remedy: str = ""
     fix_repairs_it: bool = False
-    """`fix` needs no model for it."""
+    """`fix` needs no model for it, or for a setup, `fix --modelfile` cures it."""
     keys: Sequence[str] = ()
+    is_of_the_setup: bool = False
 
 
 def file_status(problems: Sequence[Problem], was_all_compared: bool) -> str:

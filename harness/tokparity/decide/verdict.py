@@ -116,6 +116,8 @@ def _of_the_file(coverage: Coverage, judged: Sequence[Judged]) -> str:
         if worst is faults[0]:
             return f"The {worst.blame} is at fault {fault}"
         return f"{_capitalized(_briefly(worst))}; the {faults[0].blame} has a lesser fault {fault}"
+    if judged and judged[0].cause.blame == "setup":
+        return f"The setup is at fault ({judged[0].cause.sentence})"
     if any(one.cause.blame == "unknown" for one in judged):
         return "Whether the file is at fault could not be told"
     is_whole = _is_vouched(coverage) and coverage.groups("sample", "language")
@@ -188,7 +190,7 @@ def _for_new_findings(new: Sequence[Judged], coverage: Coverage) -> Advice:
     if isinstance(first.cause, FileFault | RuleFault) and first.cause.repair is not None:
         faults = (one.cause for one in new if isinstance(one.cause, FileFault | RuleFault))
         return repair_of([fault for fault in faults if fault.repair is not None], pairing)
-    if first.cause.blame in ("file", "model"):
+    if first.cause.blame in ("file", "model", "setup"):
         return _without_a_repair(first.cause, pairing)
     words = str(remedy(first.cause, pairing, bool(first.cause.advice), in_full=False))
     if first.severity == "high":

@@ -123,6 +123,14 @@ class FileFault(Cause):
 
 
 @dataclass(frozen=True, kw_only=True)
+class SetupFault(Cause):
+    """Ollama writes other prompts than the model's template gives."""
+
+    is_repairable: bool = False
+    """`fix --modelfile` cures it, as was tried."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Refusal(Cause):
     """The runtime will not load the file, and no key was shown to be the reason."""
 
@@ -167,5 +175,7 @@ class Diagnosis:
     vocab: Vocab | None = None
     undetermined: Sequence[str] = ()
     """The file differs in these keys from a model that was only guessed, and that has no say on them."""
+    has_the_setup: bool = False
+    """The prompts that Ollama writes for the model were examined."""
     notes: Sequence[str] = ()
     error: TokparityError | None = None

@@ -15,6 +15,8 @@ from tokparity.vocab import Vocab
 
 LONG = 200
 """An input that cannot be shrunk below this length is taken to fail for its size."""
+SETUP = "setup"
+"""This feature names the part of a server's setup that a cause lies in."""
 MAX_PINS = 2000
 _NOT_STORED = ("features", "new")
 
@@ -57,6 +59,11 @@ class Signature:
     @property
     def keys(self) -> tuple[str, ...]:
         return tuple(self.key.split())
+
+    @property
+    def is_of_the_setup(self) -> bool:
+        """Tell whether the setup's own stage finds it, so that its example is not put to the runtime under test."""
+        return SETUP in dict(self.features)
 
     @property
     def is_exact(self) -> bool:

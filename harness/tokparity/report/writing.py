@@ -8,7 +8,7 @@ from tokparity.checks.registry import BY_NAME, found_by
 from tokparity.core.errors import UnaskedError, UnavailableError, UnsupportedError
 from tokparity.decide.baseline import Entry
 from tokparity.decide.outcome import Judged, Outcome
-from tokparity.diagnose.cause import Deviates, Diagnosis, FileFault, RuleFault, Unexplained, Varies
+from tokparity.diagnose.cause import Deviates, Diagnosis, FileFault, RuleFault, SetupFault, Unexplained, Varies
 from tokparity.diagnose.signature import Tag
 from tokparity.diagnose.tally import lines_of
 from tokparity.report.results import CheckResult, Finding, Run
@@ -52,6 +52,8 @@ def finding_of(judged: Judged, line_tags: Sequence[frozenset[Tag]] = ()) -> Find
         case RuleFault():
             repair = None if cause.repair is None else list(cause.repair)
             return replace(finding, proven=True, witness=cause.difference, repair=repair)
+        case SetupFault():
+            return replace(finding, proven=True)
         case Deviates():
             return replace(finding, proven=not cause.overreaches, deviation=cause.deviation)
         case FileFault():

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import orjson
 
 from tokparity.audit import metadata
-from tokparity.checks.chat import CONVERSATIONS
+from tokparity.checks.chat import CONVERSATIONS, Chats
 from tokparity.checks.check import RuntimeCheck
 from tokparity.checks.coverage import Coverage, Covered, Pairing, State
 from tokparity.checks.encode import Encode
@@ -30,6 +30,7 @@ from tokparity.run.context import Context
 from tokparity.run.model_files import without_keys
 from tokparity.run.ollama_model import why_only_ollama_knows
 from tokparity.run.plan import own_shards, plan_shards
+from tokparity.run.setup import ExaminedSetup
 from tokparity.runtimes.client import Client
 from tokparity.runtimes.spec import has_listed_limits, reads_model, short_spec, what_it_loads
 
@@ -57,7 +58,11 @@ class _Asked(NamedTuple):
 
 
 def observe(
-    context: Context, pairing: Pairing, loaded: Client | TokparityError, metadata_lines: Sequence[Stored]
+    context: Context,
+    pairing: Pairing,
+    loaded: Client | TokparityError,
+    metadata_lines: Sequence[Stored],
+    setup: ExaminedSetup | None,
 ) -> Observation:
     """Run the checks on the `loaded` runtime. An error ends the asking, and what was seen before it is kept."""
     facts, vocab = context.model.reference.facts, context.gguf.vocab
@@ -74,6 +79,8 @@ def observe(
     for name in names:
         if name in AT_RUNTIME and (obstacle := _obstacle(AT_RUNTIME[name], context, client)):
             covered[name] = obstacle
+    if setup:
+        covered[Chats.name] = setup.covered
     asking = [name for name in names if name not in covered]
 
     asked = _Asked()
@@ -91,10 +98,10 @@ def observe(
         asked.error,
         is_unavailable=isinstance(asked.error, UnavailableError) or any(one.broke for one in recording.counts.values()),
         impl_version=client.greeting.version if client else None,
-        checked=_ALWAYS_COUNTED | recording.checked,
+        checked=_ALWAYS_COUNTED | recording.checked | (setup.checked if setup else {}),
         corpus_hash=asked.corpus_hash,
         impact=recording.damage.rows(),
-        notes=_notes(asking, context, client) if client else [],
+        notes=[*(_notes(asking, context, client) if client else ()), *(setup.notes if setup else ())],
         warnings=[*warnings, *asked.warnings, *_about_what_was_left_out(covered, context, recording, asked)],
     )
     stored = [*(line for lines in in_the_file.values() for line in lines), *recording.stored]

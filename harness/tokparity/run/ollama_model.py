@@ -1,6 +1,7 @@
 """`ollama://NAME` is a model as Ollama runs it: with a template of its own, and with some keys overridden."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -41,13 +42,14 @@ def as_ollama_runs(gguf: GgufFile, reference: Reference) -> tuple[GgufFile, list
     model, vocab, facts = find(gguf.label), gguf.vocab, reference.facts
     is_as_stored = reference.files.label.startswith(SCHEME)  # The reference is read so too.
     overridden = {} if is_as_stored else overrides(gguf.header, vocab, facts)
-    stops = {} if is_as_stored else _listed_stops(gguf.header, vocab.with_values(overridden))
+    by_word = [token_id for token_id in facts.stops if facts.pieces[token_id] in model.setup.stop_words]
+    stops = {} if is_as_stored else _listed_stops(gguf.header, vocab.with_values(overridden), by_word)
     templates = _right_templates(vocab, facts) if model.has_own_template else {}
     misfit = gguf.misfit if _loads_any_rows(gguf) else None
     taken = listing([f"{show(value)} for {key} = {show(vocab.get(key))}" for key, value in overridden.items()] or [""])
     reasons = (
         (overridden, f"from 0.30, Ollama takes {taken}"),
-        (stops, f"Ollama's own engine, before 0.30, stops at {list(stops.values())} because {_EOS_LIST} lists them"),
+        (stops, f"Ollama stops at {list(stops.values())} by a stop word or, before 0.30, by {_EOS_LIST}"),
         (templates, _REPLACED),
         (misfit, f"the file has {misfit}, which Ollama loads all the same"),
     )
@@ -87,12 +89,13 @@ def overrides(header: Header, vocab: Vocab, facts: Facts | None) -> dict[str, An
     return {key: value for key, value in values.items() if value != vocab.get(key)}
 
 
-def _listed_stops(header: Header, vocab: Vocab) -> dict[str, int]:
-    """Put the stops that only Ollama's list names under the free keys that every reader knows."""
+def _listed_stops(header: Header, vocab: Vocab, by_word: Sequence[int]) -> dict[str, int]:
+    """Put the stops that only Ollama's list or a stop word names under the free keys that every reader knows."""
     listed, known = vocab.get(_EOS_LIST), stops_of(vocab)
     if header.get("general.architecture") not in _READ_THE_EOS_LIST or not isinstance(listed, tuple):
-        return {}
-    more = (i for i in dict.fromkeys(listed) if type(i) is int and 0 <= i < len(vocab.tokens) and i not in known)
+        listed = ()
+    named = dict.fromkeys([*listed, *by_word])
+    more = (i for i in named if type(i) is int and 0 <= i < len(vocab.tokens) and i not in known)
     return dict(zip((key for key in keys.OTHER_STOPS if key not in vocab.fields), more, strict=False))
 
 
@@ -108,4 +111,4 @@ def why_only_ollama_knows(check: RuntimeCheck, gguf: GgufFile, spec: str) -> str
     """Say why this runtime's chats would tell nothing about a model of Ollama's store, if they would not."""
     if check.operation != "chat" or ORIGIN not in gguf.header.fields or kind_of(spec) == "ollama":
         return None
-    return "Ollama renders this model's chats in its own way. Ask it with --impl ollama:http://localhost:11434"
+    return "only Ollama can show this model's chats, and there is none on the PATH. Add --impl ollama@latest"

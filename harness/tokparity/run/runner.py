@@ -277,7 +277,8 @@ class _Runner:
             gguf.identity(is_real(pairing.impl)),
             prepared.file and prepared.file.beside_the_tokenizer,
             ascii(baseline.prior(CHECKS)),
-            gguf.label if self._options.harm else None,  # Harm is measured on each file's own weights.
+            # Harm is measured on each file's own weights, and each model of Ollama's has its own setup.
+            gguf.label if self._options.harm or gguf.label.startswith(OLLAMA_SCHEME) else None,
         )
 
     def _examine(self, prepared: _Prepared, pairing: Pairing, baseline: Baseline) -> tuple[Coverage, Diagnosis]:

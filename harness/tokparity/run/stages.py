@@ -15,7 +15,7 @@ from tokparity.core.cases import Shard
 from tokparity.core.errors import CancelledError, TokparityError
 from tokparity.decide.baseline import Baseline
 from tokparity.decide.severity import changes_nothing_seen
-from tokparity.diagnose.cause import Cause, Diagnosis, FileFault, RuleFault
+from tokparity.diagnose.cause import Cause, Diagnosis, FileFault, RuleFault, SetupFault
 from tokparity.diagnose.diagnosis import diagnose
 from tokparity.diagnose.explainer import Explainer
 from tokparity.diagnose.guessed_model import beside_a_guess
@@ -30,6 +30,7 @@ from tokparity.repair.remedies import Remedies, wants_a_remedy
 from tokparity.run.context import Context
 from tokparity.run.observe import Observation, observe
 from tokparity.run.plan import own_shards
+from tokparity.run.setup import examine_setup
 from tokparity.runtimes.client import Client
 from tokparity.runtimes.llama_builds import make_runnable
 from tokparity.runtimes.spec import reads_model
@@ -42,14 +43,17 @@ def examine(
     here, and only gives things to try.
     """
     audit = cache(partial(_audit, context, file))
-    observed = observe(context, pairing, _load(context, meanwhile=audit), audit().metadata)
+    loaded = _load(context, meanwhile=audit)
+    setup = examine_setup(context) if context.options.audit else None
+    observed = observe(context, pairing, loaded, audit().metadata, setup)
     coverage = replace(observed.coverage, warnings=[*audit().notes, *observed.coverage.warnings])
     prior = baseline.prior(coverage.ran)
     diagnosis = _diagnose(context, audit(), observed, prior)
     if pairing.is_guessed:
         ours = context.model.vocab_if_convertible()
         diagnosis = beside_a_guess(diagnosis, context.model.reference.facts, ours, context.gguf.vocab)
-    diagnosis = replace(diagnosis, causes=with_rules(diagnosis.causes, audit()))
+    causes = [*with_rules(diagnosis.causes, audit()), *(setup.faults if setup else ())]
+    diagnosis = replace(diagnosis, causes=causes, has_the_setup=bool(setup and setup.covered.ran))
     if coverage.error or diagnosis.error:
         return coverage, diagnosis
     try:
@@ -119,7 +123,11 @@ def _with_remedies(context: Context, observed: Observation, diagnosis: Diagnosis
     tried: list[Cause] = []
     if faults := [cause for cause in new if isinstance(cause, FileFault) and _is_worth_repairing(cause)]:
         tried += advised(faults, model, context.gguf, context.runtimes, context.material, context.progress)
-    others = [cause for cause in new if not (isinstance(cause, FileFault | RuleFault) or cause.origin or cause.part_of)]
+    others = [
+        cause
+        for cause in new
+        if not (isinstance(cause, FileFault | RuleFault | SetupFault) or cause.origin or cause.part_of)
+    ]
     if others := [cause for cause in others if wants_a_remedy(cause, pairing)]:
         context.progress("trying remedies", 1.0)
         remedies = Remedies(model, context.gguf.vocab, context.runtimes, pairing, observed.recording.own_right)

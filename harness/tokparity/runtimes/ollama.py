@@ -116,8 +116,7 @@ def started(gguf: str, program: str) -> _Ollama:
 
 
 def running(gguf: str, address: str) -> _Ollama:
-    url, _, query = address.partition("?")
-    api, named = OllamaApi(url.rstrip("/").removesuffix("/v1").removesuffix("/api")), parse_qs(query).get("model")
+    api, named = OllamaApi.at(address), parse_qs(address.partition("?")[2]).get("model")
     vocab, stored = _as_in_the_store(read_header(Path(gguf)), gguf)
     try:
         model = _model_with(vocab, api, named, stored, Path(gguf).name)

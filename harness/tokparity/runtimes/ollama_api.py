@@ -19,6 +19,11 @@ class OllamaApi:
     def __init__(self, url: str, options: Mapping[str, int] | None = None) -> None:
         self.url, self.session, self._options = url, requests.Session(), {**_NO_ANSWER, **(options or {})}
 
+    @classmethod
+    def at(cls, address: str) -> "OllamaApi":
+        """Reach a running Ollama by any of the URLs that people know it by."""
+        return cls(address.partition("?")[0].rstrip("/").removesuffix("/v1").removesuffix("/api"))
+
     def request(self, path: str, body: Any = None, data: Any = None) -> Any:
         """Send a request and return the JSON of its answer. Raises `ValueError` if the server rejects it."""
         try:

@@ -9,7 +9,6 @@ import os
 import re
 import subprocess
 import tempfile
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -17,16 +16,14 @@ from typing import Any
 
 from tokparity.core.errors import RefusedError, UnaskedError, UnavailableError
 from tokparity.runtimes.interface import scratch_folder
-from tokparity.runtimes.loopback import free_port
-from tokparity.runtimes.ollama_api import OllamaApi
+from tokparity.runtimes.ollama_server import OllamaServer
 from tokparity.vocab import Vocab
 from tokparity.vocab.fields import Field, Kind
 from tokparity.vocab.stand_in import write_stand_in
 from tokparity.vocab.write import write_copy
 
-_START_SECONDS = 30
-_OPTIONS = {"num_ctx": 64, "num_thread": 1, "num_gpu": 0}
-"""A small `num_ctx` is enough: a longer prompt is cut for the model, but not in the `context` that is given back."""
+_CONTEXT = 64
+"""This is enough: a longer prompt is cut for the model, but not in the `context` that is given back."""
 _OWN_ENGINE = "--ollama-engine --model"
 _GAVE_WAY = re.compile(r'switching to compatibility mode.* error="(?!unsupported|model not supported)')
 """Ollama logs this where its own engine knows the architecture, and does not take the stand-in."""
@@ -37,45 +34,27 @@ class OwnOllama:
 
     def __init__(self, program: Path, vocab: Vocab, name: object, architecture: str | None) -> None:
         self._vocab, self._name, self._home = vocab, name, scratch_folder()
-        self._log = self._home / "log"
-        self.api = self._serve(program, prefer_own_engine=architecture is None)
+        self._server = OllamaServer.planned(program, self._home)
+        launch = self._server.launch(prefer_own_engine=architecture is None)
+        with self._server.log.open("ab") as log:
+            env = {**os.environ, **(launch.env or {})}
+            subprocess.Popen(launch.command, cwd=launch.cwd, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        self.api = self._server.api(_CONTEXT)
         self.model = "stand-in"
         if architecture in (None, "llama") or not self._loads_as(architecture):
             try:
                 self._load("llama", layers=1)
             except ValueError as error:
-                said = re.findall(r"error loading model: (.*)", self._said())
+                said = re.findall(r"error loading model: (.*)", self._server.said())
                 raise RefusedError(str(said[-1] if said else error).replace(str(self._home), "")) from error
         self._set_aside()
-        engine = "its own tokenizer" if _OWN_ENGINE in self._said() else "llama.cpp's tokenizer"
+        engine = "its own tokenizer" if _OWN_ENGINE in self._server.said() else "llama.cpp's tokenizer"
         self.note = (
             f"Ollama takes {engine} for the architecture {architecture!r}"
             if architecture
             else f"what Ollama does depends on a model's architecture, and nothing says this one's. "
             f"It ran {engine}, as with OLLAMA_NEW_ENGINE=1; pass the model's own GGUF to test what its users get"
         )
-
-    def _serve(self, program: Path, prefer_own_engine: bool) -> OllamaApi:
-        host = f"127.0.0.1:{free_port()}"
-        env = {name: value for name, value in os.environ.items() if not name.startswith("OLLAMA_")}
-        env |= dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR"), str(self._home))
-        env |= {"OLLAMA_HOST": host, "OLLAMA_MODELS": str(self._home / "models"), "OLLAMA_NO_CLOUD": "1"}
-        env |= {"OLLAMA_KEEP_ALIVE": "-1", "OLLAMA_DEBUG": "1", "OLLAMA_NEW_ENGINE": str(int(prefer_own_engine))}
-        with self._log.open("ab") as log:
-            process = subprocess.Popen(
-                [program, "serve"], cwd=self._home, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
-            )
-        api, end = OllamaApi(f"http://{host}", _OPTIONS), time.monotonic() + _START_SECONDS
-        api.session.trust_env = False  # No proxy leads to this machine.
-        while process.poll() is None and time.monotonic() < end:
-            # Only its own word shows that no other program took the port first.
-            if f"Listening on {host}" in self._said():
-                return api
-            time.sleep(0.02)
-        raise UnavailableError(f"{program} does not start: {self._said().strip()[-200:]}")
-
-    def _said(self) -> str:
-        return self._log.read_text(errors="replace")
 
     def _load(self, architecture: str, layers: int) -> None:
         with tempfile.TemporaryFile(dir=self._home) as file:
@@ -113,7 +92,7 @@ class OwnOllama:
         with suppress(ValueError):
             self._load(architecture, layers=0)
             return True
-        if _OWN_ENGINE in self._said() or _GAVE_WAY.search(self._said()):
+        if _OWN_ENGINE in self._server.said() or _GAVE_WAY.search(self._server.said()):
             raise UnaskedError(
                 f"it has a tokenizer of its own for {architecture!r} models, which gives no ids without a whole "
                 "model that generates text"

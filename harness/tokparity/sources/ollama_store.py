@@ -13,6 +13,7 @@ from tokparity.core.errors import DamagedError, NoModelError, TokparityError
 from tokparity.core.notation import listing
 from tokparity.sources.address import exists
 from tokparity.sources.ollama_places import moved_stores
+from tokparity.sources.ollama_setup import LAYERS, MEDIA_TYPE, Setup
 
 SCHEME = "ollama://"
 ORIGIN = "general.tokparity.ollama"
@@ -22,7 +23,7 @@ _OWN_HOSTS = (_DEFAULTS[0], "ollama.com")
 LAYOUTS = ("manifests-v2", "manifests")
 _RUNNERS = ("llamacpp", "ggml")
 _OF_THE_LINUX_SERVICE = Path("/usr/share/ollama/.ollama/models")
-_WEIGHTS, _TEMPLATE = "application/vnd.ollama.image.model", "application/vnd.ollama.image.template"
+_WEIGHTS = f"{MEDIA_TYPE}model"
 _LISTED = 10
 _IN = "?store="
 
@@ -30,8 +31,12 @@ _IN = "?store="
 class StoredModel(NamedTuple):
     name: str
     file: Path
-    has_own_template: bool
-    """The manifest gives it a Go template or one of Ollama's built-in renderers."""
+    setup: Setup
+
+    @property
+    def has_own_template(self) -> bool:
+        """Tell whether the manifest gives it a Go template or one of Ollama's built-in renderers."""
+        return bool(self.setup.template or self.setup.renderer)
 
 
 def usual_stores() -> list[Path]:
@@ -114,7 +119,9 @@ def read(path: Path, store: Path, name: str) -> StoredModel:
         layers = {layer["mediaType"]: blob(layer) for layer in reversed(manifest.get("layers") or ())}
         config = blob(manifest.get("config") or {"digest": ""})
         is_there = _WEIGHTS in layers and layers[_WEIGHTS].is_file()
-        renders = _TEMPLATE in layers or (config.is_file() and bool(json.loads(config.read_bytes()).get("renderer")))
+        texts = {name: layers[MEDIA_TYPE + name].read_bytes() for name in LAYERS if MEDIA_TYPE + name in layers}
+        setup = Setup(config.read_bytes() if config.is_file() else b"{}", texts)
+        setup.validate()
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise TokparityError(f"the manifest {path} cannot be read ({error}). Run `ollama pull` again.") from error
     if _WEIGHTS not in layers:
@@ -123,4 +130,4 @@ def read(path: Path, store: Path, name: str) -> StoredModel:
         )
     if not is_there:
         raise DamagedError(f"{SCHEME}{name} lacks its file {layers[_WEIGHTS]}", "Run `ollama pull` again.")
-    return StoredModel(name, layers[_WEIGHTS], renders)
+    return StoredModel(name, layers[_WEIGHTS], setup)

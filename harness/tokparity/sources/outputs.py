@@ -18,6 +18,7 @@ from tokparity.sources.names import SHARD, first_shard
 from tokparity.vocab import keys
 from tokparity.vocab.header import read_header
 
+MODELFILE = ".Modelfile"
 _START_BYTES = 2**16
 
 
@@ -107,8 +108,13 @@ class FreeNames:
             numbered = (f"{stem}-fixed-{number}{suffix}" for number in itertools.count(2))
             names = itertools.chain([f"{stem}-fixed{suffix}"], numbered)
             taken = set(self._chosen.values())
-            self._chosen[source] = next(name for name in names if name not in taken and not os.path.lexists(name))
+            self._chosen[source] = next(name for name in names if name not in taken and _is_free(name))
         return self._chosen[source]
+
+
+def _is_free(name: str) -> bool:
+    """Tell whether nothing has this name, nor that of a Modelfile which is advised in its place."""
+    return not os.path.lexists(name) and not os.path.lexists(name.removesuffix(".gguf") + MODELFILE)
 
 
 def _stem_of(source: str) -> str:

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from tokparity.checks.metadata import Metadata
 from tokparity.checks.readers import STANDARD
-from tokparity.core.errors import GatedError, NoModelError, TokparityError
+from tokparity.core.errors import GatedError, NoModelError, TokparityError, UnavailableError
 from tokparity.core.notation import counted
 from tokparity.decide.scan import Problem
 from tokparity.reference.answers import Answers
 from tokparity.report.results import Report, Run
 from tokparity.run import LastModel, Options, run
+from tokparity.runtimes.ollama_server import OllamaServer
 from tokparity.sources.candidates import Candidate, in_order, named_so, publishers_to_ask, remembered
 from tokparity.sources.client import is_offline
 from tokparity.sources.discovery import Found
@@ -38,7 +39,8 @@ class _Match(NamedTuple):
 class Examiner:
     """One process's share of a scan. It keeps the last model loaded, so give it the files of one model in a row."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, ollama: OllamaServer | None) -> None:
+        self._ollama = ollama
         self._options, self._in_a_runtime = options, options.impls[0] != STANDARD
         self.hub = ScanHub()
         self._models, self._cache = LastModel(self.hub.model), Answers(None)
@@ -49,7 +51,7 @@ class Examiner:
         try:
             if error := found.error or (self.hub.limited if found.source.startswith("hf://") else None):
                 raise error
-            file = ScannedGguf(found, self._in_a_runtime)
+            file = ScannedGguf(found, self._in_a_runtime, self._ollama)
             return self._examine(file, self._survey(file))
         except NoModelError as error:
             return Examined(unread(found, error) if found.was_named else None)
@@ -117,6 +119,8 @@ class Examiner:
             tried.add(candidate.repo)
             try:
                 compared = self._compare(file, survey, candidate)
+            except UnavailableError:  # It is Ollama that failed, and not this candidate.
+                raise
             except TokparityError as error:
                 if candidate.may_be_the_model or isinstance(error, RateLimitedError):
                     errors.append(error)
@@ -191,7 +195,7 @@ def _beside(match: _Match, is_in_ollama: bool) -> Result | None:
     elif compared.chats_were_compared:
         not_compared = None
     elif is_in_ollama:
-        not_compared = "Its text is right. Its chats were not compared, because Ollama writes their prompts."
+        not_compared = "Its text is right. Its chats were not compared, which takes Ollama on the PATH."
     elif _is_its_own(match):
         not_compared = "Its text is right. Its chat template was not compared, because the model has none."
     else:
@@ -225,7 +229,7 @@ def _without_a_model(alone: Alone, errors: Sequence[TokparityError], is_in_ollam
 
 
 def _repair_without_a_model(problems: Sequence[Problem]) -> list[str] | None:
-    faults = [problem for problem in problems if problem.breaks_use]
+    faults = [problem for problem in problems if problem.breaks_use and not problem.is_of_the_setup]
     return [] if faults and all(problem.fix_repairs_it for problem in faults) else None
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tokparity.core.errors import DamagedError, TokparityError
 from tokparity.core.notation import counted, shell_command
 from tokparity.decide.outcome import Advice
-from tokparity.decide.remedies import fix_command
+from tokparity.decide.remedies import fix_command, modelfile_command
 from tokparity.decide.scan import Problem, file_status
 from tokparity.report.results import ScannedFile
 from tokparity.sources.discovery import Found
@@ -44,7 +44,7 @@ def line_of(found: Found, result: Result, output: str) -> ScannedFile:
     if status == "faulty":
         others = sum(problem.breaks_use for problem in problems) - 1
         reason = _sentence(problems[0].message + (f", and it has {counted(others, 'more fault')}" if others else ""))
-        action, commands = _what_to_do(found, problems[0], result.repair, output)
+        action, commands = _what_to_do(found, problems[0], result, output)
     elif status == "unsure":
         lesser = [f"Also, {problem.message}." for problem in problems[:1]]
         reason = " ".join(["No fault found.", str(result.not_compared), *lesser])
@@ -72,8 +72,12 @@ def _sentence(words: str) -> str:
     return f"{words[0].upper() if starts_with_a_word else words[0]}{words[1:].rstrip('.')}."
 
 
-def _what_to_do(found: Found, problem: Problem, repair: Sequence[str] | None, output: str) -> tuple[str, list[str]]:
+def _what_to_do(found: Found, problem: Problem, result: Result, output: str) -> tuple[str, list[str]]:
     """Give the advice for a faulty file, and the commands in it."""
+    if problem.is_of_the_setup:
+        fix = modelfile_command(found.source, output, ["--model", result.model] if result.model else [])
+        return (str(fix), [fix.command]) if problem.fix_repairs_it else (problem.remedy, [])
+    repair = result.repair
     is_damaged = problem.rule == "truncated-file" or not (problem.rule or problem.keys)
     if is_damaged and found.store in (OLLAMA, DOCKER):
         pull = shell_command([*(["ollama"] if found.store == OLLAMA else ["docker", "model"]), "pull", found.name])

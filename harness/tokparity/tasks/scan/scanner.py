@@ -1,6 +1,7 @@
 """Find a machine's GGUFs, have each examined, and gather their lines into a report."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -12,9 +13,11 @@ from tokparity.inputs.generators import SUITE_REVISION
 from tokparity.report.results import Report, Run, ScannedFile
 from tokparity.run import Observer, Options
 from tokparity.run.options import versions
+from tokparity.runtimes.ollama_server import ollama_program, serving
 from tokparity.runtimes.spec import reads_model, resolve, takes_files
 from tokparity.sources.discovery import Found, discover
 from tokparity.sources.outputs import FreeNames
+from tokparity.sources.stores import OLLAMA
 from tokparity.tasks.scan.lines import Result, line_of, unread
 from tokparity.tasks.scan.workers import examine_all
 from tokparity.vocab.header import Glance, glance_at
@@ -42,13 +45,16 @@ def scan(
     discovery = discover(places)
     lines, is_cancelled = _Lines(discovery.files, tell), False
     runs: dict[tuple[object, ...], Run] = {}
+    has_ollamas = any(found.store == OLLAMA for found in discovery.files)
+    program = ollama_program(spec, observer.say) if has_ollamas else None
     try:
-        for found, (result, checked) in examine_all(_by_size_of_vocabulary(discovery.files), options):
-            lines.add(found, result)
-            if checked:
-                runs[checked.model, checked.gguf] = checked
-            done = len(discovery.files) - len(lines.left)
-            observer.progress(f"{done} of {len(discovery.files)} files are done", done / len(discovery.files))
+        with serving(program) if program else nullcontext() as ollama:
+            for found, (result, checked) in examine_all(_by_size_of_vocabulary(discovery.files), options, ollama):
+                lines.add(found, result)
+                if checked:
+                    runs[checked.model, checked.gguf] = checked
+                done = len(discovery.files) - len(lines.left)
+                observer.progress(f"{done} of {len(discovery.files)} files are done", done / len(discovery.files))
     except KeyboardInterrupt:
         is_cancelled = True
         for found in list(lines.left.values()):
@@ -90,7 +96,11 @@ class _Lines:
     def add(self, found: Found, result: Result | None) -> None:
         self.left.pop(_key(found), None)
         if result is not None:
-            output = self._outputs.after(found.source, name=found.name) if result.repair is not None else ""
+            output = (
+                self._outputs.after(found.source, name=found.name)
+                if any(problem.breaks_use for problem in result.problems)
+                else ""
+            )
             self._lines[_key(found)] = line = line_of(found, result, output)
             if found.in_ollama is None:
                 self._tell(line)

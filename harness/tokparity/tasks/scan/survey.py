@@ -18,12 +18,14 @@ from tokparity.decide.scan import Problem
 from tokparity.diagnose.guessed_model import spoken_for
 from tokparity.run.identify import why_unrelated
 from tokparity.run.ollama_model import as_ollama_reads, as_ollama_runs
+from tokparity.runtimes.ollama_server import OllamaServer
 from tokparity.sources import ollama_store
 from tokparity.sources.candidates import Candidate, in_the_header, names_of
 from tokparity.sources.discovery import Found
 from tokparity.sources.ggufs import GgufFile, is_a_language_model, later_shards, open_gguf
 from tokparity.tasks.scan import problems
-from tokparity.vocab import keys
+from tokparity.tasks.scan.setups import setup_problems
+from tokparity.vocab import Vocab, keys
 
 
 class Survey(NamedTuple):
@@ -62,6 +64,7 @@ class Compared(NamedTuple):
 
     rule_problems: list[Problem]
     key_problems: list[Problem]
+    """The differences from the model: in keys, and in the prompts that Ollama writes."""
     certain: list[Problem]
     """Those of the key problems that hold even if the model is only a relative."""
     text_was_compared: bool
@@ -88,7 +91,8 @@ def to_plain(value: Any) -> Any:
 class ScannedGguf:
     """One file of a scan. Its header is read only if the cache cannot answer."""
 
-    def __init__(self, found: Found, is_in_a_runtime: bool) -> None:
+    def __init__(self, found: Found, is_in_a_runtime: bool, ollama: OllamaServer | None) -> None:
+        self._ollama = ollama
         self.found, self._is_in_a_runtime = found, is_in_a_runtime
         self.is_in_ollama = found.source.startswith(ollama_store.SCHEME)
 
@@ -97,8 +101,26 @@ class ScannedGguf:
         return replace(open_gguf(self.found.source), shards=self.found.shards)
 
     @cached_property
+    def _stored(self) -> ollama_store.StoredModel | None:
+        return ollama_store.find(self.found.source) if self.is_in_ollama else None
+
+    @property
     def _has_ollamas_template(self) -> bool:
-        return self.is_in_ollama and ollama_store.find(self.found.source).has_own_template
+        return bool(self._stored and self._stored.has_own_template)
+
+    @property
+    def _setup_stamp(self) -> tuple[object, ...]:
+        """Describe all that decides Ollama's prompts: the model's setup, and the program that is asked."""
+        if self._stored is None:
+            return ()
+        program = self._ollama.program.stat() if self._ollama else None
+        return self._stored.setup.digest, program and (program.st_size, program.st_mtime_ns)
+
+    def _setup_problems(self, right: Vocab | None) -> list[Problem] | None:
+        """Compare Ollama's prompts with those of this template. Give None if that cannot be done."""
+        if not (self._stored and self._ollama and right and right.get(keys.CHAT_TEMPLATE)):
+            return None
+        return setup_problems(self._ollama, right, self._described.vocab, self._stored.setup)
 
     def stamps(self) -> tuple[object, ...] | None:
         """Describe the file and its shards so that any change to them shows. A remote file has no such description."""
@@ -106,7 +128,7 @@ class ScannedGguf:
             paths = [Path(self.found.path), *map(Path, self.found.shards), *later_shards(Path(self.found.path))]
             stated = zip(paths, map(os.stat, paths), strict=True)
             files = [(str(path.absolute()), s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in stated]
-            return self.found.source, files, self._has_ollamas_template, self._is_in_a_runtime
+            return self.found.source, files, self._setup_stamp, self._is_in_a_runtime
         return None
 
     def survey(self) -> Survey:
@@ -118,7 +140,7 @@ class ScannedGguf:
             raise NoModelError("it holds no tokenizer, as a projector, an adapter or an image or speech model does not")
         file = self._described
         organization = header.get("general.organization")
-        in_ollama = (self._has_ollamas_template, ascii(header.get("general.architecture"))) if self.is_in_ollama else ()
+        in_ollama = (self._setup_stamp, ascii(header.get("general.architecture"))) if self.is_in_ollama else ()
         return Survey(
             identity=(*self._gguf.identity(self._is_in_a_runtime), file.beside_the_tokenizer, in_ollama),
             vocab_hash=self._gguf.vocab.hash,
@@ -135,7 +157,10 @@ class ScannedGguf:
 
     def alone(self) -> Alone:
         file = self._described
-        return Alone(problems.of_rules(apply_rules(file), file), self._has_chats(file), known_to_tokenize_as(file))
+        found = problems.of_rules(apply_rules(file), file)
+        if self._has_chats(file):
+            found += [problem for problem in self._setup_problems(file.vocab) or () if problem.breaks_use]
+        return Alone(found, self._has_chats(file), known_to_tokenize_as(file))
 
     def _has_chats(self, file: Description) -> bool:
         has_a_template = bool(file.vocab.get(keys.CHAT_TEMPLATE)) or self._has_ollamas_template
@@ -155,11 +180,13 @@ class ScannedGguf:
             key_problems.append(Problem(message, breaks_use=False))
         spoken = spoken_for(model.vocab_if_convertible(), gguf.vocab) if key_problems else set()
         has_chats = self._has_chats(file) or (bool(facts.chat_templates) and facts.decodes)
+        of_the_setup = self._setup_problems(model.vocab_if_convertible()) if has_chats else None
+        can_compare_chats = of_the_setup is not None if self.is_in_ollama else bool(facts.chat_templates)
         return Compared(
             rule_problems=problems.of_rules(audit.rule_hits, file),
-            key_problems=key_problems,
+            key_problems=[*key_problems, *(of_the_setup or ())],
             certain=[problem for problem in key_problems if problem.keys and problem.keys[0] in spoken],
             text_was_compared=audit.could_read_text,
-            chats_were_compared=not has_chats or (bool(facts.chat_templates) and not self.is_in_ollama),
+            chats_were_compared=not has_chats or can_compare_chats,
             is_base_model=looks_like_a_fine_tune(model, file),
         )

@@ -15,6 +15,7 @@ from tokparity.core.errors import TokparityError
 from tokparity.core.sandbox import CAN_FORK
 from tokparity.run import Options
 from tokparity.runtimes.interface import collect_garbage_rarely
+from tokparity.runtimes.ollama_server import OllamaServer
 from tokparity.sources.discovery import Found
 from tokparity.sources.waiting import RateLimitedError
 from tokparity.tasks.scan.examiner import Examined, Examiner
@@ -25,15 +26,17 @@ _BYTES_A_WORKER = 1_500_000_000
 """The largest tokenizers take about this much to load."""
 
 
-def examine_all(groups: Sequence[Sequence[Found]], options: Options) -> Iterator[tuple[Found, Examined]]:
+def examine_all(
+    groups: Sequence[Sequence[Found]], options: Options, ollama: OllamaServer | None
+) -> Iterator[tuple[Found, Examined]]:
     """Yield each file's result as soon as it is known. One process takes a whole group, so it loads each model once."""
     count = min(options.jobs, len(groups), _MOST_WORKERS, psutil.virtual_memory().available // _BYTES_A_WORKER)
     if count <= 1:
-        examiner = Examiner(options)
+        examiner = Examiner(options, ollama)
         yield from ((found, examiner.examine(found)) for group in groups for found in group)
         return
     waiting = deque(map(deque, groups))
-    workers = [_Worker(options) for _ in range(count)]
+    workers = [_Worker(options, ollama) for _ in range(count)]
     limited: RateLimitedError | None = None
     try:
         while True:
@@ -56,8 +59,8 @@ def examine_all(groups: Sequence[Sequence[Found]], options: Options) -> Iterator
 class _Worker:
     """A process with an `Examiner`, which is started anew if it dies."""
 
-    def __init__(self, options: Options) -> None:
-        self._options = options
+    def __init__(self, options: Options, ollama: OllamaServer | None) -> None:
+        self._options, self._ollama = options, ollama
         self.group: deque[Found] = deque()
         """The files that are left to it. While it `is_busy`, it has the first."""
         self.is_busy = False
@@ -67,7 +70,9 @@ class _Worker:
         context = multiprocessing.get_context("fork") if CAN_FORK else multiprocessing.get_context("spawn")
         ours, theirs = context.Pipe()
         self.pipe = ours
-        self._process = context.Process(target=_serve, args=(theirs, ours if CAN_FORK else None, self._options))
+        self._process = context.Process(
+            target=_serve, args=(theirs, ours if CAN_FORK else None, self._options, self._ollama)
+        )
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # The child uses no thread of ours.
             self._process.start()
         theirs.close()
@@ -98,12 +103,12 @@ class _Worker:
         self._process.join()
 
 
-def _serve(pipe: Connection, parents_end: Connection | None, options: Options) -> None:
+def _serve(pipe: Connection, parents_end: Connection | None, options: Options, ollama: OllamaServer | None) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent ends us.
     collect_garbage_rarely()
     if parents_end:
         parents_end.close()
-    examiner = Examiner(options)
+    examiner = Examiner(options, ollama)
     with suppress(EOFError, BrokenPipeError):
         while True:
             found, limited = pipe.recv()
