@@ -82,10 +82,11 @@ class ServedPrompts:
         return self._by_the_template(self._setup.with_preface(chat))
 
     def everyday_chats(self) -> list[Chat]:
-        """List those that Ollama's API can take."""
+        """List those that Ollama's API can take, and that the model's template does not reject."""
         chats = everyday_chats({"default": Description(vocab=self._right).template})
         usual = (chat for chat in chats if chat.add_generation_prompt and not chat.variables)
-        return [_QUESTION, _CONVERSATION, _WITH_A_SYSTEM_MESSAGE, *usual]
+        every = (_QUESTION, _CONVERSATION, _WITH_A_SYSTEM_MESSAGE, *usual)
+        return [chat for chat in every if isinstance(self.expected(chat), str)]
 
     def wrong_prompt(self, chat: Chat) -> WrongPrompt | None:
         """Compare one chat. A BOS that the runtime puts before every prompt is no matter of a template."""
@@ -98,8 +99,7 @@ class ServedPrompts:
         return WrongPrompt(chat, expected, result)
 
     def wrong_everyday_prompts(self) -> list[WrongPrompt]:
-        chats = (chat for chat in self.everyday_chats() if isinstance(self.expected(chat), str))
-        return list(filter(None, map(self.wrong_prompt, chats)))
+        return list(filter(None, map(self.wrong_prompt, self.everyday_chats())))
 
     def breaks_use(self, wrong: Iterable[WrongPrompt]) -> bool:
         """Tell whether a plain chat fails, loses its system message, or has its turns marked otherwise."""

@@ -184,6 +184,11 @@ class Chats(AskingCheck):
         return f"In the example it is your data that is odd: {odd[0]}." if odd else ""
 
     def clauses(self, coverage: Coverage, blames: set[str]) -> list[str]:
+        if self.name in coverage.ran and (covered := coverage.checks[self.name]).is_by_counts:
+            chats = counted(covered.asked, "chat")
+            if covered.differences:
+                return [f"{covered.differences:,} of {chats} get another count of tokens"]
+            return [f"{chats} get equal counts of tokens, which does not prove equal ids"]
         groups, total = coverage.groups("corpus", _GROUPED_BY), coverage.checked.get(CONVERSATIONS, 0)
         compared, differing = sum(row.texts for row in groups), sum(row.differing for row in groups)
         rest = [f"{total - compared:,} of yours could not be compared"] * (compared < total)

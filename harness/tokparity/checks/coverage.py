@@ -1,7 +1,7 @@
 """What a run has compared, and how far each of its checks came."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 
 from tokparity.core.differences import HUGGING_FACE, Impact
@@ -34,6 +34,13 @@ class Covered:
     own_unasked: int = 0
     stuck: tuple[str, str] | None = None
     """A flag setting that the runtime cannot be given, such as `add_special=True`, and what that left out."""
+    is_optional: bool = False
+    """This kind of runtime is by default only asked what it can answer."""
+    is_by_counts: bool = False
+    """Only the number of tokens was compared."""
+
+    def as_counts(self) -> "Covered":
+        return replace(self, is_by_counts=True)
 
     @property
     def ran(self) -> bool:

@@ -89,7 +89,7 @@ def standard_input() -> str:
 
 
 def limits_of(args: argparse.Namespace) -> Limits:
-    return Limits(args.timeout, args.max_memory)
+    return Limits(args.timeout, args.max_memory, args.max_requests)
 
 
 def layout_of(args: argparse.Namespace) -> Layout:

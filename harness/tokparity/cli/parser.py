@@ -60,6 +60,7 @@ def _model_flags(one: _Command) -> None:
 def _limit_flags(one: _Command) -> None:
     one.add("--timeout", "SECONDS", "when an input counts as a hang (30)", type=float, default=30.0)
     one.add("--max-memory", "MB", "when a worker counts as runaway (4096)", type=int, default=4096)
+    one.add("--max-requests", "N", "the most to send to an openai: server (1000 to another machine)", type=int)
 
 
 def _runtime_flags(one: _Command) -> None:

@@ -85,7 +85,7 @@ class Baseline:
             cores = [core if isinstance(core, str) else tuple(core) for core in entry.cores]
             pins[entry.signature] = Pins(by_input([*entry.pins, *own]), cores)
         deviations = {deviation: entry.example for entry in entries if (deviation := entry.deviation)}
-        examples = [entry.example for entry in entries if not entry.signature.is_of_the_setup]
+        examples = [entry.example for entry in entries if not entry.signature.has_its_own_stage]
         return Prior(examples, deviations, pins, [e.signature.identity() for e in entries])
 
 

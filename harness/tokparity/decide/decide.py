@@ -81,7 +81,8 @@ def why_undone(name: str, covered: Covered, policy: Policy) -> str | None:
         return f"not every input of yours was compared: {covered.reason}"
     if covered.ran and covered.unlisted > _UNASKED_AT_MOST * (covered.asked + covered.unlisted):
         return f"over a tenth of the {name} check did not run: {covered.reason}"
-    is_required = policy.checks_named or not (check_named(name).is_optional or covered.state is State.NO_USE)
+    is_optional = check_named(name).is_optional or covered.is_optional or covered.state is State.NO_USE
+    is_required = policy.checks_named or not is_optional
     if not covered.ran and (is_required or covered.state is State.BROKE):
         return f"the {name} check did not run: {covered.reason}"
     return None

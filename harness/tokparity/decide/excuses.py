@@ -58,8 +58,8 @@ def excuse(coverage: Coverage, diagnosis: Diagnosis, baseline: Baseline) -> Excu
 
 
 def _was_tried(entry: Entry, diagnosis: Diagnosis) -> bool:
-    if entry.signature.is_of_the_setup:
-        return diagnosis.has_the_setup
+    if entry.signature.has_its_own_stage:
+        return diagnosis.chats_had_their_own_stage
     return (case := case_of(entry.example)) is None or case in diagnosis.replays
 
 

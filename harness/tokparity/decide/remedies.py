@@ -117,6 +117,8 @@ def _without_a_repair(fault: FileFault, pairing: Pairing, is_advised: bool) -> s
 
 
 def _for_a_library(cause: Cause) -> str:
+    if cause.signature.has_its_own_stage:
+        return "Check which chat template the server uses. If it is the model's, report this to the server's makers."
     if cause.blame == "implementation":
         return "--report bug.md writes a bug report for each cause."
     if cause.blame != "reference":

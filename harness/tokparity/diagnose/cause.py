@@ -175,7 +175,6 @@ class Diagnosis:
     vocab: Vocab | None = None
     undetermined: Sequence[str] = ()
     """The file differs in these keys from a model that was only guessed, and that has no say on them."""
-    has_the_setup: bool = False
-    """The prompts that Ollama writes for the model were examined."""
+    chats_had_their_own_stage: bool = False
     notes: Sequence[str] = ()
     error: TokparityError | None = None

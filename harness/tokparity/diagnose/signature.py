@@ -61,9 +61,9 @@ class Signature:
         return tuple(self.key.split())
 
     @property
-    def is_of_the_setup(self) -> bool:
-        """Tell whether the setup's own stage finds it, so that its example is not put to the runtime under test."""
-        return SETUP in dict(self.features)
+    def has_its_own_stage(self) -> bool:
+        """Tell whether it was found in Ollama's setup or by counts. Its example is then not replayed for ids."""
+        return not {SETUP, "count"}.isdisjoint(dict(self.features))
 
     @property
     def is_exact(self) -> bool:

@@ -104,6 +104,13 @@ def everyday_chats(templates: Mapping[str, str]) -> Iterator[Chat]:
             yield from (Chat([_ASKED], variables={name: value}) for value in values)
 
 
+def chats_with_optional_keys(templates: Mapping[str, str]) -> Iterator[Chat]:
+    """Yield a request with a key that OpenAI's clients send, and that servers are known to drop."""
+    if _names(" ".join(templates.values()), "tools") or "tool_use" in templates:
+        tool = _tool()
+        yield Chat([_ASKED], [{**tool, "function": {**tool["function"], "strict": True}}])
+
+
 def one_chat_of_each_kind(source: str) -> dict[str, Chat]:
     """Give a plain question, and one request of each other kind that a template names, under what it is called."""
     kinds = {QUESTION: Chat([_ASKED]), "a conversation": Chat([_ASKED, _ANSWERED, _AGAIN])}

@@ -76,7 +76,11 @@ def _ended(entry: Entry) -> Finding:
 def _results(coverage: Coverage, outcome: Outcome) -> Iterator[tuple[str, CheckResult]]:
     for name, one in coverage.checks.items():
         status = "not run" if not one.ran else "fail" if one.differences else "pass"
-        lacking = _LACKING.get(one.state) if BY_NAME[name].is_optional or one.state is State.NO_USE else None
+        lacking = (
+            _LACKING.get(one.state)
+            if BY_NAME[name].is_optional or one.is_optional or one.state is State.NO_USE
+            else None
+        )
         reason, undone = None if one.ran else one.reason, name in outcome.undone or None
         yield name, CheckResult(status, one.differences, reason, lacking, undone)
     for name, one in coverage.checks.items():

@@ -29,10 +29,11 @@ from tokparity.inputs.stored.records import Remarks
 from tokparity.run.context import Context
 from tokparity.run.model_files import without_keys
 from tokparity.run.ollama_model import why_only_ollama_knows
+from tokparity.run.own_stage import ChatResults
 from tokparity.run.plan import own_shards, plan_shards
-from tokparity.run.setup import ExaminedSetup
+from tokparity.run.requests import announce, is_metered
 from tokparity.runtimes.client import Client
-from tokparity.runtimes.spec import has_listed_limits, reads_model, short_spec, what_it_loads
+from tokparity.runtimes.spec import answers_little, has_listed_limits, reads_model, short_spec, what_it_loads
 
 _ALWAYS_COUNTED = dict.fromkeys(("ids", "texts", "bytes", "sequences", "corpus"), 0)
 _NOT_FOR_A_LIBRARY = Covered(State.NO_USE, "a library only tokenizes")
@@ -62,7 +63,7 @@ def observe(
     pairing: Pairing,
     loaded: Client | TokparityError,
     metadata_lines: Sequence[Stored],
-    setup: ExaminedSetup | None,
+    apart: ChatResults | None,
 ) -> Observation:
     """Run the checks on the `loaded` runtime. An error ends the asking, and what was seen before it is kept."""
     facts, vocab = context.model.reference.facts, context.gguf.vocab
@@ -79,9 +80,11 @@ def observe(
     for name in names:
         if name in AT_RUNTIME and (obstacle := _obstacle(AT_RUNTIME[name], context, client)):
             covered[name] = obstacle
-    if setup:
-        covered[Chats.name] = setup.covered
+    if apart:
+        covered[Chats.name] = apart.covered
     asking = [name for name in names if name not in covered]
+    if answers_little(pairing.impl) and (asking or (apart and apart.covered.ran)):
+        covered = {name: replace(one, is_optional=True) for name, one in covered.items()}
 
     asked = _Asked()
     if asking:
@@ -98,10 +101,10 @@ def observe(
         asked.error,
         is_unavailable=isinstance(asked.error, UnavailableError) or any(one.broke for one in recording.counts.values()),
         impl_version=client.greeting.version if client else None,
-        checked=_ALWAYS_COUNTED | recording.checked | (setup.checked if setup else {}),
+        checked=_ALWAYS_COUNTED | recording.checked | (apart.checked if apart else {}),
         corpus_hash=asked.corpus_hash,
         impact=recording.damage.rows(),
-        notes=[*(_notes(asking, context, client) if client else ()), *(setup.notes if setup else ())],
+        notes=[*(_notes(asking, context, client) if client else ()), *(apart.notes if apart else ())],
         warnings=[*warnings, *asked.warnings, *_about_what_was_left_out(covered, context, recording, asked)],
     )
     stored = [*(line for lines in in_the_file.values() for line in lines), *recording.stored]
@@ -144,6 +147,8 @@ def _ask(context: Context, recording: Recording, names: Sequence[str], in_the_ke
             yield replace(shard, harm_seed=options.seed) if options.harm else shard
 
     try:
+        if is_metered(context.runtimes.spec):
+            announce(context, _count_inputs(context, names))
         for at, visited in enumerate(context.workers.map(visit_shard, names, shards())):
             if at and at == everyday and (found := _found_so_far(recording, in_the_keys)):
                 context.observer.so_far(found)
@@ -161,6 +166,16 @@ def _ask(context: Context, recording: Recording, names: Sequence[str], in_the_ke
         warnings = [shortened, *warnings]
     digest = corpus.hexdigest()[:12] if recording.checked["corpus"] else None
     return _Asked(digest, warnings, met_texts=remarks.met_texts)
+
+
+def _count_inputs(context: Context, names: Sequence[str]) -> int:
+    """Count the answers that these checks will ask for. A text is asked once for each flag setting and each check."""
+    client, on_texts = context.runtimes.under_test, [name for name in names if AT_RUNTIME[name].takes_texts]
+    count = 0
+    for shard in plan_shards(context.model.reference, context.gguf.vocab, context.material, context.options, names):
+        settings = sum(map(client.allows, shard.options)) or 1
+        count += len(shard.inputs) + len(shard.sequences) + len(shard.texts) * settings * len(on_texts)
+    return count
 
 
 def _found_so_far(recording: Recording, in_the_keys: Mapping[str, int]) -> str:

@@ -122,6 +122,8 @@ class Options:
             raise TokparityError(
                 "-j, --timeout and --max-memory must be above 0, and --max-errors must not be below it."
             )
+        if self.limits.requests is not None and self.limits.requests < 1:
+            raise TokparityError("--max-requests must be above 0.")
         if not self.impls:
             raise TokparityError("there is no implementation to check. Name one, such as builtin.")
         for spec in self.impls:

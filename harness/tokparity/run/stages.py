@@ -15,7 +15,7 @@ from tokparity.core.cases import Shard
 from tokparity.core.errors import CancelledError, TokparityError
 from tokparity.decide.baseline import Baseline
 from tokparity.decide.severity import changes_nothing_seen
-from tokparity.diagnose.cause import Cause, Diagnosis, FileFault, RuleFault, SetupFault
+from tokparity.diagnose.cause import Cause, Diagnosis, FileFault, RuleFault
 from tokparity.diagnose.diagnosis import diagnose
 from tokparity.diagnose.explainer import Explainer
 from tokparity.diagnose.guessed_model import beside_a_guess
@@ -28,7 +28,9 @@ from tokparity.repair.advice import advised
 from tokparity.repair.by_rules import with_rule_repairs
 from tokparity.repair.remedies import Remedies, wants_a_remedy
 from tokparity.run.context import Context
+from tokparity.run.counts import examine_counts
 from tokparity.run.observe import Observation, observe
+from tokparity.run.own_stage import ChatResults
 from tokparity.run.plan import own_shards
 from tokparity.run.setup import examine_setup
 from tokparity.runtimes.client import Client
@@ -44,16 +46,16 @@ def examine(
     """
     audit = cache(partial(_audit, context, file))
     loaded = _load(context, meanwhile=audit)
-    setup = examine_setup(context) if context.options.audit else None
-    observed = observe(context, pairing, loaded, audit().metadata, setup)
+    apart = _chats_apart(context, loaded)
+    observed = observe(context, pairing, loaded, audit().metadata, apart)
     coverage = replace(observed.coverage, warnings=[*audit().notes, *observed.coverage.warnings])
     prior = baseline.prior(coverage.ran)
     diagnosis = _diagnose(context, audit(), observed, prior)
     if pairing.is_guessed:
         ours = context.model.vocab_if_convertible()
         diagnosis = beside_a_guess(diagnosis, context.model.reference.facts, ours, context.gguf.vocab)
-    causes = [*with_rules(diagnosis.causes, audit()), *(setup.faults if setup else ())]
-    diagnosis = replace(diagnosis, causes=causes, has_the_setup=bool(setup and setup.covered.ran))
+    causes = [*with_rules(diagnosis.causes, audit()), *(apart.causes if apart else ())]
+    diagnosis = replace(diagnosis, causes=causes, chats_had_their_own_stage=bool(apart and apart.covered.ran))
     if coverage.error or diagnosis.error:
         return coverage, diagnosis
     try:
@@ -68,6 +70,12 @@ def examine(
     except KeyboardInterrupt:
         return coverage, replace(diagnosis, error=CancelledError())
     return coverage, diagnosis
+
+
+def _chats_apart(context: Context, loaded: Client | TokparityError) -> ChatResults | None:
+    """Compare chats in a stage of their own, where the runtime's ids would not tell."""
+    by_counts = examine_counts(context) if isinstance(loaded, Client) else None
+    return by_counts or (examine_setup(context) if context.options.audit else None)
 
 
 def _audit(context: Context, file: Description | None) -> Audit:
@@ -123,12 +131,10 @@ def _with_remedies(context: Context, observed: Observation, diagnosis: Diagnosis
     tried: list[Cause] = []
     if faults := [cause for cause in new if isinstance(cause, FileFault) and _is_worth_repairing(cause)]:
         tried += advised(faults, model, context.gguf, context.runtimes, context.material, context.progress)
-    others = [
-        cause
-        for cause in new
-        if not (isinstance(cause, FileFault | RuleFault | SetupFault) or cause.origin or cause.part_of)
-    ]
-    if others := [cause for cause in others if wants_a_remedy(cause, pairing)]:
+    others = [cause for cause in new if not (isinstance(cause, FileFault | RuleFault) or cause.origin or cause.part_of)]
+    if others := [
+        cause for cause in others if not cause.signature.has_its_own_stage and wants_a_remedy(cause, pairing)
+    ]:
         context.progress("trying remedies", 1.0)
         remedies = Remedies(model, context.gguf.vocab, context.runtimes, pairing, observed.recording.own_right)
         tried += [replace(cause, remedies=remedies.for_cause(cause)) for cause in others]

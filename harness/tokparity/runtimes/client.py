@@ -70,7 +70,10 @@ class Client:
             raise TokparityError(why_no_gguf(runtime.spec))
         self._runtime, self.gguf, self._limits = runtime, gguf, limits
         self._folder = tempfile.mkdtemp(prefix="tokparity-", dir=scratch)
-        self._launch = runtime.with_env({SCRATCH: self._folder, TIMEOUT: str(limits.seconds)}).launch
+        env = {SCRATCH: self._folder, TIMEOUT: str(limits.seconds), interface.MAX_REQUESTS: str(limits.requests or "")}
+        self._request_log: Path = first._request_log if first else Path(scratch or self._folder, "requests")
+        env[interface.REQUEST_LOG] = str(self._request_log)
+        self._launch = runtime.with_env(env).launch
         self._turns, self._lock = threading.Semaphore(workers), threading.Lock()
         self._all: set[Worker] = set()
         self._idle: list[Worker] = []
@@ -157,6 +160,10 @@ class Client:
 
     def chat(self, chats: Sequence[Parts]) -> list[Ids | Failure]:
         return self._id_lists(self._served("chat", "chats", chats, lambda parts: Chat.of(parts).request()))
+
+    def count_chat(self, parts: Parts) -> int | Failure:
+        (result,) = self._served(interface.COUNT, "chats", [parts], lambda parts: Chat.of(parts).request())
+        return result if type(result) is int else self._failure(result, "a number of tokens")
 
     def infill(self, gaps: Sequence[tuple[str, str]]) -> list[Ids | Failure]:
         """Ask for the prompt that fills the gap between each prefix and suffix."""
@@ -296,7 +303,7 @@ class Client:
 
     def _send(self, request: dict[str, Any], count: int) -> Sequence[Any] | Failure:
         seconds = self._limits.seconds
-        if request["op"] in (*interface.SERVED, interface.RUN):
+        if request["op"] in (*interface.SERVED, interface.RUN, interface.COUNT):
             seconds = interface.chat_seconds(seconds)
         elif request["op"] not in ("piece", "stop"):
             seconds *= max(max(lengths_of(request.get("texts") or request["ids"])) / ITEMS_PER_TIMEOUT, 1)

@@ -17,6 +17,8 @@ from tokparity.core.id_lists import IdLists
 PROTOCOL = 1
 RUN = "tokparity.run"
 """In this operation, our own adapters run the real model on some ids."""
+COUNT = "tokparity.count"
+"""In this operation, our own adapters give only the number of a chat's tokens."""
 METHODS = {
     "encode": "encode",
     "decode": "decode",
@@ -29,6 +31,7 @@ METHODS = {
     "pair": "encode_pairs",
     "length": "count_tokens",
     RUN: "run_model",
+    COUNT: "count_chats",
 }
 """A Python adapter answers each operation with this method."""
 SERVED = ("chat", "infill", "pair", "length")
@@ -43,6 +46,8 @@ TIMEOUT, VERSION = "TOKPARITY_WORKER_TIMEOUT", "TOKPARITY_WORKER_VERSION"
 """The variables that tell our own adapters the seconds of `--timeout`, and the version of tokparity."""
 BATCH = "TOKPARITY_WORKER_BATCH"
 """The variable that tells our own llama-server to take inputs of this many tokens, as its flags -c, -b and -ub do."""
+MAX_REQUESTS, REQUEST_LOG = "TOKPARITY_WORKER_MAX_REQUESTS", "TOKPARITY_WORKER_REQUEST_LOG"
+"""The variables that give `--max-requests`, and the file in which all workers count their requests."""
 DEFAULT_TIMEOUT = 30.0
 _LEAST_START_SECONDS = 10
 

@@ -11,6 +11,7 @@ from tokparity.core.errors import UnaskedError, UnavailableError
 _AS_IT_IS = "{{ .Prompt }}"
 # Whatever is generated would join the context. The empty stop matches at once, and a limit of 1 would come first.
 _NO_ANSWER = {"num_predict": 2, "stop": [""], "temperature": 0}
+_LONGEST_FOR_REAL_WEIGHTS = 2000
 _NO_TOKENS = "no input provided"
 _NO_PROMPT = "Ollama takes no prompt that has no tokens"
 
@@ -18,11 +19,15 @@ _NO_PROMPT = "Ollama takes no prompt that has no tokens"
 class OllamaApi:
     def __init__(self, url: str, options: Mapping[str, int] | None = None) -> None:
         self.url, self.session, self._options = url, requests.Session(), {**_NO_ANSWER, **(options or {})}
+        self.longest: int | None = None
+        """No text of more bytes is run through the model."""
 
     @classmethod
     def at(cls, address: str) -> "OllamaApi":
         """Reach a running Ollama by any of the URLs that people know it by."""
-        return cls(address.partition("?")[0].rstrip("/").removesuffix("/v1").removesuffix("/api"))
+        api = cls(address.partition("?")[0].rstrip("/").removesuffix("/v1").removesuffix("/api"))
+        api.longest = _LONGEST_FOR_REAL_WEIGHTS
+        return api
 
     def request(self, path: str, body: Any = None, data: Any = None) -> Any:
         """Send a request and return the JSON of its answer. Raises `ValueError` if the server rejects it."""
@@ -51,6 +56,10 @@ class OllamaApi:
         """Return the text's ids, without BOS and with special tokens parsed."""
         if not text:
             raise UnaskedError(_NO_PROMPT)
+        if self.longest and len(text.encode()) > self.longest:
+            raise UnaskedError(
+                f"no text of over {self.longest:,} bytes is run through real weights; ollama@VERSION takes it"
+            )
         try:
             answer = self._generate(model, text)
         except ValueError as error:

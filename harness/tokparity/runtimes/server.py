@@ -37,7 +37,8 @@ class Server:
             ignored = control and api.tokenize(control) == api.tokenize(control, EncodeOptions(True, False))
         except _MISREAD as error:
             raise UnavailableError(
-                f"{api.url}/tokenize does not answer as llama-server does ({error}). Check the URL."
+                f"{api.url}/tokenize does not answer as llama-server does ({error}). Check the URL. "
+                f"For any other server that speaks OpenAI's API, pass --impl openai:{api.url} and no --gguf."
             ) from error
         self.version, api.timeout = str(self._props("build_info") or "unknown"), None
         self.fixed = {"parse_special": True} if ignored else {}

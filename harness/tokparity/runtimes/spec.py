@@ -31,6 +31,8 @@ class Row(NamedTuple):
     """Whether the runtime takes too few inputs a second for the default suite."""
     reads_model: bool = False
     """Whether it is a library, which reads the model's own files and is given no GGUF."""
+    answers_little: bool = False
+    """Whether its default checks are only those that it can answer, which differ from server to server."""
 
 
 def _versioned(name: str, adapter: str | None, install: str) -> Row:
@@ -67,6 +69,17 @@ ROWS = (
     _library(_versioned("tokenizers.js", None, f"{_INSTALL}:tokenizers_js")),
     _library(Row("library", "library:python:MODULE:FACTORY", "library:python:(.+:[^:]+)", _FACTORY)),
     _library(Row("library", "library:CMD", r"library:(?!python:)(\s*\S.*)", None)),
+    _library(_packaged("vllm", "vllm", "started"))._replace(answers_little=True),
+    _library(
+        Row(
+            "openai",
+            "openai:URL",
+            "openai:(https?://[^@/]+(?:/.*)?)",
+            "openai:running",
+            is_slow=True,
+            answers_little=True,
+        )
+    ),
     Row("transformers", "transformers", "transformers", "gguf_loader:GgufLoader"),
     Row("ggml", "ggml", "ggml", "ggml:Greedy", real=False),
 )
@@ -129,12 +142,18 @@ def reads_model(spec: str) -> bool:
     return parse_spec(spec)[0].reads_model
 
 
+def answers_little(spec: str) -> bool:
+    return parse_spec(spec)[0].answers_little
+
+
 def what_it_loads(spec: str) -> str:
     return "the model" if reads_model(spec) else "the file"
 
 
 def called(spec: str) -> str:
     """Give the words by which a sentence speaks of a library."""
+    if answers_little(spec):
+        return "the server"
     return "your tokenizer" if kind_of(spec) == "library" else "the library"
 
 
@@ -152,7 +171,7 @@ def is_llama_cpp(spec: str) -> bool:
 
 def waits_for_server(spec: str) -> bool:
     """Whether the adapter's load waits until a server has loaded its model."""
-    return kind_of(spec) in ("server", "ollama")
+    return kind_of(spec) in ("server", "ollama", "openai", "vllm")
 
 
 def has_listed_limits(spec: str) -> bool:

@@ -44,6 +44,8 @@ class Limits:
 
     seconds: float = DEFAULT_TIMEOUT
     megabytes: int = 4096
+    requests: int | None = None
+    """The most that a command may send to an `openai:` server, if the user has said."""
 
 
 class WorkerDiedError(Exception):

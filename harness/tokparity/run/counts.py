@@ -1,0 +1,186 @@
+"""The `chat` check in a server that shows only how many tokens a prompt has."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+from tokparity.checks.chat import Chats
+from tokparity.core.answers import Failure, portable
+from tokparity.core.cases import is_unasked
+from tokparity.core.chats import Chat, Parts, says
+from tokparity.core.differences import Difference
+from tokparity.core.errors import UnaskedError
+from tokparity.core.notation import counted
+from tokparity.diagnose.cause import Cause, Deviates, Example, Unexplained
+from tokparity.inputs.chats import chats_with_optional_keys, everyday_chats
+from tokparity.reference.chats import chat_ids
+from tokparity.run.context import Context
+from tokparity.run.own_stage import ChatResults, Met, compare_each, own_conversations, reach_of, signature_of
+from tokparity.run.requests import announce
+from tokparity.runtimes.interface import COUNT
+
+_SHRINKING_REQUESTS = 150
+_QUESTION = Chat([says("user", "Hello")])
+_NEEDED_KEYS = ("role", "content", "type", "function", "name")
+
+
+class _Part(NamedTuple):
+    """The part of a request that makes the difference."""
+
+    name: str
+    is_dropped_key: bool = False
+
+
+def examine_counts(context: Context) -> ChatResults | None:
+    """Give None unless the runtime under test only counts."""
+    reference = context.model.reference
+    if COUNT not in context.runtimes.under_test.greeting.answers or Chats.name not in context.options.checks:
+        return None
+    if Chats().why_inapplicable(reference, context.gguf.vocab):
+        return None
+    counter, templates = _Counter(context), reference.facts.chat_templates
+    usual = [_QUESTION, *everyday_chats(templates), *chats_with_optional_keys(templates)]
+    everyday = [chat for chat in usual if chat.add_generation_prompt and counter.expected(chat.parts) is not None]
+    everyday = [] if context.options.suite == "none" else everyday
+    announce(context, len(everyday) + sum(1 for _ in own_conversations(context)), _SHRINKING_REQUESTS)
+    met, results = compare_each(context, everyday, counter.difference)
+    counter.requests_left = _SHRINKING_REQUESTS
+    by_part: dict[_Part, list[Met[Difference]]] = {}
+    examples: dict[_Part, Difference] = {}
+    for one in met:
+        smallest = counter.shrunk(_chat_of(one.wrong))
+        part = counter.guilty_part(smallest)
+        by_part.setdefault(part, []).append(one)
+        examples.setdefault(part, counter.difference(smallest) or one.wrong)
+    causes = [_cause(context, part, examples[part], its) for part, its in by_part.items()]
+    return results._replace(causes=causes, covered=results.covered.as_counts())
+
+
+def _chat_of(line: Difference) -> Chat:
+    return Chat(line.messages or [], **line.settings or {})
+
+
+class _Counter:
+    def __init__(self, context: Context) -> None:
+        self._reference, self._client = context.model.reference, context.runtimes.under_test
+        self._answers: dict[Parts, int | Failure] = {}
+        self._dropped: list[str] = []
+        self.requests_left = 0
+        """So many more requests may go into making examples smaller."""
+        self.expected = cache(self._expected)
+
+    def _expected(self, parts: Parts) -> int | None:
+        (ids,) = chat_ids(self._reference, [parts])
+        return None if isinstance(ids, Failure) else len(ids)
+
+    def _result(self, parts: Parts) -> int | Failure:
+        if parts not in self._answers:
+            self._answers[parts] = self._client.count_chat(parts)
+        return self._answers[parts]
+
+    def difference(self, chat: Chat) -> Difference | None:
+        if (expected := self.expected(chat.parts)) is None:
+            raise UnaskedError("the model's template rejects it")
+        if isinstance(result := self._result(chat.parts), Failure) and is_unasked(result):
+            raise UnaskedError(result.message)
+        if result == expected:
+            return None
+        messages, settings = list(chat.messages), chat.settings or None
+        return Difference(
+            check=Chats.name, messages=messages, settings=settings, expected=expected, result=portable(result)
+        )
+
+    def _still_differs(self, chat: Chat, refused: bool) -> bool:
+        """Try a smaller chat. A refusal is no smaller form of a wrong count, since servers refuse much that is odd."""
+        roles = [message["role"] for message in chat.messages if message["role"] != "system"]
+        if roles[:1] != ["user"] or roles[-1] == "assistant" or self.expected(chat.parts) is None:
+            return False
+        if chat.parts not in self._answers:
+            if self.requests_left <= 0:
+                return False
+            self.requests_left -= 1
+        result = self._result(chat.parts)
+        return result != self.expected(chat.parts) and isinstance(result, Failure) == refused and not is_unasked(result)
+
+    def shrunk(self, chat: Chat) -> Chat:
+        """Leave out each setting, tool and message that the difference does not need."""
+        refused = isinstance(self._result(chat.parts), Failure)
+        if self._still_differs(_QUESTION, refused):
+            return _QUESTION
+        if any(self._is_explained_by(chat, key) for key in self._dropped):
+            return chat
+        parts = list(chat.parts)
+        for width in (2, 1):  # A question and its answer can often only go together.
+            for at in reversed(range(len(parts))):
+                fewer = (*parts[:at], *parts[at + width :])
+                if len(fewer) < len(parts) and self._still_differs(Chat.of(fewer), refused):
+                    parts = list(fewer)
+        return Chat.of(tuple(parts))
+
+    def _is_explained_by(self, chat: Chat, key: str) -> bool:
+        """Tell whether the server's count is just that of the model's prompt for the request without this key."""
+        return self.expected(_without(chat, key).parts) == self._result(chat.parts)
+
+    def guilty_part(self, chat: Chat) -> _Part:
+        for key in dict.fromkeys([*self._dropped, *_optional_keys(chat)]):
+            # Another key may have as many tokens, so the server must not miss this one either.
+            if self._is_explained_by(chat, key) and (key in self._dropped or self._is_ignored(chat, key)):
+                self._dropped.append(key)
+                return _Part(key, is_dropped_key=True)
+        return _Part(_what_is_left(chat))
+
+    def _is_ignored(self, chat: Chat, key: str) -> bool:
+        self.requests_left -= 1
+        return self.requests_left >= 0 and self._result(_without(chat, key).parts) == self._result(chat.parts)
+
+
+def _objects(value: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(value, dict):
+        yield value
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ():
+        yield from _objects(item)
+
+
+def _optional_keys(chat: Chat) -> list[str]:
+    objects = _objects([chat.tools, chat.messages, chat.variables])
+    return [key for one in objects for key in one if key not in _NEEDED_KEYS]
+
+
+def _without(chat: Chat, key: str) -> Chat:
+    chat = copy.deepcopy(chat)
+    for one in list(_objects([chat.tools, chat.messages, chat.variables])):
+        one.pop(key, None)
+    return chat._replace(variables=chat.variables or None)
+
+
+def _what_is_left(chat: Chat) -> str:
+    """Name the most particular thing in a chat from which nothing more can be left out."""
+    keys, roles = {key for message in chat.messages for key in message}, [one["role"] for one in chat.messages]
+    has_reasoning = not keys.isdisjoint(("reasoning_content", "reasoning", "thinking")) or "think>" in str(
+        chat.messages
+    )
+    table = (
+        (chat == _QUESTION, "even a plain question"),
+        (chat.variables, f"a request with the setting {', '.join(chat.variables or ())}"),
+        ("tool_calls" in keys, "a request with a tool call"),
+        (chat.tools, "a request with tools"),
+        (has_reasoning, "a request with reasoning in an earlier answer"),
+        ("system" in roles, "a request with a system message"),
+        (len(roles) > 1, "a conversation of several turns"),
+    )
+    return next((name for holds, name in table if holds), "a message with some particular text")
+
+
+def _cause(context: Context, part: _Part, example: Difference, met: Sequence[Met[Difference]]) -> Cause:
+    signature = signature_of("implementation", ("count", part.name), met)
+    shared: dict[str, Any] = {"signature": signature, "example": Example(example)}
+    shared["reach"] = reach_of(signature, met, lambda line: line, context.options.max_errors)
+    if part.is_dropped_key:
+        sentence = f"the server leaves `{part.name}` out of the prompt: its count is that of the request without it"
+        return Deviates(sentence=sentence, deviation={"kind": "count", "dropped": part.name}, **shared)
+    if type(example.result) is not int:
+        return Unexplained(sentence=f"the server refuses {part.name}, which the model's template takes", **shared)
+    sentence = f"the server counts {counted(example.result, 'token')} for {part.name}"
+    sentence += f", and the model's prompt has {example.expected:,}"
+    return Unexplained(sentence=sentence, **shared)
