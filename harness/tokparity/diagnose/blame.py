@@ -5,7 +5,7 @@ from enum import Enum
 
 
 class Gives(Enum):
-    """What `builtin:standard` answers."""
+    """What `builtin:standard`, our own tokenizer restricted to standard GGUF keys, answers for an input."""
 
     RIGHT = "the expected answer"
     SAME = "the runtime's wrong answer"
@@ -24,6 +24,7 @@ class Evidence:
     is_too_old: bool = False
     """The runtime refuses a family that llama.cpp has come to know."""
     repeats: bool = True
+    """The runtime gives the same answer when it is asked again."""
     view: str | None = None
     """This other view of the model is to be believed, and gives the runtime's answer."""
     curing_keys: tuple[str, ...] = ()
@@ -31,20 +32,25 @@ class Evidence:
     runtime_is_cured: bool | None = None
     """With keys from our conversion, the runtime is right. This is None if that was not tried."""
     extensions_cure: bool = False
+    """Our tokenizer is right only with the keys that we add to GGUF, `tokenizer.tokparity.*`."""
     reads_model: bool = False
     """The runtime read the very files from which the reference has its answer."""
 
 
 def blame(seen: Evidence) -> str:
-    """Say who is at fault. No other code chooses a blame, and docs/findings.md has the same table."""
-    runs, shares_a_cure = seen.on_file is not Gives.NOTHING, seen.on_file is Gives.SAME and seen.curing_keys
+    """Return the blame of the first row that holds, or "unknown".
+
+    No other code chooses a blame, and docs/findings.md has the same table.
+    """
+    runs = seen.on_file is not Gives.NOTHING
+    keys_explain_it = seen.on_file is Gives.SAME and seen.curing_keys
     table = (
         (seen.in_the_file, "file"),
         (seen.is_too_old or not seen.repeats, "implementation"),
         (seen.view, "reference"),
         (seen.reads_model or seen.on_file is Gives.RIGHT, "implementation"),
-        (shares_a_cure and seen.runtime_is_cured is False, "implementation"),
-        (shares_a_cure, "file"),
+        (keys_explain_it and seen.runtime_is_cured is False, "implementation"),
+        (keys_explain_it, "file"),
         (not runs and seen.runtime_is_cured, "file"),
         (seen.on_ours is Gives.SAME and seen.extensions_cure, "format"),
         (seen.on_file is Gives.OTHER, "implementation"),

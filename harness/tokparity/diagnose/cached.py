@@ -19,6 +19,8 @@ _PLAIN_MODULES = ("tokparity.core.", "tokparity.diagnose.")
 
 
 class _PlainData(pickle.Unpickler):
+    """An unpickler that builds only our own data classes, so that a cache file cannot run code."""
+
     def find_class(self, module: str, name: str) -> Any:
         found = super().find_class(module, name) if module.startswith(_PLAIN_MODULES) and "." not in name else None
         is_ours = isinstance(found, type) and found.__module__ == module
@@ -28,24 +30,30 @@ class _PlainData(pickle.Unpickler):
 
 
 def explained(explainer: Explainer, stored: Sequence[Stored]) -> Explanation:
-    """Explain the recorded differences, or take what was found for the very same answers before."""
+    """Return the explanation of the run's differences, from the cache if the runtime still answers the same."""
     found: list[Explanation] = []
 
     def explain() -> bytes:
+        """Run the search and return its pickled result, or b"" if that must not be reused."""
         with explainer.runtimes.listening() as transcript:
             found.append(explainer.explain(stored))
         is_steady = transcript.is_whole and not found[-1].unsteady
         return pickle.dumps((transcript.heard, explainer.read_keys, found[-1])) if is_steady else b""
 
     def still_holds(kept: bytes) -> bool:
+        """Load a cached result into `found`, and tell whether the runtime repeats the answers behind it."""
         if not kept:
             return False
         explainer.progress("asking again what the causes were found by", 1.0)
         heard, read_keys, explanation = _PlainData(io.BytesIO(kept)).load()
         found.append(explanation)
-        return explainer.runtimes.repeats(heard) and all(explainer.is_read(*one[:-1]) == one[-1] for one in read_keys)
+        if not explainer.runtimes.repeats(heard):
+            return False
+        return all(explainer.is_read(keys, touched) == was_read for keys, touched, was_read in read_keys)
 
     given = explainer.runtimes.spec, explainer.runtimes.under_test.greeting.identity, explainer.key_twins.identity
-    told = hashlib.sha256(ascii((given, explainer.prior, explainer.max_errors, stored)).encode()).hexdigest()
-    explainer.reference.remembered(("explanation", told, explainer.record.digest.hexdigest()), explain, still_holds)
+    inputs_digest = hashlib.sha256(ascii((given, explainer.prior, explainer.max_errors, stored)).encode()).hexdigest()
+    explainer.reference.remembered(
+        ("explanation", inputs_digest, explainer.record.digest.hexdigest()), explain, still_holds
+    )
     return found[-1]

@@ -1,4 +1,7 @@
-"""Choose, of the deviations that are suggested for a clue, the one that best predicts the runtime."""
+"""Choose, of the deviations that are suggested for a clue, the one that best predicts the runtime.
+
+A clue is a shrunk input with the runtime's answer, which the twin with the deviations found so far does not give.
+"""
 
 import difflib
 import itertools
@@ -13,10 +16,13 @@ from tokparity.diagnose.twin.kinds import KINDS, Kind
 _GAINS_FOR_A_LOSS = 20
 """A true cause can lose a few answers, which a second one that is not yet known gives back."""
 _PAIRED = 12
-_TOGETHER = 6
+"""At most this many deviations are tried as the first of a pair."""
+_MAX_STEPS = 6
 
 
 class Candidate(NamedTuple):
+    """Deviations to add to the twin, with how many runtime answers it then newly predicts or no longer does."""
+
     deviations: tuple[Deviation, ...]
     gains: int
     losses: int
@@ -29,11 +35,15 @@ class Candidate(NamedTuple):
 
     @property
     def merit(self) -> tuple[int, int]:
+        """The sort key: a higher score wins, and then fewer hidden losses."""
         return self.score, -self.hidden
 
     @property
     def is_convincing(self) -> bool:
-        """Whether it is broad, breaks nothing, and is true by itself more often than not."""
+        """Tell whether the search can stop here: no loss, no more hidden losses than gains, and nothing narrow.
+
+        A narrow deviation only lists what was seen to differ.
+        """
         return not self.losses and self.hidden <= self.gains and not any(one.is_narrow for one in self.deviations)
 
 
@@ -43,11 +53,16 @@ class Trials:
     def __init__(self, twin: Twin, seen: Iterable[Seen], varied: Iterable[Case]) -> None:
         """`varied` are the inputs among `seen` that were made by varying the clue."""
         self._varied = set(varied)
-        self._missed, self._given = list[Seen](), list[Seen]()
+        self._missed: list[Seen] = []
+        self._predicted: list[Seen] = []
         for one in seen:
-            (self._given if twin.gives(*one) else self._missed).append(one)
+            if twin.gives(*one):
+                self._predicted.append(one)
+            else:
+                self._missed.append(one)
 
     def best(self, clue: Clue, rivals: Iterable[tuple[Deviation, ...]], best: Candidate | None) -> Candidate | None:
+        """Return the best of `best` and the `rivals` that predict the clue and score above 0, or None."""
         for deviations in rivals:
             twin = clue.also(*deviations)
             if not twin.gives(clue.case, clue.answer):
@@ -56,19 +71,25 @@ class Trials:
             gains = len(gained)
             if (best and (gains, 0) <= best.merit) or not self._holds_elsewhere(clue, deviations, gained):
                 continue
-            lost = (seen for seen in self._given if not twin.gives(*seen))
-            found = Candidate(deviations, gains, len(list(itertools.islice(lost, gains // _GAINS_FOR_A_LOSS + 1))))
+            lost = (seen for seen in self._predicted if not twin.gives(*seen))
+            enough_to_reject = gains // _GAINS_FOR_A_LOSS + 1
+            losses = len(list(itertools.islice(lost, enough_to_reject)))
+            found = Candidate(deviations, gains, losses)
             if found.score > 0 and (not best or found.merit > best.merit):
                 found = found._replace(hidden=self._hidden(clue, deviations) if clue.found else 0)
                 best = max(best or found, found, key=lambda one: one.merit)
         return best
 
     def is_harmless(self, twin: Twin) -> bool:
-        return all(twin.gives(*seen) for seen in self._given)
+        """Tell whether `twin` still predicts every answer that was predicted before."""
+        return all(twin.gives(*seen) for seen in self._predicted)
 
     def _hidden(self, clue: Clue, deviations: Sequence[Deviation]) -> int:
-        sound, alone, twin = clue.twins.sound, clue.twins.twin(deviations), clue.also(*deviations)
-        return sum(not alone.gives(*seen) and sound.gives(*seen) and twin.gives(*seen) for seen in self._given)
+        """Count the right answers that `deviations` break alone, but not beside those found earlier."""
+        sound = clue.twins.sound
+        alone = clue.twins.twin(deviations)
+        twin = clue.also(*deviations)
+        return sum(not alone.gives(*seen) and sound.gives(*seen) and twin.gives(*seen) for seen in self._predicted)
 
     def _holds_elsewhere(self, clue: Clue, deviations: Sequence[Deviation], gained: Sequence[Case]) -> bool:
         """Whether a candidate also predicts another input than the clue's, or other flags if that is empty."""
@@ -85,7 +106,7 @@ def _kinds_for(clue: Clue) -> list[Kind]:
 
 
 def one_for_two(clue: Clue, trials: Trials, like: Deviation) -> Candidate | None:
-    """Find one broad deviation of the same kind as `like`, to take the place of two that the clue's twin lacks."""
+    """Return the best broad deviation of the same kind as `like`, to replace two that the clue's twin lacks."""
     suggested = (one for kind in _kinds_for(clue) if isinstance(like, kind.deviation) for one in kind.suggest(clue))
     return trials.best(clue, ((one,) for one in suggested if not one.is_narrow), None)
 
@@ -97,7 +118,7 @@ def _pairs(clue: Clue, suggested: Sequence[Deviation]) -> Iterator[tuple[Deviati
 
 
 def _distance(ids: Answer, other: Answer) -> float:
-    """Count the ids that two answers do not share."""
+    """Count the ids that two answers do not share. The distance is infinite if `ids` is an error."""
     if isinstance(ids, Failure):
         return float("inf")
     start = shared_start(ids, other)
@@ -108,11 +129,14 @@ def _distance(ids: Answer, other: Answer) -> float:
 
 
 def _step_by_step(clue: Clue, trials: Trials, suggested: Sequence[Deviation]) -> Iterator[tuple[Deviation, ...]]:
-    """Gather deviations that each bring a prompt nearer to the runtime's, for edits that shrinking does not part."""
+    """For a chat, yield at most one group of deviations, picked greedily to approach the runtime's prompt.
+
+    This finds several edits that shrinking cannot separate.
+    """
     if clue.case.operation != "chat" or isinstance(clue.answer, Failure):
         return
     taken: tuple[Deviation, ...] = ()
-    while len(taken) < _TOGETHER and (left := _distance(clue.also(*taken).answer(clue.case), clue.answer)):
+    while len(taken) < _MAX_STEPS and (left := _distance(clue.also(*taken).answer(clue.case), clue.answer)):
         distances = {one: _distance(clue.also(*taken, one).answer(clue.case), clue.answer) for one in suggested}
         nearer = sorted((one for one in suggested if distances[one] < left), key=distances.__getitem__)
         if not (step := next((one for one in nearer if trials.is_harmless(clue.also(*taken, one))), None)):
@@ -124,8 +148,14 @@ def _step_by_step(clue: Clue, trials: Trials, suggested: Sequence[Deviation]) ->
 def best_candidate(
     clue: Clue, trials: Trials, spare: Sequence[Deviation], allowed: Callable[[Deviation], bool]
 ) -> Candidate | None:
-    """Try `spare`, then the kinds tier by tier until a candidate convinces, and several together as a last resort."""
-    best, simplest, every = None, list[Deviation](), list[Deviation]()
+    """Return the candidate that best explains the clue, or None if none does.
+
+    `spare` deviations are tried with the simplest kinds, then each further tier of kinds until a candidate is
+    convincing. Combinations are the last resort.
+    """
+    best = None
+    simplest: list[Deviation] = []
+    every: list[Deviation] = []
     for tier in sorted({kind.tier for kind in KINDS}):
         kinds = [kind for kind in _kinds_for(clue) if kind.tier == tier and (kind.long or not clue.is_long)]
         suggested = [*(spare if tier == 0 else ()), *(one for kind in kinds for one in kind.suggest(clue))]

@@ -20,7 +20,9 @@ class Example(NamedTuple):
 
     difference: Difference
     pieces: Mapping[str, str] = {}
+    """The token of each id in the difference, by the id as a string."""
     prompts: Sequence[str] = ()
+    """For a chat, the expected prompt and the runtime's, as text."""
     expected_by: str | None = None
     """This library gives the expected value with no correction of ours, so that anyone can repeat it."""
 
@@ -35,6 +37,7 @@ class Cause:
     """A second sentence, which shows the cause on an everyday word or says which step goes wrong."""
     example: Example
     reach: Reach
+    """The counts and samples of the differences that it accounts for."""
     advice: str = ""
     workaround: Sequence[str] = ()
     """The file is not at fault, but with our values for these keys the runtime gets the example right."""
@@ -88,18 +91,21 @@ class FileFault(Cause):
     """Some keys of the file differ from the model's together, and that is the file's fault or the model's."""
 
     keys: Sequence[str] = ()
+    """The keys at fault. The first names the fault, and the others are wrong with it."""
     effects: Sequence[Effect] = ()
+    """For each kind of difference that the keys cause, the smallest one and a count."""
     audited: Witness | None = None
-    """What the built-in tokenizer gets wrong for these keys, whatever the runtime does."""
+    """The audit's witness: an input that the built-in tokenizer gets wrong for these keys, found with no runtime."""
     is_weighed: bool = True
     """This is false if the built-in tokenizer could not be asked for such a witness."""
     is_ignored: bool = False
     """The runtime under test gives the witness the same answer with our values for the keys."""
     needs_its_model: bool = False
-    """No repair can be told from the model that the file was checked against."""
+    """The model that the file was checked against may not be its own, so no repair can be taken from it."""
     repair: Sequence[str] | None = None
     """These flags make `fix` cure it, as was tried."""
     repair_harms: bool = False
+    """The repair was rejected because our value for one of the keys proved harmful."""
 
     @property
     def is_high(self) -> bool:
@@ -115,11 +121,18 @@ class FileFault(Cause):
 
     @property
     def witness(self) -> Difference | None:
-        """Give the input that shows the fault best, if any met it."""
-        met = [one for one in self.effects if one.is_refusal or found_by(one) in AT_RUNTIME]
-        best = min(met, key=lambda one: not check_of(one).is_high).as_difference() if met else None
-        is_shown_better = self.audited and self.audited.is_everyday and not super().is_high
-        return self.audited.difference if self.audited and (is_shown_better or not best) else best
+        """Return the difference that best shows the fault on a real input, or None if only stored values differ.
+
+        That is an effect seen in the runtime, from a high-severity check if possible. The audit's witness is used
+        if there is no such effect, or if it is an everyday input and the run itself found nothing of high severity.
+        """
+        in_runtime = [one for one in self.effects if one.is_refusal or found_by(one) in AT_RUNTIME]
+        if not in_runtime:
+            return self.audited.difference if self.audited else None
+        # `Cause.is_high` looks only at the run's differences, while `self.is_high` counts the audit's witness too.
+        if self.audited and self.audited.is_everyday and not super().is_high:
+            return self.audited.difference
+        return min(in_runtime, key=lambda one: not check_of(one).is_high).as_difference()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -165,7 +178,7 @@ class Shown(NamedTuple):
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """The causes of one run, and what came of the things that a baseline asked to have tried."""
+    """The causes of one run, and the results of replaying the baseline's examples."""
 
     causes: Sequence[Cause] = ()
     replays: Mapping[Case, Shown | None] = field(default_factory=dict)
@@ -173,8 +186,11 @@ class Diagnosis:
     digests: Mapping[Signature, str] = field(default_factory=dict)
     """For each tag of differences in keys or pieces, this holds a digest of all of them."""
     vocab: Vocab | None = None
+    """The keys of the file under test."""
     undetermined: Sequence[str] = ()
-    """The file differs in these keys from a model that was only guessed, and that has no say on them."""
+    """The file differs in these keys from a model that was only guessed, so either value may be right."""
     chats_had_their_own_stage: bool = False
+    """Chats were checked by comparing Ollama's prompts or a server's token counts, and not ids."""
     notes: Sequence[str] = ()
     error: TokparityError | None = None
+    """What stopped the search, after which the differences were only counted."""

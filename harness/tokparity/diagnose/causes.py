@@ -13,7 +13,7 @@ from tokparity.diagnose import sentences
 from tokparity.diagnose.cause import Cause, Crash, Deviates, Example, FileFault, Refusal, Unexplained, Varies
 from tokparity.diagnose.experiments import Blamed, Trials
 from tokparity.diagnose.explainer import Explanation, tag_of_stored
-from tokparity.diagnose.signature import LONG, Signature, Tag, digest_of, observed
+from tokparity.diagnose.signature import LONG, WAY, Signature, Tag, digest_of, observed
 from tokparity.diagnose.tally import Reach, Tally, smallest
 from tokparity.diagnose.twin import Deviation
 from tokparity.diagnose.twin.deviation import KeyDeviation
@@ -30,7 +30,8 @@ _ONE_FILE_ONLY = "This runtime cannot be given another file, so whether it has f
 
 def causes_in(explanation: Explanation, trials: Trials, audited: Sequence[KeyFault]) -> list[Cause]:
     """List the causes, the file's own faults first, and then by how common they are."""
-    writer, tally = _Writer(explanation, trials), explanation.tally
+    writer = _Writer(explanation, trials)
+    tally = explanation.tally
     causes: list[Cause] = []
     faults: dict[str, dict[Tag, Blamed]] = {}
     for tag in tally.tags:
@@ -49,7 +50,10 @@ def causes_in(explanation: Explanation, trials: Trials, audited: Sequence[KeyFau
 
 
 def _add_unseen(fault: KeyFault, tally: Tally, blamed: dict[Tag, Blamed]) -> None:
-    """Count what the audit found of a fault where the run did not: all of it, or what weighs more than the run's."""
+    """Add the audit's differences for a fault to `tally` and `blamed`, where the run missed them.
+
+    If the run saw the fault, only those on everyday or user inputs are added, and only in checks that showed none.
+    """
     seen = tally.reach(blamed).checks
     for line in fault.lines:
         if not seen or (line.origin.is_weighed and found_by(line.difference) not in seen):
@@ -59,6 +63,7 @@ def _add_unseen(fault: KeyFault, tally: Tally, blamed: dict[Tag, Blamed]) -> Non
 
 
 def _order(cause: Cause) -> tuple[int, int, int, str]:
+    """The sort key: by blame, by kind of difference, and then the most frequent first."""
     case = None if cause.difference.is_death else case_of(cause.difference)
     kind = case.operation if case else cause.difference.check
     return BLAMES.index(cause.blame), KINDS.index(kind), -cause.reach.count(), repr(cause.signature.to_plain())
@@ -66,12 +71,16 @@ def _order(cause: Cause) -> tuple[int, int, int, str]:
 
 @dataclass(frozen=True)
 class _Writer:
+    """Builds `Cause` objects, with their examples, sentences and advice, from the search's result."""
+
     explanation: Explanation
     trials: Trials
 
     def example(self, tag: Tag, reach: Reach) -> Difference:
+        """Return the difference to show for a tag: the traced one if answers vary, or else the smallest."""
         if observed(tag).varies and (unsteady := self.explanation.unsteady.get(observed(tag).check)):
-            check, (case, answer) = ASKING[observed(tag).check], unsteady.seen
+            check = ASKING[observed(tag).check]
+            case, answer = unsteady.seen
             ((expected, _),) = check.wrong(self.trials.reference, [case.given], case.options, [answer]).values()
             return check.difference(case, expected, answer)
         shrunk = self.explanation.examples.get(tag, {}).values()
@@ -80,23 +89,28 @@ class _Writer:
             example = check_named(name).restated(example)
         return example
 
-    def _drawn(self, example: Difference) -> Example:
-        pieces, case = self.trials.reference.facts.pieces, case_of(example)
+    def _for_display(self, example: Difference) -> Example:
+        """Return the difference with the tokens and prompts that a report needs to display it."""
+        pieces = self.trials.reference.facts.pieces
+        case = case_of(example)
         sides = (example.expected, example.result, list(case.given)) if case else ()
         ids = [i for side in sides if isinstance(side, list) for i in side if isinstance(i, int)]
         known = [i for i in dict.fromkeys([*ids, example.token_id]) if i is not None and 0 <= i < len(pieces)]
         return Example(example, {str(i): pieces[i] or "" for i in known[:_MAX_PIECES]}, self._prompts(example))
 
     def _prompts(self, example: Difference) -> list[str]:
-        reference, sides = self.trials.reference, [example.expected, example.result]
+        """Return a chat's expected and actual prompts as text, or [] unless both are lists of valid ids."""
+        reference = self.trials.reference
+        sides = [example.expected, example.result]
         size = len(reference.facts.pieces)
         if example.messages is None or not all(type(ids) is list and all(0 <= i < size for i in ids) for ids in sides):
             return []
         return reference.decode(sides, cleaned=False).texts
 
-    def _stage(self, example: Difference) -> str:
-        """Say whether rendering or tokenizing goes wrong, for an answer that a runtime makes in those two steps."""
-        runtimes, case = self.trials.runtimes, None if example.is_unanswered else case_of(example)
+    def _faulty_step(self, example: Difference) -> str:
+        """Return a sentence on whether a chat's rendering or its tokenizing is wrong, or "" if that is unknown."""
+        runtimes = self.trials.runtimes
+        case = None if example.is_unanswered else case_of(example)
         text = case and ASKING[case.operation].as_text(case, self.trials.reference)
         if not (text and text.operation in runtimes.under_test.greeting.answers):
             return ""
@@ -107,34 +121,36 @@ class _Writer:
         return rendering if answers == [example.expected] else ""
 
     def of_tag(self, tag: Tag, blamed: Blamed, example: Difference, reach: Reach) -> Cause:
-        shared = {"example": self._drawn(example), "reach": reach, "advice": self._advice(tag, blamed)}
+        """Build the cause for a tag that is not blamed on the file."""
+        shared = {"example": self._for_display(example), "reach": reach, "advice": self._advice(tag, blamed)}
         if isinstance(tag, Deviation):
             cause: Cause = self._of_deviation(tag, blamed, example, shared)
         else:
             signature = replace(tag, new=False, digest=self.explanation.digests.get(tag, ""))
             cause = self._of_observed(signature, example, shared | {"signature": signature})
         if blamed.blame == "implementation" and blamed.keys:
-            # A high cause is advised of it only once it has been tried on all its inputs.
+            # For a high-severity cause, the workaround is advised only after a trial on all its inputs.
             cause = replace(cause, workaround=blamed.keys, advice="" if cause.is_high else cause.advice)
-        if reach.places.count and (odd := check_of(example).about_the_data(example, self.trials.reference)):
-            cause = replace(cause, advice=f"{odd} {cause.advice}".strip())
+        if reach.places.count and (data_note := check_of(example).about_the_data(example, self.trials.reference)):
+            cause = replace(cause, advice=f"{data_note} {cause.advice}".strip())
         return replace(cause, sentence=_REPAIRED, illustration="") if blamed.view == REPAIRED_SPLIT else cause
 
     def _of_deviation(self, tag: Deviation, blamed: Blamed, example: Difference, shared: dict[str, Any]) -> Deviates:
-        key_twins, case, plain = self.trials.key_twins, case_of(example), None
+        """Build the cause for a proven deviation. `shared` holds the fields that every `Cause` has."""
+        key_twins = self.trials.key_twins
+        case = case_of(example)
+        plain = None
         assert key_twins.twins and case
         signature = Signature(blame=blamed.blame, check=case.operation, view=blamed.view)
         if isinstance(tag, WrongKey):
-            sentence, digest = (
-                sentences.of_file(tag.keys, example, key_twins),
-                digest_of(tag.keys, key_twins.theirs, key_twins.good),
-            )
+            sentence = sentences.of_file(tag.keys, example, key_twins)
+            digest = digest_of(tag.keys, key_twins.theirs, key_twins.good)
             signature = replace(signature, key=" ".join(tag.keys), digest=digest)
             more = []
         else:
             beside = self.explanation.hypotheses[case.operation].found
             sentence, on_a_word = sentences.of_deviation(tag, example, key_twins.twins, beside)
-            more = [on_a_word, "" if case.operation in tag.operations else self._stage(example)]
+            more = [on_a_word, "" if case.operation in tag.operations else self._faulty_step(example)]
             plain = tag.to_plain()
             signature = replace(signature, deviation=json.dumps(plain))
         if overreaches := tag in self.explanation.overreaching:
@@ -150,14 +166,17 @@ class _Writer:
         )
 
     def _of_observed(self, signature: Signature, example: Difference, shared: dict[str, Any]) -> Cause:
-        explanation, check = self.explanation, check_of(example)
+        """Build the cause for differences that no twin predicts. The signature and the example decide its type."""
+        explanation = self.explanation
+        check = check_of(example)
         if signature.unclassified:
             return Unexplained(sentence="these differences were counted, and their cause was not looked for", **shared)
         if example.is_refusal:
             return Refusal(sentence=sentences.of_refusal(signature, self.trials.key_twins.reads_model), **shared)
-        if way := check.ways.get((features := dict(signature.features)).get("way", "")):
+        features = dict(signature.features)
+        if way := check.ways.get(features.get(WAY, "")):
             return Deviates(sentence=way.format_map(features), deviation={"kind": check.name, **features}, **shared)
-        if signature.digest:  # The check itself has laid these differences on the runtime.
+        if signature.digest:  # The check itself blamed the runtime, with no search.
             sentence = check.sentence(
                 Effect(**vars(example), count=shared["reach"].count()), self.trials.reference.facts
             )
@@ -176,10 +195,11 @@ class _Writer:
             core if isinstance(core, str) else list(core) for core in cores if (len(core) >= LONG) == signature.long
         ]
         sentence, why = sentences.of_unexplained(signature, example, searched=self.trials.key_twins.twins is not None)
-        illustration = ". ".join(filter(None, (why, self._stage(example))))
+        illustration = ". ".join(filter(None, (why, self._faulty_step(example))))
         return Unexplained(sentence=sentence, illustration=illustration, cores=alike, **shared)
 
     def _advice(self, tag: Tag, blamed: Blamed) -> str:
+        """Return the advice that goes with a blame, or "" if there is none."""
         ours, good = self.trials.key_twins.ours, self.trials.key_twins.good
         if blamed.view == REPAIRED_SPLIT:
             if self.trials.key_twins.reads_model:
@@ -188,7 +208,7 @@ class _Writer:
         if blamed.view:
             name = self.trials.reference.name
             return f"Hugging Face's view `{blamed.view}` gives this result too, and `{name}` the expected one."
-        if blamed.blame == "format" and "way" in dict(observed(tag).features):
+        if blamed.blame == "format" and WAY in dict(observed(tag).features):
             return ""
         if blamed.blame == "format" and ours:
             needed = (
@@ -204,29 +224,36 @@ class _Writer:
         return ""
 
     def of_fault(self, key: str, blamed: Mapping[Tag, Blamed]) -> FileFault:
+        """Build one cause from all the tags that are blamed on `key`, or on keys that are wrong with it."""
         (who,) = {one.blame for one in blamed.values()}
-        key_twins, reach = self.trials.key_twins, self.explanation.tally.reach(blamed)
+        key_twins = self.trials.key_twins
+        reach = self.explanation.tally.reach(blamed)
         named = [other for one in blamed.values() for other in one.keys]
-        guilty = list(dict.fromkeys([key, *named, *(k for k in key_twins.blamable if key_twins.fault_of(k) == key)]))
+        wrong_keys = list(
+            dict.fromkeys([key, *named, *(k for k in key_twins.blamable if key_twins.fault_of(k) == key)])
+        )
         together = dict.fromkeys([key, *(other for other in key_twins.differing if key_twins.fault_of(other) == key)])
         effects = self._effects(key, reach)
-        first, digest = effects[0], digest_of(together, key_twins.theirs, key_twins.good)
-        follows = "" if first.is_death else check_of(first).consequence(first, self.trials.reference.facts)
-        example = self._drawn(replace(first.as_difference(), key=first.key or key))
+        first = effects[0]
+        digest = digest_of(together, key_twins.theirs, key_twins.good)
+        consequence = "" if first.is_death else check_of(first).consequence(first, self.trials.reference.facts)
+        example = self._for_display(replace(first.as_difference(), key=first.key or key))
         return FileFault(
-            signature=Signature(blame=who, check=first.check, key=" ".join(guilty), digest=digest),
-            sentence=sentences.of_file(guilty, first, key_twins) + follows,
+            signature=Signature(blame=who, check=first.check, key=" ".join(wrong_keys), digest=digest),
+            sentence=sentences.of_file(wrong_keys, first, key_twins) + consequence,
             example=example._replace(prompts=next(filter(None, map(self._prompts, effects)), [])),
             reach=reach,
-            advice=" ".join(self._on_a_fault(guilty, effects)),
-            keys=guilty,
+            advice=" ".join(self._notes_on_fault(wrong_keys, effects)),
+            keys=wrong_keys,
             effects=effects,
             needs_its_model=bool(key_twins.another_model),
         )
 
-    def _on_a_fault(self, guilty: Sequence[str], effects: Sequence[Effect]) -> Iterator[str]:
-        facts, theirs = self.trials.reference.facts, self.trials.key_twins.theirs
-        if not {keys.TOKENS, keys.TOKEN_TYPE}.isdisjoint(guilty) and not theirs.is_foreign:
+    def _notes_on_fault(self, wrong_keys: Sequence[str], effects: Sequence[Effect]) -> Iterator[str]:
+        """Yield notes on a file fault: prompt tokens that the file lost, and a runtime that takes no other file."""
+        facts = self.trials.reference.facts
+        theirs = self.trials.key_twins.theirs
+        if not {keys.TOKENS, keys.TOKEN_TYPE}.isdisjoint(wrong_keys) and not theirs.is_foreign:
             kept = {piece for piece, kind in zip(theirs.tokens, theirs.types, strict=False) if kind in ADDED_TYPES}
             if lost := [show(facts.pieces[i]) for i in sorted(facts.prompted) if facts.pieces[i] not in kept]:
                 yield f"The model's own files put {listing(lost[:3])} into prompts."
@@ -234,6 +261,7 @@ class _Writer:
             yield _ONE_FILE_ONLY
 
     def _effects(self, key: str, reach: Reach) -> list[Effect]:
+        """Return the smallest difference of each kind, with a count. Of equals, one that names `key` wins."""
         examples = self.explanation.examples
         shrunk = [d for tag in self.explanation.tally.tags if tag in reach.tags for d in examples.get(tag, {}).values()]
         effects = []

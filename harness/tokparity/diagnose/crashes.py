@@ -13,19 +13,21 @@ from tokparity.diagnose.signature import Signature
 from tokparity.runtimes.spec import reads_model
 from tokparity.tokenizer.builtin import charclass
 
-_SPELLED_OUT = 32
+_LONG_INPUT = 32
+"""An input of this length or more is described in a signature, and not quoted."""
 _CLASSES = {"M": "mark", "Z": "space", "S": "symbol", "P": "punctuation", "N": "digit", "L": "letter"}
 
 
 def _gist(case: Case) -> Any:
+    """Return the text or ids by which crashing inputs are told apart."""
     return ASKING[case.operation].gist(case)
 
 
 def _trigger(given: Any) -> str:
-    """Describe a killing input in the words that known-difference files hold."""
+    """Describe a crashing input for its signature: itself if short, else "long" and a text's main character class."""
     if not isinstance(given, str):
-        return "long" if len(given) >= _SPELLED_OUT else str(list(given))
-    if len(given) < _SPELLED_OUT:
+        return "long" if len(given) >= _LONG_INPUT else str(list(given))
+    if len(given) < _LONG_INPUT:
         return given
     char = Counter(given).most_common(1)[0][0]
     category = "Z" if char in "\t\n\r" else charclass.category(char)
@@ -33,6 +35,8 @@ def _trigger(given: Any) -> str:
 
 
 def _explains(core: Seen, death: Seen) -> bool:
+    """Tell whether the crash `death` is of the same sort as the shrunk crash `core`, and contains its input."""
+
     def manner(seen: Seen) -> tuple[object, ...]:
         return seen.case.operation, seen.case.options.parse_special, seen.answer.kind, seen.answer.signal
 
@@ -43,11 +47,13 @@ class Crashes:
     """The shrunk inputs that kill the runtime. They are remembered, because each try that kills costs a restart."""
 
     def __init__(self, runtimes: Runtimes, ours_runs: bool) -> None:
+        """`ours_runs` says whether the built-in tokenizer can run this model, which decides the blame."""
         self._runtimes = runtimes
         self._evidence = Evidence(Gives.RIGHT if ours_runs else Gives.NOTHING, reads_model=reads_model(runtimes.spec))
         self.cores: list[tuple[Seen, Signature]] = []
 
     def tag_of(self, death: Seen) -> Signature:
+        """Return the signature of a crash or timeout. Its input is shrunk unless a known one explains it."""
         if known := next((tag for core, tag in self.cores if _explains(core, death)), None):
             return known
         answers = {}
@@ -57,9 +63,11 @@ class Crashes:
             return is_death(answers[case]) and answers[case].kind == death.answer.kind
 
         case = shrink(death.case, kills, ASKING[death.case.operation].crash_passes)
-        told = Signature(check=death.answer.kind, operation=case.operation)
+        common = Signature(check=death.answer.kind, operation=case.operation)
         if case == death.case and not kills(case):
-            return replace(told, blame=blame(Evidence()), varies=True)  # No experiment can be run on it.
-        tag = replace(told, blame=blame(self._evidence), signal=answers[case].signal or "", input=_trigger(_gist(case)))
+            return replace(common, blame=blame(Evidence()), varies=True)  # No experiment can be run on it.
+        tag = replace(
+            common, blame=blame(self._evidence), signal=answers[case].signal or "", input=_trigger(_gist(case))
+        )
         self.cores.append((Seen(case, answers[case]), tag))
         return tag

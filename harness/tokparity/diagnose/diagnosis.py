@@ -25,9 +25,10 @@ from tokparity.runtimes.spec import is_real, is_slow, short_spec
 def diagnose(
     explainer: Explainer, audit: Audit, stored: Sequence[Stored], refusal: Difference | None, searches: bool
 ) -> Diagnosis:
-    """Find the causes of the recorded and the `stored` differences, beside the faults that the audit found.
+    """Return the causes of the run's differences, together with the faults that the audit found.
 
-    Unless it `searches`, or after an error, the runtime's differences are only counted, so that none is lost.
+    `stored` are differences in keys or tokens, and `refusal` is the runtime's failure to load the file. If `searches`
+    is false, or after an error, the runtime's differences are only counted, so that none is lost.
     """
     trials = Trials(explainer.reference, explainer.key_twins, explainer.runtimes)
     error: TokparityError | None = None
@@ -49,13 +50,16 @@ def diagnose(
 
 
 def _count_refusal(explanation: Explanation, refusal: Difference, blamed: Blamed) -> None:
+    """Add the runtime's refusal to load the file to the explanation's tally, under the given blame."""
     features = (("family", blamed.family),) if blamed.family else ()
     tag = Signature(check=REFUSAL, blame=blamed.blame, key=" ".join(blamed.keys), features=features)
     explanation.tally.add([refusal], [tag], Origin())
 
 
 def _diagnosis(explanation: Explanation, trials: Trials, audit: Audit) -> Diagnosis:
-    spec, notes = trials.runtimes.spec, []
+    """Turn the search's result into a `Diagnosis`, with a blame and a sentence for each cause."""
+    spec = trials.runtimes.spec
+    notes = []
     if is_slow(spec) and any(isinstance(tag, Characters) for tag in explanation.tally.tags):
         notes.append(f"{short_spec(spec)} was asked about few characters, so a named set of them may be a little off")
     causes = [with_witness(cause, audit) for cause in causes_in(explanation, trials, audit.key_faults)]
@@ -63,7 +67,11 @@ def _diagnosis(explanation: Explanation, trials: Trials, audit: Audit) -> Diagno
 
 
 def _finished(cause: Cause, explainer: Explainer) -> Cause:
-    """Ask what only advice needs: whether a key is ignored, whether another name helps, and who else is right."""
+    """Return the cause with the details that only advice needs.
+
+    They are whether the runtime ignores a wrong key, whether another `general.name` helps, and which library gives
+    the expected value. The last two are skipped for a cause that the baseline knows.
+    """
     if isinstance(cause, FileFault):
         return replace(cause, is_ignored=_is_ignored(cause, explainer))
     if cause.signature.identity() in explainer.prior.identities:
@@ -83,9 +91,10 @@ def _is_ignored(fault: FileFault, explainer: Explainer) -> bool:
     case = case_of(fault.audited.difference) if fault.audited else None
     if case is None or not is_real(runtimes.spec) or not set(fault.reach.checks).isdisjoint(AT_RUNTIME):
         return False
-    if any(effect.is_refusal for effect in fault.effects) or not (
-        on_file := runtimes.other(None, explainer.key_twins.theirs)
-    ):
+    if any(effect.is_refusal for effect in fault.effects):
+        return False
+    on_file = runtimes.other(None, explainer.key_twins.theirs)
+    if not on_file:
         return False
     if case.operation not in on_file.greeting.answers or not on_file.allows(case.options):
         return False

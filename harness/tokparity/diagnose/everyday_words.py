@@ -8,10 +8,12 @@ from tokparity.inputs.everyday import everyday_texts
 from tokparity.tokenizer.builtin import charclass
 from tokparity.tokenizer.builtin.properties import scripts_of
 
-_PLAIN_LENGTH, _LONGEST = 4, 16
+_PLAIN_LENGTH = 4
+_LONGEST = 16
 
 
 def _oddness(word: str) -> tuple[bool, int, int]:
+    """The sort key that puts plain words first: lower case, about four letters, and few bytes."""
     letters = sum(charclass.category(char)[0] == "L" for char in word)
     return word != word.lower(), abs(letters - _PLAIN_LENGTH), len(word.encode())
 
@@ -30,7 +32,10 @@ def _words_by_script() -> dict[str, list[str]]:
 
 
 def everyday_word(having: Twin, sound: Twin, runtime: Twin) -> str | None:
-    """Find a word that `having` gets wrong just as `runtime` does: a Latin one, or one of the worst hit script."""
+    """Return a word on which the twin `having` a deviation differs from `sound` and agrees with `runtime`, or None.
+
+    A Latin word is preferred, and then one of the script with the most such words.
+    """
 
     def differs(text: str) -> bool:
         return bool(having.answer(Case("encode", text)) != sound.answer(Case("encode", text)))

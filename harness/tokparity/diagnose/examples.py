@@ -21,7 +21,10 @@ def smaller_examples(
     seen: Case,
     shrunk: Case | None,
 ) -> Iterator[Case]:
-    """Yield small examples, starting from the run's input `seen` or from `shrunk`, the deviation's clue."""
+    """Yield up to two small inputs that show `deviation`: the smallest, and one that no other of `found` affects.
+
+    Shrinking starts from the run's input `seen`, or from `shrunk`, the input on which the deviation was found.
+    """
     assert prober.twins is not None
     twins = prober.twins
     if shrunk and len(shrunk.given) >= LONG:
@@ -34,6 +37,7 @@ def smaller_examples(
         return type(twins.sound.answer(case)) is not Failure
 
     def shows_it(case: Case) -> bool:
+        """Tell whether the deviation changes the answer to a wrong one, on an input the model accepts if `seen` is."""
         if not prober.is_fair(case) or (answer := having.answer(case)) == without.answer(case):
             return False
         return bool(answer != twins.sound.answer(case)) and (has_right_ids(case) or not has_right_ids(seen))

@@ -24,7 +24,10 @@ from tokparity.vocab.data import FAMILIES, OTHER_FAMILIES
 
 
 def views_agreeing(reference: Reference, seen: Sequence[Seen]) -> dict[str, dict[int, bool]]:
-    """Tell for each other view, and each place on which it has a say, whether it gives the answer that was seen."""
+    """Return {view name: {index in `seen`: whether that view gives the runtime's answer}} for the other views.
+
+    An index is left out if the answer is an error, or if the view is not trusted on that input.
+    """
     found = {}
     for view in reference.other_views() if seen else ():
         places = [
@@ -41,7 +44,7 @@ def views_agreeing(reference: Reference, seen: Sequence[Seen]) -> dict[str, dict
 
 
 def in_our_tokenizer(key_twins: KeyTwins, case: Case, expected: Answer, answer: Answer) -> Evidence:
-    """Gather the evidence that needs neither the runtime nor another view."""
+    """Return the evidence from running the case in the built-in tokenizer. `answer` is the runtime's wrong one."""
 
     def gives(twin: Twin | None) -> Gives:
         if twin is None:
@@ -52,7 +55,8 @@ def in_our_tokenizer(key_twins: KeyTwins, case: Case, expected: Answer, answer: 
 
     if key_twins.reads_model:
         return Evidence(reads_model=True)
-    on_file, twins = gives(key_twins.on_file), key_twins.twins
+    on_file = gives(key_twins.on_file)
+    twins = key_twins.twins
     if on_file is Gives.RIGHT or twins is None:
         return Evidence(on_file)
     on_ours = gives(twins.twin(key_twins.ignored))
@@ -64,7 +68,7 @@ def in_our_tokenizer(key_twins: KeyTwins, case: Case, expected: Answer, answer: 
 
 
 def fewest_keys(among: Sequence[str], cure: Callable[[Sequence[str]], bool]) -> tuple[str, ...]:
-    """Find keys that cure, of which none can be spared. Give none if all together do not cure."""
+    """Return a minimal subset of `among` for which `cure` holds, or () if it does not hold for all together."""
     if not among or not cure(among):
         return ()
     needed = list(among)
@@ -101,11 +105,15 @@ class Blamed(NamedTuple):
 
 @dataclass(frozen=True)
 class Trials:
+    """Runs the experiments that decide who is to blame for a difference."""
+
     reference: Reference
     key_twins: KeyTwins
     runtimes: Runtimes
 
     def of_refusal(self) -> Blamed:
+        """Blame the runtime's refusal to load the file, by trying whether it loads with our values for some keys."""
+
         def loads(taken: Sequence[str]) -> bool:
             return self.runtimes.other(None, self.key_twins.mended(taken)) is not None
 
@@ -115,14 +123,14 @@ class Trials:
         if self.runtimes.lacks_the_family(theirs):
             is_too_old = theirs.family in (*FAMILIES, *OTHER_FAMILIES)
             return Blamed(blame(Evidence(is_too_old=is_too_old)), family=theirs.family)
-        guilty = fewest_keys([key for key in self.key_twins.blamable if not keys.is_template(key)], loads)
+        curing_keys = fewest_keys([key for key in self.key_twins.blamable if not keys.is_template(key)], loads)
         twins = self.key_twins.twins
         on_ours = (
             Gives.RIGHT
             if twins and twins.twin(self.key_twins.ignored).runs and not theirs.is_foreign
             else Gives.NOTHING
         )
-        return Blamed(blame(Evidence(on_ours=on_ours, runtime_is_cured=bool(guilty))), guilty)
+        return Blamed(blame(Evidence(on_ours=on_ours, runtime_is_cured=bool(curing_keys))), curing_keys)
 
     def of(self, tag: Tag, example: Difference, more: Sequence[Difference]) -> Blamed:
         """Blame the differences under one tag, given their example and a few `more` of them."""
@@ -144,7 +152,7 @@ class Trials:
         return next((other for other in others if other.blame == "implementation"), first)
 
     def _of_observed(self, tag: Signature, case: Case | None, example: Difference) -> Blamed:
-        """Go on from the blame that workers gave each difference, which they did without the runtime."""
+        """Return the tag's own blame, revised if the runtime is right with our values for some keys."""
         if case is None or tag.view or tag.unclassified or tag.varies or tag.key or tag.features:
             return Blamed(tag.blame, tag.keys, tag.view)
         cure = self._cure(case, example)
@@ -153,20 +161,29 @@ class Trials:
         return Blamed(tag.blame, cure if tag.blame == "implementation" else ())
 
     def _of_the_runtime(self, deviation: Deviation, case: Case, example: Difference) -> Blamed:
+        """Blame a deviation by what the built-in tokenizer answers, and by whether our keys cure the runtime."""
         assert self.key_twins.twins is not None
         # The example may have other causes too, which are not on trial here.
         alone = self.key_twins.twins.twin([deviation])
         harmless = self.key_twins.is_right(alone, case, example.expected)
         answer = unportable(example.result) if harmless else alone.answer(case)
-        evidence, cure = in_our_tokenizer(self.key_twins, case, example.expected, answer), self._cure(case, example)
+        evidence = in_our_tokenizer(self.key_twins, case, example.expected, answer)
+        cure = self._cure(case, example)
         if self.key_twins.theirs.is_foreign and deviation.may_be_stored:
             evidence = Evidence()  # The cause may lie in data that we cannot read.
         if takes_files(self.runtimes.spec):
             evidence = replace(evidence, runtime_is_cured=bool(cure) and set(cure) <= set(self.key_twins.blamable))
         who = blame(evidence)
-        return Blamed(who, cure or evidence.curing_keys if who == "file" else cure)
+        if who == "file":
+            return Blamed(who, cure or evidence.curing_keys)
+        return Blamed(who, cure)
 
     def _cure(self, case: Case, example: Difference) -> tuple[str, ...]:
+        """Return the fewest keys for which our values make the runtime right on the case, or ().
+
+        For a crash, it is enough that the runtime survives.
+        """
+
         def cures(taken: Sequence[str]) -> bool:
             if (client := self.runtimes.other(None, self.key_twins.mended(taken))) is None:
                 return False
@@ -176,7 +193,7 @@ class Trials:
         return fewest_keys([key for key in self.key_twins.active if WrongKey((key,)).bears_on(case.operation)], cures)
 
     def _view(self, deviation: Deviation, differences: Sequence[Difference]) -> str | None:
-        """Find a view of the model that does as the deviation does, on the first input and on most of the others."""
+        """Name a view of the model that answers as the deviation does on the first input and most others, or None."""
         assert self.key_twins.twins is not None
         twins = self.key_twins.twins
         given = [Seen(case, unportable(one.result)) for one in differences if (case := case_of(one))]

@@ -23,7 +23,7 @@ from tokparity.diagnose.examples import smaller_examples
 from tokparity.diagnose.key_twins import KeyTwins
 from tokparity.diagnose.prediction import Attributed, Hypothesis, Tagger, Tested, Wrong
 from tokparity.diagnose.search import SHORT, Prober, Search
-from tokparity.diagnose.signature import LONG, Prior, Signature, Tag, pin
+from tokparity.diagnose.signature import LONG, WAY, Prior, Signature, Tag, pin
 from tokparity.diagnose.tally import Tally, smallest
 from tokparity.diagnose.twin import Deviation
 from tokparity.diagnose.twin.deviation import KeyDeviation
@@ -33,8 +33,8 @@ from tokparity.inputs.code_points import char_in
 from tokparity.inputs.generators import CODE_POINTS
 from tokparity.reference import Reference
 
-_ROUNDS = 5
-_GRAFT_TRIALS = 30
+_EXPLORING_ROUNDS = 5
+_MAX_KEY_TRIALS = 30
 
 
 @dataclass
@@ -43,15 +43,20 @@ class Explanation:
 
     tally: Tally
     digests: dict[Signature, str]
+    """For each tag of differences in keys or tokens, a digest of all of them."""
     hypotheses: dict[str, Hypothesis] = field(default_factory=dict)
     examples: dict[Tag, dict[str, Difference]] = field(default_factory=dict)
     """A tag has one example for each operation that it touches."""
     replays: dict[Case, Shown | None] = field(default_factory=dict)
+    """Each example of the baseline that could be asked, with None if it is right now."""
     unsteady: dict[str, Unsteady] = field(default_factory=dict)
+    """By operation, an answer that did not repeat."""
     overreaching: set[Deviation] = field(default_factory=set)
+    """Deviations from the baseline that predict a wrong answer where the runtime is right."""
 
 
 def tag_of_stored(stored: Stored) -> Signature:
+    """Return the signature, with its blame, of a difference in the file's data or in how the runtime reads it."""
     gives = Gives.SAME if stored.lacks_a_key else Gives.RIGHT
     who = blame(Evidence(gives, gives, in_the_file=bool(stored.key), extensions_cure=stored.lacks_a_key))
     if stored.key:
@@ -60,21 +65,25 @@ def tag_of_stored(stored: Stored) -> Signature:
 
 
 def _count_stored(stored: Iterable[Stored], max_errors: int) -> Explanation:
-    tally, chains = Tally(max_errors), dict[Signature, bytes]()
+    """Return an explanation that counts only the differences in keys or tokens, with a digest for each tag."""
+    tally = Tally(max_errors)
+    chains: dict[Signature, bytes] = {}
     for _, group in itertools.groupby(stored, lambda one: (one[1:], one.difference.check, found_by(one.difference))):
         alike = list(group)
-        tag, differences = tag_of_stored(alike[0]), [one.difference for one in alike]
+        tag = tag_of_stored(alike[0])
+        differences = [one.difference for one in alike]
         tally.add(differences, [tag], alike[0].origin)
-        if "way" in alike[0].features:  # It settles every answer, so the cause is the same on any inputs.
+        if WAY in alike[0].features:  # It settles every answer, so the cause is the same on any inputs.
             chains[tag] = hashlib.sha256(ascii(tag.features).encode()).digest()
             continue
         for d in differences:
-            told = ascii((d.token_id, d.expected, d.result)).encode()
-            chains[tag] = hashlib.sha256(chains.get(tag, b"") + told).digest()
+            values = ascii((d.token_id, d.expected, d.result)).encode()
+            chains[tag] = hashlib.sha256(chains.get(tag, b"") + values).digest()
     return Explanation(tally, {tag: chain.hex()[:12] for tag, chain in chains.items()})
 
 
 def _count(tally: Tally, batches: Iterable[Attributed], tag_of: Callable[[Seen], Signature]) -> None:
+    """Add the workers' counts to `tally`, and each crash under the signature that `tag_of` gives it."""
     for rows, span, check, origin, deaths in batches:
         tally.merge(rows, span)
         for death in deaths:
@@ -99,7 +108,7 @@ class Explainer:
     _unread: dict[str, tuple[WrongKey, ...]] = field(default_factory=dict)
     """For each operation, the keys that differ from ours and that the runtime was seen to ignore."""
     _counts: dict[tuple[str, Hypothesis], tuple[Tally, list[Attributed]]] = field(default_factory=dict)
-    """These counts were made while a hypothesis was tested. Each comes with the batches' crashes, which were not."""
+    """The tally made while testing each hypothesis, and the batches whose crashes are still to be counted."""
 
     def count_only(self, stored: Iterable[Stored]) -> Explanation:
         """Count the differences as unclassified, with no question to either side."""
@@ -111,12 +120,13 @@ class Explainer:
         return found
 
     def explain(self, stored: Iterable[Stored]) -> Explanation:
+        """Search each operation for deviations, count every difference under its tags, and pick examples."""
         found = _count_stored(stored, self.max_errors)
-        pinned = self._replayed()
+        replays = self._replayed()
         searches: dict[str, Search | None] = {}
         for operation in OPERATIONS:
             earlier = [one for search in searches.values() if search for one in search.found]
-            searches[operation] = self._prove(operation, pinned, earlier)
+            searches[operation] = self._prove(operation, replays, earlier)
         found.hypotheses = {
             operation: self._hypothesis(operation, search) if search else Hypothesis()
             for operation, search in searches.items()
@@ -134,7 +144,7 @@ class Explainer:
         counting = partial(self.workers().map, prediction.attribute, tagger)
         _count(found.tally, self.record.through(counting, left, only_wrong=True), crashes.tag_of)
 
-        found.replays = self._shown(tagger, crashes, pinned)
+        found.replays = self._shown(tagger, crashes, replays)
         for shown in filter(None, found.replays.values()):
             if unseen := shown.tags.difference(found.tally.tags):
                 found.tally.add([shown.difference], unseen, Origin())
@@ -145,21 +155,25 @@ class Explainer:
                 smaller = dict(self._prober(operation).answers(self._smaller(operation, search, found.tally)))
                 shown_by += filter(None, self._shown(tagger, crashes, smaller).values())
                 found.overreaching |= search.overreaching
-                found.unsteady |= {operation: search.unsteady} if search.unsteady else {}
+                if search.unsteady:
+                    found.unsteady[operation] = search.unsteady
         found.examples = _best_examples([*shown_by, *filter(None, found.replays.values())])
         return found
 
     def _prober(self, operation: str) -> Prober:
-        twins, asked_before = self.key_twins.twins, self.record.asked_before
+        twins = self.key_twins.twins
+        asked_before = self.record.asked_before
         return Prober(ASKING[operation], self.reference, self.runtimes, twins, asked_before, lambda: self._in_context)
 
     def _replayed(self) -> dict[Case, object]:
+        """Return the runtime's present answer to each example of the baseline that can be asked."""
         cases = filter(None, map(case_of, self.prior.examples))
         fair = [case for case in dict.fromkeys(cases) if self._prober(case.operation).is_fair(case)]
         answers = {case: self.runtimes.ask([case])[0] for case in fair}
         return {case: answer for case, answer in answers.items() if not is_unasked(answer)}
 
     def _shown(self, tagger: Tagger, crashes: Crashes, answers: Mapping[Case, object]) -> dict[Case, Shown | None]:
+        """Map each case to its difference and tags, or to None if its answer is right."""
         differences = differences_in(self.reference, answers.items())
         wrongs = [Wrong(c, d.expected, answers[c]) for c, d in differences.items() if not is_death(answers[c])]
         tags: dict[Case, frozenset[Tag]] = {}
@@ -172,23 +186,28 @@ class Explainer:
             for case, d in differences.items()
         }
 
-    def _prove(self, operation: str, pinned: Mapping[Case, object], earlier: Sequence[Deviation]) -> Search | None:
-        """Search one operation, if anything is wrong in it, starting from what was proven `earlier` in others."""
-        replayed = [Seen(*pair) for pair in pinned.items() if pair[0].operation == operation and not is_death(pair[1])]
+    def _prove(self, operation: str, replays: Mapping[Case, object], earlier: Sequence[Deviation]) -> Search | None:
+        """Return the finished search of one operation, or None if nothing is wrong in it.
+
+        It starts from the file's wrong keys, the baseline's deviations and those proven `earlier` in other operations,
+        and is tested on all recorded answers until its deviations stop changing.
+        """
+        replayed = [Seen(*pair) for pair in replays.items() if pair[0].operation == operation and not is_death(pair[1])]
         judged = differences_in(self.reference, replayed)
         wrong = [seen for seen in replayed if seen.case in judged]
         recorded = [seen for seen in self.record.wrong if seen.case.operation == operation]
-        on_the_way = [seen for seen in self._on_the_way if seen.case.operation == operation]
-        if not (wrong or on_the_way) and not self.record.differs(operation):
+        wrong_prompts = [seen for seen in self._wrong_prompts if seen.case.operation == operation]
+        if not (wrong or wrong_prompts) and not self.record.differs(operation):
             return None
         self.progress(f"finding the causes in {operation}", 1.0)
         known = {one: example for one, example in self.prior.deviations.items() if one.bears_on(operation)}
-        still = {case: now.result for case, now in judged.items()}
-        kept = [
-            one for one, example in known.items() if still.get(case_of(example) or Case("", ""), ...) == example.result
-        ]
+        kept = []  # The baseline's deviations whose examples still get the same wrong answer.
+        for one, example in known.items():
+            case = case_of(example)
+            if case and case in judged and judged[case].result == example.result:
+                kept.append(one)
         keyed = [fault for fault in self.key_twins.wrong_keys if fault.bears_on(operation)]
-        faults = [fault for fault in keyed if self._follows(fault, [*wrong, *recorded, *on_the_way])]
+        faults = [fault for fault in keyed if self._runtime_reads(fault, [*wrong, *recorded, *wrong_prompts])]
         ignored = [one for one in self.key_twins.ignored if one.bears_on(operation)]
         inherited = [one for one in earlier if one.bears_on(operation) and not isinstance(one, KeyDeviation)]
         search = Search(self._prober(operation), [*faults, *ignored, *known, *inherited], kept)
@@ -196,7 +215,7 @@ class Explainer:
         right = [seen for seen in self.record.right if seen.case.operation == operation]
         if faults:  # They mostly explain everything, and the test below takes the long inputs on all cores.
             recorded = [seen for seen in recorded if len(seen.case.given) <= SHORT]
-        wrong += recorded + on_the_way
+        wrong += recorded + wrong_prompts
         search.learn(wrong, [*right, *(seen for seen in replayed if seen.case not in judged)])
         if self.key_twins.twins and search.found and not faults and operation == "encode":
             # Rare causes mostly show in brief texts, and each that is found only later costs another whole test.
@@ -207,25 +226,33 @@ class Explainer:
             )
             if missed := [seen for some in self.record.through(trying, [operation], only_wrong=True) for seen in some]:
                 search.learn(missed, [])
-        rounds, tested = 0, None
+        rounds = 0
+        tested = None
         while self.key_twins.twins and search.found != tested:
-            rounds, tested = rounds + 1, search.found
+            rounds += 1
+            tested = search.found
             self.progress(f"testing the causes in {operation}", 1.0)
             missed, broken = self._test(operation, self._hypothesis(operation, search))
             if missed or broken:
-                search.learn(missed, broken, exploring=rounds < _ROUNDS)
+                search.learn(missed, broken, exploring=rounds < _EXPLORING_ROUNDS)
         return search
 
     def _hypothesis(self, operation: str, search: Search) -> Hypothesis:
+        """Return the search's hypothesis, with the wrong keys that the runtime ignores."""
         return replace(search.hypothesis, unread=self._unread[operation])
 
     def _tagger(self, operation: str, hypothesis: Hypothesis) -> Tagger:
         return Tagger(self.key_twins, {operation: hypothesis}, self.prior.pins, self.max_errors)
 
     def _test(self, operation: str, hypothesis: Hypothesis) -> tuple[list[Seen], list[Seen]]:
-        """Sample what the twin of a hypothesis gets wrong. While there is none, count the differences as well."""
+        """Return samples of the wrong answers that the hypothesis misses, and of the right ones that it breaks.
+
+        If there are none, the differences counted in the same pass are saved in `_counts`.
+        """
         tagger = self._tagger(operation, hypothesis)
-        missed, broken, deaths = list[Seen](), list[Seen](), list[Attributed]()
+        missed: list[Seen] = []
+        broken: list[Seen] = []
+        deaths: list[Attributed] = []
         count: Tally | None = Tally(self.max_errors)
 
         def testing(batches: Iterable[bytes]) -> Iterator[Tested]:
@@ -240,14 +267,16 @@ class Explainer:
                 count = None
             if count and (attributed := tested.attributed):
                 count.merge(attributed.rows, attributed.span)
-                # The causes of crashes are told once, by the runtime, so those wait for the hypothesis to be final.
-                deaths += [attributed._replace(rows={}, span=0)] if attributed.deaths else []
+                # Tagging a crash needs the runtime, so that waits until the hypothesis is final.
+                if attributed.deaths:
+                    deaths.append(attributed._replace(rows={}, span=0))
         if count:
             self._counts[operation, hypothesis] = count, deaths
         return missed, broken
 
     @cached_property
     def _in_context(self) -> dict[str, Answer | None]:
+        """Map each character of the code point sweep to the runtime's wrong answer on its text, or to None."""
         found: dict[str, Answer | None] = {}
         for batch in self.record.of_source(CODE_POINTS):
             if batch.check == "encode" and batch.options == EncodeOptions():
@@ -256,8 +285,8 @@ class Explainer:
         return found
 
     @cached_property
-    def _on_the_way(self) -> list[Seen]:
-        """List the wrong answers that other wrong answers are built on, as a chat's is on its prompt's."""
+    def _wrong_prompts(self) -> list[Seen]:
+        """Encode the prompt of each wrong chat as plain text in the runtime, and list the answers that are wrong."""
         texts = filter(
             None, (ASKING[one.case.operation].as_text(one.case, self.reference) for one in self.record.wrong)
         )
@@ -266,29 +295,32 @@ class Explainer:
         wrong = differences_in(self.reference, seen)
         return [one for one in seen if one.case in wrong]
 
-    def _follows(self, fault: WrongKey, wrong: Sequence[Seen]) -> bool:
+    def _runtime_reads(self, fault: WrongKey, wrong: Sequence[Seen]) -> bool:
+        """Tell whether the runtime reads the fault's keys, by trying inputs they affect. Log that in `read_keys`."""
         assert self.key_twins.twins is not None
         twins, background = self.key_twins.twins, self.key_twins.background
         having, without = twins.twin((*background, fault)), twins.twin(background)
         short = (seen for seen in wrong if len(seen.case.given) < LONG)
         touched = [seen for seen in short if having.answer(seen.case) != without.answer(seen.case)]
-        touched = touched[:: len(touched) // _GRAFT_TRIALS + 1]
-        self.read_keys.append((fault.keys, touched, self.is_read(fault.keys, touched)))
-        return self.read_keys[-1][-1]
+        touched = touched[:: len(touched) // _MAX_KEY_TRIALS + 1]
+        is_read = self.is_read(fault.keys, touched)
+        self.read_keys.append((fault.keys, touched, is_read))
+        return is_read
 
     def is_read(self, keys: Sequence[str], touched: Sequence[Seen]) -> bool:
-        """Tell whether the runtime reads these keys, which it does not if our values leave its answers as they are."""
+        """Tell whether our values for `keys` change the runtime's answers to `touched`. True if that is untestable."""
         mended = self.runtimes.other(None, self.key_twins.mended(keys)) if touched else None
         return mended is None or ask(mended, [seen.case for seen in touched]) != [seen.answer for seen in touched]
 
     def _smaller(self, operation: str, search: Search, tally: Tally) -> Iterable[Case]:
+        """Yield inputs that may make better examples: the unexplained ones, and shrunk ones for each deviation."""
         yield from search.unexplained
         names = [name for name, check in ASKING.items() if check.operation == operation]
         for tag in tally.tags:
             rows = [row for key, row in tally.reach([tag]).rows.items() if key.check in names]
             if isinstance(tag, Deviation) and rows and (seen := case_of(smallest(row.smallest for row in rows))):
-                pinned = case_of(self.prior.deviations[tag]) if tag in self.prior.deviations else None
-                shrunk = search.clues.get(tag, pinned if pinned and pinned.operation == operation else None)
+                known = case_of(self.prior.deviations[tag]) if tag in self.prior.deviations else None
+                shrunk = search.clues.get(tag, known if known and known.operation == operation else None)
                 yield from smaller_examples(self._prober(operation), self.key_twins, search.found, tag, seen, shrunk)
 
 

@@ -1,4 +1,9 @@
-"""The twins that have the keys in which the user's file and our conversion differ."""
+"""The twins that have the keys in which the user's file and our conversion differ.
+
+`ours` is our conversion of the model, and `theirs` is the user's file. Extension keys (`tokenizer.tokparity.*`) are
+those that we add to state what standard GGUF keys cannot. A file is foreign if its tokenizer family
+(`tokenizer.ggml.model`) is one that the built-in tokenizer does not implement.
+"""
 
 from collections.abc import Collection
 from functools import cached_property
@@ -18,9 +23,9 @@ class KeyTwins(Comparison):
     def __init__(
         self, ours: Vocab | None, theirs: Vocab, allowed: Collection[str], patterns_ran: bool, reads_model: bool = False
     ) -> None:
-        """The file's own patterns run here only if a worker has survived them, as `patterns_ran` says.
+        """`patterns_ran` says that a worker survived the file's own regexes, so they are safe to run here.
 
-        A library `reads_model`, so it has no key to ignore or to take wrongly, and `theirs` is `ours`.
+        `reads_model` says that the runtime reads the model's files and no GGUF, so `theirs` is `ours`.
         """
         super().__init__(ours, theirs, allowed)
         self.reads_model, self._patterns_ran = reads_model, patterns_ran
@@ -31,16 +36,20 @@ class KeyTwins(Comparison):
 
     @property
     def identity(self) -> tuple[object, ...]:
-        """With the reference, this settles all that these twins do."""
+        """A cache key: for one reference, equal values mean that the twins behave the same."""
         return self.theirs.hash, sorted(self.allowed), self._patterns_ran, self.differing
 
     @cached_property
     def ignored(self) -> tuple[IgnoredKey, ...]:
-        """List our extension keys as deviations. A foreign family may well do what they say without them."""
+        """Return one deviation, "the runtime ignores this key", for each extension key of our conversion.
+
+        There are none if the runtime reads no GGUF, or for a foreign file, whose family may do the same unasked.
+        """
         return ignored_keys(self.ours) if self.ours and not (self.theirs.is_foreign or self.reads_model) else ()
 
     @cached_property
     def _faults(self) -> list[WrongKey]:
+        """One deviation, "the file's values are used", for each group of keys that are wrong together."""
         # A stranger's pattern may backtrack without end, and a twin has no bound on its time.
         safe = [key for key in self.blamable if self._patterns_ran or key not in keys.WITH_PATTERNS]
         if self.another_model and self.ours:
@@ -54,13 +63,13 @@ class KeyTwins(Comparison):
 
     @cached_property
     def on_file(self) -> Twin | None:
-        """Give `builtin:standard` on the file, if it can run that."""
+        """The built-in tokenizer on the file's standard keys, or None if it cannot run them or no GGUF is read."""
         twin = None if self.reads_model else Twins(self.theirs.standard()).sound
         return twin if twin and twin.runs else None
 
     @property
     def background(self) -> tuple[IgnoredKey, ...]:
-        """List the deviations that every runtime has on this file, for want of extension keys."""
+        """The deviations that every runtime has on this file: all of `ignored` if it has no extension keys."""
         return () if self.theirs.extension_keys else self.ignored
 
     def is_right(self, twin: Twin, case: Case, expected: Answer) -> bool:
@@ -71,7 +80,7 @@ class KeyTwins(Comparison):
         return twin.gives(case, unportable(expected)) if type(answer) in (bytes, Failure) else bool(answer == expected)
 
     def spoils(self, fault: WrongKey, case: Case, expected: Answer) -> bool:
-        """Tell whether a runtime that reads these keys as they are meant gets the case wrong for them."""
+        """Tell whether the file's values for the keys of `fault` make a correct runtime get the case wrong."""
         assert self.twins is not None
         if not fault.bears_on(case.operation):
             return False

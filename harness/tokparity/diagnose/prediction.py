@@ -1,4 +1,7 @@
-"""What workers do with the run's batches: test the twin on every answer, and give each difference its causes."""
+"""What workers do with the run's batches: test the twin on every answer, and give each difference its causes.
+
+A place is an index into a batch or a list of answers. The sound twin is the one with no deviations.
+"""
 
 import heapq
 import itertools
@@ -25,11 +28,13 @@ from tokparity.diagnose.twin.kinds.wrong_key import WrongKey
 from tokparity.diagnose.twin.parting import Parting
 from tokparity.reference import Reference
 
-_SAMPLED = 10
-_BRIEF = 30
+_SAMPLE_SIZE = 10
+_BRIEF_LENGTH = 30
 
 
 class Wrong(NamedTuple):
+    """A case with the reference's answer and the runtime's wrong one."""
+
     case: Case
     expected: Answer
     answer: Answer
@@ -40,6 +45,7 @@ class Hypothesis:
     """What is known of one operation in this runtime."""
 
     found: tuple[Deviation, ...] = ()
+    """The deviations that the runtime is taken to have."""
     cores: tuple[Any, ...] = ()
     """These are shrunk inputs whose answers repeat, and that nothing was found to explain."""
     varies: bool = False
@@ -48,6 +54,7 @@ class Hypothesis:
     """The runtime answers the same with our values for these keys, so none of its answers is their fault."""
 
     def has_core(self, case: Case) -> bool:
+        """Tell whether the input contains one of `cores`, or is as long as a long one."""
         # Every input holds the empty one, so a fault on that would hide all others from the search.
         return any(shows(case.given, core) if core else not case.given for core in self.cores)
 
@@ -59,12 +66,14 @@ class Tagger:
     key_twins: KeyTwins | None
     hypotheses: Mapping[str, Hypothesis] = field(default_factory=dict)
     pins: Mapping[Signature, Pins] = field(default_factory=dict)
+    """The answers that the baseline accepts under each unexplained signature."""
     max_errors: int = 0
 
 
-def _doubted(twins: Twins, twin: Twin, batch: Batch) -> list[int]:
+def _places_to_check(twins: Twins, twin: Twin, batch: Batch) -> list[int]:
     """List the places at which the twin may miss a wrong answer, or break a right one that its deviations touch."""
-    operation, inputs, answers = ASKING[batch.check].operation, batch.inputs, batch.answers
+    operation = ASKING[batch.check].operation
+    inputs, answers = batch.inputs, batch.answers
     right = [at for at in range(len(inputs)) if at not in batch.wrong] if batch.wrong else range(len(inputs))
     given = [inputs[at] for at in right] if batch.wrong and operation == "encode" else inputs
     touched = Parting(twins.sound, operation, given, itertools.repeat(batch.options.parse_special)).places(twin)
@@ -75,14 +84,19 @@ def _doubted(twins: Twins, twin: Twin, batch: Batch) -> list[int]:
 
 
 def _mispredicted(
-    twins: Twins, hypothesis: Hypothesis, batch: Batch, in_part: bool = False
+    twins: Twins, hypothesis: Hypothesis, batch: Batch, only_brief: bool = False
 ) -> tuple[list[Seen], list[Seen]]:
-    twin, missed, broken = twins.twin(hypothesis.found), [], []
+    """Return samples of the batch's wrong answers that the twin misses, and of the right ones that it breaks.
+
+    With `only_brief`, only wrong answers to brief inputs are looked at.
+    """
+    twin = twins.twin(hypothesis.found)
+    missed, broken = [], []
     places: Iterable[int] = batch.wrong
-    if in_part:
-        places = [at for at in batch.wrong if len(batch.inputs[at]) <= _BRIEF]
+    if only_brief:
+        places = [at for at in batch.wrong if len(batch.inputs[at]) <= _BRIEF_LENGTH]
     elif hypothesis.found:
-        places = _doubted(twins, twin, batch)
+        places = _places_to_check(twins, twin, batch)
     for place in places:
         case, answer = seen_at(batch, place)
         if place in batch.wrong:
@@ -96,7 +110,7 @@ def _mispredicted(
 def _predicted(
     key_twins: KeyTwins, hypothesis: Hypothesis, wrongs: Sequence[Wrong]
 ) -> tuple[dict[Tag, set[int]], set[int]]:
-    """Find the places at which twins show each tag, and those at which they give the very answer."""
+    """Return the places in `wrongs` that each deviation affects, and the set of places that are fully explained."""
     twins = key_twins.twins
     if twins is None:
         return {}, set()
@@ -107,7 +121,8 @@ def _predicted(
     }
     if not hypothesis.found:
         return shown, set()
-    twin, (cases, _, answers) = twins.twin(hypothesis.found), zip(*wrongs, strict=True)
+    twin = twins.twin(hypothesis.found)
+    cases, _, answers = zip(*wrongs, strict=True)
     predicted = twin.answers(cases)
     doubted = (at for at, own in enumerate(predicted) if own != answers[at] or type(own) is Failure)
     missed = {at for at in doubted if not twin.gives(cases[at], answers[at])}
@@ -120,9 +135,13 @@ def _predicted(
 
 
 def _unexplained(tagger: Tagger, wrong: Wrong, view: str | None, origin: Origin) -> Signature | None:
-    """Tag a wrong answer that no twin gives. Give None if it is the file's fault alone."""
+    """Return the signature for a wrong answer that no twin predicts, or None if it is the file's fault alone.
+
+    `view` names another view of the model that gives the same answer, if one does.
+    """
     assert tagger.key_twins is not None
-    case, hypothesis = wrong.case, tagger.hypotheses[wrong.case.operation]
+    case = wrong.case
+    hypothesis = tagger.hypotheses[case.operation]
     if hypothesis.varies and not hypothesis.has_core(case):
         return Signature(check=case.operation, blame=blame(Evidence(repeats=False)), varies=True)
     evidence = Evidence(view=view) if view else in_our_tokenizer(tagger.key_twins, *wrong)
@@ -133,12 +152,14 @@ def _unexplained(tagger: Tagger, wrong: Wrong, view: str | None, origin: Origin)
     if who == "file":
         return None
     shown = [core for core in hypothesis.cores if shows(case.given, core)]
-    long, error = bool(shown) and min(map(len, shown)) >= LONG, type(wrong.answer) is Failure
+    long = bool(shown) and min(map(len, shown)) >= LONG
+    error = type(wrong.answer) is Failure
     tag = Signature(check=case.operation, blame=who, view=view or "", long=long, error=error, unexplained=True)
     return replace(tag, new=tag in tagger.pins and not tagger.pins[tag].cover(case, wrong.answer, origin.is_weighed))
 
 
 def unclassified(kind: str) -> Signature:
+    """Return the signature for differences of this kind whose cause was not looked for."""
     return Signature(check=kind, blame=blame(Evidence()), unclassified=True)
 
 
@@ -159,13 +180,15 @@ def tags_of(
         if tag := _unexplained(tagger, wrongs[at], view, origin):
             shown.setdefault(tag, set()).add(at)
     alike = {frozenset[Tag](): set(range(len(wrongs)))}
-    for one, its in shown.items():
+    for one, its in shown.items():  # Split each group into the places that have this tag and those that do not.
         parted = (((tags | {one}, places & its), (tags, places - its)) for tags, places in alike.items())
         alike = {tags: places for pair in parted for tags, places in pair if places}
     return {tags: sorted(alike[tags]) for tags in sorted(alike, key=lambda tags: min(alike[tags]))}
 
 
 class Attributed(NamedTuple):
+    """One batch's differences, counted by tags. `span` is their number, without the untagged crashes in `deaths`."""
+
     rows: dict[Key, Row]
     span: int
     check: str
@@ -185,29 +208,36 @@ def missed_among_brief(sides: Sides, tagger: Tagger, data: bytes) -> list[Seen]:
     """Sample the wrong answers to brief inputs that the twin does not give."""
     assert tagger.key_twins and tagger.key_twins.twins
     batch = unpack(data)
-    return _mispredicted(tagger.key_twins.twins, tagger.hypotheses[ASKING[batch.check].operation], batch, True)[0]
+    hypothesis = tagger.hypotheses[ASKING[batch.check].operation]
+    missed, _ = _mispredicted(tagger.key_twins.twins, hypothesis, batch, only_brief=True)
+    return missed
 
 
 def put_to_the_test(sides: Sides, tagger: Tagger, item: tuple[bytes, bool]) -> Tested:
-    """Run the twin on a batch. With the flag, one that it predicts is counted too, while its answers are at hand."""
+    """Test the twin on `item`, a packed batch and a flag. With the flag, also count a batch that it predicts."""
     assert tagger.key_twins and tagger.key_twins.twins
-    batch, hopeful = unpack(item[0]), item[1]
+    data, should_count = item
+    batch = unpack(data)
     missed, broken = _mispredicted(tagger.key_twins.twins, tagger.hypotheses[ASKING[batch.check].operation], batch)
-    holds = hopeful and not missed and not broken
+    holds = should_count and not missed and not broken
     return Tested(missed, broken, _attributed(sides, tagger, batch) if holds and batch.wrong else None)
 
 
 def attribute(sides: Sides, tagger: Tagger, data: bytes) -> Attributed:
+    """Count the differences of a packed batch by their tags."""
     return _attributed(sides, tagger, unpack(data))
 
 
 def _attributed(sides: Sides, tagger: Tagger, batch: Batch) -> Attributed:
-    check, inputs, options = ASKING[batch.check], batch.inputs, batch.options
+    """Count a batch's differences in one row for each set of tags, with its smallest example and samples."""
+    check = ASKING[batch.check]
+    inputs, options = batch.inputs, batch.options
     wrongs = [Wrong(check.case(inputs[place], options), *pair) for place, pair in batch.wrong.items()]
     if deaths := [Seen(case, answer) for case, _, answer in wrongs if is_death(answer)]:
         wrongs = [wrong for wrong in wrongs if not is_death(wrong.answer)]
     answered = [at for at, (_, answer) in batch.wrong.items() if not is_death(answer)] if batch.places else []
-    rows, lengths = {}, [len(wrong.case.given) for wrong in wrongs]
+    rows = {}
+    lengths = [len(wrong.case.given) for wrong in wrongs]
     for tags, places in tags_of(tagger, sides.reference, wrongs, batch.origin).items():
         shortest = min(map(lengths.__getitem__, places))
         candidates = (wrongs[place] for place in places if lengths[place] == shortest)
@@ -216,7 +246,7 @@ def _attributed(sides: Sides, tagger: Tagger, batch: Batch) -> Attributed:
         first = [(place, check.difference(*wrongs[place])) for place in printed]
         row = rows[Key(smallest.check, check.name, tags, batch.origin)] = Row(len(places), smallest, first)
         row.places = Places.of([batch.places[answered[place]] for place in places if answered])
-        spread = (wrongs[place] for place in places[:: len(places) // _SAMPLED + 1])
+        spread = (wrongs[place] for place in places[:: len(places) // _SAMPLE_SIZE + 1])
         row.sample = [check.difference(*wrong) for wrong in spread if len(wrong.case.given) < LONG]
         if batch.origin.is_weighed and check.is_high:
             row.weighed = [check.difference(*wrongs[place]) for place in places[:MAX_WEIGHED]]

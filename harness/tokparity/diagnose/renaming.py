@@ -1,4 +1,4 @@
-"""llama.cpp lets added tokens swallow spaces by words in `general.name`, so another name can cure a difference."""
+"""In llama.cpp, `general.name` decides whether added tokens strip spaces, so another name can cure a difference."""
 
 import re
 from contextlib import suppress
@@ -12,12 +12,16 @@ from tokparity.core.notation import shell_command
 from tokparity.reference import Reference
 from tokparity.runtimes.spec import is_real, takes_files
 
-_WORDS = ("modern-bert", "phi-3")
-_IN_A_NAME = re.compile(r"(?i)(modern(?=-bert)|phi(?=-?3))-?")
+_TRIGGER_WORDS = ("modern-bert", "phi-3")
+"""The words in `general.name` that llama.cpp reacts to."""
+_TRIGGER_IN_NAME = re.compile(r"(?i)(modern(?=-bert)|phi(?=-?3))-?")
 
 
 def workaround(example: Difference, reference: Reference, runtimes: Runtimes) -> str:
-    """Advise a name under which the runtime gets the example right and spoils no text around an added token."""
+    """Return advice to change `general.name`, or "" if no name helps.
+
+    A name helps if the runtime then gets the example right, and no text around an added token becomes wrong.
+    """
     case = case_of(example)
     if not (case and case.operation == "encode" and is_real(runtimes.spec) and takes_files(runtimes.spec)):
         return ""
@@ -25,8 +29,8 @@ def workaround(example: Difference, reference: Reference, runtimes: Runtimes) ->
     if not (re.search(r"\s", case.given) and any(token in case.given for token in added)):
         return ""
     others = [case._replace(given=text) for text in added_token_texts(added, thorough=False)]
-    neutral = _IN_A_NAME.sub(r"\1_", runtimes.name)
-    for name in (neutral, *(f"{neutral} {word}".strip() for word in _WORDS)):
+    neutral = _TRIGGER_IN_NAME.sub(r"\1_", runtimes.name)
+    for name in (neutral, *(f"{neutral} {word}".strip() for word in _TRIGGER_WORDS)):
         # Under some names llama.cpp refuses a file that lacks certain tokens.
         with suppress(TokparityError), runtimes.renamed(name) as renamed:
             if name == runtimes.name or not is_right(reference, case, renamed.ask([case])[0]):

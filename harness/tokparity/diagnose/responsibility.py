@@ -6,17 +6,18 @@ from tokparity.core.cases import Answer, Case
 from tokparity.diagnose.twin import Deviation, Twin, Twins
 from tokparity.diagnose.twin.parting import Parting
 
-_START = 4000
+_PREFIX_LENGTH = 4000
 
 
 def _parting_from(twin: Twin, cases: Sequence[Case], places: Sequence[int]) -> Callable[[Twin], list[int]]:
-    """Build the function that lists those of `places` at which another twin may part from this one."""
+    """Return a function that lists those of `places` (indices in `cases`) where another twin may differ."""
     parsing = (cases[at].options.parse_special for at in places)
     parting = Parting(twin, cases[0].operation, [cases[at].given for at in places], parsing)
     return lambda other: [places[at] for at in parting.places(other)]
 
 
 def _unlike(twin: Twin, cases: Sequence[Case], answers: Sequence[Answer], places: Sequence[int]) -> set[int]:
+    """Return those of `places` (indices in `cases`) at which the twin's answer is not the one in `answers`."""
     own = twin.answers([cases[at] for at in places]) if places else []
     return {at for at, answer in zip(places, own, strict=True) if answer != answers[at]}
 
@@ -30,16 +31,17 @@ def responsible_at(
     """
     whole = twins.twin(found)
     # A long input nearly always shows a cause in its first lines, which spares running all of it.
-    starts, of_starts = list(cases), list(predicted)
-    long = [at for at in places if len(cases[at].given) > _START and cases[at].operation != "chat"]
+    prefixes, prefix_answers = list(cases), list(predicted)
+    long = [at for at in places if len(cases[at].given) > _PREFIX_LENGTH and cases[at].operation != "chat"]
     for at in long:
-        starts[at] = cases[at]._replace(given=cases[at].given[:_START])
-        of_starts[at] = whole.answer(starts[at])
-    in_starts, in_full = _parting_from(whole, starts, places), {at: _parting_from(whole, cases, [at]) for at in long}
+        prefixes[at] = cases[at]._replace(given=cases[at].given[:_PREFIX_LENGTH])
+        prefix_answers[at] = whole.answer(prefixes[at])
+    in_prefixes = _parting_from(whole, prefixes, places)
+    in_full = {at: _parting_from(whole, cases, [at]) for at in long}
     needed = {}
     for one in found:
         rest = twins.twin(other for other in found if other != one)
-        needed[one] = _unlike(rest, starts, of_starts, in_starts(rest))
+        needed[one] = _unlike(rest, prefixes, prefix_answers, in_prefixes(rest))
         needed[one] |= _unlike(
             rest, cases, predicted, [at for at in long if at not in needed[one] and in_full[at](rest)]
         )
@@ -53,5 +55,6 @@ def responsible_at(
 
 
 def responsible(twins: Twins, found: Sequence[Deviation], case: Case) -> list[Deviation]:
+    """Return the deviations of `found` that are responsible for the twin's answer to one case."""
     needed = responsible_at(twins, found, [case], [twins.twin(found).answer(case)], [0])
     return [one for one, places in needed.items() if places]

@@ -1,4 +1,4 @@
-"""Join what the audit found with the causes of a run, so that one root is one finding."""
+"""Join what the audit found with the causes of a run, so that one root cause is one finding."""
 
 import hashlib
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from tokparity.diagnose.twin.kinds.token import OneToken
 
 
 def with_witness(cause: Cause, audit: Audit) -> Cause:
-    """Give a fault of the file the witness that the audit found for it."""
+    """Return a file fault with the audit's witness, and whether one could be sought. Other causes are unchanged."""
     for fault in audit.key_faults:
         if isinstance(cause, FileFault) and fault.keys[0] == cause.keys[0]:
             return replace(cause, audited=fault.witness, is_weighed=fault.could_be_asked)
@@ -26,16 +26,21 @@ def with_witness(cause: Cause, audit: Audit) -> Cause:
 
 
 def with_rules(causes: Sequence[Cause], audit: Audit) -> list[Cause]:
-    """Name each cause's rule, where one is about the same keys. Each other fault that a rule found is a cause too."""
+    """Return a new cause for each rule hit that matches no cause, followed by `causes` with their rules attached.
+
+    A cause takes the first hit that is about its keys, and that hit's blame replaces its own. An unmatched hit is
+    dropped if it is in `model_hits` or its rule `blames_the_model`, since those only reassign blame.
+    """
     # A rule that finds the file at fault comes before one that would blame the model.
     hits = sorted([*audit.rule_hits, *audit.model_hits], key=lambda one: one.blame != "file")
-    named = [_named(cause, next((hit for hit in hits if _is_about(hit, cause)), None)) for cause in causes]
-    unnamed = (hit for hit in audit.rule_hits if not any(_is_about(hit, cause) for cause in causes))
-    alone = [hit for hit in unnamed if not hit.rule.blames_the_model]
+    named = [_with_rule(cause, next((hit for hit in hits if _is_about(hit, cause)), None)) for cause in causes]
+    unmatched = (hit for hit in audit.rule_hits if not any(_is_about(hit, cause) for cause in causes))
+    alone = [hit for hit in unmatched if not hit.rule.blames_the_model]
     return [*map(rule_fault, alone), *named]
 
 
 def _is_about(found: RuleHit, cause: Cause) -> bool:
+    """Tell whether a rule hit concerns the cause: a file fault's keys, or an extension key the runtime ignores."""
     if isinstance(cause, FileFault):
         return not set(found.hit.keys).isdisjoint(cause.keys)
     # Our conversion keeps a model's faulty stage in an extension key, and the runtime is right to lack it.
@@ -43,7 +48,8 @@ def _is_about(found: RuleHit, cause: Cause) -> bool:
     return found.blame == "model" and found.rule.spoils_the_reference and not set(found.hit.keys).isdisjoint(lacking)
 
 
-def _named(cause: Cause, found: RuleHit | None) -> Cause:
+def _with_rule(cause: Cause, found: RuleHit | None) -> Cause:
+    """Return the cause with the hit's rule, blame and message, or unchanged if there is no hit."""
     if found is None:
         return cause
     signature = replace(cause.signature, blame=found.blame, rule=found.rule.name)
@@ -56,6 +62,7 @@ def _named(cause: Cause, found: RuleHit | None) -> Cause:
 
 
 def _sentence(found: RuleHit) -> str:
+    """Return the hit's message, with "in the model" before it if a general rule found the fault there."""
     is_of_the_model = found.blame == "model" and not found.rule.blames_the_model
     return f"in the model, {found.hit.message}" if is_of_the_model else found.hit.message
 
@@ -65,6 +72,7 @@ def _capitalized(text: str) -> str:
 
 
 def rule_fault(found: RuleHit) -> RuleFault:
+    """Build a cause from a rule hit alone."""
     digest = hashlib.sha256(ascii(found.hit.values).encode()).hexdigest()[:12]
     signature = Signature(blame=found.blame, check=DAMAGE, rule=found.rule.name, digest=digest)
     line = Difference(check=DAMAGE, result=found.hit.message)
@@ -73,7 +81,10 @@ def rule_fault(found: RuleHit) -> RuleFault:
 
 
 def join_stops(causes: Sequence[Cause]) -> list[Cause]:
-    """Put a runtime's way of matching some tokens under its stopping at them: it takes them for control tokens."""
+    """Return the causes, with "treats these tokens as special" made `part_of` "wrongly stops at the same tokens".
+
+    Both come from the runtime taking those tokens for control tokens.
+    """
     joined = list(causes)
     for stop in causes:
         if stop.blame == "implementation" and dict(stop.signature.features).get("stops") == "wrongly":

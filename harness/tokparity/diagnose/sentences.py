@@ -20,17 +20,19 @@ from tokparity.tokenizer.builtin.unicode_forms import compose
 from tokparity.vocab import Vocab, keys
 from tokparity.vocab.data import FAMILIES, OTHER_FAMILIES, type_name
 
-_BRIEF = 80
-_GLOSSED = 16
-_LISTED = 3
+_MAX_VALUE_LENGTH = 80
+_MAX_ILLUSTRATED_LENGTH = 16
+_MAX_LISTED = 3
 
 
 def _brief(value: Any) -> str:
+    """Format a value for a sentence, truncated if long. None is "absent"."""
     shown = "absent" if value is None else show(value)
-    return shown if len(shown) <= _BRIEF else shown[: _BRIEF - 3] + "..."
+    return shown if len(shown) <= _MAX_VALUE_LENGTH else shown[: _MAX_VALUE_LENGTH - 3] + "..."
 
 
 def _input(case: Case) -> str:
+    """Format a case's input, with the flags that are off."""
     line = ASKING[case.operation].line(case, None)
     return _brief(line.given) + "".join(f" with {flag} off" for flag in line.flags_off)
 
@@ -38,13 +40,14 @@ def _input(case: Case) -> str:
 def of_deviation(
     deviation: Deviation, example: Difference, twins: Twins, found: Sequence[Deviation] = ()
 ) -> tuple[str, str]:
-    """Say what a deviation does. If its example goes beyond ASCII, a second sentence shows it on an everyday word.
+    """Return a sentence on what a deviation does, and a second that shows it on an everyday word, or "".
 
-    The word is one whose ids the other deviations in `found` leave as this one makes them.
+    Only a short non-ASCII example gets the second. Its word is one that the others in `found` do not change further.
     """
     does = deviation.sentence_beside(twins.sound) if isinstance(deviation, Characters) else deviation.sentence()
-    text, having = example.text or "", twins.twin([deviation])
-    if not 0 < len(text) <= _GLOSSED:
+    text = example.text or ""
+    having = twins.twin([deviation])
+    if not 0 < len(text) <= _MAX_ILLUSTRATED_LENGTH:
         return does, ""
     is_obscure = not text.isascii() and "encode" in deviation.operations
     if is_obscure and (word := everyday_word(having, twins.sound, twins.twin((*found, deviation)))):
@@ -65,6 +68,7 @@ def _spelled(word: str) -> str:
 
 
 def _on_a_word(word: str, having: Twin, sound: Twin) -> str:
+    """Say how the twin `having` a deviation treats a word, compared with the `sound` twin, which has none."""
     read, right = (twin.normalize(word).strip() for twin in (having, sound))
     if compose(read) == compose(right):
         return f"That changes the ids of the word {_spelled(word)}"
@@ -75,16 +79,18 @@ def _on_a_word(word: str, having: Twin, sound: Twin) -> str:
 
 
 def of_unsteady(unsteady: Unsteady) -> str:
+    """Say that the runtime's answers do not repeat, and after which inputs if that is known."""
     given, alone = _input(unsteady.seen.case), _brief(portable(unsteady.alone))
     if not unsteady.after:
         return f"the runtime's answers do not repeat: {given} got this one in the run, and {alone} when asked alone"
-    before = ", then ".join(map(_input, unsteady.after[:_LISTED]))
-    if len(unsteady.after) > _LISTED:
-        before += f" and {counted(len(unsteady.after) - _LISTED, 'more input')}"
+    before = ", then ".join(map(_input, unsteady.after[:_MAX_LISTED]))
+    if len(unsteady.after) > _MAX_LISTED:
+        before += f" and {counted(len(unsteady.after) - _MAX_LISTED, 'more input')}"
     return f"the runtime's answers depend on earlier inputs: {given} gets this one after {before}, and {alone} alone"
 
 
 def of_refusal(signature: Signature, reads_model: bool) -> str:
+    """Say that the runtime does not load the file, or the model if it `reads_model`, and why if that is known."""
     if reads_model:
         return "the library does not load the model"
     if not (family := dict(signature.features).get("family")):
@@ -94,11 +100,14 @@ def of_refusal(signature: Signature, reads_model: bool) -> str:
 
 
 def of_crash(signature: Signature, example: Difference) -> str:
+    """Say on what input, and in which operation, the runtime crashes or hangs."""
     does = f"it {'hangs' if example.check == 'timeout' else 'crashes'} when it {ASKING[signature.operation].words.does}"
     if signature.varies:
         return f"{does} a batch of inputs, though on none of them alone"
-    kind = signature.input.split()[1:] if example.text not in (None, signature.input) else []
-    return f"{does} {f'a long text that is mostly of the class {kind[0]!r}' if kind else 'this input'}"
+    # The signature of a long text holds "long CLASS" in place of the text.
+    if example.text not in (None, signature.input) and (classes := signature.input.split()[1:]):
+        return f"{does} a long text that is mostly of the class {classes[0]!r}"
+    return f"{does} this input"
 
 
 def of_unexplained(signature: Signature, example: Difference, searched: bool) -> tuple[str, str]:
@@ -110,17 +119,19 @@ def of_unexplained(signature: Signature, example: Difference, searched: bool) ->
     if is_failure(example.expected):
         seen = "get ids, though the model's template rejects them"
     if signature.long:
-        inputs, seen = f"long {inputs}", f"{seen}; the shortest found has {len(example.given or ''):,} {items}"
+        inputs = f"long {inputs}"
+        seen = f"{seen}; the shortest found has {len(example.given or ''):,} {items}"
     why = "No small change to the tokenizer predicts those answers"
     return f"not explained: some {inputs} {seen}", why if searched else "tokparity cannot model this tokenizer"
 
 
 def of_file(guilty: Sequence[str], example: Difference, key_twins: KeyTwins) -> str:
+    """Say what is wrong with the file's keys `guilty`, in the most specific words that apply."""
     theirs, ours = key_twins.theirs, key_twins.good
     if key_twins.another_model:
         return f"the file has another model's tokenizer: {key_twins.another_model}"
     if ours and keys.TOKENS in guilty and (lost := ours.tokens[len(theirs.tokens) :]):
-        some = ", ".join(map(show, lost[:_LISTED])) + (" and more" if len(lost) > _LISTED else "")
+        some = ", ".join(map(show, lost[:_MAX_LISTED])) + (" and more" if len(lost) > _MAX_LISTED else "")
         return f"the file lacks {counted(len(lost), 'token')} that the model has: {some}"
     lists = (keys.TOKENS, keys.MERGES, keys.CHARSMAP)
     if example.key and example.token_id is None and len(guilty) == 1 and example.key not in lists:
@@ -133,6 +144,7 @@ def of_file(guilty: Sequence[str], example: Difference, key_twins: KeyTwins) -> 
 
 
 def with_our(key: str, ours: Vocab) -> str:
+    """Return a phrase for a file that has our value of a key, such as "with KEY = 1" or "without KEY"."""
     value = ours.get(key)
     if value is None:
         return f"without {key}"
@@ -146,7 +158,7 @@ def wrong_key(key: str, theirs: Vocab, ours: Vocab | None, repaired: bool = Fals
     if stated == right:
         return f"{key} does not match the tokenizer"
     if isinstance(stated, str) and isinstance(right, str):
-        return shape.format(key, *show_parted(stated, right, _BRIEF))
+        return shape.format(key, *show_parted(stated, right, _MAX_VALUE_LENGTH))
     if not isinstance(stated, tuple | bytes) and not isinstance(right, tuple | bytes):
         return shape.format(key, _brief(stated), _brief(right))
     if stated is None or right is None or len(stated) != len(right):

@@ -17,7 +17,12 @@ LONG = 200
 """An input that cannot be shrunk below this length is taken to fail for its size."""
 SETUP = "setup"
 """This feature names the part of a server's setup that a cause lies in."""
+_COUNT = "count"
+"""This feature marks a cause that was found by comparing a server's token counts."""
+WAY = "way"
+"""This feature names a fault that a check recognizes by itself, and that predicts the exact answer."""
 MAX_PINS = 2000
+"""A cause keeps at most this many pins, which are digests of an input and its answer."""
 _NOT_STORED = ("features", "new")
 
 
@@ -32,15 +37,23 @@ class Signature:
     key: str = ""
     """The keys at fault are kept with spaces between them."""
     digest: str = ""
+    """A hash of the wrong values, so that accepting them excuses no others."""
     view: str = ""
+    """Another view of the model that gives the runtime's answers."""
     operation: str = ""
     signal: str = ""
     input: str = ""
+    """For a crash, the shrunk input or a description of it. `operation` and `signal` are for crashes too."""
     varies: bool = False
+    """The answers do not repeat."""
     unexplained: bool = False
+    """No deviation predicts the answers."""
     long: bool = False
+    """The unexplained inputs cannot be shrunk below `LONG`."""
     error: bool = False
+    """The unexplained answers are errors."""
     unclassified: bool = False
+    """The differences were only counted, with no search for a cause."""
     features: tuple[tuple[str, Any], ...] = ()
     """These are a check's own words for a cause, or those of the first release."""
     rule: str = ""
@@ -50,10 +63,12 @@ class Signature:
 
     @classmethod
     def of(cls, plain: Mapping[str, Any]) -> "Signature":
+        """Build a signature from its stored form. Unknown names and empty values become `features`."""
         named = {name: value for name, value in plain.items() if name in _STORED and value}
         return cls(**named, features=tuple(sorted(item for item in plain.items() if item[0] not in named)))
 
     def to_plain(self) -> dict[str, Any]:
+        """Return the stored form: the fields that are set, and the features, in one dict."""
         return {name: getattr(self, name) for name in _STORED if getattr(self, name)} | dict(self.features)
 
     @property
@@ -62,16 +77,19 @@ class Signature:
 
     @property
     def has_its_own_stage(self) -> bool:
-        """Tell whether it was found in Ollama's setup or by counts. Its example is then not replayed for ids."""
-        return not {SETUP, "count"}.isdisjoint(dict(self.features))
+        """Tell whether the cause was found by comparing Ollama's prompts or a server's token counts, and not ids.
+
+        Its example then cannot be replayed like the others.
+        """
+        return not {SETUP, _COUNT}.isdisjoint(dict(self.features))
 
     @property
     def is_exact(self) -> bool:
-        """Tell whether a deviation or a digest settles every answer, so that no second fault can hide under it."""
+        """Tell whether a deviation or a digest fixes every answer, so that no second fault can hide under it."""
         return bool(self.deviation or self.digest)
 
     def identity(self, exactly: bool = True) -> str:
-        """Give a text that is equal for one cause. If not `exactly`, it stays so when a key is wrong in another way."""
+        """Return a string that identifies the cause across runs. Unless `exactly`, it omits the digest of values."""
         if self.deviation:
             return self.deviation
         # The blame is no part of a fault that keys or a rule name, so it may change its name.
@@ -90,6 +108,7 @@ Tag = Deviation | Signature
 
 
 def observed(tag: Tag) -> Signature:
+    """Return the tag if it is a signature, or an empty signature for a deviation, so that fields can be read."""
     return tag if isinstance(tag, Signature) else Signature()
 
 
@@ -109,11 +128,12 @@ def pin(case: Case, answer: Answer) -> str:
 
 
 def by_input(pins: Iterable[str]) -> dict[str, str]:
+    """Split `input:answer` pins into a map from the input's digest to the answer's."""
     return {given: answer for given, _, answer in (one.partition(":") for one in pins)}
 
 
 def shows(given: Any, core: Any) -> bool:
-    """Tell whether an input has what made a shrunk one, its core, fail."""
+    """Tell whether an input contains the shrunk failing input `core`, or is as long as it if `core` is `LONG`."""
     return len(given) >= len(core) if len(core) >= LONG else contains(given, core)
 
 
@@ -124,7 +144,10 @@ class Pins(NamedTuple):
     cores: Sequence[Any]
 
     def cover(self, case: Case, answer: Answer, only_exactly: bool) -> bool:
-        """Tell whether this very answer was accepted, or unless `only_exactly`, one to an input like it."""
+        """Tell whether the baseline accepts this answer. A pinned input must have its pinned answer.
+
+        Any other input is accepted if it shows one of `cores`, unless `only_exactly`.
+        """
         given, _, answered = pin(case, answer).partition(":")
         if given in self.answers:
             return self.answers[given] == answered

@@ -36,11 +36,12 @@ class Row:
     first: list[tuple[int, Difference]]
     """These are to be printed, and each has its place in the run."""
     pins: list[str] = field(default_factory=list)
+    """Digests of inputs and their answers, by which a baseline accepts unexplained differences."""
     sample: list[Difference] = field(default_factory=list)
     weighed: list[Difference] = field(default_factory=list)
     """These are on everyday inputs or the user's, and a remedy is tried on them."""
     places: Places = field(default_factory=Places)
-    """These are the user's conversations among them."""
+    """Where the user's conversations among them are stored."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Reach:
 
     @classmethod
     def of_one(cls, difference: Difference, tag: Tag, origin: Origin = Origin()) -> "Reach":
+        """Build the reach of a single difference."""
         key = Key(difference.check, found_by(difference), frozenset({tag}), origin)
         return cls(key.tags, {key: Row(1, difference, [(-1, difference)])})
 
@@ -66,7 +68,7 @@ class Reach:
 
     @property
     def pins(self) -> tuple[str, ...]:
-        """Give those of everyday inputs and the user's first, since nothing else can excuse them."""
+        """The rows' digests of inputs and answers. Everyday and user inputs go first, as only a pin excuses them."""
         ordered = sorted(self.rows, key=lambda key: not key.origin.is_weighed)
         return tuple(pin for key in ordered for pin in self.rows[key].pins)[:MAX_PINS]
 
@@ -83,14 +85,18 @@ class Reach:
         return self.count(lambda key: key.origin.own)
 
     def texts(self, where: Callable[[Origin], object]) -> int:
-        """Count inputs in the check that has the most, since several checks may be given the same texts."""
+        """Count the differing inputs whose origin passes `where`, in the check that has the most.
+
+        Checks may share texts, so a sum would count them twice. Reruns with other flags are left out.
+        """
         return max(self._by("check", lambda key: where(key.origin) and not key.origin.again).values(), default=0)
 
     def extent(self, where: Callable[[Key], object] = lambda key: True) -> dict[str, int]:
-        """Count by kind over the inputs that no seed and no corpus changes."""
+        """Count the differences of each kind, on only the inputs that no seed and no corpus changes."""
         return self._by("kind", lambda key: key.origin.fixed and where(key))
 
     def _by(self, name: str, where: Callable[[Key], object]) -> dict[str, int]:
+        """Count the differences in the rows that pass `where`, grouped by the `Key` field called `name`."""
         counts: Counter[str] = Counter()
         for key in filter(where, self.rows):
             counts[getattr(key, name)] += self.rows[key].count
@@ -98,7 +104,7 @@ class Reach:
 
 
 def smallest(differences: Iterable[Difference]) -> Difference:
-    """Pick the plainest: a text or ids before a conversation or a stream, and before all what cannot be shrunk."""
+    """Return the simplest difference: one with no input to shrink, else a text or ids, else a chat or a stream."""
 
     def order(difference: Difference) -> tuple[object, ...]:
         case = case_of(difference)
@@ -110,6 +116,7 @@ def smallest(differences: Iterable[Difference]) -> Difference:
 
 
 def _printed_first(placed: tuple[int, Difference]) -> tuple[bool, int, int]:
+    """The sort key for printing: default flags first, then smaller inputs, then the order of the run."""
     place, difference = placed
     return bool(difference.flags_off), difference.size, place
 
@@ -119,7 +126,8 @@ class Tally:
 
     def __init__(self, max_errors: int) -> None:
         self.rows: dict[Key, Row] = {}
-        self.max_errors, self.span = max_errors, 0
+        self.max_errors = max_errors
+        self.span = 0
 
     def add(self, alike: Sequence[Difference], tags: Iterable[Tag], origin: Origin, pins: Iterable[str] = ()) -> None:
         """Count differences of one kind and one check."""
@@ -129,7 +137,7 @@ class Tally:
         self.merge({key: Row(len(alike), smallest(alike), first, list(pins), weighed=weighed)}, len(alike))
 
     def merge(self, rows: Mapping[Key, Row], span: int) -> None:
-        """Add rows whose places are counted from 0, and lie below `span`."""
+        """Add the rows of a batch of `span` differences, shifting their places to follow those counted so far."""
         for key, row in rows.items():
             ours = self.rows.setdefault(key, Row(0, row.smallest, []))
             ours.count += row.count
@@ -145,10 +153,12 @@ class Tally:
 
     @property
     def tags(self) -> list[Tag]:
+        """All tags in a stable order: signatures, and then deviations."""
+
         def order(tag: Tag) -> tuple[bool, str]:
-            return (
-                (False, repr((tag.blame, tag.check, tag.key, tag))) if isinstance(tag, Signature) else (True, repr(tag))
-            )
+            if isinstance(tag, Signature):
+                return False, repr((tag.blame, tag.check, tag.key, tag))
+            return True, repr(tag)
 
         return sorted({tag for key in self.rows for tag in key.tags}, key=order)
 
@@ -157,7 +167,7 @@ class Tally:
 
 
 def lines_of(reaches: Iterable[Reach], limit: int) -> tuple[list[tuple[Difference, frozenset[Tag]]], dict[str, int]]:
-    """Pick the `ERROR` lines of each kind, with their tags, and count how many more differences there are."""
+    """Return up to `limit` `ERROR` lines of each kind with their tags, and the number left out of each kind."""
     every = {key: row for reach in reaches for key, row in reach.rows.items()}
     shown, omitted = [], {}
     for kind in KINDS:

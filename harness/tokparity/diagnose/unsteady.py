@@ -9,11 +9,14 @@ from tokparity.core.passes import cut_ends, delete_stretches
 from tokparity.core.shrinker import shrink
 
 _LIKELIEST = 8
+"""This many of the most similar inputs are tried before all of them."""
 _MAX_TRIES = 40
-_COMPARED = 2000
+_COMPARED_LENGTH = 2000
 
 
 class Unsteady(NamedTuple):
+    """An answer that does not repeat: `seen` in the run, and `alone` from a fresh worker."""
+
     seen: Seen
     alone: Answer
     after: tuple[Case, ...]
@@ -26,7 +29,8 @@ def same(one: Answer, other: Answer) -> bool:
 
 
 def _likeness(one: Case, other: Case) -> float:
-    first, second = one.given[:_COMPARED], other.given[:_COMPARED]
+    """Score how similar two inputs are, by shared characters or ids, shared ends, and equal length."""
+    first, second = one.given[:_COMPARED_LENGTH], other.given[:_COMPARED_LENGTH]
     if isinstance(first, str):
         first, second = first.lower().strip(), second.lower().strip()
     ends = shared_start(first, second) + shared_start(first[::-1], second[::-1])
@@ -35,8 +39,14 @@ def _likeness(one: Case, other: Case) -> float:
 
 
 def trace(seen: Seen, earlier: Sequence[Case], afresh: Ask) -> Unsteady:
-    """Find the earlier inputs that bring an answer. Each try starts a worker, so the most similar go first."""
-    (alone,), tries = afresh([seen.case]), 0
+    """Return the answer with the fewest `earlier` inputs found to reproduce it, if any were.
+
+    Each call of `afresh` starts a new worker, so the most similar inputs are tried first.
+    """
+    (alone,) = afresh([seen.case])
+    if same(alone, seen.answer):
+        return Unsteady(seen, alone, ())
+    tries = 0
 
     def brings_it(places: Case) -> bool:
         nonlocal tries
@@ -45,7 +55,7 @@ def trace(seen: Seen, earlier: Sequence[Case], afresh: Ask) -> Unsteady:
 
     others = (at for at, case in enumerate(earlier) if case != seen.case)
     likely = sorted(others, key=lambda at: -_likeness(earlier[at], seen.case))
-    for places in () if same(alone, seen.answer) else (likely[:1], likely[:_LIKELIEST], range(len(earlier))):
+    for places in (likely[:1], likely[:_LIKELIEST], range(len(earlier))):
         start = Case("sequence", tuple(sorted(places)))
         if start.given and brings_it(start):
             kept = shrink(start, brings_it, [cut_ends, delete_stretches]).given
