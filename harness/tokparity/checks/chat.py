@@ -29,15 +29,19 @@ from tokparity.vocab import Vocab, keys
 
 CONVERSATIONS = "conversations"
 """A report counts the user's conversations under this name, also those that could not be compared."""
-_AT_ONCE, _KEYS_VARIED = 100, 6
-_GROUPED_BY, _UNFIT = "conversation", "conversations that cannot be sent"
-_START = "starting on the template"
+_CHATS_PER_SHARD = 100
+_MAX_KEYS_VARIED = 6
+_GROUPED_BY = "conversation"
+_UNSENDABLE_SHARD = "conversations that cannot be sent"
+_STARTUP_SHARD = "starting on the template"
 _NOT_PLAIN = "with images, sound or numbers of over 64 bits could not be given to the chat check"
 _ONLY_OPENS = "this server can only open a turn, so the prompt before the last answer was compared"
 _ALL_REJECTED = "the model's template rejects every conversation that was tried, as with {}; --corpus takes your own"
 
 
 class Chats(AskingCheck):
+    """Compares the prompt ids of conversations. An input is a conversation as `Parts`, its hashable form."""
+
     name = operation = "chat"
     counted = "chats"
     takes_records = is_optional = is_high = True
@@ -52,6 +56,7 @@ class Chats(AskingCheck):
         return None if reference.knows_added_tokens else f"the view {reference.name} knows no added tokens"
 
     def warnings(self, facts: Facts, vocab: Vocab) -> list[str]:
+        """Return a warning if the chat template writes a BOS and `add_special` would add a second one."""
         bos = vocab.special_id("bos") if adds_bos(vocab) else None
         piece = vocab.tokens[bos] if bos is not None and bos < len(vocab.tokens) else ""
         if not piece or not any(chat.startswith(piece) for chat in facts.chats):
@@ -64,8 +69,10 @@ class Chats(AskingCheck):
         ]
 
     def shards(self, reference: Reference, suite: str, seed: int) -> Iterator[Shard]:
+        """Yield the suite's conversations, then one that tests whether the runtime starts with the template."""
         if suite != "none":
-            templates, added = reference.facts.chat_templates, [t.content for t in reference.facts.added.values()]
+            templates = reference.facts.chat_templates
+            added = [t.content for t in reference.facts.added.values()]
             usual = list(everyday_chats(templates))
             asked = (chat for chat in usual if chat.add_generation_prompt)
             yield from self._shards(asked, Origin(fixed=True, sample=True))
@@ -76,47 +83,57 @@ class Chats(AskingCheck):
                 ("roles",), lambda: [chat.parts for chat in role_chats(templates, partial(prompt_for, reference))]
             )
             yield from self._shards(map(Chat.of, roles), Origin(fixed=True, sample=True), "further roles")
-        yield from self._shards([Chat([says("user", "a")])], Origin(fixed=True, sample=True), _START)
+        yield from self._shards([Chat([says("user", "a")])], Origin(fixed=True, sample=True), _STARTUP_SHARD)
 
     def own_shards(self, items: Sequence[Item], remarks: Remarks) -> Iterator[Shard]:
+        """Yield the user's conversations. Those that no runtime can be sent go in a last shard, to be counted."""
         conversations = [(one, labels) for one, labels in items if isinstance(one, Conversation)]
         plain = [(one, labelled_as(_GROUPED_BY, labels)) for one, labels in conversations if one.is_plain()]
         for at, shard in enumerate(self._shards([one.chat for one, _ in plain], Origin(own=True))):
-            some, groups = zip(*plain[at * _AT_ONCE : (at + 1) * _AT_ONCE], strict=True)
+            some, groups = zip(*plain[at * _CHATS_PER_SHARD : (at + 1) * _CHATS_PER_SHARD], strict=True)
             yield replace(shard, labels=groups, places=[one.place for one in some])
-        if unfit := [one.place for one, _ in conversations if not one.is_plain()]:
-            for _ in unfit:
+        if unsendable := [one.place for one, _ in conversations if not one.is_plain()]:
+            for _ in unsendable:
                 remarks.count("conversation", _NOT_PLAIN)
-            yield Shard(_UNFIT, 0.2, only=self.name, places=unfit, origin=Origin(own=True))
+            yield Shard(_UNSENDABLE_SHARD, 0.2, only=self.name, places=unsendable, origin=Origin(own=True))
 
     def _shards(self, chats: Iterable[Chat], origin: Origin, name: str = "conversations") -> Iterator[Shard]:
         parts = [chat.parts for chat in chats]
-        for start in range(0, len(parts), _AT_ONCE):
-            inputs = parts[start : start + _AT_ONCE]
+        for start in range(0, len(parts), _CHATS_PER_SHARD):
+            inputs = parts[start : start + _CHATS_PER_SHARD]
             yield Shard(name, 0.2, only=self.name, inputs=inputs, origin=origin)
 
-    def _observe_the_start(self, visit: Visit) -> None:
-        """Find a runtime that does not start on the template, where no conversation with right ids would show it."""
-        (parts,), key = visit.shard.inputs, keys.CHAT_TEMPLATE
+    def _observe_startup(self, visit: Visit) -> None:
+        """Record a difference if the runtime fails to start, on a conversation that the reference rejects too.
+
+        Comparing answers would miss that, since both sides fail.
+        """
+        (parts,) = visit.shard.inputs
+        key = keys.CHAT_TEMPLATE
         (expected,) = chat_ids(visit.reference, [parts])
         if type(expected) is Failure and type(answer := visit.client.chat([parts])[0]) is Failure and answer.unstarted:
             visit.count(self.name, [answer])
-            is_own = visit.vocab.get(key) == visit.reference.facts.chat_templates.get("default")
+            is_models_template = visit.vocab.get(key) == visit.reference.facts.chat_templates.get("default")
             line = self.difference(self.case(parts), expected, answer)
-            visit.stored.append(Stored(line, None if is_own else key, visit.shard.origin, {"starts": "never"}))
+            visit.stored.append(
+                Stored(line, None if is_models_template else key, visit.shard.origin, {"starts": "never"})
+            )
 
     def sentence(self, example: Effect, facts: Facts) -> str:
+        """Return the message for a runtime that fails to start with the model's chat template."""
         return "the runtime does not start with the model's own chat template, so it serves no conversation"
 
     def deviation(self, example: Difference) -> dict[str, Any] | None:
+        """Return the stored form of the cause "the runtime never starts with this template"."""
         return {"kind": self.name, "starts": "never"}
 
     def observe(self, visit: Visit) -> None:
-        if visit.shard.name == _START:
-            self._observe_the_start(visit)
+        """Compare the shard's conversations on both sides, and add the counts and differences to `visit`."""
+        if visit.shard.name == _STARTUP_SHARD:
+            self._observe_startup(visit)
             return
         visit.checked[CONVERSATIONS] += len(visit.shard.places)
-        if visit.shard.name == _UNFIT:
+        if visit.shard.name == _UNSENDABLE_SHARD:
             self._not_compared(
                 visit, visit.shard.places, "a runtime is given no images, sound or numbers of over 64 bits"
             )
@@ -148,7 +165,10 @@ class Chats(AskingCheck):
             visit.batches.append(replace(rest, origin=origin._replace(sample=False, own=False)))
 
     def _compared(self, visit: Visit) -> Batch:
-        """Compare a shard. Of a user's finished conversation, a server that only opens a turn gets the request."""
+        """Return the shard's batch of answers.
+
+        If the runtime cannot take a user's finished conversation, it is compared without its last answer instead.
+        """
         inputs = list(visit.shard.inputs)
         batch = self.compare(visit, inputs)
         for at, place in enumerate(visit.shard.places):
@@ -179,19 +199,25 @@ class Chats(AskingCheck):
                 visit.measure(visit.shard.labels[at], ids, answer, at in batch.wrong, place)
 
     def about_the_data(self, example: Difference, reference: Reference) -> str:
+        """Return a sentence on the example's first malformed tool call arguments, or ""."""
         parts = Chat(example.messages or [], **example.settings or {}).parts
         odd = oddities(Chat.of(parts), partial(prompt_of, reference, parts))
         return f"In the example it is your data that is odd: {odd[0]}." if odd else ""
 
     def clauses(self, coverage: Coverage, blames: set[str]) -> list[str]:
+        """Return the verdict's clauses on whether the user's conversations and ours get the right ids."""
         if self.name in coverage.ran and (covered := coverage.checks[self.name]).is_by_counts:
             chats = counted(covered.asked, "chat")
             if covered.differences:
                 return [f"{covered.differences:,} of {chats} get another count of tokens"]
             return [f"{chats} get equal counts of tokens, which does not prove equal ids"]
-        groups, total = coverage.groups("corpus", _GROUPED_BY), coverage.checked.get(CONVERSATIONS, 0)
-        compared, differing = sum(row.texts for row in groups), sum(row.differing for row in groups)
-        rest = [f"{total - compared:,} of yours could not be compared"] * (compared < total)
+        groups = coverage.groups("corpus", _GROUPED_BY)
+        total = coverage.checked.get(CONVERSATIONS, 0)
+        compared = sum(row.texts for row in groups)
+        differing = sum(row.differing for row in groups)
+        rest = []
+        if compared < total:
+            rest.append(f"{total - compared:,} of yours could not be compared")
         if differing:
             some = of_yours(differing, total, first_places(place for row in groups for place in row.places or ()))
             return [f"{some} {'gets' if differing == 1 else 'get'} wrong ids", *rest]
@@ -200,23 +226,27 @@ class Chats(AskingCheck):
             own = [f"{compared:,} of your {total:,} conversations {'gets' if compared == 1 else 'get'} the right ids"]
             own = [*own, *rest] if compared else ["none of your conversations could be compared"]
         if blames:
-            return [*own, f"{'other ' * bool(own)}chats get wrong ids"]
+            return [*own, "other chats get wrong ids" if own else "chats get wrong ids"]
         if own or self.name not in coverage.ran:
             return own
         return [f"{'ordinary ' if coverage.checks[self.name].differences else ''}chats get the right ids"]
 
     def advice(self, key: str, coverage: Coverage) -> str:
+        """Return a sentence that the wrong template in `key` changed no ids, or "" if that was not shown."""
         covered = coverage.checks[self.name]
         if covered.state is State.DONE and keys.is_template(key):
             return f"It changes the ids of none of the {counted(covered.asked, 'conversation')} tried."
         return ""
 
     def ask(self, client: Client, inputs: Sequence[Parts], options: EncodeOptions) -> list[Answer]:
+        """Return the runtime's prompt ids, or a failure, for each conversation."""
         return client.chat(inputs)
 
     def wrong(
         self, reference: Reference, inputs: Sequence[Parts], options: EncodeOptions, answers: Sequence[Answer]
     ) -> dict[int, tuple[Any, Answer]]:
+        """Return {index: (expected, answer)} for each wrong answer. It is right to reject what the reference does."""
+
         def is_right(expected: Answer, answer: Answer) -> bool:
             both_reject = type(expected) is type(answer) is Failure and answer.kind == "error"
             return bool(expected == answer or both_reject or is_unasked(answer))
@@ -225,9 +255,11 @@ class Chats(AskingCheck):
         return {at: pair for at, pair in enumerate(pairs) if not is_right(*pair)}
 
     def gist(self, case: Case) -> str:
+        """Return the contents of all messages, joined. Crashes are told apart by this text."""
         return "".join(str(message.get("content") or "") for message in Chat.of(case.given).messages)
 
     def as_text(self, case: Case, reference: Reference) -> Case | None:
+        """Return an `encode` case for the reference's rendered prompt, or None if the template fails."""
         prompt = prompt_of(reference, case.given)
         return Case("encode", prompt, EncodeOptions(add_special=False)) if isinstance(prompt, str) else None
 
@@ -235,9 +267,11 @@ class Chats(AskingCheck):
         return Case(self.operation, tuple(given))
 
     def case_of(self, difference: Difference) -> Case | None:
+        """Return the conversation of a difference as a case to replay."""
         return self.case(Chat(difference.messages or [], **difference.settings or {}).parts)
 
     def line(self, case: Case, expected: Any) -> Difference:
+        """Return a difference with the conversation and its expected ids, and no result yet."""
         chat = Chat.of(case.given)
         return Difference(
             check=self.name, messages=list(chat.messages), settings=chat.settings or None, expected=portable(expected)
@@ -247,46 +281,55 @@ class Chats(AskingCheck):
         return next(self._shards([Chat.of(case.given)], Origin()))
 
     def is_fair(self, case: Case, reference: Reference, client: Client) -> bool:
-        """Ask only for chats that a user opens, since servers reject much that no caller sends."""
+        """Return whether the user speaks first, after any system messages. Servers often reject other chats."""
         roles = [message["role"] for message in Chat.of(case.given).messages]
         return next((role for role in roles if role not in ("system", "developer")), None) == "user"
 
     def believes(self, view: Reference, facts: Facts, case: Case) -> bool:
+        """Return whether `view` is a reliable reference for chats, for which it must know the added tokens."""
         return view.knows_added_tokens
 
     def variations(self, case: Case, reference: Reference) -> Iterator[Case]:
+        """Yield similar conversations to test a cause on: other turns, contents, keys or generation prompt."""
         chat = Chat.of(case.given)
         opening = [message for message in chat.messages[:1] if message["role"] == "system"]
-        rest, reply = chat.messages[len(opening) :], says("assistant", "Yes.")
+        rest = chat.messages[len(opening) :]
+        reply = says("assistant", "Yes.")
         varied = [
             [*opening, says("user", "Hi"), reply, *rest],
             [*chat.messages, reply, says("user", "Go on")],
             rest if opening else [says("system", "Be brief."), *rest],
         ]
-        for setting in ("{}word{}", "{}é 中{}"):
-            varied.append([_with_content(message, setting) for message in chat.messages])
+        for pattern in ("{}word{}", "{}é 中{}"):
+            varied.append([_with_content(message, pattern) for message in chat.messages])
         # So that an edit to messages with some keys does not pass for one to all messages.
         optional = dict.fromkeys(key for message in chat.messages for key in message if key not in ("role", "content"))
-        for key in [*optional][:_KEYS_VARIED]:
+        for key in [*optional][:_MAX_KEYS_VARIED]:
             worded = (_with_content(message, "{}word") for message in chat.messages)
             varied.append([{name: value for name, value in one.items() if name != key} for one in worded])
         yield from (self.case(chat._replace(messages=messages).parts) for messages in varied)
         yield self.case(chat._replace(add_generation_prompt=not chat.add_generation_prompt).parts)
 
     def controls(self, reference: Reference) -> Iterator[Case]:
+        """Return the plain conversations on which every cause is tested."""
         return (self.case(chat.parts) for chat in plain_chats())
 
 
-def _with_content(message: dict[str, Any], setting: str) -> dict[str, Any]:
+def _with_content(message: dict[str, Any], pattern: str) -> dict[str, Any]:
+    """Return the message with its text put in place of each `{}` in `pattern`.
+
+    A content that is a list gets two text parts in front instead.
+    """
     content = message.get("content")
     if isinstance(content, list):
-        return {**message, "content": [{"type": "text", "text": setting.replace("{}", "")}] * 2 + content}
-    return {**message, "content": setting.replace("{}", content)} if isinstance(content, str) else message
+        return {**message, "content": [{"type": "text", "text": pattern.replace("{}", "")}] * 2 + content}
+    return {**message, "content": pattern.replace("{}", content)} if isinstance(content, str) else message
 
 
 def _lacking_key(parts: Parts, visit: Visit) -> str | None:
-    """Name the key of the model's template for this conversation, if the file has no template for it."""
-    chat, templates = Chat.of(parts), visit.reference.facts.chat_templates
+    """Return the GGUF key of the template that this conversation needs if the file lacks it, or else None."""
+    chat = Chat.of(parts)
+    templates = visit.reference.facts.chat_templates
     usual = ["tool_use", "default"] if chat.tools else ["default"]
     names = [name for name in ([chat.template] if chat.template else usual) if name in templates]
     stored = list(map(keys.template_key, names))

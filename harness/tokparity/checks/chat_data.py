@@ -17,6 +17,7 @@ NOT_JSON = "the arguments of a tool call are a string that is not JSON"
 
 
 def _arguments_in_strings(chat: Chat) -> Iterator[str]:
+    """Yield the `arguments` of each tool call that stores them as a string."""
     for calls in (message.get("tool_calls") for message in chat.messages):
         for call in calls if isinstance(calls, list) else ():
             function = call.get("function", call) if isinstance(call, dict) else None
@@ -25,7 +26,7 @@ def _arguments_in_strings(chat: Chat) -> Iterator[str]:
 
 
 def oddities(chat: Chat, prompt: Callable[[], object]) -> list[str]:
-    """Say what is odd about a conversation. `prompt` gives what the model's template makes of it."""
+    """Return a warning for each way in which tool call arguments are malformed. `prompt` renders the chat."""
     found = []
     for arguments in _arguments_in_strings(chat):
         try:
@@ -45,4 +46,6 @@ def why_rejected(chat: Chat, failure: Failure, render: Callable[[Chat], object])
     said = f"transformers cannot render this with the model's template ({show(failure.message)}), so no ids are right"
     filled = [{**message, "content": ""} if message.get("content") is None else message for message in chat.messages]
     is_cured = filled != list(chat.messages) and isinstance(render(chat._replace(messages=filled)), str)
-    return said + '. It can once each `content` that is null or absent is ""' * is_cured
+    if is_cured:
+        return said + '. It can once each `content` that is null or absent is ""'
+    return said

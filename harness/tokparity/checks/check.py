@@ -20,7 +20,7 @@ from tokparity.vocab import Vocab
 
 
 class Check:
-    """A check compares one thing. It owns its inputs, its weight, its words in a verdict, its advice and its line."""
+    """Base class of all checks. A subclass sets its severity and wording, and overrides the hooks that it needs."""
 
     name: ClassVar[str]
     is_optional: ClassVar[bool] = False
@@ -32,7 +32,7 @@ class Check:
     fits_a_library: ClassVar[bool] = True
     """The check is about tokenizing alone, and not about a GGUF or a runtime that runs the model."""
     least: ClassVar[str] = "low"
-    """This is the severity of a difference on any other input."""
+    """The severity of a difference on an input that is neither an everyday one nor the user's."""
     harm: ClassVar[str] = "some answers differ"
     """A verdict says this of a medium finding."""
     everyday: ClassVar[str] = "everyday text"
@@ -41,7 +41,7 @@ class Check:
     """A bug report names this as the call that gives llama.cpp's answer."""
 
     ways: ClassVar[Mapping[str, str]] = {}
-    """Each names a fault that predicts the very answer, and has its sentence. A difference's `way` feature is one."""
+    """Maps the name of each recognized fault to its message. A difference names one in its `way` feature."""
     is_of_output: ClassVar[bool] = False
     """The check is about turning ids into text, which an encoder's users never do."""
 
@@ -51,47 +51,52 @@ class Check:
         return {self.name: self.name}
 
     def in_the_file(self, facts: Facts, vocab: Vocab) -> Iterable[Stored]:
-        """Find the differences that need no runtime."""
+        """Return the differences that the GGUF's keys show without a runtime. There are none by default."""
         return ()
 
     def warnings(self, facts: Facts, vocab: Vocab) -> list[str]:
+        """Return warnings about the file that are not differences. There are none by default."""
         return []
 
     def persists(self, difference: Difference, facts: Facts, vocab: Vocab) -> bool:
-        """Tell whether repaired keys still have a difference that lay in what the file holds."""
+        """Return whether `difference` is still there in `vocab`, the file's keys after a repair."""
         left = (stored.difference for stored in self.in_the_file(facts, vocab))
         return any((d.key, d.token_id) == (difference.key, difference.token_id) for d in left)
 
     def sentence(self, example: Effect, facts: Facts) -> str:
-        """Say what is wrong, for differences that the check itself lays on the runtime."""
+        """Return the message for a difference that this check blames on the runtime."""
         return f"the runtime fails the {self.name} check"
 
     def deviation(self, example: Difference) -> dict[str, Any] | None:
-        """Name the proven cause of such differences, if every possible input was asked."""
+        """Return the stored form of the cause of `example` if the check itself proves it, or else None."""
         return None
 
     def consequence(self, example: Effect, facts: Facts) -> str:
-        """Finish the sentence about a wrong key, where this check has shown what follows from it."""
+        """Return a clause such as ", so ..." to append to the message about a wrong key, or ""."""
         return ""
 
     def about_the_data(self, example: Difference, reference: Reference) -> str:
-        """Say what is odd about the input of a difference, whichever runtime is given it."""
+        """Return a sentence on what is odd about the example's input in any runtime, or ""."""
         return ""
 
     def advice(self, key: str, coverage: Coverage) -> str:
-        """Say what it means that a fault of this key changed no answer in this check."""
+        """Return a sentence on what it means that the wrong `key` changed no answer in this check, or ""."""
         return ""
 
     def clauses(self, coverage: Coverage, blames: set[str]) -> list[str]:
-        """Give the check's part of a verdict. `blames` are those of the causes that touch its everyday inputs."""
+        """Return this check's clauses of the verdict.
+
+        `blames` holds who is at fault ("file", "implementation" and so on) for its differences on everyday or user
+        inputs.
+        """
         return [self.harm] if blames and self.is_high else []
 
     def restated(self, example: Difference) -> Difference:
-        """Write another check's example in this check's form, where that is the plainer one."""
+        """Return another check's example in this check's form if that is simpler, or else unchanged."""
         return example
 
     def case_of(self, difference: Difference) -> Case | None:
-        """Give the input of a difference, if it can be put to a runtime again on its own."""
+        """Return the input of a difference as a case to replay, or None if it cannot be replayed alone."""
         return None
 
 
@@ -106,22 +111,26 @@ class RuntimeCheck(Check, ABC):
     takes_records: ClassVar[bool] = False
     """The check picks its inputs from the user's texts, conversations and pairs, in `own_shards`."""
     needs_its_operation: ClassVar[bool] = True
-    """Without this, the check has something to say even of a runtime that cannot be asked."""
+    """If False, the check runs even when the runtime does not support `operation`."""
 
     def why_inapplicable(self, reference: Reference, vocab: Vocab) -> str | None:
+        """Return why the check does not apply to this model, or None if it does."""
         return None
 
     def shards(self, reference: Reference, suite: str, seed: int) -> Iterable[Shard]:
+        """Return the check's built-in inputs, in shards."""
         return ()
 
     def own_shards(self, items: Sequence[Item], remarks: Remarks) -> Iterable[Shard]:
+        """Return shards of those of the user's inputs that this check takes."""
         return ()
 
     def by_the_keys(self, reference: Reference, vocab: Vocab) -> Iterable[Stored]:
-        """Find the differences of any runtime that follows the file's keys, where the keys alone tell them."""
+        """Return the differences that any runtime would show if it followed the file's keys."""
         return ()
 
     def notes(self, spec: str, client: Client) -> list[str]:
+        """Return notes for the report on the limits of this check with the runtime `spec`."""
         return []
 
     @abstractmethod
@@ -149,7 +158,7 @@ class AskingCheck(RuntimeCheck):
 
     @property
     def kind(self) -> str:
-        """A wrong answer to one of the check's cases is a difference of this kind."""
+        """Return the kind of difference that a wrong answer to a case is: the last of `kinds`."""
         return [*self.kinds][-1]
 
     def gist(self, case: Case) -> Any:
@@ -157,39 +166,42 @@ class AskingCheck(RuntimeCheck):
         return case.given
 
     def as_text(self, case: Case, reference: Reference) -> Case | None:
-        """Give the text that a runtime encodes on its way to the answer, if there is one."""
+        """Return an `encode` case for the text that a runtime tokenizes to answer `case`, or None."""
         return None
 
     def pack(self, batch: Batch) -> Batch:
-        """Put the batch's ids into flat arrays, in which they are quickly stored."""
+        """Return the batch in a form that is quick to pickle. By default it is unchanged."""
         return batch
 
     @abstractmethod
-    def ask(self, client: Client, inputs: Sequence[Any], options: EncodeOptions) -> Sequence[Answer]: ...
+    def ask(self, client: Client, inputs: Sequence[Any], options: EncodeOptions) -> Sequence[Answer]:
+        """Return the runtime's answer to each input."""
 
     @abstractmethod
     def wrong(
         self, reference: Reference, inputs: Sequence[Any], options: EncodeOptions, answers: Sequence[Answer]
     ) -> dict[int, tuple[Any, Answer]]:
-        """Map the place of each wrong answer to what was expected and what came."""
+        """Return {index: (expected, answer)} for each answer that differs from the reference's."""
 
     @abstractmethod
-    def case(self, given: Any, options: EncodeOptions) -> Case: ...
+    def case(self, given: Any, options: EncodeOptions) -> Case:
+        """Return the case for one input and its flags."""
 
     @abstractmethod
     def line(self, case: Case, expected: Any) -> Difference:
-        """Write a case as a difference that has no result yet."""
+        """Return a difference with the case's input and expected value, and no result yet."""
 
     @abstractmethod
-    def shard_of(self, case: Case) -> Shard: ...
+    def shard_of(self, case: Case) -> Shard:
+        """Return a shard that holds only this case."""
 
     @abstractmethod
     def is_fair(self, case: Case, reference: Reference, client: Client) -> bool:
-        """Tell whether both sides can be asked the case."""
+        """Return whether the case is a valid input for both the reference and the runtime."""
 
     @abstractmethod
     def believes(self, view: Reference, facts: Facts, case: Case) -> bool:
-        """Tell whether another of Hugging Face's views has a say on the case."""
+        """Return whether `view`, another Hugging Face tokenizer of the model, is reliable for this case."""
 
     @abstractmethod
     def variations(self, case: Case, reference: Reference) -> Iterable[Case]:
@@ -200,9 +212,11 @@ class AskingCheck(RuntimeCheck):
         """Give varied inputs, on which every cause is tested, however few the run had."""
 
     def difference(self, case: Case, expected: Any, answer: Answer) -> Difference:
+        """Return the difference that records a wrong answer to `case`."""
         return answered(self.line(case, expected), answer)
 
     def compare(self, visit: Visit, inputs: Sequence[Any], options: EncodeOptions = EncodeOptions()) -> Batch:
+        """Send the inputs to the runtime, and return a batch of its answers with the wrong ones marked."""
         answers = self.ask(visit.client, inputs, options)
         wrong = self.wrong(visit.reference, inputs, options, answers)
         return Batch(self.name, options, inputs, answers, wrong, visit.shard.origin)
@@ -211,6 +225,6 @@ class AskingCheck(RuntimeCheck):
 def answered(line: Difference, answer: Answer) -> Difference:
     """Complete a difference with the runtime's answer. A crash or a timeout is a kind of difference of its own."""
     if is_death(answer):
-        told = answer.message or None
-        return replace(line, check=answer.kind, during=line.check, signal=answer.signal, expected=None, result=told)
+        message = answer.message or None
+        return replace(line, check=answer.kind, during=line.check, signal=answer.signal, expected=None, result=message)
     return replace(line, result=portable(answer))

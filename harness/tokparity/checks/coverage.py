@@ -32,6 +32,7 @@ class Covered:
     unlisted: int = 0
     """So many inputs went unasked beyond the limits that docs/runtimes.md lists."""
     own_unasked: int = 0
+    """How many of the user's inputs were not compared."""
     stuck: tuple[str, str] | None = None
     """A flag setting that the runtime cannot be given, such as `add_special=True`, and what that left out."""
     is_optional: bool = False
@@ -40,6 +41,7 @@ class Covered:
     """Only the number of tokens was compared."""
 
     def as_counts(self) -> "Covered":
+        """Return a copy that is marked as having compared only token counts."""
         return replace(self, is_by_counts=True)
 
     @property
@@ -104,14 +106,18 @@ class Coverage:
     """The runtime, or a program that one check needs, is missing or does not start."""
     impl_version: str | None = None
     checked: Mapping[str, int] = field(default_factory=lambda: {"ids": 0, "texts": 0, "bytes": 0})
+    """Counts of what was compared, by name, such as "texts" and "bytes"."""
     corpus_hash: str | None = None
     impact: Sequence[Impact] = ()
+    """How many inputs and tokens differ, in one row for each group of inputs."""
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
 
     @property
     def ran(self) -> list[str]:
+        """Return the names of the checks that ran, fully or in part."""
         return [name for name, covered in self.checks.items() if covered.ran]
 
     def groups(self, of: str, by: str) -> list[Impact]:
+        """Return the impact rows of one source (`of`: "corpus" or "sample") and grouping (`by`, as "script")."""
         return [row for row in self.impact if (row.of, row.by) == (of, by)]

@@ -23,10 +23,13 @@ TRAINED_OTHERWISE = "otherwise in transformers"
 """Under this name, a report counts the user's texts to which transformers gives other ids than the reference."""
 _STAND_INS = "٣５²ⅣéЖ中한क\u0301\u093e。’€🙂\xa0\u200b"
 """These are common characters of each class beyond ASCII."""
-_SETTINGS = ("{} and more", "The {}", "a{}b", "1{}2", "{}{}", "{} {}", "é中🙂{}.", "{}\n{}")
+_CONTEXTS = ("{} and more", "The {}", "a{}b", "1{}2", "{}{}", "{} {}", "é中🙂{}.", "{}\n{}")
+_SHORT_TEXT = 20
+"""Characters are swapped for stand-ins only in a text that is shorter than this."""
 
 
 def _wrong(expected: Sequence[Ids], answers: Sequence[Answer]) -> dict[int, tuple[Any, Answer]]:
+    """Return {index: (expected, answer)} for each answer that differs, skipping unsupported inputs."""
     if expected == answers:
         return {}
     pairs = enumerate(zip(expected, answers, strict=True))
@@ -34,20 +37,25 @@ def _wrong(expected: Sequence[Ids], answers: Sequence[Answer]) -> dict[int, tupl
 
 
 class Encode(AskingCheck):
+    """Compares the ids that the runtime and the reference give a text."""
+
     name = operation = "encode"
     takes_texts = vouches_for_the_file = is_high = True
     words = Words("texts", "characters", "get other ids", "encodes")
     passes = (passes.cut_ends, passes.delete_stretches, passes.default_flags, passes.plainer_characters)
 
     def observe(self, visit: Visit) -> None:
+        """Encode the shard's texts on both sides under each set of flags, and add the results to `visit`."""
         shard = visit.shard
         for options, expected in visit.expected_ids.items():
             answers = self.ask(visit.client, shard.texts, options)
             whole = Batch(self.name, options, shard.texts, answers, _wrong(expected, answers), shard.origin)
             batch = whole.without(unasked := visit.count(self.name, answers))
-            visit.batches.append(self._news(batch, visit) if shard.beyond_default and batch.wrong else batch)
+            visit.batches.append(
+                self._without_default_repeats(batch, visit) if shard.beyond_default and batch.wrong else batch
+            )
             if shard.labels:
-                grouped = self._by_storage(whole, visit) if shard.origin.sample else shard
+                grouped = self._labelled_by_text_form(whole, visit) if shard.origin.sample else shard
                 visit.impact += impact_of(grouped, expected, whole.wrong, unasked, visit.reference.facts.unknown_id)
                 visit.keep(specimens_of(grouped, whole.wrong))
             if shard.labels and shard.origin.own and visit.reference.departs_from_transformers:
@@ -57,8 +65,11 @@ class Encode(AskingCheck):
             if options not in visit.expected_ids:
                 visit.counts[self.name].stuck += len(shard.texts)
 
-    def _by_storage(self, batch: Batch, visit: Visit) -> Shard:
-        """Label the shard anew. A wrong text that is right without some way of storing counts only under that way."""
+    def _labelled_by_text_form(self, batch: Batch, visit: Visit) -> Shard:
+        """Return the shard with its texts also labelled by text form, such as NFD.
+
+        A wrong text that is right once a form is undone is labelled only with that form, and not with its language.
+        """
         plainer = [undone(text) for text in batch.inputs]
         texts = [text for at in batch.wrong for text in plainer[at].values()]
         answers = zip(texts, self.ask(visit.client, texts, batch.options), strict=True) if texts else ()
@@ -67,14 +78,16 @@ class Encode(AskingCheck):
         labels = []
         for at, (language, forms) in enumerate(zip(visit.shard.labels, plainer, strict=True)):
             if at in batch.wrong:
-                cure = next((ways for ways, text in forms.items() if text in right), ())
-                labels.append(tuple((STORAGE, way) for way in cure) or language)
+                guilty_forms = next((ways for ways, text in forms.items() if text in right), ())
+                labels.append(tuple((STORAGE, way) for way in guilty_forms) or language)
             else:
                 labels.append((*language, *((STORAGE, way) for way in max(forms, key=len, default=()))))
         return replace(visit.shard, labels=labels)
 
     def clauses(self, coverage: Coverage, blames: set[str]) -> list[str]:
-        wrong, spec = "other ids" if blames <= {"reference"} else "wrong ids", coverage.pairing.impl
+        """Return the verdict's clauses on whether everyday text and the user's texts get the right ids."""
+        wrong = "other ids" if blames <= {"reference"} else "wrong ids"
+        spec = coverage.pairing.impl
         where = short_spec(spec) if is_real(spec) else "tokparity's own tokenizer"
         sample = coverage.groups("sample", "language")
         clauses = [f"in {where}, {of_the_sample(coverage.impact, wrong)}" if sample else "everyday text was not tried"]
@@ -88,12 +101,13 @@ class Encode(AskingCheck):
             )
         return clauses
 
-    def _news(self, batch: Batch, visit: Visit) -> Batch:
-        """Leave out the texts that are wrong in the same way under the default flags."""
-        default, facts = visit.possible(EncodeOptions()), visit.reference.facts
+    def _without_default_repeats(self, batch: Batch, visit: Visit) -> Batch:
+        """Return the batch without the texts that fail in the same way under the default flags."""
+        default = visit.possible(EncodeOptions())
+        facts = visit.reference.facts
         places = list(batch.wrong)
         texts = [batch.inputs[at] for at in places]
-        shown = self.wrong(visit.reference, texts, default, self.ask(visit.client, texts, default))
+        wrong_by_default = self.wrong(visit.reference, texts, default, self.ask(visit.client, texts, default))
 
         def as_under_default(side: Answer) -> Answer:
             if type(side) is Failure:
@@ -106,30 +120,35 @@ class Encode(AskingCheck):
             return tuple(map(as_under_default, now)) == before
 
         return batch.without(
-            {places[at] for at, before in shown.items() if is_the_same(batch.wrong[places[at]], before)}
+            {places[at] for at, before in wrong_by_default.items() if is_the_same(batch.wrong[places[at]], before)}
         )
 
     def ask(self, client: Client, inputs: Sequence[str], options: EncodeOptions) -> Sequence[Answer]:
+        """Return the runtime's ids, or a failure, for each text."""
         return client.encode_flat(inputs, options)
 
     def wrong(
         self, reference: Reference, inputs: Sequence[str], options: EncodeOptions, answers: Sequence[Answer]
     ) -> dict[int, tuple[Any, Answer]]:
+        """Return {index: (expected, answer)} for each text whose ids differ from the reference's."""
         return _wrong(reference.encode_flat(inputs, options), answers)
 
     def case(self, given: str, options: EncodeOptions) -> Case:
         return Case(self.operation, given, options)
 
     def case_of(self, difference: Difference) -> Case | None:
+        """Return the text and flags of a difference as a case to replay."""
         return self.case(difference.text or "", difference.options)
 
     def line(self, case: Case, expected: Ids) -> Difference:
+        """Return a difference with the text, its flags and its expected ids, and no result yet."""
         return Difference(check=self.name, text=case.given, expected=expected, **case.options._asdict())
 
     def shard_of(self, case: Case) -> Shard:
         return Shard("given inputs", 0.2, texts=[case.given], options=[case.options])
 
     def pack(self, batch: Batch) -> Batch:
+        """Return the batch with its answers in flat arrays, for pickling. Wrong answers stay in `batch.wrong`."""
         if isinstance(batch.answers, IdLists):
             return batch
         answers = list(batch.answers)
@@ -138,9 +157,11 @@ class Encode(AskingCheck):
         return replace(batch, answers=IdLists.of(answers))
 
     def is_fair(self, case: Case, reference: Reference, client: Client) -> bool:
+        """Return whether both the reference and the runtime support the case's flags."""
         return client.nearest(reference.nearest(case.options)) == case.options
 
     def believes(self, view: Reference, facts: Facts, case: Case) -> bool:
+        """Return whether `view`, another tokenizer of the model, can be trusted to encode this text."""
         present = [token for token in facts.added.values() if token.content in case.given]
         if not view.knows_added_tokens:
             return bool(case.given) and not present
@@ -149,15 +170,17 @@ class Encode(AskingCheck):
         return view.name == "auto" or not corrected
 
     def variations(self, case: Case, reference: Reference) -> Iterator[Case]:
-        yield from (case._replace(given=setting.replace("{}", case.given)) for setting in _SETTINGS)
+        """Yield similar cases to test a cause on: the text in context, other flags, other characters."""
+        yield from (case._replace(given=context.replace("{}", case.given)) for context in _CONTEXTS)
         yield from (case._replace(options=options) for options in ALL_OPTIONS)
         # So that one odd character does not pass for all of its class.
-        for char in (
-            [char for char in dict.fromkeys(case.given) if not char.isascii()][:2] if len(case.given) < 20 else ()
-        ):
-            yield from (case._replace(given=case.given.replace(char, other)) for other in _STAND_INS)
+        if len(case.given) < _SHORT_TEXT:
+            non_ascii = [char for char in dict.fromkeys(case.given) if not char.isascii()]
+            for char in non_ascii[:2]:
+                yield from (case._replace(given=case.given.replace(char, other)) for other in _STAND_INS)
 
     def controls(self, reference: Reference) -> Iterator[Case]:
+        """Yield edge cases and texts with added tokens. Every cause is tested on these."""
         added = [token.content for token in reference.facts.added.values()]
         marked = [f"a {token} b{token}" for token in dict.fromkeys(added[:4] + added[-4:])]
         yield from (self.case(text, options) for options in ALL_OPTIONS for text in [*marked, *EDGE_CASES[:20]])

@@ -23,6 +23,7 @@ _PLAIN = re.compile(r"[!-&(-\[\]-~]+")
 
 
 def _stored_pieces(vocab: Vocab, ids: Sequence[int]) -> list[bytes | Failure]:
+    """Return the bytes that the file stores for each id, or a failure for an id past its vocabulary."""
     tokens = vocab.tokens
     return [
         tokens[i].encode("utf-8", "surrogateescape") if i < len(tokens) else Failure("error", "no such id") for i in ids
@@ -32,7 +33,7 @@ def _stored_pieces(vocab: Vocab, ids: Sequence[int]) -> list[bytes | Failure]:
 def piece_differences(
     facts: Facts, vocab: Vocab, ids: Sequence[int], results: Sequence[bytes | Failure] | None = None
 ) -> Iterator[Difference]:
-    """Compare the model's pieces with a runtime's `results`, or else with those that the file stores."""
+    """Yield a difference for each id whose piece in `results`, or else in the file, is not the model's."""
     results = _stored_pieces(vocab, ids) if results is None else results
     if vocab.family != "bert" and results == [(facts.pieces[token_id] or "").encode() for token_id in ids]:
         return
@@ -54,28 +55,39 @@ def _misread(visit: Visit) -> list[int]:
 
 
 class EveryId(Decode):
-    name, counted = "ids", None
-    takes_texts, vouches_for_the_file, is_exhaustive = False, True, True
+    """Compares each token's stored piece, and the text that it decodes to alone."""
+
+    name = "ids"
+    counted = None
+    takes_texts = False
+    vouches_for_the_file = True
+    is_exhaustive = True
 
     @property
     def kinds(self) -> Mapping[str, str]:
+        """Map the two kinds of difference, in the piece and in the decoded text, to their `ERROR` labels."""
         return {"piece": "detokenize=False", "detokenize": "detokenize=True"}
 
     def shards(self, reference: Reference, suite: str, seed: int) -> Iterator[Shard]:
-        ids, decoded = used_ids(reference.facts), set(single_ids(reference, suite))
+        """Yield the vocabulary in shards. Each holds its ids, and those of them that are also to be decoded."""
+        ids = used_ids(reference.facts)
+        decoded = set(single_ids(reference, suite))
         for start in range(0, len(ids), SHARD_ITEMS):
             part = ids[start : start + SHARD_ITEMS]
             inputs = (part, [token_id for token_id in part if token_id in decoded])
             yield Shard("ids", 0.2 * start / len(ids), only=self.name, inputs=inputs, origin=Origin(fixed=True))
 
     def notes(self, spec: str, client: Client) -> list[str]:
+        """Return a note if the runtime cannot be asked for stored pieces."""
         if "piece" in client.greeting.answers:
             return []
         done = "only decoded text was compared for each id" if reads_model(spec) else "detokenize=False read the file"
         return [f"{short_spec(spec)} has no call for stored pieces, so {done}"]
 
     def observe(self, visit: Visit) -> None:
-        (ids, decoded), facts = visit.shard.inputs, visit.reference.facts
+        """Compare each id's decoded text and piece. A wrong piece is the file's fault if it is stored so."""
+        ids, decoded = visit.shard.inputs
+        facts = visit.reference.facts
         self._observe(visit, IdLists.each_alone(ids if visit.vocab.is_foreign else decoded))
         visit.checked["ids"] += visit.counts[self.name].asked
         if visit.vocab.is_foreign:  # Only decoding shows what it stores, so even the small suite decodes every id.
@@ -86,30 +98,36 @@ class EveryId(Decode):
             found = list(piece_differences(facts, visit.vocab, ids, pieces))
         in_the_file = {d.token_id for d in piece_differences(facts, visit.vocab, ids if found else ())}
         for d in found:
-            lost = Stored(d, keys.TOKENS, Origin(fixed=True, required=d.token_id in facts.prompted))
-            misread = Stored(d, None, features={"token": type_name(facts.types[d.token_id or 0])})
-            visit.stored.append(lost if d.token_id in in_the_file else misread)
+            file_fault = Stored(d, keys.TOKENS, Origin(fixed=True, required=d.token_id in facts.prompted))
+            runtime_fault = Stored(d, None, features={"token": type_name(facts.types[d.token_id or 0])})
+            visit.stored.append(file_fault if d.token_id in in_the_file else runtime_fault)
 
     def by_the_keys(self, reference: Reference, vocab: Vocab) -> Iterator[Stored]:
+        """Yield a difference for each token that the file stores differently from the model."""
         facts = reference.facts
         if not vocab.is_foreign and tuple(facts.pieces) != vocab.tokens[: len(facts.pieces)]:
             for line in piece_differences(facts, vocab, used_ids(facts)):
                 yield Stored(line, keys.TOKENS, Origin(fixed=True, required=line.token_id in facts.prompted))
 
     def persists(self, difference: Difference, facts: Facts, vocab: Vocab) -> bool:
+        """Return whether `vocab`, the repaired keys, still stores a wrong piece for the difference's token."""
         return any(piece_differences(facts, vocab, [difference.token_id or 0]))
 
     def sentence(self, example: Effect, facts: Facts) -> str:
+        """Return the message for a runtime that misreads a correctly stored piece."""
         kind = type_name(facts.types[example.token_id or 0])
         return f"the runtime does not give a {kind} token's piece as it is stored"
 
     def restated(self, example: Difference) -> Difference:
+        """Return a `decode` difference on a single id as a `detokenize` one, and any other unchanged."""
         if example.check == Decode.name and example.ids and len(example.ids) == 1:
             return replace(example, check=self.kind, token_id=example.ids[0], ids=None)
         return example
 
     def case_of(self, difference: Difference) -> Case | None:
+        """Return a case that decodes the difference's id alone, or None for a difference in a stored piece."""
         return None if "piece" in (difference.check, difference.during) else self.case([difference.token_id or 0])
 
     def line(self, case: Case, expected: str) -> Difference:
+        """Return a `detokenize` difference with the id and its expected text, and no result yet."""
         return Difference(check="detokenize", token_id=case.given[0], expected=expected)

@@ -18,7 +18,9 @@ from tokparity.tokenizer.builtin.properties import scripts_of
 MAX_GROUPS = 1000
 OTHERS = "(others)"
 STORAGE = "storage"
-_ALL_NAMED, _WORST_NAMED = 20, 8
+_ALL_NAMED = 20
+"""A verdict names all failing languages up to this many. Beyond that, it names the `_WORST_NAMED` worst."""
+_WORST_NAMED = 8
 
 
 def changed_tokens(expected: Ids, result: Answer) -> int:
@@ -36,8 +38,12 @@ def impact_of(
     unasked: Collection[int],
     unknown_id: int | None,
 ) -> list[Impact]:
-    """Measure the damage to a shard's texts, given by their places. A group may have several rows."""
-    scripts, of = scripts_of(shard.texts), shard.origin.name
+    """Return rows that count a shard's texts, tokens and differences by script and by label.
+
+    `wrong` and `unasked` refer to texts by index. A group may have several rows.
+    """
+    scripts = scripts_of(shard.texts)
+    of = shard.origin.name
     sizes = Counter(zip(scripts, shard.labels, expected.lengths, strict=True))
     sizes.subtract((scripts[at], shard.labels[at], expected.lengths[at]) for at in unasked)
     alike: dict[tuple[str, Labels], Impact] = {}
@@ -60,13 +66,18 @@ def impact_of(
 
 
 def specimens_of(shard: Shard, wrong: Mapping[int, tuple[Ids, Answer]]) -> Iterator[tuple[Labels, Specimen]]:
+    """Yield each wrongly encoded text as a sample, with the groups that it counts in."""
     for at, (ids, answer) in wrong.items():
-        (script,), result = scripts_of([shard.texts[at]]), None if type(answer) is Failure else Encoded(answer, None)
+        (script,) = scripts_of([shard.texts[at]])
+        result = None if type(answer) is Failure else Encoded(answer, None)
         yield (("script", script), *shard.labels[at]), Specimen(shard.texts[at], Encoded(ids, None), result)
 
 
 def of_own_inputs(groups: Sequence[Impact], one: str, wrong: str) -> list[str]:
-    """Say how many of the user's inputs, each of which is called `one`, get `wrong` ids, for a verdict."""
+    """Return a verdict's clause on how many of the user's inputs differ, or [] if there are no inputs.
+
+    `one` is the noun for an input, such as "text", and `wrong` is a phrase such as "wrong ids".
+    """
     total, differing = sum(row.texts for row in groups), sum(row.differing for row in groups)
     if total == 1:
         return [f"your {one} gets {wrong if differing else 'the right ids'}"]
@@ -77,7 +88,7 @@ def of_own_inputs(groups: Sequence[Impact], one: str, wrong: str) -> list[str]:
 
 
 def labelled_as(kind: str, labels: Labels, usual: str = "all") -> Labels:
-    """Group an input that is no plain text under its kind, by the field of `--group-by` if there is one."""
+    """Return the one label of a pair or conversation: `kind` with its `--group-by` value, or with `usual`."""
     return ((kind, dict(labels).get("field", usual)),)
 
 
@@ -89,11 +100,13 @@ class Damage:
         self.specimens: dict[Group, list[Specimen]] = {}
 
     def keep(self, specimens: Mapping[Group, list[Specimen]], seed: int) -> None:
-        for (of, by, group), its in specimens.items():
+        """Merge a shard's samples of differing inputs into the run's, group by group."""
+        for (of, by, group), samples in specimens.items():
             key = of, by, group if group in self._groups[of, by] else OTHERS
-            self.specimens[key] = sampled([*self.specimens.get(key, ()), *its], seed)
+            self.specimens[key] = sampled([*self.specimens.get(key, ()), *samples], seed)
 
     def add(self, rows: Iterable[Impact]) -> None:
+        """Add the counts of each row to the totals of its group."""
         for row in rows:
             groups = self._groups.setdefault((row.of, row.by), {})
             name = row.group if row.group in groups or len(groups) < MAX_GROUPS else OTHERS
@@ -119,16 +132,21 @@ def of_the_sample(impact: Sequence[Impact], wrong: str) -> str:
     hit = [row.group for row in languages if row.differing]
     kinds = listing([row.group for row in groups if row.differing and not is_language(row.group)])
     ways = [row for row in impact if row.by == STORAGE and row.differing]
-    stored = f"{_some(ways)}text with {listing([row.group for row in ways], 'or')} gets {wrong}"
+    stored = f"{_some_unless_most(ways)}text with {listing([row.group for row in ways], 'or')} gets {wrong}"
     if not hit:
         right = f"gets the right ids in all {len(languages)} languages tried"
         rest = f"everyday prose {right}, but not always in {kinds}" if kinds else f"everyday text {right}"
         return f"{stored}; other {rest}" if ways else rest
     count = f"all {len(hit)}" if len(hit) == len(languages) else f"{len(hit)} of {len(languages)}"
     named = listing(hit) if len(hit) <= _ALL_NAMED else f"worst in {listing(hit[:_WORST_NAMED])}"
-    told = f"{_some(languages)}everyday text gets {wrong} in {count} languages tried ({named})"
-    return told + (kinds and f", and in {kinds}") + (f"; {stored} too" if ways else "")
+    clause = f"{_some_unless_most(languages)}everyday text gets {wrong} in {count} languages tried ({named})"
+    if kinds:
+        clause += f", and in {kinds}"
+    if ways:
+        clause += f"; {stored} too"
+    return clause
 
 
-def _some(groups: Sequence[Impact]) -> str:
+def _some_unless_most(groups: Sequence[Impact]) -> str:
+    """Return "some ", or "" if more than half of the texts of any group differ."""
     return "" if any(row.text_share > 0.5 for row in groups) else "some "

@@ -21,16 +21,20 @@ _GAPS = (
     ("def area(r):\n    return ", "\n\nprint(area(2))\n"),
     ('if (n < 10) {\n\tname = "Gr', 'e 中";\n}'),
 )
+"""The test inputs: the text before the gap, and the text after it."""
 _PLAIN = EncodeOptions(add_special=False, parse_special=False)
 _NAMES_A_FILE = re.compile("repo|file", re.IGNORECASE)
 
 
 def _keys_at_fault(facts: Facts, vocab: Vocab) -> list[str]:
-    """List the keys for which a runtime that follows the file builds a wrong prompt, or none."""
-    read, rows = infill_ids(vocab), infill_tokens(facts)
-    if any(vocab.tokens[i : i + 1] != (facts.pieces[i],) for i in rows[0]) and list(read.values()) not in rows:
+    """Return the GGUF keys (tokens, infill markers or BOS) whose values make the infill prompt wrong."""
+    in_file = infill_ids(vocab)
+    triples = infill_tokens(facts)  # The model may have several sets of prefix, suffix and middle ids.
+    lacks_a_marker = any(vocab.tokens[i : i + 1] != (facts.pieces[i],) for i in triples[0])
+    if lacks_a_marker and list(in_file.values()) not in triples:
         return [keys.TOKENS]
-    wrong = min(([key for key, i in zip(read, row, strict=True) if read[key] != i] for row in rows), key=len)
+    mismatches = [[key for key, i in zip(in_file, triple, strict=True) if in_file[key] != i] for triple in triples]
+    wrong = min(mismatches, key=len)
     if vocab.is_foreign and keys.ADD_BOS not in vocab.fields:
         return wrong
     if adds_bos(vocab) != bool(facts.prefix):
@@ -58,10 +62,13 @@ def _is_among(answer: Answer, prompts: Sequence[Ids], facts: Facts) -> bool:
 
 
 class Infill(RuntimeCheck):
+    """Compares the fill-in-the-middle prompt that the runtime builds with those that the model allows."""
+
     name = operation = "infill"
     fits_a_library = False
     is_optional = is_high = True
-    least, harm = "medium", "filling in the middle goes wrong"
+    least = "medium"
+    harm = "filling in the middle goes wrong"
     everyday = "everyday infill prompt"
     in_llama_cpp = "the prompt that llama-server's `/infill` builds from `input_prefix` and `input_suffix`"
 
@@ -72,57 +79,77 @@ class Infill(RuntimeCheck):
         yield Shard("gaps to fill", 0.2, only=self.name, inputs=_GAPS, origin=Origin(fixed=True, sample=True))
 
     def notes(self, spec: str, client: Client) -> list[str]:
+        """Return a note on what this check compares and what it leaves open."""
         return [
             "infill compares BOS, the three markers and the ids of both texts. The model's files leave the rest open, "
             "so either text may come first, and a heading that names a repository or a file may lead"
         ]
 
     def observe(self, visit: Visit) -> None:
-        facts, gaps = visit.reference.facts, visit.shard.inputs
+        """Request a prompt for each gap, and record each wrong one with the keys at fault, if any."""
+        facts = visit.reference.facts
+        gaps = visit.shard.inputs
         answers = visit.client.infill(gaps)
         visit.count(self.name, answers)
         for gap, answer in zip(gaps, answers, strict=True):
             prompts = list(_prompts(facts, *visit.reference.encode(gap, _PLAIN)))
-            if is_unasked(answer) or _is_among(answer, prompts, facts) or self._is_of_the_texts(visit, gap, answer):
+            if is_unasked(answer) or _is_among(answer, prompts, facts) or self._blame_on_encode(visit, gap, answer):
                 continue
             line = Difference(check=self.name, prefix=gap[0], suffix=gap[1], expected=facts.prefix[:1] + prompts[0])
             # A file that names all three markers gives the runtime no cause to refuse.
-            is_read = type(answer) is list or (not is_death(answer) and None in infill_ids(visit.vocab).values())
-            guilty = " ".join(_keys_at_fault(facts, visit.vocab)) if is_read else ""
+            may_be_the_file = type(answer) is list or (
+                not is_death(answer) and None in infill_ids(visit.vocab).values()
+            )
+            wrong_keys = " ".join(_keys_at_fault(facts, visit.vocab)) if may_be_the_file else ""
             # A refusal spoils no answer, and leaves every other use of the model as it is.
             origin = visit.shard.origin._replace(sample=type(answer) is list)
             features = {"prompt": "wrong" if type(answer) is list else "none"}
-            visit.stored.append(Stored(answered(line, answer), guilty or None, origin, features))
+            visit.stored.append(Stored(answered(line, answer), wrong_keys or None, origin, features))
 
     def by_the_keys(self, reference: Reference, vocab: Vocab) -> Iterator[Stored]:
-        facts, markers = reference.facts, list(infill_ids(vocab).values())
+        """Yield one difference if the file's infill marker ids are wrong or missing."""
+        facts = reference.facts
+        markers = list(infill_ids(vocab).values())
         # A wrong BOS or a lost token is found as that, and spoils more than this prompt.
-        guilty = [key for key in _keys_at_fault(facts, vocab) if key in (*keys.INFILL, *keys.OLD_INFILL)]
-        if guilty:
+        wrong_keys = [key for key in _keys_at_fault(facts, vocab) if key in (*keys.INFILL, *keys.OLD_INFILL)]
+        if wrong_keys:
             prefix, suffix = reference.encode(_GAPS[0], _PLAIN)
-            bos, (pre, suf, mid) = facts.prefix[:1], markers
+            bos = facts.prefix[:1]
+            pre, suf, mid = markers
             expected = bos + next(_prompts(facts, prefix, suffix))
             line = Difference(check=self.name, prefix=_GAPS[0][0], suffix=_GAPS[0][1], expected=expected)
             refusal = Failure("error", "the file names no tokens to fill in the middle with")
             answer = refusal if None in markers else [*bos, pre, *prefix, suf, *suffix, mid]
-            yield Stored(answered(line, answer), " ".join(guilty), Origin(fixed=True, sample=None not in markers))
+            yield Stored(answered(line, answer), " ".join(wrong_keys), Origin(fixed=True, sample=None not in markers))
 
-    def _is_of_the_texts(self, visit: Visit, gap: Sequence[str], answer: Answer) -> bool:
-        """Tell whether the prompt is wrong only as the runtime's `encode` is, and then record it as that."""
+    def _blame_on_encode(self, visit: Visit, gap: Sequence[str], answer: Answer) -> bool:
+        """Return whether the prompt is wrong only because the runtime encodes the two texts wrongly.
+
+        If so, the `encode` differences are added to `visit`.
+        """
         if type(answer) is Failure or "encode" not in visit.client.greeting.answers:
             return False
-        facts, batch = visit.reference.facts, Encode().compare(visit, gap, visit.client.nearest(_PLAIN))
+        facts = visit.reference.facts
+        batch = Encode().compare(visit, gap, visit.client.nearest(_PLAIN))
         if Failure in map(type, batch.answers) or not _is_among(answer, list(_prompts(facts, *batch.answers)), facts):
             return False
         visit.batches.append(batch)
         return bool(batch.wrong)
 
     def persists(self, difference: Difference, facts: Facts, vocab: Vocab) -> bool:
+        """Return whether `vocab`, the repaired keys, still has a key that makes the infill prompt wrong."""
         return bool(_keys_at_fault(facts, vocab))
 
     def sentence(self, example: Effect, facts: Facts) -> str:
-        fate = "kills the runtime" if example.is_death else "is refused" if example.is_unanswered else "gets wrong ids"
+        """Return the message for an infill request that crashes, is refused or gets wrong ids."""
+        if example.is_death:
+            fate = "kills the runtime"
+        elif example.is_unanswered:
+            fate = "is refused"
+        else:
+            fate = "gets wrong ids"
         return f"a request to fill in the middle, such as llama-server's /infill, {fate}"
 
     def consequence(self, example: Effect, facts: Facts) -> str:
+        """Return the ", so ..." clause that ends the message about a wrong key."""
         return f", so {self.sentence(example, facts)}"

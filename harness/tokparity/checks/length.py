@@ -22,19 +22,20 @@ from tokparity.vocab import Vocab
 
 PAST_THE_LIMIT = "past the limit"
 """Under this name, a report counts the user's inputs that the model's own library would cut."""
-_AT_ONCE = 8
-_BARE = EncodeOptions(add_special=False)
+_INPUTS_PER_REQUEST = 8
+_NO_SPECIAL_TOKENS = EncodeOptions(add_special=False)
 _FAR_PAST = 1024
 """One probe has at least this many tokens, which is more than a server takes in one batch by default."""
 Input = str | Pair
 
 
 def with_prompt(facts: Facts, text: str) -> str:
+    """Return the text with the model's default prompt in front, unless it already starts with that."""
     return text if text.startswith(facts.usage.prompt) else facts.usage.prompt + text
 
 
 def whole_ids(reference: Reference, vocab: Vocab, inputs: Sequence[Input]) -> list[Encoded]:
-    """Give the right ids of texts, after any default prompt, or else of pairs, before they are cut."""
+    """Return the reference's ids before truncation: of the pairs if there are any, or else of the prompted texts."""
     if pairs := [one for one in inputs if isinstance(one, Pair)]:
         return expected_for(reference, vocab, pairs)
     texts = [with_prompt(reference.facts, str(text)) for text in inputs]
@@ -52,11 +53,14 @@ def _of_yours(count: int, noun: str) -> str:
 
 
 class Length(RuntimeCheck):
+    """Compares how many tokens of an input the runtime gives the model with how many its own library keeps."""
+
     name = operation = "length"
     fits_a_library = False
     takes_records = is_optional = is_high = True
     needs_its_operation = False
-    least, harm = "medium", "an input is not cut or prompted as in the model's own library"
+    least = "medium"
+    harm = "an input is not cut or prompted as in the model's own library"
     in_llama_cpp = "`usage.prompt_tokens` of llama-server's `/v1/embeddings` or `/rerank`"
     ways: ClassVar[dict[str, str]] = {
         "uncut": "the runtime does not cut an input at the model's limit of {limit} tokens, as the model's own library "
@@ -74,30 +78,38 @@ class Length(RuntimeCheck):
     def shards(self, reference: Reference, suite: str, seed: int) -> Iterator[Shard]:
         """Give a short input, one just within the limit, one just past it, and one far past it."""
         usage = reference.facts.usage
-        limit, spare = usage.limit or 0, 8 + len(usage.prompt)
-        each = len(reference.encode(["a " * 100], reference.nearest(_BARE))[0]) / 100 or 1
-        texts = ["a " * max(int(count / each), 1) for count in (1, limit - spare, limit + spare, 2 * limit + _FAR_PAST)]
+        limit = usage.limit or 0
+        margin = 8 + len(usage.prompt)
+        tokens_per_word = len(reference.encode(["a " * 100], reference.nearest(_NO_SPECIAL_TOKENS))[0]) / 100 or 1
+        texts = [
+            "a " * max(int(count / tokens_per_word), 1)
+            for count in (1, limit - margin, limit + margin, 2 * limit + _FAR_PAST)
+        ]
         inputs = [Pair("a", text) for text in texts] if usage.frame else texts
         yield Shard("long inputs", 0.2, only=self.name, inputs=inputs, origin=Origin(fixed=True))
 
     def own_shards(self, items: Sequence[Item], remarks: Remarks) -> Iterator[Shard]:
+        """Yield the user's texts, and then their pairs, in shards."""
         texts = [text for one, _ in items if isinstance(one, list) for text in one]
         for inputs in (texts, [one for one, _ in items if isinstance(one, Pair)]):
             for batch in batches(inputs, lambda one: len("".join(one))):
                 yield Shard("your long inputs", 0.2, only=self.name, inputs=batch, origin=Origin(own=True))
 
     def observe(self, visit: Visit) -> None:
-        facts, origin, limit = visit.reference.facts, visit.shard.origin, visit.reference.facts.usage.limit or 0
+        """Ask how many tokens the runtime takes of each input, longest first, and record each wrong count."""
+        facts = visit.reference.facts
+        limit = facts.usage.limit or 0
         inputs = [one for one in visit.shard.inputs if isinstance(one, Pair) == bool(facts.usage.frame)]
         whole = zip(inputs, whole_ids(visit.reference, visit.vocab, inputs), strict=True)
         longest = sorted(whole, key=lambda one: -len(one[1].ids))
-        visit.checked[PAST_THE_LIMIT] += sum(len(ids.ids) > limit for _, ids in longest) * origin.own
+        past_limit = sum(len(ids.ids) > limit for _, ids in longest)
+        visit.checked[PAST_THE_LIMIT] += past_limit if visit.shard.origin.own else 0
         if self.operation not in visit.client.greeting.answers:
             why = visit.client.greeting.unanswered.get(self.operation, "the runtime cannot be asked how much it takes")
             visit.counts[self.name].unasked[str(why)] += len(inputs)
             return
-        for start in range(0, len(longest), _AT_ONCE):
-            some = longest[start : start + _AT_ONCE]
+        for start in range(0, len(longest), _INPUTS_PER_REQUEST):
+            some = longest[start : start + _INPUTS_PER_REQUEST]
             answers = visit.client.length([one for one, _ in some])
             visit.count(self.name, answers)
             rows = (row for row in zip(some, answers, strict=True) if not is_unasked(row[1]))
@@ -107,18 +119,27 @@ class Length(RuntimeCheck):
                 return
 
     def _compare(self, visit: Visit, given: Input, whole: Encoded, answer: int | Failure) -> bool:
-        """Record a difference in how much of an input is taken, and tell whether there is one."""
+        """Return whether `answer`, the runtime's token count for `given`, is wrong, and record it if so.
+
+        `whole` holds the reference's ids before truncation.
+        """
         facts, usage = visit.reference.facts, visit.reference.facts.usage
-        limit, texts = usage.limit or 0, [given] if isinstance(given, str) else list(given)
+        limit = usage.limit or 0
+        texts = [given] if isinstance(given, str) else list(given)
         # The runtime's own ids are the measure, since whether those are right is the business of other checks.
         own = visit.client.encode(texts, visit.client.nearest(EncodeOptions(add_special=len(texts) == 1)))
-        count, is_past = sum(len(ids) for ids in own if type(ids) is list), len(whole.ids) > limit
+        count = sum(len(ids) for ids in own if type(ids) is list)
+        is_past = len(whole.ids) > limit
+        ways = []
         if isinstance(answer, Failure):
-            ways = [] if is_death(answer) else ["refused past the limit" if is_past else "refused"]
+            if not is_death(answer):
+                ways.append("refused past the limit" if is_past else "refused")
         else:
             is_unprompted = isinstance(given, str) and with_prompt(facts, given) != given and answer == count != limit
-            ways = ["uncut"] * (answer >= count and answer != limit and (is_past or answer > limit))
-            ways += ["no prompt"] * is_unprompted
+            if answer >= count and answer != limit and (is_past or answer > limit):
+                ways.append("uncut")
+            if is_unprompted:
+                ways.append("no prompt")
             if not ways and min(count, limit) <= answer <= limit:
                 return False
         line = Difference(check=self.name, expected=min(len(whole.ids), limit))
@@ -133,26 +154,35 @@ class Length(RuntimeCheck):
         return True
 
     def _measure(self, visit: Visit, given: Input, whole: Encoded, own: Ids | Failure | None, is_past: bool) -> None:
-        facts, labels = visit.reference.facts, ((self.name, PAST_THE_LIMIT if is_past else "within the limit"),)
+        """Add a wrongly truncated input of the user's to the impact counts and the samples.
+
+        `own` holds the runtime's ids for the text, or is None if the request failed.
+        """
+        facts = visit.reference.facts
+        labels = ((self.name, PAST_THE_LIMIT if is_past else "within the limit"),)
         if isinstance(given, Pair):
-            halves = visit.reference.encode(given, visit.reference.nearest(_BARE))
-            right, result = (
-                cut_pair(facts.usage.frame, halves[0], halves[1], facts.usage.limit or 0),
-                None if own is None else whole,
-            )
+            halves = visit.reference.encode(given, visit.reference.nearest(_NO_SPECIAL_TOKENS))
+            right = cut_pair(facts.usage.frame, halves[0], halves[1], facts.usage.limit or 0)
+            result = None if own is None else whole
         else:
-            right, result = Encoded(cut_ids(facts, whole.ids), None), Encoded(own, None) if type(own) is list else None
+            right = Encoded(cut_ids(facts, whole.ids), None)
+            result = Encoded(own, None) if type(own) is list else None
         visit.measure(labels, right.ids, result.ids if result else Failure("error"), differs=True)
         visit.keep([(labels, Specimen(given, right, result))])
 
     def sentence(self, example: Effect, facts: Facts) -> str:
+        """Return the message for a long input that crashes the runtime or is truncated at the wrong place."""
         fate = "kills the runtime" if example.is_death else "is cut elsewhere than in the model's own library"
         return f"a long input {fate}"
 
     def clauses(self, coverage: Coverage, blames: set[str]) -> list[str]:
-        usage, past = coverage.pairing.usage, coverage.checked.get(PAST_THE_LIMIT, 0)
-        noun, rows = "pair" if usage.frame else "text", coverage.groups("corpus", self.name)
-        differing, clauses = {row.group == PAST_THE_LIMIT: row.differing for row in rows}, []
+        """Return the verdict's clauses on the user's inputs that are past the limit, or wrong within it."""
+        usage = coverage.pairing.usage
+        past = coverage.checked.get(PAST_THE_LIMIT, 0)
+        noun = "pair" if usage.frame else "text"
+        rows = coverage.groups("corpus", self.name)
+        differing = {row.group == PAST_THE_LIMIT: row.differing for row in rows}  # By whether past the limit.
+        clauses = []
         if past:
             told = f"{_of_yours(past, noun)} past the model's limit of {usage.limit} tokens"
             fate = "does not cut there" if differing.get(True) else "cuts there too"

@@ -23,18 +23,23 @@ from tokparity.reference.facts import Facts
 from tokparity.tokenizer.builtin.pairs import frame_of
 from tokparity.vocab import Vocab, keys
 
-_AT_ONCE = 100
-_BARE = EncodeOptions(add_special=False)
-_WRONG = {False: "wrong ids", True: "wrong segment ids"}
+_PAIRS_PER_SHARD = 100
+_NO_SPECIAL_TOKENS = EncodeOptions(add_special=False)
+_WRONG_IDS = "wrong ids"
+_WRONG_SEGMENTS = "wrong segment ids"
 _NO_SEGMENTS = "the runtime does not show a pair's segment ids"
 
 
 def scores_pairs(facts: Facts, vocab: Vocab) -> bool:
+    """Return whether the model is a reranker, by its own files or by the GGUF's rerank template."""
     return bool(facts.usage.frame or vocab.get(keys.RERANK_TEMPLATE))
 
 
-def _parts(facts: Facts, vocab: Vocab, pair: Pair) -> tuple[Frame, Sequence[str]]:
-    """Give the right frame of a pair and the two texts in it. A prompt is one text, with nothing around it."""
+def _frame_and_texts(facts: Facts, vocab: Vocab, pair: Pair) -> tuple[Frame, Sequence[str]]:
+    """Return a pair's right frame (its layout of special tokens and segments) and the two texts in it.
+
+    Where the rerank template applies, those are the filled-in template and "", with no special tokens.
+    """
     template = vocab.get(keys.RERANK_TEMPLATE)
     # A model whose tokenizer marks the two halves was trained so, whatever template a file may bring.
     if template and len(facts.usage.frame) <= 2 + len(facts.prefix):
@@ -43,13 +48,14 @@ def _parts(facts: Facts, vocab: Vocab, pair: Pair) -> tuple[Frame, Sequence[str]
 
 
 def expected_for(reference: Reference, vocab: Vocab, pairs: Sequence[Pair]) -> list[Encoded]:
-    parts = [_parts(reference.facts, vocab, pair) for pair in pairs]
-    ids = reference.encode([text for _, texts in parts for text in texts], reference.nearest(_BARE))
+    """Return the reference's ids and segment ids for each pair."""
+    parts = [_frame_and_texts(reference.facts, vocab, pair) for pair in pairs]
+    ids = reference.encode([text for _, texts in parts for text in texts], reference.nearest(_NO_SPECIAL_TOKENS))
     return [framed(frame, *ids[2 * at : 2 * at + 2]) for at, (frame, _) in enumerate(parts)]
 
 
-def _by_count(answer: Encoded | Failure, expected: Encoded) -> Encoded | Failure:
-    """Turn an answer whose ids are not known into a wrong one, if the number of its tokens proves that."""
+def _error_if_wrong_count(answer: Encoded | Failure, expected: Encoded) -> Encoded | Failure:
+    """Return the answer, made an error if it has only a token count and that count is wrong."""
     if isinstance(answer, Failure) and answer.tokens not in (None, len(expected.ids)):
         message = f"the model is given {answer.tokens} tokens, and should be given {len(expected.ids)}"
         return replace(answer, kind="error", message=message)
@@ -57,10 +63,13 @@ def _by_count(answer: Encoded | Failure, expected: Encoded) -> Encoded | Failure
 
 
 class Pairs(RuntimeCheck):
+    """Compares the ids and segment ids that a reranker is given for a query and a document."""
+
     name = operation = "pair"
     counted = "pairs"
     takes_records = is_optional = is_high = True
-    least, harm = "medium", "some pairs get wrong ids"
+    least = "medium"
+    harm = "some pairs get wrong ids"
     everyday = "everyday pair"
     in_llama_cpp = "what llama-server's `/rerank` gives the model for a `query` and one of its `documents`"
     ways: ClassVar[dict[str, str]] = {
@@ -74,56 +83,76 @@ class Pairs(RuntimeCheck):
         return None if scores_pairs(reference.facts, vocab) else "the model does not score pairs"
 
     def shards(self, reference: Reference, suite: str, seed: int) -> Iterator[Shard]:
+        """Yield the everyday pairs, and then the smallest pair."""
         yield from self._shards([(pair, ()) for pair in everyday_pairs()], Origin(fixed=True, sample=True))
         yield Shard("pairs", 0.2, only=self.name, inputs=[SMALLEST], labels=[()], origin=Origin(fixed=True))
 
     def own_shards(self, items: Sequence[Item], remarks: Remarks) -> Iterator[Shard]:
+        """Return the user's pairs in shards."""
         return self._shards([(one, labels) for one, labels in items if isinstance(one, Pair)], Origin(own=True))
 
     def _shards(self, pairs: Sequence[tuple[Pair, Labels]], origin: Origin) -> Iterator[Shard]:
-        for start in range(0, len(pairs), _AT_ONCE):
-            inputs, labels = zip(*pairs[start : start + _AT_ONCE], strict=True)
+        for start in range(0, len(pairs), _PAIRS_PER_SHARD):
+            inputs, labels = zip(*pairs[start : start + _PAIRS_PER_SHARD], strict=True)
             groups = [labelled_as(self.name, its) for its in labels]
             yield Shard("pairs", 0.2, only=self.name, inputs=inputs, labels=groups, origin=origin)
 
     def observe(self, visit: Visit) -> None:
-        pairs, specimens, spoiled = visit.shard.inputs, [], set()
+        """Compare each pair on both sides, record the differences, and sample the queries that have any."""
+        pairs = visit.shard.inputs
+        specimens = []
+        wrong_queries = set()
         right = expected_for(visit.reference, visit.vocab, pairs)
-        answers = list(map(_by_count, visit.client.pair(pairs), right))
+        answers = list(map(_error_if_wrong_count, visit.client.pair(pairs), right))
         visit.count(self.name, answers)
         rows = zip(pairs, visit.shard.labels, right, answers, strict=True)
         for pair, labels, expected, answer in (row for row in rows if not is_unasked(row[-1])):
             ids = answer if isinstance(answer, Failure) else answer.ids
-            wrong = {False: ids != expected.ids, True: self._compare_segments(visit, pair, expected, answer)}
-            if wrong[False]:
+            has_wrong_ids = ids != expected.ids
+            has_wrong_segments = self._compare_segments(visit, pair, expected, answer)
+            if has_wrong_ids:
                 self._blame_the_ids(visit, pair, expected.ids, ids)
-            if differs := any(wrong.values()):
-                spoiled.add(pair.query)
-                visit.checked.update(f"pairs with {_WRONG[types]}" for types in wrong if wrong[types])
+                visit.checked[f"pairs with {_WRONG_IDS}"] += 1
+            if has_wrong_segments:
+                visit.checked[f"pairs with {_WRONG_SEGMENTS}"] += 1
+            differs = has_wrong_ids or has_wrong_segments
+            if differs:
+                wrong_queries.add(pair.query)
             visit.measure(labels, expected.ids, ids, differs)
             specimens.append((labels, Specimen(pair, expected, None if isinstance(answer, Failure) else answer)))
-        visit.keep(one for one in specimens if one[1].unit in spoiled)
+        visit.keep(one for one in specimens if one[1].unit in wrong_queries)
 
     def by_the_keys(self, reference: Reference, vocab: Vocab) -> Iterator[Stored]:
-        facts, pair = reference.facts, next(iter(everyday_pairs()))
-        (expected,), template = expected_for(reference, vocab, [pair]), vocab.get(keys.RERANK_TEMPLATE)
-        bare, origin = reference.nearest(_BARE), Origin(fixed=True, sample=True)
+        """Yield one difference if the file's rerank template or special token keys give a pair wrong ids."""
+        facts = reference.facts
+        pair = next(iter(everyday_pairs()))
+        (expected,) = expected_for(reference, vocab, [pair])
+        template = vocab.get(keys.RERANK_TEMPLATE)
+        bare = reference.nearest(_NO_SPECIAL_TOKENS)
+        origin = Origin(fixed=True, sample=True)
         if template:
-            guilty, result = keys.RERANK_TEMPLATE, reference.encode([prompted(template, pair)], bare)[0]
+            wrong_keys = keys.RERANK_TEMPLATE
+            result = reference.encode([prompted(template, pair)], bare)[0]
         else:
-            guilty = " ".join(key for key in wrong_pair_keys(facts, vocab) if key != keys.TOKEN_TYPE_COUNT)
-            result = framed(frame_of(vocab.standard()), *reference.encode(pair, bare)).ids if guilty else expected.ids
+            wrong_keys = " ".join(key for key in wrong_pair_keys(facts, vocab) if key != keys.TOKEN_TYPE_COUNT)
+            result = (
+                framed(frame_of(vocab.standard()), *reference.encode(pair, bare)).ids if wrong_keys else expected.ids
+            )
         if result != expected.ids:
             yield Stored(
-                Difference(check=self.name, texts=list(pair), expected=expected.ids, result=result), guilty, origin
+                Difference(check=self.name, texts=list(pair), expected=expected.ids, result=result), wrong_keys, origin
             )
 
     def _compare_segments(self, visit: Visit, pair: Pair, expected: Encoded, answer: Encoded | Failure) -> bool:
-        """Record a difference in the segment ids, and tell whether there is one. Other ids may have another count."""
+        """Return whether the segment ids are wrong, and record a difference if so.
+
+        Where the token ids differ too, only the sets of segment ids are compared.
+        """
         if isinstance(answer, Failure):
             return False
         if answer.types is None:
-            visit.counts[self.name].unasked.update([_NO_SEGMENTS] * any(expected.types or ()))
+            if any(expected.types or ()):
+                visit.counts[self.name].unasked[_NO_SEGMENTS] += 1
             return False
         if answer.types == expected.types or (
             answer.ids != expected.ids and set(answer.types) == set(expected.types or ())
@@ -140,18 +169,20 @@ class Pairs(RuntimeCheck):
         return True
 
     def _blame_the_ids(self, visit: Visit, pair: Pair, expected: Ids, answer: Ids | Failure) -> None:
-        """Lay wrong ids on how the runtime encodes the texts, on the file's keys, or else on the runtime."""
+        """Record a pair's wrong ids as an `encode` difference, a fault of the keys, or one of the runtime."""
         facts, vocab, origin = visit.reference.facts, visit.vocab, visit.shard.origin
         line = answered(Difference(check=self.name, texts=list(pair), expected=expected), answer)
-        guilty = " ".join(key for key in wrong_pair_keys(facts, vocab) if key != keys.TOKEN_TYPE_COUNT)
-        frame, texts = _parts(facts, vocab, pair)
+        wrong_keys = " ".join(key for key in wrong_pair_keys(facts, vocab) if key != keys.TOKEN_TYPE_COUNT)
+        frame, texts = _frame_and_texts(facts, vocab, pair)
         if vocab.get(keys.RERANK_TEMPLATE) and texts == pair:
-            guilty = keys.RERANK_TEMPLATE
-        stored = Stored(line, guilty or None, origin, {"pair": "refused" if type(answer) is Failure else "other ids"})
+            wrong_keys = keys.RERANK_TEMPLATE
+        stored = Stored(
+            line, wrong_keys or None, origin, {"pair": "refused" if type(answer) is Failure else "other ids"}
+        )
         if isinstance(answer, Failure) and answer.tokens is not None:
             stored = stored._replace(features={"way": "other count"})
         for parse in (True, False) if "encode" in visit.client.greeting.answers else ():
-            options = visit.possible(_BARE._replace(parse_special=parse))
+            options = visit.possible(_NO_SPECIAL_TOKENS._replace(parse_special=parse))
             batch = Encode().compare(visit, texts, options)
             if Failure in map(type, batch.answers):
                 break
@@ -161,25 +192,33 @@ class Pairs(RuntimeCheck):
                     return
                 stored = Stored(line, None, origin, {"way": "unparsed"})
                 break
-            if not guilty and texts == pair and answer == framed(frame_of(vocab.standard()), *batch.answers).ids:
+            if not wrong_keys and texts == pair and answer == framed(frame_of(vocab.standard()), *batch.answers).ids:
                 stored = Stored(line, None, origin, {"needs": keys.X_PAIR}, lacks_a_key=True)
         visit.stored.append(stored)
 
     def persists(self, difference: Difference, facts: Facts, vocab: Vocab) -> bool:
-        is_prompted = vocab.get(keys.RERANK_TEMPLATE) and _parts(facts, vocab, SMALLEST)[1] == SMALLEST
-        return bool(is_prompted or wrong_pair_keys(facts, vocab))
+        """Return whether `vocab`, the repaired keys, still has a wrong pair key or an unwanted rerank template."""
+        _, texts = _frame_and_texts(facts, vocab, SMALLEST)
+        model_takes_plain_pairs = texts == SMALLEST
+        has_unwanted_template = vocab.get(keys.RERANK_TEMPLATE) and model_takes_plain_pairs
+        return bool(has_unwanted_template or wrong_pair_keys(facts, vocab))
 
     def sentence(self, example: Effect, facts: Facts) -> str:
+        """Return the message for a pair that crashes the runtime, is refused or gets wrong ids."""
         if example.is_unanswered:
             return f"a request to score a pair {'kills the runtime' if example.is_death else 'is refused'}"
         return f"a query and a document get wrong {'segment ids' if example.types else 'ids as a pair'}"
 
     def clauses(self, coverage: Coverage, blames: set[str]) -> list[str]:
+        """Return the verdict's clauses on whether pairs get the right ids, or [] if the model is no reranker."""
         if not coverage.pairing.ranks:
             return []
-        wrong = " and ".join(words for words in _WRONG.values() if coverage.checked.get(f"pairs with {words}"))
+        kinds = (_WRONG_IDS, _WRONG_SEGMENTS)
+        wrong = " and ".join(words for words in kinds if coverage.checked.get(f"pairs with {words}"))
         own = of_own_inputs(coverage.groups("corpus", self.name), "pair", wrong)
         if wrong:
             return [*(own or [f"pairs get {wrong}"]), "the scores of those pairs are not the model's"]
-        right = own or ["pairs get the right ids"] * (self.name in coverage.ran)
+        right = own
+        if not own and self.name in coverage.ran:
+            right = ["pairs get the right ids"]
         return [*right, "whether the scores are the model's was not checked"]

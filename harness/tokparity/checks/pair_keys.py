@@ -8,7 +8,10 @@ from tokparity.vocab import Vocab, keys
 
 
 def wrong_pair_keys(facts: Facts, vocab: Vocab) -> dict[str, Any]:
-    """Map each such key to its right value. There is none if no standard keys give the model's frame."""
+    """Return {key: right value} for the keys that give a pair the wrong special tokens or segment ids.
+
+    It is empty if the file has a rerank template, or if no standard keys can give the model's layout.
+    """
     frame = facts.usage.frame
     if not frame or frame_of(vocab) == frame or vocab.get(keys.RERANK_TEMPLATE):
         return {}
@@ -16,5 +19,8 @@ def wrong_pair_keys(facts: Facts, vocab: Vocab) -> dict[str, Any]:
     right: dict[str, Any] = {**ids, keys.ADD_BOS: bool(facts.prefix)}
     if not (flags := keys_giving(frame, vocab.with_values(right))):
         return {}
-    mended = vocab.standard().with_values(right := right | flags)
-    return {key: value for key, value in right.items() if frame_of(mended.with_values({key: vocab.get(key)})) != frame}
+    right = right | flags
+    repaired = vocab.standard().with_values(right)
+    return {
+        key: value for key, value in right.items() if frame_of(repaired.with_values({key: vocab.get(key)})) != frame
+    }

@@ -22,6 +22,8 @@ _NO_FAMILY = "no-such-family"
 
 
 class Runtimes(ExitStack):
+    """Starts and caches the clients of one run. Leaving the context closes them."""
+
     def __init__(self, runtime: Runtime, gguf: GgufFile, scratch: Path, limits: Limits) -> None:
         super().__init__()
         self.spec = runtime.spec
@@ -34,6 +36,7 @@ class Runtimes(ExitStack):
         return self.under_test.another()
 
     def _client(self, runtime: Runtime, vocab: Vocab | None, meanwhile: Callable[[], object] = bool) -> Client:
+        """Start `runtime` on the file, or on `vocab` if given, and call `meanwhile` while it loads."""
         gguf = None if reads_model(runtime.spec) and runtime.model else self._gguf.loadable(self._scratch, vocab)
         return Client(runtime, gguf, self.limits, scratch=self._scratch, meanwhile=meanwhile)
 
@@ -44,6 +47,7 @@ class Runtimes(ExitStack):
 
     @cached_property
     def under_test(self) -> Client:
+        """Return the client of the runtime under test, which is started on first use."""
         return self.enter_context(self._client(self.runtime, None))
 
     def our_reader(self, vocab: Vocab) -> Client | None:
@@ -51,21 +55,23 @@ class Runtimes(ExitStack):
         return self.other("builtin" if self._gguf.vocab.extension_keys else STANDARD, vocab)
 
     def ask(self, cases: Sequence[Case]) -> list[Answer]:
-        return self._heard(cases, ask(self.under_test, cases))
+        """Return the answer of the runtime under test to each case."""
+        return self._record(cases, ask(self.under_test, cases))
 
     def ask_afresh(self, cases: Sequence[Case]) -> list[Answer]:
         """Put the cases, one after another, to a worker that has been asked nothing else."""
         with self.start() as client:
-            return self._heard(cases, [answer for case in cases for answer in ask(client, [case])])
+            return self._record(cases, [answer for case in cases for answer in ask(client, [case])])
 
-    def _heard(self, cases: Sequence[Case], answers: list[Answer]) -> list[Answer]:
+    def _record(self, cases: Sequence[Case], answers: list[Answer]) -> list[Answer]:
+        """Add the answers to the transcript if one is open, and return them unchanged."""
         if self._transcript:
             self._transcript.add(cases, answers)
         return answers
 
     @contextmanager
     def listening(self) -> Iterator[Transcript]:
-        """Take down what `ask` and `ask_afresh` hear within the block."""
+        """Yield a transcript that records the answers of `ask` and `ask_afresh` within the block."""
         self._transcript = Transcript()
         try:
             yield self._transcript
@@ -93,7 +99,7 @@ class Runtimes(ExitStack):
         return self._others[key][1]
 
     def lacks_the_family(self, vocab: Vocab) -> bool:
-        """Tell whether the runtime refuses these keys just as it does under a family that nobody knows."""
+        """Return whether the runtime refuses `vocab` with the same error as an unknown tokenizer family."""
 
         def refusal(family: str) -> str | None:
             try:
@@ -103,11 +109,14 @@ class Runtimes(ExitStack):
             return None
 
         # A refusal that does not name the family may be that of any file.
-        named = takes_files(self.spec) and _NO_FAMILY in (unknown := refusal(_NO_FAMILY) or "")
-        return named and refusal(vocab.family) == unknown
+        if not takes_files(self.spec):
+            return False
+        unknown_refusal = refusal(_NO_FAMILY) or ""
+        return _NO_FAMILY in unknown_refusal and refusal(vocab.family) == unknown_refusal
 
     @property
     def name(self) -> str:
+        """Return the GGUF's `general.name`, or ""."""
         return str(self._gguf.header.get("general.name") or "")
 
     def renamed(self, name: str) -> "Runtimes":
@@ -121,6 +130,7 @@ class Runtimes(ExitStack):
         return self._client(self.runtime.with_env(env), None)
 
     def _open(self, runtime: Runtime, vocab: Vocab) -> Client | None:
+        """Return a client of `runtime` on `vocab`, or None if it refuses or cannot load that."""
         try:
             return self.enter_context(self._client(runtime, vocab))
         except (RefusedError, UnsupportedError):

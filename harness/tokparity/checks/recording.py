@@ -20,11 +20,17 @@ from tokparity.core.differences import Impact
 from tokparity.core.id_lists import lengths_of, plain_digest
 from tokparity.core.places import Places
 
-_SHORTEST, _SPREAD, _RIGHT = 8, 16, 6
+# About how many inputs are sampled from a batch: the shortest wrong ones, wrong ones from all over, and right ones.
+_SHORTEST = 8
+_SPREAD = 16
+_RIGHT = 6
 _SHORT = 2000
+"""An input is short up to this many characters or ids."""
 _SAMPLED_BATCHES = 400
-_GIVEN_FIRST = 4
-_OWN_RIGHT, _OWN_RIGHT_EACH = 4000, 200
+_LARGEST_STARTED_FIRST = 4
+# How many of the user's correctly encoded texts are kept, in all and from one shard.
+_OWN_RIGHT = 4000
+_OWN_RIGHT_EACH = 200
 
 
 class Packed(NamedTuple):
@@ -43,6 +49,7 @@ class Visited(NamedTuple):
     """What a worker sends back from one shard."""
 
     source: str
+    """The name of the shard."""
     checked: Counter[str]
     counts: dict[str, Counts]
     batches: list[Packed]
@@ -51,17 +58,19 @@ class Visited(NamedTuple):
     specimens: dict[Group, list[Specimen]]
     remarks: dict[str, Places]
     own_right: list[Case]
+    """A sample of the user's texts that get the right ids."""
     unsent: bool
     """Some inputs were counted as crashes without being sent."""
 
 
 def seen_at(batch: Batch, place: int) -> Seen:
+    """Return the case at index `place` of a batch, with the runtime's answer to it."""
     answer = batch.wrong[place][1] if place in batch.wrong else batch.answers[place]
     return Seen(ASKING[batch.check].case(batch.inputs[place], batch.options), answer)
 
 
 def sample_of(batch: Batch, places: Sequence[int]) -> list[Seen]:
-    """Pick the shortest inputs, and some short ones from all over."""
+    """Return a sample of the cases at the indexes `places`: the shortest, and short ones from all over."""
     lengths = lengths_of(batch.inputs) if places else ()
     ordered = sorted(places, key=lengths.__getitem__)
     picked = [*ordered[:_SHORTEST], *places[:: len(places) // _SPREAD + 1]]
@@ -70,10 +79,12 @@ def sample_of(batch: Batch, places: Sequence[int]) -> list[Seen]:
 
 
 def _packed(batch: Batch) -> Packed:
+    """Return the batch pickled, with its digest and samples of its wrong and right answers."""
     answered = [place for place, (_, answer) in batch.wrong.items() if not is_death(answer)]
     spread = range(0, len(batch.inputs), len(batch.inputs) // _RIGHT + 1)
     right = [seen_at(batch, at) for at in spread if at not in batch.wrong and len(batch.inputs[at]) <= _SHORT]
-    packed, wrong = ASKING[batch.check].pack(batch), [(at, answer) for at, (_, answer) in batch.wrong.items()]
+    packed = ASKING[batch.check].pack(batch)
+    wrong = [(at, answer) for at, (_, answer) in batch.wrong.items()]
     digest = plain_digest(
         (batch.check, *batch.options, *batch.origin, *batch.places, packed.inputs, packed.answers, wrong)
     )
@@ -91,6 +102,7 @@ def _own_right(done: Visit) -> list[Case]:
 
 
 def visit_shard(sides: Sides, checks: Sequence[str], shard: Shard) -> Visited:
+    """Run the named checks on one shard, and return the results in the form that a worker sends back."""
     done = visit(shard, sides.reference, sides.client, sides.vocab, checks)
     kept = [_packed(batch) for batch in done.batches if batch.wrong or (shard.kept and len(batch.inputs))]
     unsent = bool(sides.client.quarantine.unsent)
@@ -103,7 +115,9 @@ def unpack(data: bytes) -> Batch:
     return batch
 
 
-class _Place(NamedTuple):
+class _BatchLocation(NamedTuple):
+    """Where a pickled batch lies in the temporary file, with its shard's name and its count of differences."""
+
     source: str
     operation: str
     differences: int
@@ -116,7 +130,7 @@ class Recording:
 
     def __init__(self, scratch: Path) -> None:
         self._file = tempfile.TemporaryFile(dir=scratch, buffering=0)  # noqa: SIM115 (`close` closes it.)
-        self._places: list[_Place] = []
+        self._places: list[_BatchLocation] = []
         self.checked: Counter[str] = Counter()
         self.differences: Counter[str] = Counter()
         self.counts: dict[str, Counts] = defaultdict(Counts)
@@ -134,6 +148,7 @@ class Recording:
         self._file.close()
 
     def add(self, visited: Visited, seed: int) -> None:
+        """Add one shard's results to the totals, and append its batches to the temporary file."""
         self.checked += visited.checked
         self.stored += visited.stored
         self.differences.update(found_by(stored.difference) for stored in visited.stored)
@@ -145,7 +160,9 @@ class Recording:
         self.unsent |= visited.unsent
         for check, differences, data, digest, wrong, right in visited.batches:
             self.digest.update(digest)
-            place = _Place(visited.source, ASKING[check].operation, differences, self._file.seek(0, 2), len(data))
+            place = _BatchLocation(
+                visited.source, ASKING[check].operation, differences, self._file.seek(0, 2), len(data)
+            )
             if self._file.write(data) != len(data):
                 raise OSError("the folder for temporary files is full")
             self._places.append(place)
@@ -155,21 +172,26 @@ class Recording:
                 self.right += right
 
     def differs(self, operation: str) -> bool:
+        """Return whether any recorded answer to this operation is wrong."""
         return any(place.differences and place.operation == operation for place in self._places)
 
-    def _read(self, place: _Place) -> bytes:
+    def _read(self, place: _BatchLocation) -> bytes:
         self._file.seek(place.start)
         return self._file.read(place.size)
 
     def of_source(self, name: str) -> Iterator[Batch]:
+        """Return the recorded batches of the shards with this name."""
         return (unpack(self._read(place)) for place in self._places if place.source == name)
 
     def through(
         self, work: Callable[[Iterable[bytes]], Iterator[Result]], operations: Sequence[str], only_wrong: bool
     ) -> Iterator[Result]:
-        """Yield a result for each batch, in order. The largest start first, so that no core ends alone on one."""
+        """Pass the pickled batches of `operations` to `work`, and yield its results in recorded order.
+
+        The largest batches start first, so that no core is left alone with one at the end.
+        """
         places = [one for one in self._places if one.operation in operations and (one.differences or not only_wrong)]
-        first = heapq.nlargest(_GIVEN_FIRST, range(len(places)), key=lambda at: places[at].size)
+        first = heapq.nlargest(_LARGEST_STARTED_FIRST, range(len(places)), key=lambda at: places[at].size)
         order = [*first, *(at for at in range(len(places)) if at not in first)]
         results = work(self._read(places[at]) for at in order)
         held = dict(zip(first, results, strict=False))

@@ -67,19 +67,22 @@ def check_named(name: str) -> Check:
 
 
 def check_of(difference: Difference) -> Check:
+    """Return the check that found a difference."""
     return check_named(found_by(difference))
 
 
 def loading_check(spec: str) -> str:
-    """Name the least check that applies to a runtime, for a run that is only to see whether it loads."""
+    """Return the name of the first check that applies to a runtime, for a run that only tests loading."""
     return next(check.name for check in _ALL if check.fits_a_library or not reads_model(spec))
 
 
 def case_of(difference: Difference) -> Case | None:
+    """Return the input of a difference as a case to replay, or None if it cannot be replayed alone."""
     return check_of(difference).case_of(difference)
 
 
 def kind_name(kind: str) -> str:
+    """Return the label that starts the `ERROR` line of this kind of difference."""
     return _BY_KIND[kind].kinds[kind] if kind in _BY_KIND else kind
 
 
@@ -89,11 +92,15 @@ def applying(reference: Reference, vocab: Vocab) -> list[RuntimeCheck]:
 
 
 def given_shards(inputs: Iterable[Difference]) -> Iterator[Shard]:
+    """Return a shard of one case for each of these differences that can be replayed."""
     return (ASKING[case.operation].shard_of(case) for case in filter(None, map(case_of, inputs)))
 
 
 def visit(shard: Shard, reference: Reference, client: Client, vocab: Vocab, names: Sequence[str]) -> Visit:
-    """Put a shard to both sides in each of these checks that takes it."""
+    """Run the named checks on a shard, and return what they found.
+
+    Words that a packed text did not confirm are then run again, each alone.
+    """
     checks = [AT_RUNTIME[name] for name in names]
     encodes = any(isinstance(check, Encode) for check in checks)
     done = Visit(shard, reference, client, vocab, {name: Counts() for name in names}, encodes)
@@ -110,6 +117,10 @@ def visit(shard: Shard, reference: Reference, client: Client, vocab: Vocab, name
 
 
 def _observe(done: Visit, checks: Sequence[RuntimeCheck]) -> None:
+    """Run each check that takes the shard, and add the results to `done`.
+
+    An optional check whose program is unavailable is marked as broken, and the others go on.
+    """
     shard, client = done.shard, done.client
     with client.one_worker() if shard.in_a_row else nullcontext():
         for check in (check for check in checks if (shard.only == check.name if shard.only else check.takes_texts)):
@@ -124,16 +135,18 @@ def _observe(done: Visit, checks: Sequence[RuntimeCheck]) -> None:
         done.checked["corpus"] += len(shard.texts) * shard.origin.own
 
 
-def _alike(cases: Sequence[Case]) -> Iterator[tuple[AskingCheck, EncodeOptions, list[int]]]:
+def _grouped(cases: Sequence[Case]) -> Iterator[tuple[AskingCheck, EncodeOptions, list[int]]]:
+    """Group cases by operation and flags. Return each group's check, flags and indexes into `cases`."""
     places: dict[tuple[str, EncodeOptions], list[int]] = {}
     for at, case in enumerate(cases):
         places.setdefault((case.operation, case.options), []).append(at)
-    return ((ASKING[operation], options, its) for (operation, options), its in places.items())
+    return ((ASKING[operation], options, indexes) for (operation, options), indexes in places.items())
 
 
 def ask(client: Client, cases: Sequence[Case]) -> list[Answer]:
+    """Return the runtime's answer to each case, in order. The cases may be of different operations."""
     answers: dict[int, Answer] = {}
-    for check, options, places in _alike(cases):
+    for check, options, places in _grouped(cases):
         answers.update(zip(places, check.ask(client, [cases[at].given for at in places], options), strict=True))
     return [answers[at] for at in range(len(cases))]
 
@@ -146,8 +159,9 @@ class Mark(Enum):
 
 
 def judge(reference: Reference, cases: Sequence[Case], answers: Sequence[Answer]) -> list[Difference | Mark]:
+    """Return for each answer its difference from the reference, or a `Mark` if it is right or was not asked."""
     marks: list[Difference | Mark] = [Mark.UNASKED if is_unasked(answer) else Mark.RIGHT for answer in answers]
-    for check, options, places in _alike(cases):
+    for check, options, places in _grouped(cases):
         wrong = check.wrong(reference, [cases[at].given for at in places], options, [answers[at] for at in places])
         for at, (expected, answer) in wrong.items():
             marks[places[at]] = check.difference(cases[places[at]], expected, answer)
@@ -159,6 +173,7 @@ def is_right(reference: Reference, case: Case, answer: Answer) -> bool:
 
 
 def differences_in(reference: Reference, seen: Iterable[Seen | tuple[Case, Answer]]) -> dict[Case, Difference]:
+    """Return {case: difference} for the wrong answers among `seen`."""
     answers = dict(seen)
     marks = zip(answers, judge(reference, list(answers), list(answers.values())), strict=True)
     return {case: mark for case, mark in marks if isinstance(mark, Difference)}

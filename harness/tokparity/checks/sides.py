@@ -34,6 +34,8 @@ class Sides:
 
 
 class Workers(Protocol):
+    """Runs a function over items, in this process or in several."""
+
     def map(
         self, work: Callable[[Sides, Shared, Item], Result], shared: Shared, items: Iterable[Item]
     ) -> Iterator[Result]:
@@ -41,12 +43,15 @@ class Workers(Protocol):
 
 
 class ThisProcess:
+    """`Workers` that do all the work in the calling process."""
+
     def __init__(self, sides: Sides) -> None:
         self._sides = sides
 
     def map(
         self, work: Callable[[Sides, Shared, Item], Result], shared: Shared, items: Iterable[Item]
     ) -> Iterator[Result]:
+        """Yield `work`'s result for each item in order, and close the runtime at the end."""
         try:
             yield from (work(self._sides, shared, item) for item in items)
         finally:

@@ -9,7 +9,7 @@ from tokparity.core.pairs import Encoded, Pair
 
 SAMPLED = 30
 """A group keeps this many of its differing texts, or of its queries."""
-_EACH = 100
+_DOCUMENTS_PER_QUERY = 100
 """A query keeps this many of its documents."""
 Group = tuple[str, str, str]
 """These are the `of`, `by` and `group` of a row of the damage."""
@@ -29,9 +29,12 @@ class Specimen(NamedTuple):
 
 
 def sampled(specimens: Iterable[Specimen], seed: int) -> list[Specimen]:
-    """Pick by a hash, so that a sample of samples is the sample of the whole, however the inputs were cut."""
+    """Return the specimens of at most `SAMPLED` texts or queries.
+
+    They are picked by a seeded hash, so the result is the same however the inputs were sharded.
+    """
     units: dict[str, dict[str | Pair, Specimen]] = {}
     for one in specimens:
         units.setdefault(one.unit, {}).setdefault(one.given, one)
     kept = heapq.nsmallest(SAMPLED, units, key=lambda unit: hashlib.sha256(f"{seed} {unit}".encode()).digest())
-    return [one for unit in kept for one in list(units[unit].values())[:_EACH]]
+    return [one for unit in kept for one in list(units[unit].values())[:_DOCUMENTS_PER_QUERY]]

@@ -32,16 +32,21 @@ def blank_line_stop(vocab: Vocab) -> int | None:
     return stop if vocab.family == "rwkv" and vocab.tokens[stop : stop + 1] == (r"\n\n",) else None
 
 
-def _given_up(facts: Facts, vocab: Vocab) -> int | None:
-    """Give the tokenizer's EOS, if the file takes another from the model's list and no key then names it."""
-    ours, stated = facts.special_ids.get("eos"), vocab.get(_EOS)
+def _dropped_eos(facts: Facts, vocab: Vocab) -> int | None:
+    """Return the tokenizer's EOS id if the file uses another of the model's EOS ids instead, or else None.
+
+    It is also None if that EOS ends a turn, or if the file still stops at it.
+    """
+    ours = facts.special_ids.get("eos")
+    stated = vocab.get(_EOS)
     chosen = stated != ours and stated in facts.named_ids["eos"] and ours in facts.stops
     return ours if chosen and ours != facts.turn_end and ours not in stops_of(vocab.standard()) else None
 
 
 def required_stops(facts: Facts, vocab: Vocab) -> list[int]:
-    given_up = _given_up(facts, vocab)
-    return [token_id for token_id in facts.stops if token_id != given_up]
+    """Return the ids at which generation must stop: the model's, less an EOS that the file may drop."""
+    dropped_eos = _dropped_eos(facts, vocab)
+    return [token_id for token_id in facts.stops if token_id != dropped_eos]
 
 
 def is_text(facts: Facts, token_id: int) -> bool:
@@ -52,15 +57,20 @@ def is_text(facts: Facts, token_id: int) -> bool:
     return token is None or not (token.special or looks_special(token.content))
 
 
-def _spelled(facts: Facts, token_id: int) -> str:
+def _describe_stop(facts: Facts, token_id: int) -> str:
+    """Return a stop token's text and id, with the reason why it ends generation, for a message."""
     return f"{show(facts.pieces[token_id])} (id {token_id}), which {facts.stops[token_id]}"
 
 
 def _way(line: Difference) -> str:
-    return "fails" if line.is_unanswered else "never" if line.expected else "wrongly"
+    """Return how a stop is wrong: "fails" (no answer), "never" (it does not stop) or "wrongly" (it stops at text)."""
+    if line.is_unanswered:
+        return "fails"
+    return "never" if line.expected else "wrongly"
 
 
-def _in_words(example: Effect, facts: Facts) -> str:
+def _message(example: Effect, facts: Facts) -> str:
+    """Return the message for a wrong stop, with the number of other tokens that have the same fault."""
     token = f"{show(example.token)} (id {example.token_id})"
     way = _way(example)
     more = f", and the same holds for {counted(example.count - 1, 'more token')}" if example.count > 1 else ""
@@ -72,10 +82,13 @@ def _in_words(example: Effect, facts: Facts) -> str:
 
 
 class Stop(RuntimeCheck):
+    """Compares the ids at which the runtime ends generation with the model's."""
+
     name = operation = "stop"
     fits_a_library = False
     is_optional = is_high = True
-    least, harm = "medium", "generation does not stop just where the model does"
+    least = "medium"
+    harm = "generation does not stop just where the model does"
     in_llama_cpp = "`llama_vocab_is_eog`"
 
     def why_inapplicable(self, reference: Reference, vocab: Vocab) -> str | None:
@@ -84,24 +97,27 @@ class Stop(RuntimeCheck):
         return None if reference.facts.stops else "no file of the model names a token that ends generation"
 
     def warnings(self, facts: Facts, vocab: Vocab) -> list[str]:
+        """Return warnings about stop tokens that no key of the file names."""
         found = []
-        if (given_up := _given_up(facts, vocab)) is not None:
+        if (dropped_eos := _dropped_eos(facts, vocab)) is not None:
             found.append(
                 f"the file takes its EOS from the model's own list, which is no fault; but no key then names "
-                f"{_spelled(facts, given_up)}. Generation may run on after that token"
+                f"{_describe_stop(facts, dropped_eos)}. Generation may run on after that token"
             )
         by_spelling = stops_of(vocab) - stated_stops(vocab)
         if facts.turn_end is not None and facts.turn_end in by_spelling:
             found.append(
-                f"no key names {_spelled(facts, facts.turn_end)}. llama.cpp stops there because it knows that "
+                f"no key names {_describe_stop(facts, facts.turn_end)}. llama.cpp stops there because it knows that "
                 "spelling; other runtimes may not"
             )
         return found
 
     def shards(self, reference: Reference, suite: str, seed: int) -> Iterator[Shard]:
+        """Yield one empty shard, since `observe` takes its ids from the vocabulary."""
         yield Shard("stop tokens", 0.2, only=self.name, origin=Origin(required=True))
 
     def observe(self, visit: Visit) -> None:
+        """Ask of every id whether it ends generation, and add the differences to `visit`."""
         facts, vocab = visit.reference.facts, visit.vocab
         ids = list(range(len(vocab.tokens)))
         answers = dict(zip(ids, visit.client.stops(ids), strict=True))
@@ -112,14 +128,16 @@ class Stop(RuntimeCheck):
         visit.stored += self._differences(facts, vocab, asked)
 
     def by_the_keys(self, reference: Reference, vocab: Vocab) -> Iterator[Stored]:
+        """Return the missing and extra stops that follow from a wrong standard key of the file."""
         stops = stops_of(vocab.standard())
         ids = sorted(stops.union(required_stops(reference.facts, vocab)))
         found = self._differences(reference.facts, vocab, {token_id: token_id in stops for token_id in ids})
         return (stored for stored in found if stored.key)
 
     def _differences(self, facts: Facts, vocab: Vocab, answers: Mapping[int, bool | Failure]) -> Iterator[Stored]:
-        """Compare a reader's answers, by id, with the model's stops."""
-        required, on_file = required_stops(facts, vocab), stops_of(vocab.standard())
+        """Yield a difference for each missing or extra stop. `answers` maps an id to whether it stops."""
+        required = required_stops(facts, vocab)
+        on_file = stops_of(vocab.standard())
         missed = [token_id for token_id in required if answers.get(token_id, True) is not True]
         stopping = (i for i, answer in answers.items() if answer is not False)
         too_many = [i for i in stopping if is_text(facts, i) and i != blank_line_stop(vocab)]
@@ -140,21 +158,27 @@ class Stop(RuntimeCheck):
                 yield Stored(line, key, origin, features)
 
     def persists(self, difference: Difference, facts: Facts, vocab: Vocab) -> bool:
+        """Return whether `vocab`, the repaired keys, is still wrong about stopping at the difference's token."""
         return bool((difference.token_id in stops_of(vocab)) != difference.expected)
 
     def sentence(self, example: Effect, facts: Facts) -> str:
-        return _in_words(example, facts)
+        """Return the message for a token at which generation wrongly stops or fails to stop."""
+        return _message(example, facts)
 
     def deviation(self, example: Difference) -> dict[str, Any] | None:
+        """Return the stored form of the cause (a missing or an extra stop), or None if there was no answer."""
         return None if example.is_unanswered else {"kind": self.name, "stops": _way(example)}
 
     def consequence(self, example: Effect, facts: Facts) -> str:
+        """Return the ", so ..." clause that ends the message about a wrong key."""
         return f", so {self.sentence(example, facts)}"
 
     def clauses(self, coverage: Coverage, blames: set[str]) -> list[str]:
+        """Return the verdict's clause on wrong stops, or [] if none affects everyday use."""
         return ["generation stops at the wrong tokens"] if blames else []
 
     def _key_at_fault(self, facts: Facts, vocab: Vocab, token_id: int, expected: bool) -> str:
+        """Return the GGUF key to blame for a missing stop (if `expected`) or an extra one at `token_id`."""
         if token_id >= len(vocab.tokens):
             return keys.TOKENS
         if not expected:

@@ -22,16 +22,21 @@ _SHOWN, _HIDDEN = EncodeOptions(), EncodeOptions(parse_special=False)
 
 
 def _is_as_decoded(stream: Answer, decoded: Answer) -> bool:
+    """Return whether the streamed answer equals the decoded one but for a leading space, or both fail alike."""
     if Failure in (type(stream), type(decoded)):
         return type(stream) is type(decoded) and stream.kind == decoded.kind
     return decoded in (stream, stream.removeprefix(" " if type(stream) is str else b" "))
 
 
 class Stream(Decode):
+    """Compares the text that the runtime streams token by token with the reference's."""
+
     name = operation = "stream"
     counted = "streams"
-    takes_texts, is_optional = False, True
-    harm, in_llama_cpp = "streamed text differs", "`llama_token_to_piece`"
+    takes_texts = False
+    is_optional = True
+    harm = "streamed text differs"
+    in_llama_cpp = "`llama_token_to_piece`"
     words = Words("lists of ids", "ids", "are streamed as other text", "streams")
     passes = (*Decode.passes, passes.default_flags)
 
@@ -39,8 +44,9 @@ class Stream(Decode):
         return None if reference.facts.generates else "the model is an encoder, which generates no text"
 
     def shards(self, reference: Reference, suite: str, seed: int) -> Iterator[Shard]:
-        """Give only inputs that `ids` and `decode` are given too."""
-        every, origin = single_ids(reference, suite), Origin(fixed=True)
+        """Yield the inputs of the `ids` and `decode` checks, with special tokens shown or hidden."""
+        every = single_ids(reference, suite)
+        origin = Origin(fixed=True)
         for start in range(0, len(every), SHARD_ITEMS):
             yield self._shard(EveryId.name, IdLists.each_alone(every[start : start + SHARD_ITEMS]), [_HIDDEN], origin)
         yield self._shard(EveryId.name, [[token_id] for token_id in reference.facts.added], [_SHOWN], origin)
@@ -53,6 +59,7 @@ class Stream(Decode):
         return Shard(decoder, 0.2, only=self.name, inputs=inputs, options=options, origin=origin)
 
     def observe(self, visit: Visit) -> None:
+        """Stream the shard's id lists, and record the differences that decoding does not already report."""
         shard = visit.shard
         for options in shard.options if shard.inputs else ():
             batch = self.compare(visit, IdLists.of(shard.inputs), options)
@@ -60,10 +67,11 @@ class Stream(Decode):
             visit.batches.append(batch.without(unasked | self._found_by_decoding(batch, visit)))
 
     def _found_by_decoding(self, batch: Batch, visit: Visit) -> set[int]:
-        """Find the places at which the runtime streams the very text that it is known to decode wrongly."""
+        """Return the indexes of wrong streams that only repeat the runtime's wrong decoded text."""
         if not batch.wrong or visit.shard.name not in visit.counts:
             return set()
-        places, inputs = list(batch.wrong), [batch.inputs[at] for at in batch.wrong]
+        places = list(batch.wrong)
+        inputs = [batch.inputs[at] for at in batch.wrong]
         decoded = visit.client.decode(inputs)
         wrong = Decode().wrong(visit.reference, inputs, _SHOWN, decoded)
         if (shown := visible(visit.reference, inputs, batch.options.parse_special)) != inputs:
@@ -71,11 +79,13 @@ class Stream(Decode):
         return {places[at] for at in wrong if _is_as_decoded(batch.answers[places[at]], decoded[at])}
 
     def ask(self, client: Client, inputs: Sequence[Ids], options: EncodeOptions) -> list[Answer]:
+        """Return the runtime's streamed text for each list of ids. `parse_special` shows special tokens."""
         return client.stream(inputs, options.parse_special)
 
     def wrong(
         self, reference: Reference, inputs: Sequence[Ids], options: EncodeOptions, answers: Sequence[Answer]
     ) -> dict[int, tuple[Any, Answer]]:
+        """Return {index: (expected, answer)} for each wrong stream. Cleaning up spaces is optional."""
         shown = visible(reference, inputs, options.parse_special)
         expected = streamed(reference, shown, cleaned=False)
         places = (
@@ -90,9 +100,11 @@ class Stream(Decode):
         return Case(self.operation, tuple(given), options)
 
     def case_of(self, difference: Difference) -> Case | None:
+        """Return the ids of a difference, with special tokens shown or hidden, as a case to replay."""
         return self.case(difference.ids or [], _SHOWN if difference.show_special else _HIDDEN)
 
     def line(self, case: Case, expected: str) -> Difference:
+        """Return a difference with the ids and their expected text, and no result yet."""
         return Difference(
             check=self.name, ids=list(case.given), show_special=case.options.parse_special, expected=expected
         )
@@ -101,9 +113,11 @@ class Stream(Decode):
         return self._shard("given inputs", [list(case.given)], [case.options], Origin())
 
     def is_fair(self, case: Case, reference: Reference, client: Client) -> bool:
+        """Return whether every id is in the vocabulary, and `add_special`, which streams ignore, is left on."""
         return case.options.add_special and super().is_fair(case, reference, client)
 
     def controls(self, reference: Reference) -> Iterator[Case]:
+        """Yield the decode check's controls and the last added tokens, with special tokens shown and hidden."""
         added = [self.case([token_id]) for token_id in list(reference.facts.added)[-40:]]
         for case in (*super().controls(reference), *added):
             yield from (case, case._replace(options=_HIDDEN))

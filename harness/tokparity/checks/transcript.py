@@ -14,6 +14,8 @@ def digest_of(answer: Answer) -> bytes:
 
 
 class Transcript:
+    """The cases that a runtime was asked. `heard` maps each to the digest of its answer."""
+
     def __init__(self) -> None:
         self.heard: dict[Case, bytes] = {}
         self.is_whole = True
@@ -21,7 +23,10 @@ class Transcript:
         self._items = 0
 
     def add(self, cases: Sequence[Case], answers: Sequence[Answer]) -> None:
+        """Record the answers. Clear `is_whole` if the size limit is passed or a case gets a different answer."""
         self._items += sum(len(case.given) for case in cases)
         self.is_whole &= self._items <= _MAX_ITEMS
-        for case, digest in zip(cases, map(digest_of, answers), strict=True) if self.is_whole else ():
+        if not self.is_whole:
+            return
+        for case, digest in zip(cases, map(digest_of, answers), strict=True):
             self.is_whole &= self.heard.setdefault(case, digest) == digest

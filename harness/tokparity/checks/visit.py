@@ -40,12 +40,13 @@ class Batch:
     inputs: Any
     answers: Any
     wrong: dict[int, tuple[Any, Answer]]
-    """By place, this holds what was expected and what came. A packed batch has a wrong answer nowhere else."""
+    """Maps an index to (expected, answer). In a packed batch, wrong answers are kept only here."""
     origin: Origin = Origin()
     places: Sequence[str] = ()
     """These say where each input is stored, if they are the user's conversations."""
 
     def without(self, places: Collection[int]) -> "Batch":
+        """Return the batch without the inputs at these indexes."""
         if not places:
             return self
         left = [at for at in range(len(self.inputs)) if at not in places]
@@ -68,9 +69,11 @@ class Counts:
     idle: Counter[str] = field(default_factory=Counter)
     """These inputs had nothing to compare, by the reason."""
     own_unasked: int = 0
+    """How many of the user's inputs were not compared."""
     stuck: int = 0
     """So many encodings were left out because the runtime cannot turn a flag."""
     broke: str | None = None
+    """The error that stopped the check, if one did."""
 
     def __add__(self, other: "Counts") -> "Counts":
         sums = {name: value + getattr(other, name) for name, value in vars(self).items() if name != "broke"}
@@ -88,6 +91,7 @@ class Visit:
     counts: dict[str, Counts]
     """There is one for each check that runs, by its name."""
     encodes: bool
+    """Whether the `encode` check is among those that run."""
     batches: list[Batch] = field(default_factory=list)
     stored: list[Stored] = field(default_factory=list)
     checked: Counter[str] = field(default_factory=Counter)
@@ -96,8 +100,9 @@ class Visit:
     remarks: dict[str, Places] = field(default_factory=dict)
     """Each is true of some of the user's conversations, and becomes a `WARN`."""
 
-    def remark(self, said: str, place: str) -> None:
-        self.remarks[said] = self.remarks.get(said, Places()) + Places.of([place])
+    def remark(self, message: str, place: str) -> None:
+        """Record a warning about the user's conversation that is stored at `place`."""
+        self.remarks[message] = self.remarks.get(message, Places()) + Places.of([place])
 
     def keep(self, specimens: Iterable[tuple[Labels, Specimen]]) -> None:
         """Keep a sample of some differing inputs for each of their groups, if the run is to measure the harm."""
@@ -106,7 +111,7 @@ class Visit:
         for labels, one in specimens:
             for by, group in labels:
                 self.specimens.setdefault((self.shard.origin.name, by, group), []).append(one)
-        self.specimens.update({group: sampled(its, seed) for group, its in self.specimens.items()})
+        self.specimens.update({group: sampled(samples, seed) for group, samples in self.specimens.items()})
 
     def measure(self, labels: Labels, expected: Ids, result: Answer, differs: bool, place: str = "") -> None:
         """Count one input that is no plain text in the damage to each of its groups."""
@@ -116,13 +121,15 @@ class Visit:
         self.impact += [replace(one, by=by, group=group) for by, group in labels]
 
     def count(self, check: str, answers: Sequence[Answer]) -> set[int]:
-        """Count a check's answers as asked or not, and return the places of those that were not."""
-        counts, unasked = self.counts[check], set[int]()
+        """Add a check's answers to its counts, and return the indexes of those that the runtime does not support."""
+        counts = self.counts[check]
+        unasked: set[int] = set()
         if not isinstance(answers, IdLists) and Failure in set(map(type, answers)):
             unasked = {at for at, answer in enumerate(answers) if is_unasked(answer)}
         counts.asked += len(answers) - len(unasked)
         counts.unasked.update(answers[at].message for at in sorted(unasked))
-        counts.own_unasked += len(unasked) * self.shard.origin.own
+        if self.shard.origin.own:
+            counts.own_unasked += len(unasked)
         return unasked
 
     def possible(self, options: EncodeOptions) -> EncodeOptions:
@@ -132,11 +139,12 @@ class Visit:
 
     @cached_property
     def expected_ids(self) -> dict[EncodeOptions, IdLists]:
+        """Return the reference's ids for the shard's texts, for each set of flags that both sides take."""
         asked = dict.fromkeys(map(self.possible, self.shard.options))
         return {options: self.reference.encode_flat(self.shard.texts, options) for options in asked}
 
     def words_in_doubt(self) -> list[str]:
-        """List the words of the shard's packs whose ids are not among the answers of both sides."""
+        """Return the words of the shard's packs (texts of many words) whose id either side did not give."""
         if not self.shard.packs:
             return []
         (expected,) = self.expected_ids.values()

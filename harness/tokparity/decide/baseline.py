@@ -31,14 +31,19 @@ class Entry:
     example: Difference
     cause: str = ""
     extent: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    """The accepted numbers of differences, by suite or corpus and then by kind."""
     remarks: Mapping[str, Any] = field(default_factory=dict)
     """These are `reason`, `link` and any other key that people wrote."""
     pins: Sequence[str] = ()
+    """Digests of the accepted inputs and their answers, each as `input:answer`."""
     cores: Sequence[Any] = ()
+    """The minimal examples of a cause that is not explained."""
     first_version: bool = False
+    """Whether the entry was written in version 1 of the file format."""
 
     @property
     def deviation(self) -> Deviation | None:
+        """Return the deviation that the signature stores, or None."""
         return from_plain(json.loads(self.signature.deviation)) if self.signature.deviation else None
 
     def accepted_count(self, suite: str, check: AskingCheck, revision: int = SUITE_REVISION) -> int | None:
@@ -46,10 +51,11 @@ class Entry:
         return self.extent.get(extent_key(suite, revision, check), {}).get(check.kind)
 
     def accepted_in_corpus(self, corpus: str | None) -> int | None:
+        """Return how many differences were accepted in the corpus with this hash, or None."""
         return self.extent.get(corpus_key(corpus), {}).get(self.signature.check) if corpus else None
 
     def is_run_by(self, checks: Sequence[str]) -> bool:
-        """Tell whether these checks meet the example. Any check that asks its operation can replay it."""
+        """Return whether a run of these checks tests the entry's example."""
         if case := case_of(self.example):
             return any(ASKING[check].operation == case.operation for check in checks if check in ASKING)
         return self.example.is_of_the_whole_file or found_by(self.example) in checks
@@ -60,6 +66,7 @@ def corpus_key(corpus_hash: str) -> str:
 
 
 def extent_key(suite: str, revision: int, check: AskingCheck) -> str:
+    """Return the key of a check's counts in `Entry.extent`: its name if it tries every input, or else the suite's."""
     return check.name if check.is_exhaustive and suite != "small" else f"{suite}-{revision}"
 
 
@@ -78,8 +85,12 @@ class Baseline:
     checks: Sequence[str] = ()
 
     def prior(self, checks: Sequence[str]) -> Prior:
-        """Give what a diagnosis is to try. The entries of checks that do not run are neither replayed nor fixed."""
-        entries, pins = [entry for entry in self.entries if entry.is_run_by(checks)], {}
+        """Return the examples, deviations and accepted answers that the diagnosis should try first.
+
+        Entries of checks that do not run are left out.
+        """
+        entries = [entry for entry in self.entries if entry.is_run_by(checks)]
+        pins = {}
         for entry in (entry for entry in entries if entry.signature.unexplained):
             own = [pin(case, unportable(entry.example.result))] if (case := case_of(entry.example)) else []
             cores = [core if isinstance(core, str) else tuple(core) for core in entry.cores]
@@ -90,7 +101,7 @@ class Baseline:
 
 
 class Owner(NamedTuple):
-    """Whose a record is. A local model and a file go by their names, so that a baseline holds on any machine."""
+    """The model, runtime and file that a baseline is for. Local ones go by name, so that it holds on any machine."""
 
     model: str
     impl: str
@@ -103,8 +114,13 @@ Known = dict[Owner, Baseline]
 
 
 def owner_of(run: Any, known_file: Path | None = None) -> Owner:
-    """Name the owner of a `Pairing` or of a stored run, which have the same fields for that."""
-    named = run.gguf if "--gguf" in run.command else None if run.revision else run.model
+    """Return the model, runtime and file of `run`, which is a `Pairing` or a stored run."""
+    if "--gguf" in run.command:
+        named = run.gguf
+    elif run.revision:
+        named = None  # A model on the hub has no folder.
+    else:
+        named = run.model
     folder = _folder_of(named, known_file) if named and known_file else ""
     return Owner(
         run.model if run.revision else PurePath(run.model).name, run.impl, PurePath(run.gguf or "").name, folder
@@ -112,6 +128,7 @@ def owner_of(run: Any, known_file: Path | None = None) -> Owner:
 
 
 def _folder_of(source: str, known_file: Path) -> str:
+    """Return the folder of `source`: a URL without credentials, or a path relative to the known-difference file."""
     if "://" in source:  # A password or a query must not be stored.
         address = urlsplit(source)
         return f"{address.scheme}://{address.netloc.rpartition('@')[2]}{address.path}".rpartition("/")[0]
@@ -122,9 +139,10 @@ def _folder_of(source: str, known_file: Path) -> str:
 
 
 def lenders(known: Known, owner: Owner) -> list[Owner]:
-    """List the records that serve a run: its own, or else the nearest of the same model and kind of runtime."""
+    """Return the owners whose baselines apply to a run: its own, or else the nearest for the model and runtime kind."""
 
     def nearness(other: Owner) -> tuple[int, ...]:
+        """Return a sort key: the same runtime counts most, then the same file name, then a similar folder."""
         ours, theirs = (one.from_folder.split("/")[::-1] for one in (owner, other))
         place = (ours == theirs, shared_start(ours, theirs), len(ours) == len(theirs))
         return other.impl == owner.impl, *((True, *place) if other.gguf == owner.gguf else (False,))

@@ -17,6 +17,7 @@ class StoredFinding(Protocol):
     severity: str | None
     count: int
     pins: list[str]
+    """Digests of the differing inputs and their answers, each as `input:answer`."""
 
     @property
     def extent(self) -> Mapping[str, int]: ...
@@ -29,7 +30,10 @@ class StoredFinding(Protocol):
 
 
 def covers(old: StoredFinding, new: StoredFinding, same_inputs: bool) -> bool:
-    """Tell whether an old finding covers a new one of its signature, under which a second fault may hide."""
+    """Return whether `new` is no worse than `old`, which has the same signature.
+
+    It is worse if it has other answers, more differences, or a crash on a far shorter input.
+    """
     signature = Signature.of(new.signature)
     if signature.unclassified:
         return False

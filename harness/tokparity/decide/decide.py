@@ -20,11 +20,11 @@ _HOLD_FOR_ANY_MODEL = ("file", "implementation")
 
 
 def decide(coverage: Coverage, diagnosis: Diagnosis, baseline: Baseline, policy: Policy) -> Outcome:
-    """Weigh and excuse a run's causes, and settle its status and its verdict. It asks nothing and changes nothing."""
+    """Return a run's outcome: each cause's severity and whether it is known, the status and the verdict. No I/O."""
     stopped = coverage.error or diagnosis.error
     excuses = excuse(coverage, diagnosis, baseline)
     pairs = zip(diagnosis.causes, excuses.of_causes, strict=True)
-    judged = _with_parts_joined([_judged(cause, its, coverage, policy) for cause, its in pairs])
+    judged = _with_parts_joined([_judged(cause, its_excuse, coverage, policy) for cause, its_excuse in pairs])
     judged.sort(key=lambda one: order(one.cause, one.severity, coverage))
     fixed = [] if stopped else excuses.fixed
     failing = [one.cause for one in judged if one.fails]
@@ -46,16 +46,19 @@ def decide(coverage: Coverage, diagnosis: Diagnosis, baseline: Baseline, policy:
     return replace(outcome, state=state_of(coverage, outcome), action=action_for(coverage, outcome))
 
 
-def _judged(cause: Cause, its: Excuse, coverage: Coverage, policy: Policy) -> Judged:
+def _judged(cause: Cause, its_excuse: Excuse, coverage: Coverage, policy: Policy) -> Judged:
+    """Return a cause with its severity, its advice, and whether it is known and fails the run."""
     level = severity(cause, coverage)
-    fails = not its.known and policy.gates(cause.blame, level, has_file=not coverage.pairing.is_converted)
+    fails = not its_excuse.known and policy.gates(cause.blame, level, has_file=not coverage.pairing.is_converted)
     if policy.is_a_repair and cause.origin and cause.origin.rule.spoils_the_reference and cause.blame == "model":
         fails = False  # The copy is right to differ from such a model.
-    return Judged(cause, level, its.known, fails, its.replaces, advice_on(cause, its, coverage, level))
+    return Judged(
+        cause, level, its_excuse.known, fails, its_excuse.replaces, advice_on(cause, its_excuse, coverage, level)
+    )
 
 
 def _with_parts_joined(judged: Sequence[Judged]) -> list[Judged]:
-    """Report each cause that is a part of another under that one, unless only one of the two is known."""
+    """Return the causes with each part nested under its whole, unless only one of the two is known."""
 
     def is_part(part: Judged, whole: Judged) -> bool:
         return part.cause.part_of == whole.cause.signature and part.known == whole.known
@@ -71,6 +74,7 @@ def _with_parts_joined(judged: Sequence[Judged]) -> list[Judged]:
 
 
 def _undone(coverage: Coverage, policy: Policy) -> dict[str, str]:
+    """Return {check: reason} for the checks that did too little for the run to pass."""
     reasons = {name: why_undone(name, covered, policy) for name, covered in coverage.checks.items()}
     return {name: reason for name, reason in reasons.items() if reason}
 
@@ -103,6 +107,7 @@ def _why_no_verdict(coverage: Coverage, diagnosis: Diagnosis, failing: Sequence[
 
 
 def _way_out(coverage: Coverage, undone: Collection[str], policy: Policy) -> str:
+    """Return a sentence on how to avoid the error about the incomplete checks in `undone`."""
     if any(coverage.checks[name].own_unasked for name in undone):
         return "Correct those inputs or leave them out, or choose another --impl."
     rest = [name for name in coverage.ran if name not in undone]

@@ -31,40 +31,45 @@ class Excuses(NamedTuple):
 
 
 def excuse(coverage: Coverage, diagnosis: Diagnosis, baseline: Baseline) -> Excuses:
-    first = FirstVersion([entry for entry in baseline.entries if entry.first_version], diagnosis, coverage)
-    entries = {entry.signature.identity(): entry for entry in baseline.entries if not entry.first_version}
-    run = [entry for entry in baseline.entries if entry.is_run_by(coverage.ran)]
+    """Match a run's causes with the baseline.
+
+    Return whether each is known, the entries that are fixed, and warnings.
+    """
+    version_1 = FirstVersion([entry for entry in baseline.entries if entry.first_version], diagnosis, coverage)
+    by_identity = {entry.signature.identity(): entry for entry in baseline.entries if not entry.first_version}
+    applicable = [entry for entry in baseline.entries if entry.is_run_by(coverage.ran)]
     excuses: list[Excuse] = []
-    met: list[Entry] = []
+    still_occurring: list[Entry] = []
     warnings: list[str] = []
-    loose = 0
+    only_similar = 0
     for cause in diagnosis.causes:
-        matched = first.matched(cause)
-        replaced = [*matched.entries, *(entry for entry in run if _is_now_explained(entry, cause, diagnosis))]
+        matched = version_1.matched(cause)
+        replaced = [*matched.entries, *(entry for entry in applicable if _is_now_explained(entry, cause, diagnosis))]
         warnings += matched.warnings
-        if entry := entries.get(cause.signature.identity()):
+        if entry := by_identity.get(cause.signature.identity()):
             matched = EntryMatch([entry], _objection(entry, cause, coverage))
-        met += [*replaced, *matched.entries]
+        still_occurring += [*replaced, *matched.entries]
         known = bool(matched.entries) and not matched.objection and not cause.signature.unclassified
         excuses.append(Excuse(known, matched.objection, [one.signature for one in replaced]))
         if known and entry:
-            loose += _unpinned(entry, cause)
+            only_similar += _count_only_similar(entry, cause)
 
-    unmet = [entry for entry in run if entry not in met]
-    fixed = [entry for entry in unmet if _was_tried(entry, diagnosis)]
+    not_seen = [entry for entry in applicable if entry not in still_occurring]
+    fixed = [entry for entry in not_seen if _was_tried(entry, diagnosis)]
     known_causes = [cause for cause, one in zip(diagnosis.causes, excuses, strict=True) if one.known]
-    warnings += _warnings(coverage, baseline, known_causes, len(unmet) - len(fixed), loose)
+    warnings += _warnings(coverage, baseline, known_causes, len(not_seen) - len(fixed), only_similar)
     return Excuses(excuses, fixed, list(dict.fromkeys(warnings)))
 
 
 def _was_tried(entry: Entry, diagnosis: Diagnosis) -> bool:
+    """Return whether this run tested the entry's example, so that not seeing it means that it is fixed."""
     if entry.signature.has_its_own_stage:
         return diagnosis.chats_had_their_own_stage
     return (case := case_of(entry.example)) is None or case in diagnosis.replays
 
 
 def _is_now_explained(entry: Entry, cause: Cause, diagnosis: Diagnosis) -> bool:
-    """Tell whether an entry that was not explained still gets its very answer, which this cause now predicts."""
+    """Return whether `cause` now explains an unexplained entry, whose example still gets the same answer."""
     shown = (case := case_of(entry.example)) and diagnosis.replays.get(case)
     if not entry.signature.unexplained or not shown or shown.difference.result != entry.example.result:
         return False
@@ -78,7 +83,8 @@ def _objection(entry: Entry, cause: Cause, coverage: Coverage) -> str | None:
     if cause.difference.is_death and cause.difference.size * FAR_SHORTER < entry.example.size:
         return "a far shorter input than its known example is now enough"
     for check in counting_checks(cause.signature):
-        count, now = entry.accepted_count(coverage.pairing.suite, check), cause.reach.extent().get(check.kind, 0)
+        count = entry.accepted_count(coverage.pairing.suite, check)
+        now = cause.reach.extent().get(check.kind, 0)
         if count is not None and now > count:
             return f"it has spread: {now:,} of the suite's fixed inputs differ, where {count:,} were accepted"
     if (before := entry.accepted_in_corpus(coverage.corpus_hash)) is not None and cause.reach.in_corpus > before:
@@ -86,17 +92,24 @@ def _objection(entry: Entry, cause: Cause, coverage: Coverage) -> str | None:
     return None
 
 
-def _unpinned(entry: Entry, cause: Cause) -> int:
+def _count_only_similar(entry: Entry, cause: Cause) -> int:
     """Count the differences that an entry excuses only because they resemble those that were accepted."""
-    pins, count = set(cause.reach.pins), cause.reach.count()
+    pins = set(cause.reach.pins)  # Digests of the inputs with their answers.
+    count = cause.reach.count()
     if cause.signature.is_exact or cause.difference.is_refusal:
         return 0
-    return 0 if pins <= set(entry.pins) and count <= len(cause.reach.pins) else count - len(pins & set(entry.pins))
+    if pins <= set(entry.pins) and count <= len(cause.reach.pins):
+        return 0
+    return count - len(pins & set(entry.pins))
 
 
 def _warnings(
-    coverage: Coverage, baseline: Baseline, known: Sequence[Cause], untried: int, loose: int
+    coverage: Coverage, baseline: Baseline, known: Sequence[Cause], untried: int, only_similar: int
 ) -> Iterator[str]:
+    """Yield warnings about what the baseline could not confirm.
+
+    `untried` counts entries that were not tested, and `only_similar` differences that were excused by resemblance.
+    """
     if lost := [
         name for name, one in coverage.checks.items() if one.state is State.CANNOT_ASK and name in baseline.checks
     ]:
@@ -108,8 +121,9 @@ def _warnings(
             "the runtime gets inputs right that a known cause says it gets wrong, so it may be partly fixed. "
             "To learn what is left, delete that entry and accept a new report"
         )
-    if loose:
+    if only_similar:
         yield (
-            f"{counted(loose, 'difference')} only resembled a known one that is not explained. Their answers were "
-            "never accepted, so a second fault could hide in them; accept this run's report to pin them"
+            f"{counted(only_similar, 'difference')} only resembled a known one that is not explained. "
+            "Their answers were never accepted, so a second fault could hide in them; "
+            "accept this run's report to pin them"
         )

@@ -8,14 +8,20 @@ _GIT_SKIP, _GIT_ABORT = 125, 128
 
 
 def exit_code(statuses: Iterable[str], git_bisect: bool = False, is_unavailable: bool = False) -> int:
-    """Give a command's exit code from the statuses of its runs. With no run, nothing was checked."""
+    """Return 0 if all runs pass, 1 if any fails, and 2 if any has an error or there is no run.
+
+    For `git bisect`, that 2 becomes the code to skip (the runtime is unavailable) or to abort.
+    """
     found = set(statuses)
     if not found or found - {"pass", "fail"}:
-        return 2 if not git_bisect else _GIT_SKIP if is_unavailable else _GIT_ABORT
+        if not git_bisect:
+            return 2
+        return _GIT_SKIP if is_unavailable else _GIT_ABORT
     return int("fail" in found)
 
 
 def status_of(undone: object, failing: object) -> str:
+    """Return "error" if `undone` is truthy, or else "fail" if `failing` is, or else "pass"."""
     return "error" if undone else "fail" if failing else "pass"
 
 
@@ -33,6 +39,13 @@ def check_status(*, fails: bool, is_undone: bool, applies: bool, ran: bool, has_
 
 
 def scan_exit_code(statuses: Iterable[str], has_problems: bool) -> int:
-    """Give a scan's exit code. A faulty file wins, because a machine nearly always has an unsure one."""
+    """Return 1 if a file is faulty, 0 if all are usable and the scan had no problems, and else 2.
+
+    A faulty file wins, because a machine nearly always has an unsure one.
+    """
     found = set(statuses)
-    return 1 if "faulty" in found else 0 if found and found <= {"sound", "differs"} and not has_problems else 2
+    if "faulty" in found:
+        return 1
+    if found and found <= {"sound", "differs"} and not has_problems:
+        return 0
+    return 2

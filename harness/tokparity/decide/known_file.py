@@ -31,17 +31,19 @@ _IN_JSON = ("texts", "ids", "messages", "settings", "prefix", "suffix", "expecte
 
 
 def read_known(path: Path) -> Known:
+    """Return the baselines in a known-difference file, by owner. Raise `TokparityError` if it is malformed."""
     return _read(path).known
 
 
-class _Read(NamedTuple):
+class _ParsedFile(NamedTuple):
     version: int
     known: Known
     blocks: dict[tuple[str, int], tuple[Owner, Entry | None]]
     """This holds what each block of the file is about, by the name of its table and its place among those."""
 
 
-def _read(path: Path) -> _Read:
+def _read(path: Path) -> _ParsedFile:
+    """Parse and validate the file. `[[run]]` blocks are read first, since entries are added to their baselines."""
     data = read_toml(path)
     require_number(data.get("version", VERSION), path)
     version = data.pop("version", None)
@@ -50,7 +52,7 @@ def _read(path: Path) -> _Read:
             f"{path} is not a known-differences file of version 1 or {VERSION}. "
             "Upgrade tokparity, or write one with `tokparity accept`."
         )
-    found = _Read(version, {}, {})
+    found = _ParsedFile(version, {}, {})
     for name, tables in sorted(data.items(), key=lambda item: item[0] != "run"):
         if name not in _TABLES[version] or not isinstance(tables, list):
             blocks = " nor ".join(f"[[{block}]]" for block in _TABLES[version])
@@ -65,6 +67,7 @@ def _read(path: Path) -> _Read:
 
 
 def _add(known: Known, name: str, table: dict[str, Any], version: int) -> tuple[Owner, Entry | None]:
+    """Add one TOML block of the table `name` to `known`. Return its owner, and its entry if it is a difference."""
     owner = Owner(
         table.pop("model"), table.pop("impl"), table.pop("gguf"), table.pop("from_folder", "") if version > 1 else ""
     )
@@ -83,16 +86,22 @@ def _add(known: Known, name: str, table: dict[str, Any], version: int) -> tuple[
 
 
 def _require(kind: type | UnionType, *values: object) -> None:
+    """Raise `TypeError` unless every value is of type `kind`."""
     if wrong := [value for value in values if not isinstance(value, kind)]:
         raise TypeError(f"{wrong[0]!r} has the wrong type")
 
 
 def _entry(table: dict[str, Any], version: int) -> Entry:
+    """Return the validated entry of a `[[difference]]` block. Keys that are left in `table` become its remarks."""
     stored = table.pop("example")
     # What version 2 added lies under `example`, where no key of the user's own can be.
-    pins, cores, first = stored.pop("pins", ""), stored.pop("cores", "[]"), stored.pop("version", version) == 1
+    pins = stored.pop("pins", "")
+    cores = stored.pop("cores", "[]")
+    is_first_version = stored.pop("version", version) == 1
     example = Difference(**{name: json.loads(value) if name in _IN_JSON else value for name, value in stored.items()})
-    signature, cause, extent = dict(table.pop("signature")), table.pop("cause", ""), table.pop("extent", {})
+    signature = dict(table.pop("signature"))
+    cause = table.pop("cause", "")
+    extent = table.pop("extent", {})
     _require(str | int, *signature.values())
     _require(str, signature.get("key", ""), signature.get("digest", ""))
     entry = Entry(
@@ -103,7 +112,7 @@ def _entry(table: dict[str, Any], version: int) -> Entry:
         table,
         pins.split(),
         list(json.loads(cores)),
-        first,
+        is_first_version,
     )
     counts = [count for by_kind in entry.extent.values() for count in by_kind.values()]
     _require(str, entry.cause, example.text or "")
@@ -137,7 +146,7 @@ def write_known(path: Path, known: Known) -> None:
 
 
 def _comments(path: Path, known: Known) -> dict[object, list[Comment]]:
-    """Place each comment of the old file: with its entry if that stays, and else with its run."""
+    """Return the old file's comments by where they go: with their entry, or else their run, or else at the end."""
     version, _, blocks = _read(path)
     placed: dict[object, list[Comment]] = defaultdict(list)
     for comment in (one for one in comments_in(read_text(path), _TABLES[version]) if one.text != _HEADING):
@@ -152,8 +161,10 @@ def _comments(path: Path, known: Known) -> dict[object, list[Comment]]:
 
 
 def _table(entry: Entry) -> dict[str, Any]:
-    values, plain = vars(entry.example), vars(Difference(check=""))
-    example = {name: values[name] for name in ("check", *_INPUTS) if values[name] != plain[name]}
+    """Return an entry as the TOML table that stores it."""
+    values = vars(entry.example)
+    defaults = vars(Difference(check=""))
+    example = {name: values[name] for name in ("check", *_INPUTS) if values[name] != defaults[name]}
     example |= {name: json.dumps(values[name]) for name in _IN_JSON if values[name] is not None}
     if entry.cores:
         example["cores"] = json.dumps(entry.cores)
@@ -166,7 +177,7 @@ def _table(entry: Entry) -> dict[str, Any]:
 
 
 def _lines(table: dict[str, Any], prefix: str = "") -> Iterable[str]:
-    """Write dotted keys, which keep an entry in one block as tomli-w's nested tables would not."""
+    """Yield a table as lines with dotted keys, which keep an entry in one block as nested tables would not."""
     for name, value in table.items():
         key = prefix + tomli_w.dumps({name: 0}).removesuffix(" = 0\n")
         if isinstance(value, dict):
@@ -178,12 +189,19 @@ def _lines(table: dict[str, Any], prefix: str = "") -> Iterable[str]:
 
 
 def _string(text: str) -> str:
-    """Quote a text with what cannot be seen escaped, so that it survives editors and shows in a diff."""
+    """Return a TOML string with unprintable characters escaped, so that it survives editors and shows in a diff."""
     text = text.encode("utf-8", "backslashreplace").decode()
     if text.isprintable() and '"' in text and "'" not in text:
         return f"'{text}'"
-    escaped = (
-        "\\" + c if c in '"\\' else c if c.isprintable() else f"\\U{ord(c):08X}" if c > "\uffff" else f"\\u{ord(c):04X}"
-        for c in text
-    )
-    return '"' + "".join(escaped) + '"'
+    return '"' + "".join(map(_escaped, text)) + '"'
+
+
+def _escaped(char: str) -> str:
+    """Return a character as it is written in a double-quoted TOML string."""
+    if char in '"\\':
+        return "\\" + char
+    if char.isprintable():
+        return char
+    if char > "\uffff":
+        return f"\\U{ord(char):08X}"
+    return f"\\u{ord(char):04X}"

@@ -50,8 +50,10 @@ class Judged:
     cause: Cause
     severity: str
     known: bool
+    """Whether the baseline lists the cause and excuses it."""
     fails: bool
     replaces: Sequence[Signature]
+    """The signatures of older baseline entries that this cause takes the place of."""
     advice: str
     parts: Sequence["Judged"] = ()
     """These have the same root, and are reported under this one."""
@@ -74,3 +76,4 @@ class Outcome:
     state: str = ""
     """The verdict's first part: what is right and what is wrong."""
     action: Advice = field(default_factory=Advice)
+    """The verdict's second part: what to do next."""

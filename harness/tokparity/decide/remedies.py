@@ -46,9 +46,10 @@ def fix_command(source: str, output: str, flags: Sequence[str]) -> Advice:
 
 def repair_of(faults: Sequence[FileFault | RuleFault], pairing: Pairing) -> Advice:
     """Give one command for faults that `fix` was seen to cure. It takes the whole folder, unless it names a key."""
-    pairs = [
-        pair for fault in faults for flags in [fault.repair or ()] for pair in zip(flags[::2], flags[1::2], strict=True)
-    ]
+    pairs: list[tuple[str, str]] = []
+    for fault in faults:
+        repair = fault.repair or ()  # Flags and their values, in turn.
+        pairs += zip(repair[::2], repair[1::2], strict=True)
     flags = [word for pair in dict.fromkeys(pairs) for word in pair]
     if any(isinstance(fault, FileFault) for fault in faults):
         flags = ["--model", pairing.command[0], *flags]
@@ -59,8 +60,12 @@ def repair_of(faults: Sequence[FileFault | RuleFault], pairing: Pairing) -> Advi
     return fix_command(pairing.gguf or "", pairing.output, flags)
 
 
-def remedy(cause: Cause, pairing: Pairing, is_advised: bool, in_full: bool = True) -> Advice:
-    """Say what to do. Unless `in_full`, that is the best remedy alone. It may be empty if the cause `is_advised`."""
+def remedy(cause: Cause, pairing: Pairing, has_other_advice: bool, in_full: bool = True) -> Advice:
+    """Return what the user can do about a cause.
+
+    Unless `in_full`, only the best remedy is given. With `has_other_advice`, the caller shows advice of its own, so a
+    generic remedy is left empty.
+    """
     if isinstance(cause, FileFault | RuleFault) and cause.repair is not None:
         return repair_of([cause], pairing)
     if isinstance(cause, SetupFault):
@@ -68,13 +73,13 @@ def remedy(cause: Cause, pairing: Pairing, is_advised: bool, in_full: bool = Tru
     if cause.origin and (cause.blame == "model" or isinstance(cause, RuleFault)):
         return Advice(_for_a_rule(cause.origin, pairing))
     if isinstance(cause, FileFault):
-        return Advice(_without_a_repair(cause, pairing, is_advised))
+        return Advice(_without_a_repair(cause, pairing, has_other_advice))
     if cause.remedies is not None and cause.blame != "reference":
-        return Advice(_tried(cause, pairing, in_full))
+        return Advice(_tried_remedies(cause, pairing, in_full))
     if reads_model(pairing.impl):
         return Advice(_for_a_library(cause))
     if cause.blame == "reference":
-        return Advice(_for_another_view(cause, pairing, is_advised, in_full))
+        return Advice(_for_another_view(cause, pairing, has_other_advice, in_full))
     if cause.blame == "implementation":
         return Advice(_UPSTREAM if is_real(pairing.impl) else _OURS)
     return Advice(_FORMAT if cause.blame == "format" else _UNKNOWN)
@@ -87,6 +92,7 @@ def modelfile_command(source: str, output: str, flags: Sequence[str]) -> Advice:
 
 
 def _for_a_setup(fault: SetupFault, pairing: Pairing) -> Advice:
+    """Return the remedy for wrong prompts in Ollama: a new Modelfile, a corrected one, or raw prompts."""
     if fault.is_repairable:
         flags = [] if pairing.is_guessed else ["--model", pairing.command[0]]
         if parse_spec(pairing.impl)[0].form == "ollama@VERSION":
@@ -98,6 +104,7 @@ def _for_a_setup(fault: SetupFault, pairing: Pairing) -> Advice:
 
 
 def _for_a_rule(found: RuleHit, pairing: Pairing) -> str:
+    """Return the rule's remedy for the file or for the model, whichever is at fault."""
     rule = found.rule
     if found.blame == "file":
         return rule.remedy
@@ -105,7 +112,8 @@ def _for_a_rule(found: RuleHit, pairing: Pairing) -> str:
     return (rule.model_remedy or rule.remedy) + leave
 
 
-def _without_a_repair(fault: FileFault, pairing: Pairing, is_advised: bool) -> str:
+def _without_a_repair(fault: FileFault, pairing: Pairing, has_other_advice: bool) -> str:
+    """Return the remedy for a fault of the file that `fix` does not repair. It may be ""."""
     if fault.is_ignored:
         return (
             f"{short_spec(pairing.impl)} ignores this key, so a repair would change nothing there. "
@@ -113,10 +121,11 @@ def _without_a_repair(fault: FileFault, pairing: Pairing, is_advised: bool) -> s
         )
     if changes_nothing_seen(fault):
         return "Nothing needs doing."
-    return "" if is_advised or fault.needs_its_model else CONVERT_AGAIN
+    return "" if has_other_advice or fault.needs_its_model else CONVERT_AGAIN
 
 
 def _for_a_library(cause: Cause) -> str:
+    """Return the remedy for a cause in a runtime that reads the model's own files, and no GGUF."""
     if cause.signature.has_its_own_stage:
         return "Check which chat template the server uses. If it is the model's, report this to the server's makers."
     if cause.blame == "implementation":
@@ -128,28 +137,36 @@ def _for_a_library(cause: Cause) -> str:
     return f"If `{view}` is the view that it should follow, check with --reference {view}."
 
 
-def _for_another_view(cause: Cause, pairing: Pairing, is_advised: bool, in_full: bool) -> str:
+def _for_another_view(cause: Cause, pairing: Pairing, has_other_advice: bool, in_full: bool) -> str:
+    """Return the remedy where the model's own tokenizers disagree with each other. It may be ""."""
     if (view := cause.signature.view) in ("", REPAIRED_SPLIT):
-        return "" if is_advised else _ASK_THE_MAKERS
+        return "" if has_other_advice else _ASK_THE_MAKERS
     if pairing.reference == "transformers":
         return _TRAINED_THROUGH_TRANSFORMERS
-    said = f"A model saw the view that it was trained through: if that was `{view}`, check with --reference {view}."
-    return f"{said} If not: {_tried(cause, pairing, in_full)}" if cause.remedies else said
+    advice = f"A model saw the view that it was trained through: if that was `{view}`, check with --reference {view}."
+    return f"{advice} If not: {_tried_remedies(cause, pairing, in_full)}" if cause.remedies else advice
 
 
-def _tried(cause: Cause, pairing: Pairing, in_full: bool) -> str:
+def _tried_remedies(cause: Cause, pairing: Pairing, in_full: bool) -> str:
     """Say what was tried on a high cause and cures it, or that nothing does."""
-    remedies, example = cause.remedies or (), cause.difference
-    noun = "pair" if example.texts else "conversation" if example.messages else "text"
-    said = [_as_tried(one, noun) for one in (remedies if in_full else remedies[:1])]
+    remedies = cause.remedies or ()
+    example = cause.difference
+    if example.texts:
+        noun = "pair"
+    elif example.messages:
+        noun = "conversation"
+    else:
+        noun = "text"
+    sentences = [_describe_trial(one, noun) for one in (remedies if in_full else remedies[:1])]
     if not remedies:
-        said.append("No remedy was found that works in this runtime today.")
+        sentences.append("No remedy was found that works in this runtime today.")
     if (in_full or not remedies) and cause.blame != "format" and all(one.kind != "build" for one in remedies):
-        said.append(_other_build(pairing, example))
-    return " ".join(filter(None, said))
+        sentences.append(_other_build(pairing, example))
+    return " ".join(filter(None, sentences))
 
 
-def _as_tried(one: Remedy, noun: str) -> str:
+def _describe_trial(one: Remedy, noun: str) -> str:
+    """Return a sentence on a remedy that was tried, and on how many inputs (each a `noun`) it made right."""
     if one.tried == 1:
         cured = f"the {noun} is"
     elif one.cured < one.tried:
@@ -160,7 +177,7 @@ def _as_tried(one: Remedy, noun: str) -> str:
 
 
 def _other_build(pairing: Pairing, example: Difference) -> str:
-    """Give the `diff` that would tell whether the newest build of a runtime has the fault too."""
+    """Return a sentence with the `diff` command that tests the runtime's newest build, or "" if there is none."""
     if is_llama_cpp(pairing.impl):
         # conda-forge's newest is months behind the library in node-llama-cpp, which has no server.
         newest = "llama.cpp@latest" if found_by(example) in SERVED else "node-llama-cpp@latest"
@@ -175,23 +192,23 @@ def _other_build(pairing: Pairing, example: Difference) -> str:
 
 
 def advice_on(cause: Cause, excuse: Excuse, coverage: Coverage, level: str) -> str:
-    """Join all that the checks, the baseline and the diagnosis have to say of a cause, and its remedy."""
+    """Return a finding's whole advice: notes from the checks, the baseline and the diagnosis, then its remedy."""
     key = cause.difference.key or ""
-    said = [check_named(name).advice(key, coverage) for name in coverage.ran if name not in cause.reach.checks]
+    sentences = [check_named(name).advice(key, coverage) for name in coverage.ran if name not in cause.reach.checks]
     if isinstance(cause, FileFault) and cause.witness is None and cause.origin is None:
-        said.append(_NO_WITNESS)
+        sentences.append(_NO_WITNESS)
     if excuse.objection:
-        said.append(f"It is not the known difference: {excuse.objection}.")
+        sentences.append(f"It is not the known difference: {excuse.objection}.")
     if level == "high" and not cause.is_high and could_not_be_weighed(cause, coverage):
-        said.append(_UNWEIGHED)
+        sentences.append(_UNWEIGHED)
     if found := cause.origin:
         if found.is_inherited and found.blame == "file":
-            said.append(
+            sentences.append(
                 f"The file inherits this from its model. "
                 f"To end it there: {found.rule.model_remedy or found.rule.remedy}"
             )
         elif found.blame == "model" and isinstance(cause, FileFault) and cause.repair is not None:
-            said.append(found.rule.remedy)
-    said.append(cause.advice)
-    said.append(str(remedy(cause, coverage.pairing, is_advised=bool(cause.advice) and not excuse.known)))
-    return " ".join(filter(None, said))
+            sentences.append(found.rule.remedy)
+    sentences.append(cause.advice)
+    sentences.append(str(remedy(cause, coverage.pairing, has_other_advice=bool(cause.advice) and not excuse.known)))
+    return " ".join(filter(None, sentences))

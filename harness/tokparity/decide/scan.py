@@ -23,6 +23,7 @@ class Problem(NamedTuple):
 
 
 def file_status(problems: Sequence[Problem], was_all_compared: bool) -> str:
+    """Return "faulty" if a problem breaks use, or else "unsure" if not all was compared, "differs" or "sound"."""
     if any(problem.breaks_use for problem in problems):
         return "faulty"
     if not was_all_compared:
@@ -31,7 +32,7 @@ def file_status(problems: Sequence[Problem], was_all_compared: bool) -> str:
 
 
 def has_an_effect(fault: KeyFault, decodes: bool) -> bool:
-    """Tell whether a fault changes anything that the model receives or emits. An encoder `decodes` nothing."""
+    """Return whether a fault changes what the model receives or emits. `decodes` is False for an encoder."""
     if list(fault.keys) == [keys.CLEAN_SPACES]:
         return decodes and fault.witness is not None
     is_shown = fault.witness or any(
@@ -56,4 +57,5 @@ def breaks_use(fault: KeyFault, audit: Audit) -> bool:
 
 
 def _is_about(found: RuleHit, fault: KeyFault) -> bool:
+    """Return whether the rule finding and the fault have a key in common."""
     return not set(found.hit.keys).isdisjoint(fault.keys)

@@ -8,12 +8,12 @@ from tokparity.vocab import keys
 
 
 def rank(severity: str | None) -> int:
-    """Order severities with the worst first. A stored finding that was never weighed counts as the worst."""
+    """Return a severity's sort position, with 0 for the worst. A missing severity counts as the worst."""
     return SEVERITIES.index(severity) if severity in SEVERITIES else 0
 
 
 def severity(cause: Cause, coverage: Coverage) -> str:
-    """Say how much a cause matters. docs/verdict.md has the same table."""
+    """Return "high", "medium" or "low" for a cause. docs/verdict.md has the same table."""
     if isinstance(cause, RuleFault):
         return str(cause.origin.hit.severity)
     if cause.is_high or could_not_be_weighed(cause, coverage):
@@ -30,7 +30,7 @@ def severity(cause: Cause, coverage: Coverage) -> str:
 
 
 def changes_nothing_seen(fault: FileFault) -> bool:
-    """Tell whether a fault is only that a copy of the model's data differs, with no input known to meet it."""
+    """Return whether a fault is only in data copied from the model, and no known input is affected."""
     is_plain_copy = all(map(keys.copies_the_model, fault.keys)) and fault.origin is None
     return is_plain_copy and fault.is_weighed and fault.witness is None
 
@@ -53,7 +53,7 @@ def could_not_be_weighed(cause: Cause, coverage: Coverage) -> bool:
 
 
 def order(cause: Cause, level: str, coverage: Coverage) -> tuple[float, ...]:
-    """Sort by severity, then by whether the user can mend it in this runtime, and then by how far it reaches."""
+    """Return a cause's sort key: severity, then whether the user can repair it, then how many inputs it affects."""
     reach = cause.reach
     is_mendable = isinstance(cause, RuleFault) or (isinstance(cause, FileFault) and not cause.is_ignored)
     return (

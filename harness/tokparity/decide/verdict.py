@@ -14,11 +14,12 @@ from tokparity.inputs.everyday import is_language
 from tokparity.runtimes.spec import called, is_real, reads_model, short_spec, what_it_loads
 from tokparity.vocab import keys
 
-_MAX_CAUSE = 160
+_MAX_CAUSE_LENGTH = 160
 _ACCEPT = "The baseline does not list this; if it is expected, run `tokparity accept`."
 
 
 def why_the_model_cannot_tell(pairing: Pairing, undetermined: Sequence[str]) -> str:
+    """Return a sentence on why a guessed model cannot settle whether the keys `undetermined` are right."""
     if pairing.is_fine_tune:
         return (
             f"The file looks like a fine-tune of {pairing.model}: its EOS ends a turn in its own chat template, "
@@ -30,33 +31,37 @@ def why_the_model_cannot_tell(pairing: Pairing, undetermined: Sequence[str]) -> 
     )
 
 
-def _beside_a_guess(coverage: Coverage, outcome: Outcome) -> str:
-    """Say what a guessed model has shown. It has no say on what the whole file does."""
+def _state_for_a_guessed_model(coverage: Coverage, outcome: Outcome) -> str:
+    """Return the verdict's first part when the model may be only the parent of the file's own."""
     undetermined = why_the_model_cannot_tell(coverage.pairing, outcome.undetermined)
     if _faults(outcome.judged):
         return f"{_of_the_file(coverage, outcome.judged)}. {undetermined}"
-    if _is_vouched(coverage) and {keys.TOKENS, keys.MERGES, keys.SCORES}.isdisjoint(outcome.undetermined):
+    if _file_checks_ran(coverage) and {keys.TOKENS, keys.MERGES, keys.SCORES}.isdisjoint(outcome.undetermined):
         return f"The ordinary tokens and their merges are right. {undetermined}"
     return undetermined
 
 
-def _is_vouched(coverage: Coverage) -> bool:
+def _file_checks_ran(coverage: Coverage) -> bool:
+    """Return whether every check ran that is needed to call a file sound."""
     return all(name in coverage.ran for name, check in BY_NAME.items() if check.vouches_for_the_file)
 
 
 def state_of(coverage: Coverage, outcome: Outcome) -> str:
     """Say whether the file is sound, what gets the right ids, and what was not checked."""
-    state, pairing = _state(coverage, outcome), coverage.pairing
+    state = _state(coverage, outcome)
+    pairing = coverage.pairing
     if pairing.may_be_stale:
         state += f" The hub did not answer, so the model is the cached commit {pairing.revision}."
     return state
 
 
 def _state(coverage: Coverage, outcome: Outcome) -> str:
-    pairing, unchecked = coverage.pairing, ", ".join(_unchecked(coverage))
+    """Return the verdict's first part: why there is none, or else a clause on the file and those of the checks."""
+    pairing = coverage.pairing
+    unchecked = ", ".join(_unchecked(coverage))
     causes = [some.cause for one in outcome.judged for some in (one, *one.parts)]
     if (outcome.undetermined or pairing.is_fine_tune) and not coverage.error:
-        return _beside_a_guess(coverage, outcome)
+        return _state_for_a_guessed_model(coverage, outcome)
     if outcome.error:
         rest = f" Not checked: {unchecked}." if unchecked else ""
         own = [outcome.undone[name] for name in outcome.undone if coverage.checks[name].own_unasked]
@@ -69,13 +74,15 @@ def _state(coverage: Coverage, outcome: Outcome) -> str:
     for name, check in BY_NAME.items():
         clauses += check.clauses(coverage, {cause.blame for cause in causes if name in cause.reach.weighed_in})
     clauses += _of_the_harm(coverage)
-    state = f"{'; '.join(clauses)}{unchecked and f'; not checked: {unchecked}'}."
+    if unchecked:
+        clauses.append(f"not checked: {unchecked}")
+    state = "; ".join(clauses) + "."
     assumed = f"If {pairing.model} is right, which is only assumed: {state[0].lower()}{state[1:]}"
     return assumed if pairing.assumed else state
 
 
 def _of_the_harm(coverage: Coverage) -> Iterator[str]:
-    """Say what the wrong ids cost the worst of the user's groups, and the worst of ours. Pairs and prose go first."""
+    """Yield a clause on the measured harm to the worst group of the user's inputs, and one for the sample's."""
 
     def order(row: Impact, harm: Harm) -> tuple[bool, bool, float]:
         return (
@@ -91,7 +98,7 @@ def _of_the_harm(coverage: Coverage) -> Iterator[str]:
 
 
 def _unchecked(coverage: Coverage) -> list[str]:
-    """List what did not run though the model has a use for it, the work that every run needs first."""
+    """Return the names of the applicable checks, and parts of checks, that did not run. Required ones come first."""
     checks = coverage.checks.items()
     unrun = [name for name, one in checks if not one.ran and one.state is not State.NO_USE]
     needed = [name for name in unrun if not BY_NAME[name].is_optional or coverage.checks[name].state is State.BROKE]
@@ -106,13 +113,14 @@ def _faults(judged: Sequence[Judged]) -> list[Cause]:
 
 
 def _of_the_file(coverage: Coverage, judged: Sequence[Judged]) -> str:
-    """Start the verdict. Where the file or the model has a fault, the worst finding comes first."""
+    """Return the verdict's opening clause, on whether the file is sound. With a fault, the worst finding leads."""
     pairing = coverage.pairing
     if reads_model(pairing.impl):
         return _of_a_library(pairing.impl, judged)
     if faults := _faults(judged):
         more = f", and {counted(len(faults) - 1, 'more fault')}" if len(faults) > 1 else ""
-        fault, worst = f"({_briefly(faults[0])}{more})", judged[0].cause
+        fault = f"({_briefly(faults[0])}{more})"
+        worst = judged[0].cause
         if worst is faults[0]:
             return f"The {worst.blame} is at fault {fault}"
         return f"{_capitalized(_briefly(worst))}; the {faults[0].blame} has a lesser fault {fault}"
@@ -120,7 +128,7 @@ def _of_the_file(coverage: Coverage, judged: Sequence[Judged]) -> str:
         return f"The setup is at fault ({judged[0].cause.sentence})"
     if any(one.cause.blame == "unknown" for one in judged):
         return "Whether the file is at fault could not be told"
-    is_whole = _is_vouched(coverage) and coverage.groups("sample", "language")
+    is_whole = _file_checks_ran(coverage) and coverage.groups("sample", "language")
     needs_more = any(one.cause.blame == "format" and one.severity == "high" for one in judged)
     uses_extensions = pairing.extension_keys and pairing.impl == "builtin"
     if pairing.is_converted:
@@ -138,7 +146,8 @@ def _of_the_file(coverage: Coverage, judged: Sequence[Judged]) -> str:
 
 
 def _briefly(cause: Cause) -> str:
-    if isinstance(cause, FileFault) and len(cause.sentence) > _MAX_CAUSE and cause.blame == "file":
+    """Return the cause's sentence, or only its keys if it is a fault of the file with a long sentence."""
+    if isinstance(cause, FileFault) and len(cause.sentence) > _MAX_CAUSE_LENGTH and cause.blame == "file":
         return f"in {', '.join(cause.keys)}"
     return cause.sentence
 
@@ -148,11 +157,11 @@ def _capitalized(sentence: str) -> str:
 
 
 def _of_a_library(spec: str, judged: Sequence[Judged]) -> str:
-    """Start with the worst cause, if it is short and proven. With none, claim no more than the checks that ran."""
+    """Return the opening clause for a library: its worst cause if that is short and proven, or else a count."""
     if not judged:
         return "No difference was found"
     worst = judged[0].cause
-    if len(worst.sentence) > _MAX_CAUSE or not isinstance(worst, Deviates | Refusal):
+    if len(worst.sentence) > _MAX_CAUSE_LENGTH or not isinstance(worst, Deviates | Refusal):
         return (
             f"{called(spec).capitalize()} differs from the model's own tokenizer, for {counted(len(judged), 'cause')}"
         )
@@ -162,18 +171,17 @@ def _of_a_library(spec: str, judged: Sequence[Judged]) -> str:
 
 def action_for(coverage: Coverage, outcome: Outcome) -> Advice:
     """Say what to do next, if there is anything."""
-    pairing, new = coverage.pairing, [one for one in outcome.judged if not one.known]
+    pairing = coverage.pairing
+    new = [one for one in outcome.judged if not one.known]
     if outcome.undetermined or pairing.is_fine_tune:
         return Advice(NAME_THE_MODEL)
     if outcome.error:
         return Advice()
     if new:
         advice = _for_new_findings(new, coverage)
-        return (
-            advice._replace(words=f"{_ACCEPT} {advice.words}")
-            if pairing.has_baseline and outcome.status == "fail"
-            else advice
-        )
+        if pairing.has_baseline and outcome.status == "fail":
+            return advice._replace(words=f"{_ACCEPT} {advice.words}")
+        return advice
     if outcome.fixed:
         return Advice(
             f"Run `tokparity accept` to take out {counted(len(outcome.fixed), 'known difference')} that ended."
@@ -186,13 +194,14 @@ def action_for(coverage: Coverage, outcome: Outcome) -> Advice:
 
 def _for_new_findings(new: Sequence[Judged], coverage: Coverage) -> Advice:
     """Give the remedy of the worst finding, and with it that of every fault which the same `fix` repairs."""
-    pairing, first = coverage.pairing, new[0]
+    pairing = coverage.pairing
+    first = new[0]
     if isinstance(first.cause, FileFault | RuleFault) and first.cause.repair is not None:
         faults = (one.cause for one in new if isinstance(one.cause, FileFault | RuleFault))
         return repair_of([fault for fault in faults if fault.repair is not None], pairing)
     if first.cause.blame in ("file", "model", "setup"):
         return _without_a_repair(first.cause, pairing)
-    words = str(remedy(first.cause, pairing, bool(first.cause.advice), in_full=False))
+    words = str(remedy(first.cause, pairing, has_other_advice=bool(first.cause.advice), in_full=False))
     if first.severity == "high":
         return Advice(words or "Leave the file as it is, and ask the model's makers which ids it was trained on.")
     if first.severity == "medium":
@@ -206,16 +215,18 @@ def _for_new_findings(new: Sequence[Judged], coverage: Coverage) -> Advice:
 
 
 def _without_a_repair(fault: Cause, pairing: Pairing) -> Advice:
+    """Return the advice for a fault of the file, model or setup that has no tested `fix` of its keys."""
     if isinstance(fault, FileFault) and fault.repair_harms:  # A new conversion would have the same value.
         return Advice(
             "The repair would spoil what is right now, as the finding says, so none is advised for this runtime."
         )
     if isinstance(fault, FileFault) and fault.needs_its_model:
         return Advice("Name the model that it was converted from.")
-    return remedy(fault, pairing, is_advised=False)
+    return remedy(fault, pairing, has_other_advice=False)
 
 
 def _harm(cause: Cause) -> str:
+    """Return a short phrase for what a cause does to users, such as "some input crashes the runtime"."""
     if cause.difference.is_death:
         return f"some input {'crashes' if cause.difference.check == 'crash' else 'hangs'} the runtime"
     return "some answers do not repeat" if cause.signature.varies else check_of(cause.difference).harm
