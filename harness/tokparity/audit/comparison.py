@@ -16,8 +16,11 @@ class Comparison:
     """The file's keys, `theirs`, beside `good`: our conversion, with extension keys only if the file has some."""
 
     def __init__(self, ours: Vocab | None, theirs: Vocab, allowed: Collection[str]) -> None:
-        """`ours` is None for a model that we cannot convert. The `allowed` keys may differ, and are not blamed."""
-        self.theirs, self.allowed = theirs, allowed
+        """`ours` is our conversion, or None if there can be none; it is resized to the file's padding. The `allowed`
+        keys may differ without blame. `differing` lists every key in which `theirs` differs from `good`.
+        """
+        self.theirs = theirs
+        self.allowed = allowed
         self.ours = ours and fitted(ours, theirs)
         self.good = self.ours and comparable(self.ours if theirs.extension_keys else self.ours.standard(), theirs)
         self.differing = differing_keys(self.good, theirs) if self.good else []
@@ -26,20 +29,21 @@ class Comparison:
     def active(self) -> tuple[str, ...]:
         """List the differing keys that the answer to a text, a list of ids or a chat could depend on."""
         templates = " ".join(self.theirs.get(key) for key in self.theirs.fields if keys.is_template(key))
-        idle = [
+        irrelevant = [
             *_NOT_FOR_TEXT,
             *(keys.SPECIAL_IDS[role] for role in ("pad", "mask") if f"{role}_token" not in templates),
         ]
         if self.good is None or self.good.family != "gpt2":
-            idle.append(keys.PRE)
-        return tuple(key for key in self.differing if key not in idle)
+            irrelevant.append(keys.PRE)
+        return tuple(key for key in self.differing if key not in irrelevant)
 
     @cached_property
     def blamable(self) -> tuple[str, ...]:
+        """The differing keys that can affect an answer, and that are not allowed to differ."""
         return tuple(key for key in self.active if key not in self.allowed)
 
     def mended(self, taken: Iterable[str]) -> Vocab:
-        """Give the file's keys with our values for these."""
+        """Return the file's vocabulary with our values for the keys in `taken`."""
         assert self.good is not None
         return graft(self.theirs, self.good, taken)
 
@@ -53,17 +57,21 @@ class Comparison:
     @cached_property
     def _wrong_with_the_tokens(self) -> set[str]:
         """Find the keys that are wrong only because tokens are."""
-        ours, theirs = self.good, self.theirs
+        ours = self.good
+        theirs = self.theirs
         if ours is None or keys.TOKENS not in self.differing:
             return set()
         pairs = enumerate(itertools.zip_longest(ours.tokens, theirs.tokens))
-        moved = {token_id for token_id, (right, stated) in pairs if right != stated}
-        found = {keys.TOKENS, *(key for key in keys.SPECIAL_IDS.values() if ours.get(key) in moved)}
+        changed_ids = {token_id for token_id, (right, stated) in pairs if right != stated}
+        found = {keys.TOKENS, *(key for key in keys.SPECIAL_IDS.values() if ours.get(key) in changed_ids)}
         for key in PER_TOKEN:
-            right, stated = ours.get(key, ()), theirs.get(key, ())
-            if len(ours.tokens) != len(theirs.tokens) or any(right[i : i + 1] != stated[i : i + 1] for i in moved):
+            right = ours.get(key, ())
+            stated = theirs.get(key, ())
+            if len(ours.tokens) != len(theirs.tokens) or any(
+                right[i : i + 1] != stated[i : i + 1] for i in changed_ids
+            ):
                 found.add(key)
-        if any(ours.types[i : i + 1] == (TokenType.NORMAL,) for i in moved):
+        if any(ours.types[i : i + 1] == (TokenType.NORMAL,) for i in changed_ids):
             found |= {keys.MERGES, keys.X_MERGES}
         return found
 

@@ -23,7 +23,8 @@ _MAX_HEADER_BYTES = 100_000_000
 def describe_model(model: LoadedModel) -> Description:
     """Describe the model as transformers loads it, whatever a GGUF of it has chosen."""
     model = model.plain
-    files, facts = model.reference.files, model.reference.under("auto").facts
+    files = model.reference.files
+    facts = model.reference.under("auto").facts
     card = _card(files)
     listed_tags = card.get("tags")
     tags = [card.get("pipeline_tag"), *(listed_tags if isinstance(listed_tags, list) else [])]
@@ -73,6 +74,7 @@ def _rows(files: ModelFiles) -> int | None:
 
 
 def _embedding_shapes(path: Path) -> list[list[int]]:
+    """Return the shapes of the embedding tensors in a safetensors file, or none if its header is unreadable."""
     with path.open("rb") as file:
         size = int.from_bytes(file.read(8), "little")
         if size > _MAX_HEADER_BYTES:  # A Git LFS pointer, as in a clone without weights.
@@ -85,6 +87,7 @@ def _embedding_shapes(path: Path) -> list[list[int]]:
 
 
 def _disputed_flags(facts: Facts) -> dict[str, str]:
+    """Map `bos` and `eos` to a sentence on how the model's files disagree about adding it, where they do."""
     disputed = dict(facts.disputed_flags)
     if "bos" in facts.special_ids and facts.chats and not facts.prefix:
         bos = facts.pieces[facts.special_ids["bos"]] or ""

@@ -17,11 +17,14 @@ from tokparity.vocab.pieces import ordinary_tokens
 
 _NAME_KEYS = ("general.name", "general.basename", "general.finetune")
 _RANK_POOLING = 4
+"""llama.cpp's pooling type for a reranker. Types 1 to 3 (mean, CLS, last) are those of embedders."""
 _CHAT_WORDS = {"chat", "instruct", "it", "conversational"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Description:
+    """What the rules need to know of one GGUF or one model folder."""
+
     vocab: Vocab
     """Tokens, types, merges, split, templates, special ids and add flags. A model's are those of our conversion."""
     labels: Sequence[str] = ()
@@ -31,6 +34,7 @@ class Description:
     stops: frozenset[int] | None = None
     """The ids at which generation ends, or None if nothing here says."""
     embeds: bool = False
+    """Its settings, and not only its labels, say that it is an embedding model."""
     ranks: bool = False
     """Its settings, and not only its labels, say that it scores pairs."""
     head: frozenset[str] | None = None
@@ -52,13 +56,14 @@ class Description:
 
     @property
     def beside_the_tokenizer(self) -> tuple[object, ...]:
-        """Give all that rules read of a file but its tokenizer keys."""
+        """Return what rules read of a file apart from its tokenizer keys, for use in cache keys."""
         damage = (self.file.damage, self.file.misfit) if self.file else None
         use = (self.is_chat_model, self.is_embedder, self.is_reranker)
         return damage, use, None if self.head is None else tuple(sorted(self.head)), self.serves_its_template
 
     @cached_property
     def ordinary(self) -> tuple[str, ...]:
+        """The tokens of the base vocabulary, without added and special tokens."""
         return ordinary_tokens(self.vocab)
 
     @cached_property
@@ -91,6 +96,7 @@ class Description:
 
     @cached_property
     def _words(self) -> set[str]:
+        """The lower-case words in its names and tags."""
         return set(re.findall("[a-z]+", " ".join(self.labels).lower()))
 
     @property
@@ -111,6 +117,7 @@ class Description:
 
     @property
     def generates_chats(self) -> bool:
+        """Tell whether it has a chat template in use, and is neither an embedder nor a reranker."""
         return bool(self.template) and not (self.is_embedder or self.is_reranker)
 
 
@@ -122,7 +129,9 @@ def labels_of(names: Sequence[object], tags: object) -> list[str]:
 
 
 def describe_file(gguf: GgufFile, model: Description | None = None, serves_its_template: bool = True) -> Description:
-    header, vocab = gguf.header, gguf.vocab
+    """Describe a GGUF for the rules. `model` describes the model that it was converted from, if that is known."""
+    header = gguf.header
+    vocab = gguf.vocab
     pooling = header.get(f"{header.get('general.architecture')}.pooling_type")
     return Description(
         vocab=vocab,

@@ -12,11 +12,11 @@ from tokparity.vocab import Vocab, keys
 def settings_digest(vocab: Vocab) -> str:
     """Digest what decides the ids of everyday text, beside the tokens and the merges. NFC does not."""
     stages = stages_of(vocab.standard().with_values({keys.NFC: None}))
-    around = [
+    bos_and_eos = [
         vocab.special_id("bos") if adds_bos(vocab) else None,
         vocab.special_id("eos") if adds_eos(vocab) else None,
     ]
-    settings = [stages.normalizer, stages.split, stages.ignore_merges, around, vocab.get(keys.CHARSMAP)]
+    settings = [stages.normalizer, stages.split, stages.ignore_merges, bos_and_eos, vocab.get(keys.CHARSMAP)]
     return digest(list(map(str, settings)))
 
 

@@ -26,37 +26,45 @@ from tokparity.vocab import Vocab, keys
 
 
 class LoadedModel:
+    """A model's reference tokenizer, and our conversion of it to GGUF keys, which is made on first use."""
+
     def __init__(
         self, entry: Model, reference: Reference, plain: "LoadedModel | None" = None, form: Form | None = None
     ) -> None:
-        """If `reference` takes a GGUF's side, or the conversion takes its `form`, `plain` is the model as it is."""
-        self.entry, self.reference, self._form = entry, reference, form
+        """For a variant made by `read_as`, `plain` is the unmodified model, and `form` is the family and `pre` name in
+        which the conversion is to be written.
+        """
+        self.entry = entry
+        self.reference = reference
+        self._form = form
         self.plain = plain or self
         self._lock = threading.Lock()
-        self._readings = {(reference.reading, form): self}
+        self._variants = {(reference.reading, form): self}
 
     @property
     def is_a_gguf(self) -> bool:
+        """Tell whether the reference is itself a GGUF, and not the model's own files."""
         return isinstance(self.reference, GgufReference)
 
     def read_as(self, vocab: Vocab) -> "LoadedModel":
-        """Give the model on that file's side, wherever its own files leave a value open."""
+        """Return a variant of the model that adopts this GGUF's choices where the model leaves a value open."""
         plain = self.plain
         if self.is_a_gguf:
             return plain
         reading = reading_of(plain.reference.under("auto"), vocab)
         form = Form(vocab.family, vocab.get(keys.PRE)) if merges_characters(vocab) else None
-        if (reading, form) not in plain._readings:
+        if (reading, form) not in plain._variants:
             reference = plain.reference if reading == plain.reference.reading else plain.reference.read_as(reading)
-            plain._readings[reading, form] = LoadedModel(self.entry, reference, plain, form)
-        return plain._readings[reading, form]
+            plain._variants[reading, form] = LoadedModel(self.entry, reference, plain, form)
+        return plain._variants[reading, form]
 
     def allowances(self, vocab: Vocab) -> list[Allowance]:
+        """List the allowed differences between this GGUF and the model, each with its warning."""
         return allowances(self.plain.reference.under("auto"), self.reference.under("auto"), vocab)
 
     @cached_property
     def names(self) -> Names | None:
-        """Give the `pre` names that fit the model, if it is a byte-level BPE that we can convert."""
+        """Return the lookup of `pre` names that fit the model, or None unless it is a convertible byte-level BPE."""
         ours = self.vocab_if_convertible()
         has_names = ours and ours.family == "gpt2" and not (self.is_a_gguf or merges_characters(ours))
         return Names(self.reference.under("auto").facts) if has_names else None
@@ -64,7 +72,8 @@ class LoadedModel:
     def allowed_keys(self, vocab: Vocab) -> set[str]:
         """Find the keys that differ from our conversion's, and that are not to be blamed or replaced."""
         settled = {key for allowance in self.allowances(vocab) for key in allowance.settles}
-        name, ours = pre_name(vocab), self.vocab_if_convertible()
+        name = pre_name(vocab)
+        ours = self.vocab_if_convertible()
         if self.names and name and ours and name != ours.get(keys.PRE):
             readings = [self.names]
             if self.reference.under("auto").facts.doubts_its_split:
@@ -75,8 +84,9 @@ class LoadedModel:
 
     @cached_property
     def _converted(self) -> Conversion | UnsupportedError:
+        """The conversion, or the error that prevents it, so that a failure is cached too."""
         if isinstance(self.reference, GgufReference):
-            return Conversion(self.reference.vocab, [], None)
+            return Conversion(self.reference.vocab, warnings=[], repo=None)
         try:
             ours = convert(self.reference)
         except UnsupportedError as error:
@@ -85,6 +95,7 @@ class LoadedModel:
         return replace(ours, vocab=restated(ours.vocab, facts, self._form)) if self._form else ours
 
     def conversion(self) -> Conversion:
+        """Return our conversion to GGUF keys. Raise `UnsupportedError` if the model cannot be converted."""
         with self._lock:
             converted = self._converted
         if isinstance(converted, UnsupportedError):
@@ -98,7 +109,7 @@ class LoadedModel:
             return None
 
     def write(self, folder: Path | None, force: bool = False) -> GgufFile:
-        """Write our conversion into `folder`, or into the cache, where models of one name must not meet."""
+        """Write our conversion into `folder`, or else into the cache under its hash, and return the written file."""
         conversion = self.conversion()
         path = (folder or cache_dir() / "vocabs" / conversion.vocab.hash[:12]) / f"ggml-vocab-{self.entry.name}.gguf"
         if folder:
@@ -111,10 +122,11 @@ class LoadedModel:
 
     @cached_property
     def warnings(self) -> list[str]:
+        """Warnings about the reference itself, such as where its views (transformers, tokenizer.json) disagree."""
         facts = self.reference.facts
         added = [token.content for token in facts.added.values()]
         found = facts.warnings + view_warnings(
-            self.reference, [*EDGE_CASES, *added_token_texts(added[:4] + added[-4:], False)]
+            self.reference, [*EDGE_CASES, *added_token_texts(added[:4] + added[-4:], thorough=False)]
         )
         if self.entry.untested:
             found.append(f"{self.entry.name} is marked untested in the list of models")
@@ -133,5 +145,6 @@ class LoadedModel:
 
 
 def extension_warnings(vocab: Vocab) -> list[str]:
+    """Return a warning if the file has keys that only tokparity reads, or else an empty list."""
     missed = "; ".join(keys.BEHAVIOURS.get(key, key) for key in vocab.extension_keys)
     return [f"this file relies on tokparity's extension keys; other runtimes will miss: {missed}"] if missed else []

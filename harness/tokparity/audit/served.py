@@ -16,11 +16,11 @@ from tokparity.tokenizer.builtin.stages import adds_bos
 from tokparity.tokenizer.builtin.templates import Engine, prompt_of
 from tokparity.vocab import Vocab
 
-_SHOWN = 60
-_WORDS = "Be brief."
+_SHOWN_CHARS = 60
+_SYSTEM_TEXT = "Be brief."
 _QUESTION = Chat([says("user", "Hi")])
 _CONVERSATION = Chat([says("user", "Hi"), says("assistant", "Hello"), says("user", "Bye")])
-_WITH_A_SYSTEM_MESSAGE = Chat([says("system", _WORDS), says("user", "Hi")])
+_WITH_A_SYSTEM_MESSAGE = Chat([says("system", _SYSTEM_TEXT), says("user", "Hi")])
 
 Render = Callable[[Chat], str | RefusedError]
 
@@ -32,10 +32,13 @@ class Rendered(Description):
     render: Render
 
     def prompt(self, chat: Chat) -> str | RefusedError:
+        """Return the prompt that `render` writes for the chat, or the error with which it refuses."""
         return self.render(chat)
 
 
 class WrongPrompt(NamedTuple):
+    """A chat with the model's prompt for it (`expected`), and Ollama's prompt or refusal (`result`)."""
+
     chat: Chat
     expected: str
     result: str | RefusedError
@@ -57,7 +60,7 @@ class WrongPrompt(NamedTuple):
 
 
 def rendered_by_its_template(vocab: Vocab) -> Render:
-    """Render as a caller who passes no date does, since a server passes none either."""
+    """Return a function that renders a chat with this vocabulary's template. Like a server, it passes no date."""
     engine = Engine()
 
     def render(chat: Chat) -> str | RefusedError:
@@ -73,23 +76,29 @@ class ServedPrompts:
     """`right` has the template that the prompts should follow, and `file` is the GGUF that Ollama serves."""
 
     def __init__(self, right: Vocab, file: Vocab, setup: Setup, served: Render) -> None:
-        self._right, self._file, self._setup, self._served = right, file, setup, served
+        self._right = right
+        self._file = file
+        self._setup = setup
+        self._served = served
         self._by_the_template = rendered_by_its_template(right)
         bos = file.special_id("bos")
         self.added_bos = file.tokens[bos] if adds_bos(file) and bos is not None and bos < len(file.tokens) else ""
 
     def expected(self, chat: Chat) -> str | RefusedError:
+        """Return the right prompt, with the Modelfile's SYSTEM and MESSAGE lines, or the template's error."""
         return self._by_the_template(self._setup.with_preface(chat))
 
     def everyday_chats(self) -> list[Chat]:
-        """List those that Ollama's API can take, and that the model's template does not reject."""
+        """List the everyday chats that Ollama's API can take, and that the model's template does not reject."""
         chats = everyday_chats({"default": Description(vocab=self._right).template})
         usual = (chat for chat in chats if chat.add_generation_prompt and not chat.variables)
         every = (_QUESTION, _CONVERSATION, _WITH_A_SYSTEM_MESSAGE, *usual)
         return [chat for chat in every if isinstance(self.expected(chat), str)]
 
     def wrong_prompt(self, chat: Chat) -> WrongPrompt | None:
-        """Compare one chat. A BOS that the runtime puts before every prompt is no matter of a template."""
+        """Return both prompts if they differ beyond a leading BOS that the runtime adds anyway, or else None. Raise
+        `UnaskedError` if the chat cannot be compared.
+        """
         expected = self.expected(chat)
         if not isinstance(expected, str):
             raise UnaskedError(f"the model's template rejects it: {expected}")
@@ -108,21 +117,19 @@ class ServedPrompts:
             return True
         if self.added_bos and any(str(one.result).startswith(2 * self.added_bos) for one in plain):
             return True
-        served, right = (
-            Rendered(vocab=self._file, render=self._served),
-            Rendered(vocab=self._right, render=self.expected),
-        )
+        served = Rendered(vocab=self._file, render=self._served)
+        right = Rendered(vocab=self._right, render=self.expected)
         return bool(plain) and marks_turns_otherwise(served, right, with_a_system_message=False)
 
     def in_words(self, wrong: Sequence[WrongPrompt]) -> str:
-        """Say what Ollama does, with the two prompts where they part."""
+        """Return a sentence on what Ollama does wrong, quoting the two prompts where they first differ."""
         first = next((one for one in wrong if one.is_plain), wrong[0])
         if not isinstance(first.result, str):
             return f"Ollama refuses {'tools' if first.chat.tools else 'a chat'} for this model: {first.result}"
         expected, result = (prompt.removeprefix(self.added_bos) for prompt in (first.expected, first.result))
         if self.added_bos and result == self.added_bos + expected:
             return f"Ollama's template writes {show(self.added_bos)}, and Ollama adds another, so the model gets two"
-        given, right = show_parted(result, expected, _SHOWN)
+        given, right = show_parted(result, expected, _SHOWN_CHARS)
         if not (self._setup.template or self._setup.renderer):
             how = "Ollama has no template for this model"
         elif first.is_plain and self.breaks_use(wrong):
@@ -135,7 +142,7 @@ class ServedPrompts:
 
 
 def _loses_the_system_message(wrong: WrongPrompt) -> bool:
-    return _WORDS in wrong.expected and _WORDS not in str(wrong.result)
+    return _SYSTEM_TEXT in wrong.expected and _SYSTEM_TEXT not in str(wrong.result)
 
 
 def _has_only_lost_its_start(expected: str, result: str) -> bool:

@@ -11,15 +11,20 @@ from tokparity.inputs.chats import one_chat_of_each_kind
 from tokparity.tokenizer.builtin.added_tokens import any_of
 from tokparity.tokenizer.builtin.stages import adds_bos
 
-_SHOWN = 60
+_SHOWN_CHARS = 60
 _CONTENT = re.compile("Zq[0-9]")
+"""This matches the placeholder contents of the messages below, so that they can be found in a prompt."""
 _SWITCH = re.compile(r"\A /(no_)?think")
 """Some templates turn reasoning on or off by such a word after the last question."""
 _SYSTEM = says("system", "Zq0")
-_QUESTION, _ANSWER, _FOLLOW_UP = says("user", "Zq1"), says("assistant", "Zq2"), says("user", "Zq3")
+_QUESTION = says("user", "Zq1")
+_ANSWER = says("assistant", "Zq2")
+_FOLLOW_UP = says("user", "Zq3")
 
 
 class TurnEnd(NamedTuple):
+    """The token with which a chat template ends an assistant's answer."""
+
     token_id: int
     tail: str
     """All that follows the last answer of a finished conversation."""
@@ -42,7 +47,8 @@ def how_chats_break(file: Description, model: Description) -> str | None:
     if not file.template:
         return "is missing, so a server falls back to another"
     for kind, chat in one_chat_of_each_kind(model.template).items():
-        expected, result = model.prompt(chat), file.prompt(chat)
+        expected = model.prompt(chat)
+        result = file.prompt(chat)
         if isinstance(expected, str) and not isinstance(result, str):
             return f"fails on {kind}, which the model's takes"
         names = [tool["function"]["name"] for tool in chat.tools or ()]
@@ -50,27 +56,27 @@ def how_chats_break(file: Description, model: Description) -> str | None:
             return "leaves the tools out of the prompt"
     if marks_turns_otherwise(file, model):
         chat = Chat([says("user", "Hi"), says("assistant", "Hello"), says("user", "Bye")])
-        given, right = show_parted(str(file.prompt(chat)), str(model.prompt(chat)), _SHOWN)
+        given, right = show_parted(str(file.prompt(chat)), str(model.prompt(chat)), _SHOWN_CHARS)
         return "marks the turns otherwise than the model's" + (f": {given} for {right}" if given != right else "")
     return None
 
 
 def marks_turns_otherwise(file: Description, model: Description, with_a_system_message: bool = True) -> bool:
-    """Tell whether two templates differ in the tokens, role names or spaces that frame a turn.
-
-    A default system prompt, words that are put into the system turn, and an opened reasoning block do not count.
+    """Tell whether two templates put different tokens, role names or spaces around a turn. A default system prompt,
+    words added to the system turn, and an opened reasoning block do not count.
     """
     for opening in ([], [_SYSTEM]) if with_a_system_message else ([],):
         chat = Chat([*opening, _QUESTION, _ANSWER, _FOLLOW_UP])
-        expected = _frames(model, chat, file)
+        expected = _markup_between_messages(model, chat, file)
         if expected is None:
             continue
-        result = _frames(file, chat, file)
+        result = _markup_between_messages(file, chat, file)
         if result is None or len(result) != len(expected):
             return True
+        # The last three pieces follow the question, the answer and the follow-up question.
         if result[-3:-1] != expected[-3:-1] or not _open_an_answer_alike(result[-1], expected[-1]):
             return True
-        marks = [[_marks(frame, model) for frame in side[:-3]] for side in (result, expected)]
+        marks = [[_turn_markers(text, model) for text in side[:-3]] for side in (result, expected)]
         if opening and marks[0] != marks[1]:
             return True
         if not opening and marks[0][0][-1:] != marks[1][0][-1:]:  # A default system turn may stand before it.
@@ -78,25 +84,28 @@ def marks_turns_otherwise(file: Description, model: Description, with_a_system_m
     return False
 
 
-def _frames(described: Description, chat: Chat, file: Description) -> list[str] | None:
-    """Give what the template writes around the contents, without a BOS that the file has the runtime add anyway."""
+def _markup_between_messages(described: Description, chat: Chat, file: Description) -> list[str] | None:
+    """Render the chat and return the text before, between and after its messages' contents. Return None if it fails or
+    has under three contents. A leading BOS is dropped if `file` has the runtime add one.
+    """
     prompt = described.prompt(chat)
     if not isinstance(prompt, str):
         return None
     bos = file.vocab.special_id("bos")
     if adds_bos(file.vocab) and bos is not None and bos < len(file.vocab.tokens):
         prompt = prompt.removeprefix(file.vocab.tokens[bos])
-    frames = _CONTENT.split(prompt)
-    return frames if len(frames) > 3 else None
+    markup = _CONTENT.split(prompt)
+    return markup if len(markup) > 3 else None
 
 
 def _open_an_answer_alike(one: str, other: str) -> bool:
-    one, other = (_SWITCH.sub("", frame) for frame in (one, other))
+    """Tell whether two generation prompts are equal, apart from a reasoning switch or an opened reasoning block."""
+    one, other = (_SWITCH.sub("", text) for text in (one, other))
     shorter, longer = sorted((one, other), key=len)
     return one == other or (longer.startswith(shorter) and "think" in longer.removeprefix(shorter))
 
 
-def _marks(frame: str, model: Description) -> Sequence[str]:
-    """List the added tokens of a frame, each with the role name and the line breaks that follow it."""
+def _turn_markers(text: str, model: Description) -> Sequence[str]:
+    """List the added tokens in a piece of markup, each with the role name and the whitespace that follow it."""
     tokens = any_of(piece for piece in model.added if piece.strip()).pattern
-    return [found[0] for found in re.finditer(rf"(?:{tokens})(?:\w+(?=[\n<\[]|$))?\s*", frame)]
+    return [found[0] for found in re.finditer(rf"(?:{tokens})(?:\w+(?=[\n<\[]|$))?\s*", text)]

@@ -19,7 +19,7 @@ from tokparity.checks.decode import Decode
 from tokparity.checks.encode import Encode
 from tokparity.checks.visit import Stored
 from tokparity.core.added_texts import added_token_texts
-from tokparity.core.answers import ALL_OPTIONS, EncodeOptions, Failure, as_text
+from tokparity.core.answers import EncodeOptions, Failure, as_text
 from tokparity.core.cases import Origin, Shard
 from tokparity.core.chats import Chat
 from tokparity.core.differences import Difference
@@ -40,15 +40,21 @@ from tokparity.vocab.pieces import is_bracketed
 
 _AS_CONTROL: dict[int, int] = dict.fromkeys(SPECIAL_TYPES, TokenType.CONTROL.value)
 _MAX_CONFIRMED = 40
-"""Of the texts that the keys change, so many are put to the reference."""
+"""At most this many of the texts that the keys change are checked against the reference."""
 _MAX_NAMED_TOKENS = 2000
+_DEFAULT_OPTIONS = EncodeOptions(add_special=True, parse_special=True)
 _WORD = re.compile(r"\s?\S{1,12}")
 _RARE_SOURCES = ("edge cases", "added tokens", "derived texts", "vocabulary words")
 
-EVERYDAY, OWN, RARE = Origin(fixed=True, sample=True), Origin(own=True), Origin(fixed=True)
+# Where a witness comes from: our everyday sample, the user's inputs, or our edge cases.
+EVERYDAY = Origin(fixed=True, sample=True)
+OWN = Origin(own=True)
+RARE = Origin(fixed=True)
 
 
 class Witness(NamedTuple):
+    """An input that is wrong with the file's keys and right with ours, and the set of inputs that it came from."""
+
     difference: Difference
     origin: Origin
 
@@ -60,7 +66,9 @@ class Witness(NamedTuple):
 
 
 class _Reader:
-    """`builtin:standard` on some keys, in this process. Without extension keys it runs no stranger's pattern."""
+    """The built-in tokenizer on a GGUF's standard keys. It can run in this process, since without extension keys it
+    runs no untrusted regex.
+    """
 
     def __init__(self, vocab: Vocab) -> None:
         self.vocab = vocab.standard()
@@ -87,16 +95,19 @@ class _Reader:
         return stages, template_of(vocab), unknown, *map(vocab.get, (keys.MODEL, keys.MERGES, keys.CHARSMAP))
 
     def after_normalizing(self) -> tuple[object, ...]:
+        """Return everything that decides the ids of a text that is already normalized."""
         return self.settings(), self.vocab.tokens, self.types, self.vocab.get(keys.SCORES)
 
     def entries(self) -> Iterator[tuple[object, ...]]:
         """Yield each token's spelling, type and score."""
         return itertools.zip_longest(self.vocab.tokens, self.types, self.vocab.get(keys.SCORES, ()))
 
-    def encodes_by(self) -> tuple[object, ...]:
+    def encoding_key(self) -> tuple[object, ...]:
+        """Return a value that is equal for two readers only if they encode every text alike."""
         return stages_of(self.vocab).normalizer, *self.after_normalizing()
 
-    def decodes_by(self) -> tuple[object, ...]:
+    def decoding_key(self) -> tuple[object, ...]:
+        """Return a value that is equal for two readers only if they decode all ids alike."""
         return stages_of(self.vocab).decoder, cleaning_of(self.vocab), self.types, self.vocab.tokens
 
     def encode(self, text: str, options: EncodeOptions) -> list[int] | Failure:
@@ -112,8 +123,11 @@ class WitnessSearch:
 
     def __init__(self, reference: Reference, comparison: Comparison, own_shards: Callable[[], Iterable[Shard]]) -> None:
         assert comparison.good is not None
-        self._reference, self._comparison, self._own_shards = reference, comparison, own_shards
-        self._file, self._good = _Reader(comparison.theirs), _Reader(comparison.good)
+        self._reference = reference
+        self._comparison = comparison
+        self._own_shards = own_shards
+        self._file = _Reader(comparison.theirs)
+        self._good = _Reader(comparison.good)
 
     @cached_property
     def can_run(self) -> bool:
@@ -123,6 +137,7 @@ class WitnessSearch:
         return False
 
     def loads_with(self, wrong_keys: Sequence[str]) -> bool:
+        """Tell whether the built-in tokenizer loads the file once these keys have our values."""
         with suppress(RefusedError):
             return bool(_Reader(self._comparison.mended(wrong_keys)).tokenizer)
         return False
@@ -140,6 +155,7 @@ class WitnessSearch:
         return max(filter(None, found), key=lambda one: (one.is_everyday, one.origin.is_weighed), default=None)
 
     def _in_chats(self, mended: _Reader) -> Witness | None:
+        """Return the first chat that the file renders wrongly. `mended` is the file with our values for the keys."""
         templates = self._reference.facts.chat_templates
         if Chats().why_inapplicable(self._reference, mended.vocab) or not _may_render_otherwise(self._file, mended):
             return None
@@ -159,7 +175,8 @@ class WitnessSearch:
 
     def _chat_difference(self, chat: Chat, mended: _Reader) -> Difference | None:
         """Compare the prompts. Both get their ids from the reference, so that only the rendering can differ."""
-        given, right = self._file.description.prompt(chat), mended.description.prompt(chat)
+        given = self._file.description.prompt(chat)
+        right = mended.description.prompt(chat)
         if given == right or not isinstance(right, str):
             return None
         (expected,) = chat_ids(self._reference, [chat.parts])
@@ -170,21 +187,23 @@ class WitnessSearch:
         return Chats().difference(Chats().case(chat.parts), expected, result)
 
     def _in_texts(self, mended: _Reader, lines: Sequence[Stored]) -> Witness | None:
-        if self._file.encodes_by() == mended.encodes_by():
+        """Return a text that the file encodes wrongly, trying everyday and user texts before rare ones."""
+        if self._file.encoding_key() == mended.encoding_key():
             return None
         sample = [text for text, _ in (*everyday_texts(self._reference.facts.chats), *wider_texts())]
         in_nfc = [text for text in sample if unicodedata.is_normalized("NFC", text)]
+        # `origin.again` marks a shard that repeats earlier texts under other flags.
         own = (shard.texts for shard in self._own_shards() if not shard.origin.again)
         groups = itertools.chain(
-            [(EVERYDAY, in_nfc, ALL_OPTIONS[0])],
-            ((OWN, texts, ALL_OPTIONS[0]) for texts in own),
-            [(EVERYDAY, [text for text in sample if text not in in_nfc], ALL_OPTIONS[0])],
+            [(EVERYDAY, in_nfc, _DEFAULT_OPTIONS)],
+            ((OWN, texts, _DEFAULT_OPTIONS) for texts in own),
+            [(EVERYDAY, [text for text in sample if text not in in_nfc], _DEFAULT_OPTIONS)],
             ((RARE, texts, options) for texts, options in self._rare_texts(lines)),
         )
-        can_touch = _what_can_be_touched(self._file, mended)
+        may_differ = _may_differ_filter(self._file, mended)
         for origin, texts, options in groups:
             options = self._reference.nearest(options)
-            if difference := self._text_difference(list(filter(can_touch, texts)), options, mended):
+            if difference := self._text_difference(list(filter(may_differ, texts)), options, mended):
                 words = _WORD.findall(difference.text or "")
                 return Witness(self._text_difference(words, options, mended) or difference, origin)
         return None
@@ -192,18 +211,19 @@ class WitnessSearch:
     def _rare_texts(self, lines: Sequence[Stored]) -> Iterator[tuple[Sequence[str], EncodeOptions]]:
         """Yield the texts of the tokens that differ, then edge cases, and only then the whole vocabulary."""
         named = self._texts_of_tokens(lines)
-        for options in ALL_OPTIONS[:2]:
-            yield named, options
-        yield EDGE_CASES, ALL_OPTIONS[0]
+        yield named, _DEFAULT_OPTIONS
+        yield named, EncodeOptions(add_special=True, parse_special=False)
+        yield EDGE_CASES, _DEFAULT_OPTIONS
         material = material_of(self._reference, self._comparison.theirs, "small")
-        for source in suite_sources("quick", 0, material):
+        for source in suite_sources("quick", seed=0, material=material):
             if source.name in _RARE_SOURCES:
-                yield list(source.texts()), ALL_OPTIONS[0]
-        yield list(material.tokens()), ALL_OPTIONS[0]
+                yield list(source.texts()), _DEFAULT_OPTIONS
+        yield list(material.tokens()), _DEFAULT_OPTIONS
 
     def _texts_of_tokens(self, lines: Sequence[Stored]) -> list[str]:
         """Spell the tokens that the lines name, in the model and in the file, and those that no merge makes."""
-        facts, theirs = self._reference.facts, self._comparison.theirs
+        facts = self._reference.facts
+        theirs = self._comparison.theirs
         named = [line.difference.token_id for line in lines if line.difference.token_id is not None]
         named += range(len(theirs.tokens), len(facts.pieces))
         merges = [line.difference for line in lines if line.key == keys.MERGES]
@@ -221,19 +241,23 @@ class WitnessSearch:
         return list(dict.fromkeys([*texts, *added_token_texts(texts[:20], thorough=False)]))
 
     def _text_difference(self, texts: Sequence[str], options: EncodeOptions, mended: _Reader) -> Difference | None:
-        file, texts = self._file, sorted(texts, key=len)
+        """Return the difference on the shortest text that the file gets wrong and our keys get right, or None."""
+        file = self._file
+        texts = sorted(texts, key=len)
         changed = (text for text in texts if file.encode(text, options) != mended.encode(text, options))
         for text in itertools.islice(changed, _MAX_CONFIRMED):
-            (expected,), result = self._reference.encode([text], options), file.encode(text, options)
+            (expected,) = self._reference.encode([text], options)
+            result = file.encode(text, options)
             # Another key may be wrong too, so that only all of ours together make the text right.
             if result != expected and any(one.encode(text, options) == expected for one in (mended, self._good)):
                 return Encode().difference(Encode().case(text, options), expected, result)
         return None
 
     def _in_decoding(self, mended: _Reader) -> Witness | None:
-        if self._file.decodes_by() == mended.decodes_by():
+        """Return ids that the file decodes wrongly and `mended` decodes rightly, if any are found."""
+        if self._file.decoding_key() == mended.decoding_key():
             return None
-        sample = [text for text, _ in everyday_texts(())]
+        sample = [text for text, _ in everyday_texts(chats=())]
         for origin, texts in ((EVERYDAY, sample), (RARE, EDGE_CASES)):
             for ids in sorted(self._reference.encode(texts), key=len):
                 if any(token_id >= len(self._file.vocab.tokens) for token_id in ids):
@@ -244,7 +268,7 @@ class WitnessSearch:
         return None
 
 
-def _what_can_be_touched(one: _Reader, other: _Reader) -> Callable[[str], bool]:
+def _may_differ_filter(one: _Reader, other: _Reader) -> Callable[[str], bool]:
     """Make a quick test that lets through at least the texts to which the two give other ids."""
     if one.after_normalizing() == other.after_normalizing():
         return lambda text: one.normalize(text) != other.normalize(text)
@@ -268,5 +292,6 @@ def _may_render_otherwise(one: _Reader, other: _Reader) -> bool:
 
 
 def _piece(vocab: Vocab, role: str) -> tuple[str, ...]:
+    """Return the spelling of a role's token in a 1-tuple, or an empty tuple if there is no such token."""
     token_id = vocab.special_id(role)
     return () if token_id is None else vocab.tokens[token_id : token_id + 1]

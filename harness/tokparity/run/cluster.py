@@ -30,14 +30,19 @@ class Bundle:
     """All that a Dask worker needs, and the versions that it must have for its answers to be ours."""
 
     def __init__(self, reference: Reference, gguf: Path | None, impl: str, impl_version: str, limits: Limits) -> None:
-        files, self.key = reference.files, uuid.uuid4().hex
+        files = reference.files
+        self.key = uuid.uuid4().hex
         paths = [*files.files(), *(files.folder.glob("*.py") if reference.trust_remote_code else ())]
         with reference.unchanged_files():
             self._contents = {f"model/{path.relative_to(files.folder).as_posix()}": path.read_bytes() for path in paths}
         self._contents |= {"file.gguf": gguf.read_bytes()} if gguf else {}
-        self._label, self._model = files.label, "model" if files.path.is_dir() else f"model/{files.path.name}"
+        self._label = files.label
+        self._model = "model" if files.path.is_dir() else f"model/{files.path.name}"
         self._view = (reference.name, reference.trust_remote_code, reference.reading)
-        self._impl, self._impl_version, self._limits, self._versions = impl, impl_version, limits, versions()
+        self._impl = impl
+        self._impl_version = impl_version
+        self._limits = limits
+        self._versions = versions()
 
     def sides(self) -> Sides:
         """Return the reference and the runtime on this Dask worker, which are set up on first use."""
@@ -49,6 +54,7 @@ class Bundle:
         return _unpacked[self.key][1]
 
     def _unpack(self, stack: ExitStack) -> Sides:
+        """Write the files to a temporary folder, and open the reference and the runtime. `stack` cleans them up."""
         if (theirs := versions()) != self._versions:
             raise TokparityError(f"a Dask worker has {theirs}, not {self._versions}. Install the same versions there.")
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tokparity-")))
@@ -69,14 +75,18 @@ class Bundle:
 
 
 def _release(key: str) -> None:
+    """Close the runtime and delete the files of the bundle with this key. This runs on each Dask worker."""
     with _unpacking:
         if key in _unpacked:
             _unpacked.pop(key)[0].close()
 
 
 class Cluster:
+    """Runs work on the workers of a Dask cluster."""
+
     def __init__(self, dask: Any, address: str, bundle: Bundle) -> None:
-        self._dask, self._address = dask, address
+        self._dask = dask
+        self._address = address
         self._require_workers()
         self._threads: int = sum(dask.nthreads().values())
         # As a task and not scattered data, it is made again if the worker that holds it dies.
@@ -85,6 +95,7 @@ class Cluster:
     def map(
         self, work: Callable[[Sides, Shared, Item], Result], shared: Shared, items: Iterable[Item]
     ) -> Iterator[Result]:
+        """Yield `work(sides, shared, item)` for each item in order, keeping two tasks in flight for each thread."""
         held = self._dask.submit(lambda: [shared], pure=False)
 
         def task(item: Item) -> Callable[[Bundle, list[Shared]], Result]:
@@ -99,6 +110,7 @@ class Cluster:
         yield from map(self._result, started)
 
     def _result(self, future: Any) -> Any:
+        """Wait for a task's result for as long as the cluster has a worker."""
         while True:
             try:
                 return future.result(timeout=_PATIENCE_SECONDS)
@@ -122,6 +134,7 @@ class Cluster:
 
 @contextmanager
 def open_cluster(address: str, bundle: Bundle) -> Iterator[Cluster]:
+    """Connect to the Dask scheduler at `address`. On exit, the workers release the bundle."""
     try:
         import distributed
     except ImportError as error:

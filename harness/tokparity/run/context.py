@@ -39,7 +39,9 @@ class Context:
     @cached_property
     def workers(self) -> Workers:
         """The processes, here or on a cluster, that take shards through both sides."""
-        options, reference, client = self.options, self.model.reference, self.runtimes.under_test
+        options = self.options
+        reference = self.model.reference
+        client = self.runtimes.under_test
         if options.cluster is None:
             sides = Sides(reference, self.gguf.vocab, self.runtimes.start)
             return local_workers(sides, options.jobs, options.limits.seconds)

@@ -16,7 +16,7 @@ from tokparity.diagnose.cause import Cause, Deviates, Example, Unexplained
 from tokparity.inputs.chats import chats_with_optional_keys, everyday_chats
 from tokparity.reference.chats import chat_ids
 from tokparity.run.context import Context
-from tokparity.run.own_stage import ChatResults, Met, compare_each, own_conversations, reach_of, signature_of
+from tokparity.run.own_stage import ChatResults, Mismatch, compare_each, own_conversations, reach_of, signature_of
 from tokparity.run.requests import announce
 from tokparity.runtimes.interface import COUNT
 
@@ -26,31 +26,34 @@ _NEEDED_KEYS = ("role", "content", "type", "function", "name")
 
 
 class _Part(NamedTuple):
-    """The part of a request that makes the difference."""
+    """The part of a request that makes the difference: a key that the server drops, or else a description."""
 
     name: str
     is_dropped_key: bool = False
 
 
 def examine_counts(context: Context) -> ChatResults | None:
-    """Give None unless the runtime under test only counts."""
+    """Compare the server's prompt token counts with the model's, and find the causes of mismatches. Return None unless
+    the runtime only counts and the `chat` check applies.
+    """
     reference = context.model.reference
     if COUNT not in context.runtimes.under_test.greeting.answers or Chats.name not in context.options.checks:
         return None
     if Chats().why_inapplicable(reference, context.gguf.vocab):
         return None
-    counter, templates = _Counter(context), reference.facts.chat_templates
+    counter = _Counter(context)
+    templates = reference.facts.chat_templates
     usual = [_QUESTION, *everyday_chats(templates), *chats_with_optional_keys(templates)]
     everyday = [chat for chat in usual if chat.add_generation_prompt and counter.expected(chat.parts) is not None]
     everyday = [] if context.options.suite == "none" else everyday
     announce(context, len(everyday) + sum(1 for _ in own_conversations(context)), _SHRINKING_REQUESTS)
-    met, results = compare_each(context, everyday, counter.difference)
+    mismatches, results = compare_each(context, everyday, counter.difference)
     counter.requests_left = _SHRINKING_REQUESTS
-    by_part: dict[_Part, list[Met[Difference]]] = {}
+    by_part: dict[_Part, list[Mismatch[Difference]]] = {}
     examples: dict[_Part, Difference] = {}
-    for one in met:
+    for one in mismatches:
         smallest = counter.shrunk(_chat_of(one.wrong))
-        part = counter.guilty_part(smallest)
+        part = counter.responsible_part(smallest)
         by_part.setdefault(part, []).append(one)
         examples.setdefault(part, counter.difference(smallest) or one.wrong)
     causes = [_cause(context, part, examples[part], its) for part, its in by_part.items()]
@@ -58,12 +61,16 @@ def examine_counts(context: Context) -> ChatResults | None:
 
 
 def _chat_of(line: Difference) -> Chat:
+    """Rebuild the chat that a difference was found on."""
     return Chat(line.messages or [], **line.settings or {})
 
 
 class _Counter:
+    """Gets and caches the token counts of chats from the reference and from the server."""
+
     def __init__(self, context: Context) -> None:
-        self._reference, self._client = context.model.reference, context.runtimes.under_test
+        self._reference = context.model.reference
+        self._client = context.runtimes.under_test
         self._answers: dict[Parts, int | Failure] = {}
         self._dropped: list[str] = []
         self.requests_left = 0
@@ -71,28 +78,32 @@ class _Counter:
         self.expected = cache(self._expected)
 
     def _expected(self, parts: Parts) -> int | None:
+        """Return the number of tokens in the model's prompt, or None if its template rejects the chat."""
         (ids,) = chat_ids(self._reference, [parts])
         return None if isinstance(ids, Failure) else len(ids)
 
     def _result(self, parts: Parts) -> int | Failure:
+        """Return the server's count or failure, asking only once for each chat."""
         if parts not in self._answers:
             self._answers[parts] = self._client.count_chat(parts)
         return self._answers[parts]
 
     def difference(self, chat: Chat) -> Difference | None:
+        """Return the difference in counts, or None if they agree. Raise `UnaskedError` if they cannot be compared."""
         if (expected := self.expected(chat.parts)) is None:
             raise UnaskedError("the model's template rejects it")
         if isinstance(result := self._result(chat.parts), Failure) and is_unasked(result):
             raise UnaskedError(result.message)
         if result == expected:
             return None
-        messages, settings = list(chat.messages), chat.settings or None
+        messages = list(chat.messages)
+        settings = chat.settings or None
         return Difference(
             check=Chats.name, messages=messages, settings=settings, expected=expected, result=portable(result)
         )
 
     def _still_differs(self, chat: Chat, refused: bool) -> bool:
-        """Try a smaller chat. A refusal is no smaller form of a wrong count, since servers refuse much that is odd."""
+        """Tell whether a smaller chat fails in the same way: by a refusal if `refused`, or else by a wrong count."""
         roles = [message["role"] for message in chat.messages if message["role"] != "system"]
         if roles[:1] != ["user"] or roles[-1] == "assistant" or self.expected(chat.parts) is None:
             return False
@@ -122,7 +133,8 @@ class _Counter:
         """Tell whether the server's count is just that of the model's prompt for the request without this key."""
         return self.expected(_without(chat, key).parts) == self._result(chat.parts)
 
-    def guilty_part(self, chat: Chat) -> _Part:
+    def responsible_part(self, chat: Chat) -> _Part:
+        """Return the key that the server drops, if that explains the count, or else a description of the chat."""
         for key in dict.fromkeys([*self._dropped, *_optional_keys(chat)]):
             # Another key may have as many tokens, so the server must not miss this one either.
             if self._is_explained_by(chat, key) and (key in self._dropped or self._is_ignored(chat, key)):
@@ -131,23 +143,30 @@ class _Counter:
         return _Part(_what_is_left(chat))
 
     def _is_ignored(self, chat: Chat, key: str) -> bool:
+        """Tell whether the server's count is the same without this key. This spends one request of the budget."""
         self.requests_left -= 1
         return self.requests_left >= 0 and self._result(_without(chat, key).parts) == self._result(chat.parts)
 
 
 def _objects(value: Any) -> Iterator[dict[str, Any]]:
+    """Yield every dict in a JSON-like value, at any depth."""
     if isinstance(value, dict):
         yield value
-    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ():
-        yield from _objects(item)
+        for item in value.values():
+            yield from _objects(item)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _objects(item)
 
 
 def _optional_keys(chat: Chat) -> list[str]:
+    """List the keys, at any depth of the chat, that a request could do without."""
     objects = _objects([chat.tools, chat.messages, chat.variables])
     return [key for one in objects for key in one if key not in _NEEDED_KEYS]
 
 
 def _without(chat: Chat, key: str) -> Chat:
+    """Return a copy of the chat with this key removed at every depth."""
     chat = copy.deepcopy(chat)
     for one in list(_objects([chat.tools, chat.messages, chat.variables])):
         one.pop(key, None)
@@ -156,7 +175,8 @@ def _without(chat: Chat, key: str) -> Chat:
 
 def _what_is_left(chat: Chat) -> str:
     """Name the most particular thing in a chat from which nothing more can be left out."""
-    keys, roles = {key for message in chat.messages for key in message}, [one["role"] for one in chat.messages]
+    keys = {key for message in chat.messages for key in message}
+    roles = [one["role"] for one in chat.messages]
     has_reasoning = not keys.isdisjoint(("reasoning_content", "reasoning", "thinking")) or "think>" in str(
         chat.messages
     )
@@ -172,10 +192,11 @@ def _what_is_left(chat: Chat) -> str:
     return next((name for holds, name in table if holds), "a message with some particular text")
 
 
-def _cause(context: Context, part: _Part, example: Difference, met: Sequence[Met[Difference]]) -> Cause:
-    signature = signature_of("implementation", ("count", part.name), met)
+def _cause(context: Context, part: _Part, example: Difference, mismatches: Sequence[Mismatch[Difference]]) -> Cause:
+    """Build the cause of these mismatches: a dropped key, or an unexplained refusal or count."""
+    signature = signature_of("implementation", ("count", part.name), mismatches)
     shared: dict[str, Any] = {"signature": signature, "example": Example(example)}
-    shared["reach"] = reach_of(signature, met, lambda line: line, context.options.max_errors)
+    shared["reach"] = reach_of(signature, mismatches, lambda line: line, context.options.max_errors)
     if part.is_dropped_key:
         sentence = f"the server leaves `{part.name}` out of the prompt: its count is that of the request without it"
         return Deviates(sentence=sentence, deviation={"kind": "count", "dropped": part.name}, **shared)

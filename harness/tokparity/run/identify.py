@@ -15,7 +15,9 @@ from tokparity.vocab.graft import why_another_model
 
 
 def why_unrelated(candidate: Candidate, model: LoadedModel, vocab: Vocab) -> str | None:
-    """Compare a model's vocabulary with the file's. One that nothing names must have the very same ordinary tokens."""
+    """Say why the GGUF's `vocab` cannot be from this model, or return None if it can. A candidate that neither the file
+    nor its card names must have exactly the same ordinary tokens.
+    """
     ours = model.read_as(vocab).vocab_if_convertible()
     if ours is None:
         return None if candidate.is_named else "its tokenizer cannot be converted"
@@ -36,7 +38,8 @@ def infer_model(gguf: GgufFile, load: Callable[[Model], LoadedModel]) -> Candida
         if repo := repository_of(gguf.label):
             with suppress(TokparityError):
                 candidates += on_the_card(repo)
-    candidates, obstacles = in_order(candidates), []
+    candidates = in_order(candidates)
+    obstacles = []
     for candidate in candidates:
         try:
             if candidate.is_own or why_unrelated(candidate, load(candidate.model), gguf.vocab) is None:

@@ -12,7 +12,7 @@ from tokparity.tokenizer.gguf_reference import files_of, open_reference
 
 
 class LastModel:
-    """Only the last model is kept, since one can take a gigabyte."""
+    """A cache of one loaded model. Only the last is kept, since one can take a gigabyte."""
 
     def __init__(self, find: Callable[[str, bool], ModelFiles] = find_model) -> None:
         self._find = find

@@ -15,10 +15,11 @@ from tokparity.vocab.header import Header
 
 
 def given_the_model(runtime: Runtime, reference: Reference, scratch: Path) -> Runtime:
-    """Tell the runtime the model's folder, if it has one. A lone file is copied into a folder in `scratch`."""
+    """Return the runtime with the model's folder set, if there is one. A lone file is copied into `scratch` first."""
     if isinstance(reference, GgufReference):
         return runtime
-    files, folder = reference.files, reference.files.path
+    files = reference.files
+    folder = reference.files.path
     if not folder.is_dir():
         folder = Path(tempfile.mkdtemp(dir=scratch))
         for path in files.files():
@@ -27,10 +28,11 @@ def given_the_model(runtime: Runtime, reference: Reference, scratch: Path) -> Ru
 
 
 def in_place_of_a_file(facts: Facts) -> GgufFile:
-    """Give the checks the model's own pieces and templates. Nothing is written."""
-    return GgufFile("", Header(3, "<", 0, dict(unconverted(facts).fields), {}, 0), None)
+    """Return an in-memory stand-in for a GGUF, with the model's own tokens and templates."""
+    header = Header(version=3, byte_order="<", tensor_count=0, fields=dict(unconverted(facts).fields), spans={}, end=0)
+    return GgufFile("", header, path=None)
 
 
 def without_keys(stored: Stored) -> Stored:
-    """Lay a difference on the library, which has no key that could be wrong or missing."""
+    """Return the difference with no GGUF key blamed, since a library reads none."""
     return stored._replace(key=None, lacks_a_key=False)

@@ -41,12 +41,15 @@ _UNSENT = "inputs that hold a stretch which had already crashed it were counted 
 
 
 class Observation(NamedTuple):
+    """What the checks saw, before any cause is looked for."""
+
     coverage: Coverage
     recording: Recording
     """The runtime's answers. They can be read until the runtimes are closed."""
     stored: Sequence[Stored]
     """The differences that are not among those answers: in keys, pieces, stops and the like."""
     refusal: Difference | None
+    """The runtime's refusal to load the file, if it refused."""
 
 
 class _Asked(NamedTuple):
@@ -55,7 +58,8 @@ class _Asked(NamedTuple):
     corpus_hash: str | None = None
     warnings: Sequence[str] = ()
     error: TokparityError | None = None
-    met_texts: bool = False
+    skipped_texts: bool = False
+    """A corpus had plain texts that no selected check could take."""
 
 
 def observe(
@@ -63,10 +67,13 @@ def observe(
     pairing: Pairing,
     loaded: Client | TokparityError,
     metadata_lines: Sequence[Stored],
-    apart: ChatResults | None,
+    chat_results: ChatResults | None,
 ) -> Observation:
-    """Run the checks on the `loaded` runtime. An error ends the asking, and what was seen before it is kept."""
-    facts, vocab = context.model.reference.facts, context.gguf.vocab
+    """Run the checks on the `loaded` runtime. An error ends the run, and what was seen before it is kept.
+    `chat_results`, if given, take the place of the `chat` check.
+    """
+    facts = context.model.reference.facts
+    vocab = context.gguf.vocab
     client = loaded if isinstance(loaded, Client) else None
     recording = context.runtimes.enter_context(closing(Recording(context.scratch)))
     is_library = reads_model(pairing.impl)
@@ -80,10 +87,10 @@ def observe(
     for name in names:
         if name in AT_RUNTIME and (obstacle := _obstacle(AT_RUNTIME[name], context, client)):
             covered[name] = obstacle
-    if apart:
-        covered[Chats.name] = apart.covered
+    if chat_results:
+        covered[Chats.name] = chat_results.covered
     asking = [name for name in names if name not in covered]
-    if answers_little(pairing.impl) and (asking or (apart and apart.covered.ran)):
+    if answers_little(pairing.impl) and (asking or (chat_results and chat_results.covered.ran)):
         covered = {name: replace(one, is_optional=True) for name, one in covered.items()}
 
     asked = _Asked()
@@ -101,10 +108,10 @@ def observe(
         asked.error,
         is_unavailable=isinstance(asked.error, UnavailableError) or any(one.broke for one in recording.counts.values()),
         impl_version=client.greeting.version if client else None,
-        checked=_ALWAYS_COUNTED | recording.checked | (apart.checked if apart else {}),
+        checked=_ALWAYS_COUNTED | recording.checked | (chat_results.checked if chat_results else {}),
         corpus_hash=asked.corpus_hash,
         impact=recording.damage.rows(),
-        notes=[*(_notes(asking, context, client) if client else ()), *(apart.notes if apart else ())],
+        notes=[*(_notes(asking, context, client) if client else ()), *(chat_results.notes if chat_results else ())],
         warnings=[*warnings, *asked.warnings, *_about_what_was_left_out(covered, context, recording, asked)],
     )
     stored = [*(line for lines in in_the_file.values() for line in lines), *recording.stored]
@@ -128,10 +135,12 @@ def _obstacle(check: RuntimeCheck, context: Context, client: Client | None) -> C
     return Covered(State.CANNOT_ASK, str(client.greeting.unanswered.get(check.operation, cannot)))
 
 
-def _ask(context: Context, recording: Recording, names: Sequence[str], in_the_keys: Mapping[str, int]) -> _Asked:
+def _ask(context: Context, recording: Recording, names: Sequence[str], key_differences: Mapping[str, int]) -> _Asked:
     """Put every shard of these checks to both sides, and add the answers to `recording`."""
-    options, reference = context.options, context.model.reference
-    corpus, remarks = hashlib.sha256(), Remarks()
+    options = context.options
+    reference = context.model.reference
+    corpus = hashlib.sha256()
+    remarks = Remarks()
     everyday = 0  # So many shards at the start are everyday ones.
 
     def shards() -> Iterator[Shard]:
@@ -140,6 +149,7 @@ def _ask(context: Context, recording: Recording, names: Sequence[str], in_the_ke
             plan_shards(reference, context.gguf.vocab, context.material, options, names, remarks)
         ):
             context.progress(shard.name, shard.progress)
+            # Hash the user's texts once: `origin.again` marks a shard that repeats texts under other flags.
             if shard.origin.own and not shard.origin.again:
                 corpus.update(orjson.dumps(shard.texts)[1:-1] + b",")  # The hash is the same however they are cut.
             if at == everyday and shard.origin.is_everyday:
@@ -150,7 +160,7 @@ def _ask(context: Context, recording: Recording, names: Sequence[str], in_the_ke
         if is_metered(context.runtimes.spec):
             announce(context, _count_inputs(context, names))
         for at, visited in enumerate(context.workers.map(visit_shard, names, shards())):
-            if at and at == everyday and (found := _found_so_far(recording, in_the_keys)):
+            if at and at == everyday and (found := _found_so_far(recording, key_differences)):
                 context.observer.so_far(found)
             recording.add(visited, options.seed)
     except TokparityError as error:
@@ -165,12 +175,13 @@ def _ask(context: Context, recording: Recording, names: Sequence[str], in_the_ke
         )
         warnings = [shortened, *warnings]
     digest = corpus.hexdigest()[:12] if recording.checked["corpus"] else None
-    return _Asked(digest, warnings, met_texts=remarks.met_texts)
+    return _Asked(digest, warnings, skipped_texts=remarks.met_texts)
 
 
 def _count_inputs(context: Context, names: Sequence[str]) -> int:
     """Count the answers that these checks will ask for. A text is asked once for each flag setting and each check."""
-    client, on_texts = context.runtimes.under_test, [name for name in names if AT_RUNTIME[name].takes_texts]
+    client = context.runtimes.under_test
+    on_texts = [name for name in names if AT_RUNTIME[name].takes_texts]
     count = 0
     for shard in plan_shards(context.model.reference, context.gguf.vocab, context.material, context.options, names):
         settings = sum(map(client.allows, shard.options)) or 1
@@ -178,11 +189,11 @@ def _count_inputs(context: Context, names: Sequence[str]) -> int:
     return count
 
 
-def _found_so_far(recording: Recording, in_the_keys: Mapping[str, int]) -> str:
+def _found_so_far(recording: Recording, key_differences: Mapping[str, int]) -> str:
     """Say what the file's keys and the everyday inputs have shown."""
     groups = recording.damage.rows()
     asked = (name for name, counts in recording.counts.items() if counts.asked and not AT_RUNTIME[name].takes_texts)
-    counts = {**in_the_keys, **{name: recording.differences[name] for name in asked}}
+    counts = {**key_differences, **{name: recording.differences[name] for name in asked}}
     clauses = [of_the_sample(groups, "wrong ids")] if any(row.by == "language" for row in groups) else []
     clauses += [f"{counted(count, 'difference')} in {name}" for name, count in counts.items() if count]
     if clean := [name for name, count in counts.items() if not count]:
@@ -192,10 +203,12 @@ def _found_so_far(recording: Recording, in_the_keys: Mapping[str, int]) -> str:
 
 def _covered(name: str, context: Context, recording: Recording, was_stopped: bool) -> Covered:
     """Say how far a check came that was started."""
-    spec, counts, differences = context.runtimes.spec, recording.counts[name], recording.differences[name]
+    spec = context.runtimes.spec
+    counts = recording.counts[name]
+    differences = recording.differences[name]
     if counts.broke or was_stopped:
         return Covered(State.BROKE, counts.broke or "it was stopped before its end", differences)
-    stuck = None
+    stuck = None  # A flag setting that the runtime cannot be given, and the warning about that.
     if counts.stuck:
         setting = " or ".join(f"{flag}={not on}" for flag, on in context.runtimes.under_test.greeting.fixed.items())
         stuck = (
@@ -212,10 +225,13 @@ def _covered(name: str, context: Context, recording: Recording, was_stopped: boo
         state = State.CANNOT_ASK if counts.unasked else State.NO_INPUT
         reason = "; ".join(counts.unasked) or next(iter(counts.idle), "it has no input")
     unlisted = 0 if has_listed_limits(spec) else counts.unasked.total()
-    return Covered(state, reason, differences, counts.asked, unlisted, counts.own_unasked, stuck)
+    return Covered(
+        state, reason, differences, asked=counts.asked, unlisted=unlisted, own_unasked=counts.own_unasked, stuck=stuck
+    )
 
 
 def _notes(asking: Sequence[str], context: Context, client: Client) -> list[str]:
+    """Collect the report's notes from the runtime and from the checks that asked it, and on the small suite."""
     notes = list(client.greeting.notes)
     for name in asking:
         notes += AT_RUNTIME[name].notes(context.runtimes.spec, client)
@@ -226,7 +242,8 @@ def _notes(asking: Sequence[str], context: Context, client: Client) -> list[str]
 
 def _about_the_file(names: Sequence[str], context: Context) -> list[str]:
     """Collect the warnings that these checks have about the file's keys."""
-    facts, vocab = context.model.reference.facts, context.gguf.vocab
+    facts = context.model.reference.facts
+    vocab = context.gguf.vocab
     warnings = [warning for name in names for warning in BY_NAME[name].warnings(facts, vocab)]
     return warnings + metadata.warnings(facts, vocab) if Metadata.name in names else warnings
 
@@ -234,6 +251,7 @@ def _about_the_file(names: Sequence[str], context: Context) -> list[str]:
 def _about_what_was_left_out(
     covered: Mapping[str, Covered], context: Context, recording: Recording, asked: _Asked
 ) -> list[str]:
+    """List warnings about the inputs that were skipped, or could be checked only in part."""
     warnings = [one.reason for one in covered.values() if one.ran and one.reason]
     warnings += [one.stuck[1] for one in covered.values() if one.stuck]
     if recording.unsent:
@@ -241,17 +259,19 @@ def _about_what_was_left_out(
     conversations = recording.checked[CONVERSATIONS]
     for remark, places in recording.remarks.items():
         warnings.append(f"{of_yours(places.count, conversations, places.first)}: {remark}")
-    has_texts = context.options.texts or asked.met_texts or (context.options.corpora and not conversations)
+    has_texts = context.options.texts or asked.skipped_texts or (context.options.corpora and not conversations)
     if has_texts and not recording.checked["corpus"] and not asked.error:
         warnings.append("your texts were neither encoded nor decoded")
     return warnings
 
 
 def _weighed_by_own_texts(stored: Stored, context: Context) -> Stored:
-    """Make a wrong stop high if the user's data spells its token, since the model then learnt to write that."""
+    """Mark an unexpected stop token as `required`, which makes it severe, if the user's texts contain it. Return any
+    other difference unchanged.
+    """
     line = stored.difference
     if line.check != Stop.name or line.expected or stored.origin.required or not line.token:
         return stored
     shards = own_shards(context.model.reference, context.options, [Encode.name])
-    is_met = any(line.token in text for shard in shards for text in shard.texts)
-    return stored._replace(origin=stored.origin._replace(required=is_met))
+    is_in_own_texts = any(line.token in text for shard in shards for text in shard.texts)
+    return stored._replace(origin=stored.origin._replace(required=is_in_own_texts))

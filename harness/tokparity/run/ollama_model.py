@@ -16,12 +16,15 @@ from tokparity.vocab import Vocab, keys
 from tokparity.vocab.fields import Field, Kind
 from tokparity.vocab.header import Header
 
-_EOS, _EOS_LIST = keys.SPECIAL_IDS["eos"], "tokenizer.ggml.eos_token_ids"
+_EOS = keys.SPECIAL_IDS["eos"]
+_EOS_LIST = "tokenizer.ggml.eos_token_ids"
 _FORCED_PRE = {"gptoss": "gpt-4o", "glm4moelite": "glm4", "glmocr": "chatglm-bpe"}
+"""For these architectures, Ollama replaces the file's `pre` name with this one."""
 _MISTRAL3_MARKS = ("mistral3.vision.", *(f"mistral3.rope.scaling{end}" for end in (".beta_", ".mscale_all", "_beta")))
 """Keys that start so tell a file of Ollama's converter from one of llama.cpp's."""
 _LLAMA3_TOKENS = {128006: "<|start_header_id|>", 128009: "<|eot_id|>"}
-_LLAMA3_END_OF_TEXT, _LLAMA3_END_OF_TURN = 128001, 128009
+_LLAMA3_END_OF_TEXT = 128001
+_LLAMA3_END_OF_TURN = 128009
 _READ_THE_EOS_LIST = (
     *("deepseek2", "deepseekocr", "gemma3", "gemma3n", "gemma4", "glm4moelite", "glmocr", "gpt-oss", "gptoss"),
     *("lfm2", "lfm2moe", "llama4", "mistral3", "mllama", "nemotron_h", "nemotron_h_moe", "olmo3", "qwen25vl"),
@@ -39,11 +42,13 @@ def as_ollama_runs(gguf: GgufFile, reference: Reference) -> tuple[GgufFile, list
     """Give a file of Ollama's store with the values that Ollama takes, and a warning for each kind of change."""
     if not gguf.label.startswith(SCHEME):
         return gguf, []
-    model, vocab, facts = find(gguf.label), gguf.vocab, reference.facts
+    model = find(gguf.label)
+    vocab = gguf.vocab
+    facts = reference.facts
     is_as_stored = reference.files.label.startswith(SCHEME)  # The reference is read so too.
     overridden = {} if is_as_stored else overrides(gguf.header, vocab, facts)
-    by_word = [token_id for token_id in facts.stops if facts.pieces[token_id] in model.setup.stop_words]
-    stops = {} if is_as_stored else _listed_stops(gguf.header, vocab.with_values(overridden), by_word)
+    stop_word_ids = [token_id for token_id in facts.stops if facts.pieces[token_id] in model.setup.stop_words]
+    stops = {} if is_as_stored else _listed_stops(gguf.header, vocab.with_values(overridden), stop_word_ids)
     templates = _right_templates(vocab, facts) if model.has_own_template else {}
     misfit = gguf.misfit if _loads_any_rows(gguf) else None
     taken = listing([f"{show(value)} for {key} = {show(vocab.get(key))}" for key, value in overridden.items()] or [""])
@@ -70,12 +75,14 @@ def as_ollama_reads(gguf: GgufFile) -> GgufFile:
 
 
 def _loads_any_rows(gguf: GgufFile) -> bool:
+    """Tell whether Ollama loads this architecture even if its embedding rows do not match its tokens."""
     return gguf.header.get("general.architecture") in _LOAD_ANY_ROWS
 
 
 def overrides(header: Header, vocab: Vocab, facts: Facts | None) -> dict[str, Any]:
     """Give the values that Ollama puts in place of the file's as it loads it."""
-    architecture, is_unstated = header.get("general.architecture"), vocab.get(keys.PRE) in (None, "", "default")
+    architecture = header.get("general.architecture")
+    is_unstated = vocab.get(keys.PRE) in (None, "", "default")
     values: dict[str, Any] = {keys.PRE: _FORCED_PRE[architecture]} if architecture in tuple(_FORCED_PRE) else {}
     if architecture == "gemma4" and vocab.family == "llama":
         values[keys.MODEL] = "gemma4"
@@ -89,12 +96,13 @@ def overrides(header: Header, vocab: Vocab, facts: Facts | None) -> dict[str, An
     return {key: value for key, value in values.items() if value != vocab.get(key)}
 
 
-def _listed_stops(header: Header, vocab: Vocab, by_word: Sequence[int]) -> dict[str, int]:
-    """Put the stops that only Ollama's list or a stop word names under the free keys that every reader knows."""
-    listed, known = vocab.get(_EOS_LIST), stops_of(vocab)
+def _listed_stops(header: Header, vocab: Vocab, stop_word_ids: Sequence[int]) -> dict[str, int]:
+    """Map unused stop keys to the ids at which only Ollama stops, by its list of EOS ids or by a stop word."""
+    listed = vocab.get(_EOS_LIST)
+    known = stops_of(vocab)
     if header.get("general.architecture") not in _READ_THE_EOS_LIST or not isinstance(listed, tuple):
         listed = ()
-    named = dict.fromkeys([*listed, *by_word])
+    named = dict.fromkeys([*listed, *stop_word_ids])
     more = (i for i in named if type(i) is int and 0 <= i < len(vocab.tokens) and i not in known)
     return dict(zip((key for key in keys.OTHER_STOPS if key not in vocab.fields), more, strict=False))
 

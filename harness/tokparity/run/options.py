@@ -40,6 +40,8 @@ def default_jobs() -> int:
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    """The settings of a run. Most fields are the `tokparity check` flags of the same name."""
+
     models: Sequence[str] = ()
     models_file: Path | None = None
     ggufs: Sequence[str] = ()
@@ -54,12 +56,13 @@ class Options:
     """These texts with their flags, and these ids, are run as they are."""
     checks: Sequence[str] = CHECKS
     checks_named: bool = False
+    """The user has chosen the checks, so none of them is optional."""
 
     seed: int = 0
     reference: str = "auto"
     trust_remote_code: bool = False
     audit: bool = True
-    """Without this, only what the checks meet is reported, as a run about a few given inputs wants."""
+    """If false, no rule is applied and no witness is looked for, as suits a run on a few given inputs."""
     diagnose: bool = True
     """Without this, differences are counted and left unclassified."""
     advise: bool = True
@@ -67,9 +70,12 @@ class Options:
     harm: bool = False
     """The real model is run on the ids that it gets, and on those that it should get."""
     known: Path | None = None
+    """The file of known differences (the baseline)."""
     fixed_fails: bool = True
+    """A known difference that no longer occurs fails the run."""
 
     is_a_repair: bool = False
+    """The run is `fix`'s check of the copy that it wrote."""
     remembers: bool = False
     """A file that passes is noted with its model, for later scans."""
     fail_on: Sequence[str] = BLAMES
@@ -88,10 +94,11 @@ class Options:
 
     @property
     def policy(self) -> Policy:
+        """The settings that decide which findings fail the run."""
         return Policy(self.fail_on, self.severity, self.checks_named, self.fixed_fails, self.is_a_repair)
 
     def suited_to(self, specs: Sequence[str]) -> "Options":
-        """Choose the one suite that all of these runtimes are to get."""
+        """Return these options with the suite settled: `small` replaces the default if any runtime is slow."""
         too_large = self.suite == "quick" and not self.suite_named and any(map(is_slow, specs))
         return replace(self, suite="small" if too_large else self.suite, suite_named=True)
 
@@ -106,6 +113,7 @@ class Options:
             yield from local_model_files(model.source)
 
     def validate(self) -> None:
+        """Raise `TokparityError` for a value, or a combination of values, that no run can use."""
         choices = (
             ("--suite", [self.suite], SUITES),
             ("--checks", self.checks or [""], CHECKS),
@@ -154,7 +162,7 @@ class Observer:
 
 
 class InnerObserver(Observer):
-    """This shows the progress of a run that is one step of a task, and not its result."""
+    """Forwards the messages and progress of a run that is one step of a task, and drops its results."""
 
     def __init__(self, outer: Observer) -> None:
         self._outer = outer

@@ -20,7 +20,8 @@ from tokparity.run.context import Context
 from tokparity.run.plan import own_shards
 
 Wrong = TypeVar("Wrong")
-_EVERYDAY, _OWN = Origin(fixed=True, sample=True), Origin(own=True)
+_EVERYDAY = Origin(fixed=True, sample=True)
+_OWN = Origin(own=True)
 
 
 class ChatResults(NamedTuple):
@@ -28,12 +29,13 @@ class ChatResults(NamedTuple):
 
     covered: Covered
     checked: dict[str, int]
+    """How many chats were compared, and how many conversations of the user's were read."""
     notes: Sequence[str] = ()
     causes: Sequence[Cause] = ()
 
 
-class Met(NamedTuple, Generic[Wrong]):
-    """A chat that differs."""
+class Mismatch(NamedTuple, Generic[Wrong]):
+    """A chat that differs. `wrong` is what the comparison returned, and `number` is its index among the mismatches."""
 
     wrong: Wrong
     number: int
@@ -42,7 +44,7 @@ class Met(NamedTuple, Generic[Wrong]):
 
 
 def own_conversations(context: Context) -> Iterator[tuple[Chat | None, str]]:
-    """Yield each with its place. One that cannot be sent is None."""
+    """Yield each of the user's conversations, or None if it cannot be sent, with where it is stored."""
     for shard in own_shards(context.model.reference, context.options, [Chats.name]):
         chats = map(Chat.of, shard.inputs) if shard.inputs else [None] * len(shard.places)
         yield from zip(chats, shard.places, strict=True)
@@ -50,9 +52,11 @@ def own_conversations(context: Context) -> Iterator[tuple[Chat | None, str]]:
 
 def compare_each(
     context: Context, everyday: Sequence[Chat], compare: Callable[[Chat], Wrong | None]
-) -> tuple[list[Met[Wrong]], ChatResults]:
-    """Compare these chats and the user's. `compare` gives what is wrong with one, or raises `UnaskedError`."""
-    met: list[Met[Wrong]] = []
+) -> tuple[list[Mismatch[Wrong]], ChatResults]:
+    """Compare these chats and the user's, and return the mismatches and the coverage. `compare` returns what is wrong
+    with a chat, or None, or raises `UnaskedError`.
+    """
+    mismatches: list[Mismatch[Wrong]] = []
     unasked: dict[str, list[str | None]] = {}
     counts: Counter[str] = Counter()
     for chat, place in (*((chat, None) for chat in everyday), *own_conversations(context)):
@@ -62,7 +66,7 @@ def compare_each(
             if chat is None:
                 raise UnaskedError("a runtime is given no images, sound or numbers of over 64 bits")
             if wrong := compare(chat.before_the_answer()):
-                met.append(Met(wrong, len(met), place))
+                mismatches.append(Mismatch(wrong, len(mismatches), place))
         except UnaskedError as error:
             unasked.setdefault(str(error), []).append(place)
             continue
@@ -74,10 +78,11 @@ def compare_each(
             f"this server can only open a turn, so of {counted(cut, 'conversation')} of yours, "
             "the prompt before the last answer was compared"
         )
-    return met, ChatResults(_covered(counts[Chats.counted], len(met), unasked), dict(+counts), notes)
+    return mismatches, ChatResults(_covered(counts[Chats.counted], len(mismatches), unasked), dict(+counts), notes)
 
 
 def _covered(asked: int, differences: int, unasked: dict[str, list[str | None]]) -> Covered:
+    """Say how far the `chat` check came. `unasked` maps each reason for skipping to the places of the skipped chats."""
     reasons = []
     for why, places in unasked.items():
         first = next((f"{place}: " for place in places if place), "")
@@ -91,18 +96,20 @@ def _covered(asked: int, differences: int, unasked: dict[str, list[str | None]])
     )
 
 
-def signature_of(blame: str, feature: tuple[str, str], met: Sequence[Met[Wrong]]) -> Signature:
-    """Digest every wrong answer, so that a baseline excuses those and no other."""
-    digest = hashlib.sha256(ascii([one.wrong for one in met]).encode()).hexdigest()[:12]
+def signature_of(blame: str, feature: tuple[str, str], mismatches: Sequence[Mismatch[Wrong]]) -> Signature:
+    """Return the cause's identity in a baseline. It digests every wrong answer, so that no other is excused."""
+    digest = hashlib.sha256(ascii([one.wrong for one in mismatches]).encode()).hexdigest()[:12]
     return Signature(blame=blame, check=Chats.name, digest=digest, features=(feature,))
 
 
 def reach_of(
-    signature: Signature, met: Sequence[Met[Wrong]], line_of: Callable[[Wrong], Difference], max_errors: int
+    signature: Signature, mismatches: Sequence[Mismatch[Wrong]], line_of: Callable[[Wrong], Difference], max_errors: int
 ) -> Reach:
-    tags, rows = frozenset({signature}), {}
+    """Count a cause's mismatches in one row for everyday chats and one for the user's, with the first few to print."""
+    tags = frozenset({signature})
+    rows = {}
     for origin in (_EVERYDAY, _OWN):
-        if some := [one for one in met if (one.place is not None) == origin.own]:
+        if some := [one for one in mismatches if (one.place is not None) == origin.own]:
             first = [(-1 - one.number, line_of(one.wrong)) for one in some[: max_errors + 1]]
             places = Places.of([one.place for one in some if one.place])
             rows[Key(Chats.name, Chats.name, tags, origin)] = Row(len(some), first[0][1], first, places=places)

@@ -36,8 +36,8 @@ def plan_shards(
     on_texts = [check for check in checks if check.takes_texts]
     for path in options.corpora if any(check.takes_texts or check.takes_records for check in checks) else ():
         read_items(path, options.layout, Remarks())  # One that cannot be read at all is refused before any work.
-    apart = [check for check in checks if not check.takes_texts]
-    shards = [shard for check in apart for shard in check.shards(reference, options.suite, options.seed)]
+    other_checks = [check for check in checks if not check.takes_texts]
+    shards = [shard for check in other_checks for shard in check.shards(reference, options.suite, options.seed)]
     yield from (shard for shard in shards if shard.origin.is_everyday)
     if on_texts and options.suite != "none":
         yield from _sample_shards(material)
@@ -56,7 +56,7 @@ def plan_shards(
 
 
 def _remembered(source: Source, reference: Reference, key: tuple[object, ...]) -> Source:
-    """Keep a source's texts in the cache, since making them from a large vocabulary takes a second or more."""
+    """Return the source with its texts cached, since making them from a large vocabulary takes a second or more."""
 
     def packs() -> Iterator[Pack]:
         made = source.packed or list
@@ -72,33 +72,36 @@ def own_shards(reference: Reference, options: Options, names: Sequence[str]) -> 
 
 
 def _sample_shards(material: Material) -> Iterator[Shard]:
+    """Yield the shards of our built-in samples of everyday text."""
     for name, texts in (("everyday sample", everyday_texts(material.chats)), (WIDER, wider_texts())):
         sample = (([text], labels) for text, labels in texts)
-        yield from weighed_shards(name, sample, Origin(sample=True), any_of(material.added).search, None)
+        yield from weighed_shards(name, sample, Origin(sample=True), any_of(material.added).search, rng=None)
 
 
 def _own_shards(
     reference: Reference, options: Options, checks: Sequence[RuntimeCheck], remarks: Remarks
 ) -> Iterator[Shard]:
-    takers = [check for check in checks if check.takes_records]
+    """Yield the shards that `checks` take from `--text` and each corpus: texts, and records such as chats."""
+    record_checks = [check for check in checks if check.takes_records]
 
-    def of(items: Sequence[Item]) -> list[Shard]:
-        return [shard for check in takers for shard in check.own_shards(items, remarks)]
+    def record_shards(items: Sequence[Item]) -> list[Shard]:
+        return [shard for check in record_checks for shard in check.own_shards(items, remarks)]
 
     given = [(list(options.texts), (("file", "--text"),))]
-    yield from of(given)
+    yield from record_shards(given)
     if not any(check.takes_texts for check in checks):
-        for path in options.corpora if takers else ():
+        for path in options.corpora if record_checks else ():
             for batch in batches(read_items(path, options.layout, remarks), lambda item: len(item[0])):
                 remarks.met_texts |= any(isinstance(item, list) for item, _ in batch)
-                yield from of(batch)
+                yield from record_shards(batch)
         return
     holds_added = any_of(token.content for token in reference.facts.added.values()).search
     rng = random.Random(f"{options.seed} sample")
-    yield from weighed_shards("--text", given, Origin(own=True), holds_added, None)
+    yield from weighed_shards("--text", given, Origin(own=True), holds_added, rng=None)
     for path in options.corpora:
-        met: list[Item] = []
-        texts = own_texts(path, options.layout, reference, remarks, met.append)
+        records: list[Item] = []
+        texts = own_texts(path, options.layout, reference, remarks, records.append)
+        # Reading texts fills `records`. The final None flushes those that were read after the last shard.
         for shard in itertools.chain(weighed_shards(name_of(path), texts, Origin(own=True), holds_added, rng), [None]):
-            yield from filter(None, [shard, *of(met)])
-            met.clear()
+            yield from filter(None, [shard, *record_shards(records)])
+            records.clear()

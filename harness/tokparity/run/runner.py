@@ -46,7 +46,8 @@ from tokparity.tokenizer.builtin.stages import adds_bos
 def run(options: Options, observer: Observer | None = None, loaded: LastModel | None = None) -> Report:
     """Make every run. Bad options raise, but a model, file or runtime that fails is a run with an error."""
     options.validate()
-    observer, runs = observer or Observer(), []
+    observer = observer or Observer()
+    runs = []
     with tempfile.TemporaryDirectory(prefix="tokparity-") as scratch:
         runner = _Runner(options, observer, loaded or LastModel(), Path(scratch))
         for finished in runner.runs():
@@ -59,6 +60,8 @@ def run(options: Options, observer: Observer | None = None, loaded: LastModel | 
 
 
 class _Examined(NamedTuple):
+    """The findings for one file. `decided` sums up its verdict, to tell whether a later file's is the same."""
+
     coverage: Coverage
     diagnosis: Diagnosis
     decided: object
@@ -78,8 +81,13 @@ class _Prepared(NamedTuple):
 
 
 class _Runner:
+    """The state of one `run` call. `is_cancelled` is set once the user has interrupted a run."""
+
     def __init__(self, options: Options, observer: Observer, loaded: LastModel, scratch: Path) -> None:
-        self._options, self._observer, self._loaded, self._scratch = options, observer, loaded, scratch
+        self._options = options
+        self._observer = observer
+        self._loaded = loaded
+        self._scratch = scratch
         self._known = read_known(options.known) if options.known else {}
         self._outputs = FreeNames()
         self._runtimes: dict[str, Runtime] = {}
@@ -88,6 +96,7 @@ class _Runner:
         self.is_cancelled = False
 
     def runs(self) -> Iterator[Run]:
+        """Yield a finished run for each model or GGUF in each runtime."""
         options = self._options
         models = select_models(options.models, options.models_file) if options.models or not options.ggufs else []
         if options.ggufs and len(models) > 1:
@@ -98,12 +107,13 @@ class _Runner:
             yield from self._runs_of_source(next(iter(models), None), source)
         for model in [] if options.ggufs else models:
             for _, specs in itertools.groupby(options.impls, reads_model):
-                yield from self._runs_of_file(model, None, list(specs))
+                yield from self._runs_of_file(model, source=None, specs=list(specs))
             self._examined.clear()
 
     def _runs_of_source(self, model: Model | None, source: str) -> Iterator[Run]:
         """Check each GGUF that one `--gguf` stands for."""
-        specs, count = self._options.impls, 0
+        specs = self._options.impls
+        count = 0
         try:
             names = expand(source)
         except TokparityError as error:
@@ -147,19 +157,23 @@ class _Runner:
             yield self._run(prepared, spec)
 
     def _with_our_conversion(self, model: LoadedModel, is_library: bool) -> _Prepared:
+        """Prepare a model that has no GGUF: write our conversion, or for a library make an in-memory stand-in."""
         if is_library:
-            gguf, warnings = in_place_of_a_file(model.reference.facts), []
+            gguf = in_place_of_a_file(model.reference.facts)
+            warnings = []
         else:
-            gguf, warnings = model.write(self._options.vocab_dir, self._options.force), model.conversion().warnings
+            gguf = model.write(self._options.vocab_dir, self._options.force)
+            warnings = model.conversion().warnings
         pairing = replace(self._pairing(model, gguf), warnings=warnings, is_converted=True)
         if is_library:
             pairing = replace(pairing, adds_bos=None)
-        return _Prepared(model, gguf, None, pairing, extension_warnings(gguf.vocab))
+        return _Prepared(model, gguf, file=None, pairing=pairing, later_warnings=extension_warnings(gguf.vocab))
 
     def _with_the_users_file(
         self, model: LoadedModel, stored: GgufFile, inferred: Candidate | None, folder: str | None
     ) -> _Prepared:
-        gguf, in_ollama = as_ollama_runs(stored, model.reference)
+        """Prepare the user's GGUF. `inferred` is set if they named no model, and `folder` if they gave a folder."""
+        gguf, ollama_warnings = as_ollama_runs(stored, model.reference)
         model = model.read_as(gguf.vocab)
         file = describe_file(gguf, serves_its_template=not gguf.label.startswith(OLLAMA_SCHEME))
         is_fine_tune = inferred is None and looks_like_a_fine_tune(model, file)
@@ -175,7 +189,7 @@ class _Runner:
             pairing,
             vocab_hash=stored.vocab.hash,
             warnings=warnings,
-            file_warnings=[*gguf.warnings, *in_ollama, *pairing.file_warnings],
+            file_warnings=[*gguf.warnings, *ollama_warnings, *pairing.file_warnings],
             folder=folder,
             output=self._outputs.after(gguf.label),
             folder_output=self._outputs.after(folder, is_folder=True) if folder else "",
@@ -188,8 +202,10 @@ class _Runner:
 
     def _pairing(self, model: LoadedModel, gguf: GgufFile) -> Pairing:
         """Fill in what follows from the model and the file alone."""
-        files, facts = model.reference.files, model.reference.facts
-        ranks, lacking = scores_pairs(facts, gguf.vocab), gguf.lacking(facts.usage.head)
+        files = model.reference.files
+        facts = model.reference.facts
+        ranks = scores_pairs(facts, gguf.vocab)
+        lacking = gguf.lacking(facts.usage.head)
         warnings = []
         if lacking:
             warnings.append(
@@ -230,6 +246,7 @@ class _Runner:
         return replace(pairing, impl=spec, suite=self._options.suited_to([spec]).suite, command=command)
 
     def _unstarted(self, pairing: Pairing, error: TokparityError) -> Coverage:
+        """Return the coverage of a run that this error kept from starting, with every check marked as broken."""
         names = (name for name in CHECKS if name in self._options.checks)
         checks = dict.fromkeys(names, Covered(State.BROKE, "the run did not start"))
         return Coverage(pairing, checks, error, is_unavailable=isinstance(error, UnavailableError))
@@ -240,10 +257,11 @@ class _Runner:
         """Yield a run with this error for each runtime."""
         options = self._options
         for spec in specs:
-            name, suite = model.source if model else "", options.suited_to([spec]).suite
+            name = model.source if model else ""
+            suite = options.suited_to([spec]).suite
             pairing = Pairing(model=name, impl=spec, suite=suite, reference=options.reference, gguf=gguf)
             coverage = self._unstarted(pairing, error)
-            yield run_of(coverage, Diagnosis(), decide(coverage, Diagnosis(), Baseline(), options.policy), 0)
+            yield run_of(coverage, Diagnosis(), decide(coverage, Diagnosis(), Baseline(), options.policy), max_errors=0)
 
     def _run(self, prepared: _Prepared, spec: str) -> Run:
         """Examine one pairing, unless a file with the same tokenizer was, and decide it."""
@@ -251,13 +269,19 @@ class _Runner:
         baseline = baseline_for(self._known, owner_of(pairing, self._options.known))
         key = self._sharing_key(prepared, pairing, baseline)
         first = self._examined.get(key)
-        found, diagnosis = first[:2] if first else self._examine(prepared, pairing, baseline)
+        if first:
+            found = first.coverage
+            diagnosis = first.diagnosis
+        else:
+            found, diagnosis = self._examine(prepared, pairing, baseline)
         self.is_cancelled = isinstance(found.error or diagnosis.error, CancelledError)
         try:
-            of_the_model = [] if self.is_cancelled else prepared.model.plain.warnings
+            model_warnings = [] if self.is_cancelled else prepared.model.plain.warnings
         except TokparityError as error:
-            of_the_model, found, diagnosis = [], self._unstarted(pairing, error), Diagnosis()
-        warnings = [*pairing.warnings, *of_the_model, *prepared.later_warnings]
+            model_warnings = []
+            found = self._unstarted(pairing, error)
+            diagnosis = Diagnosis()
+        warnings = [*pairing.warnings, *model_warnings, *prepared.later_warnings]
         coverage = replace(found, pairing=replace(pairing, warnings=warnings))
         outcome = decide(coverage, diagnosis, baseline, self._options.policy)
         decided = outcome.status, outcome.warnings, [(one.cause.signature, one.known) for one in outcome.judged]
@@ -282,7 +306,10 @@ class _Runner:
         )
 
     def _examine(self, prepared: _Prepared, pairing: Pairing, baseline: Baseline) -> tuple[Coverage, Diagnosis]:
-        model, gguf, spec = prepared.model, prepared.gguf, pairing.impl
+        """Start the runtime and run the stages. A `TokparityError` is returned in the coverage, and is not raised."""
+        model = prepared.model
+        gguf = prepared.gguf
+        spec = pairing.impl
         options = self._options.suited_to([spec])
         observer = LabelledObserver(self._observer, f"{model.entry.name} in {short_spec(spec)}")
         if self._runtimes:

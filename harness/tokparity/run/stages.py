@@ -41,21 +41,23 @@ from tokparity.runtimes.spec import reads_model
 def examine(
     context: Context, pairing: Pairing, file: Description | None, baseline: Baseline
 ) -> tuple[Coverage, Diagnosis]:
-    """Find all that `decide` needs. `file` describes the user's GGUF, if there is one. The baseline excuses nothing
-    here, and only gives things to try.
+    """Return what was checked and the causes of what differed. `file` describes the user's GGUF, if there is one. The
+    baseline excuses nothing here, and only suggests causes to try.
     """
     audit = cache(partial(_audit, context, file))
     loaded = _load(context, meanwhile=audit)
-    apart = _chats_apart(context, loaded)
-    observed = observe(context, pairing, loaded, audit().metadata, apart)
+    chat_results = _compare_chats_separately(context, loaded)
+    observed = observe(context, pairing, loaded, audit().metadata, chat_results)
     coverage = replace(observed.coverage, warnings=[*audit().notes, *observed.coverage.warnings])
     prior = baseline.prior(coverage.ran)
     diagnosis = _diagnose(context, audit(), observed, prior)
     if pairing.is_guessed:
         ours = context.model.vocab_if_convertible()
         diagnosis = beside_a_guess(diagnosis, context.model.reference.facts, ours, context.gguf.vocab)
-    causes = [*with_rules(diagnosis.causes, audit()), *(apart.causes if apart else ())]
-    diagnosis = replace(diagnosis, causes=causes, chats_had_their_own_stage=bool(apart and apart.covered.ran))
+    causes = [*with_rules(diagnosis.causes, audit()), *(chat_results.causes if chat_results else ())]
+    diagnosis = replace(
+        diagnosis, causes=causes, chats_had_their_own_stage=bool(chat_results and chat_results.covered.ran)
+    )
     if coverage.error or diagnosis.error:
         return coverage, diagnosis
     try:
@@ -72,28 +74,32 @@ def examine(
     return coverage, diagnosis
 
 
-def _chats_apart(context: Context, loaded: Client | TokparityError) -> ChatResults | None:
-    """Compare chats in a stage of their own, where the runtime's ids would not tell."""
+def _compare_chats_separately(context: Context, loaded: Client | TokparityError) -> ChatResults | None:
+    """Compare chats by token counts or by Ollama's prompts. Return None if the ordinary `chat` check is to do it."""
     by_counts = examine_counts(context) if isinstance(loaded, Client) else None
     return by_counts or (examine_setup(context) if context.options.audit else None)
 
 
 def _audit(context: Context, file: Description | None) -> Audit:
-    model, vocab = context.model, context.gguf.vocab
+    """Audit the user's GGUF, or else the model. A library gets an empty audit, and with `options.audit` off only the
+    `metadata` check's lines are found.
+    """
+    model = context.model
+    vocab = context.gguf.vocab
 
     def own() -> Iterator[Shard]:
         return own_shards(model.reference, context.options, [Encode.name, Chats.name])
 
     if reads_model(context.runtimes.spec):
-        return Audit(comparison=Comparison(None, vocab, ()))
+        return Audit(comparison=Comparison(None, vocab, allowed=()))
     if not context.options.audit:
         lines = list(metadata.differences(model.reference.facts, vocab))
-        return Audit(comparison=Comparison(model.vocab_if_convertible(), vocab, ()), metadata=lines)
+        return Audit(comparison=Comparison(model.vocab_if_convertible(), vocab, allowed=()), metadata=lines)
     return audit_file(model, file, own) if file else audit_model(model, context.gguf)
 
 
 def _load(context: Context, meanwhile: Callable[[], object]) -> Client | TokparityError:
-    """Start the runtime under test, and give it, or the reason why it did not load the file."""
+    """Start the runtime under test, calling `meanwhile` while it loads. Return its client, or the error."""
     try:
         return context.runtimes.load(meanwhile=lambda: (meanwhile(), context.model.plain.warnings))
     except TokparityError as error:
@@ -101,13 +107,18 @@ def _load(context: Context, meanwhile: Callable[[], object]) -> Client | Tokpari
 
 
 def _diagnose(context: Context, audit: Audit, observed: Observation, prior: Prior) -> Diagnosis:
-    model, vocab, runtimes = context.model, context.gguf.vocab, context.runtimes
+    """Return the causes of the observed differences and key faults, or an empty diagnosis if there is nothing to
+    explain.
+    """
+    model = context.model
+    vocab = context.gguf.vocab
+    runtimes = context.runtimes
     differs = observed.refusal or observed.stored or observed.recording.differences.total() or audit.key_faults
     if not differs and not prior.examples:
         return Diagnosis()
     ours = model.vocab_if_convertible()
     if reads_model(runtimes.spec):
-        key_twins = KeyTwins(ours, ours or vocab, (), patterns_ran=True, reads_model=True)
+        key_twins = KeyTwins(ours, ours or vocab, allowed=(), patterns_ran=True, reads_model=True)
     else:
         key_twins = KeyTwins(ours, vocab, model.allowed_keys(vocab), patterns_ran=runtimes.spec == "builtin")
     explainer = Explainer(
@@ -125,8 +136,9 @@ def _diagnose(context: Context, audit: Audit, observed: Observation, prior: Prio
 
 
 def _with_remedies(context: Context, observed: Observation, diagnosis: Diagnosis, prior: Prior) -> Diagnosis:
-    """Try a repair of the file's new faults, and what else may cure each new cause that is high."""
-    model, pairing = context.model, observed.coverage.pairing
+    """Return the diagnosis with tried repairs and remedies attached to the causes that the baseline does not know."""
+    model = context.model
+    pairing = observed.coverage.pairing
     new = [cause for cause in diagnosis.causes if cause.signature.identity() not in prior.identities]
     tried: list[Cause] = []
     if faults := [cause for cause in new if isinstance(cause, FileFault) and _is_worth_repairing(cause)]:
@@ -149,7 +161,9 @@ def _is_worth_repairing(fault: FileFault) -> bool:
 
 
 def _with_harm(context: Context, coverage: Coverage, observed: Observation) -> Coverage:
-    runtimes, specimens = context.runtimes, observed.recording.damage.specimens
+    """Run the real model on the sampled wrong and right ids, and return the coverage with those measurements."""
+    runtimes = context.runtimes
+    specimens = observed.recording.damage.specimens
     if specimens:
         make_runnable(runtimes.runtime, context.observer.say)
     real = RealModel(runtimes.runtime, context.gguf, runtimes.limits, context.progress)

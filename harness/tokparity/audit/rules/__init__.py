@@ -11,7 +11,7 @@ from tokparity.audit.description import Description
 
 @dataclass(frozen=True)
 class Hit:
-    """What a rule found in one description."""
+    """One fault or note that a rule found in a GGUF or a model."""
 
     message: str
     """This says what is wrong, as in "its chat template cannot be read". It is shown by `scan`, and names no key."""
@@ -31,6 +31,8 @@ class Hit:
 
 @dataclass(frozen=True)
 class Rule:
+    """A test of a GGUF or a model by itself. `find` yields a `Hit` for each fault or note."""
+
     name: str
     """The name is stable: users' reports and baselines hold it."""
     summary: str
@@ -47,6 +49,8 @@ class Rule:
 
 
 class RuleHit(NamedTuple):
+    """A hit with the rule that found it. `blame` is "file" or "model"."""
+
     rule: Rule
     hit: Hit
     blame: str
@@ -55,6 +59,7 @@ class RuleHit(NamedTuple):
 
 
 def all_rules() -> dict[str, Rule]:
+    """Import every module of this package, and return their rules by name."""
     modules = (importlib.import_module(f"{__name__}.{found.name}") for found in pkgutil.iter_modules(__path__))
     return {module.RULE.name: module.RULE for module in modules}
 

@@ -9,11 +9,13 @@ from tokparity.vocab import TokenType, keys
 from tokparity.vocab.pieces import is_bracketed
 
 _NO_ID = 2**32 - 1
+"""This is -1 as an unsigned 32-bit number, which stands for "no such token"."""
 _FILLER = re.compile(r"\[PAD\d+\]|<dummy\d+>")
 _ROLES = {keys.SPECIAL_IDS["eos"]: "EOS", keys.OTHER_STOPS[0]: "end-of-turn", keys.SPECIAL_IDS["bos"]: "BOS"}
 
 
 def find(described: Description) -> Iterator[Hit]:
+    """Yield a hit for each special id that is out of range, and each EOS, EOT or added BOS that is no real marker."""
     vocab = described.vocab
     size = len(vocab.tokens)
     for key in vocab.fields:
@@ -24,18 +26,24 @@ def find(described: Description) -> Iterator[Hit]:
         is_used = key in _ROLES and (role != "BOS" or adds_bos(vocab))
         if token_id >= size:
             message = f"its {role} token has the id {token_id:,}, and it has only {size:,} tokens"
-            yield Hit(message, (key, token_id), [key], "high" if is_used or role == "unknown" else "medium")
+            yield Hit(
+                message,
+                values=(key, token_id),
+                keys=[key],
+                severity="high" if is_used or role == "unknown" else "medium",
+            )
         elif is_used and (what := _what_is_wrong(described, token_id)):
-            yield Hit(f"its {role} token is {show(vocab.tokens[token_id])}, {what}", (key, token_id), [key])
+            yield Hit(f"its {role} token is {show(vocab.tokens[token_id])}, {what}", values=(key, token_id), keys=[key])
     # A model's stops are not among its tokenizer's ids.
     if described.file is None and described.stops and min(described.stops) >= size and described.generates_chats:
         yield Hit(
             f"generation ends at the id {min(described.stops):,}, and it has only {size:,} tokens",
-            sorted(described.stops),
+            values=sorted(described.stops),
         )
 
 
 def _what_is_wrong(described: Description, token_id: int) -> str | None:
+    """Say why this token cannot serve as a special token, or return None if it can."""
     vocab = described.vocab
     piece = vocab.tokens[token_id]
     if _FILLER.fullmatch(piece):

@@ -8,13 +8,14 @@ from tokparity.vocab import keys
 
 
 def find(described: Description) -> Iterator[Hit]:
+    """Yield a hit if a GGUF's embedding rows do not match its tokens, or a model's prompts use a token with no row."""
     if described.file:
         if misfit := described.file.misfit:
-            yield Hit(f"it has {misfit}, so it will not load", misfit)
+            yield Hit(f"it has {misfit}, so it will not load", values=misfit)
     elif described.rows and (rowless := _used_without_a_row(described, described.rows)):
         names = listing([show(described.vocab.tokens[token_id]) for token_id in rowless[:3]])
         more = f" and {len(rowless) - 3:,} more" if len(rowless) > 3 else ""
-        yield Hit(f"its prompts use {names}{more}, past the {described.rows:,} rows of its embeddings", rowless)
+        yield Hit(f"its prompts use {names}{more}, past the {described.rows:,} rows of its embeddings", values=rowless)
 
 
 def _used_without_a_row(model: Description, rows: int) -> list[int]:

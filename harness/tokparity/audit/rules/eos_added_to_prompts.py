@@ -8,6 +8,7 @@ from tokparity.vocab import keys
 
 
 def find(described: Description) -> Iterator[Hit]:
+    """Yield a hit if a chat model has EOS appended to its prompts, or one of its files asks for that."""
     vocab = described.vocab
     eos = vocab.special_id("eos")
     # These two families end each input with a token by design, and the answer comes from a decoder or from nothing.
@@ -17,8 +18,8 @@ def find(described: Description) -> Iterator[Hit]:
     if described.generates_chats and (adds_eos(vocab) or "eos" in described.disputed_flags):
         yield Hit(
             f"it has {show(vocab.tokens[eos])} appended to every prompt, so the model sees its answer as already ended",
-            eos,
-            [keys.ADD_EOS],
+            values=eos,
+            keys=[keys.ADD_EOS],
             repair={keys.ADD_EOS: False},
             assumption="that it is a chat model, and no embedder",
             shows_in=["chat"],

@@ -10,6 +10,7 @@ _NOT_FOR_TURNS = re.compile(r"unused|reserved|extra_id|dummy|fim|pad|mask|unk|^\
 
 
 def find(described: Description) -> Iterator[Hit]:
+    """Yield a hit if a chat model has turn markers but no chat template."""
     vocab = described.vocab
     has_template = any(vocab.get(key) for key in vocab.fields if keys.is_template(key))
     if has_template or not (described.serves_its_template and described.is_chat_model):
@@ -28,7 +29,11 @@ def find(described: Description) -> Iterator[Hit]:
     is_chatml = {"<|im_start|>", "<|im_end|>"} <= described.added.keys()
     is_a_fault = not is_chatml and not described.template_is_optional
     message = f"it is a chat model, with markers such as {show(markers[0])}, and has no chat template"
-    yield Hit(f"{message}, so a server falls back to another", (), [keys.CHAT_TEMPLATE], "high" if is_a_fault else None)
+    yield Hit(
+        f"{message}, so a server falls back to another",
+        keys=[keys.CHAT_TEMPLATE],
+        severity="high" if is_a_fault else None,
+    )
 
 
 RULE = Rule(

@@ -9,6 +9,9 @@ _FLAGS = {"bos": (keys.ADD_BOS, adds_bos), "eos": (keys.ADD_EOS, adds_eos)}
 
 
 def find(described: Description) -> Iterator[Hit]:
+    """Yield a hit where the model's files disagree and the GGUF follows the one that transformers ignores. For a model
+    by itself, yield only notes.
+    """
     if described.file is None:
         yield from _notes(described)
     elif model := described.model:
@@ -16,7 +19,7 @@ def find(described: Description) -> Iterator[Hit]:
             message = (
                 f"the model has two chat templates, and the file has that of {name}, which transformers does not use"
             )
-            yield Hit(message, name, [keys.CHAT_TEMPLATE])
+            yield Hit(message, values=name, keys=[keys.CHAT_TEMPLATE])
         for role, how in model.disputed_flags.items():
             key, adds = _FLAGS[role]
             if adds(described.vocab) != adds(model.vocab):
@@ -25,11 +28,13 @@ def find(described: Description) -> Iterator[Hit]:
                     if adds(described.vocab)
                     else "transformers adds it and the file"
                 )
-                yield Hit(f"the model's files disagree on {role.upper()}: {how}. Here {who} does not", role, [key])
+                yield Hit(
+                    f"the model's files disagree on {role.upper()}: {how}. Here {who} does not", values=role, keys=[key]
+                )
 
 
 def _notes(model: Description) -> Iterator[Hit]:
-    """Warn before a converter takes the other side."""
+    """Yield a note for each model file with a chat template that transformers ignores and a converter may use."""
     if model.template:
         for name in dict.fromkeys(model.unused_templates.values()):
             yield Hit(f"{name} has a chat template that transformers does not use, and a converter may", severity=None)

@@ -7,11 +7,12 @@ from tokparity.vocab import keys
 
 
 def find(described: Description) -> Iterator[Hit]:
+    """Yield a hit if a reranker's GGUF lacks the tensors that compute its score (its head)."""
     if described.file is None or described.head is None or not described.is_reranker:
         return
     model = described.model
     if model and model.ranks and (lacking := sorted((model.head or frozenset()) - described.head)):
-        yield Hit(f"it is a reranker, and lacks {listing(lacking)}, so its scores are not the model's", lacking)
+        yield Hit(f"it is a reranker, and lacks {listing(lacking)}, so its scores are not the model's", values=lacking)
     elif not any(name.startswith("cls.") for name in described.head) and not described.vocab.get(keys.RERANK_TEMPLATE):
         yield Hit("it is a reranker, and has no head to score with, so its scores mean nothing")
 

@@ -18,6 +18,7 @@ _MARKER = re.compile(r"<[|｜][^\s<>|｜]+[|｜]>")
 
 
 def find(described: Description) -> Iterator[Hit]:
+    """Render one chat of each kind, and yield a hit where the template fails. Then yield notes on its markers."""
     if not described.template:
         return
     prompts: dict[str, str] = {}
@@ -28,14 +29,19 @@ def find(described: Description) -> Iterator[Hit]:
             continue
         is_a_fault = _is_a_fault(described, chat, prompt)
         message = f"{kind} cannot be written out: {prompt}"
-        yield Hit(message, (kind, described.template), [keys.CHAT_TEMPLATE], "high" if is_a_fault else None)
+        yield Hit(
+            message,
+            values=(kind, described.template),
+            keys=[keys.CHAT_TEMPLATE],
+            severity="high" if is_a_fault else None,
+        )
         if is_a_fault or kind == QUESTION:
             return
     yield from _notes(described, prompts)
 
 
 def _is_a_fault(described: Description, chat: Chat, error: RefusedError) -> bool:
-    """Tell a broken template from one that refuses on purpose, or that needs something which we did not give it."""
+    """Return True if the template is broken, and False if it refuses on purpose or needs something we did not pass."""
     if isinstance(error, RejectedError) or not described.generates_chats:
         return False
     if isinstance(error, TemplateError) and error.lacks:
@@ -67,6 +73,9 @@ def _renders_leniently(described: Description, chat: Chat) -> bool:
 
 
 def _notes(described: Description, prompts: dict[str, str]) -> Iterator[Hit]:
+    """Yield notes on markers that are not added tokens, and on tool calls marked with control tokens. `prompts` maps
+    each kind of chat to its prompt.
+    """
     plain = prompts[QUESTION]
     if cut := [marker for marker in dict.fromkeys(_MARKER.findall(plain)) if marker not in described.added]:
         yield Hit(

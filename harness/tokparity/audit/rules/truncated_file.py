@@ -6,9 +6,10 @@ from tokparity.audit.rules import Hit, Rule
 
 
 def find(described: Description) -> Iterator[Hit]:
+    """Yield a hit if the GGUF is cut off or lacks a shard."""
     if (gguf := described.file) and gguf.damage:
         name = PurePath(gguf.source.partition("?")[0]).name
-        yield Hit(f"it is not whole, so it will not load: {gguf.damage}", (name, gguf.cut_off, len(gguf.faults)))
+        yield Hit(f"it is not whole, so it will not load: {gguf.damage}", values=(name, gguf.cut_off, len(gguf.faults)))
 
 
 RULE = Rule(

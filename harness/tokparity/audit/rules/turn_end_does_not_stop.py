@@ -8,6 +8,7 @@ from tokparity.vocab import keys
 
 
 def find(described: Description) -> Iterator[Hit]:
+    """Yield a hit if nothing that the chat template writes after an answer is a stop token."""
     if described.stops is None or not described.generates_chats or (ending := turn_end(described)) is None:
         return
     vocab = described.vocab
@@ -18,13 +19,13 @@ def find(described: Description) -> Iterator[Hit]:
     message = f"its chat template ends an answer with {token}, at which generation does not stop"
     is_its_eos = ending.token_id == vocab.special_id("eos")
     is_harmless = described.may_be_base_model and not (described.is_chat_model or is_its_eos)
-    free = [key for key in keys.OTHER_STOPS if key not in vocab.fields]
+    unused_stop_keys = [key for key in keys.OTHER_STOPS if key not in vocab.fields]
     yield Hit(
         message + (". That is no fault if it is a base model" if is_harmless else ""),
-        (ending.token_id, sorted(described.stops)),
-        keys.STOPS,
-        None if is_harmless else "high",
-        repair={free[0]: ending.token_id} if free else {},
+        values=(ending.token_id, sorted(described.stops)),
+        keys=keys.STOPS,
+        severity=None if is_harmless else "high",
+        repair={unused_stop_keys[0]: ending.token_id} if unused_stop_keys else {},
         assumption="that its chat template is right",
     )
 

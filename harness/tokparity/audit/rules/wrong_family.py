@@ -13,24 +13,33 @@ from tokparity.vocab.pieces import BYTE_CHARS, SPACE
 from tokparity.vocab.steps import BYTES
 
 _BYTE_SPACE = BYTE_CHARS[ord(" ")]
+_LEAD = 1
+"""A split's second argument: how many leading characters count as the input's start, for Metaspace's `first`."""
 _FAMILY_KEYS = (keys.MODEL, keys.X_SPLIT, keys.X_NORMALIZER, keys.X_DECODER)
 
 
 def find(described: Description) -> Iterator[Hit]:
+    """Yield a hit if byte-level tokens are read as SentencePiece's or the reverse, or if a model has a byte-level
+    pre-tokenizer before a SentencePiece vocabulary.
+    """
     with suppress(RefusedError, UnsupportedError):  # We know nothing of how a foreign family spells its tokens.
         yield from _judge(described)
 
 
 def _judge(described: Description) -> Iterator[Hit]:
+    """Do the work of `find`. This raises for a tokenizer that the built-in one cannot run."""
     vocab = described.vocab.standard() if described.file else described.vocab
-    stages, tokens = stages_of(vocab), vocab.tokens
+    stages = stages_of(vocab)
+    tokens = vocab.tokens
     if BYTES in stages.split:
         if SPACE in tokens and not _marks_words(described, _BYTE_SPACE) and _marks_words(described, SPACE):
             message = (
                 f"its tokens are spelled for SentencePiece, with {show(SPACE)} for a space, and it reads them as bytes"
             )
             yield Hit(
-                f"{message}, so text is cut into wrong tokens and answers are garbled", vocab.family, _FAMILY_KEYS
+                f"{message}, so text is cut into wrong tokens and answers are garbled",
+                values=vocab.family,
+                keys=_FAMILY_KEYS,
             )
     elif (
         vocab.family != "bert"
@@ -41,16 +50,16 @@ def _judge(described: Description) -> Iterator[Hit]:
         message = (
             f"its tokens are spelled as bytes, with {show(_BYTE_SPACE)} for a space, and it reads them as characters"
         )
-        yield Hit(f"{message}, so spaces are lost and answers are garbled", vocab.family, _FAMILY_KEYS)
+        yield Hit(f"{message}, so spaces are lost and answers are garbled", values=vocab.family, keys=_FAMILY_KEYS)
     elif described.file is None and vocab.family in ("llama", "gemma4") and _marks_words(described, SPACE):
         normalized = build_normalizer(stages.normalizer, vocab.get(keys.CHARSMAP, b""))("a! ab")
-        words = build_split(stages.split)(normalized, 1)
+        words = build_split(stages.split)(normalized, _LEAD)
         if words[-1] == "ab" and words[-2].endswith(f"!{SPACE}"):
             message = (
                 f"its split is one for a byte-level BPE. It takes {show(SPACE)} for punctuation, so it cuts 'a! ab' "
                 f"into {show(words)}, and the last word loses its space"
             )
-            yield Hit(message, stages.split, [keys.X_SPLIT])
+            yield Hit(message, values=stages.split, keys=[keys.X_SPLIT])
 
 
 def _marks_words(described: Description, mark: str) -> bool:

@@ -25,6 +25,8 @@ from tokparity.tasks.scan.survey import Alone, Compared, ScannedGguf, Survey, to
 
 
 class Examined(NamedTuple):
+    """The outcome of examining one file."""
+
     result: Result | None
     """This is None for a file that needs no tokenizer, and that the user did not name."""
     run: Run | None = None
@@ -32,6 +34,8 @@ class Examined(NamedTuple):
 
 
 class _Match(NamedTuple):
+    """A candidate model that has the file's vocabulary, and the comparison with it."""
+
     candidate: Candidate
     compared: Compared
 
@@ -41,13 +45,16 @@ class Examiner:
 
     def __init__(self, options: Options, ollama: OllamaServer | None) -> None:
         self._ollama = ollama
-        self._options, self._in_a_runtime = options, options.impls[0] != STANDARD
+        self._options = options
+        self._in_a_runtime = options.impls[0] != STANDARD
         self.hub = ScanHub()
-        self._models, self._cache = LastModel(self.hub.model), Answers(None)
+        self._models = LastModel(self.hub.model)
+        self._cache = Answers(files=None)
         self._answers: dict[str, Answers] = {}
         self._runs: dict[tuple[object, ...], Run] = {}
 
     def examine(self, found: Found) -> Examined:
+        """Return the file's result. A `TokparityError` becomes part of the result, and is not raised."""
         try:
             if error := found.error or (self.hub.limited if found.source.startswith("hf://") else None):
                 raise error
@@ -61,24 +68,27 @@ class Examiner:
             return Examined(unread(found, error))
 
     def _survey(self, file: ScannedGguf) -> Survey:
+        """Return what the file's header says, from the cache if the file is local and unchanged."""
         if (stamps := file.stamps()) is None:
             return file.survey()
         return Survey.from_plain(self._cache.get(("survey", stamps), lambda: to_plain(file.survey())))
 
     def _alone(self, file: ScannedGguf) -> Alone:
+        """Return what the rules find with no model, from the cache if the file is local and unchanged."""
         if (stamps := file.stamps()) is None:
             return file.alone()
         return Alone.from_plain(self._cache.get(("alone", stamps), lambda: to_plain(file.alone())))
 
     def _examine(self, file: ScannedGguf, survey: Survey) -> Examined:
+        """Judge the file against its best candidate model, or else by itself, and look for a repair of its faults."""
         if not survey.will_load:
             return Examined(Result(self._alone(file).problems))
         match, errors = self._best_match(file, survey)
-        result = _beside(match, file.is_in_ollama) if match else None
+        result = _result_with_model(match, file.is_in_ollama) if match else None
         if match is None or result is None:
             alone = self._alone(file)
             problems = _joined(alone.problems, match.compared.certain) if match else alone.problems
-            not_compared = _without_a_model(alone, errors, file.is_in_ollama, is_related=match is not None)
+            not_compared = _why_not_compared(alone, errors, file.is_in_ollama, is_related=match is not None)
             return Examined(Result(problems, not_compared, repair=_repair_without_a_model(problems)))
         files = self.hub.model(match.candidate.model.source)
         if files.may_be_stale:
@@ -92,11 +102,11 @@ class Examiner:
         if needs_a_repair:
             repair = _repair_with_its_model(checked, result.problems)
         return Examined(
-            result._replace(repair=repair, remarks=[*result.remarks, *self._of_the_runtime(checked)]), checked
+            result._replace(repair=repair, remarks=[*result.remarks, *self._runtime_remarks(checked)]), checked
         )
 
     def _candidates(self, found: Found, survey: Survey) -> Iterator[Candidate]:
-        """Yield the likeliest first. A card or a listing is asked for only once those before it have not agreed."""
+        """Yield the file's candidate models, likeliest first, with repeats. The hub is asked only as needed."""
         known = in_order([*survey.candidates, *remembered(survey.vocab_hash)])
         yield from (one for one in known if one.is_own)
         if not any(one.is_own for one in survey.candidates) and (repo := found.repo or repository_of(found.source)):
@@ -108,12 +118,15 @@ class Examiner:
         yield from known
 
     def _best_match(self, file: ScannedGguf, survey: Survey) -> tuple[_Match | None, list[TokparityError]]:
-        """Find a candidate that agrees in full, or else the likeliest that has the file's vocabulary."""
+        """Return a candidate that agrees in full, else the likeliest with the file's vocabulary, else None; and the
+        errors from candidates that could not be loaded.
+        """
         best: _Match | None = None
-        tried, errors = set(), []
+        tried = set()
+        errors = []
         for candidate in self._candidates(file.found, survey):
             # A file that has lost what its own model has must not pass for that model's parent.
-            is_overruled = best and _is_its_own(best) and not candidate.may_be_the_model
+            is_overruled = best and _is_the_files_model(best) and not candidate.may_be_the_model
             if candidate.repo in tried or is_overruled:
                 continue
             tried.add(candidate.repo)
@@ -130,11 +143,11 @@ class Examiner:
             match = _Match(candidate, compared)
             if compared.agrees or (file.is_in_ollama and compared._replace(chats_were_compared=True).agrees):
                 return match, errors
-            if best is None or (_is_its_own(match) and not _is_its_own(best)):
+            if best is None or (_is_the_files_model(match) and not _is_the_files_model(best)):
                 best = match
         return best, errors
 
-    def _answers_on(self, candidate: Candidate) -> Answers:
+    def _cache_for(self, candidate: Candidate) -> Answers:
         """Give the cache whose entries last until the model's files change."""
         source = candidate.model.source
         if source not in self._answers:
@@ -142,10 +155,12 @@ class Examiner:
         return self._answers[source]
 
     def _compare(self, file: ScannedGguf, survey: Survey, candidate: Candidate) -> Compared | None:
+        """Return the cached comparison with a candidate, or None if that has another vocabulary."""
+
         def compare() -> object:
             return to_plain(file.compare(candidate, self._models.load(candidate.model, self._options)))
 
-        plain = self._answers_on(candidate).get(("scan", candidate.is_named, survey.identity), compare)
+        plain = self._cache_for(candidate).get(("scan", candidate.is_named, survey.identity), compare)
         return None if plain is None else Compared.from_plain(plain)
 
     def _check(self, file: ScannedGguf, survey: Survey, candidate: Candidate) -> Run:
@@ -156,17 +171,20 @@ class Examiner:
         def checked() -> str:
             return run(replace(options, checks=[Metadata.name]), loaded=self._models).to_json()
 
-        def lasts(report: str) -> bool:
+        def has_no_error(report: str) -> bool:
             return all(one["status"] != "error" for one in json.loads(report)["runs"])
 
         if key not in self._runs and self._in_a_runtime:
             self._runs[key] = run(options, loaded=self._models).runs[0]
         elif key not in self._runs:
-            report = self._answers_on(candidate).get(("repair", survey.identity, file.found.source), checked, lasts)
+            report = self._cache_for(candidate).get(
+                ("repair", survey.identity, file.found.source), checked, has_no_error
+            )
             self._runs[key] = Report.from_data(json.loads(report)).runs[0]
         return self._runs[key]
 
-    def _of_the_runtime(self, checked: Run) -> list[str]:
+    def _runtime_remarks(self, checked: Run) -> list[str]:
+        """Return a sentence on how the runtime that the user named failed or differed, or an empty list."""
         if not self._in_a_runtime:
             return []
         if checked.error:
@@ -180,14 +198,15 @@ class Examiner:
         ]
 
 
-def _is_its_own(match: _Match) -> bool:
+def _is_the_files_model(match: _Match) -> bool:
+    """Tell whether the candidate is stated to be the file's own model, and does not look like its base model."""
     return match.candidate.is_own and not match.compared.is_base_model
 
 
-def _beside(match: _Match, is_in_ollama: bool) -> Result | None:
-    """Give the result beside a model, or None if that is only guessed and does not agree."""
+def _result_with_model(match: _Match, is_in_ollama: bool) -> Result | None:
+    """Return the result of the comparison, or None if the model is only a guess that does not agree in full."""
     compared = match.compared
-    if not _is_its_own(match) and (compared.key_problems or not compared.text_was_compared):
+    if not _is_the_files_model(match) and (compared.key_problems or not compared.text_was_compared):
         return None
     problems = _joined(compared.rule_problems, compared.key_problems)
     if not compared.text_was_compared:
@@ -196,7 +215,7 @@ def _beside(match: _Match, is_in_ollama: bool) -> Result | None:
         not_compared = None
     elif is_in_ollama:
         not_compared = "Its text is right. Its chats were not compared, which takes Ollama on the PATH."
-    elif _is_its_own(match):
+    elif _is_the_files_model(match):
         not_compared = "Its text is right. Its chat template was not compared, because the model has none."
     else:
         return None
@@ -209,7 +228,7 @@ def _joined(by_rules: Sequence[Problem], by_keys: Sequence[Problem]) -> list[Pro
     return [*by_rules, *(problem for problem in by_keys if named.isdisjoint(problem.keys))]
 
 
-def _without_a_model(alone: Alone, errors: Sequence[TokparityError], is_in_ollama: bool, is_related: bool) -> str:
+def _why_not_compared(alone: Alone, errors: Sequence[TokparityError], is_in_ollama: bool, is_related: bool) -> str:
     """Say what could not be compared, and why. No model is named, since the user gave none."""
     if any(isinstance(error, RateLimitedError) for error in errors):
         why = "the hub limits requests for now"
@@ -229,6 +248,7 @@ def _without_a_model(alone: Alone, errors: Sequence[TokparityError], is_in_ollam
 
 
 def _repair_without_a_model(problems: Sequence[Problem]) -> list[str] | None:
+    """Return an empty list of flags if the file has faults and `fix` needs no model for any, or else None."""
     faults = [problem for problem in problems if problem.breaks_use and not problem.is_of_the_setup]
     return [] if faults and all(problem.fix_repairs_it for problem in faults) else None
 
@@ -239,7 +259,9 @@ def _repair_with_its_model(checked: Run, problems: Sequence[Problem]) -> list[st
     faults = [one for one in checked.findings if not broken.isdisjoint(one.keys)]
     if not faults or any(one.repair is None for one in faults):
         return None
-    pairs = [
-        pair for one in faults for flags in [one.repair or ()] for pair in zip(flags[::2], flags[1::2], strict=True)
-    ]
-    return ["--model", checked.command[0], *(word for pair in dict.fromkeys(pairs) for word in pair)]
+    flags_with_values: list[tuple[str, str]] = []
+    for fault in faults:
+        words = fault.repair or ()
+        flags_with_values += zip(words[::2], words[1::2], strict=True)
+    model = checked.command[0]
+    return ["--model", model, *(word for pair in dict.fromkeys(flags_with_values) for word in pair)]

@@ -24,7 +24,7 @@ class Result(NamedTuple):
     model: str | None = None
     """Its own model, or one that it agrees with in everything."""
     repair: Sequence[str] | None = None
-    """With these flags `fix` cures its faults, as was tried."""
+    """The flags with which `fix` repairs its faults: empty if none are needed, and None if `fix` cannot."""
     remarks: Sequence[str] = ()
     """Further sentences, such as on the runtime that the user named."""
 
@@ -37,10 +37,11 @@ def unread(found: Found, error: TokparityError) -> Result:
 
 
 def line_of(found: Found, result: Result, output: str) -> ScannedFile:
-    """Write the line. An advised repair writes to `output`."""
+    """Return the file's entry in the scan report. `output` is the path that a suggested `fix` command would write."""
     status = file_status(result.problems, was_all_compared=result.not_compared is None)
     problems = sorted(result.problems, key=lambda problem: not problem.breaks_use)
-    action, commands = None, list[str]()
+    action = None
+    commands = list[str]()
     if status == "faulty":
         others = sum(problem.breaks_use for problem in problems) - 1
         reason = _sentence(problems[0].message + (f", and it has {counted(others, 'more fault')}" if others else ""))
@@ -67,7 +68,7 @@ def line_of(found: Found, result: Result, output: str) -> ScannedFile:
 
 
 def _sentence(words: str) -> str:
-    """Start with a capital, unless the words start with a path."""
+    """End the words with a full stop, and capitalize them unless they start with a path."""
     starts_with_a_word = words.partition(" ")[0].isalpha()
     return f"{words[0].upper() if starts_with_a_word else words[0]}{words[1:].rstrip('.')}."
 

@@ -13,20 +13,20 @@ from tokparity.reference import Reference
 from tokparity.repair.by_rules import cures
 from tokparity.vocab import keys
 
-_SHOWN = 40
-_NEWER = "Download a newer conversion of this model."
+_SHOWN_CHARS = 40
+_DOWNLOAD_NEWER = "Download a newer conversion of this model."
 
 
 def of_rules(hits: Collection[RuleHit], file: Description) -> list[Problem]:
-    """List the faults that rules lay on the file."""
+    """Return a problem for each rule hit that blames the file and is more than a note."""
     return [
         Problem(
-            one.hit.message,
-            one.hit.severity == "high",
-            one.rule.name,
-            one.rule.remedy,
-            cures(one, file),
-            tuple(one.hit.keys),
+            message=one.hit.message,
+            breaks_use=one.hit.severity == "high",
+            rule=one.rule.name,
+            remedy=one.rule.remedy,
+            fix_repairs_it=cures(one, file),
+            keys=tuple(one.hit.keys),
         )
         for one in hits
         if one.blame == "file" and one.hit.severity
@@ -34,32 +34,43 @@ def of_rules(hits: Collection[RuleHit], file: Description) -> list[Problem]:
 
 
 def of_keys(audit: Audit, reference: Reference) -> list[Problem]:
-    """List the differences from the model that change anything."""
+    """Return a problem for each difference from the model that has an effect. `audit.rule_hits` are faults found in the
+    file, and `audit.model_hits` are faults of its model that make the expected values wrong.
+    """
     problems = []
     for fault in audit.key_faults:
         if has_an_effect(fault, reference.facts.decodes):
             about = (one for one in (*audit.model_hits, *audit.rule_hits) if set(one.hit.keys) & set(fault.keys))
-            origin = next((one for one in about if one.blame == "model"), None)
+            model_fault = next((one for one in about if one.blame == "model"), None)
             message = _in_words(fault, reference)
-            if origin and origin.rule.spoils_the_reference:
-                message = f"it is right to differ from its model, where {origin.hit.message}"
-            elif origin:
+            if model_fault and model_fault.rule.spoils_the_reference:
+                message = f"it is right to differ from its model, where {model_fault.hit.message}"
+            elif model_fault:
                 message = f"{message}, because the model's own files give two answers"
-            rule = origin.rule.name if origin else None
-            problems.append(Problem(message, breaks_use(fault, audit), rule, _NEWER, False, tuple(fault.keys)))
+            rule = model_fault.rule.name if model_fault else None
+            problems.append(
+                Problem(message, breaks_use(fault, audit), rule, remedy=_DOWNLOAD_NEWER, keys=tuple(fault.keys))
+            )
     # Our conversion keeps a model's faulty stage in an extension key, which the file is right to lack.
     for one in audit.model_hits:
         if not any(problem.rule == one.rule.name for problem in problems):
             problems.append(
-                Problem(f"it is right to differ from its model, where {one.hit.message}", False, one.rule.name)
+                Problem(
+                    f"it is right to differ from its model, where {one.hit.message}",
+                    breaks_use=False,
+                    rule=one.rule.name,
+                )
             )
     return problems
 
 
 def _in_words(fault: KeyFault, reference: Reference) -> str:
-    facts, witness = reference.facts, fault.witness
+    """Return a clause that describes the fault by its worst effect."""
+    facts = reference.facts
+    witness = fault.witness
     lines = sorted(fault.lines, key=lambda line: not line.origin.is_everyday)
-    first, is_required = lines[0].difference, lines[0].origin.is_everyday
+    first = lines[0].difference
+    is_required = lines[0].origin.is_everyday
     if fault.is_refused:
         return "its tokenizer is damaged, so it will not load"
     lost = dict.fromkeys(line.difference.token_id for line in lines if line.origin.required)
@@ -75,9 +86,14 @@ def _in_words(fault: KeyFault, reference: Reference) -> str:
     if shown and not (witness and witness.is_everyday):
         return check_of(shown).sentence(Effect(**vars(shown)), facts)
     if witness:
-        return _of_a_witness(witness.difference, witness.is_everyday, witness.origin.is_everyday, reference)
+        return _of_a_witness(
+            witness.difference,
+            is_everyday=witness.is_everyday,
+            is_of_the_sample=witness.origin.is_everyday,
+            reference=reference,
+        )
     if pieces := [line.difference for line in lines if line.difference.check == "piece"]:
-        example = show(pieces[0].expected, _SHOWN)
+        example = show(pieces[0].expected, _SHOWN_CHARS)
         return f"it spells {counted(len(pieces), 'token')} otherwise than its model, such as {example}"
     if keys.ADD_BOS in fault.keys or keys.ADD_EOS in fault.keys:
         return "it tells a runtime not to put the model's special tokens around a text"
@@ -85,20 +101,23 @@ def _in_words(fault: KeyFault, reference: Reference) -> str:
 
 
 def _of_a_witness(line: Difference, is_everyday: bool, is_of_the_sample: bool, reference: Reference) -> str:
+    """Return a clause on a wrong chat, decoding or encoding. A text of the everyday sample that is not in NFC has
+    `is_of_the_sample` without `is_everyday`.
+    """
     if line.messages is not None:
         if line.is_unanswered:
             return "its chat template rejects some unusual conversations that the model's takes"
         prompts = reference.decode([line.expected, line.result], cleaned=False).texts
-        right, given = show_parted(prompts[0], prompts[1], _SHOWN)
+        right, given = show_parted(prompts[0], prompts[1], _SHOWN_CHARS)
         return f"its chat template words some prompts otherwise: {given} for the model's {right}"
     if line.text is None:
-        right, given = show_parted(line.expected, line.result, _SHOWN)
+        right, given = show_parted(line.expected, line.result, _SHOWN_CHARS)
         return f"decoded text differs: {given} for the model's {right}"
     if line.expected == line.result[1:] or line.expected[1:] == line.result:
         verb = "puts" if len(line.result) > len(line.expected) else "does not put"
         return f"it {verb} BOS before a text, unlike its model"
     if is_everyday:
-        return f"everyday text gets wrong ids, such as {show(line.text[:_SHOWN])}"
+        return f"everyday text gets wrong ids, such as {show(line.text[:_SHOWN_CHARS])}"
     if is_of_the_sample:
         return "text that is not in NFC, such as with decomposed accents, gets other ids"
-    return f"some rare text gets other ids, such as {show(line.text[:_SHOWN])}"
+    return f"some rare text gets other ids, such as {show(line.text[:_SHOWN_CHARS])}"

@@ -24,6 +24,8 @@ from tokparity.vocab.header import Glance, glance_at
 
 
 class Scanned(NamedTuple):
+    """The report of a scan, and whether the user interrupted it."""
+
     report: Report
     is_cancelled: bool
 
@@ -43,7 +45,8 @@ def scan(
     resolve(options.impls[0], observer.say)
     observer.progress("looking for GGUFs", 0.0)
     discovery = discover(places)
-    lines, is_cancelled = _Lines(discovery.files, tell), False
+    lines = _Lines(discovery.files, tell)
+    is_cancelled = False
     runs: dict[tuple[object, ...], Run] = {}
     has_ollamas = any(found.store == OLLAMA for found in discovery.files)
     program = ollama_program(spec, observer.say) if has_ollamas else None
@@ -59,7 +62,8 @@ def scan(
         is_cancelled = True
         for found in list(lines.left.values()):
             lines.add(found, unread(found, CancelledError()))
-    files, problems = lines.finish(), discovery.problems
+    files = lines.finish()
+    problems = discovery.problems
     if not files and not problems:
         searched = ", ".join(places or map(str, discovery.searched))
         problems = [f"no model's GGUF was found in {searched}. Name the folder that has yours: tokparity scan FOLDER."]
@@ -88,12 +92,14 @@ class _Lines:
     """The lines of a scan so far. They come in any order, and end in that in which their files were found."""
 
     def __init__(self, files: Sequence[Found], tell: Callable[[ScannedFile], None]) -> None:
-        self._files, self._tell = files, tell
+        self._files = files
+        self._tell = tell
         self.left = {_key(found): found for found in files}
         self._lines: dict[tuple[str, str], ScannedFile] = {}
         self._outputs = FreeNames()
 
     def add(self, found: Found, result: Result | None) -> None:
+        """Mark the file as done, and record and announce its line. A link into Ollama's store waits for `finish`."""
         self.left.pop(_key(found), None)
         if result is not None:
             output = (
@@ -120,4 +126,5 @@ class _Lines:
 
 
 def _key(found: Found) -> tuple[str, str]:
+    """Return what identifies a file within one scan."""
     return found.source, found.name

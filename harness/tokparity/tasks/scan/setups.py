@@ -15,7 +15,9 @@ _BY_HAND = "Correct the TEMPLATE of its Modelfile, or pull a newer version of th
 
 
 def setup_problems(server: OllamaServer, right: Vocab, file: Vocab, setup: Setup) -> list[Problem] | None:
-    """Compare Ollama's prompts for `file` with those of the template in `right`. Give None if it does not show them."""
+    """Compare Ollama's prompts for `file` with those of the template in `right`. Return one problem if they differ, an
+    empty list if they agree, and None if Ollama does not show its prompts.
+    """
     prompts = ServedPrompts(right, file, setup, prompts_under(server, file, setup))
     try:
         wrong = prompts.wrong_everyday_prompts()
@@ -24,7 +26,12 @@ def setup_problems(server: OllamaServer, right: Vocab, file: Vocab, setup: Setup
     if not wrong:
         return []
     # The words of a renderer are Ollama's own, and the same for all who run this model.
-    breaks_use, is_repairable = prompts.breaks_use(wrong) and not setup.renderer, False
+    breaks_use = prompts.breaks_use(wrong) and not setup.renderer
+    is_repairable = False
     with suppress(TokparityError):
         is_repairable = breaks_use and bool(right_modelfile(server, right, file, setup))
-    return [Problem(prompts.in_words(wrong), breaks_use, None, _BY_HAND, is_repairable, is_of_the_setup=True)]
+    return [
+        Problem(
+            prompts.in_words(wrong), breaks_use, remedy=_BY_HAND, fix_repairs_it=is_repairable, is_of_the_setup=True
+        )
+    ]

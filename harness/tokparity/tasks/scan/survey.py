@@ -36,11 +36,14 @@ class Survey(NamedTuple):
     vocab_hash: str
     will_load: bool
     candidates: list[Candidate]
+    """The models that its header points to."""
     names: list[str]
+    """The names that its header gives its model, in lower case and without punctuation."""
     organization: str | None
 
     @classmethod
     def from_plain(cls, values: tuple[Any, ...]) -> "Survey":
+        """Rebuild the value from what `to_plain` stored in the cache."""
         plain = cls(*values)
         return plain._replace(candidates=list(map(Candidate._make, plain.candidates)))
 
@@ -55,6 +58,7 @@ class Alone(NamedTuple):
 
     @classmethod
     def from_plain(cls, values: tuple[Any, ...]) -> "Alone":
+        """Rebuild the value from what `to_plain` stored in the cache."""
         plain = cls(*values)
         return plain._replace(problems=list(map(Problem._make, plain.problems)))
 
@@ -74,10 +78,12 @@ class Compared(NamedTuple):
 
     @classmethod
     def from_plain(cls, values: tuple[Any, ...]) -> "Compared":
+        """Rebuild the value from what `to_plain` stored in the cache."""
         return cls(*(list(map(Problem._make, value)) if isinstance(value, list) else value for value in values))  # type: ignore[arg-type]
 
     @property
     def agrees(self) -> bool:
+        """Tell whether both text and chats were compared, and nothing differs. Rule problems do not count."""
         return self.text_was_compared and self.chats_were_compared and not self.key_problems
 
 
@@ -93,7 +99,8 @@ class ScannedGguf:
 
     def __init__(self, found: Found, is_in_a_runtime: bool, ollama: OllamaServer | None) -> None:
         self._ollama = ollama
-        self.found, self._is_in_a_runtime = found, is_in_a_runtime
+        self.found = found
+        self._is_in_a_runtime = is_in_a_runtime
         self.is_in_ollama = found.source.startswith(ollama_store.SCHEME)
 
     @cached_property
@@ -102,6 +109,7 @@ class ScannedGguf:
 
     @cached_property
     def _stored(self) -> ollama_store.StoredModel | None:
+        """The model's entry in Ollama's store, or None for any other file."""
         return ollama_store.find(self.found.source) if self.is_in_ollama else None
 
     @property
@@ -123,7 +131,7 @@ class ScannedGguf:
         return setup_problems(self._ollama, right, self._described.vocab, self._stored.setup)
 
     def stamps(self) -> tuple[object, ...] | None:
-        """Describe the file and its shards so that any change to them shows. A remote file has no such description."""
+        """Return a cache key that changes with the file, its shards or its Ollama setup. A remote file has None."""
         with suppress(OSError):
             paths = [Path(self.found.path), *map(Path, self.found.shards), *later_shards(Path(self.found.path))]
             stated = zip(paths, map(os.stat, paths), strict=True)
@@ -132,7 +140,9 @@ class ScannedGguf:
         return None
 
     def survey(self) -> Survey:
-        """Raise `NoModelError` for a file that needs no tokenizer, such as a projector or an image model."""
+        """Return what the header says. Raise `NoModelError` for a file that needs no tokenizer, such as a projector,
+        and `DamagedError` for a language model that lacks one.
+        """
         header = self._gguf.header
         if keys.TOKENS not in header.fields or keys.MODEL not in header.fields:
             if is_a_language_model(self._gguf):
@@ -156,6 +166,7 @@ class ScannedGguf:
         return describe_file(gguf, serves_its_template=not self.is_in_ollama)
 
     def alone(self) -> Alone:
+        """Apply the rules with no model, and compare Ollama's prompts with the file's own template."""
         file = self._described
         found = problems.of_rules(apply_rules(file), file)
         if self._has_chats(file):
@@ -173,19 +184,22 @@ class ScannedGguf:
         gguf, _ = as_ollama_runs(self._gguf, model.reference)
         model = model.read_as(gguf.vocab)
         file = describe_file(gguf, describe_model(model), serves_its_template=not self.is_in_ollama)
-        audit, facts = audit_file(model, file), model.reference.facts
+        audit = audit_file(model, file)
+        facts = model.reference.facts
         key_problems = problems.of_keys(audit, model.reference)
         if lacking := gguf.lacking(facts.usage.head if facts.usage.embeds else ()):
             message = f"it lacks {len(lacking)} of the model's last layers, so its vectors are not the model's"
             key_problems.append(Problem(message, breaks_use=False))
-        spoken = spoken_for(model.vocab_if_convertible(), gguf.vocab) if key_problems else set()
+        shared_with_related_models = spoken_for(model.vocab_if_convertible(), gguf.vocab) if key_problems else set()
         has_chats = self._has_chats(file) or (bool(facts.chat_templates) and facts.decodes)
         of_the_setup = self._setup_problems(model.vocab_if_convertible()) if has_chats else None
         can_compare_chats = of_the_setup is not None if self.is_in_ollama else bool(facts.chat_templates)
         return Compared(
             rule_problems=problems.of_rules(audit.rule_hits, file),
             key_problems=[*key_problems, *(of_the_setup or ())],
-            certain=[problem for problem in key_problems if problem.keys and problem.keys[0] in spoken],
+            certain=[
+                problem for problem in key_problems if problem.keys and problem.keys[0] in shared_with_related_models
+            ],
             text_was_compared=audit.could_read_text,
             chats_were_compared=not has_chats or can_compare_chats,
             is_base_model=looks_like_a_fine_tune(model, file),

@@ -21,7 +21,7 @@ from tokparity.sources.waiting import RateLimitedError
 from tokparity.tasks.scan.examiner import Examined, Examiner
 from tokparity.tasks.scan.lines import unread
 
-_MOST_WORKERS = 4
+_MAX_WORKERS = 4
 _BYTES_A_WORKER = 1_500_000_000
 """The largest tokenizers take about this much to load."""
 
@@ -30,26 +30,26 @@ def examine_all(
     groups: Sequence[Sequence[Found]], options: Options, ollama: OllamaServer | None
 ) -> Iterator[tuple[Found, Examined]]:
     """Yield each file's result as soon as it is known. One process takes a whole group, so it loads each model once."""
-    count = min(options.jobs, len(groups), _MOST_WORKERS, psutil.virtual_memory().available // _BYTES_A_WORKER)
+    count = min(options.jobs, len(groups), _MAX_WORKERS, psutil.virtual_memory().available // _BYTES_A_WORKER)
     if count <= 1:
         examiner = Examiner(options, ollama)
         yield from ((found, examiner.examine(found)) for group in groups for found in group)
         return
     waiting = deque(map(deque, groups))
     workers = [_Worker(options, ollama) for _ in range(count)]
-    limited: RateLimitedError | None = None
+    rate_limit: RateLimitedError | None = None
     try:
         while True:
             for worker in workers:
                 if not worker.is_busy and (worker.group or waiting):
                     worker.group = worker.group or waiting.popleft()
-                    worker.send_next(limited)
+                    worker.send_next(rate_limit)
             if not (busy := [worker for worker in workers if worker.is_busy]):
                 return
             ready = wait([worker.pipe for worker in busy])
             for worker in (worker for worker in busy if worker.pipe in ready):
-                found, examined, its_limit = worker.receive()
-                limited = limited or its_limit
+                found, examined, workers_rate_limit = worker.receive()
+                rate_limit = rate_limit or workers_rate_limit
                 yield found, examined
     finally:
         for worker in workers:
@@ -60,7 +60,8 @@ class _Worker:
     """A process with an `Examiner`, which is started anew if it dies."""
 
     def __init__(self, options: Options, ollama: OllamaServer | None) -> None:
-        self._options, self._ollama = options, ollama
+        self._options = options
+        self._ollama = ollama
         self.group: deque[Found] = deque()
         """The files that are left to it. While it `is_busy`, it has the first."""
         self.is_busy = False
@@ -77,15 +78,18 @@ class _Worker:
             self._process.start()
         theirs.close()
 
-    def send_next(self, limited: RateLimitedError | None) -> None:
+    def send_next(self, rate_limit: RateLimitedError | None) -> None:
+        """Send the group's next file, with the hub's rate-limit error if any worker has had one."""
         self.is_busy = True
         with suppress(OSError):  # Its death shows when its result is read.
-            self.pipe.send((self.group[0], limited))
+            self.pipe.send((self.group[0], rate_limit))
 
     def receive(self) -> tuple[Found, Examined, RateLimitedError | None]:
-        found, self.is_busy = self.group.popleft(), False
+        """Return the file that was sent, its result and any rate-limit error. A dead worker is restarted."""
+        found = self.group.popleft()
+        self.is_busy = False
         try:
-            examined, limited = self.pipe.recv()
+            examined, rate_limit = self.pipe.recv()
         except (EOFError, OSError):
             self.end()
             self._start()
@@ -93,17 +97,18 @@ class _Worker:
             return found, Examined(unread(found, died)), None
         if isinstance(examined, Exception):
             raise examined
-        return found, examined, limited
+        return found, examined, rate_limit
 
     def end(self) -> None:
         self.pipe.close()
         self._process.terminate()
-        self._process.join(2)
+        self._process.join(timeout=2)
         self._process.kill()
         self._process.join()
 
 
 def _serve(pipe: Connection, parents_end: Connection | None, options: Options, ollama: OllamaServer | None) -> None:
+    """Run in the worker process: examine each file that arrives on `pipe`, and send back its result."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent ends us.
     collect_garbage_rarely()
     if parents_end:
@@ -111,8 +116,8 @@ def _serve(pipe: Connection, parents_end: Connection | None, options: Options, o
     examiner = Examiner(options, ollama)
     with suppress(EOFError, BrokenPipeError):
         while True:
-            found, limited = pipe.recv()
-            examiner.hub.limited = examiner.hub.limited or limited
+            found, rate_limit = pipe.recv()
+            examiner.hub.limited = examiner.hub.limited or rate_limit
             try:
                 examined: Examined | Exception = examiner.examine(found)
             except Exception:
