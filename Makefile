@@ -15,7 +15,7 @@ READY := $(VENV)/.ready
 DEV_READY := $(VENV)/.dev-ready
 KNOWN ?= $(wildcard fixtures/known/$(IMPL).toml)
 
-.PHONY: test-vocab test sweep calibrate conformance lint bench tables catalogue setup
+.PHONY: test-vocab test test-windows sweep calibrate conformance lint bench tables catalogue setup
 
 test-vocab: $(READY)
 	$(BIN)/tokparity check $(MODELS) --models vocabs/models.toml --vocab-dir vocabs --impl '$(IMPL)' \
@@ -26,6 +26,12 @@ test: $(DEV_READY)
 
 sweep: $(DEV_READY)
 	$(BIN)/pytest -n auto --maxprocesses 4 -m sweep $(ARGS)
+
+# WINE is a folder for the Windows builds.
+WINE ?= $(HOME)/.cache/tokparity-tests/wine
+test-windows: $(DEV_READY)
+	scripts/set_up_wine.sh '$(WINE)' $(BIN)
+	TOKPARITY_WINE='$(WINE)' $(BIN)/pytest -m windows $(ARGS)
 
 calibrate: $(DEV_READY)
 	$(BIN)/python scripts/calibrate.py $(MODELS) $(ARGS)

@@ -230,3 +230,9 @@ def test_a_model_that_passed_a_check_is_remembered(cli, scan, tmp_path):
     assert scan(gguf).status == "unsure"
     assert cli("check", model, "--gguf", gguf).code == 0
     assert scan(gguf).status == "sound"
+
+
+def test_a_merge_that_makes_a_lost_token_is_told_in_a_scan(scan, tmp_path):
+    tokenizer = cases.bytes_and(chat_cases.MARKERS, [("h", "e"), ("a", "b")])
+    model, gguf = chat_cases.chat_model(tmp_path, {keys.MERGES: ["h e", "a b", "i n"]}, tokenizer=tokenizer)
+    assert scan(gguf, model).status == "faulty"

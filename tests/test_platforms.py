@@ -1,16 +1,14 @@
-"""What can be told of other platforms from any one. Windows' kernel is a stand-in here."""
+"""What can be told of other platforms from any one. tests/real/test_windows.py runs under Wine."""
 
-import ctypes
 import os
 import subprocess
 import sys
-from unittest.mock import Mock
 
 import pytest
 import yaml
 
 from support import ROOT
-from tokparity.runtimes import windows, workers
+from tokparity.runtimes import workers
 
 STEPS = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"]
 
@@ -29,41 +27,6 @@ STEPS = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"]
 def test_a_crash_on_windows_has_the_name_of_its_status(monkeypatch, code, name):
     monkeypatch.setattr(workers, "_ON_WINDOWS", True)
     assert workers._crash_name(code) == name
-
-
-@pytest.fixture
-def system(monkeypatch):
-    """Notes the calls that starting and ending a worker on Windows makes."""
-    system = Mock()
-    system.CreateJobObjectW.return_value, system.OpenProcess.return_value = 2**40, 8
-    system.Process.return_value.children.return_value = []
-    monkeypatch.setattr(workers, "_ON_WINDOWS", True)
-    monkeypatch.setattr(windows, "_kernel", lambda: system)
-    monkeypatch.setattr(workers, "subprocess", system)
-    monkeypatch.setattr(workers.psutil, "Process", system.Process)
-    return system
-
-
-@pytest.mark.skipif(ctypes.sizeof(ctypes.c_void_p) != 8, reason="the sizes are those of 64 bits")
-def test_a_worker_is_in_a_job_that_kills_on_close_before_it_runs(system):
-    process = workers.start(workers.Launch("worker"))
-    called = [call[0] for call in system.mock_calls]
-    assert system.Popen.call_args.kwargs["creationflags"] & 4
-    assert called.index("AssignProcessToJobObject") < called.index("Process().resume")
-    job, kind, limits, size = system.SetInformationJobObject.call_args.args
-    assert job.value == 2**40
-    assert kind == 9
-    assert size == 144
-    assert bytes(limits._obj)[16:20] == b"\x00\x20\x00\x00"
-    workers.kill_tree(process)
-    assert [call.args[0].value for call in system.CloseHandle.call_args_list] == [8, 2**40]
-
-
-def test_a_worker_runs_even_if_the_job_is_refused(system):
-    system.AssignProcessToJobObject.return_value = 0
-    assert workers.start(workers.Launch("worker")) not in workers._GUARDS
-    assert system.Process().resume.call_count == 1
-    assert system.CloseHandle.call_count == 2
 
 
 def test_every_module_imports_without_what_only_posix_has():

@@ -158,6 +158,7 @@ def test_an_embedder_may_have_eos_appended(tmp_path, name):
 def test_the_rows_of_a_folder_are_those_of_its_weights(cli, tmp_path):
     model, _ = chat_cases.folder_not_resized(tmp_path)
     header = json.dumps({"model.embed_tokens.weight": {"dtype": "F32", "shape": [259, 0]}}).encode()
+    (model / "gone.safetensors").symlink_to("nowhere")
     assert cli("check", model, "--checks", "metadata").code == 1
     (model / "model.safetensors").write_bytes(len(header).to_bytes(8, "little") + header)
     assert cli("check", model, "--checks", "metadata").code == 0

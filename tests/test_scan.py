@@ -315,3 +315,10 @@ def test_a_language_model_that_has_lost_its_tokenizer_is_faulty(hub, good, scan,
     fields = read_header(tiny_llama(good("gpt2"), tmp_path / "whole")).fields
     write_copy(tmp_path / "m.gguf", {key: field for key, field in fields.items() if not key.startswith("tokenizer.")})
     assert [one.status for one in scan(tmp_path / "m.gguf")[1]] == ["faulty"]
+
+
+def test_a_fault_of_ours_on_one_file_leaves_the_others_their_lines(hub, file, scan, tmp_path, monkeypatch):
+    monkeypatch.setattr(survey, "audit_file", lambda *_: 1 / 0)
+    file("a", {keys.MERGES: lost_merges})
+    file("b", **{OWN: "o/r"})
+    assert statuses(scan(tmp_path / "files")[1]) == {"a": "faulty", "b": "unsure"}

@@ -77,7 +77,7 @@ def test_rerank_template_added(data):
 
 def test_an_old_bert_file_ends_a_pair_without_its_separator(tmp_path):
     model, file = encoders.bert_reranker(tmp_path, {keys.ADD_EOS: None, keys.ADD_SEP: None}, type_vocab_size=1)
-    assert only(model, file, checks="pair").differences[0].result == [2, 7, 3, 1]
+    assert next(line.result for line in only(model, file, checks="pair").differences if line.texts) == [2, 7, 3, 1]
 
 
 def test_a_special_token_in_the_users_pair_is_not_parsed(tmp_path):

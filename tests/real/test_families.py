@@ -82,9 +82,8 @@ def test_a_wrong_token_shows_in_the_runtimes_answers(tmp_path):
 
 def test_a_token_whose_spelling_we_cannot_read_is_not_blamed_on_a_guess(tmp_path):
     model, gguf = families.rwkv(tmp_path)
-    assert blames(check(model, edited(gguf, tmp_path / "f", {keys.TOKENS: at(258, r"\t\t")}), checks="ids")) == {
-        "unknown"
-    }
+    values = {keys.TOKENS: at(258, r"\t\t"), keys.OTHER_STOPS[0]: None}  # That token ended a turn.
+    assert blames(check(model, edited(gguf, tmp_path / "f", values), checks="ids")) == {"unknown"}
 
 
 def test_lost_merges_that_we_cannot_see_are_not_laid_on_the_runtime(tmp_path):
@@ -129,5 +128,5 @@ def test_a_fine_tune_from_llama_cpps_converter_is_not_held_to_its_parent(cli, da
     if "the hub does not serve it" in done.err:
         pytest.skip("this mirror of the hub lacks the parent; tests/test_witness.py has the rule")
     assert done.code == 2
-    assert "The ordinary tokens and their merges are right." in done.out
+    assert "Name the model that it was converted from" in done.out
     assert "tokparity fix" not in done.out

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -65,6 +66,8 @@ def test_a_command_of_the_readmes_table(cli, build, tmp_path, monkeypatch, purpo
     tokparity.convert_model(model, "ours.gguf")
     for path in ("model.gguf", "quants/a.gguf"):
         edited("ours.gguf", path, {keys.ADD_BOS: False})
+    if "agent" in purpose:
+        shutil.copy("ours.gguf", "model.gguf")
     for name in ("train.jsonl", "agent.jsonl"):
         Path(name).write_text('{"messages": [{"role": "user", "content": "Hi"}]}')
     checkout(tmp_path / "llama.cpp")

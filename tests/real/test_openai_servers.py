@@ -1,5 +1,11 @@
 """vLLM's renderer, and a real llama-server that shows only counts."""
 
+import os
+import socket
+import subprocess
+import time
+from contextlib import suppress
+
 import pytest
 import requests
 
@@ -8,7 +14,9 @@ import tokparity
 from hubs import Handler, serving
 from support import tiny_llama
 from tokparity.runtimes.llama_builds import make_runnable
+from tokparity.runtimes.loopback import free_port
 from tokparity.runtimes.spec import resolve
+from tokparity.sources.hub import find_model
 
 pytestmark = pytest.mark.sweep
 VLLM = "vllm@0.36.0"
@@ -50,3 +58,43 @@ def test_llama_server_behind_a_proxy_shows_that_it_drops_strict(server, tmp_path
         (run,) = tokparity.check(model, impl=f"openai:{proxy.url}").runs
     assert run.error is None
     assert {"kind": "count", "dropped": "strict"} in [finding.deviation for finding in run.findings], run.verdict
+
+
+# On a CPU it asks for Triton there, which a renderer does not need.
+PYTHON_FRONT_END = """
+from vllm.entrypoints.cli.main import main
+from vllm.platforms.cpu import CpuPlatform
+CpuPlatform.check_and_update_config = classmethod(lambda *_: None)
+main()
+"""
+PRIVATE = {"HF_HUB_OFFLINE": "1", "VLLM_NO_USAGE_STATS": "1", "DO_NOT_TRACK": "1", "VLLM_HOST_IP": "127.0.0.1"}
+
+
+@pytest.fixture
+def python_front_end(model):
+    if "TOKPARITY_TEST_VLLM" not in os.environ:
+        pytest.skip("TOKPARITY_TEST_VLLM does not name a Python that has vLLM")
+    port, folder = free_port(), find_model(model("smollm2")).path
+    command = [os.environ["TOKPARITY_TEST_VLLM"], "-c", PYTHON_FRONT_END, "launch", "render", folder]
+    env = os.environ | PRIVATE | {"VLLM_TARGET_DEVICE": "cpu"}
+    with subprocess.Popen([*command, "--host", "127.0.0.1", "--port", str(port)], env=env) as process:
+        try:
+            while True:
+                assert process.poll() is None
+                with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                    if requests.get(f"http://127.0.0.1:{port}/v1/models", timeout=200).ok:
+                        break
+                time.sleep(0.5)
+            yield f"openai:http://127.0.0.1:{port}"
+        finally:
+            process.kill()
+
+
+def test_vllm_s_python_front_end_loses_smollm2_s_digit_split_as_transformers_does(model, python_front_end):
+    (run,) = tokparity.check(model("smollm2"), impl=python_front_end, texts="  9").runs
+    assert run.error is None
+    assert {"encode", "decode", "chat"} <= {name for name, one in run.checks.items() if one.status != "not run"}
+    (finding,) = (one for one in run.findings if one.corpus_count)
+    assert finding.proven
+    assert "digit" in finding.cause
+    assert [one.result for one in run.findings] == [finding.result]

@@ -26,7 +26,7 @@ def test_the_final_sigma_of_tokenizers_js_is_proven(cli, tmp_path, less):
     first = only_run(tmp_path / "r.json")["findings"][0]
     assert done.code == 1
     assert (first["blame"], first["proven"]) == ("implementation", True)
-    assert "The library differs on a capital sigma at the end of a word" in done.out
+    assert "differs on a capital sigma at the end of a word" in done.out
     assert not re.search(r"(?i)\bfile\b|gguf", done.out)
 
 

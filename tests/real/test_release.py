@@ -117,5 +117,5 @@ def test_every_library_that_the_source_imports_is_declared():
     graph = grimp.build_graph("tokparity", include_external_packages=True, cache_dir=None)
     imported = {name for name in graph.modules if not name.startswith("tokparity")} - sys.stdlib_module_names
     extras, self_installed = {"distributed", "pyarrow", "tiktoken", "tiktoken_ext"}, {"mistralrs", "openvino_genai"}
-    # The other two are py-rattler and the plugin's host.
-    assert imported - declared == {"rattler", "pytest", *extras, *self_installed}
+    # The others are py-rattler, PyYAML and the plugin's host.
+    assert imported - declared == {"rattler", "yaml", "pytest", *extras, *self_installed}

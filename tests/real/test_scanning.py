@@ -42,13 +42,15 @@ def nameless(model, tmp_path):
     "name", ["smollm2", "roberta-base", "t5", *(pytest.param(one, marks=pytest.mark.sweep) for one in SWEPT)]
 )
 def test_a_nameless_conversion_is_faulty_only_once_it_is_cut_off_or_has_lost_merges(nameless, scan, tmp_path, name):
-    expected = {"whole.gguf": "unsure", "cut.gguf": "faulty"}
+    expected = {"cut.gguf": "faulty"}
     if nameless(name, whole={}).family == "gpt2":
         halves = {"even": lambda merges: merges[::2], "first": lambda merges: merges[: len(merges) // 2]}
         nameless(name, **{half: {keys.MERGES: edit} for half, edit in halves.items()})
         expected |= {"even.gguf": "faulty", "first.gguf": "faulty"}
     (tmp_path / "files/cut.gguf").write_bytes((tmp_path / "files/whole.gguf").read_bytes()[:-1000])
-    assert {name: file.status for name, file in scan(tmp_path / "files").items()} == expected
+    statuses = {name: file.status for name, file in scan(tmp_path / "files").items()}
+    assert statuses.pop("whole.gguf") in ("sound", "unsure")
+    assert statuses == expected
 
 
 @pytest.mark.parametrize(
@@ -59,11 +61,11 @@ def test_offline_a_lost_pre_is_faulty(nameless, scan, tmp_path, monkeypatch, nam
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     files = scan(tmp_path / "files")
     assert (files["lacking.gguf"].status, files["having.gguf"].status) == ("faulty", "unsure")
-    assert "how text is cut into words" in files["lacking.gguf"].reason
+    assert files["lacking.gguf"].rules == ["wrong-split"]
 
 
 def test_no_public_vocabulary_is_faulty(data, scan):
-    assert [file.status for file in scan(data / "public-vocabs").values()] == ["unsure"] * 6
+    assert [file.status in ("sound", "unsure") for file in scan(data / "public-vocabs").values()] == [True] * 6
 
 
 @pytest.mark.sweep

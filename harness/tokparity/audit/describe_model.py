@@ -75,15 +75,15 @@ def _rows(files: ModelFiles) -> int | None:
 
 def _embedding_shapes(path: Path) -> list[list[int]]:
     """Return the shapes of the embedding tensors in a safetensors file, or none if its header is unreadable."""
-    with path.open("rb") as file:
-        size = int.from_bytes(file.read(8), "little")
-        if size > _MAX_HEADER_BYTES:  # A Git LFS pointer, as in a clone without weights.
-            return []
-        try:
+    try:
+        with path.open("rb") as file:
+            size = int.from_bytes(file.read(8), "little")
+            if size > _MAX_HEADER_BYTES:  # A Git LFS pointer, as in a clone without weights.
+                return []
             tensors = json.loads(file.read(size))
-            return [list(map(int, tensors[name]["shape"])) for name in tensors if name.endswith(_EMBEDDINGS)]
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            return []
+        return [list(map(int, tensors[name]["shape"])) for name in tensors if name.endswith(_EMBEDDINGS)]
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return []
 
 
 def _disputed_flags(facts: Facts) -> dict[str, str]:

@@ -50,18 +50,16 @@ class Check:
         """Map each kind of difference that the check finds to the word that starts its `ERROR` line."""
         return {self.name: self.name}
 
-    def in_the_file(self, facts: Facts, vocab: Vocab) -> Iterable[Stored]:
-        """Return the differences that the GGUF's keys show without a runtime. There are none by default."""
-        return ()
-
     def warnings(self, facts: Facts, vocab: Vocab) -> list[str]:
         """Return warnings about the file that are not differences. There are none by default."""
         return []
 
     def persists(self, difference: Difference, facts: Facts, vocab: Vocab) -> bool:
-        """Return whether `difference` is still there in `vocab`, the file's keys after a repair."""
-        left = (stored.difference for stored in self.in_the_file(facts, vocab))
-        return any((d.key, d.token_id) == (difference.key, difference.token_id) for d in left)
+        """Return whether `difference` is still there in `vocab`, the file's keys after a repair.
+
+        Only a check that can find a difference in the keys alone overrides this.
+        """
+        return False
 
     def sentence(self, example: Effect, facts: Facts) -> str:
         """Return the message for a difference that this check blames on the runtime."""

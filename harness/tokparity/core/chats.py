@@ -1,7 +1,8 @@
 """A conversation as an input, and the terms on which both sides render it."""
 
+import copy
 import json
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -100,3 +101,13 @@ def as_shown(messages: Messages, render: Callable[[Messages], object]) -> Messag
     lost = marks.keys() - shown((), "")
     # A template that merely prints the list of parts escapes the tab.
     return typed(messages, lost & shown(lost, "\t1")) if lost else messages
+
+
+def with_arguments_as_text(message: Mapping[str, Any]) -> dict[str, Any]:
+    """Copy a message, with each call's arguments as a string of JSON, as OpenAI's API has them."""
+    sent = copy.deepcopy(dict(message))
+    for call in sent.get("tool_calls") or ():
+        function = call.get("function", {})
+        if isinstance(function.get("arguments"), dict):
+            function["arguments"] = dump(function["arguments"])
+    return sent

@@ -62,6 +62,8 @@ def _state(coverage: Coverage, outcome: Outcome) -> str:
     causes = [some.cause for one in outcome.judged for some in (one, *one.parts)]
     if (outcome.undetermined or pairing.is_fine_tune) and not coverage.error:
         return _state_for_a_guessed_model(coverage, outcome)
+    if outcome.error and pairing.is_unnamed and not (outcome.undone or coverage.error):
+        return f"There is no verdict, because {pairing.model} was only guessed from the file's vocabulary or name."
     if outcome.error:
         rest = f" Not checked: {unchecked}." if unchecked else ""
         own = [outcome.undone[name] for name in outcome.undone if coverage.checks[name].own_unasked]

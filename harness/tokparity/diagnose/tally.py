@@ -172,9 +172,11 @@ def lines_of(reaches: Iterable[Reach], limit: int) -> tuple[list[tuple[Differenc
     shown, omitted = [], {}
     for kind in KINDS:
         rows = {key: row for key, row in every.items() if key.kind == kind}
-        tags = {place: key.tags for key, row in rows.items() for place, _ in row.first}
+        tags = {id(difference): key.tags for key, row in rows.items() for _, difference in row.first}
         ordered = sorted((placed for row in rows.values() for placed in row.first), key=_printed_first)
-        kept = list({repr(difference): (difference, tags[place]) for place, difference in ordered}.values())[:limit]
+        kept = list({repr(difference): (difference, tags[id(difference)]) for _, difference in ordered}.values())[
+            :limit
+        ]
         shown += kept
         if more := sum(row.count for row in rows.values()) - len(kept):
             omitted[kind] = more

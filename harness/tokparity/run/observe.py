@@ -72,17 +72,13 @@ def observe(
     """Run the checks on the `loaded` runtime. An error ends the run, and what was seen before it is kept.
     `chat_results`, if given, take the place of the `chat` check.
     """
-    facts = context.model.reference.facts
-    vocab = context.gguf.vocab
     client = loaded if isinstance(loaded, Client) else None
     recording = context.runtimes.enter_context(closing(Recording(context.scratch)))
     is_library = reads_model(pairing.impl)
     chosen = [name for name in BY_NAME if name in context.options.checks]
     names = [name for name in chosen if BY_NAME[name].fits_a_library or not is_library]
 
-    in_the_file = {name: list(BY_NAME[name].in_the_file(facts, vocab)) for name in names if name not in AT_RUNTIME}
-    if Metadata.name in in_the_file:
-        in_the_file[Metadata.name] = list(metadata_lines)
+    in_the_file = {Metadata.name: list(metadata_lines)} if Metadata.name in names else {}
     covered = {name: Covered(State.DONE, differences=len(lines)) for name, lines in in_the_file.items()}
     for name in names:
         if name in AT_RUNTIME and (obstacle := _obstacle(AT_RUNTIME[name], context, client)):

@@ -1,6 +1,5 @@
 """`openai:URL`: any server that speaks OpenAI's API. It is asked for ids where it shows them, and else for counts."""
 
-import json
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -8,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tokparity.core.answers import EncodeOptions, Ids
-from tokparity.core.chats import Chat, says
+from tokparity.core.chats import Chat, says, with_arguments_as_text
 from tokparity.core.errors import UnaskedError, UnavailableError
 from tokparity.runtimes.interface import chat_seconds, given_timeout
 from tokparity.runtimes.openai_api import KEY, OpenAiApi, RejectedRequestError
@@ -17,7 +16,9 @@ _MISREAD = (ValueError, LookupError, TypeError, AttributeError)
 _PROBE = Chat([says("user", "a")]).request()
 _DATES = ("date_string", "datetime")
 _NO_IDS = "the server shows no ids of a text"
-_NO_TOKENS = ("at least one token", "cannot be empty")
+_NO_TOKENS = ("at least one token", "cannot be empty", "No token_ids")
+_LEAST_CONTEXT = 2048
+"""A server may refuse more ids than its model takes, and that is at least so many."""
 _TOO_LONG = "maximum context length"
 
 
@@ -29,7 +30,7 @@ class OpenAi:
     """The methods that it can answer are set as it finds the server's routes."""
 
     encode: Callable[[Sequence[str], EncodeOptions], Sequence[Ids | Exception]] | None = None
-    decode: Callable[[Sequence[Ids]], list[bytes]] | None = None
+    decode: Callable[[Sequence[Ids]], list[bytes | Exception]] | None = None
     encode_chats: Callable[[Sequence[dict[str, Any]]], list[Ids | Exception]] | None = None
     count_chats: Callable[[Sequence[dict[str, Any]]], list[int | Exception]] | None = None
 
@@ -57,7 +58,7 @@ class OpenAi:
         elif self._tokenize_url:
             self.encode = lambda texts, options: [self._tokenized(text, options.add_special) for text in texts]
         if self._tokenize_url and _works(lambda: [len(self._text([0]))]):
-            self.decode = lambda batch: list(map(self._text, batch))
+            self.decode = lambda batch: list(map(self._decoded, batch))
 
     def _offer_chats(self) -> None:
         for ids_of in (self._rendered_chat, self._tokenized_chat):
@@ -112,6 +113,12 @@ class OpenAi:
         body = {"prompt": text, "add_special_tokens": add_special}
         return list(self._api.request(str(self._tokenize_url), body)["tokens"])
 
+    def _decoded(self, ids: Ids) -> bytes | Exception:
+        try:
+            return self._text(ids)
+        except RejectedRequestError as error:
+            return UnaskedError("it is longer than the server takes") if len(ids) > _LEAST_CONTEXT else error
+
     def _text(self, ids: Ids) -> bytes:
         """vLLM answers with a `prompt`, and SGLang with a `text`."""
         url = str(self._tokenize_url).removesuffix("tokenize") + "detokenize"
@@ -139,7 +146,7 @@ class OpenAi:
         return count
 
     def _body(self, chat: Mapping[str, Any]) -> dict[str, Any]:
-        body: dict[str, Any] = {"messages": list(map(_as_clients_send, chat["messages"]))}
+        body: dict[str, Any] = {"messages": list(map(with_arguments_as_text, chat["messages"]))}
         if chat["tools"]:
             body["tools"] = chat["tools"]
         # Some providers refuse this field, so it is not sent for dates that the template does not read.
@@ -160,16 +167,6 @@ def _works(ask: Callable[[], Sequence[object]]) -> bool:
 def _require_an_open_turn(chat: Mapping[str, Any]) -> None:
     if not chat["add_generation_prompt"] or any(one["role"] == "assistant" for one in chat["messages"][-1:]):
         raise UnaskedError("the server always opens an assistant's turn, or continues the last one")
-
-
-def _as_clients_send(message: Mapping[str, Any]) -> dict[str, Any]:
-    """Write a call's arguments as a string, which is all that the API takes."""
-    sent = json.loads(json.dumps(message))
-    for call in sent.get("tool_calls") or ():
-        function = call.get("function", {})
-        if isinstance(function.get("arguments"), dict):
-            function["arguments"] = json.dumps(function["arguments"], ensure_ascii=False)
-    return dict(sent)
 
 
 def _template_texts(model: Path) -> str:

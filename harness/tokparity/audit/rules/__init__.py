@@ -71,5 +71,6 @@ def apply_rules(described: Description) -> list[RuleHit]:
         for hit in rule.find(described):
             blame = "model" if rule.blames_the_model or described.file is None else "file"
             of_the_model = rule.find(described.model) if described.model and hit.severity else ()
-            found.append(RuleHit(rule, hit, blame, is_inherited=any(other.severity for other in of_the_model)))
+            is_inherited = any(other.severity and other.keys == hit.keys for other in of_the_model)
+            found.append(RuleHit(rule, hit, blame, is_inherited))
     return sorted(found, key=lambda one: one.hit.severity is None)

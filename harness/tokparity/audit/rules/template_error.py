@@ -7,7 +7,7 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from tokparity.audit.description import Description
 from tokparity.audit.rules import Hit, Rule
-from tokparity.core.chats import Chat
+from tokparity.core.chats import Chat, with_arguments_as_text
 from tokparity.core.errors import RefusedError, RejectedError
 from tokparity.core.notation import listing, show
 from tokparity.inputs.chats import QUESTION, TOOL_CALL, one_chat_of_each_kind
@@ -66,9 +66,10 @@ class _Lenient(Environment):
 
 
 def _renders_leniently(described: Description, chat: Chat) -> bool:
-    request = chat.request()
-    with suppress(RefusedError):
-        return bool(prompt_of(request | {"tools": request["tools"] or []}, described.vocab, Engine(_Lenient)))
+    request = chat.request() | {"tools": chat.tools or []}
+    for messages in (chat.messages, list(map(with_arguments_as_text, chat.messages))):
+        with suppress(RefusedError):
+            return bool(prompt_of(request | {"messages": messages}, described.vocab, Engine(_Lenient)))
     return False
 
 

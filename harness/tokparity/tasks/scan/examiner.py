@@ -66,6 +66,9 @@ class Examiner:
             if isinstance(error, RateLimitedError):
                 self.hub.limited = error
             return Examined(unread(found, error))
+        except Exception as error:  # A fault of ours on one odd file must not cost the others their lines.
+            failure = TokparityError(f"tokparity itself failed on it ({error!r:.200}). Please report that")
+            return Examined(unread(found, failure))
 
     def _survey(self, file: ScannedGguf) -> Survey:
         """Return what the file's header says, from the cache if the file is local and unchanged."""

@@ -113,9 +113,11 @@ def _of_a_witness(line: Difference, is_everyday: bool, is_of_the_sample: bool, r
     if line.text is None:
         right, given = show_parted(line.expected, line.result, _SHOWN_CHARS)
         return f"decoded text differs: {given} for the model's {right}"
-    if line.expected == line.result[1:] or line.expected[1:] == line.result:
-        verb = "puts" if len(line.result) > len(line.expected) else "does not put"
-        return f"it {verb} BOS before a text, unlike its model"
+    bos = [reference.facts.special_ids.get("bos")]
+    if not line.is_unanswered and line.result == bos + line.expected:
+        return "it puts BOS before a text, unlike its model"
+    if not line.is_unanswered and line.expected == bos + line.result:
+        return "it does not put BOS before a text, unlike its model"
     if is_everyday:
         return f"everyday text gets wrong ids, such as {show(line.text[:_SHOWN_CHARS])}"
     if is_of_the_sample:

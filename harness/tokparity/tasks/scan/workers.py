@@ -2,7 +2,6 @@
 
 import multiprocessing
 import signal
-import traceback
 import warnings
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -95,8 +94,6 @@ class _Worker:
             self._start()
             died = TokparityError("the process that read it ended. If memory ran out, scan again with -j 1")
             return found, Examined(unread(found, died)), None
-        if isinstance(examined, Exception):
-            raise examined
         return found, examined, rate_limit
 
     def end(self) -> None:
@@ -118,8 +115,5 @@ def _serve(pipe: Connection, parents_end: Connection | None, options: Options, o
         while True:
             found, rate_limit = pipe.recv()
             examiner.hub.limited = examiner.hub.limited or rate_limit
-            try:
-                examined: Examined | Exception = examiner.examine(found)
-            except Exception:
-                examined = RuntimeError(traceback.format_exc())
+            examined = examiner.examine(found)
             pipe.send((examined, examiner.hub.limited))
