@@ -9,6 +9,8 @@ import pytest
 from hypothesis import settings
 
 import tokparity
+from homes import move_in
+from hubs import repository, use_hub
 from support import ROOT, ForkedProcess, InProcessWorker, Outcome, spec_served_by
 from tokparity.checks import chat, decode
 from tokparity.checks.sides import ThisProcess
@@ -207,3 +209,14 @@ def in_process(monkeypatch, patterns_read_once):
 @pytest.fixture
 def quickly(in_process, fewest_inputs, short_sample, few_chats, short_search):
     """All the savings at once, for a test of what a run concludes and not of how much it tries."""
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch, small):
+    """A mock of the hub that has the small byte-level model as `o/r`, and an empty home and cache."""
+    with repository() as server:
+        use_hub(monkeypatch, server.url, tmp_path)
+        monkeypatch.setenv("TOKPARITY_CACHE", str(tmp_path / "cache"))
+        server.home = move_in(tmp_path / "home", monkeypatch)
+        server.push({path.name: path for path in (small / "gpt2").iterdir()})
+        yield server

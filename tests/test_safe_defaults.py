@@ -16,8 +16,7 @@ import pytest
 
 import chat_cases
 import tokparity
-from homes import into_ollama, move_in, put, snapshot
-from hubs import repository, use_hub
+from homes import into_ollama, put, snapshot
 from support import edited, only_run, tiny_llama, with_tensor
 from tokparity.core import notation
 from tokparity.vocab import keys
@@ -41,16 +40,6 @@ def work(tmp_path, monkeypatch, small, good):
     put(folder / "notes.md", "My notes.")
     (folder / "link.json").symlink_to("train.json")
     return folder
-
-
-@pytest.fixture
-def hub(tmp_path, monkeypatch, small):
-    with repository() as server:
-        use_hub(monkeypatch, server.url, tmp_path)
-        monkeypatch.setenv("TOKPARITY_CACHE", str(tmp_path / "cache"))
-        server.home = move_in(tmp_path / "home", monkeypatch)
-        server.push({path.name: path for path in (small / "gpt2").iterdir()})
-        yield server
 
 
 def stating(source, target, general):

@@ -12,8 +12,8 @@ from huggingface_hub import constants
 
 import cases
 import tokparity
-from homes import fill_all_but_ollama, into_ollama, move_in, put, snapshot
-from hubs import repository, serving, use_hub
+from homes import fill_all_but_ollama, into_ollama, put, snapshot
+from hubs import serving, use_hub
 from support import edited, tiny_llama, with_rows, with_tensor
 from tokparity.sources import candidates, catalogue
 from tokparity.tasks.scan import survey
@@ -31,17 +31,6 @@ NO_BOS = {keys.ADD_BOS: False}
 
 def lost_merges(merges):
     return merges[::2]
-
-
-@pytest.fixture
-def hub(tmp_path, monkeypatch, small):
-    """The hub has the small byte-level model as `o/r`."""
-    with repository() as server:
-        use_hub(monkeypatch, server.url, tmp_path)
-        monkeypatch.setenv("TOKPARITY_CACHE", str(tmp_path / "cache"))
-        server.home = move_in(tmp_path / "home", monkeypatch)
-        server.push({path.name: path for path in (small / "gpt2").iterdir()})
-        yield server
 
 
 @pytest.fixture

@@ -66,14 +66,16 @@ def _setting(path: Path, name: str) -> Iterator[Path]:
     try:
         if path.suffix == ".ini":
             parser = configparser.ConfigParser(interpolation=None, strict=False)
-            parser.read_string(_text_of(path))
+            parser.read_file(_text_of(path).splitlines())
             value = parser.get("General", name, fallback="").strip('"')
         elif path.suffix == ".conf":
             value = tomllib.loads(_text_of(path)).get("ramalama", {}).get(name)
         else:
             value = json.loads(_text_of(path) or "{}").get(name)
     except (ValueError, AttributeError, configparser.Error) as error:
-        raise TokparityError(f"{path} cannot be read, so a folder that it names was not searched. Name it.") from error
+        raise TokparityError(
+            f"{path} cannot be read ({error}), so a folder that it names was not searched. Name it."
+        ) from error
     if value and isinstance(value, str):
         yield Path(value).expanduser()
 
