@@ -46,11 +46,12 @@ class Chats(AskingCheck):
     counted = "chats"
     takes_records = is_optional = is_high = True
     everyday = "everyday chat"
-    words = Words("conversations", "turns", "get other ids", "renders")
+    words = Words(inputs="conversations", items="turns", differ="get other ids", does="renders")
     crash_passes = (passes.down_the_ladder, chat_passes.contents_down_the_ladder)
     passes = (passes.cut_ends, chat_passes.delete_rounds, passes.delete_stretches, chat_passes.smaller_parts)
 
     def why_inapplicable(self, reference: Reference, vocab: Vocab) -> str | None:
+        """Return why the check does not apply to this model, or None if it does."""
         if not reference.facts.chat_templates:
             return "the model has no chat template"
         return None if reference.knows_added_tokens else f"the view {reference.name} knows no added tokens"
@@ -69,7 +70,10 @@ class Chats(AskingCheck):
         ]
 
     def shards(self, reference: Reference, suite: str, seed: int) -> Iterator[Shard]:
-        """Yield the suite's conversations, then one that tests whether the runtime starts with the template."""
+        """Yield the suite's conversations, then one that tests whether the runtime starts with the template.
+
+        `fixed`: the same inputs for every seed. `sample`: they count as everyday use.
+        """
         if suite != "none":
             templates = reference.facts.chat_templates
             added = [t.content for t in reference.facts.added.values()]
@@ -86,7 +90,11 @@ class Chats(AskingCheck):
         yield from self._shards([Chat([says("user", "a")])], Origin(fixed=True, sample=True), _STARTUP_SHARD)
 
     def own_shards(self, items: Sequence[Item], remarks: Remarks) -> Iterator[Shard]:
-        """Yield the user's conversations. Those that no runtime can be sent go in a last shard, to be counted."""
+        """Yield the user's conversations. Those that no runtime can be sent go in a last shard, to be counted.
+
+        `items` are the records of the user's files, each with the labels of the groups that it is counted in. `remarks`
+        counts what had to be left out. `own` marks the inputs as the user's.
+        """
         conversations = [(one, labels) for one, labels in items if isinstance(one, Conversation)]
         plain = [(one, labelled_as(_GROUPED_BY, labels)) for one, labels in conversations if one.is_plain()]
         for at, shard in enumerate(self._shards([one.chat for one, _ in plain], Origin(own=True))):
@@ -95,13 +103,14 @@ class Chats(AskingCheck):
         if unsendable := [one.place for one, _ in conversations if not one.is_plain()]:
             for _ in unsendable:
                 remarks.count("conversation", _NOT_PLAIN)
-            yield Shard(_UNSENDABLE_SHARD, 0.2, only=self.name, places=unsendable, origin=Origin(own=True))
+            yield Shard(_UNSENDABLE_SHARD, progress=0.2, only=self.name, places=unsendable, origin=Origin(own=True))
 
     def _shards(self, chats: Iterable[Chat], origin: Origin, name: str = "conversations") -> Iterator[Shard]:
+        """Yield the chats in shards for this check alone. `origin` says if they are everyday or the user's."""
         parts = [chat.parts for chat in chats]
         for start in range(0, len(parts), _CHATS_PER_SHARD):
             inputs = parts[start : start + _CHATS_PER_SHARD]
-            yield Shard(name, 0.2, only=self.name, inputs=inputs, origin=origin)
+            yield Shard(name, progress=0.2, only=self.name, inputs=inputs, origin=origin)
 
     def _observe_startup(self, visit: Visit) -> None:
         """Record a difference if the runtime fails to start, on a conversation that the reference rejects too.
@@ -114,9 +123,15 @@ class Chats(AskingCheck):
         if type(expected) is Failure and type(answer := visit.client.chat([parts])[0]) is Failure and answer.unstarted:
             visit.count(self.name, [answer])
             is_models_template = visit.vocab.get(key) == visit.reference.facts.chat_templates.get("default")
+            # No key is at fault if the file has the model's own template. `features` name the cause in a baseline.
             line = self.difference(self.case(parts), expected, answer)
             visit.stored.append(
-                Stored(line, None if is_models_template else key, visit.shard.origin, {"starts": "never"})
+                Stored(
+                    line,
+                    key=None if is_models_template else key,
+                    origin=visit.shard.origin,
+                    features={"starts": "never"},
+                )
             )
 
     def sentence(self, example: Effect, facts: Facts) -> str:
@@ -156,12 +171,15 @@ class Chats(AskingCheck):
             at: key for at in batch.wrong if (key := _lacking_key(inputs[at], visit)) and not is_death(answers[at])
         }
         for at, key in lacking.items():
-            visit.stored.append(Stored(self.difference(self.case(inputs[at]), *batch.wrong[at]), key, origin))
+            right_ids, result = batch.wrong[at]
+            line = self.difference(self.case(inputs[at]), right_ids, result)
+            visit.stored.append(Stored(line, key=key, origin=origin))
         # Where the model's template rejects a conversation, there are no right ids that users would miss.
         rejected = {at for at, (expected, _) in batch.wrong.items() if type(expected) is Failure} - lacking.keys()
         visit.batches.append(batch.without(unasked | lacking.keys() | rejected))
         if rejected:
             rest = batch.without(set(range(len(inputs))) - rejected)
+            # They count as neither everyday inputs (`sample`) nor the user's (`own`), so they weigh less.
             visit.batches.append(replace(rest, origin=origin._replace(sample=False, own=False)))
 
     def _compared(self, visit: Visit) -> Batch:
@@ -181,13 +199,20 @@ class Chats(AskingCheck):
         return batch if inputs == list(visit.shard.inputs) else self.compare(visit, inputs)
 
     def _not_compared(self, visit: Visit, places: Sequence[str], why: str) -> None:
-        """Count conversations of the user's as work that was not done. The first of each shard is named."""
+        """Count conversations of the user's as work that was not done. The first of each shard is named.
+
+        `places` say where each is stored, and `why` is the reason for the report.
+        """
         if places:
             visit.counts[self.name].unasked[f"{places[0]}: {why}"] += len(places)
             visit.counts[self.name].own_unasked += len(places)
 
     def _observe_own(self, visit: Visit, batch: Batch, unasked: set[int]) -> None:
-        """Count the user's conversations in their groups, and remark on those that are odd in themselves."""
+        """Count the user's conversations in their groups, and remark on those that are odd in themselves.
+
+        `unasked` holds the indexes of those that the runtime cannot be given. `batch.wrong` maps an index to (expected,
+        answer).
+        """
         for at, (parts, place, answer) in enumerate(zip(batch.inputs, batch.places, batch.answers, strict=True)):
             ids = batch.wrong[at][0] if at in batch.wrong else answer
             ids = chat_ids(visit.reference, [parts])[0] if isinstance(ids, Failure) else ids
@@ -205,7 +230,12 @@ class Chats(AskingCheck):
         return f"In the example it is your data that is odd: {odd[0]}." if odd else ""
 
     def clauses(self, coverage: Coverage, blames: set[str]) -> list[str]:
-        """Return the verdict's clauses on whether the user's conversations and ours get the right ids."""
+        """Return phrases for the run's closing sentence, on whether the user's chats and ours get the right ids.
+
+        `blames` holds who is at fault ("file", "implementation" and so on) for this check's differences on everyday
+        inputs, the user's, or a token that generation needs. It is empty if there are none. In `coverage`, "corpus"
+        means the user's inputs.
+        """
         if self.name in coverage.ran and (covered := coverage.checks[self.name]).is_by_counts:
             chats = counted(covered.asked, "chat")
             if covered.differences:
@@ -232,7 +262,10 @@ class Chats(AskingCheck):
         return [f"{'ordinary ' if coverage.checks[self.name].differences else ''}chats get the right ids"]
 
     def advice(self, key: str, coverage: Coverage) -> str:
-        """Return a sentence that the wrong template in `key` changed no ids, or "" if that was not shown."""
+        """Return a sentence that the wrong template in `key` changed no ids, or "" if that was not shown.
+
+        It is called for a finding that has no difference in this check.
+        """
         covered = coverage.checks[self.name]
         if covered.state is State.DONE and keys.is_template(key):
             return f"It changes the ids of none of the {counted(covered.asked, 'conversation')} tried."
@@ -245,7 +278,10 @@ class Chats(AskingCheck):
     def wrong(
         self, reference: Reference, inputs: Sequence[Parts], options: EncodeOptions, answers: Sequence[Answer]
     ) -> dict[int, tuple[Any, Answer]]:
-        """Return {index: (expected, answer)} for each wrong answer. It is right to reject what the reference does."""
+        """Return {index: (expected, answer)} for each wrong answer. It is right to reject what the reference does.
+
+        `answers` are the runtime's, one for each of `inputs`.
+        """
 
         def is_right(expected: Answer, answer: Answer) -> bool:
             both_reject = type(expected) is type(answer) is Failure and answer.kind == "error"
@@ -264,6 +300,7 @@ class Chats(AskingCheck):
         return Case("encode", prompt, EncodeOptions(add_special=False)) if isinstance(prompt, str) else None
 
     def case(self, given: Parts, options: EncodeOptions = EncodeOptions()) -> Case:
+        """Return the case for the conversation `given`. A chat has no flags, so `options` is not used."""
         return Case(self.operation, tuple(given))
 
     def case_of(self, difference: Difference) -> Case | None:
@@ -278,6 +315,7 @@ class Chats(AskingCheck):
         )
 
     def shard_of(self, case: Case) -> Shard:
+        """Return a shard that holds only the case's conversation."""
         return next(self._shards([Chat.of(case.given)], Origin()))
 
     def is_fair(self, case: Case, reference: Reference, client: Client) -> bool:

@@ -82,10 +82,10 @@ class Check:
         return ""
 
     def clauses(self, coverage: Coverage, blames: set[str]) -> list[str]:
-        """Return this check's clauses of the verdict.
+        """Return phrases for the run's closing sentence, by default `harm` if the check `is_high` and has `blames`.
 
-        `blames` holds who is at fault ("file", "implementation" and so on) for its differences on everyday or user
-        inputs.
+        `blames` holds who is at fault ("file", "implementation" and so on) for this check's differences on everyday
+        inputs, the user's, or a token that generation needs. It is empty if there are none.
         """
         return [self.harm] if blames and self.is_high else []
 
@@ -124,7 +124,11 @@ class RuntimeCheck(Check, ABC):
         return ()
 
     def by_the_keys(self, reference: Reference, vocab: Vocab) -> Iterable[Stored]:
-        """Return the differences that any runtime would show if it followed the file's keys."""
+        """Return the differences that any runtime would show if it followed the file's keys.
+
+        No runtime is asked: the answer is predicted from `vocab`, the file's keys. Each result holds a difference and
+        the key at fault.
+        """
         return ()
 
     def notes(self, spec: str, client: Client) -> list[str]:
@@ -217,7 +221,9 @@ class AskingCheck(RuntimeCheck):
         """Send the inputs to the runtime, and return a batch of its answers with the wrong ones marked."""
         answers = self.ask(visit.client, inputs, options)
         wrong = self.wrong(visit.reference, inputs, options, answers)
-        return Batch(self.name, options, inputs, answers, wrong, visit.shard.origin)
+        return Batch(
+            check=self.name, options=options, inputs=inputs, answers=answers, wrong=wrong, origin=visit.shard.origin
+        )
 
 
 def answered(line: Difference, answer: Answer) -> Difference:

@@ -58,32 +58,37 @@ class Decode(AskingCheck):
     takes_texts = is_of_output = True
     harm = "decoded text differs"
     in_llama_cpp = "`llama_detokenize`, with `remove_special` off and `unparse_special` on"
-    words = Words("lists of ids", "ids", "get other text", "decodes")
+    words = Words(inputs="lists of ids", items="ids", differ="get other text", does="decodes")
     passes: ClassVar[Sequence[Pass]] = (passes.cut_ends, passes.delete_stretches, passes.lower_ids)
 
     def shards(self, reference: Reference, suite: str, seed: int) -> Iterator[Shard]:
-        """Yield lists of ids to decode: random ones, encoded edge cases and everyday texts, and long ones."""
+        """Yield lists of ids to decode: random ones, encoded edge cases and everyday texts, and long ones.
+
+        `fixed`: the same inputs for every seed. `sample`: they count as everyday use. `again`: their texts have been
+        run already.
+        """
         if suite == "none":
             return
         ids = used_ids(reference.facts)
         sequences = random_sequences(suite, seed, ids, _notable_ids(reference))
         while chunk := list(itertools.islice(sequences, SHARD_ITEMS)):
-            yield Shard("id sequences", 1.0, sequences=chunk)
+            yield Shard("id sequences", progress=1.0, sequences=chunk)
         # The suite's texts are decoded with the special tokens around them, which would hide a fault at either end.
         ends = [text for char in _AT_THE_ENDS for text in (char, f"{char}a{char}", f"{char * 2} a {char * 2}")]
         step = _SMALL_STEP if suite == "small" else 1
         bare = reference.encode([*EDGE_CASES[::step], *ends[:: min(step, 4)]], _NO_SPECIAL_TOKENS)
-        yield Shard("bare texts", 1.0, sequences=bare, origin=Origin(fixed=True))
+        yield Shard("bare texts", progress=1.0, sequences=bare, origin=Origin(fixed=True))
         for name, texts in (("everyday sample", everyday_texts(())), (WIDER, wider_texts())):
             everyday = reference.encode([text for text, _ in texts][::step], _NO_SPECIAL_TOKENS)
-            yield Shard(name, 1.0, sequences=everyday, origin=Origin(again=True, sample=True))
+            yield Shard(name, progress=1.0, sequences=everyday, origin=Origin(again=True, sample=True))
         # Characters of two to four bytes, which few vocabularies have whole.
         (spanning,) = reference.encode(["ϡꙮ𐀀𓂀ᚠ🜁"], _NO_SPECIAL_TOKENS)
         long = list(long_sequences(seed, ids, spanning))
-        yield Shard("long id sequences", 1.0, sequences=long)
+        yield Shard("long id sequences", progress=1.0, sequences=long)
 
     def observe(self, visit: Visit) -> None:
         """Compare the decoding of the shard's id lists, and of the reference's ids for the shard's texts."""
+        # A shard that is `beyond_default` has texts under other flags than the default, and those are not decoded.
         parts = [IdLists.of(visit.shard.sequences)]
         for place, (options, expected) in enumerate(() if visit.shard.beyond_default else visit.expected_ids.items()):
             if options.add_special or place == 0:
@@ -103,7 +108,10 @@ class Decode(AskingCheck):
     def wrong(
         self, reference: Reference, inputs: Sequence[Ids], options: EncodeOptions, answers: Sequence[Answer]
     ) -> dict[int, tuple[Any, Answer]]:
-        """Return {index: (expected, answer)} for each answer that the reference does not accept."""
+        """Return {index: (expected, answer)} for each answer that the reference does not accept.
+
+        `answers` are the runtime's, one for each of `inputs`.
+        """
         expected = reference.decode(inputs)
         if expected.texts == answers:
             return {}
@@ -116,6 +124,7 @@ class Decode(AskingCheck):
         }
 
     def case(self, given: Ids, options: EncodeOptions = EncodeOptions()) -> Case:
+        """Return the case for the ids `given`. Decoding has no flags, so `options` is not used."""
         return Case(self.operation, tuple(given))
 
     def case_of(self, difference: Difference) -> Case | None:
@@ -127,7 +136,8 @@ class Decode(AskingCheck):
         return Difference(check=self.name, ids=list(case.given), expected=expected)
 
     def shard_of(self, case: Case) -> Shard:
-        return Shard("given inputs", 0.2, sequences=[list(case.given)])
+        """Return a shard that holds only the case's ids."""
+        return Shard("given inputs", progress=0.2, sequences=[list(case.given)])
 
     def pack(self, batch: Batch) -> Batch:
         """Return the batch with its inputs in flat arrays, which are quick to pickle."""

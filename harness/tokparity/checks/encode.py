@@ -41,15 +41,26 @@ class Encode(AskingCheck):
 
     name = operation = "encode"
     takes_texts = vouches_for_the_file = is_high = True
-    words = Words("texts", "characters", "get other ids", "encodes")
+    words = Words(inputs="texts", items="characters", differ="get other ids", does="encodes")
     passes = (passes.cut_ends, passes.delete_stretches, passes.default_flags, passes.plainer_characters)
 
     def observe(self, visit: Visit) -> None:
-        """Encode the shard's texts on both sides under each set of flags, and add the results to `visit`."""
+        """Encode the shard's texts on both sides under each set of flags, and add the results to `visit`.
+
+        A shard with `labels` is also counted group by group. Its `origin` says whether the texts are our everyday
+        sample (`sample`) or the user's (`own`).
+        """
         shard = visit.shard
         for options, expected in visit.expected_ids.items():
             answers = self.ask(visit.client, shard.texts, options)
-            whole = Batch(self.name, options, shard.texts, answers, _wrong(expected, answers), shard.origin)
+            whole = Batch(
+                check=self.name,
+                options=options,
+                inputs=shard.texts,
+                answers=answers,
+                wrong=_wrong(expected, answers),
+                origin=shard.origin,
+            )
             batch = whole.without(unasked := visit.count(self.name, answers))
             visit.batches.append(
                 self._without_default_repeats(batch, visit) if shard.beyond_default and batch.wrong else batch
@@ -85,7 +96,12 @@ class Encode(AskingCheck):
         return replace(visit.shard, labels=labels)
 
     def clauses(self, coverage: Coverage, blames: set[str]) -> list[str]:
-        """Return the verdict's clauses on whether everyday text and the user's texts get the right ids."""
+        """Return phrases for the run's closing sentence, on whether everyday and user texts get the right ids.
+
+        `blames` holds who is at fault ("file", "implementation" and so on) for this check's differences on everyday
+        inputs, the user's, or a token that generation needs. It is empty if there are none. In `coverage`, "sample"
+        means our everyday texts, and "corpus" the user's.
+        """
         wrong = "other ids" if blames <= {"reference"} else "wrong ids"
         spec = coverage.pairing.impl
         where = short_spec(spec) if is_real(spec) else "tokparity's own tokenizer"
@@ -130,10 +146,14 @@ class Encode(AskingCheck):
     def wrong(
         self, reference: Reference, inputs: Sequence[str], options: EncodeOptions, answers: Sequence[Answer]
     ) -> dict[int, tuple[Any, Answer]]:
-        """Return {index: (expected, answer)} for each text whose ids differ from the reference's."""
+        """Return {index: (expected, answer)} for each text whose ids differ from the reference's.
+
+        `answers` are the runtime's, one for each of `inputs`.
+        """
         return _wrong(reference.encode_flat(inputs, options), answers)
 
     def case(self, given: str, options: EncodeOptions) -> Case:
+        """Return the case for the text `given` under the flags `options`."""
         return Case(self.operation, given, options)
 
     def case_of(self, difference: Difference) -> Case | None:
@@ -145,7 +165,8 @@ class Encode(AskingCheck):
         return Difference(check=self.name, text=case.given, expected=expected, **case.options._asdict())
 
     def shard_of(self, case: Case) -> Shard:
-        return Shard("given inputs", 0.2, texts=[case.given], options=[case.options])
+        """Return a shard that holds only the case's text and flags."""
+        return Shard("given inputs", progress=0.2, texts=[case.given], options=[case.options])
 
     def pack(self, batch: Batch) -> Batch:
         """Return the batch with its answers in flat arrays, for pickling. Wrong answers stay in `batch.wrong`."""

@@ -69,16 +69,24 @@ class EveryId(Decode):
         return {"piece": "detokenize=False", "detokenize": "detokenize=True"}
 
     def shards(self, reference: Reference, suite: str, seed: int) -> Iterator[Shard]:
-        """Yield the vocabulary in shards. Each holds its ids, and those of them that are also to be decoded."""
+        """Yield the vocabulary in shards. Each holds its ids, and those of them that are also to be decoded.
+
+        `fixed`: the same inputs for every seed. `only` keeps a shard from the other checks.
+        """
         ids = used_ids(reference.facts)
         decoded = set(single_ids(reference, suite))
         for start in range(0, len(ids), SHARD_ITEMS):
             part = ids[start : start + SHARD_ITEMS]
             inputs = (part, [token_id for token_id in part if token_id in decoded])
-            yield Shard("ids", 0.2 * start / len(ids), only=self.name, inputs=inputs, origin=Origin(fixed=True))
+            yield Shard(
+                "ids", progress=0.2 * start / len(ids), only=self.name, inputs=inputs, origin=Origin(fixed=True)
+            )
 
     def notes(self, spec: str, client: Client) -> list[str]:
-        """Return a note if the runtime cannot be asked for stored pieces."""
+        """Return a note if the runtime cannot be asked for stored pieces.
+
+        `spec` is the runtime as `--impl` names it, and `client.greeting.answers` lists the operations that it has.
+        """
         if "piece" in client.greeting.answers:
             return []
         done = "only decoded text was compared for each id" if reads_model(spec) else "detokenize=False read the file"
@@ -98,16 +106,23 @@ class EveryId(Decode):
             found = list(piece_differences(facts, visit.vocab, ids, pieces))
         in_the_file = {d.token_id for d in piece_differences(facts, visit.vocab, ids if found else ())}
         for d in found:
-            file_fault = Stored(d, keys.TOKENS, Origin(fixed=True, required=d.token_id in facts.prompted))
-            runtime_fault = Stored(d, None, features={"token": type_name(facts.types[d.token_id or 0])})
+            # `fixed`: the same inputs for every seed. `required`: prompts cannot do without this token.
+            file_fault = Stored(d, key=keys.TOKENS, origin=Origin(fixed=True, required=d.token_id in facts.prompted))
+            # No key is at fault. The token's type tells one cause from another in a baseline.
+            runtime_fault = Stored(d, key=None, features={"token": type_name(facts.types[d.token_id or 0])})
             visit.stored.append(file_fault if d.token_id in in_the_file else runtime_fault)
 
     def by_the_keys(self, reference: Reference, vocab: Vocab) -> Iterator[Stored]:
-        """Yield a difference for each token that the file stores differently from the model."""
+        """Yield a difference for each token that the file stores differently from the model.
+
+        No runtime is asked: the answer is predicted from `vocab`, the file's keys. Each result blames the key that
+        holds the tokens.
+        """
         facts = reference.facts
         if not vocab.is_foreign and tuple(facts.pieces) != vocab.tokens[: len(facts.pieces)]:
             for line in piece_differences(facts, vocab, used_ids(facts)):
-                yield Stored(line, keys.TOKENS, Origin(fixed=True, required=line.token_id in facts.prompted))
+                # `fixed`: the same inputs for every seed. `required`: prompts cannot do without this token.
+                yield Stored(line, key=keys.TOKENS, origin=Origin(fixed=True, required=line.token_id in facts.prompted))
 
     def persists(self, difference: Difference, facts: Facts, vocab: Vocab) -> bool:
         """Return whether `vocab`, the repaired keys, still stores a wrong piece for the difference's token."""
@@ -119,7 +134,10 @@ class EveryId(Decode):
         return f"the runtime does not give a {kind} token's piece as it is stored"
 
     def restated(self, example: Difference) -> Difference:
-        """Return a `decode` difference on a single id as a `detokenize` one, and any other unchanged."""
+        """Return a `decode` difference on a single id as a `detokenize` one, and any other unchanged.
+
+        `example` may come from any check.
+        """
         if example.check == Decode.name and example.ids and len(example.ids) == 1:
             return replace(example, check=self.kind, token_id=example.ids[0], ids=None)
         return example

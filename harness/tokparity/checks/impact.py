@@ -69,8 +69,11 @@ def specimens_of(shard: Shard, wrong: Mapping[int, tuple[Ids, Answer]]) -> Itera
     """Yield each wrongly encoded text as a sample, with the groups that it counts in."""
     for at, (ids, answer) in wrong.items():
         (script,) = scripts_of([shard.texts[at]])
-        result = None if type(answer) is Failure else Encoded(answer, None)
-        yield (("script", script), *shard.labels[at]), Specimen(shard.texts[at], Encoded(ids, None), result)
+        result = None if type(answer) is Failure else Encoded(answer, types=None)
+        yield (
+            (("script", script), *shard.labels[at]),
+            Specimen(shard.texts[at], expected=Encoded(ids, types=None), result=result),
+        )
 
 
 def of_own_inputs(groups: Sequence[Impact], one: str, wrong: str) -> list[str]:

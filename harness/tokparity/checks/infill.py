@@ -37,13 +37,17 @@ def _keys_at_fault(facts: Facts, vocab: Vocab) -> list[str]:
     wrong = min(mismatches, key=len)
     if vocab.is_foreign and keys.ADD_BOS not in vocab.fields:
         return wrong
+    # `facts.prefix` holds the ids that the model puts before every text, such as BOS.
     if adds_bos(vocab) != bool(facts.prefix):
         return wrong or [keys.ADD_BOS]
     return wrong or [keys.SPECIAL_IDS["bos"] for bos in facts.prefix[:1] if bos != vocab.special_id("bos")]
 
 
 def _prompts(facts: Facts, prefix: Ids, suffix: Ids) -> Iterator[Ids]:
-    """Yield the right prompts without their BOS, the usual one first. No file of a model says which part leads."""
+    """Yield the right prompts without their BOS, the usual one first. No file of a model says which part leads.
+
+    `prefix` and `suffix` are the ids of the texts before and after the gap.
+    """
     for pre, suf, mid in infill_tokens(facts):
         yield from ([pre, *prefix, suf, *suffix, mid], [suf, *suffix, pre, *prefix, mid])
 
@@ -73,13 +77,22 @@ class Infill(RuntimeCheck):
     in_llama_cpp = "the prompt that llama-server's `/infill` builds from `input_prefix` and `input_suffix`"
 
     def why_inapplicable(self, reference: Reference, vocab: Vocab) -> str | None:
+        """Return why the check does not apply to this model, or None if it does."""
         return None if infill_tokens(reference.facts) else "the model has no fill-in-the-middle tokens"
 
     def shards(self, reference: Reference, suite: str, seed: int) -> Iterator[Shard]:
-        yield Shard("gaps to fill", 0.2, only=self.name, inputs=_GAPS, origin=Origin(fixed=True, sample=True))
+        """Yield one shard of the test gaps, whatever the suite and the seed.
+
+        `fixed`: the same inputs for every seed. `sample`: they count as everyday use. `only` keeps a shard from the
+        other checks.
+        """
+        yield Shard("gaps to fill", progress=0.2, only=self.name, inputs=_GAPS, origin=Origin(fixed=True, sample=True))
 
     def notes(self, spec: str, client: Client) -> list[str]:
-        """Return a note on what this check compares and what it leaves open."""
+        """Return a note on what this check compares and what it leaves open.
+
+        It is the same for every runtime, so `spec` and `client` are not used.
+        """
         return [
             "infill compares BOS, the three markers and the ids of both texts. The model's files leave the rest open, "
             "so either text may come first, and a heading that names a repository or a file may lead"
@@ -101,13 +114,19 @@ class Infill(RuntimeCheck):
                 not is_death(answer) and None in infill_ids(visit.vocab).values()
             )
             wrong_keys = " ".join(_keys_at_fault(facts, visit.vocab)) if may_be_the_file else ""
-            # A refusal spoils no answer, and leaves every other use of the model as it is.
+            # `sample` counts it as everyday use. A refusal is not: it spoils no answer, and no other use of the model.
             origin = visit.shard.origin._replace(sample=type(answer) is list)
-            features = {"prompt": "wrong" if type(answer) is list else "none"}
-            visit.stored.append(Stored(answered(line, answer), wrong_keys or None, origin, features))
+            features = {"prompt": "wrong" if type(answer) is list else "none"}  # Tells causes apart in a baseline.
+            visit.stored.append(
+                Stored(answered(line, answer), key=wrong_keys or None, origin=origin, features=features)
+            )
 
     def by_the_keys(self, reference: Reference, vocab: Vocab) -> Iterator[Stored]:
-        """Yield one difference if the file's infill marker ids are wrong or missing."""
+        """Yield one difference if the file's infill marker ids are wrong or missing.
+
+        No runtime is asked: the answer is predicted from `vocab`, the file's keys. The result holds the difference and
+        the keys at fault, joined by spaces.
+        """
         facts = reference.facts
         markers = list(infill_ids(vocab).values())
         # A wrong BOS or a lost token is found as that, and spoils more than this prompt.
@@ -120,7 +139,10 @@ class Infill(RuntimeCheck):
             line = Difference(check=self.name, prefix=_GAPS[0][0], suffix=_GAPS[0][1], expected=expected)
             refusal = Failure("error", "the file names no tokens to fill in the middle with")
             answer = refusal if None in markers else [*bos, pre, *prefix, suf, *suffix, mid]
-            yield Stored(answered(line, answer), " ".join(wrong_keys), Origin(fixed=True, sample=None not in markers))
+            # `fixed`: the same inputs for every seed. `sample`: it counts as everyday use, unless it is only a refusal.
+            yield Stored(
+                answered(line, answer), key=" ".join(wrong_keys), origin=Origin(fixed=True, sample=None not in markers)
+            )
 
     def _blame_on_encode(self, visit: Visit, gap: Sequence[str], answer: Answer) -> bool:
         """Return whether the prompt is wrong only because the runtime encodes the two texts wrongly.
@@ -151,5 +173,8 @@ class Infill(RuntimeCheck):
         return f"a request to fill in the middle, such as llama-server's /infill, {fate}"
 
     def consequence(self, example: Effect, facts: Facts) -> str:
-        """Return the ", so ..." clause that ends the message about a wrong key."""
+        """Return the ", so ..." clause that ends the message about a wrong key.
+
+        `example` is a wrong answer that the key causes.
+        """
         return f", so {self.sentence(example, facts)}"

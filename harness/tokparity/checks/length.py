@@ -39,7 +39,7 @@ def whole_ids(reference: Reference, vocab: Vocab, inputs: Sequence[Input]) -> li
     if pairs := [one for one in inputs if isinstance(one, Pair)]:
         return expected_for(reference, vocab, pairs)
     texts = [with_prompt(reference.facts, str(text)) for text in inputs]
-    return [Encoded(ids, None) for ids in reference.encode(texts, reference.nearest(EncodeOptions()))]
+    return [Encoded(ids, types=None) for ids in reference.encode(texts, reference.nearest(EncodeOptions()))]
 
 
 def cut_ids(facts: Facts, ids: Ids) -> Ids:
@@ -49,6 +49,7 @@ def cut_ids(facts: Facts, ids: Ids) -> Ids:
 
 
 def _of_yours(count: int, noun: str) -> str:
+    """Return the start of a phrase, such as "3 of your texts are"."""
     return f"{count:,} of your {noun}s {'is' if count == 1 else 'are'}"
 
 
@@ -73,10 +74,14 @@ class Length(RuntimeCheck):
     }
 
     def why_inapplicable(self, reference: Reference, vocab: Vocab) -> str | None:
+        """Return why the check does not apply to this model, or None if it does."""
         return None if reference.facts.usage.limit else "the model is no embedder or reranker with a limit"
 
     def shards(self, reference: Reference, suite: str, seed: int) -> Iterator[Shard]:
-        """Give a short input, one just within the limit, one just past it, and one far past it."""
+        """Yield one shard: a short input, one just within the limit, one just past it, and one far past it.
+
+        `fixed`: the same inputs for every seed. A model with a `usage.frame` is a reranker, and gets pairs.
+        """
         usage = reference.facts.usage
         limit = usage.limit or 0
         margin = 8 + len(usage.prompt)
@@ -86,14 +91,18 @@ class Length(RuntimeCheck):
             for count in (1, limit - margin, limit + margin, 2 * limit + _FAR_PAST)
         ]
         inputs = [Pair("a", text) for text in texts] if usage.frame else texts
-        yield Shard("long inputs", 0.2, only=self.name, inputs=inputs, origin=Origin(fixed=True))
+        yield Shard("long inputs", progress=0.2, only=self.name, inputs=inputs, origin=Origin(fixed=True))
 
     def own_shards(self, items: Sequence[Item], remarks: Remarks) -> Iterator[Shard]:
-        """Yield the user's texts, and then their pairs, in shards."""
+        """Yield the user's texts, and then their pairs, in shards.
+
+        `items` are the records of the user's files, each with the labels of the groups that it is counted in. `own`
+        marks the inputs as the user's.
+        """
         texts = [text for one, _ in items if isinstance(one, list) for text in one]
         for inputs in (texts, [one for one, _ in items if isinstance(one, Pair)]):
             for batch in batches(inputs, lambda one: len("".join(one))):
-                yield Shard("your long inputs", 0.2, only=self.name, inputs=batch, origin=Origin(own=True))
+                yield Shard("your long inputs", progress=0.2, only=self.name, inputs=batch, origin=Origin(own=True))
 
     def observe(self, visit: Visit) -> None:
         """Ask how many tokens the runtime takes of each input, longest first, and record each wrong count."""
@@ -147,7 +156,8 @@ class Length(RuntimeCheck):
         for way in ways or [""]:
             told = {"prompt": show(usage.prompt)} if way == "no prompt" else {"limit": str(limit)}
             features = {"way": way, **told} if way else {"length": "other"}
-            stored = Stored(answered(line, answer), None, visit.shard.origin, features)
+            # No key is wrong. `features` pick and fill in the message in `ways`; `lacks_a_key`: GGUF cannot say it.
+            stored = Stored(answered(line, answer), key=None, origin=visit.shard.origin, features=features)
             visit.stored.append(stored._replace(lacks_a_key=way in ("uncut", "no prompt")))
         if visit.shard.origin.own:
             self._measure(visit, given, whole, None if isinstance(answer, Failure) else own[0], is_past)
@@ -165,10 +175,10 @@ class Length(RuntimeCheck):
             right = cut_pair(facts.usage.frame, halves[0], halves[1], facts.usage.limit or 0)
             result = None if own is None else whole
         else:
-            right = Encoded(cut_ids(facts, whole.ids), None)
-            result = Encoded(own, None) if type(own) is list else None
+            right = Encoded(cut_ids(facts, whole.ids), types=None)
+            result = Encoded(own, types=None) if type(own) is list else None
         visit.measure(labels, right.ids, result.ids if result else Failure("error"), differs=True)
-        visit.keep([(labels, Specimen(given, right, result))])
+        visit.keep([(labels, Specimen(given, expected=right, result=result))])
 
     def sentence(self, example: Effect, facts: Facts) -> str:
         """Return the message for a long input that crashes the runtime or is truncated at the wrong place."""
@@ -176,7 +186,11 @@ class Length(RuntimeCheck):
         return f"a long input {fate}"
 
     def clauses(self, coverage: Coverage, blames: set[str]) -> list[str]:
-        """Return the verdict's clauses on the user's inputs that are past the limit, or wrong within it."""
+        """Return phrases for the run's closing sentence, on the user's inputs past the limit, or wrong within it.
+
+        `blames`, who is at fault for the check's differences, is not used: the counts in `coverage` decide. There,
+        "corpus" means the user's inputs.
+        """
         usage = coverage.pairing.usage
         past = coverage.checked.get(PAST_THE_LIMIT, 0)
         noun = "pair" if usage.frame else "text"

@@ -43,6 +43,7 @@ def _frame_and_texts(facts: Facts, vocab: Vocab, pair: Pair) -> tuple[Frame, Seq
     template = vocab.get(keys.RERANK_TEMPLATE)
     # A model whose tokenizer marks the two halves was trained so, whatever template a file may bring.
     if template and len(facts.usage.frame) <= 2 + len(facts.prefix):
+        # A frame of one part: the first text, in segment 0.
         return [(QUERY, 0)], [prompted(template, pair), ""]
     return facts.usage.frame, pair
 
@@ -80,22 +81,31 @@ class Pairs(RuntimeCheck):
     }
 
     def why_inapplicable(self, reference: Reference, vocab: Vocab) -> str | None:
+        """Return why the check does not apply to this model, or None if it does."""
         return None if scores_pairs(reference.facts, vocab) else "the model does not score pairs"
 
     def shards(self, reference: Reference, suite: str, seed: int) -> Iterator[Shard]:
-        """Yield the everyday pairs, and then the smallest pair."""
+        """Yield the everyday pairs, and then the smallest pair.
+
+        `fixed`: the same inputs for every seed. `sample`: they count as everyday use.
+        """
         yield from self._shards([(pair, ()) for pair in everyday_pairs()], Origin(fixed=True, sample=True))
-        yield Shard("pairs", 0.2, only=self.name, inputs=[SMALLEST], labels=[()], origin=Origin(fixed=True))
+        yield Shard("pairs", progress=0.2, only=self.name, inputs=[SMALLEST], labels=[()], origin=Origin(fixed=True))
 
     def own_shards(self, items: Sequence[Item], remarks: Remarks) -> Iterator[Shard]:
-        """Return the user's pairs in shards."""
+        """Return the user's pairs in shards.
+
+        `items` are the records of the user's files, each with the labels of the groups that it is counted in. `own`
+        marks the inputs as the user's.
+        """
         return self._shards([(one, labels) for one, labels in items if isinstance(one, Pair)], Origin(own=True))
 
     def _shards(self, pairs: Sequence[tuple[Pair, Labels]], origin: Origin) -> Iterator[Shard]:
+        """Yield the labelled pairs in shards for this check alone. `origin` says if they are everyday or the user's."""
         for start in range(0, len(pairs), _PAIRS_PER_SHARD):
             inputs, labels = zip(*pairs[start : start + _PAIRS_PER_SHARD], strict=True)
             groups = [labelled_as(self.name, its) for its in labels]
-            yield Shard("pairs", 0.2, only=self.name, inputs=inputs, labels=groups, origin=origin)
+            yield Shard("pairs", progress=0.2, only=self.name, inputs=inputs, labels=groups, origin=origin)
 
     def observe(self, visit: Visit) -> None:
         """Compare each pair on both sides, record the differences, and sample the queries that have any."""
@@ -119,16 +129,24 @@ class Pairs(RuntimeCheck):
             if differs:
                 wrong_queries.add(pair.query)
             visit.measure(labels, expected.ids, ids, differs)
-            specimens.append((labels, Specimen(pair, expected, None if isinstance(answer, Failure) else answer)))
-        visit.keep(one for one in specimens if one[1].unit in wrong_queries)
+            specimens.append(
+                (labels, Specimen(pair, expected=expected, result=None if isinstance(answer, Failure) else answer))
+            )
+        # A specimen's `unit` is its query, so the right pairs of a query with a wrong one are sampled too.
+        visit.keep((groups, specimen) for groups, specimen in specimens if specimen.unit in wrong_queries)
 
     def by_the_keys(self, reference: Reference, vocab: Vocab) -> Iterator[Stored]:
-        """Yield one difference if the file's rerank template or special token keys give a pair wrong ids."""
+        """Yield one difference if the file's rerank template or special token keys give a pair wrong ids.
+
+        No runtime is asked: the answer is predicted from `vocab`, the file's keys. The result holds the difference and
+        the keys at fault, joined by spaces.
+        """
         facts = reference.facts
         pair = next(iter(everyday_pairs()))
         (expected,) = expected_for(reference, vocab, [pair])
         template = vocab.get(keys.RERANK_TEMPLATE)
         bare = reference.nearest(_NO_SPECIAL_TOKENS)
+        # `fixed`: the same inputs for every seed. `sample`: they count as everyday use.
         origin = Origin(fixed=True, sample=True)
         if template:
             wrong_keys = keys.RERANK_TEMPLATE
@@ -140,13 +158,16 @@ class Pairs(RuntimeCheck):
             )
         if result != expected.ids:
             yield Stored(
-                Difference(check=self.name, texts=list(pair), expected=expected.ids, result=result), wrong_keys, origin
+                Difference(check=self.name, texts=list(pair), expected=expected.ids, result=result),
+                key=wrong_keys,
+                origin=origin,
             )
 
     def _compare_segments(self, visit: Visit, pair: Pair, expected: Encoded, answer: Encoded | Failure) -> bool:
         """Return whether the segment ids are wrong, and record a difference if so.
 
-        Where the token ids differ too, only the sets of segment ids are compared.
+        Where the token ids differ too, only the sets of segment ids are compared. `types` are the segment ids. A
+        record's `key` is the key at fault, or None, and its `features` tell one cause from another in a baseline.
         """
         if isinstance(answer, Failure):
             return False
@@ -165,11 +186,15 @@ class Pairs(RuntimeCheck):
             else None
         )
         features = {"segments": "other"} if any(answer.types) else {"way": "one segment"}
-        visit.stored.append(Stored(line, key, visit.shard.origin, features))
+        visit.stored.append(Stored(line, key=key, origin=visit.shard.origin, features=features))
         return True
 
     def _blame_the_ids(self, visit: Visit, pair: Pair, expected: Ids, answer: Ids | Failure) -> None:
-        """Record a pair's wrong ids as an `encode` difference, a fault of the keys, or one of the runtime."""
+        """Record a pair's wrong ids as an `encode` difference, a fault of the keys, or one of the runtime.
+
+        A record's `key` is the key at fault, or None, and its `features` tell one cause from another in a baseline.
+        `lacks_a_key` says that only an extension key could give the right ids.
+        """
         facts, vocab, origin = visit.reference.facts, visit.vocab, visit.shard.origin
         line = answered(Difference(check=self.name, texts=list(pair), expected=expected), answer)
         wrong_keys = " ".join(key for key in wrong_pair_keys(facts, vocab) if key != keys.TOKEN_TYPE_COUNT)
@@ -177,7 +202,10 @@ class Pairs(RuntimeCheck):
         if vocab.get(keys.RERANK_TEMPLATE) and texts == pair:
             wrong_keys = keys.RERANK_TEMPLATE
         stored = Stored(
-            line, wrong_keys or None, origin, {"pair": "refused" if type(answer) is Failure else "other ids"}
+            line,
+            key=wrong_keys or None,
+            origin=origin,
+            features={"pair": "refused" if type(answer) is Failure else "other ids"},
         )
         if isinstance(answer, Failure) and answer.tokens is not None:
             stored = stored._replace(features={"way": "other count"})
@@ -187,13 +215,14 @@ class Pairs(RuntimeCheck):
             if Failure in map(type, batch.answers):
                 break
             if answer == framed(frame, *batch.answers).ids:
+                # `again`: the texts have been run already, here as a pair.
                 visit.batches.append(replace(batch, origin=origin._replace(again=True)))
                 if framed(frame, *visit.reference.encode(texts, options)).ids == expected:
                     return
-                stored = Stored(line, None, origin, {"way": "unparsed"})
+                stored = Stored(line, key=None, origin=origin, features={"way": "unparsed"})
                 break
             if not wrong_keys and texts == pair and answer == framed(frame_of(vocab.standard()), *batch.answers).ids:
-                stored = Stored(line, None, origin, {"needs": keys.X_PAIR}, lacks_a_key=True)
+                stored = Stored(line, key=None, origin=origin, features={"needs": keys.X_PAIR}, lacks_a_key=True)
         visit.stored.append(stored)
 
     def persists(self, difference: Difference, facts: Facts, vocab: Vocab) -> bool:
@@ -210,7 +239,11 @@ class Pairs(RuntimeCheck):
         return f"a query and a document get wrong {'segment ids' if example.types else 'ids as a pair'}"
 
     def clauses(self, coverage: Coverage, blames: set[str]) -> list[str]:
-        """Return the verdict's clauses on whether pairs get the right ids, or [] if the model is no reranker."""
+        """Return phrases for the run's closing sentence, on whether pairs get the right ids.
+
+        There are none if the model is no reranker. `blames`, who is at fault for the check's differences, is not used:
+        the counts in `coverage` decide. There, "corpus" means the user's inputs.
+        """
         if not coverage.pairing.ranks:
             return []
         kinds = (_WRONG_IDS, _WRONG_SEGMENTS)

@@ -88,7 +88,14 @@ def _packed(batch: Batch) -> Packed:
     digest = plain_digest(
         (batch.check, *batch.options, *batch.origin, *batch.places, packed.inputs, packed.answers, wrong)
     )
-    return Packed(batch.check, len(batch.wrong), pickle.dumps(packed), digest, sample_of(batch, answered), right)
+    return Packed(
+        check=batch.check,
+        differences=len(batch.wrong),
+        data=pickle.dumps(packed),
+        digest=digest,
+        wrong=sample_of(batch, answered),
+        right=right,
+    )
 
 
 def _own_right(done: Visit) -> list[Case]:
@@ -106,11 +113,22 @@ def visit_shard(sides: Sides, checks: Sequence[str], shard: Shard) -> Visited:
     done = visit(shard, sides.reference, sides.client, sides.vocab, checks)
     kept = [_packed(batch) for batch in done.batches if batch.wrong or (shard.kept and len(batch.inputs))]
     unsent = bool(sides.client.quarantine.unsent)
-    found = done.stored, done.impact, done.specimens, done.remarks
-    return Visited(shard.name, done.checked, done.counts, kept, *found, _own_right(done), unsent)
+    return Visited(
+        source=shard.name,
+        checked=done.checked,
+        counts=done.counts,
+        batches=kept,
+        stored=done.stored,
+        impact=done.impact,
+        specimens=done.specimens,
+        remarks=done.remarks,
+        own_right=_own_right(done),
+        unsent=unsent,
+    )
 
 
 def unpack(data: bytes) -> Batch:
+    """Return the batch that `data` is the pickle of."""
     batch: Batch = pickle.loads(data)
     return batch
 

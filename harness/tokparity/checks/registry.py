@@ -103,12 +103,20 @@ def visit(shard: Shard, reference: Reference, client: Client, vocab: Vocab, name
     """
     checks = [AT_RUNTIME[name] for name in names]
     encodes = any(isinstance(check, Encode) for check in checks)
-    done = Visit(shard, reference, client, vocab, {name: Counts() for name in names}, encodes)
+    done = Visit(
+        shard=shard,
+        reference=reference,
+        client=client,
+        vocab=vocab,
+        counts={name: Counts() for name in names},
+        encodes=encodes,
+    )
     _observe(done, checks)
     if words := done.words_in_doubt():
         alone = replace(shard, texts=words, packs=())  # What this visit sees is added to `done`.
         _observe(replace(done, shard=alone), checks)
         if marked := list(filter(any_of(token.content for token in reference.facts.added.values()).search, words)):
+            # Words with an added token also run under the other flags. `again` keeps them from being counted twice.
             again = replace(alone, texts=marked, options=ALL_OPTIONS[1:], origin=alone.origin._replace(again=True))
             _observe(replace(done, shard=again), checks)
     for check in (check for check in checks if check.counted):
@@ -169,6 +177,7 @@ def judge(reference: Reference, cases: Sequence[Case], answers: Sequence[Answer]
 
 
 def is_right(reference: Reference, case: Case, answer: Answer) -> bool:
+    """Return whether the reference accepts `answer` to `case`. One that was not asked is not right."""
     return judge(reference, [case], [answer]) == [Mark.RIGHT]
 
 

@@ -92,6 +92,7 @@ class Stop(RuntimeCheck):
     in_llama_cpp = "`llama_vocab_is_eog`"
 
     def why_inapplicable(self, reference: Reference, vocab: Vocab) -> str | None:
+        """Return why the check does not apply to this model, or None if it does."""
         if not reference.facts.generates:
             return "the model is an encoder, which generates no text"
         return None if reference.facts.stops else "no file of the model names a token that ends generation"
@@ -113,8 +114,12 @@ class Stop(RuntimeCheck):
         return found
 
     def shards(self, reference: Reference, suite: str, seed: int) -> Iterator[Shard]:
-        """Yield one empty shard, since `observe` takes its ids from the vocabulary."""
-        yield Shard("stop tokens", 0.2, only=self.name, origin=Origin(required=True))
+        """Yield one empty shard, since `observe` takes its ids from the vocabulary.
+
+        `required` marks the inputs as tokens that generation cannot do without. `only` keeps a shard from the other
+        checks.
+        """
+        yield Shard("stop tokens", progress=0.2, only=self.name, origin=Origin(required=True))
 
     def observe(self, visit: Visit) -> None:
         """Ask of every id whether it ends generation, and add the differences to `visit`."""
@@ -128,15 +133,24 @@ class Stop(RuntimeCheck):
         visit.stored += self._differences(facts, vocab, asked)
 
     def by_the_keys(self, reference: Reference, vocab: Vocab) -> Iterator[Stored]:
-        """Return the missing and extra stops that follow from a wrong standard key of the file."""
+        """Return the missing and extra stops that follow from a wrong standard key of the file.
+
+        No runtime is asked: the answer is predicted from `vocab`, the file's keys. Each result holds a difference and
+        the key at fault; one with no such key is left out.
+        """
         stops = stops_of(vocab.standard())
         ids = sorted(stops.union(required_stops(reference.facts, vocab)))
         found = self._differences(reference.facts, vocab, {token_id: token_id in stops for token_id in ids})
         return (stored for stored in found if stored.key)
 
     def _differences(self, facts: Facts, vocab: Vocab, answers: Mapping[int, bool | Failure]) -> Iterator[Stored]:
-        """Yield a difference for each missing or extra stop. `answers` maps an id to whether it stops."""
+        """Yield a difference for each missing or extra stop. `answers` maps an id to whether it stops.
+
+        Each comes with the key at fault, or None if the file's standard keys are not to blame, and with `features`,
+        which tell one cause from another in a baseline.
+        """
         required = required_stops(facts, vocab)
+        # The ids at which the file stops, without our extension keys.
         on_file = stops_of(vocab.standard())
         missed = [token_id for token_id in required if answers.get(token_id, True) is not True]
         stopping = (i for i, answer in answers.items() if answer is not False)
@@ -149,20 +163,26 @@ class Stop(RuntimeCheck):
             expected = token_id in required
             line = Difference(check=self.name, token_id=token_id, token=facts.pieces[token_id], expected=expected)
             line = answered(line, answers[token_id])
+            # `fixed`: the same inputs for every seed. `required`: generation depends on this token, so the fault is
+            # high.
             origin = Origin(fixed=True, required=token_id in high)
             key = None if (token_id in on_file) == expected else self._key_at_fault(facts, vocab, token_id, expected)
             features = {"check": self.name, "stops": _way(line)}
+            # Only our extension key could name this stop, so the file lacks a key and has no wrong one.
             if key == keys.X_STOPS:
-                yield Stored(line, None, origin, features | {"needs": key}, lacks_a_key=True)
+                yield Stored(line, key=None, origin=origin, features=features | {"needs": key}, lacks_a_key=True)
             else:
-                yield Stored(line, key, origin, features)
+                yield Stored(line, key=key, origin=origin, features=features)
 
     def persists(self, difference: Difference, facts: Facts, vocab: Vocab) -> bool:
         """Return whether `vocab`, the repaired keys, is still wrong about stopping at the difference's token."""
         return bool((difference.token_id in stops_of(vocab)) != difference.expected)
 
     def sentence(self, example: Effect, facts: Facts) -> str:
-        """Return the message for a token at which generation wrongly stops or fails to stop."""
+        """Return the message for a token at which generation wrongly stops or fails to stop.
+
+        `example` holds the token, and in `count` how many tokens have the same fault.
+        """
         return _message(example, facts)
 
     def deviation(self, example: Difference) -> dict[str, Any] | None:
@@ -170,11 +190,18 @@ class Stop(RuntimeCheck):
         return None if example.is_unanswered else {"kind": self.name, "stops": _way(example)}
 
     def consequence(self, example: Effect, facts: Facts) -> str:
-        """Return the ", so ..." clause that ends the message about a wrong key."""
+        """Return the ", so ..." clause that ends the message about a wrong key.
+
+        `example` is a wrong answer that the key causes.
+        """
         return f", so {self.sentence(example, facts)}"
 
     def clauses(self, coverage: Coverage, blames: set[str]) -> list[str]:
-        """Return the verdict's clause on wrong stops, or [] if none affects everyday use."""
+        """Return phrases for the run's closing sentence, one on wrong stops if there are any `blames`, or else none.
+
+        `blames` holds who is at fault ("file", "implementation" and so on) for this check's differences on everyday
+        inputs, the user's, or a token that generation needs. It is empty if there are none.
+        """
         return ["generation stops at the wrong tokens"] if blames else []
 
     def _key_at_fault(self, facts: Facts, vocab: Vocab, token_id: int, expected: bool) -> str:

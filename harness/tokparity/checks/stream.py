@@ -37,14 +37,19 @@ class Stream(Decode):
     is_optional = True
     harm = "streamed text differs"
     in_llama_cpp = "`llama_token_to_piece`"
-    words = Words("lists of ids", "ids", "are streamed as other text", "streams")
+    words = Words(inputs="lists of ids", items="ids", differ="are streamed as other text", does="streams")
     passes = (*Decode.passes, passes.default_flags)
 
     def why_inapplicable(self, reference: Reference, vocab: Vocab) -> str | None:
+        """Return why the check does not apply to this model, or None if it does."""
         return None if reference.facts.generates else "the model is an encoder, which generates no text"
 
     def shards(self, reference: Reference, suite: str, seed: int) -> Iterator[Shard]:
-        """Yield the inputs of the `ids` and `decode` checks, with special tokens shown or hidden."""
+        """Yield the inputs of the `ids` and `decode` checks, with special tokens shown or hidden.
+
+        `fixed`: the same inputs for every seed. A shard with `origin.sample` is everyday text, and is streamed only
+        with special tokens hidden.
+        """
         every = single_ids(reference, suite)
         origin = Origin(fixed=True)
         for start in range(0, len(every), SHARD_ITEMS):
@@ -56,7 +61,7 @@ class Stream(Decode):
 
     def _shard(self, decoder: str, inputs: Sequence[Ids], options: Sequence[EncodeOptions], origin: Origin) -> Shard:
         """Make a shard that is named after the check which decodes the same inputs."""
-        return Shard(decoder, 0.2, only=self.name, inputs=inputs, options=options, origin=origin)
+        return Shard(decoder, progress=0.2, only=self.name, inputs=inputs, options=options, origin=origin)
 
     def observe(self, visit: Visit) -> None:
         """Stream the shard's id lists, and record the differences that decoding does not already report."""
@@ -68,6 +73,7 @@ class Stream(Decode):
 
     def _found_by_decoding(self, batch: Batch, visit: Visit) -> set[int]:
         """Return the indexes of wrong streams that only repeat the runtime's wrong decoded text."""
+        # The shard is named after the check that decodes its inputs, and `visit.counts` has the checks that run.
         if not batch.wrong or visit.shard.name not in visit.counts:
             return set()
         places = list(batch.wrong)
@@ -85,7 +91,10 @@ class Stream(Decode):
     def wrong(
         self, reference: Reference, inputs: Sequence[Ids], options: EncodeOptions, answers: Sequence[Answer]
     ) -> dict[int, tuple[Any, Answer]]:
-        """Return {index: (expected, answer)} for each wrong stream. Cleaning up spaces is optional."""
+        """Return {index: (expected, answer)} for each wrong stream. Cleaning up spaces is optional.
+
+        `answers` are the runtime's, one for each of `inputs`.
+        """
         shown = visible(reference, inputs, options.parse_special)
         expected = streamed(reference, shown, cleaned=False)
         places = (
@@ -97,6 +106,7 @@ class Stream(Decode):
         return {at: (expected.texts[at], answers[at]) for at in places if not is_unasked(answers[at])}
 
     def case(self, given: Ids, options: EncodeOptions = _SHOWN) -> Case:
+        """Return the case for the ids `given`. `options.parse_special` says whether special tokens are shown."""
         return Case(self.operation, tuple(given), options)
 
     def case_of(self, difference: Difference) -> Case | None:
@@ -110,6 +120,7 @@ class Stream(Decode):
         )
 
     def shard_of(self, case: Case) -> Shard:
+        """Return a shard that holds only the case's ids and flags."""
         return self._shard("given inputs", [list(case.given)], [case.options], Origin())
 
     def is_fair(self, case: Case, reference: Reference, client: Client) -> bool:

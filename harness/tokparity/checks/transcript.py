@@ -10,6 +10,7 @@ _MAX_ITEMS = 30_000_000
 
 
 def digest_of(answer: Answer) -> bytes:
+    """Return a 16-byte hash of an answer, which is the same in every run."""
     return hashlib.blake2b(ascii(answer).encode(), digest_size=16).digest()
 
 

@@ -114,7 +114,11 @@ class Visit:
         self.specimens.update({group: sampled(samples, seed) for group, samples in self.specimens.items()})
 
     def measure(self, labels: Labels, expected: Ids, result: Answer, differs: bool, place: str = "") -> None:
-        """Count one input that is no plain text in the damage to each of its groups."""
+        """Count one input that is no plain text in the damage to each of its groups.
+
+        `labels` are the groups, as (grouping, name). `expected` and `result` are the two sides' ids, and `place` is
+        where the user stores the input.
+        """
         one = Impact(of=self.shard.origin.name, by="", group="", texts=1, differing=int(differs), tokens=len(expected))
         one.tokens_changed = changed_tokens(expected, result) if result != expected else 0
         one.places = [place] if place and differs else None

@@ -62,6 +62,7 @@ class Entry:
 
 
 def corpus_key(corpus_hash: str) -> str:
+    """Return the key in `Entry.extent` for the counts in the user's corpus with this hash."""
     return f"corpus-{corpus_hash}"
 
 
@@ -94,10 +95,12 @@ class Baseline:
         for entry in (entry for entry in entries if entry.signature.unexplained):
             own = [pin(case, unportable(entry.example.result))] if (case := case_of(entry.example)) else []
             cores = [core if isinstance(core, str) else tuple(core) for core in entry.cores]
-            pins[entry.signature] = Pins(by_input([*entry.pins, *own]), cores)
+            pins[entry.signature] = Pins(answers=by_input([*entry.pins, *own]), cores=cores)
         deviations = {deviation: entry.example for entry in entries if (deviation := entry.deviation)}
         examples = [entry.example for entry in entries if not entry.signature.has_its_own_stage]
-        return Prior(examples, deviations, pins, [e.signature.identity() for e in entries])
+        return Prior(
+            examples=examples, deviations=deviations, pins=pins, identities=[e.signature.identity() for e in entries]
+        )
 
 
 class Owner(NamedTuple):
@@ -123,7 +126,10 @@ def owner_of(run: Any, known_file: Path | None = None) -> Owner:
         named = run.model
     folder = _folder_of(named, known_file) if named and known_file else ""
     return Owner(
-        run.model if run.revision else PurePath(run.model).name, run.impl, PurePath(run.gguf or "").name, folder
+        model=run.model if run.revision else PurePath(run.model).name,
+        impl=run.impl,
+        gguf=PurePath(run.gguf or "").name,
+        from_folder=folder,
     )
 
 
@@ -156,7 +162,7 @@ def baseline_for(known: Known, owner: Owner) -> Baseline:
     """Join the records that serve a run. Nothing in another model's record has any part in that."""
     records = [known[lender] for lender in lenders(known, owner)]
     return Baseline(
-        [entry for record in records for entry in record.entries],
-        min((record.revision for record in records), default=SUITE_REVISION),
-        list(dict.fromkeys(check for record in records for check in record.checks)),
+        entries=[entry for record in records for entry in record.entries],
+        revision=min((record.revision for record in records), default=SUITE_REVISION),
+        checks=list(dict.fromkeys(check for record in records for check in record.checks)),
     )

@@ -26,6 +26,7 @@ def decide(coverage: Coverage, diagnosis: Diagnosis, baseline: Baseline, policy:
     pairs = zip(diagnosis.causes, excuses.of_causes, strict=True)
     judged = _with_parts_joined([_judged(cause, its_excuse, coverage, policy) for cause, its_excuse in pairs])
     judged.sort(key=lambda one: order(one.cause, one.severity, coverage))
+    # These are the baseline's entries that no longer occur.
     fixed = [] if stopped else excuses.fixed
     failing = [one.cause for one in judged if one.fails]
 
@@ -42,18 +43,34 @@ def decide(coverage: Coverage, diagnosis: Diagnosis, baseline: Baseline, policy:
     if policy.severity != "low" and judged and not has_encoded and not stopped:
         warnings.append("no everyday text was encoded, so a finding may matter more than its severity says")
     status = status_of(error, failing or (policy.fixed_fails and fixed))
-    outcome = Outcome(status, error or None, judged, fixed, undone, warnings, diagnosis.undetermined)
+    outcome = Outcome(
+        status=status,
+        error=error or None,
+        judged=judged,
+        fixed=fixed,
+        undone=undone,
+        warnings=warnings,
+        undetermined=diagnosis.undetermined,
+    )
     return replace(outcome, state=state_of(coverage, outcome), action=action_for(coverage, outcome))
 
 
 def _judged(cause: Cause, its_excuse: Excuse, coverage: Coverage, policy: Policy) -> Judged:
-    """Return a cause with its severity, its advice, and whether it is known and fails the run."""
+    """Return a cause with its severity, its advice, and whether it is known and fails the run.
+
+    `its_excuse` is what the baseline says of the cause. `cause.origin` is the rule finding behind it, if any.
+    """
     level = severity(cause, coverage)
     fails = not its_excuse.known and policy.gates(cause.blame, level, has_file=not coverage.pairing.is_converted)
     if policy.is_a_repair and cause.origin and cause.origin.rule.spoils_the_reference and cause.blame == "model":
         fails = False  # The copy is right to differ from such a model.
     return Judged(
-        cause, level, its_excuse.known, fails, its_excuse.replaces, advice_on(cause, its_excuse, coverage, level)
+        cause=cause,
+        severity=level,
+        known=its_excuse.known,
+        fails=fails,
+        replaces=its_excuse.replaces,
+        advice=advice_on(cause, its_excuse, coverage, level),
     )
 
 

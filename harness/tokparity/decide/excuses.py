@@ -47,10 +47,10 @@ def excuse(coverage: Coverage, diagnosis: Diagnosis, baseline: Baseline) -> Excu
         replaced = [*matched.entries, *(entry for entry in applicable if _is_now_explained(entry, cause, diagnosis))]
         warnings += matched.warnings
         if entry := by_identity.get(cause.signature.identity()):
-            matched = EntryMatch([entry], _objection(entry, cause, coverage))
+            matched = EntryMatch(entries=[entry], objection=_objection(entry, cause, coverage))
         still_occurring += [*replaced, *matched.entries]
         known = bool(matched.entries) and not matched.objection and not cause.signature.unclassified
-        excuses.append(Excuse(known, matched.objection, [one.signature for one in replaced]))
+        excuses.append(Excuse(known=known, objection=matched.objection, replaces=[one.signature for one in replaced]))
         if known and entry:
             only_similar += _count_only_similar(entry, cause)
 
@@ -58,7 +58,7 @@ def excuse(coverage: Coverage, diagnosis: Diagnosis, baseline: Baseline) -> Excu
     fixed = [entry for entry in not_seen if _was_tried(entry, diagnosis)]
     known_causes = [cause for cause, one in zip(diagnosis.causes, excuses, strict=True) if one.known]
     warnings += _warnings(coverage, baseline, known_causes, len(not_seen) - len(fixed), only_similar)
-    return Excuses(excuses, fixed, list(dict.fromkeys(warnings)))
+    return Excuses(of_causes=excuses, fixed=fixed, warnings=list(dict.fromkeys(warnings)))
 
 
 def _was_tried(entry: Entry, diagnosis: Diagnosis) -> bool:
@@ -69,7 +69,10 @@ def _was_tried(entry: Entry, diagnosis: Diagnosis) -> bool:
 
 
 def _is_now_explained(entry: Entry, cause: Cause, diagnosis: Diagnosis) -> bool:
-    """Return whether `cause` now explains an unexplained entry, whose example still gets the same answer."""
+    """Return whether `cause` now explains an unexplained entry, whose example still gets the same answer.
+
+    `diagnosis.replays` holds what each known example gave in this run, with the tags that it is counted under.
+    """
     shown = (case := case_of(entry.example)) and diagnosis.replays.get(case)
     if not entry.signature.unexplained or not shown or shown.difference.result != entry.example.result:
         return False

@@ -47,7 +47,7 @@ class FirstVersion:
         if not shown:
             return EntryMatch()
         if objection := self._objection(shown, cause):
-            return EntryMatch(shown, objection)
+            return EntryMatch(entries=shown, objection=objection)
         return self._check_spread(shown, cause)._replace(entries=shown)
 
     def _replay(self, entry: Entry) -> Shown | None:
@@ -130,7 +130,9 @@ class FirstVersion:
     def _check_spread(self, entries: Sequence[Entry], cause: Cause) -> EntryMatch:
         """Return a match with an objection if the cause has more differences than the entries' sum.
 
-        Where an explained cause has no accepted count to compare with, the match has a warning instead.
+        Where an explained cause has no accepted count to compare with, the match has a warning instead. `cause.reach`
+        counts its differences: `extent()` those on the suite's fixed inputs, by kind, and `origin.own` marks the
+        user's.
         """
         reach = cause.reach
         checks = counting_checks(Signature(check=cause.signature.check))
@@ -145,7 +147,7 @@ class FirstVersion:
                 warnings.append(_UNCOUNTED.format("were accepted under another suite, so whether they have spread"))
             elif now > accepted:
                 message = f"it has spread: {now:,} of the suite's fixed inputs differ, where {accepted:,} were accepted"
-                return EntryMatch((), message, warnings)
+                return EntryMatch(entries=(), objection=message, warnings=warnings)
         corpus_counts = [entry.accepted_in_corpus(self.coverage.corpus_hash) for entry in entries]
         now = reach.count(lambda key: key.origin.own and key.tags <= reach.tags)
         accepted = sum(filter(None, corpus_counts))
@@ -154,5 +156,5 @@ class FirstVersion:
             warnings.append(_UNCOUNTED.format(message))
         elif now > accepted:
             message = f"it has spread: {now:,} differences in your texts, where {accepted:,} were accepted"
-            return EntryMatch((), message, warnings)
+            return EntryMatch(entries=(), objection=message, warnings=warnings)
         return EntryMatch(warnings=warnings)

@@ -69,14 +69,19 @@ def _read(path: Path) -> _ParsedFile:
 def _add(known: Known, name: str, table: dict[str, Any], version: int) -> tuple[Owner, Entry | None]:
     """Add one TOML block of the table `name` to `known`. Return its owner, and its entry if it is a difference."""
     owner = Owner(
-        table.pop("model"), table.pop("impl"), table.pop("gguf"), table.pop("from_folder", "") if version > 1 else ""
+        model=table.pop("model"),
+        impl=table.pop("impl"),
+        gguf=table.pop("gguf"),
+        from_folder=table.pop("from_folder", "") if version > 1 else "",
     )
     _require(str, *owner)
     kind_of(owner.impl)
     if name == "run":
-        record = Baseline([], table["suite_revision"], tuple(table["checks"]))
+        record = Baseline(entries=[], revision=table["suite_revision"], checks=tuple(table["checks"]))
     else:
-        record = known.get(owner, Baseline([], table.get("suite_revision", 1 if version == 1 else SUITE_REVISION)))
+        record = known.get(
+            owner, Baseline(entries=[], revision=table.get("suite_revision", 1 if version == 1 else SUITE_REVISION))
+        )
         table.pop("suite_revision", None)
     _require(int, record.revision)
     _require(str, *record.checks)
@@ -105,14 +110,14 @@ def _entry(table: dict[str, Any], version: int) -> Entry:
     _require(str | int, *signature.values())
     _require(str, signature.get("key", ""), signature.get("digest", ""))
     entry = Entry(
-        Signature.of(upgraded_signature(signature, example.result)),
-        example,
-        cause,
-        extent,
-        table,
-        pins.split(),
-        list(json.loads(cores)),
-        is_first_version,
+        signature=Signature.of(upgraded_signature(signature, example.result)),
+        example=example,
+        cause=cause,
+        extent=extent,
+        remarks=table,
+        pins=pins.split(),
+        cores=list(json.loads(cores)),
+        first_version=is_first_version,
     )
     counts = [count for by_kind in entry.extent.values() for count in by_kind.values()]
     _require(str, entry.cause, example.text or "")
@@ -152,9 +157,11 @@ def _comments(path: Path, known: Known) -> dict[object, list[Comment]]:
     for comment in (one for one in comments_in(read_text(path), _TABLES[version]) if one.text != _HEADING):
         place: object = comment.table
         if block := blocks.get((comment.table, comment.number)):
-            owner = block[0] if block[0] in known else next((one for one in known if one[:3] == block[0][:3]), None)
+            former, its_entry = block
+            # An owner's first three fields are its model, runtime and file name, so its folder may have changed.
+            owner = former if former in known else next((one for one in known if one[:3] == former[:3]), None)
             staying = [entry.signature.identity(exactly=False) for entry in known[owner].entries] if owner else []
-            identity = block[1] and block[1].signature.identity(exactly=False)
+            identity = its_entry and its_entry.signature.identity(exactly=False)
             place = (owner, identity) if identity in staying else owner or END
         placed[place].append(comment)
     return placed

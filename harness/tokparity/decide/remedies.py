@@ -45,7 +45,10 @@ def fix_command(source: str, output: str, flags: Sequence[str]) -> Advice:
 
 
 def repair_of(faults: Sequence[FileFault | RuleFault], pairing: Pairing) -> Advice:
-    """Give one command for faults that `fix` was seen to cure. It takes the whole folder, unless it names a key."""
+    """Give one command for faults that `fix` was seen to cure. It takes the whole folder, unless it names a key.
+
+    `pairing.command` holds the run's arguments, the model first.
+    """
     pairs: list[tuple[str, str]] = []
     for fault in faults:
         repair = fault.repair or ()  # Flags and their values, in turn.
@@ -192,7 +195,11 @@ def _other_build(pairing: Pairing, example: Difference) -> str:
 
 
 def advice_on(cause: Cause, excuse: Excuse, coverage: Coverage, level: str) -> str:
-    """Return a finding's whole advice: notes from the checks, the baseline and the diagnosis, then its remedy."""
+    """Return a finding's whole advice: notes from the checks, the baseline and the diagnosis, then its remedy.
+
+    `excuse` is what the baseline says of the cause, and `level` its severity. `cause.origin` is the rule finding behind
+    it, if any.
+    """
     key = cause.difference.key or ""
     sentences = [check_named(name).advice(key, coverage) for name in coverage.ran if name not in cause.reach.checks]
     if isinstance(cause, FileFault) and cause.witness is None and cause.origin is None:

@@ -32,7 +32,11 @@ def file_status(problems: Sequence[Problem], was_all_compared: bool) -> str:
 
 
 def has_an_effect(fault: KeyFault, decodes: bool) -> bool:
-    """Return whether a fault changes what the model receives or emits. `decodes` is False for an encoder."""
+    """Return whether a fault changes what the model receives or emits. `decodes` is False for an encoder.
+
+    `witness` is an input that shows the fault, and `lines` are its differences. One is `required` if prompts or
+    generation cannot do without its token.
+    """
     if list(fault.keys) == [keys.CLEAN_SPACES]:
         return decodes and fault.witness is not None
     is_shown = fault.witness or any(

@@ -22,15 +22,21 @@ def severity(cause: Cause, coverage: Coverage) -> str:
         return "low"
     if isinstance(cause, FileFault):
         return "low" if changes_nothing_seen(cause) else "medium"
+    # `reach` holds the cause's differences. Its `weighed_in` lists the checks in which they touch everyday inputs, the
+    # user's, or a needed token.
     kills = any(key.kind in DEATHS for key in cause.reach.rows)
     # An answer that does not repeat may strike any text next time.
     if cause.reach.weighed_in or kills or cause.signature.varies:
         return "medium"
+    # `least` is a check's severity for a difference on a rare input.
     return min((check_named(name).least for name in cause.reach.checks), key=rank)
 
 
 def changes_nothing_seen(fault: FileFault) -> bool:
-    """Return whether a fault is only in data copied from the model, and no known input is affected."""
+    """Return whether a fault is only in data copied from the model, and no known input is affected.
+
+    `origin` is the rule finding behind the fault, if any, and `witness` an input that shows it.
+    """
     is_plain_copy = all(map(keys.copies_the_model, fault.keys)) and fault.origin is None
     return is_plain_copy and fault.is_weighed and fault.witness is None
 
@@ -53,7 +59,10 @@ def could_not_be_weighed(cause: Cause, coverage: Coverage) -> bool:
 
 
 def order(cause: Cause, level: str, coverage: Coverage) -> tuple[float, ...]:
-    """Return a cause's sort key: severity, then whether the user can repair it, then how many inputs it affects."""
+    """Return a cause's sort key: severity, then whether the user can repair it, then how many inputs it affects.
+
+    `level` is its severity. The user's inputs (`own`) count before our everyday ones (`sample`).
+    """
     reach = cause.reach
     is_mendable = isinstance(cause, RuleFault) or (isinstance(cause, FileFault) and not cause.is_ignored)
     return (
@@ -69,7 +78,10 @@ def order(cause: Cause, level: str, coverage: Coverage) -> tuple[float, ...]:
 
 
 def _spoils_every_prompt(cause: Cause) -> bool:
-    """Tell whether a rule finds ordinary use broken, or the fault shows in a chat of a single message."""
+    """Tell whether a rule finds ordinary use broken, or the fault shows in a chat of a single message.
+
+    `cause.origin` is the rule finding behind the cause, if any.
+    """
     if cause.origin and cause.origin.hit.severity == "high" and cause.blame == "file":
         return True
     witness = cause.audited.difference if isinstance(cause, FileFault) and cause.audited else None

@@ -74,6 +74,7 @@ def _state(coverage: Coverage, outcome: Outcome) -> str:
         return f"The runtime {name} refuses to load {loaded}{fault}, so no text was checked."
     clauses = [_of_the_file(coverage, outcome.judged)]
     for name, check in BY_NAME.items():
+        # `weighed_in`: the checks in which a cause touches everyday inputs, the user's, or a needed token.
         clauses += check.clauses(coverage, {cause.blame for cause in causes if name in cause.reach.weighed_in})
     clauses += _of_the_harm(coverage)
     if unchecked:
