@@ -30,7 +30,11 @@ class _PlainData(pickle.Unpickler):
 
 
 def explained(explainer: Explainer, stored: Sequence[Stored]) -> Explanation:
-    """Return the explanation of the run's differences, from the cache if the runtime still answers the same."""
+    """Return the explanation of the run's differences, from the cache if the runtime still answers the same.
+
+    `stored` are the differences in keys or tokens. The cache calls `still_holds` on an entry, and `explain` if there is
+    none or it does not hold. Both append to `found`, so its last item is the valid one.
+    """
     found: list[Explanation] = []
 
     def explain() -> bytes:

@@ -1,6 +1,10 @@
 """Choose, of the deviations that are suggested for a clue, the one that best predicts the runtime.
 
 A clue is a shrunk input with the runtime's answer, which the twin with the deviations found so far does not give.
+
+A twin is the built-in tokenizer with some deviations (small edits), and the `sound` twin has none. A twin `gives` an
+answer if it predicts it. `clue.found` are the deviations found so far, `clue.predicted` is their twin's answer, and
+`clue.also(...)` is that twin with more. A `Seen` is the pair (case, the runtime's answer).
 """
 
 import difflib
@@ -102,6 +106,7 @@ class Trials:
 
 
 def _kinds_for(clue: Clue) -> list[Kind]:
+    """List the kinds of deviation that apply to the clue's operation."""
     return [kind for kind in KINDS if clue.case.operation in kind.operations]
 
 

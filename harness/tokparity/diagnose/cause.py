@@ -1,4 +1,9 @@
-"""The types of cause, and the diagnosis that holds those of one run."""
+"""The types of cause, and the diagnosis that holds those of one run.
+
+A cause's `reach` holds its differences in rows, keyed by check and by origin (where the inputs came from). `required`
+inputs are tokens that prompts or generation need, and `weighed` ones are those, everyday inputs and the user's. A
+witness is an input that is wrong with the file, and right with our value for a key.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

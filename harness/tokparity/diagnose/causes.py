@@ -1,4 +1,10 @@
-"""Turn a run's tags into causes: one for each tag, and one for each fault of the file with all its effects."""
+"""Turn a run's tags into causes: one for each tag, and one for each fault of the file with all its effects.
+
+A tag is what differences are counted under: a deviation, or a signature of what was observed. Its `reach` is the
+tally's rows that have it. In `key_twins`, `theirs` is the user's file, `ours` is our conversion, and `good` is that
+conversion with extension keys only if the file has some. `fault_of(key)` names the key under which keys that are wrong
+together are reported. A core is a shrunk failing input. A death is a crash or a timeout.
+"""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -174,6 +180,7 @@ class _Writer:
         if example.is_refusal:
             return Refusal(sentence=sentences.of_refusal(signature, self.trials.key_twins.reads_model), **shared)
         features = dict(signature.features)
+        # The feature `WAY` names a fault that the check recognized by itself, and `ways` has a sentence for each.
         if way := check.ways.get(features.get(WAY, "")):
             return Deviates(sentence=way.format_map(features), deviation={"kind": check.name, **features}, **shared)
         if signature.digest:  # The check itself blamed the runtime, with no search.

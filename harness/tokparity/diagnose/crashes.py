@@ -1,4 +1,7 @@
-"""Group the inputs that kill the runtime, by the shortest that does."""
+"""Group the inputs that kill the runtime, by the shortest that does.
+
+A death is a crash or a timeout. A core is a shrunk input that causes one, with that answer.
+"""
 
 from collections import Counter
 from dataclasses import replace
@@ -49,11 +52,17 @@ class Crashes:
     def __init__(self, runtimes: Runtimes, ours_runs: bool) -> None:
         """`ours_runs` says whether the built-in tokenizer can run this model, which decides the blame."""
         self._runtimes = runtimes
-        self._evidence = Evidence(Gives.RIGHT if ours_runs else Gives.NOTHING, reads_model=reads_model(runtimes.spec))
+        self._evidence = Evidence(
+            on_file=Gives.RIGHT if ours_runs else Gives.NOTHING, reads_model=reads_model(runtimes.spec)
+        )
         self.cores: list[tuple[Seen, Signature]] = []
 
     def tag_of(self, death: Seen) -> Signature:
-        """Return the signature of a crash or timeout. Its input is shrunk unless a known one explains it."""
+        """Return the signature of a crash or timeout. Its input is shrunk unless a known one explains it.
+
+        The blame is "implementation" if the built-in tokenizer runs this model or the runtime reads no GGUF, and else
+        "unknown". A crash that does not repeat is "unknown" too, and marked `varies`.
+        """
         if known := next((tag for core, tag in self.cores if _explains(core, death)), None):
             return known
         answers = {}

@@ -45,7 +45,7 @@ def diagnose(
             error = CancelledError()
     explanation = explainer.count_only(stored)
     if refusal:
-        _count_refusal(explanation, refusal, Blamed(blame(Evidence())))
+        _count_refusal(explanation, refusal, Blamed(blame(Evidence())))  # With no evidence, it is "unknown".
     return replace(_diagnosis(explanation, trials, audit), error=error)
 
 
@@ -86,18 +86,22 @@ def _finished(cause: Cause, explainer: Explainer) -> Cause:
 
 
 def _is_ignored(fault: FileFault, explainer: Explainer) -> bool:
-    """Tell whether a real runtime, which showed no effect of a fault, answers its witness the same with our keys."""
+    """Tell whether a real runtime, which showed no effect of a fault, answers its witness the same with our keys.
+
+    The witness is the input on which the audit showed the fault. Return False if the runtime cannot be asked it.
+    """
     runtimes = explainer.runtimes
     case = case_of(fault.audited.difference) if fault.audited else None
     if case is None or not is_real(runtimes.spec) or not set(fault.reach.checks).isdisjoint(AT_RUNTIME):
         return False
     if any(effect.is_refusal for effect in fault.effects):
         return False
-    on_file = runtimes.other(None, explainer.key_twins.theirs)
+    on_file = runtimes.other(spec=None, vocab=explainer.key_twins.theirs)  # The runtime under test, on the file.
     if not on_file:
         return False
     if case.operation not in on_file.greeting.answers or not on_file.allows(case.options):
         return False
-    mended = runtimes.other(None, explainer.key_twins.mended(fault.keys))
+    with_our_values = explainer.key_twins.mended(fault.keys)
+    mended = runtimes.other(spec=None, vocab=with_our_values)
     answers = ask(on_file, [case])
     return mended is not None and not is_unasked(answers[0]) and ask(mended, [case]) == answers

@@ -1,4 +1,7 @@
-"""Find an everyday word that shows a deviation, for a reader to whom its smallest example would mean nothing."""
+"""Find an everyday word that shows a deviation, for a reader to whom its smallest example would mean nothing.
+
+A twin is the built-in tokenizer with some deviations (small edits), and the `sound` twin has none.
+"""
 
 from functools import cache
 

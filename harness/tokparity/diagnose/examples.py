@@ -1,4 +1,8 @@
-"""Find the smallest input that shows a deviation, by shrinking on twins and not on the runtime."""
+"""Find the smallest input that shows a deviation, by shrinking on twins and not on the runtime.
+
+A twin is the built-in tokenizer with some deviations (small edits), and the `sound` twin has none. `is_fair` says that
+both the reference and the runtime can be asked a case.
+"""
 
 import itertools
 from collections.abc import Iterator, Sequence

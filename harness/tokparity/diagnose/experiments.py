@@ -1,4 +1,11 @@
-"""The experiments that gather evidence for a blame: in other views, in twins, and in the runtime on other keys."""
+"""The experiments that gather evidence for a blame: in other views, in twins, and in the runtime on other keys.
+
+A blame is "file", "implementation" (the runtime), "reference", "format" (GGUF) or "unknown". A view is one way to load
+the model's own tokenizer. A twin is the built-in tokenizer with some deviations (small edits), and the `sound` twin has
+none. In `key_twins`, `theirs` is the user's file, and `mended(keys)` is that file with our conversion's values for
+those keys. Its `active` keys differ from ours and can affect an answer; the `blamable` ones are also not allowed to
+differ. A foreign file has a tokenizer family that we cannot run.
+"""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -18,6 +25,7 @@ from tokparity.diagnose.twin import Deviation, Twin
 from tokparity.diagnose.twin.kinds.ignored_key import IgnoredKey
 from tokparity.diagnose.twin.kinds.wrong_key import WrongKey
 from tokparity.reference import Reference
+from tokparity.runtimes.client import Client
 from tokparity.runtimes.spec import takes_files
 from tokparity.vocab import keys
 from tokparity.vocab.data import FAMILIES, OTHER_FAMILIES
@@ -44,7 +52,12 @@ def views_agreeing(reference: Reference, seen: Sequence[Seen]) -> dict[str, dict
 
 
 def in_our_tokenizer(key_twins: KeyTwins, case: Case, expected: Answer, answer: Answer) -> Evidence:
-    """Return the evidence from running the case in the built-in tokenizer. `answer` is the runtime's wrong one."""
+    """Return the evidence from running the case in the built-in tokenizer. `answer` is the runtime's wrong one.
+
+    It says whether that tokenizer gives `expected`, `answer` or neither on the file's standard keys. If it is not right
+    there, it also says the same for our conversion, which wrong keys spoil the case, and whether only extension keys
+    cure it. If the runtime reads the model's own files and no GGUF, the evidence says only that.
+    """
 
     def gives(twin: Twin | None) -> Gives:
         if twin is None:
@@ -58,13 +71,13 @@ def in_our_tokenizer(key_twins: KeyTwins, case: Case, expected: Answer, answer: 
     on_file = gives(key_twins.on_file)
     twins = key_twins.twins
     if on_file is Gives.RIGHT or twins is None:
-        return Evidence(on_file)
-    on_ours = gives(twins.twin(key_twins.ignored))
+        return Evidence(on_file=on_file)
+    on_ours = gives(twins.twin(key_twins.ignored))  # Our conversion, less the extension keys that are ignored.
     curing = tuple(
         key for fault in key_twins.wrong_keys if key_twins.spoils(fault, case, expected) for key in fault.keys
     )
     extensions_cure = on_ours is not Gives.RIGHT and gives(twins.sound) is Gives.RIGHT
-    return Evidence(on_file, on_ours, curing_keys=curing, extensions_cure=extensions_cure)
+    return Evidence(on_file=on_file, on_ours=on_ours, curing_keys=curing, extensions_cure=extensions_cure)
 
 
 def fewest_keys(among: Sequence[str], cure: Callable[[Sequence[str]], bool]) -> tuple[str, ...]:
@@ -112,10 +125,17 @@ class Trials:
     runtimes: Runtimes
 
     def of_refusal(self) -> Blamed:
-        """Blame the runtime's refusal to load the file, by trying whether it loads with our values for some keys."""
+        """Blame the runtime's refusal to load the file. The first outcome that applies is returned:
+
+        - It reads the model's own files and no GGUF: "implementation".
+        - It lacks the file's tokenizer family: "implementation" if llama.cpp knows that family, or else "unknown".
+        - It loads the file once some keys have our values: "file", with the fewest such keys.
+        - The file is not foreign, and the built-in tokenizer runs our conversion's standard keys: "implementation".
+        - Otherwise: "unknown".
+        """
 
         def loads(taken: Sequence[str]) -> bool:
-            return self.runtimes.other(None, self.key_twins.mended(taken)) is not None
+            return self._runtime_with_our(taken) is not None
 
         if self.key_twins.reads_model:
             return Blamed(blame(Evidence(reads_model=True)))
@@ -125,15 +145,20 @@ class Trials:
             return Blamed(blame(Evidence(is_too_old=is_too_old)), family=theirs.family)
         curing_keys = fewest_keys([key for key in self.key_twins.blamable if not keys.is_template(key)], loads)
         twins = self.key_twins.twins
-        on_ours = (
-            Gives.RIGHT
-            if twins and twins.twin(self.key_twins.ignored).runs and not theirs.is_foreign
-            else Gives.NOTHING
-        )
+        without_extension_keys = self.key_twins.ignored
+        our_conversion_runs = twins is not None and twins.twin(without_extension_keys).runs
+        # There is no input here, so to load the keys is to give the right answer.
+        on_ours = Gives.RIGHT if our_conversion_runs and not theirs.is_foreign else Gives.NOTHING
         return Blamed(blame(Evidence(on_ours=on_ours, runtime_is_cured=bool(curing_keys))), curing_keys)
 
     def of(self, tag: Tag, example: Difference, more: Sequence[Difference]) -> Blamed:
-        """Blame the differences under one tag, given their example and a few `more` of them."""
+        """Blame the differences under one tag, given their example and a few `more` of them.
+
+        A signature (what was observed, where no deviation fits) carries its own blame, which may be revised to "file".
+        A deviation is blamed on the "reference" if another view answers as it does, on the "file" if it is a wrong key,
+        and on the "format" if it is an ignored extension key. Any other is tried on each difference: the blame is
+        "implementation" if any trial says so, and else that of the example.
+        """
         case = case_of(example)
         if isinstance(tag, Signature):
             return self._of_observed(tag, case, example)
@@ -141,9 +166,9 @@ class Trials:
         if view := self._view(tag, [example, *more]):
             return Blamed(blame(Evidence(view=view)), view=view)
         if isinstance(tag, WrongKey):
-            return Blamed(blame(Evidence(Gives.SAME, curing_keys=tag.keys)), tag.keys)
+            return Blamed(blame(Evidence(on_file=Gives.SAME, curing_keys=tag.keys)), tag.keys)
         if isinstance(tag, IgnoredKey):
-            return Blamed(blame(Evidence(Gives.SAME, Gives.SAME, extensions_cure=True)))
+            return Blamed(blame(Evidence(on_file=Gives.SAME, on_ours=Gives.SAME, extensions_cure=True)))
         first = self._of_the_runtime(tag, case, example)
         if first.blame == "implementation":
             return first
@@ -151,8 +176,17 @@ class Trials:
         others = (self._of_the_runtime(tag, its, d) for d in more if (its := case_of(d)))
         return next((other for other in others if other.blame == "implementation"), first)
 
+    def _runtime_with_our(self, taken: Sequence[str]) -> Client | None:
+        """Start the runtime under test on the file with our values for the keys `taken`. None if it cannot load it."""
+        return self.runtimes.other(spec=None, vocab=self.key_twins.mended(taken))
+
     def _of_observed(self, tag: Signature, case: Case | None, example: Difference) -> Blamed:
-        """Return the tag's own blame, revised if the runtime is right with our values for some keys."""
+        """Return the tag's own blame, revised if the runtime is right with our values for some keys.
+
+        It becomes "file" if the built-in tokenizer cannot run the file and those keys are all blamable. Under
+        "implementation" they are returned as a workaround. No keys are tried if there is no input to ask, or if the tag
+        names a view, keys or features, was only counted, or has answers that vary.
+        """
         if case is None or tag.view or tag.unclassified or tag.varies or tag.key or tag.features:
             return Blamed(tag.blame, tag.keys, tag.view)
         cure = self._cure(case, example)
@@ -161,7 +195,12 @@ class Trials:
         return Blamed(tag.blame, cure if tag.blame == "implementation" else ())
 
     def _of_the_runtime(self, deviation: Deviation, case: Case, example: Difference) -> Blamed:
-        """Blame a deviation by what the built-in tokenizer answers, and by whether our keys cure the runtime."""
+        """Blame a deviation by what the built-in tokenizer answers, and by whether our keys cure the runtime.
+
+        The blame is "file" if wrong keys explain the answer, and "format" if only extension keys cure it. It is
+        "implementation" if the runtime reads no GGUF, if the built-in tokenizer answers otherwise on the file, or if
+        the runtime stays wrong with keys that make that tokenizer right. Otherwise it is "unknown".
+        """
         assert self.key_twins.twins is not None
         # The example may have other causes too, which are not on trial here.
         alone = self.key_twins.twins.twin([deviation])
@@ -185,7 +224,7 @@ class Trials:
         """
 
         def cures(taken: Sequence[str]) -> bool:
-            if (client := self.runtimes.other(None, self.key_twins.mended(taken))) is None:
+            if (client := self._runtime_with_our(taken)) is None:
                 return False
             (answer,) = ask(client, [case])
             return not is_death(answer) if example.is_death else is_right(self.reference, case, answer)

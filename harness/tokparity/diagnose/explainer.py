@@ -1,4 +1,11 @@
-"""Find and test the deviations of each operation, then count each difference under its tags."""
+"""Find and test the deviations of each operation, then count each difference under its tags.
+
+A twin is the built-in tokenizer with some deviations (small edits), and the `sound` twin has none. A hypothesis holds
+the deviations that the runtime is taken to have. A tag is what a difference is counted under: a deviation, or a
+signature of what was observed. A `Stored` difference lies in the file's keys or tokens, or in how the runtime reads
+them, so it has no input to shrink. An origin says where inputs came from. A death is a crash or a timeout. `prior` is
+what the baseline knows, and `record` holds the run's answers.
+"""
 
 import hashlib
 import itertools
@@ -56,24 +63,41 @@ class Explanation:
 
 
 def tag_of_stored(stored: Stored) -> Signature:
-    """Return the signature, with its blame, of a difference in the file's data or in how the runtime reads it."""
+    """Return the signature, with its blame, of a difference in the file's data or in how the runtime reads it.
+
+    The blame is "file" if it names a wrong key, "format" if GGUF lacks a key for it, and else "implementation".
+    """
     gives = Gives.SAME if stored.lacks_a_key else Gives.RIGHT
-    who = blame(Evidence(gives, gives, in_the_file=bool(stored.key), extensions_cure=stored.lacks_a_key))
+    who = blame(
+        Evidence(on_file=gives, on_ours=gives, in_the_file=bool(stored.key), extensions_cure=stored.lacks_a_key)
+    )
     if stored.key:
         return Signature(check=stored.difference.check, blame=who, key=stored.key)
     return replace(Signature.of({"check": stored.difference.check, **stored.features}), blame=who)
 
 
+def _grouping_key(stored: Stored) -> tuple[object, ...]:
+    """Return what stored differences must share to be counted together: all but their own inputs and values."""
+    kind = stored.difference.check
+    check = found_by(stored.difference)
+    return stored.key, stored.origin, stored.features, stored.lacks_a_key, kind, check
+
+
 def _count_stored(stored: Iterable[Stored], max_errors: int) -> Explanation:
-    """Return an explanation that counts only the differences in keys or tokens, with a digest for each tag."""
+    """Return an explanation that counts only the differences in keys or tokens, with a digest for each tag.
+
+    The digest lets a baseline notice a change. It covers each difference's token id, expected value and result.
+    """
     tally = Tally(max_errors)
     chains: dict[Signature, bytes] = {}
-    for _, group in itertools.groupby(stored, lambda one: (one[1:], one.difference.check, found_by(one.difference))):
+    for _, group in itertools.groupby(stored, _grouping_key):
         alike = list(group)
         tag = tag_of_stored(alike[0])
         differences = [one.difference for one in alike]
         tally.add(differences, [tag], alike[0].origin)
-        if WAY in alike[0].features:  # It settles every answer, so the cause is the same on any inputs.
+        # The feature `WAY` names a fault that the check recognized, and from which each wrong answer follows.
+        # Only the features are digested then, so that the digest does not depend on which inputs were run.
+        if WAY in alike[0].features:
             chains[tag] = hashlib.sha256(ascii(tag.features).encode()).digest()
             continue
         for d in differences:
@@ -84,11 +108,12 @@ def _count_stored(stored: Iterable[Stored], max_errors: int) -> Explanation:
 
 def _count(tally: Tally, batches: Iterable[Attributed], tag_of: Callable[[Seen], Signature]) -> None:
     """Add the workers' counts to `tally`, and each crash under the signature that `tag_of` gives it."""
-    for rows, span, check, origin, deaths in batches:
-        tally.merge(rows, span)
-        for death in deaths:
-            difference = ASKING[check].difference(death.case, None, death.answer)
-            tally.add([difference], [tag_of(death)], origin, [pin(*death)])
+    for batch in batches:
+        tally.merge(batch.rows, batch.span)
+        for death in batch.deaths:
+            difference = ASKING[batch.check].difference(death.case, None, death.answer)  # None: no expected value.
+            digest = pin(death.case, death.answer)
+            tally.add([difference], [tag_of(death)], batch.origin, pins=[digest])
 
 
 @dataclass
@@ -137,8 +162,9 @@ class Explainer:
         left = []
         for operation, hypothesis in found.hypotheses.items():
             if counted := self._counts.get((operation, hypothesis)):
-                found.tally.merge(counted[0].rows, counted[0].span)
-                _count(found.tally, counted[1], crashes.tag_of)
+                tally, with_crashes = counted
+                found.tally.merge(tally.rows, tally.span)
+                _count(found.tally, with_crashes, crashes.tag_of)
             else:
                 left.append(operation)
         counting = partial(self.workers().map, prediction.attribute, tagger)
@@ -149,7 +175,8 @@ class Explainer:
             if unseen := shown.tags.difference(found.tally.tags):
                 found.tally.add([shown.difference], unseen, Origin())
         shown_by = [Shown(row.smallest, key.tags) for key, row in found.tally.rows.items()]
-        shown_by += filter(None, self._shown(tagger, crashes, dict(core for core, _ in crashes.cores)).values())
+        shrunk_crashes = {crash.case: crash.answer for crash, _ in crashes.cores}
+        shown_by += filter(None, self._shown(tagger, crashes, shrunk_crashes).values())
         for operation, search in searches.items():
             if search:
                 smaller = dict(self._prober(operation).answers(self._smaller(operation, search, found.tally)))
@@ -161,6 +188,7 @@ class Explainer:
         return found
 
     def _prober(self, operation: str) -> Prober:
+        """Return the object through which a search of this operation asks the reference, the runtime and twins."""
         twins = self.key_twins.twins
         asked_before = self.record.asked_before
         return Prober(ASKING[operation], self.reference, self.runtimes, twins, asked_before, lambda: self._in_context)
@@ -242,6 +270,7 @@ class Explainer:
         return replace(search.hypothesis, unread=self._unread[operation])
 
     def _tagger(self, operation: str, hypothesis: Hypothesis) -> Tagger:
+        """Return what a worker needs to tag the differences of one operation under this hypothesis."""
         return Tagger(self.key_twins, {operation: hypothesis}, self.prior.pins, self.max_errors)
 
     def _test(self, operation: str, hypothesis: Hypothesis) -> tuple[list[Seen], list[Seen]]:
@@ -280,8 +309,9 @@ class Explainer:
         found: dict[str, Answer | None] = {}
         for batch in self.record.of_source(CODE_POINTS):
             if batch.check == "encode" and batch.options == EncodeOptions():
+                wrong_answers = {at: answer for at, (_expected, answer) in batch.wrong.items()}
                 chars = ((at, char) for at, text in enumerate(batch.inputs) if (char := char_in(text)))
-                found |= {char: batch.wrong[at][1] if at in batch.wrong else None for at, char in chars}
+                found |= {char: wrong_answers.get(at) for at, char in chars}
         return found
 
     @cached_property
@@ -309,7 +339,8 @@ class Explainer:
 
     def is_read(self, keys: Sequence[str], touched: Sequence[Seen]) -> bool:
         """Tell whether our values for `keys` change the runtime's answers to `touched`. True if that is untestable."""
-        mended = self.runtimes.other(None, self.key_twins.mended(keys)) if touched else None
+        # This starts the runtime under test on the file with our values for `keys`, and is None if it cannot.
+        mended = self.runtimes.other(spec=None, vocab=self.key_twins.mended(keys)) if touched else None
         return mended is None or ask(mended, [seen.case for seen in touched]) != [seen.answer for seen in touched]
 
     def _smaller(self, operation: str, search: Search, tally: Tally) -> Iterable[Case]:
@@ -330,7 +361,7 @@ def _best_examples(shown: Iterable[Shown]) -> dict[Tag, dict[str, Difference]]:
     asked.sort(key=lambda pair: (len(pair[1].tags) > 1 or len(pair[0].given) >= LONG, rank(pair[0])))
     asked.sort(key=lambda pair: is_failure(pair[1].difference.expected))  # One with right ids shows more.
     best: dict[Tag, dict[str, Difference]] = {}
-    for case, (difference, tags) in asked:
-        for tag in tags:
-            best.setdefault(tag, {}).setdefault(case.operation, difference)
+    for case, one in asked:
+        for tag in one.tags:
+            best.setdefault(tag, {}).setdefault(case.operation, one.difference)
     return best

@@ -1,4 +1,7 @@
-"""Limit a diagnosis to what a guessed model can prove, since the file may be a fine-tune of that model."""
+"""Limit a diagnosis to what a guessed model can prove, since the file may be a fine-tune of that model.
+
+`ours` is our conversion of the model, and `theirs` is the file. A foreign file has a family that we cannot read.
+"""
 
 from dataclasses import replace
 

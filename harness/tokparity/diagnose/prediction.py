@@ -1,6 +1,11 @@
 """What workers do with the run's batches: test the twin on every answer, and give each difference its causes.
 
 A place is an index into a batch or a list of answers. The sound twin is the one with no deviations.
+
+A tag is a deviation, or a signature of what was observed. A core is a shrunk input that no deviation explains. A pin is
+a digest of an input and its answer. A death is a crash or a timeout. An origin says where inputs came from.
+`batch.wrong` maps a place to (expected, the runtime's answer), and `batch.places` says where the user's conversations
+are stored.
 """
 
 import heapq
@@ -76,6 +81,7 @@ def _places_to_check(twins: Twins, twin: Twin, batch: Batch) -> list[int]:
     inputs, answers = batch.inputs, batch.answers
     right = [at for at in range(len(inputs)) if at not in batch.wrong] if batch.wrong else range(len(inputs))
     given = [inputs[at] for at in right] if batch.wrong and operation == "encode" else inputs
+    # These are the indexes in `given` at which the twin may answer otherwise than the sound one.
     touched = Parting(twins.sound, operation, given, itertools.repeat(batch.options.parse_special)).places(twin)
     if len(touched) == len(inputs):
         return twin.doubted(operation, inputs, answers)
@@ -138,6 +144,9 @@ def _unexplained(tagger: Tagger, wrong: Wrong, view: str | None, origin: Origin)
     """Return the signature for a wrong answer that no twin predicts, or None if it is the file's fault alone.
 
     `view` names another view of the model that gives the same answer, if one does.
+
+    Its blame is "implementation" if answers vary, "reference" if there is a `view`, and else follows from what the
+    built-in tokenizer answers. It is marked `new` if the baseline has this signature but not this answer.
     """
     assert tagger.key_twins is not None
     case = wrong.case
@@ -159,7 +168,7 @@ def _unexplained(tagger: Tagger, wrong: Wrong, view: str | None, origin: Origin)
 
 
 def unclassified(kind: str) -> Signature:
-    """Return the signature for differences of this kind whose cause was not looked for."""
+    """Return the signature, with the blame "unknown", for differences of this kind whose cause was not looked for."""
     return Signature(check=kind, blame=blame(Evidence()), unclassified=True)
 
 

@@ -1,4 +1,8 @@
-"""Tell which of a twin's deviations are responsible for each of its wrong answers."""
+"""Tell which of a twin's deviations are responsible for each of its wrong answers.
+
+A twin is the built-in tokenizer with some deviations (small edits), and the `sound` twin has none. A place is an index
+in `cases`. `Parting` tells, without running them, on which inputs two twins may differ.
+"""
 
 from collections.abc import Callable, Sequence
 

@@ -1,4 +1,8 @@
-"""Join what the audit found with the causes of a run, so that one root cause is one finding."""
+"""Join what the audit found with the causes of a run, so that one root cause is one finding.
+
+A hit is a fault that a rule found in the file or the model. A witness is an input that is wrong with the file, and
+right with our value for a key. A cause's `reach` holds its tags, and its differences in rows.
+"""
 
 import hashlib
 from collections.abc import Sequence
@@ -21,6 +25,7 @@ def with_witness(cause: Cause, audit: Audit) -> Cause:
         if isinstance(cause, FileFault) and fault.keys[0] == cause.keys[0]:
             return replace(cause, audited=fault.witness, is_weighed=fault.could_be_asked)
     if isinstance(cause, FileFault):
+        # Seeking a witness needs a file (`theirs`) whose family we can run, and our conversion (`good`).
         return replace(cause, is_weighed=not audit.comparison.theirs.is_foreign and bool(audit.comparison.good))
     return cause
 

@@ -3,6 +3,9 @@
 The twin is the built-in tokenizer with the deviations found so far. It "gives" an answer if it predicts it, and
 "breaks" one that is right and that it no longer predicts. A core is a shrunk input on which twin and runtime differ.
 A narrow deviation only lists what was seen to differ.
+
+The `sound` twin has no deviations. A `Seen` is the pair (case, the runtime's answer). A clue is a core with all that is
+needed to suggest deviations for it.
 """
 
 import itertools
@@ -73,7 +76,16 @@ class Prober:
     def clue(self, found: tuple[Deviation, ...], core: Seen, others: Sequence[Case]) -> Clue:
         """Return the evidence from which deviations are suggested: `core`, with `others` that are also missed."""
         assert self.twins is not None
-        return Clue(self.twins, found, *core, self.runtimes.ask, others, is_slow(self.runtimes.spec), self.in_context)
+        return Clue(
+            twins=self.twins,
+            found=found,
+            case=core.case,
+            answer=core.answer,
+            ask=self.runtimes.ask,
+            others=others,
+            is_dear=is_slow(self.runtimes.spec),
+            in_context=self.in_context,
+        )
 
     def is_fair(self, case: Case) -> bool:
         """Tell whether both the reference and the runtime can be asked the case."""
@@ -291,6 +303,7 @@ class Search:
                 return
 
     def _short_answers(self) -> list[Seen]:
+        """List every known answer of the runtime, right or wrong, to an input no longer than `SHORT`."""
         return [Seen(*pair) for pair in (self._settled | self._wrong).items() if len(pair[0].given) <= SHORT]
 
     def _drop_needless(self) -> None:

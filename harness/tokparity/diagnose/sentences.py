@@ -1,4 +1,8 @@
-"""A cause in words. Where no deviation was proven, they claim only what was seen."""
+"""A cause in words. Where no deviation was proven, they claim only what was seen.
+
+A twin is the built-in tokenizer with some deviations (small edits), and the `sound` twin has none. `theirs` is the
+user's file, and `ours` (or `good`) is our conversion of its model.
+"""
 
 import itertools
 from collections.abc import Sequence
@@ -112,15 +116,16 @@ def of_crash(signature: Signature, example: Difference) -> str:
 
 def of_unexplained(signature: Signature, example: Difference, searched: bool) -> tuple[str, str]:
     """Say what was seen, and in a second sentence why it has no cause."""
-    inputs, items, seen, _ = ASKING[signature.check].words
+    words = ASKING[signature.check].words
+    inputs = words.inputs  # Such as "texts".
     if view := signature.view:
         return f"Hugging Face's views disagree on some {inputs}, and the runtime answers as the view `{view}` does", ""
-    seen = "get an error" if signature.error else seen
+    seen = "get an error" if signature.error else words.differ
     if is_failure(example.expected):
         seen = "get ids, though the model's template rejects them"
     if signature.long:
         inputs = f"long {inputs}"
-        seen = f"{seen}; the shortest found has {len(example.given or ''):,} {items}"
+        seen = f"{seen}; the shortest found has {len(example.given or ''):,} {words.items}"
     why = "No small change to the tokenizer predicts those answers"
     return f"not explained: some {inputs} {seen}", why if searched else "tokparity cannot model this tokenizer"
 
@@ -172,4 +177,5 @@ def wrong_key(key: str, theirs: Vocab, ours: Vocab | None, repaired: bool = Fals
 
 
 def _length(items: Sequence[Any] | None) -> str:
+    """Return a phrase for the length of a list, such as "3 entries". An empty or absent one has "no entries"."""
     return counted(len(items), "entry", "entries") if items else "no entries"

@@ -119,7 +119,10 @@ def digest_of(names: Iterable[str], *vocabs: Vocab | None) -> str:
 
 
 def pin(case: Case, answer: Answer) -> str:
-    """Digest an input and its answer, as `input:answer`. The wording of an error is no part of it."""
+    """Digest an input and its answer, as `input:answer`. The wording of an error is no part of it.
+
+    The input's digest covers its text or ids, and all its flags.
+    """
 
     def digest(value: object, size: int) -> str:
         return hashlib.blake2b(ascii(value).encode(), digest_size=size).hexdigest()
@@ -138,7 +141,10 @@ def shows(given: Any, core: Any) -> bool:
 
 
 class Pins(NamedTuple):
-    """The accepted answers of a cause that is not explained, by their inputs, and its shrunk examples."""
+    """The accepted answers of a cause that is not explained, by their inputs, and its shrunk examples.
+
+    `answers` maps an input's digest to its answer's, and `cores` are the shrunk inputs.
+    """
 
     answers: Mapping[str, str]
     cores: Sequence[Any]

@@ -1,4 +1,9 @@
-"""Differences counted under their tags, in memory that does not grow with their number."""
+"""Differences counted under their tags, in memory that does not grow with their number.
+
+A tag names a cause. A difference's kind is its `check` field, and `found_by` names the check that found it. An origin
+says where inputs came from, and `is_weighed` holds for everyday inputs, the user's and required tokens. A pin is a
+digest of an input and its answer.
+"""
 
 import heapq
 from collections import Counter
@@ -34,7 +39,7 @@ class Row:
     count: int
     smallest: Difference
     first: list[tuple[int, Difference]]
-    """These are to be printed, and each has its place in the run."""
+    """These are to be printed, and each has its index among the run's differences."""
     pins: list[str] = field(default_factory=list)
     """Digests of inputs and their answers, by which a baseline accepts unexplained differences."""
     sample: list[Difference] = field(default_factory=list)
@@ -74,9 +79,11 @@ class Reach:
 
     @property
     def places(self) -> Places:
+        """Where the user's conversations among these differences are stored."""
         return sum((row.places for row in self.rows.values()), Places())
 
     def count(self, where: Callable[[Key], object] = lambda key: True) -> int:
+        """Count the differences in the rows whose key passes `where`."""
         return sum(row.count for key, row in self.rows.items() if where(key))
 
     @property
@@ -137,7 +144,11 @@ class Tally:
         self.merge({key: Row(len(alike), smallest(alike), first, list(pins), weighed=weighed)}, len(alike))
 
     def merge(self, rows: Mapping[Key, Row], span: int) -> None:
-        """Add the rows of a batch of `span` differences, shifting their places to follow those counted so far."""
+        """Add the rows of a batch of `span` differences to those with the same keys.
+
+        Each index in a row's `first` is raised by the number of differences counted before, to keep the run's order.
+        The lists of examples and pins are cut to their limits.
+        """
         for key, row in rows.items():
             ours = self.rows.setdefault(key, Row(0, row.smallest, []))
             ours.count += row.count
@@ -163,6 +174,7 @@ class Tally:
         return sorted({tag for key in self.rows for tag in key.tags}, key=order)
 
     def reach(self, tags: Collection[Tag]) -> Reach:
+        """Return the rows that have any of `tags`."""
         return Reach(frozenset(tags), {key: row for key, row in self.rows.items() if not key.tags.isdisjoint(tags)})
 
 
