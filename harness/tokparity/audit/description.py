@@ -122,7 +122,10 @@ class Description:
 
 
 def labels_of(names: Sequence[object], tags: object) -> list[str]:
-    """Join names and tags, without the codes of languages: as a tag, `it` is Italian and not instruction-tuned."""
+    """Return a model's names and its tags of over three letters.
+
+    Shorter tags are mostly codes of languages: as a tag, `it` is Italian and not instruction-tuned.
+    """
     listed = tags if isinstance(tags, list | tuple) else []
     long_tags = [tag for tag in listed if isinstance(tag, str) and len(tag) > 3]
     return [*(name for name in names if isinstance(name, str)), *long_tags]

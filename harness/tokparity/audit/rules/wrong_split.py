@@ -44,7 +44,7 @@ def _judge(described: Description) -> Iterator[Hit]:
     is_unstated = bool(described.file) and vocab.get(keys.PRE) in (None, "", "default")
     cause = "it does not say how to split text into words" if is_unstated else "it splits text into words wrongly"
     name = next(iter(known), None)
-    repair = {keys.PRE: name, keys.ADD_BOS: _bos_flag(vocab, name)} if name else {}
+    repair = {keys.PRE: name, keys.ADD_BOS: _bos_flag(vocab)} if name else {}
     assumption = f"that it splits text as {known[name]} does, whose vocabulary it has" if name else ""
 
     def hit(message: str, severity: str | None = "high") -> Hit:
@@ -81,7 +81,7 @@ def _has_the_models_split(file: Vocab, conversion: Vocab) -> bool:
     return conversion.family == file.family and _splits_as(file, conversion.standard())
 
 
-def _bos_flag(vocab: Vocab, name: str) -> bool | None:
+def _bos_flag(vocab: Vocab) -> bool | None:
     """Return the file's add_bos_token, or None if it is absent, since the right `pre` name brings the right default."""
     return adds_bos(vocab) if keys.ADD_BOS in vocab.fields else None
 
