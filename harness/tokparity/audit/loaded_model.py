@@ -64,7 +64,10 @@ class LoadedModel:
 
     @cached_property
     def names(self) -> Names | None:
-        """Return the lookup of `pre` names that fit the model, or None unless it is a convertible byte-level BPE."""
+        """Return a lookup of llama.cpp's pre-tokenizer names (`tokenizer.ggml.pre`) that give this model's ids.
+
+        It is None unless the model is a byte-level BPE that can be converted.
+        """
         ours = self.vocab_if_convertible()
         has_names = ours and ours.family == "gpt2" and not (self.is_a_gguf or merges_characters(ours))
         return Names(self.reference.under("auto").facts) if has_names else None

@@ -77,11 +77,11 @@ class Encode(AskingCheck):
                 visit.counts[self.name].stuck += len(shard.texts)
 
     def _labelled_by_text_form(self, batch: Batch, visit: Visit) -> Shard:
-        """Return the shard with its texts also labelled by text form, such as NFD.
+        """Return the shard with its texts also labelled by text form, such as NFD, CRLF or capitals.
 
         A wrong text that is right once a form is undone is labelled only with that form, and not with its language.
         """
-        plainer = [undone(text) for text in batch.inputs]
+        plainer = [undone(text) for text in batch.inputs]  # each maps names of forms to the text without those forms
         texts = [text for at in batch.wrong for text in plainer[at].values()]
         answers = zip(texts, self.ask(visit.client, texts, batch.options), strict=True) if texts else ()
         expected = dict(zip(texts, visit.reference.encode_flat(texts, batch.options), strict=True))
@@ -89,10 +89,10 @@ class Encode(AskingCheck):
         labels = []
         for at, (language, forms) in enumerate(zip(visit.shard.labels, plainer, strict=True)):
             if at in batch.wrong:
-                guilty_forms = next((ways for ways, text in forms.items() if text in right), ())
-                labels.append(tuple((STORAGE, way) for way in guilty_forms) or language)
+                guilty_forms = next((names for names, text in forms.items() if text in right), ())
+                labels.append(tuple((STORAGE, form) for form in guilty_forms) or language)
             else:
-                labels.append((*language, *((STORAGE, way) for way in max(forms, key=len, default=()))))
+                labels.append((*language, *((STORAGE, form) for form in max(forms, key=len, default=()))))
         return replace(visit.shard, labels=labels)
 
     def clauses(self, coverage: Coverage, blames: set[str]) -> list[str]:
