@@ -67,7 +67,7 @@ def test_chats_are_not_vouched_for_by_the_files_template(store, tmp_path):
     store.add(gguf, template=b"{{ .Prompt }}")
     run = check(model, suite="small", checks="chat")
     assert run.status == "error"
-    assert "Ask it with --impl ollama:" in run.error
+    assert "none on the PATH. Add --impl ollama@latest." in run.error
 
 
 def test_a_model_of_the_store_shares_no_result_with_the_same_file(store, tmp_path):

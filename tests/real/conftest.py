@@ -31,7 +31,9 @@ def pytest_itemcollected(item):
 
 
 @pytest.fixture(autouse=True)
-def lasting_cache(monkeypatch):
+def lasting_cache(monkeypatch, tmp_path_factory):
+    # Which model a file has passed against is the one thing in it that would change another test's result.
+    monkeypatch.setattr("tokparity.sources.candidates.REMEMBERED", str(tmp_path_factory.mktemp("remembered")))
     monkeypatch.setenv("TOKPARITY_CACHE", str(CACHE))
     monkeypatch.setenv("TOKPARITY_CACHE_MB", "0")
 

@@ -128,5 +128,5 @@ def test_a_fine_tune_from_llama_cpps_converter_is_not_held_to_its_parent(cli, da
     if "the hub does not serve it" in done.err:
         pytest.skip("this mirror of the hub lacks the parent; tests/test_witness.py has the rule")
     assert done.code == 2
-    assert "Name the model that it was converted from" in done.out
+    assert "Name the model that it was converted from" in done.err
     assert "tokparity fix" not in done.out

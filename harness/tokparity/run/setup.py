@@ -30,11 +30,10 @@ def examine_setup(context: Context) -> ChatResults | None:
     """
     gguf = context.gguf
     spec = context.runtimes.spec
+    if Chats.name not in context.options.checks or not gguf.label.startswith(ollama_store.SCHEME):
+        return None
     right = context.model.vocab_if_convertible()
-    is_wanted = Chats.name in context.options.checks and not Chats().why_inapplicable(
-        context.model.reference, gguf.vocab
-    )
-    if not (is_wanted and right and gguf.label.startswith(ollama_store.SCHEME)):
+    if not right or Chats().why_inapplicable(context.model.reference, gguf.vocab):
         return None
     stored = ollama_store.find(gguf.label)
     (row, address) = parse_spec(spec)
