@@ -30,6 +30,9 @@ class Completions(Handler):
         server.tokens.append(self.headers.get("Authorization"))
         if self.path == "/v1/chat/completions":
             server.completions += 1
+            if server.completions in server.hangs_up_on:
+                self.close_connection = True
+                return None
             if trouble := server.trouble(server.completions):
                 return self.answer(trouble[0], trouble[1], **trouble[2])
             told = {"usage": {"prompt_tokens": len(self.chat_ids(server.edit(body)))}}
@@ -51,7 +54,7 @@ def server(tmp_path):
     model, _ = chat_cases.chat_model(tmp_path, chat_template=TEMPLATE)
     with serving({}, handler=Completions) as mock:
         vars(mock).update(model=model, reference=reference(model), models=["m"], shows_ids=False, completions=0)
-        vars(mock).update(edit=lambda body: body, trouble=lambda number: None)
+        vars(mock).update(edit=lambda body: body, trouble=lambda number: None, hangs_up_on=())
         yield mock
 
 
@@ -127,6 +130,13 @@ def test_ids_are_compared_where_the_server_shows_them(server, check):
 def test_a_429_is_waited_for_and_one_500_is_tried_again(server, check):
     server.trouble = {2: (429, b"", {"Retry_After": 1}), 5: (500, b"oops", {})}.get
     assert check()[0].code == 0
+
+
+@pytest.mark.parametrize(("requests", "code"), [((3,), 0), (range(3, 1000), 2)])
+def test_a_closed_connection_is_tried_once_more(server, check, requests, code):
+    server.hangs_up_on = requests
+    done, run = check()
+    assert (done.code, run["findings"]) == (code, [])
 
 
 @pytest.mark.parametrize(

@@ -95,11 +95,8 @@ class OpenAiApi:
 
     def _answer(self, url: str, body: Mapping[str, Any] | None) -> requests.Response:
         for waits in range(_MAX_WAITS + 1):
-            self._count_a_request()
             try:
-                response = self.session.request(
-                    "GET" if body is None else "POST", url, json=body, allow_redirects=False
-                )
+                response = self._send(url, body)
             except requests.RequestException as error:
                 raise UnavailableError(
                     f"no server answers at {self.base} ({type(error).__name__}). Is it running?"
@@ -117,6 +114,17 @@ class OpenAiApi:
             f"the server at {self.base} is busy or limits requests (HTTP {response.status_code}), for longer than a "
             "run waits. Try again later, or raise --timeout."
         )
+
+    def _send(self, url: str, body: Mapping[str, Any] | None) -> requests.Response:
+        """Send a request, and once more if the connection breaks: a server may close one that was kept for reuse."""
+
+        def once() -> requests.Response:
+            self._count_a_request()
+            return self.session.request("GET" if body is None else "POST", url, json=body, allow_redirects=False)
+
+        with suppress(requests.ConnectionError):
+            return once()
+        return once()
 
     def _count_a_request(self) -> None:
         """Add a byte to a file that all the workers of a command share."""
