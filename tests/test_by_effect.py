@@ -49,16 +49,7 @@ def summary(run):
     return [(finding["severity"], finding["blame"], finding["rule"]) for finding in run["findings"]]
 
 
-@pytest.mark.parametrize(
-    ("recipe", "rule"),
-    [
-        (chat_cases.training_left_add_eos, "eos-added-to-prompts"),
-        (chat_cases.chat_file_without_template, "missing-template"),
-        (chat_cases.reranker_converted_as_chat, "reranker-without-head"),
-        (chat_cases.sentencepiece_written_as_gpt2, "wrong-family"),
-        (chat_cases.unreadable_template_and_none_in_the_model, "template-error"),
-    ],
-)
+@pytest.mark.parametrize(("recipe", "rule"), chat_cases.FOUND_BY_A_RULE)
 def test_a_file_that_a_rule_faults_is_faulty_with_its_model_and_without(check, scan, tmp_path, recipe, rule):
     model, gguf = recipe(tmp_path)
     code, run = check(model, "--gguf", gguf)

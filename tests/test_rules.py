@@ -130,11 +130,7 @@ def test_inspect_shows_them_for_each_file_of_a_folder(cli, good, tmp_path):
 @pytest.mark.parametrize(
     ("recipe", "rule"),
     [
-        (chat_cases.training_left_add_eos, "eos-added-to-prompts"),
-        (chat_cases.chat_file_without_template, "missing-template"),
-        (chat_cases.reranker_converted_as_chat, "reranker-without-head"),
-        (chat_cases.sentencepiece_written_as_gpt2, "wrong-family"),
-        (chat_cases.unreadable_template_and_none_in_the_model, "template-error"),
+        *chat_cases.FOUND_BY_A_RULE,
         (cases.two_stop_tokens, "turn-end-does-not-stop"),
     ],
 )
