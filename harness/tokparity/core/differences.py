@@ -97,6 +97,16 @@ class Remedy:
     cured: int
 
 
+@dataclass(frozen=True, kw_only=True)
+class KnownBug:
+    """The advisory that a finding matches, as a report holds it. docs/formats.md describes the fields."""
+
+    name: str
+    title: str
+    fixed_in: str | None = None
+    link: str | None = None
+
+
 @dataclass(kw_only=True)
 class Harm:
     """What wrong ids cost a group of inputs on the real model. docs/formats.md describes the fields."""

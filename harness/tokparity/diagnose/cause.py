@@ -13,7 +13,7 @@ from tokparity.audit.rules import RuleHit
 from tokparity.audit.witness import Witness
 from tokparity.checks.registry import AT_RUNTIME, check_named, check_of, found_by
 from tokparity.core.cases import Case
-from tokparity.core.differences import Difference, Effect, Remedy
+from tokparity.core.differences import Difference, Effect, KnownBug, Remedy
 from tokparity.core.errors import TokparityError
 from tokparity.diagnose.signature import Signature, Tag
 from tokparity.diagnose.tally import Reach
@@ -52,6 +52,8 @@ class Cause:
     """It has the same root as the cause of this signature, and is reported under that one."""
     origin: RuleHit | None = None
     """A rule that names this fault, or that finds its origin in the model."""
+    advisory: KnownBug | None = None
+    """The known bug of the runtime that this cause is."""
 
     @property
     def blame(self) -> str:

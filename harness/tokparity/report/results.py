@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tokparity.checks.registry import found_by
-from tokparity.core.differences import HUGGING_FACE, Difference, Effect, Harm, Impact, Remedy
+from tokparity.core.differences import HUGGING_FACE, Difference, Effect, Harm, Impact, KnownBug, Remedy
 from tokparity.core.errors import TokparityError
 from tokparity.core.textfile import read_text, require_number
 from tokparity.core.upgrades import upgrade_report
@@ -32,6 +32,8 @@ class Finding(Difference):
     signature: dict[str, Any] = field(default_factory=dict)
     cause: str = ""
     rule: str | None = None
+    advisory: KnownBug | None = None
+    stage: str | None = None
     proven: bool | None = None
     deviation: dict[str, Any] | None = None
     keys: list[str] = field(default_factory=list)
@@ -246,7 +248,7 @@ def _build(kind: Any, data: dict[str, Any], **nested: Any) -> Any:
             values[name] = [
                 _build(nested[name], item, effects=Effect, remedies=Remedy, includes=Finding) for item in inner
             ]
-    for name, inner in (("witness", Difference), ("harm", Harm)):
+    for name, inner in (("witness", Difference), ("harm", Harm), ("advisory", KnownBug)):
         if values.get(name):
             values[name] = _build(inner, values[name])
     return kind(**values)

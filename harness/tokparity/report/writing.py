@@ -27,6 +27,7 @@ def finding_of(judged: Judged, line_tags: Sequence[frozenset[Tag]] = ()) -> Find
         signature=cause.signature.to_plain(),
         cause=". ".join(filter(None, (cause.sentence, cause.illustration))),
         rule=cause.signature.rule or None,
+        advisory=cause.advisory,
         proven=False,
         lines=[at for at, tags in enumerate(line_tags) if not tags.isdisjoint(reach.tags)],
         replaces=[signature.to_plain() for signature in judged.replaces],
