@@ -1,8 +1,10 @@
 import dataclasses
 import json
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import tokenizers
 from tokenizers import pre_tokenizers
 
 import recipes
@@ -193,3 +195,26 @@ def test_a_fact_that_was_read_wrongly_is_caught_by_the_references_behaviour(smal
     model = reference(small / "gpt2")
     assert contradictions(model.facts, model.view) == []
     assert about in contradictions(dataclasses.replace(model.facts, **misread(model.facts)), model.view)[0]
+
+
+@pytest.mark.parametrize("family", ["gpt2", "llama", "bert", "t5"])
+def test_tokenizer_json_on_the_model_of_transformers_answers_as_if_it_were_loaded(small, family):
+    view = reference(small / family, "tokenizers").view
+    loaded = tokenizers.Tokenizer.from_file(str(small / family / "tokenizer.json"))
+    texts = [*EDGE_CASES, *(f"a {token.content} b" for token in loaded.get_added_tokens_decoder().values())]
+    ids = [encoding.ids for encoding in loaded.encode_batch(texts)]
+    assert view._state is not None
+    assert view.encode(texts, EncodeOptions()) == ids
+    assert view.decode(ids) == loaded.decode_batch(ids, skip_special_tokens=False)
+
+
+def test_tokenizer_json_keeps_its_own_model_where_a_class_builds_another(tmp_path, small):
+    folder = shutil.copytree(small / "gpt2", tmp_path / "model")
+    stored = json.loads((folder / "tokenizer.json").read_text())
+    stored["model"] |= {"merges": [], "ignore_merges": True}
+    (folder / "tokenizer.json").write_text(json.dumps(stored))
+    (folder / "tokenizer_config.json").write_text('{"tokenizer_class": "GPT2Tokenizer"}')
+    auto = reference(folder)
+    bare = EncodeOptions(add_special=False)
+    assert auto.under("tokenizers").encode([" the"], bare) == [[stored["model"]["vocab"]["Ġthe"]]]
+    assert len(auto.encode([" the"], bare)[0]) == 4

@@ -13,7 +13,6 @@ from tokparity.core.cases import Origin
 from tokparity.core.differences import Difference
 from tokparity.core.errors import RefusedError
 from tokparity.reference import Facts
-from tokparity.reference.merge_order import pieces_in_order
 from tokparity.tokenizer.builtin.charsmap import Charsmap
 from tokparity.tokenizer.builtin.stages import adds_bos, adds_eos
 from tokparity.vocab import ADDED_TYPES, SPECIAL_TYPES, TokenType, Vocab, keys
@@ -305,7 +304,7 @@ def _score_order(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
         yield _difference(keys.SCORES, f"{len(facts.pieces)} scores", None)
         return
     ids = {piece: i for i, piece in enumerate(facts.pieces[: len(scores)]) if i not in facts.added}
-    ordered = [piece for piece in pieces_in_order(facts.merges) if piece in ids]
+    ordered = [piece for piece in facts.merge_order if piece in ids]
     for better, worse in itertools.pairwise(ordered):
         high = scores[ids[better]]
         low = scores[ids[worse]]

@@ -36,7 +36,7 @@ def _software() -> bytes:
     for name in _OPTIONAL_LIBRARIES:
         with suppress(metadata.PackageNotFoundError):
             versions.append(f"{name} {metadata.version(name)}")
-    sources = sorted(path for path in Path(__file__).parents[1].rglob("*") if path.suffix in (".py", ".json"))
+    sources = sorted(path for path in Path(__file__).parents[1].rglob("*") if path.suffix in (".py", ".json", ".toml"))
     return hashlib.sha256(repr(versions).encode() + b"".join(path.read_bytes() for path in sources)).digest()
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from tokparity.core.differences import HUGGING_FACE
 from tokparity.core.pairs import Frame
+from tokparity.reference.merge_order import Ranks, pair_ranks, pieces_in_order
 from tokparity.vocab import TokenType
 from tokparity.vocab.pieces import BYTE_PIECE
 
@@ -125,6 +126,15 @@ class Facts:
     @cached_property
     def merged(self) -> set[str]:
         return set(map("".join, self.merges))
+
+    @cached_property
+    def merge_ranks(self) -> Ranks:
+        return pair_ranks(self.merges)
+
+    @cached_property
+    def merge_order(self) -> list[str]:
+        """The pieces that merges make, the earliest first."""
+        return pieces_in_order(self.merges, self.merge_ranks)
 
     @cached_property
     def charsmaps(self) -> list[bytes]:

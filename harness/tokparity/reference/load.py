@@ -1,5 +1,6 @@
 """Load a tokenizer with transformers, also from folders that `AutoTokenizer` cannot place."""
 
+import hashlib
 import json
 import logging
 import os
@@ -44,7 +45,7 @@ def read_json(path: Path, loads: Callable[[str], Any] = json.loads) -> dict[str,
 
 
 def stages_in(path: Path) -> dict[str, Any]:
-    """Return a `tokenizer.json` without its vocabulary, which takes long to read and is asked of it many times."""
+    """Return a `tokenizer.json` with a digest in place of its model, which takes long to read."""
     status = path.stat()
     return _stages_in(path, status.st_ino, status.st_ctime_ns)
 
@@ -52,7 +53,19 @@ def stages_in(path: Path) -> dict[str, Any]:
 @lru_cache(maxsize=1)
 def _stages_in(path: Path, *_stamp: int) -> dict[str, Any]:
     whole = read_json(path, orjson.loads)  # It refuses NaN, as `tokenizers` does in this file.
-    return {key: value for key, value in whole.items() if key not in ("model", "added_tokens")}
+    return whole | {"model": model_digest(whole["model"]) if isinstance(whole.get("model"), dict) else None}
+
+
+def model_digest(model: dict[str, Any]) -> bytes:
+    """Hash the `model` of a `tokenizer.json`. Two with one digest give the same ids."""
+    # A setting that is off may be absent, null, false or empty, and a merge may be a pair or one string.
+    stated = {key: value for key, value in model.items() if value is not None and value is not False and value != ""}
+    if (merges := stated.get("merges")) and isinstance(merges[0], str):
+        stated["merges"] = [merge.split(" ") for merge in merges]
+    digest = hashlib.sha256()
+    for key in sorted(stated):
+        digest.update(orjson.dumps([key, stated[key]]))
+    return digest.digest()
 
 
 def settings(files: ModelFiles, name: str) -> dict[str, Any]:

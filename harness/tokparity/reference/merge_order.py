@@ -24,12 +24,11 @@ def merge_alone(piece: str, ranks: Ranks) -> tuple[list[str], int | None]:
     return symbols, last
 
 
-def pieces_in_order(merges: Sequence[Sequence[str]]) -> list[str]:
+def pieces_in_order(merges: Sequence[Sequence[str]], ranks: Ranks) -> list[str]:
     """List the pieces that merges make, the earliest first."""
     places: dict[str, list[int]] = {}
     for rank, (left, right) in enumerate(merges):
         places.setdefault(left + right, []).append(rank)
-    ranks = pair_ranks(merges)
     order = {}
     for piece, found in places.items():
         # Merges that stand together rank alike, whichever of them fires.

@@ -1,10 +1,13 @@
 """Where a model's files leave a value open, a GGUF may take either side. A `Reading` puts the reference on its side."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from tokparity.vocab.pieces import SPACE
+
+STAGES = ("normalizer", "pre_tokenizer", "post_processor", "decoder")
+MATCHING_FLAGS = ("single_word", "lstrip", "rstrip", "normalized")
 
 
 class Reading(NamedTuple):
@@ -48,21 +51,29 @@ def read_as(backend: Any, reading: Reading) -> Any:
 
 def on_the_same_model(backend: Any, model: Any, reading: Reading) -> Any:
     """Build a backend for a reading that respells no token. It shares the `model`, which takes seconds to copy."""
-    from tokenizers import AddedToken, Tokenizer
+    from tokenizers import AddedToken
 
-    changed = Tokenizer(model)
-    for stage in ("normalizer", "pre_tokenizer", "post_processor", "decoder"):
-        if (component := getattr(backend, stage)) is not None:
-            setattr(changed, stage, component)
     added = []
     for token_id, token in sorted(backend.get_added_tokens_decoder().items()):
         if reading.size is None or token_id < reading.size:
-            flags = {flag: getattr(token, flag) for flag in ("single_word", "lstrip", "rstrip", "normalized")}
+            flags = {flag: getattr(token, flag) for flag in MATCHING_FLAGS}
             added.append(AddedToken(token.content, special=token.special != (token_id in reading.retyped), **flags))
-    changed.add_tokens(added)
+    changed = with_model(backend, model, added)
     if reading.around:
         changed.post_processor = post_processor(*reading.around)
     return changed
+
+
+def with_model(backend: Any, model: Any, added: Iterable[Any]) -> Any:
+    """Build a `tokenizers.Tokenizer` with the stages of `backend` around another model and other added tokens."""
+    from tokenizers import Tokenizer
+
+    built = Tokenizer(model)
+    for stage in STAGES:
+        if (component := getattr(backend, stage)) is not None:
+            setattr(built, stage, component)
+    built.add_tokens(list(added))
+    return built
 
 
 def post_processor(before: Sequence[int], after: Sequence[int]) -> Any:

@@ -14,7 +14,7 @@ from tokparity.core.chats import Chat
 from tokparity.core.errors import is_a_failure
 from tokparity.reference import corrections
 from tokparity.reference.describe import describe
-from tokparity.reference.load import import_transformers, settings, stages_in, tokenizer_json
+from tokparity.reference.load import import_transformers, model_digest, settings, stages_in, tokenizer_json
 from tokparity.reference.reading import Reading, on_the_same_model, read_as
 from tokparity.reference.rendering import tokenized
 from tokparity.reference.switch import Switch
@@ -61,6 +61,11 @@ class TransformersView:
         other.facts = describe(other.tokenizer, other.backend, *self._described_from)
         other.tokenizer._tokenizer = other.backend
         return other
+
+    def model_if_equal(self, digest: bytes) -> tuple[Any, dict[str, Any]] | None:
+        """Give this view's `tokenizers` model with its JSON, if that has this `model_digest`."""
+        state = self._described_from[0]
+        return (self._whole_model, state["model"]) if state and model_digest(state["model"]) == digest else None
 
     def uncorrected(self) -> "TransformersView | None":
         """Give the view `transformers` without loading it, unless a correction has changed the tokenizer itself."""

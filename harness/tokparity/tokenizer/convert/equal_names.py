@@ -62,9 +62,9 @@ class Names:
 
     def gives_the_ids(self, name: str) -> bool:
         """Whether a name gives the model's ids, as another split does if no piece could show the difference."""
-        if name not in _BYTE_LEVEL or not self.merges_alike(name):
+        if name not in _BYTE_LEVEL:
             return False
-        return self._splits_alike(name) or self._harmless[front_of(name)]
+        return (self._splits_alike(name) or self._harmless[front_of(name)]) and self.merges_alike(name)
 
     def merges_alike(self, name: str) -> bool:
         return PRE_NAMES[name].ignore_merges == self.ignore_merges or self.unreachable is None

@@ -4,7 +4,7 @@ from typing import Any
 
 from tokparity.core.errors import UnsupportedError
 from tokparity.reference import Facts
-from tokparity.reference.merge_order import merge_alone, pair_ranks, pieces_in_order
+from tokparity.reference.merge_order import merge_alone
 from tokparity.vocab import TokenType, keys
 from tokparity.vocab.data import MERGEABLE_TYPES, OUTSIDE_MODEL, to_float32
 from tokparity.vocab.pieces import BYTE_CHARS, SPACE
@@ -45,7 +45,7 @@ def model_keys(facts: Facts, family: str, size: int) -> dict[str, Any]:
             keys.MERGES: listed_merges(facts) or None,
             keys.X_UNKNOWN: None if spelled or unknown == "drop" else unknown,
         }
-    order = {piece: place for place, piece in enumerate(pieces_in_order(facts.merges))}
+    order = {piece: place for place, piece in enumerate(facts.merge_order)}
     scores = [-float(order.get(piece or "", len(order))) for piece in facts.pieces]
     return {
         keys.SCORES: scores + [-float(len(order))] * (size - len(scores)),
@@ -73,7 +73,7 @@ def _is_always_cut_out(facts: Facts, token_id: int) -> bool:
 
 def _scores_suffice(facts: Facts, order: dict[str, int]) -> bool:
     """Whether scores, which join any two neighbours that spell a piece, act just as the listed merges do."""
-    ranks, known = pair_ranks(facts.merges), set(facts.pieces)
+    ranks, known = facts.merge_ranks, set(facts.pieces)
     for token_id, (piece, token_type) in enumerate(zip(facts.pieces, facts.types, strict=True)):
         if piece is None:
             continue

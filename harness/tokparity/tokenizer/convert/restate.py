@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from tokparity.reference import Facts
-from tokparity.reference.merge_order import merge_alone, pair_ranks
+from tokparity.reference.merge_order import merge_alone
 from tokparity.tokenizer.builtin.pre_names import LINES
 from tokparity.tokenizer.builtin.stages import stages_of
 from tokparity.tokenizer.convert.families import listed_merges
@@ -43,7 +43,7 @@ def restated(ours: Vocab, facts: Facts, form: Form) -> Vocab:
         return ours
     # The cut around line feeds shows only where a merge would cross it, or whole words are looked up.
     crosses = any(left.endswith("\n") != after.startswith("\n") for left, after in facts.merges)
-    ranks, runs = pair_ranks(facts.merges), (piece for piece in ours.tokens if not piece.strip("\n"))
+    ranks, runs = facts.merge_ranks, (piece for piece in ours.tokens if not piece.strip("\n"))
     unreachable = any(len(merge_alone(run, ranks)[0]) > 1 for run in runs)
     is_spelled = right.unknown == given.unknown or ours.types.count(TokenType.BYTE) == 256
     return vocab.with_values(
