@@ -13,6 +13,7 @@ from collections.abc import Collection
 from functools import cached_property
 
 from tokparity.audit.comparison import Comparison
+from tokparity.checks.registry import OPERATIONS
 from tokparity.core.answers import Failure, unportable
 from tokparity.core.cases import Answer, Case
 from tokparity.diagnose.twin import Twin, Twins
@@ -71,7 +72,7 @@ class KeyTwins(Comparison):
         twin = None if self.reads_model else Twins(self.theirs.standard()).sound
         return twin if twin and twin.runs else None
 
-    @property
+    @cached_property
     def background(self) -> tuple[IgnoredKey, ...]:
         """The deviations that every runtime has on this file: all of `ignored` if it has no extension keys."""
         return () if self.theirs.extension_keys else self.ignored
@@ -83,16 +84,29 @@ class KeyTwins(Comparison):
             return bool(answer == self.twins.sound.answer(case))
         return twin.gives(case, unportable(expected)) if type(answer) in (bytes, Failure) else bool(answer == expected)
 
+    @cached_property
+    def _spoilable(self) -> dict[tuple[WrongKey, str], tuple[Twin, Twin, Twin]]:
+        """For each wrong key and operation that it bears on: a correct runtime with it and without it, and it alone."""
+        if (twins := self.twins) is None:
+            return {}
+        return {
+            (fault, operation): (
+                twins.twin((*self.background, fault)),
+                twins.twin(self.background),
+                twins.twin([fault]),
+            )
+            for fault in self.wrong_keys
+            for operation in OPERATIONS
+            if fault.bears_on(operation)
+        }
+
     def spoils(self, fault: WrongKey, case: Case, expected: Answer) -> bool:
         """Tell whether the file's values for the keys of `fault` make a correct runtime get the case wrong."""
-        assert self.twins is not None
-        if not fault.bears_on(case.operation):
+        if (fault, case.operation) not in self._spoilable:
             return False
-        having = self.twins.twin((*self.background, fault))
+        having, without, alone = self._spoilable[fault, case.operation]
         if self.is_right(having, case, expected):
             return False
-        without = self.twins.twin(self.background)
         if self.is_right(without, case, expected):
             return True
-        alone = self.twins.twin([fault])
         return having.answer(case) != without.answer(case) and not self.is_right(alone, case, expected)

@@ -15,6 +15,7 @@ class Revision(NamedTuple):
     lost: Ranges
 
 
+@cache
 def revision(terms: tuple[str, ...]) -> Revision:
     """Compare the set with BERT's punctuation beyond ASCII. Within ASCII, BERT counts symbols too by a fixed rule."""
     old, new = charclass.named("BertPunctuation"), CharacterSet(terms).ranges

@@ -13,9 +13,13 @@ from dataclasses import dataclass
 from tokparity.tokenizer.builtin.unknown import Unknown
 
 _SHORT_WORD = 24
+_LONG_RUN = 500
+_FEW_SYMBOLS = 8
 
 
 def merge(symbols: list[str], ranks: Mapping[str, float], joint: str) -> list[str]:
+    if len(symbols) > _LONG_RUN and len(set(symbols)) <= _FEW_SYMBOLS:
+        symbols = _merge_in_bulk(symbols, ranks, joint)
     if len(symbols) > _SHORT_WORD:
         return _merge_with_heap(symbols, ranks, joint)
     rank_of, never = ranks.get, math.inf
@@ -29,6 +33,36 @@ def merge(symbols: list[str], ranks: Mapping[str, float], joint: str) -> list[st
         if at < len(pairs):
             pairs[at] = rank_of(joined + joint + symbols[at + 1], never)
     return symbols
+
+
+def _merge_in_bulk(symbols: list[str], ranks: Mapping[str, float], joint: str) -> list[str]:
+    """Make the first merges of a long run, each at all its places at once, for as long as that gives the same.
+
+    It does while no other pair, of those that are there or that the merge brings about, ranks as well.
+    """
+    # Each symbol is written as one character, so that `str.replace` can do the work.
+    spelled = list(dict.fromkeys(symbols))
+    codes = {symbol: chr(code) for code, symbol in enumerate(spelled)}
+    text = "".join(map(codes.__getitem__, symbols))
+
+    def rank(left: str, right: str) -> float:
+        return ranks.get(left + joint + right, math.inf)
+
+    while len(present := [symbol for symbol in spelled if codes[symbol] in text]) <= 2 * _FEW_SYMBOLS:
+        pairs = [(left, right) for left in present for right in present if codes[left] + codes[right] in text]
+        if not pairs:
+            break
+        left, right = best = min(pairs, key=lambda pair: rank(*pair))
+        joined = left + right
+        rivals = [pair for pair in pairs if pair != best]
+        rivals += [pair for other in (*present, joined) for pair in ((joined, other), (other, joined))]
+        if min(rank(*pair) for pair in rivals) <= rank(left, right):
+            break
+        if joined not in codes:
+            codes[joined] = chr(len(spelled))
+            spelled.append(joined)
+        text = text.replace(codes[left] + codes[right], codes[joined])
+    return [spelled[ord(code)] for code in text]
 
 
 def _merge_with_heap(symbols: list[str], ranks: Mapping[str, float], joint: str) -> list[str]:

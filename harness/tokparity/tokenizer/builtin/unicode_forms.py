@@ -49,9 +49,23 @@ def _mark_runs() -> re.Pattern[str]:
 
 
 @cache
+def _followers() -> frozenset[str]:
+    """Give the characters that may change places, or join the one before them."""
+    return frozenset(_ranks()).union(pair[1] for pair in _pairs())
+
+
+@cache
 def _composable() -> re.Pattern[str]:
-    followers = "".join(_ranks()) + "".join({pair[1] for pair in _pairs()})
-    return re.compile(f"(?s).{charclass.to_re(charclass.of_chars(followers))}+")
+    return re.compile(f"(?s).{charclass.to_re(charclass.of_chars(''.join(_followers())))}+")
+
+
+@cache
+def _unstable(compatible: bool) -> frozenset[str]:
+    """Give the characters without which a text is composed already."""
+    tables = charclass.tables()
+    wholes = set(tables["composed"].values())
+    changing = {char for char, parts in tables["canonical"].items() if char not in wholes or parts[0] in _followers()}
+    return _followers().union(changing, tables["compatible"] if compatible else ())
 
 
 def decompose(text: str, compatible: bool = False) -> str:
@@ -70,6 +84,8 @@ def compose(text: str, compatible: bool = False) -> str:
 
 
 def _composed(text: str, compatible: bool) -> str:
+    if _unstable(compatible).isdisjoint(text):
+        return text
     return _composable().sub(_compose_run, decompose(text, compatible))
 
 
