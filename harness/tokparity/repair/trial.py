@@ -59,7 +59,10 @@ class Trial:
         shards: Callable[[], Iterable[Shard]],
         progress: Callable[[str, float], None],
         spread: Callable[[Sides], Workers] | None = None,
+        is_flawless: Callable[[Vocab], bool] = lambda _: False,
     ) -> None:
+        """Where `is_flawless` tells that `builtin:standard` gets every input right with a repair, it is not tried."""
+        self._is_flawless = is_flawless
         self._reference, self._theirs, self._runtimes = reference, theirs, runtimes
         self._specs, self._shards, self._progress, self._spread = specs, shards, progress, spread
         self.real_runtime = next((spec for spec in specs if is_real(spec)), None)
@@ -69,6 +72,8 @@ class Trial:
     def harm(self, repaired: Vocab, only: Harm | None = None) -> Harm | None:
         """Find the first harm that a repair does. With `only`, look for just that one."""
         for spec in [only.spec] if only else self._specs:
+            if spec == STANDARD and not only and self._is_flawless(repaired):
+                continue
             before, after = (self._runtimes.other(spec, vocab) for vocab in (self._theirs, repaired))
             # Our own tokenizer may be unable to run a file at all, which a runtime that is named can make up for.
             if after is None and (before is not None or spec == self._specs[-1]):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tokparity.audit.audit import audit_file, looks_like_a_fine_tune
+from tokparity.audit.comparison import Comparison
 from tokparity.audit.describe_model import describe_model
 from tokparity.audit.description import describe_file
 from tokparity.checks.readers import STANDARD, Runtimes
@@ -118,13 +119,28 @@ class Fixer:
             tempfile.TemporaryDirectory(prefix="tokparity-") as scratch,
             Runtimes(resolve(specs[-1], observer.say), gguf, Path(scratch), options.limits) as runtimes,
         ):
-            trial = Trial(model.reference, theirs, runtimes, specs, shards, observer.progress, spread)
-            planner = Planner(model, theirs, trial, asked)
 
             def checked(vocab: Vocab) -> Report:
-                copy = str(gguf.loadable(Path(scratch), vocab))
-                return _require_ran(run(replace(options, ggufs=(copy,)), InnerObserver(observer), loaded), source)
+                if vocab.hash not in reports:
+                    observer.say(f"checking the tokenizer in {' and '.join(specs)}")
+                    copy = str(gguf.loadable(Path(scratch), vocab))
+                    report = run(replace(options, ggufs=(copy,)), InnerObserver(observer), loaded)
+                    reports[vocab.hash] = _require_ran(report, source)
+                return reports[vocab.hash]
 
+            def is_flawless(vocab: Vocab) -> bool:
+                """Let the check of a copy that is likely to be right serve as its trial too.
+
+                A real runtime is first given a few inputs alone, in case the copy kills it.
+                """
+                ours = model.conversion().vocab
+                if specs != [STANDARD] or ours.extension_keys or Comparison(ours, vocab, allowed=()).active:
+                    return False
+                (result,) = checked(vocab).runs
+                return not any(one.differences for name, one in result.checks.items() if name in ASKING)
+
+            trial = Trial(model.reference, theirs, runtimes, specs, shards, observer.progress, spread, is_flawless)
+            planner = Planner(model, theirs, trial, asked)
             audit = audit_file(model, file if model.is_a_gguf else replace(file, model=describe_model(model)))
             spoiled = {key for found in audit.model_hits for key in found.hit.keys}
             named = [key for fault in audit.key_faults for key in fault.keys if key not in spoiled]
@@ -137,10 +153,7 @@ class Fixer:
                 repair = planner.plan(named)
                 repair = replace(repair, vocab=repaired_by(by_rules, repair.vocab))
                 _require_asked(repair, asked)
-                if repair.vocab.hash not in reports:
-                    observer.say(f"checking the tokenizer in {' and '.join(specs)}")
-                    reports[repair.vocab.hash] = checked(repair.vocab)
-                report = reports[repair.vocab.hash]
+                report = checked(repair.vocab)
                 faults = (finding for one in report.runs for finding in one.findings if finding.blame == "file")
                 if not (new := [key for finding in faults for key in finding.keys if key not in named]):
                     break
