@@ -4,6 +4,7 @@ import argparse
 import itertools
 import json
 import os
+import pickle
 import sys
 import tempfile
 import time
@@ -21,14 +22,10 @@ from tokparity.runtimes.find_libllama import find_libllama
 from tokparity.runtimes.interface import collect_garbage_rarely
 from tokparity.runtimes.llama_builds import install_build
 from tokparity.sources.hub import find_model
-from tokparity.vocab import Vocab, keys
-from tokparity.vocab.write import write_new
+from tokparity.vocab import Vocab
 
-FLOOR = Path(__file__).with_name("floor.py")
-GPT2, SMOLLM2, BERT = "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct", "google-bert/bert-base-cased"
+GPT2 = "openai-community/gpt2"
 TEXTS_ALONE = ("--suite", "none", "--checks", "encode,decode")
-DEFAULT_SUITE = 50_000
-"""It has more texts than this for any model."""
 
 
 def libllama() -> str:
@@ -41,7 +38,7 @@ def million_texts(scratch: Path, args: argparse.Namespace) -> Iterator[Row]:
     tokparity.convert_model(GPT2, gguf)
     texts, library = peer.its_texts(folder), find_libllama(install_build(peer.BUILD, print))
     corpus.write_text("".join(json.dumps(text) + "\n" for text in texts))
-
+    (work := scratch / "work").write_bytes(pickle.dumps(([(texts, True, True)], [])))
     old = waiting.release(scratch)
 
     def ours(cache: str, impl: str, **how: object) -> float:
@@ -50,8 +47,8 @@ def million_texts(scratch: Path, args: argparse.Namespace) -> Iterator[Row]:
 
     def one_round(number: int) -> Iterator[float]:
         yield measure(peer.__file__, gguf, folder).seconds
-        yield float(measure(FLOOR, corpus, "hugging_face", folder, cores=1).said.split()[-1])
-        yield float(measure(FLOOR, corpus, "libllama", gguf, library, cores=1).said.split()[-1])
+        yield float(measure(waiting.FLOOR, work, "hugging_face", folder, cores=1).said.split()[-1])
+        yield float(measure(waiting.FLOOR, work, "libllama", gguf, library, cores=1).said.split()[-1])
         yield ours(f"both{number}", libllama())
         yield ours(f"both{number}", libllama())
         yield ours(f"pinned{number}", libllama(), cores=1)
@@ -71,43 +68,13 @@ def million_texts(scratch: Path, args: argparse.Namespace) -> Iterator[Row]:
 
 def beside_a_release(scratch: Path, args: argparse.Namespace) -> Iterator[Row]:
     old = waiting.release(scratch)
-    yield from waiting.small_suite(scratch, old, args.rounds)
-    for name in args.tokenizer or (*waiting.HUB, *waiting.COPIES):
-        yield from waiting.in_llama_cpp(name, libllama(), scratch, old, args.rounds)
+    build = install_build(peer.BUILD, print)
+    for name in args.tokenizer or waiting.TOKENIZERS:
+        yield from waiting.in_llama_cpp(name, build, scratch, old, args.rounds)
 
 
 def broken_file(scratch: Path, args: argparse.Namespace) -> Iterator[Row]:
-    folder, good, bad, cache = find_model(SMOLLM2).path, scratch / "good.gguf", scratch / "bad.gguf", scratch / "smol"
-    tokparity.convert_model(folder, good)
-    vocab = Vocab.read(good)
-    write_new(bad, "llama", vocab.with_values({keys.MERGES: vocab.get(keys.MERGES)[::-1], keys.PRE: "default"}).fields)
-
-    def one_round(_: int) -> Iterator[float]:
-        yield check(cache, folder, "--gguf", good, texts=DEFAULT_SUITE, status="pass").seconds
-        yield check(cache, folder, "--gguf", bad, texts=DEFAULT_SUITE, status="fail").seconds
-        fixed = scratch / "fixed.gguf"
-        yield measure("-m", "tokparity", "fix", bad, "--model", folder, "-o", fixed, TOKPARITY_CACHE=str(cache)).seconds
-        if Vocab.read(fixed).hash != vocab.hash:
-            sys.exit("fix did not give the good file's tokenizer")
-        fixed.unlink()
-
-    medians(1, one_round)  # This fills the cache.
-    sound, broken, fixing = medians(args.rounds, one_round)
-    yield at_most("a broken SmolLM2 beside a good one, answers cached", broken, sound, 3)
-    yield at_most("fix on that file, beside the same", fixing, sound, 3)
-
-
-def many_causes(scratch: Path, args: argparse.Namespace) -> Iterator[Row]:
-    folder = find_model(BERT).path
-
-    def one_round(number: int) -> Iterator[float]:
-        yield check(scratch / f"bert{number}", folder, texts=DEFAULT_SUITE, status="pass").seconds
-        yield check(scratch / f"real{number}", folder, "--impl", libllama(), texts=DEFAULT_SUITE, status="fail").seconds
-
-    builtin, real = medians(args.rounds, one_round)
-    findings = tokparity.Report.read(scratch / "real0.json").runs[0].findings
-    proven = f"{sum(finding.proven for finding in findings)} of {len(findings)} findings proven"
-    yield at_most(f"bert-base-cased in llama.cpp, {proven}, beside builtin", real, builtin, 3)
+    return waiting.broken_file(install_build(peer.BUILD, print), scratch, waiting.release(scratch), args.rounds)
 
 
 def beside_hugging_face(scratch: Path, args: argparse.Namespace) -> Iterator[Row]:
@@ -163,7 +130,6 @@ PARTS = {
     "harm": lambda scratch, args: harming.beside_the_check(scratch, args.rounds),
     "million": million_texts,
     "broken": broken_file,
-    "causes": many_causes,
     "builtin": beside_hugging_face,
     "reader": beside_ggufreader,
     "scale": large_corpus,
@@ -175,7 +141,7 @@ def main() -> int:
     data = os.environ.get("TOKPARITY_TEST_DATA")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=PARTS)
-    parser.add_argument("--tokenizer", action="append", choices=[*waiting.HUB, *waiting.COPIES], help="for `waiting`")
+    parser.add_argument("--tokenizer", action="append", choices=waiting.TOKENIZERS, help="for `waiting`")
     parser.add_argument("--text", type=Path, default=data and Path(data, "udhr.txt"), help="a few MB of real text")
     parser.add_argument("--rounds", type=int, default=3, help="how often to time the sides of a row in turn")
     args = parser.parse_args()
@@ -184,8 +150,8 @@ def main() -> int:
     rows = [["work", "measured", "ratio", "target", ""]]
     for name in args.only or PARTS:
         print(f"measuring: {name}", file=sys.stderr)
-        if (name in ("builtin", "scale") and not args.text) or (name == "machine" and not data):
-            rows.append([name, "needs TOKPARITY_TEST_DATA, or but for `machine`, --text FILE", "", "", "not run"])
+        if (name in ("builtin", "scale") and not args.text) or (name in ("waiting", "broken", "machine") and not data):
+            rows.append([name, "needs TOKPARITY_TEST_DATA", "", "", "not run"])
             continue
         with tempfile.TemporaryDirectory() as scratch:
             rows += [[*row[:4], OUTCOMES[row.met]] for row in PARTS[name](Path(scratch), args)]

@@ -1,7 +1,6 @@
 """Timing whole processes, and the rows that the times make."""
 
 import itertools
-import math
 import os
 import statistics
 import sys
@@ -31,8 +30,6 @@ class Measured(NamedTuple):
     seconds: float
     megabytes: float
     said: str
-    first_word: float
-    """The seconds until it said what everyday inputs show, if its memory was watched."""
 
 
 def faster(work: str, ours: float, theirs: float, target: float | None = None) -> Row:
@@ -40,9 +37,9 @@ def faster(work: str, ours: float, theirs: float, target: float | None = None) -
     return row._replace(target=f"at least {target:.2g}x", met=theirs / ours >= target) if target else row
 
 
-def at_most(work: str, ours: float, other: float, target: float, unit: str = "s") -> Row:
-    measured = f"{ours:.1f} {unit} beside {other:.1f} {unit}"
-    return Row(work, measured, f"{ours / other:.2f}x as much", f"at most {target}x", ours / other <= target)
+def at_most(work: str, ours: float, other: float, target: float | None = None, unit: str = "s") -> Row:
+    row = Row(work, f"{ours:.1f} {unit} beside {other:.1f} {unit}", f"{ours / other:.2f}x as much")
+    return row._replace(target=f"at most {target}x", met=ours / other <= target) if target else row
 
 
 def medians(rounds: int, one_round: Callable[[int], Iterable[float]]) -> list[float]:
@@ -50,7 +47,7 @@ def medians(rounds: int, one_round: Callable[[int], Iterable[float]]) -> list[fl
     taken = []
     for number in range(rounds):
         taken.append(list(one_round(number)))
-        print(" ", *(f"{seconds:.1f} s" for seconds in taken[-1]), file=sys.stderr)
+        print(" ", *(f"{seconds:.1f}" for seconds in taken[-1]), file=sys.stderr)
     return list(map(statistics.median, zip(*taken, strict=True)))
 
 
@@ -73,7 +70,7 @@ def _bytes_in_use(process: psutil.Process) -> int:
 def measure(*arguments: object, cores: int = 2, memory: bool = False, **env: str) -> Measured:
     """Python with these arguments. Watching the memory of its process tree takes from a busy core."""
     with tempfile.TemporaryFile("w+") as output:
-        start, peak, first_word = time.perf_counter(), 0, math.inf
+        start, peak = time.perf_counter(), 0
         process = psutil.Popen(
             [sys.executable, *map(str, arguments)],
             stdout=output,
@@ -82,8 +79,6 @@ def measure(*arguments: object, cores: int = 2, memory: bool = False, **env: str
             preexec_fn=partial(os.sched_setaffinity, 0, two_cores()[:cores]),
         )
         for turn in itertools.takewhile(lambda _: memory and process.poll() is None, itertools.count()):
-            if b"so far, and not final" in os.pread(output.fileno(), 4096, 0):
-                first_word = min(first_word, time.perf_counter() - start)
             with suppress(psutil.Error):
                 peak = peak if turn % 20 else max(peak, _bytes_in_use(process))
             time.sleep(0.05)
@@ -93,7 +88,7 @@ def measure(*arguments: object, cores: int = 2, memory: bool = False, **env: str
         said = output.read()
     if process.returncode not in (0, 1) or "Traceback" in said:
         sys.exit(f"{arguments} failed:\n{said[-2000:]}")
-    return Measured(seconds, peak / 1e6, said, first_word)
+    return Measured(seconds, peak / 1e6, said)
 
 
 def check(cache: Path, *arguments: object, texts: int, status: str, **how: Any) -> Measured:

@@ -17,7 +17,6 @@ from tokparity.vocab.header import read_header
 from tokparity.vocab.stand_in import write_stand_in
 from tokparity.vocab.write import pack_field, pack_start
 
-RELEASE = "e31cdce"
 ROOT = Path(__file__).parents[1]
 MODELS = ("gpt2", "smollm2", "roberta-base", "whisper-tiny", "t5", "xlm-roberta-base", "bert-base-uncased")
 MODELS += ("bert-base-cased", "bert-base-multilingual-cased", "all-mpnet-base-v2")
@@ -27,7 +26,7 @@ BYTES = 5 * 10**9
 
 def typical_machine(scratch: Path, rounds: int) -> Iterator[Row]:
     """Both releases start with empty caches, and fetch the models from a mock of the hub in this process."""
-    folders, home, old = machine.models(), scratch / "home", waiting.release(scratch, RELEASE)
+    folders, home, old = machine.models(), scratch / "home", waiting.release(scratch)
     machine.fill_lm_studio(home, os.environ["TOKPARITY_TEST_DATA"])
 
     def scan(cache: str, memory: bool = False, **env: str) -> Measured:
@@ -47,9 +46,9 @@ def typical_machine(scratch: Path, rounds: int) -> Iterator[Row]:
         machine.publish(hub, folders)
         before, first, second = medians(rounds, one_round)
         megabytes = scan("watched", memory=True).megabytes
-    yield faster(f"a first scan of a typical machine, beside {RELEASE}'s", first, before, 5)
+    yield faster(f"a first scan of a typical machine, beside {waiting.RELEASE}'s", first, before, 5)
     yield at_most("  its memory, beside 2 GB", megabytes, 2000, 1, "MB")
-    yield at_most(f"  a second scan, beside {RELEASE}'s first", second, before, 0.1)
+    yield at_most(f"  a second scan, beside {waiting.RELEASE}'s first", second, before, 0.1)
 
 
 def _write_sparse(vocab: Vocab, repo: str, path: Path) -> None:
