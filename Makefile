@@ -15,7 +15,7 @@ READY := $(VENV)/.ready
 DEV_READY := $(VENV)/.dev-ready
 KNOWN ?= $(wildcard fixtures/known/$(IMPL).toml)
 
-.PHONY: test-vocab test test-windows sweep calibrate conformance lint bench tables catalogue setup
+.PHONY: test-vocab test test-windows sweep calibrate conformance advisories lint bench tables catalogue setup
 
 test-vocab: $(READY)
 	$(BIN)/tokparity check $(MODELS) --models vocabs/models.toml --vocab-dir vocabs --impl '$(IMPL)' \
@@ -39,6 +39,10 @@ calibrate: $(DEV_READY)
 conformance: $(READY)
 	$(BIN)/python scripts/conformance.py $(MODELS) $(if $(SUITE),--suite '$(SUITE)') $(ARGS)
 
+advisories: $(DEV_READY)
+	$(BIN)/python scripts/derive_advisories.py $(ARGS)
+	$(BIN)/python scripts/generate_advisories_page.py
+
 lint: $(DEV_READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -52,6 +56,7 @@ tables: $(DEV_READY)
 	$(BIN)/python scripts/generate_tables.py
 	$(BIN)/python scripts/generate_properties.py
 	$(BIN)/python scripts/generate_rules_page.py
+	$(BIN)/python scripts/generate_advisories_page.py
 
 catalogue: $(DEV_READY)
 	$(BIN)/python -m scripts.generate_catalogue

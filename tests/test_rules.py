@@ -161,7 +161,8 @@ def test_the_rows_of_a_folder_are_those_of_its_weights(cli, tmp_path):
 
 
 def test_rules_lists_and_explains(cli):
-    assert [line.split()[0] for line in cli("rules").out.splitlines()] == list(rules.all_rules())
+    names = [line.split()[0] for line in cli("rules").out.splitlines()]
+    assert [name for name in names if "/" not in name] == list(rules.all_rules())
     assert "What to do" in cli("rules", "wrong-split").out
     assert cli("rules", "no-such-rule").code == 2
 

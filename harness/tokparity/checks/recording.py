@@ -201,6 +201,11 @@ class Recording:
         """Return the recorded batches of the shards with this name."""
         return (unpack(self._read(place)) for place in self._places if place.source == name)
 
+    def numbered(self, operation: str, numbers: Iterable[int]) -> Iterator[bytes]:
+        """Return some of the pickled batches of one operation, by their places among all of it."""
+        places = [place for place in self._places if place.operation == operation]
+        return (self._read(places[number]) for number in numbers)
+
     def through(
         self, work: Callable[[Iterable[bytes]], Iterator[Result]], operations: Sequence[str], only_wrong: bool
     ) -> Iterator[Result]:

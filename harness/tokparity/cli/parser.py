@@ -214,7 +214,7 @@ def build_parser() -> argparse.ArgumentParser:
     one.repeating("--key", "KEY", "change this key too; EOS and the chat template change only so")
     one.add("--impl", "SPEC", f"try the repair in this too, beside builtin:standard: {SPECS}")
 
-    command("rules:rules", "list the rules that find faults with no runtime").add(
+    command("rules:rules", "list the rules that need no runtime, and the known bugs of runtimes").add(
         "name", "NAME", "explain this one", nargs="?"
     )
 

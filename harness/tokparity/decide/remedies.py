@@ -69,6 +69,8 @@ def remedy(cause: Cause, pairing: Pairing, has_other_advice: bool, in_full: bool
     Unless `in_full`, only the best remedy is given. With `has_other_advice`, the caller shows advice of its own, so a
     generic remedy is left empty.
     """
+    if cause.upgrade:
+        return Advice(_with_an_upgrade(cause, in_full))
     if isinstance(cause, FileFault | RuleFault) and cause.repair is not None:
         return repair_of([cause], pairing)
     if isinstance(cause, SetupFault):
@@ -86,6 +88,13 @@ def remedy(cause: Cause, pairing: Pairing, has_other_advice: bool, in_full: bool
     if cause.blame == "implementation":
         return Advice(_UPSTREAM if is_real(pairing.impl) else _OURS)
     return Advice(_FORMAT if cause.blame == "format" else _UNKNOWN)
+
+
+def _with_an_upgrade(cause: Cause, in_full: bool) -> str:
+    """Name the build that fixes a known bug, and then what was seen to help until the user has it."""
+    remedies = [one for one in cause.remedies or () if in_full or one.kind != "build"]
+    trials = [_describe_trial(one, _noun(cause.difference)) for one in (remedies if in_full else remedies[:1])]
+    return " ".join([cause.upgrade, *trials])
 
 
 def modelfile_command(source: str, output: str, flags: Sequence[str]) -> Advice:
@@ -154,18 +163,18 @@ def _tried_remedies(cause: Cause, pairing: Pairing, in_full: bool) -> str:
     """Say what was tried on a high cause and cures it, or that nothing does."""
     remedies = cause.remedies or ()
     example = cause.difference
-    if example.texts:
-        noun = "pair"
-    elif example.messages:
-        noun = "conversation"
-    else:
-        noun = "text"
-    sentences = [_describe_trial(one, noun) for one in (remedies if in_full else remedies[:1])]
+    sentences = [_describe_trial(one, _noun(example)) for one in (remedies if in_full else remedies[:1])]
     if not remedies:
         sentences.append("No remedy was found that works in this runtime today.")
     if (in_full or not remedies) and cause.blame != "format" and all(one.kind != "build" for one in remedies):
         sentences.append(_other_build(pairing, example))
     return " ".join(filter(None, sentences))
+
+
+def _noun(example: Difference) -> str:
+    if example.texts:
+        return "pair"
+    return "conversation" if example.messages else "text"
 
 
 def _describe_trial(one: Remedy, noun: str) -> str:

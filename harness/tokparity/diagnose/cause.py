@@ -54,6 +54,8 @@ class Cause:
     """A rule that names this fault, or that finds its origin in the model."""
     advisory: KnownBug | None = None
     """The known bug of the runtime that this cause is."""
+    upgrade: str = ""
+    """A sentence on the build that fixes that bug, if one does."""
 
     @property
     def blame(self) -> str:

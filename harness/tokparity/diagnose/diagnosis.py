@@ -9,6 +9,7 @@ from tokparity.checks.visit import Stored
 from tokparity.core.cases import Origin, is_unasked
 from tokparity.core.differences import REFUSAL, Difference
 from tokparity.core.errors import CancelledError, TokparityError
+from tokparity.diagnose.advisories.naming import with_advisories
 from tokparity.diagnose.blame import Evidence, blame
 from tokparity.diagnose.cached import explained
 from tokparity.diagnose.cause import Cause, Diagnosis, FileFault
@@ -38,7 +39,10 @@ def diagnose(
             if refusal:
                 _count_refusal(explanation, refusal, trials.of_refusal())
             found = _diagnosis(explanation, trials, audit)
-            return replace(found, causes=[_finished(cause, explainer) for cause in found.causes])
+            causes = [_finished(cause, explainer) for cause in found.causes]
+            if not refusal:
+                causes = with_advisories(causes, explainer.advisories, explainer.runtimes.under_test.greeting.version)
+            return replace(found, causes=causes)
         except TokparityError as stopped:
             error = stopped
         except KeyboardInterrupt:

@@ -23,6 +23,7 @@ from tokparity.core.cases import Answer, Case, Origin, Seen, is_death, is_unaske
 from tokparity.core.differences import Difference
 from tokparity.core.shrinker import rank
 from tokparity.diagnose import prediction
+from tokparity.diagnose.advisories import Advisory, advisories_for
 from tokparity.diagnose.blame import Evidence, Gives, blame
 from tokparity.diagnose.cause import Shown
 from tokparity.diagnose.crashes import Crashes
@@ -42,6 +43,8 @@ from tokparity.reference import Reference
 
 _EXPLORING_ROUNDS = 5
 _MAX_KEY_TRIALS = 30
+_MAX_LEFT_OUT = 12
+"""A hypothesis that misses answers in more batches than this is likely to change, so counting under it stops."""
 
 
 @dataclass
@@ -117,6 +120,28 @@ def _count(tally: Tally, batches: Iterable[Attributed], tag_of: Callable[[Seen],
 
 
 @dataclass
+class _Counted:
+    """The differences of the batches that a hypothesis predicted in full, counted while it was tested."""
+
+    hypothesis: Hypothesis
+    tally: Tally
+    with_crashes: list[Attributed] = field(default_factory=list)
+    """Tagging a crash needs the runtime, so that waits until the hypothesis is final."""
+    left_out: dict[int, int] = field(default_factory=dict)
+    """The other batches by their numbers, each with the number of differences before it."""
+
+    def add(self, batch: Attributed, start: int) -> None:
+        """Add a batch that has `start` differences before it."""
+        self.tally.insert(batch.rows, start)
+        if batch.deaths:
+            self.with_crashes.append(batch._replace(rows={}, span=0))
+
+    def holds_for(self, hypothesis: Hypothesis) -> bool:
+        """Tell whether a later hypothesis would count the same. It may add the first unexplained inputs."""
+        return replace(hypothesis, cores=()) == self.hypothesis or hypothesis == self.hypothesis
+
+
+@dataclass
 class Explainer:
     """The search for one run's deviations. `workers` are started only if there is something to search for."""
 
@@ -132,8 +157,13 @@ class Explainer:
     """These are the arguments and the result of each call of `is_read`."""
     _unread: dict[str, tuple[WrongKey, ...]] = field(default_factory=dict)
     """For each operation, the keys that differ from ours and that the runtime was seen to ignore."""
-    _counts: dict[tuple[str, Hypothesis], tuple[Tally, list[Attributed]]] = field(default_factory=dict)
-    """The tally made while testing each hypothesis, and the batches whose crashes are still to be counted."""
+    _counts: dict[str, _Counted] = field(default_factory=dict)
+    """For each operation, what was counted while its last hypothesis was tested."""
+
+    @cached_property
+    def advisories(self) -> list[Advisory]:
+        """The runtime's known bugs that can touch this tokenizer."""
+        return advisories_for(self.runtimes.spec, self.key_twins.theirs.family)
 
     def count_only(self, stored: Iterable[Stored]) -> Explanation:
         """Count the differences as unclassified, with no question to either side."""
@@ -161,10 +191,10 @@ class Explainer:
         self.progress("counting each cause", 1.0)
         left = []
         for operation, hypothesis in found.hypotheses.items():
-            if counted := self._counts.get((operation, hypothesis)):
-                tally, with_crashes = counted
-                found.tally.merge(tally.rows, tally.span)
-                _count(found.tally, with_crashes, crashes.tag_of)
+            if (counted := self._counts.get(operation)) and counted.holds_for(hypothesis):
+                self._count_the_rest(operation, counted, tagger)
+                found.tally.merge(counted.tally.rows, counted.tally.span)
+                _count(found.tally, counted.with_crashes, crashes.tag_of)
             else:
                 left.append(operation)
         counting = partial(self.workers().map, prediction.attribute, tagger)
@@ -244,8 +274,10 @@ class Explainer:
         if faults:  # They mostly explain everything, and the test below takes the long inputs on all cores.
             recorded = [seen for seen in recorded if len(seen.case.given) <= SHORT]
         wrong += recorded + wrong_prompts
-        search.learn(wrong, [*right, *(seen for seen in replayed if seen.case not in judged)])
-        if self.key_twins.twins and search.found and not faults and operation == "encode":
+        search.learn(
+            wrong, [*right, *(seen for seen in replayed if seen.case not in judged)], advisories=self.advisories
+        )
+        if self.key_twins.twins and search.found and search.has_explored and not faults and operation == "encode":
             # Rare causes mostly show in brief texts, and each that is found only later costs another whole test.
             trying = partial(
                 self.workers().map,
@@ -276,32 +308,35 @@ class Explainer:
     def _test(self, operation: str, hypothesis: Hypothesis) -> tuple[list[Seen], list[Seen]]:
         """Return samples of the wrong answers that the hypothesis misses, and of the right ones that it breaks.
 
-        If there are none, the differences counted in the same pass are saved in `_counts`.
+        Unless there are many, the differences counted in the same pass are saved in `_counts`.
         """
         tagger = self._tagger(operation, hypothesis)
         missed: list[Seen] = []
         broken: list[Seen] = []
-        deaths: list[Attributed] = []
-        count: Tally | None = Tally(self.max_errors)
+        self._counts[operation] = counted = _Counted(hypothesis, Tally(self.max_errors))
 
         def testing(batches: Iterable[bytes]) -> Iterator[Tested]:
-            return self.workers().map(
-                prediction.put_to_the_test, tagger, ((data, count is not None) for data in batches)
-            )
+            items = ((data, operation in self._counts) for data in batches)
+            return self.workers().map(prediction.put_to_the_test, tagger, items)
 
-        for tested in self.record.through(testing, [operation], only_wrong=False):
+        for number, tested in enumerate(self.record.through(testing, [operation], only_wrong=False)):
             missed += tested.missed
             broken += tested.broken
-            if missed or broken:
-                count = None
-            if count and (attributed := tested.attributed):
-                count.merge(attributed.rows, attributed.span)
-                # Tagging a crash needs the runtime, so that waits until the hypothesis is final.
-                if attributed.deaths:
-                    deaths.append(attributed._replace(rows={}, span=0))
-        if count:
-            self._counts[operation, hypothesis] = count, deaths
+            if tested.missed:
+                counted.left_out[number] = counted.tally.span
+            elif tested.attributed:
+                counted.add(tested.attributed, start=counted.tally.span)
+            counted.tally.span += tested.differences
+            if broken or len(counted.left_out) > _MAX_LEFT_OUT:
+                self._counts.pop(operation, None)
         return missed, broken
+
+    def _count_the_rest(self, operation: str, counted: _Counted, tagger: Tagger) -> None:
+        """Count the batches that were left out of `counted`, each in its place among the others."""
+        batches = self.record.numbered(operation, counted.left_out)
+        results = self.workers().map(prediction.attribute, tagger, batches)
+        for attributed, start in zip(results, counted.left_out.values(), strict=True):
+            counted.add(attributed, start)
 
     @cached_property
     def _in_context(self) -> dict[str, Answer | None]:

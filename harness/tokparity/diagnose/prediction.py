@@ -211,6 +211,7 @@ class Tested(NamedTuple):
     missed: list[Seen]
     broken: list[Seen]
     attributed: Attributed | None
+    differences: int
 
 
 def missed_among_brief(sides: Sides, tagger: Tagger, data: bytes) -> list[Seen]:
@@ -229,7 +230,9 @@ def put_to_the_test(sides: Sides, tagger: Tagger, item: tuple[bytes, bool]) -> T
     batch = unpack(data)
     missed, broken = _mispredicted(tagger.key_twins.twins, tagger.hypotheses[ASKING[batch.check].operation], batch)
     holds = should_count and not missed and not broken
-    return Tested(missed, broken, _attributed(sides, tagger, batch) if holds and batch.wrong else None)
+    return Tested(
+        missed, broken, _attributed(sides, tagger, batch) if holds and batch.wrong else None, len(batch.wrong)
+    )
 
 
 def attribute(sides: Sides, tagger: Tagger, data: bytes) -> Attributed:

@@ -93,11 +93,8 @@ def join_stops(causes: Sequence[Cause]) -> list[Cause]:
     joined = list(causes)
     for stop in causes:
         if stop.blame == "implementation" and dict(stop.signature.features).get("stops") == "wrongly":
-            tokens = {
-                line.token for row in stop.reach.rows.values() for line in (row.smallest, *(d for _, d in row.first))
-            }
             for at, cause in enumerate(causes):
-                if cause.blame == stop.blame and (retyped := _retyped_pieces(cause)) and retyped <= tokens:
+                if cause.blame == stop.blame and (retyped := _retyped_pieces(cause)) and retyped <= stop.reach.tokens:
                     joined[at] = replace(cause, part_of=stop.signature)
     return joined
 

@@ -18,6 +18,8 @@ from tokparity.checks.registry import is_right
 from tokparity.core.answers import Failure
 from tokparity.core.cases import Answer, Case, Seen, is_death
 from tokparity.core.shrinker import rank, shrink
+from tokparity.diagnose.advisories import Advisory
+from tokparity.diagnose.advisories.hypotheses import on_its_tokens, probes, stated
 from tokparity.diagnose.candidates import Trials, best_candidate, one_for_two
 from tokparity.diagnose.prediction import Hypothesis
 from tokparity.diagnose.responsibility import responsible
@@ -36,6 +38,8 @@ _MAX_OTHER_NARROW = 2
 _MISSED_TRIALS = 200
 _OTHER_TRIALS = 700
 """Candidates are scored on up to `_MISSED_TRIALS` mispredicted answers, and up to this many of all known ones."""
+_ADVISORY_TRIALS = 60
+"""An advisory with no text of its own is tried on this many mispredicted answers."""
 SHORT = 2000
 """An input up to this length is cheap to run in a twin."""
 _SIZEABLE = 16
@@ -91,6 +95,14 @@ class Prober:
         """Tell whether both the reference and the runtime can be asked the case."""
         return self.check.is_fair(case, self.reference, self.runtimes.under_test)
 
+    def answers_to_probes(self, advisory: Advisory) -> list[Seen]:
+        """Ask the runtime the advisory's short texts. Ids or a chat would mean something else to another model."""
+        if self.check.operation != "encode":
+            return []
+        return self.answers(
+            case for case in probes(advisory) if case.operation == "encode" and len(case.given) <= SHORT
+        )
+
     def answers(self, cases: Iterable[Case]) -> list[Seen]:
         """Ask the runtime each distinct case that both sides can take, and return the answers without crashes."""
         fair = list(filter(self.is_fair, dict.fromkeys(cases)))
@@ -111,6 +123,8 @@ class Search:
         """The core on which each deviation was found."""
         self.unexplained: list[Case] = []
         self.unsteady: Unsteady | None = None
+        self.has_explored = False
+        """Some answer was not predicted by the seeds and the advisories."""
         self.overreaching: set[Deviation] = set()
         """These deviations of `kept` break a right answer."""
         self._wrong: dict[Case, Answer] = {}
@@ -129,11 +143,18 @@ class Search:
         cores = tuple(case.given for case in self.unexplained if not self._gives(Seen(case, self._wrong[case])))
         return Hypothesis(self.found, cores, self.unsteady is not None)
 
-    def learn(self, wrong: Iterable[Seen], right: Iterable[Seen], exploring: bool = True) -> None:
-        """Explain wrong answers, and drop each deviation that breaks a right one, unless it is to be kept."""
+    def learn(
+        self, wrong: Iterable[Seen], right: Iterable[Seen], exploring: bool = True, advisories: Sequence[Advisory] = ()
+    ) -> None:
+        """Explain wrong answers, and drop each deviation that breaks a right one, unless it is to be kept.
+
+        The `advisories` are tried before any answer is shrunk.
+        """
         self._wrong.update(wrong)
         self._settled.update(right)
         self._retract()
+        if self._adopt(advisories):
+            self._retract()
         while True:
             while exploring and (pick := self._pick()):
                 self._explore(pick)
@@ -141,6 +162,32 @@ class Search:
                 break
             self._banned |= retracted
         self._drop_needless()
+
+    def _adopt(self, advisories: Sequence[Advisory]) -> bool:
+        """Add each deviation of the advisories that predicts an answer which the twin misses. Tell whether any did."""
+        prober = self._prober
+        if prober.twins is None or not advisories:
+            return False
+        before = self.found
+        sample = _spread(self._mispredicted(), _ADVISORY_TRIALS)
+        shown = [(advisory, prober.answers_to_probes(advisory)) for advisory in advisories]
+        # An answer may need two deviations, so all are tried again until none is added.
+        while True:
+            found = self.found
+            for advisory, probed in shown:
+                self._adopt_one(advisory, probed or sample)
+            if self.found == found:
+                return found != before
+
+    def _adopt_one(self, advisory: Advisory, answers: Sequence[Seen]) -> None:
+        for seen in itertools.filterfalse(self._gives, answers):
+            clue = self._prober.clue(self.found, seen, others=())
+            deviations = on_its_tokens(advisory, clue) if advisory.tokens else stated(advisory, clue.twins.sound.design)
+            fitting = (one for one in deviations if one.bears_on(seen.case.operation) and clue.fits(one))
+            if deviation := next(fitting, None):
+                self.found += (deviation,)
+                self.clues[deviation] = seen.case
+                self._settled[seen.case] = seen.answer
 
     def _gives(self, seen: Seen) -> bool:
         """Tell whether the twin predicts this answer. With no twins, tell whether the answer is right."""
@@ -208,6 +255,7 @@ class Search:
 
     def _explore(self, pick: Seen) -> None:
         """Shrink a mispredicted answer and look for its deviation, or else record it as unsteady or unexplained."""
+        self.has_explored = True
         prober = self._prober
         hypothesis = self.hypothesis
         rejections = self._rejections(pick)

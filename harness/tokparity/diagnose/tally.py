@@ -47,6 +47,8 @@ class Row:
     """These are on everyday inputs or the user's, and a remedy is tried on them."""
     places: Places = field(default_factory=Places)
     """Where the user's conversations among them are stored."""
+    tokens: set[str] = field(default_factory=set)
+    """Every token that one of them names, as a wrong stop does."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,10 @@ class Reach:
     def places(self) -> Places:
         """Where the user's conversations among these differences are stored."""
         return sum((row.places for row in self.rows.values()), Places())
+
+    @property
+    def tokens(self) -> set[str]:
+        return {token for row in self.rows.values() for token in row.tokens}
 
     def count(self, where: Callable[[Key], object] = lambda key: True) -> int:
         """Count the differences in the rows whose key passes `where`."""
@@ -141,26 +147,33 @@ class Tally:
         key = Key(alike[0].check, found_by(alike[0]), frozenset(tags), origin)
         weighed = list(alike[:MAX_WEIGHED]) if origin.is_weighed else []
         first = heapq.nsmallest(self.max_errors, enumerate(alike), key=_printed_first)
-        self.merge({key: Row(len(alike), smallest(alike), first, list(pins), weighed=weighed)}, len(alike))
+        tokens = {one.token for one in alike if one.token is not None}
+        row = Row(len(alike), smallest(alike), first, list(pins), weighed=weighed, tokens=tokens)
+        self.merge({key: row}, len(alike))
 
     def merge(self, rows: Mapping[Key, Row], span: int) -> None:
-        """Add the rows of a batch of `span` differences to those with the same keys.
+        """Add the rows of the next batch, which has `span` differences."""
+        self.insert(rows, start=self.span)
+        self.span += span
 
-        Each index in a row's `first` is raised by the number of differences counted before, to keep the run's order.
+    def insert(self, rows: Mapping[Key, Row], start: int) -> None:
+        """Add the rows of a batch to those with the same keys.
+
+        Each index in a row's `first` is raised by `start`, the number of differences before, to keep the run's order.
         The lists of examples and pins are cut to their limits.
         """
         for key, row in rows.items():
             ours = self.rows.setdefault(key, Row(0, row.smallest, []))
             ours.count += row.count
             ours.places += row.places
+            ours.tokens |= row.tokens
             ours.smallest = smallest([ours.smallest, row.smallest])
-            ours.first += [(self.span + at, difference) for at, difference in row.first]
+            ours.first += [(start + at, difference) for at, difference in row.first]
             if len(ours.first) > self.max_errors:
                 ours.first = sorted(ours.first, key=_printed_first)[: self.max_errors]
             ours.pins += row.pins[: MAX_PINS - len(ours.pins)]
             ours.sample += row.sample[: _MAX_SAMPLE - len(ours.sample)]
             ours.weighed += row.weighed[: MAX_WEIGHED - len(ours.weighed)]
-        self.span += span
 
     @property
     def tags(self) -> list[Tag]:
