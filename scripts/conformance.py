@@ -22,7 +22,7 @@ from tokparity.sources.models import select_models
 ROOT = Path(__file__).parents[1]
 RUNTIMES = {
     **dict.fromkeys(("llama.cpp@9222", "node-llama-cpp@3.22.3"), "quick"),
-    **dict.fromkeys(("mistralrs@0.9.5", "openvino@2026.4.1", "ollama@0.24.0"), "small"),
+    **dict.fromkeys(("mistralrs@0.9.5", "openvino@2026.4.1", "ollama@0.24.0", "vllm@0.36.0"), "small"),
     **dict.fromkeys(("tokenizers@1.0.1", "autotokenizer@5.27.1", "tokenizers.js@0.2.0"), "small"),
 }
 """Each has its suite. The small one has the whole everyday sample, by which a cause is high."""
