@@ -276,3 +276,27 @@ def test_explain_refuses_what_names_no_conversation_to_compare(command, argument
 
 def test_a_diff_shows_what_a_terminal_would_hide_or_obey():
     assert prompt_diff("é\n\x1b[2J", "e\u0301 \n\x1b[2J", ("a", "b"))[3:] == ["-é↵", "+e\\u0301␣↵", " \\x1b[2J"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "variables"),
+    [
+        ({"reasoning_effort": "low"}, {"reasoning_effort": "low", "enable_thinking": True}),
+        ({"reasoning_effort": "none"}, {"reasoning_effort": "none", "enable_thinking": False}),
+        (
+            {"reasoning_effort": "low", "chat_template_kwargs": {"reasoning_effort": "high", "enable_thinking": False}},
+            {"reasoning_effort": "low", "enable_thinking": False},
+        ),
+        ({"tool_choice": "none", "tools": [tool("a")]}, {"tool_choice": "none"}),
+        ({"tool_choice": "auto", "reasoning_effort": None}, {}),
+    ],
+)
+def test_what_a_logged_requests_fields_mean_to_the_template(tmp_path, fields, variables):
+    ((conversation, _),) = read_items(corpus(tmp_path, {"messages": HI, **fields}), Layout(), Remarks())
+    assert conversation.chat.template_variables == variables
+
+
+@pytest.mark.parametrize("field", ["tool_choice", "reasoning_effort"])
+def test_a_logged_field_of_another_type_is_refused(tmp_path, field):
+    with pytest.raises(tokparity.TokparityError, match=f"has a {field} that is no string"):
+        list(read_items(corpus(tmp_path, {"messages": HI, field: [1]}), Layout(), Remarks()))

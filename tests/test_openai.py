@@ -5,6 +5,7 @@ import json
 import pytest
 
 import chat_cases
+from agents import HI, corpus, tool
 from hubs import Handler, serving
 from support import only_run, reference
 from tokparity.core.answers import EncodeOptions
@@ -37,13 +38,19 @@ class Completions(Handler):
                 return self.answer(trouble[0], trouble[1], **trouble[2])
             told = {"usage": {"prompt_tokens": len(self.chat_ids(server.edit(body)))}}
         elif self.path == "/v1/tokenize" and server.shows_ids:
-            told = {"tokens": self.chat_ids(body) if "messages" in body else self.text_ids(server.edit(body))}
+            told = {
+                "tokens": self.chat_ids(server.edit_chat(body))
+                if "messages" in body
+                else self.text_ids(server.edit(body))
+            }
         else:
             return self.answer(404)
         return self.answer(200, json.dumps(told).encode())
 
     def chat_ids(self, body):
-        return chat_ids(self.server.reference, [Chat(body["messages"], body.get("tools")).parts])[0]
+        self.server.bodies.append(body)
+        chat = Chat(body["messages"], body.get("tools"), reasoning_effort=body.get("reasoning_effort"))
+        return chat_ids(self.server.reference, [chat.parts])[0]
 
     def text_ids(self, body):
         return self.server.reference.encode([body["prompt"]], EncodeOptions(body.get("add_special_tokens", True)))[0]
@@ -55,6 +62,7 @@ def server(tmp_path):
     with serving({}, handler=Completions) as mock:
         vars(mock).update(model=model, reference=reference(model), models=["m"], shows_ids=False, completions=0)
         vars(mock).update(edit=lambda body: body, trouble=lambda number: None, hangs_up_on=())
+        vars(mock).update(edit_chat=lambda body: body, bodies=[])
         yield mock
 
 
@@ -83,8 +91,8 @@ def test_equal_counts_pass_and_are_not_called_right_ids(server, check):
 
 
 def without_strict(body):
-    for tool in body.get("tools", ()):
-        tool["function"].pop("strict", None)
+    for one in body.get("tools", ()):
+        one["function"].pop("strict", None)
     return body
 
 
@@ -125,6 +133,52 @@ def test_ids_are_compared_where_the_server_shows_them(server, check):
     assert done.code == 1
     assert run["findings"][0]["proven"]
     assert server.completions == 0
+
+
+LOGGED = {"messages": HI, "tools": [tool("a"), tool("b")]}
+
+
+def as_sglang(body):
+    choice = body.get("tool_choice")
+    if isinstance(choice, dict):
+        return body | {"tools": [one for one in body["tools"] if one["function"]["name"] == choice["function"]["name"]]}
+    return body | {"tools": None} if choice == "none" else body
+
+
+@pytest.mark.parametrize("shows_ids", [False, True])
+@pytest.mark.parametrize("edit", [dict, as_sglang])
+def test_tool_choice_is_sent_and_may_narrow_the_tools(server, check, tmp_path, shows_ids, edit):
+    vars(server).update(shows_ids=shows_ids, edit=edit, edit_chat=edit)
+    choices = ["none", "required", {"type": "function", "function": {"name": "b"}}]
+    path = corpus(tmp_path, *(LOGGED | {"tool_choice": choice} for choice in choices))
+    done, run = check("--checks", "chat", "--suite", "none", "--corpus", path)
+    assert done.code == 0
+    assert [body["tool_choice"] for body in server.bodies if "tool_choice" in body] == choices
+    assert "tool_choice" not in str(run["warnings"])
+
+
+@pytest.mark.parametrize("shows_ids", [False, True])
+def test_tools_that_may_be_called_must_stay(server, check, tmp_path, shows_ids):
+    def edit(body):
+        return body | {"tools": None}
+
+    vars(server).update(shows_ids=shows_ids, edit=edit, edit_chat=edit)
+    path = corpus(tmp_path, LOGGED | {"tool_choice": "required"})
+    assert check("--checks", "chat", "--suite", "none", "--corpus", path)[0].code == 1
+
+
+@pytest.mark.parametrize("shows_ids", [False, True])
+def test_a_server_that_ignores_reasoning_effort_is_found(server, check, tmp_path, shows_ids):
+    template = "{{ reasoning_effort | default('') }}" + chat_cases.TURNS
+    model, _ = chat_cases.chat_model(tmp_path / "thinker", chat_template=template)
+    vars(server).update(model=model, reference=reference(model), shows_ids=shows_ids)
+    given = "--checks", "chat", "--suite", "none", "--corpus", corpus(tmp_path, LOGGED | {"reasoning_effort": "low"})
+    assert check(*given)[0].code == 0
+    assert not any("chat_template_kwargs" in body for body in server.bodies)
+    server.edit = server.edit_chat = lambda body: body | {"reasoning_effort": None}
+    (finding,) = check(*given)[1]["findings"]
+    assert finding["proven"]
+    assert "`reasoning_effort`" in finding["cause"]
 
 
 def test_a_429_is_waited_for_and_one_500_is_tried_again(server, check):

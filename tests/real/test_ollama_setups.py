@@ -161,3 +161,19 @@ def test_smollm2_with_its_real_weights(ollama, cli, check, model, tmp_path, case
     code, run = check(folder, cure(cli, run["commands"][0]))
     assert blames(run) == []
     assert code == 0
+
+
+@pytest.mark.sweep
+def test_a_logged_reasoning_effort_reaches_ollama_as_think(ollama, check, tmp_path):
+    jinja = "{% if reasoning_effort and enable_thinking %}{{ reasoning_effort }}{% endif %}" + chat_cases.TURNS
+    model, gguf = chat_cases.chat_model(tmp_path, chat_template=jinja)
+    whole = tiny_llama(gguf, tmp_path / "whole")
+    thinking = GO.replace("{{ .Content }}", "{{ if .Thinking }}<think>{{ .Thinking }}</think>{{ end }}{{ .Content }}")
+    create_in_ollama(ollama, "heeds", whole, template='{{ if eq .ThinkLevel "low" }}low{{ end }}' + thinking)
+    create_in_ollama(ollama, "ignores", whole, template=thinking)
+    requests = [{"messages": [{"role": "user", "content": "Hi"}], "reasoning_effort": one} for one in ("low", "none")]
+    Path("log.jsonl").write_text("\n".join(map(json.dumps, requests)))
+    for name, differing in (("heeds", 0), ("ignores", 1)):
+        _, run = check(model, name, "--corpus", "log.jsonl")
+        assert run["checked"]["conversations"] == 2
+        assert sum(finding["conversations"] or 0 for finding in run["findings"]) == differing

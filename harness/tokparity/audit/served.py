@@ -65,7 +65,7 @@ def rendered_by_its_template(vocab: Vocab) -> Render:
 
     def render(chat: Chat) -> str | RefusedError:
         try:
-            return prompt_of(chat.request() | {"variables": chat.variables or {}}, vocab, engine)
+            return prompt_of(chat.request() | {"variables": chat.template_variables}, vocab, engine)
         except RefusedError as error:
             return error
 

@@ -288,7 +288,8 @@ class Chats(AskingCheck):
             return bool(expected == answer or both_reject or is_unasked(answer))
 
         pairs = zip(chat_ids(reference, inputs), answers, strict=True)
-        return {at: pair for at, pair in enumerate(pairs) if not is_right(*pair)}
+        differing = {at: pair for at, pair in enumerate(pairs) if not is_right(*pair)}
+        return {at: pair for at, pair in differing.items() if not _obeys_tool_choice(reference, inputs[at], pair[1])}
 
     def gist(self, case: Case) -> str:
         """Return the contents of all messages, joined. Crashes are told apart by this text."""
@@ -351,6 +352,13 @@ class Chats(AskingCheck):
     def controls(self, reference: Reference) -> Iterator[Case]:
         """Return the plain conversations on which every cause is tested."""
         return (self.case(chat.parts) for chat in plain_chats())
+
+
+def _obeys_tool_choice(reference: Reference, parts: Parts, answer: Answer) -> bool:
+    """Tell whether the answer is the model's prompt without the tools that the request forbids, which is right too."""
+    chat = Chat.of(parts)
+    narrowed = chat.with_only_callable_tools()
+    return narrowed != chat and type(answer) is list and chat_ids(reference, [narrowed.parts]) == [answer]
 
 
 def _with_content(message: dict[str, Any], pattern: str) -> dict[str, Any]:

@@ -12,6 +12,7 @@ NOW = datetime(2025, 3, 14, 9, 26, 53)
 """The clock of every template."""
 _DATES = {"date_string": NOW.strftime("%d %b %Y"), "datetime": NOW.strftime("%b %d %Y")}
 """Some templates take the date from these variables, which llama.cpp fills in unless the caller does."""
+API_FIELDS = ("tool_choice", "reasoning_effort")
 
 Parts = tuple[str, ...]
 """Each setting, tool and message as JSON. So it can be hashed, and is shrunk as any sequence is."""
@@ -41,6 +42,9 @@ class Chat(NamedTuple):
     template: str | None = None
     """The name of one, if it is not left to the usual choice."""
     variables: dict[str, Any] | None = None
+    tool_choice: str | dict[str, Any] | None = None
+    reasoning_effort: str | None = None
+    """These two are the fields of a logged request to OpenAI's API."""
 
     @classmethod
     def of(cls, parts: Parts) -> "Chat":
@@ -68,9 +72,44 @@ class Chat(NamedTuple):
             return self
         return self._replace(messages=self.messages[:-1], add_generation_prompt=True)
 
+    def with_only_callable_tools(self) -> "Chat":
+        """Leave out the tools that `tool_choice` forbids, as SGLang does. vLLM and llama-server show them all."""
+        if self.tool_choice == "none":
+            return self._replace(tools=None)
+        if self.tools and (name := _function_name(self.tool_choice)):
+            return self._replace(tools=[tool for tool in self.tools if _function_name(tool) == name] or self.tools)
+        return self
+
+    @property
+    def api_fields(self) -> dict[str, Any]:
+        """Those of `tool_choice` and `reasoning_effort` that are set. A choice among no tools means nothing."""
+        fields = {"tool_choice": self.tool_choice if self.tools else None, "reasoning_effort": self.reasoning_effort}
+        return {name: value for name, value in fields.items() if value}
+
+    @property
+    def template_variables(self) -> dict[str, Any]:
+        """The variables, with what `api_fields` mean to a template. As in vLLM, an effort turns thinking on or off."""
+        thinking = {"enable_thinking": self.reasoning_effort != "none"} if self.reasoning_effort else {}
+        return thinking | (self.variables or {}) | self.api_fields
+
     def request(self) -> dict[str, Any]:
         """As docs/runtimes.md describes it."""
-        return {**self._asdict(), "variables": _DATES | (self.variables or {}), "now": NOW.isoformat()}
+        request = {name: value for name, value in self._asdict().items() if name not in API_FIELDS}
+        request |= {"variables": _DATES | self.template_variables, "now": NOW.isoformat()}
+        if self.api_fields:
+            request["logged"] = {**self.api_fields, "chat_template_kwargs": _DATES | (self.variables or {})}
+        return request
+
+
+def _function_name(value: Any) -> Any:
+    """Return the name in a tool, or in a `tool_choice` that names one, or else None."""
+    function = value.get("function") if isinstance(value, dict) else None
+    return function.get("name") if isinstance(function, dict) else None
+
+
+def settings_for_a_server(request: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a request's `chat_template_kwargs` and logged fields. A server must work out what those fields mean."""
+    return dict(request.get("logged") or {"chat_template_kwargs": request["variables"]})
 
 
 def says(role: str, content: Any, **more: Any) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from tokparity.core.errors import TokparityError
 from tokparity.core.places import parse_place
 from tokparity.core.textfile import line_blocks, read_lines
 from tokparity.inputs.stored import records, sniff
-from tokparity.inputs.stored.conversations import TOOLS, VARIABLES, Conversation
+from tokparity.inputs.stored.conversations import SETTINGS, TOOLS, Conversation
 from tokparity.inputs.stored.fields import NO_GROUP, Item, Picker, has_text
 from tokparity.inputs.stored.json_records import json_lines, json_values
 from tokparity.inputs.stored.parquet import parquet_rows
@@ -141,7 +141,7 @@ def _unnamed_format(path: Path, layout: Layout, remarks: Remarks, in_a_folder: b
 def _record_items(path: Path, stored_as: str, layout: Layout, remarks: Remarks) -> Iterator[Item]:
     if stored_as == "parquet":
         usual = (*records.PLAIN_FIELDS, records.QUERY, *records.DOCUMENTS)
-        rows = parquet_rows(path, [*(layout.fields or usual), TOOLS, VARIABLES, *filter(None, [layout.group_by])])
+        rows = parquet_rows(path, [*(layout.fields or usual), TOOLS, *SETTINGS, *filter(None, [layout.group_by])])
     elif stored_as in ("csv", "tsv"):
         rows = table_rows(path, layout.fields, remarks, tabs=stored_as == "tsv")
     else:

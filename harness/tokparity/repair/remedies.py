@@ -227,7 +227,7 @@ class Remedies:
                     kind="ids",
                     action=f"Send ids from Hugging Face's tokenizer instead of {'messages' if chats else 'text'}",
                     code=snippets.sending_ids(
-                        self.pairing, view, bool(chats), any(Chat.of(one).variables for one in chats)
+                        self.pairing, view, bool(chats), any(Chat.of(one).template_variables for one in chats)
                     ),
                     tried=len(sent),
                     cured=sum(count == len(ids) for ids, count in zip(sent, counts, strict=True)),

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import PurePosixPath
 
 from tokparity.checks.registry import ASKING, case_of, check_of
+from tokparity.core.chats import Chat
 from tokparity.core.notation import code_points, printable, shell_command, show
 from tokparity.report.commands import command_on, reproduce_command
 from tokparity.report.markup import block, code, prose
@@ -106,9 +107,9 @@ def _python(finding: Finding, run: Run, special: bool) -> list[str]:
         lines += [] if finding.parse_special else ["tokenizer.encode_special_tokens = True"]
         call = f"encode({text}, add_special_tokens={special}).ids"
     if finding.messages is not None:
-        settings = dict(finding.settings or {})
-        named = {"add_generation_prompt": True, "chat_template": settings.pop("template", None)}
-        named |= settings.pop("variables", {}) | settings
+        chat = Chat(finding.messages, **finding.settings or {})
+        named: dict[str, object] = {"add_generation_prompt": chat.add_generation_prompt, "chat_template": chat.template}
+        named |= chat.template_variables | {"tools": chat.tools}
         more = "".join(f", {name}={value!a}" for name, value in named.items() if value is not None)
         return [*lines, f"print(tokenizer.apply_chat_template({finding.messages!a}{more}, return_dict=False))"]
     if finding.text is None:

@@ -88,13 +88,18 @@ class _Counter:
             self._answers[parts] = self._client.count_chat(parts)
         return self._answers[parts]
 
+    def _is_right(self, chat: Chat) -> bool:
+        """Tell whether the count is the model's, with all tools or with those that `tool_choice` allows."""
+        allowed = (chat, chat.with_only_callable_tools())
+        return any(self._result(chat.parts) == self.expected(one.parts) for one in allowed)
+
     def difference(self, chat: Chat) -> Difference | None:
         """Return the difference in counts, or None if they agree. Raise `UnaskedError` if they cannot be compared."""
         if (expected := self.expected(chat.parts)) is None:
             raise UnaskedError("the model's template rejects it")
         if isinstance(result := self._result(chat.parts), Failure) and is_unasked(result):
             raise UnaskedError(result.message)
-        if result == expected:
+        if self._is_right(chat):
             return None
         messages = list(chat.messages)
         settings = chat.settings or None
@@ -112,7 +117,7 @@ class _Counter:
                 return False
             self.requests_left -= 1
         result = self._result(chat.parts)
-        return result != self.expected(chat.parts) and isinstance(result, Failure) == refused and not is_unasked(result)
+        return not self._is_right(chat) and isinstance(result, Failure) == refused and not is_unasked(result)
 
     def shrunk(self, chat: Chat) -> Chat:
         """Leave out each setting, tool and message that the difference does not need."""
@@ -162,7 +167,7 @@ def _objects(value: Any) -> Iterator[dict[str, Any]]:
 def _optional_keys(chat: Chat) -> list[str]:
     """List the keys, at any depth of the chat, that a request could do without."""
     objects = _objects([chat.tools, chat.messages, chat.variables])
-    return [key for one in objects for key in one if key not in _NEEDED_KEYS]
+    return [*chat.api_fields, *(key for one in objects for key in one if key not in _NEEDED_KEYS)]
 
 
 def _without(chat: Chat, key: str) -> Chat:
@@ -170,7 +175,8 @@ def _without(chat: Chat, key: str) -> Chat:
     chat = copy.deepcopy(chat)
     for one in list(_objects([chat.tools, chat.messages, chat.variables])):
         one.pop(key, None)
-    return chat._replace(variables=chat.variables or None)
+    unset: dict[str, Any] = {key: None} if key in chat.api_fields else {}
+    return chat._replace(variables=chat.variables or None, **unset)
 
 
 def _what_is_left(chat: Chat) -> str:
@@ -180,9 +186,10 @@ def _what_is_left(chat: Chat) -> str:
     has_reasoning = not keys.isdisjoint(("reasoning_content", "reasoning", "thinking")) or "think>" in str(
         chat.messages
     )
+    settings = [*(chat.variables or ()), *chat.api_fields]
     table = (
         (chat == _QUESTION, "even a plain question"),
-        (chat.variables, f"a request with the setting {', '.join(chat.variables or ())}"),
+        (settings, f"a request with the setting {', '.join(settings)}"),
         ("tool_calls" in keys, "a request with a tool call"),
         (chat.tools, "a request with tools"),
         (has_reasoning, "a request with reasoning in an earlier answer"),

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tokparity.core.answers import EncodeOptions, Ids
-from tokparity.core.chats import Chat, says, with_arguments_as_text
+from tokparity.core.chats import Chat, says, settings_for_a_server, with_arguments_as_text
 from tokparity.core.errors import UnaskedError, UnavailableError
 from tokparity.runtimes.interface import chat_seconds, given_timeout
 from tokparity.runtimes.openai_api import KEY, OpenAiApi, RejectedRequestError
@@ -149,10 +149,10 @@ class OpenAi:
         body: dict[str, Any] = {"messages": list(map(with_arguments_as_text, chat["messages"]))}
         if chat["tools"]:
             body["tools"] = chat["tools"]
+        body |= settings_for_a_server(chat)
         # Some providers refuse this field, so it is not sent for dates that the template does not read.
-        variables = {
-            name: value for name, value in chat["variables"].items() if name not in _DATES or name in self._templates
-        }
+        given = body.pop("chat_template_kwargs")
+        variables = {name: value for name, value in given.items() if name not in _DATES or name in self._templates}
         return body | {"chat_template_kwargs": variables} if variables else body
 
 

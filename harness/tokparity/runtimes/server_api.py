@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any
 
 import requests
-from requests.adapters import HTTPAdapter, Retry
 
 from tokparity.core.answers import EncodeOptions, Ids
+from tokparity.core.chats import settings_for_a_server
 from tokparity.core.errors import RefusedError, UnavailableError
 from tokparity.core.pairs import Pair
+from tokparity.runtimes.connection import Connection
 
 _LOADING_SECONDS = 100
 _POLL_SECONDS = 0.05
@@ -27,29 +28,21 @@ _UNSERVED = re.compile('This server does not support (embeddings|reranking)[^"]*
 _PREFILLS = "2 or more assistant messages"
 
 
-class Api:
-    def __init__(self, url: str, key: str | None) -> None:
-        self.url, self.session = url, requests.Session()
+class Api(Connection):
+    def __init__(self, url: str, key: str | None, is_ours: bool = False) -> None:
+        super().__init__(url, is_ours)
         self.model: str | None = None
         """The model to ask for, if the server is a router."""
         self.timeout: float | None = None
-        """One try of a request may take this long, and there are four tries."""
-        # A router closes connections that it has promised to keep, and every request here can be repeated.
-        again = Retry(total=3, connect=0, allowed_methods=None, respect_retry_after_header=False)
-        self.session.mount(url, HTTPAdapter(max_retries=again))
+        """A request may take this long."""
         if key:
             self.session.headers["Authorization"] = f"Bearer {key}"
 
     def send(self, path: str, body: Mapping[str, Any] | None = None) -> requests.Response:
         routed = {"model": self.model} if self.model else {}
-        try:
-            if body is None:
-                return self.session.get(self.url + path, params=routed, timeout=self.timeout)
-            return self.session.post(self.url + path, json={**body, **routed}, timeout=self.timeout)
-        except requests.RequestException as error:
-            raise UnavailableError(
-                f"no server answers at {self.url} ({type(error).__name__}). Is it running?"
-            ) from error
+        if body is None:
+            return self.http("GET", self.url + path, params=routed, timeout=self.timeout)
+        return self.http("POST", self.url + path, json={**body, **routed}, timeout=self.timeout)
 
     def request(self, path: str, body: Mapping[str, Any] | None = None) -> Any:
         """Send a request and return the JSON of its answer. Raises `ValueError` if the server rejects it."""
@@ -76,7 +69,7 @@ class Api:
     def chat(self, chat: Mapping[str, Any]) -> Ids | Exception:
         """Return the ids that `/v1/chat/completions` would give the model, or the reason that there are none."""
         body = {key: chat[key] for key in ("messages", "add_generation_prompt")}
-        body |= {"chat_template_kwargs": chat["variables"], **({"tools": chat["tools"]} if chat["tools"] else {})}
+        body |= settings_for_a_server(chat) | ({"tools": chat["tools"]} if chat["tools"] else {})
         try:
             if any(message["role"] == "assistant" for message in chat["messages"][-1:]) and self._continues:
                 return NotImplementedError(_CONTINUES)

@@ -8,7 +8,7 @@ from typing import Any
 
 import jinja2
 
-from tokparity.core.chats import dump
+from tokparity.core.chats import API_FIELDS, Chat, dump
 from tokparity.core.errors import TokparityError
 from tokparity.diagnose.twin.design import Design
 from tokparity.diagnose.twin.request_edits import edited
@@ -132,6 +132,20 @@ _ON_A_MESSAGE: dict[str, Callable[[Message], Message | None]] = {
 }
 
 
+def _with_edits(request: Request, design: Design) -> Request:
+    """Apply the design's edits to the request as a server gets it, before its logged fields become variables."""
+    if "logged" not in request:
+        return edited(request, design.edits)
+    changed = edited(request | {"variables": request["logged"]["chat_template_kwargs"]}, design.edits)
+    return changed | {"variables": _with_logged_fields(changed, changed.get("variables"))}
+
+
+def _with_logged_fields(request: Request, variables: dict[str, Any] | None) -> dict[str, Any]:
+    """Return the variables, with what the request's `tool_choice` and `reasoning_effort` mean to a template."""
+    fields: dict[str, Any] = {name: (request.get("logged") or {}).get(name) for name in API_FIELDS}
+    return Chat([], request["tools"], variables=variables, **fields).template_variables
+
+
 def _edited(request: Request, ways: frozenset[str]) -> Request:
     messages, variables = request["messages"], request["variables"]
     for edit in (edit for way, edit in _ON_A_MESSAGE.items() if way in ways):
@@ -139,7 +153,8 @@ def _edited(request: Request, ways: frozenset[str]) -> Request:
     if "system merged" in ways and len(messages) > 1 and messages[0]["role"] == "system":
         messages = [{**messages[1], "content": f"{messages[0]['content']}\n{messages[1]['content']}"}, *messages[2:]]
     if "no variables" in ways:
-        variables = {name: value for name, value in variables.items() if name.startswith("date")}
+        dates = {name: value for name, value in variables.items() if name.startswith("date")}
+        variables = _with_logged_fields(request, dates)
     if ways & {"thinking on", "thinking off"}:
         variables = {"enable_thinking": "thinking on" in ways, **variables}
     prompted = (request["add_generation_prompt"] or "always prompted" in ways) and "never prompted" not in ways
@@ -170,7 +185,7 @@ class Renderer:
         """Give the prompt that a runtime of this design makes. Raises `ValueError` if it rejects the request."""
         ways = design.rendering
         try:
-            request = _edited(edited(request, design.edits), ways)
+            request = _edited(_with_edits(request, design), ways)
         except TypeError as error:  # Users' conversations come in any shape.
             raise ValueError(error) from error
         prompt = self._prompts[dump(request), ways & {*_OF_THE_ENGINE, "only BOS and EOS", "no parts"}]

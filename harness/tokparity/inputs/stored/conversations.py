@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from tokparity.core.chats import Chat
+from tokparity.core.chats import API_FIELDS, Chat
 from tokparity.core.errors import TokparityError
 from tokparity.inputs.stored.records import listed
 
 TOOLS, VARIABLES = "tools", "chat_template_kwargs"
+SETTINGS = (VARIABLES, *API_FIELDS)
+"""These fields of a record are read with its conversation, as its tools are."""
 _NO_VARIABLES = (
     *("self", "conversation", "conversations", "messages", "tools", "chat_template", "add_generation_prompt"),
     *("continue_final_message", "tokenize", "padding", "truncation", "max_length", "return_tensors", "return_dict"),
@@ -26,10 +28,19 @@ class Conversation(NamedTuple):
     variables: dict[str, Any] | None = None
     """These are the record's `chat_template_kwargs`."""
     place: str = ""
+    tool_choice: str | dict[str, Any] | None = None
+    reasoning_effort: str | None = None
 
     @property
     def chat(self) -> Chat:
-        return Chat(self.messages, self.tools, self.messages[-1]["role"] != "assistant", variables=self.variables)
+        return Chat(
+            self.messages,
+            self.tools,
+            add_generation_prompt=self.messages[-1]["role"] != "assistant",
+            variables=self.variables,
+            tool_choice=self.tool_choice,
+            reasoning_effort=self.reasoning_effort,
+        )
 
     def _texts(self) -> Iterator[Any]:
         """Yield the text of each part of each turn. An image or the like is yielded as its object."""
@@ -46,7 +57,7 @@ class Conversation(NamedTuple):
     def is_plain(self) -> bool:
         """Tell whether it is plain JSON without images, whose addresses a server would fetch."""
         try:
-            orjson.dumps([self.messages, self.tools, self.variables], default=str)
+            orjson.dumps([self.messages, self.tools, self.variables, self.tool_choice], default=str)
         except orjson.JSONEncodeError:
             return False
         # A tool's result may be any object, and only a list holds typed parts.
@@ -78,6 +89,16 @@ def _unpacked(value: Any) -> Any:
 def tools_of(record: dict[str, Any]) -> list[Any] | None:
     tools = _unpacked(record.get(TOOLS))
     return tools if isinstance(tools, list) and tools else None
+
+
+def api_fields_of(record: dict[str, Any], where: str) -> dict[str, Any]:
+    """Read a logged request's `tool_choice` and `reasoning_effort`. Each is None if it is absent or empty."""
+    choice, effort = (_unpacked(record.get(name)) for name in API_FIELDS)
+    if not isinstance(choice, str | dict | None):
+        raise TokparityError(f'{where} has a tool_choice that is no string or object. Write it as in "auto".')
+    if not isinstance(effort, str | None):
+        raise TokparityError(f'{where} has a reasoning_effort that is no string. Write it as in "low".')
+    return {"tool_choice": choice or None, "reasoning_effort": effort or None}
 
 
 def variables_of(record: dict[str, Any], where: str, has_every_key: bool) -> dict[str, Any] | None:

@@ -13,9 +13,10 @@ from tokparity.core.pairs import Pair
 from tokparity.core.places import place_at
 from tokparity.inputs.stored import records
 from tokparity.inputs.stored.conversations import (
+    SETTINGS,
     TOOLS,
-    VARIABLES,
     Conversation,
+    api_fields_of,
     as_conversation,
     tools_of,
     variables_of,
@@ -177,7 +178,7 @@ class Picker:
         if not found:
             self._remarks.count("record", "had nothing in the field that is read")
         elif any(isinstance(one, Conversation) for one in found):
-            read |= record.keys() & ({VARIABLES, TOOLS} if tools_of(record) or not record.get(TOOLS) else {VARIABLES})
+            read |= record.keys() & ({*SETTINGS, TOOLS} if tools_of(record) or not record.get(TOOLS) else {*SETTINGS})
         if len(record) > len(read) and len(self._ignored) < _MAX_SHAPES:
             self._ignored |= {k: None for k, v in record.items() if k not in read and isinstance(v, str | list | dict)}
         yield from ((one, labels) for one in found)
@@ -193,7 +194,8 @@ class Picker:
             return [[self._text(value, number)]]
         if conversation := as_conversation(value):
             variables = variables_of(record, self._where(number), has_every_key=self._counted_in == "row")
-            return [self._placed(conversation._replace(tools=tools_of(record), variables=variables), number)]
+            fields = api_fields_of(record, self._where(number))
+            return [self._placed(conversation._replace(tools=tools_of(record), variables=variables, **fields), number)]
         if value is None or (isinstance(value, list) and all(isinstance(item, str) for item in value)):
             return [[self._text(item, number)] for item in value or ()]
         inside = [other for other in field_names(record) if other != name]

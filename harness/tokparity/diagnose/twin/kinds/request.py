@@ -43,6 +43,7 @@ _SENTENCES = {
 }
 _OBJECTS: dict[Path, str] = {
     (): "requests",
+    ("logged",): "requests",
     ("variables",): "`chat_template_kwargs`",
     ("tools",): "the entries of `tools`",
     ("tools", "function"): "tool definitions",
