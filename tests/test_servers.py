@@ -76,8 +76,7 @@ def chat_with(replies):
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        api = Api(f"http://127.0.0.1:{server.server_port}", None)
-        api.session.trust_env = False
+        api = Api(f"http://127.0.0.1:{server.server_port}", None, is_ours=True)
         try:
             return api.chat(HELLO.request())
         finally:

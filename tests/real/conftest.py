@@ -16,7 +16,7 @@ import requests
 from copies import CACHE, copy_of
 from support import ROOT
 from tokparity.runtimes.llama_builds import install_build
-from tokparity.runtimes.loopback import free_port
+from tokparity.runtimes.local_server import free_port
 from tokparity.runtimes.spec import resolve
 
 PINNED = {

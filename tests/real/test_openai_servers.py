@@ -14,7 +14,7 @@ import tokparity
 from hubs import Handler, serving
 from support import tiny_llama
 from tokparity.runtimes.llama_builds import make_runnable
-from tokparity.runtimes.loopback import free_port
+from tokparity.runtimes.local_server import free_port
 from tokparity.runtimes.spec import resolve
 from tokparity.sources.hub import find_model
 

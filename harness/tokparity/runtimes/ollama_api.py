@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-import requests
-
 from tokparity.core.answers import Ids
 from tokparity.core.errors import UnaskedError, UnavailableError
+from tokparity.runtimes.connection import Connection
 
 _AS_IT_IS = "{{ .Prompt }}"
 # Whatever is generated would join the context. The empty stop matches at once, and a limit of 1 would come first.
@@ -16,9 +15,12 @@ _NO_TOKENS = "no input provided"
 _NO_PROMPT = "Ollama takes no prompt that has no tokens"
 
 
-class OllamaApi:
-    def __init__(self, url: str, options: Mapping[str, int] | None = None) -> None:
-        self.url, self.session, self._options = url, requests.Session(), {**_NO_ANSWER, **(options or {})}
+class OllamaApi(Connection):
+    called = "Ollama"
+
+    def __init__(self, url: str, options: Mapping[str, int] | None = None, is_ours: bool = False) -> None:
+        super().__init__(url, is_ours)
+        self._options = {**_NO_ANSWER, **(options or {})}
         self.longest: int | None = None
         """No text of more bytes is run through the model."""
 
@@ -29,15 +31,10 @@ class OllamaApi:
         api.longest = _LONGEST_FOR_REAL_WEIGHTS
         return api
 
-    def request(self, path: str, body: Any = None, data: Any = None) -> Any:
+    def request(self, path: str, body: Any = None, data: bytes | None = None) -> Any:
         """Send a request and return the JSON of its answer. Raises `ValueError` if the server rejects it."""
-        try:
-            method = "GET" if body is None and data is None else "POST"
-            response = self.session.request(method, f"{self.url}/api/{path}", json=body, data=data)
-        except requests.RequestException as error:
-            raise UnavailableError(
-                f"no Ollama answers at {self.url} ({type(error).__name__}). Is it running?"
-            ) from error
+        method = "GET" if body is None and data is None else "POST"
+        response = self.http(method, f"{self.url}/api/{path}", json=body, data=data)
         answer = response.json() if response.content else {}
         if not response.ok:
             raise ValueError(answer.get("error", f"HTTP {response.status_code}"))

@@ -2,22 +2,17 @@
 
 import hashlib
 import json
-import os
 import shutil
-import subprocess
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 from tokparity.core.atomic import atomic_path, write_text
 from tokparity.core.errors import UnavailableError
-from tokparity.runtimes import workers
 from tokparity.runtimes.installs.folder import Say
 from tokparity.runtimes.interface import SCRATCH
-from tokparity.runtimes.loopback import free_port
+from tokparity.runtimes.local_server import LocalServer, free_port
 from tokparity.runtimes.ollama_api import OllamaApi
 from tokparity.runtimes.spec import Launch, parse_spec, resolve
 from tokparity.sources.ollama_setup import MEDIA_TYPE, Setup
@@ -35,44 +30,24 @@ def ollama_program(spec: str | None, say: Say) -> Path | None:
     return Path(found) if found else None
 
 
-@dataclass(frozen=True)
-class OllamaServer:
-    """Where such an Ollama is. This is plain data, so that several processes can use one server."""
+class OllamaServer(LocalServer):
+    """Such an Ollama, which keeps all its files in `home`. Several processes can use one."""
 
-    program: Path
-    home: Path
-    port: int
-
-    @classmethod
-    def planned(cls, program: Path, home: Path) -> "OllamaServer":
-        return cls(program, home, free_port())
-
-    def launch(self, prefer_own_engine: bool = False) -> Launch:
-        env = {name: "" for name in os.environ if name.startswith("OLLAMA_")}  # Ollama takes an empty one for unset.
-        env |= dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", SCRATCH), str(self.home))
-        env |= {"OLLAMA_HOST": f"127.0.0.1:{self.port}", "OLLAMA_MODELS": str(self.home / "models")}
+    def __init__(self, program: Path, home: Path, prefer_own_engine: bool = False) -> None:
+        self.program, self.home, self._address = program, home, f"127.0.0.1:{free_port()}"
+        env = dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", SCRATCH), str(home))
+        env |= {"OLLAMA_HOST": self._address, "OLLAMA_MODELS": str(home / "models")}
         env |= {"OLLAMA_NO_CLOUD": "1", "OLLAMA_KEEP_ALIVE": "-1", "OLLAMA_DEBUG": "1"}
         env["OLLAMA_NEW_ENGINE"] = str(int(prefer_own_engine))
-        return Launch((str(self.program), "serve"), self.home, env)
-
-    @property
-    def log(self) -> Path:
-        return self.home / "log"
-
-    def said(self) -> str:
-        return self.log.read_text(errors="replace")
+        super().__init__(Launch((str(program), "serve"), home, env, without=("OLLAMA_",)), home / "log")
 
     def api(self, context: int) -> OllamaApi:
         """Wait until it listens. `context` is how many tokens of a prompt its models are to take."""
-        end = time.monotonic() + _START_SECONDS
-        # Only its own word shows that no other program took the port first.
-        while f"Listening on 127.0.0.1:{self.port}" not in (said := self.said()):
-            if time.monotonic() > end or said.startswith("Error: ") or "\nError: " in said:
-                raise UnavailableError(f"{self.program} does not start: {said.strip()[-200:]}")
-            time.sleep(0.02)
-        api = OllamaApi(f"http://127.0.0.1:{self.port}", {"num_ctx": context, "num_thread": 1, "num_gpu": 0})
-        api.session.trust_env = False  # No proxy leads to this machine.
-        return api
+        if not self.wait(lambda: f"Listening on {self._address}" in self.said(), _START_SECONDS):
+            how = f"does not start within {_START_SECONDS} s" if self.is_running() else "does not start"
+            raise UnavailableError(f"{self.program} {how}: {self.last_words() or 'it gives no reason'}")
+        options = {"num_ctx": context, "num_thread": 1, "num_gpu": 0}
+        return OllamaApi(f"http://{self._address}", options, is_ours=True)
 
     def store(self, vocab: Vocab, name: object, setup: Setup) -> str:
         """Store a model of stand-in weights with this setup, and give its name. Ollama must be listening.
@@ -102,15 +77,8 @@ class OllamaServer:
 def serving(program: Path) -> Iterator[OllamaServer]:
     """Start an Ollama without waiting for it. It ends with the block, or with this process."""
     with tempfile.TemporaryDirectory(prefix="tokparity-", ignore_cleanup_errors=True) as home:
-        server = OllamaServer.planned(program, Path(home))
-        with server.log.open("ab") as log:
-            try:
-                process = workers.start(server.launch(), stdin=subprocess.DEVNULL, stdout=log, stderr=log)
-            except OSError as error:
-                process = None
-                log.write(f"Error: {error.strerror}".encode())
+        server = OllamaServer(program, Path(home))
         try:
             yield server
         finally:
-            if process:
-                workers.kill_tree(process)
+            server.stop()

@@ -14,6 +14,7 @@ from urllib3.exceptions import InvalidHeader
 
 from tokparity.core.errors import UnavailableError
 from tokparity.core.notation import listing, show
+from tokparity.runtimes.connection import Connection
 from tokparity.runtimes.interface import MAX_REQUESTS, REQUEST_LOG
 
 KEY = "TOKPARITY_API_KEY"
@@ -39,17 +40,20 @@ class RejectedRequestError(ValueError):
         self.status = status
 
 
-class OpenAiApi:
-    def __init__(self, address: str, key: str | None) -> None:
+class OpenAiApi(Connection):
+    tries = 2
+
+    def __init__(self, address: str, key: str | None, is_ours: bool = False) -> None:
         url, _, query = address.partition("?")
         url = url.rstrip("/").removesuffix("/chat/completions")
         self.base = url if urlsplit(url).path else f"{url}/v1"
         """OpenAI's own routes are under this URL."""
+        super().__init__(self.base, is_ours)
         self.root = self.base.removesuffix("/v1")
         self.model = next(iter(parse_qs(query).get("model", ())), None)
         self.patience = 0.0
         """So many seconds may still be spent on waits that the server asks for."""
-        self.session, self._key = requests.Session(), key
+        self._key = key
         self.session.auth = self._authorized  # Any `auth` also keeps a .netrc from speaking.
         self._limit = request_limit(address, int(os.environ.get(MAX_REQUESTS) or 0) or None)
 
@@ -95,12 +99,7 @@ class OpenAiApi:
 
     def _answer(self, url: str, body: Mapping[str, Any] | None) -> requests.Response:
         for waits in range(_MAX_WAITS + 1):
-            try:
-                response = self._send(url, body)
-            except requests.RequestException as error:
-                raise UnavailableError(
-                    f"no server answers at {self.base} ({type(error).__name__}). Is it running?"
-                ) from None
+            response = self.http("GET" if body is None else "POST", url, json=body, allow_redirects=False)
             if response.status_code not in (429, 502, 503, 504):
                 return response
             seconds: float = 2**waits
@@ -115,16 +114,9 @@ class OpenAiApi:
             "run waits. Try again later, or raise --timeout."
         )
 
-    def _send(self, url: str, body: Mapping[str, Any] | None) -> requests.Response:
-        """Send a request, and once more if the connection breaks: a server may close one that was kept for reuse."""
-
-        def once() -> requests.Response:
-            self._count_a_request()
-            return self.session.request("GET" if body is None else "POST", url, json=body, allow_redirects=False)
-
-        with suppress(requests.ConnectionError):
-            return once()
-        return once()
+    def _once(self, method: str, url: str, **how: Any) -> requests.Response:
+        self._count_a_request()
+        return super()._once(method, url, **how)
 
     def _count_a_request(self) -> None:
         """Add a byte to a file that all the workers of a command share."""

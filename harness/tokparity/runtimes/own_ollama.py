@@ -5,9 +5,7 @@ that too. So the stand-in has the model's architecture where that leads to Ollam
 """
 
 import hashlib
-import os
 import re
-import subprocess
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -30,15 +28,11 @@ _GAVE_WAY = re.compile(r'switching to compatibility mode.* error="(?!unsupported
 
 
 class OwnOllama:
-    """A running Ollama with the stand-in loaded. It ends with the worker's process group."""
+    """A running Ollama with the stand-in loaded. It ends with the worker."""
 
     def __init__(self, program: Path, vocab: Vocab, name: object, architecture: str | None) -> None:
         self._vocab, self._name, self._home = vocab, name, scratch_folder()
-        self._server = OllamaServer.planned(program, self._home)
-        launch = self._server.launch(prefer_own_engine=architecture is None)
-        with self._server.log.open("ab") as log:
-            env = {**os.environ, **(launch.env or {})}
-            subprocess.Popen(launch.command, cwd=launch.cwd, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        self._server = OllamaServer(program, self._home, prefer_own_engine=architecture is None)
         self.api = self._server.api(_CONTEXT)
         self.model = "stand-in"
         if architecture in (None, "llama") or not self._loads_as(architecture):
@@ -60,10 +54,10 @@ class OwnOllama:
         with tempfile.TemporaryFile(dir=self._home) as file:
             write_stand_in(self._vocab, self._name, file, architecture, layers)
             file.seek(0)
-            digest = f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
-            file.seek(0)
+            content = file.read()
+            digest = f"sha256:{hashlib.sha256(content).hexdigest()}"
             try:
-                self.api.request(f"blobs/{digest}", data=file)
+                self.api.request(f"blobs/{digest}", data=content)
                 self.api.request("create", {"model": self.model, "files": {"model.gguf": digest}, "stream": False})
             except ValueError as error:
                 raise UnavailableError(f"this Ollama takes no stand-in model ({error}). Use 0.5.5 or later.") from error

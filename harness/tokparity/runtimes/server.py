@@ -27,7 +27,7 @@ class Server:
         api = self._api = Api(url.rstrip("/").removesuffix("/v1"), os.environ.get("LLAMA_API_KEY"))
         self._vocab, self._engine = Vocab.read(Path(gguf)), Engine()
         self.unanswered_operations = {"stop": _NO_CALL, "stream": _NO_CALL}
-        api.timeout = load_seconds(given_timeout()) / 4  # The load's long wait is only for a server that answers 503.
+        api.timeout = load_seconds(given_timeout())  # The load's long wait is only for a server that answers 503.
         try:
             api.model = next(iter(parse_qs(query).get("model", ())), None) or self._routed(Path(gguf).name)
             api.tokenize("a")

@@ -4,19 +4,17 @@ import os
 import re
 import secrets
 import signal
-import subprocess
 import tempfile
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from subprocess import DEVNULL
 from typing import IO, Any, TypeVar
 
 from tokparity.core.errors import UnavailableError
 from tokparity.runtimes.interface import chat_seconds, given_timeout, scratch_folder
-from tokparity.runtimes.loopback import free_port
+from tokparity.runtimes.local_server import LocalServer, free_port
 from tokparity.runtimes.server_api import Api
+from tokparity.runtimes.spec import Launch
 
 _START_SHARE = 0.4
 """The share of a chat request's time for one start of the server. A start that fails is followed by a second."""
@@ -35,60 +33,47 @@ Result = TypeVar("Result")
 
 
 class Running:
-    """A llama-server on a stand-in model that has no name on disk. It ends with the worker's process group."""
+    """A llama-server on a stand-in model that has no name on disk. It ends with the worker."""
 
     def __init__(self, program: Path, write: Callable[[IO[bytes]], None], flags: Sequence[str]) -> None:
         """Raises `ValueError` if the server does not come up, and `NotImplementedError` if it is too old."""
         for _ in range(_TRIES):
-            with tempfile.TemporaryFile() as model, tempfile.TemporaryFile() as log:
+            with tempfile.TemporaryFile() as model:
                 write(model)
                 model.seek(0)
-                if self._came_up(program, model.fileno(), log.fileno(), flags):
+                if self._came_up(program, model.fileno(), flags):
                     return
-                log.seek(0)
-                lines = log.read().decode(errors="replace").splitlines()
+            code = self._server.stop()
+            lines = self._server.said().splitlines()
             if not any("bind" in line for line in lines):  # Else another program took the port first.
                 break
         said = next((line for line in lines if "error" in line.lower()), "".join(lines[-1:]))
         if lacking := _TOO_OLD.search(said):
             raise NotImplementedError(f"this llama-server is too old: it has no {lacking[1]}")
-        if (code := self.process.returncode) < 0:
+        if code and code < 0:
             raise ValueError("it hangs or dies")
         raise ValueError(re.sub(r"^[\d.]+ \w ", "", said)[:300] or f"exit code {code}")
 
-    def _came_up(self, program: Path, model: int, log: int, flags: Sequence[str]) -> bool:
-        port, key = free_port(), secrets.token_hex()
-        env = {name: value for name, value in os.environ.items() if not name.startswith("LLAMA_")}
+    def _came_up(self, program: Path, model: int, flags: Sequence[str]) -> bool:
+        port, key, path = free_port(), secrets.token_hex(), f"/dev/fd/{model}"
         # It would read the user's config.ini, and load any libggml in its working folder.
-        empty = scratch_folder()
-        env |= {**_SETTINGS, "LLAMA_API_KEY": key, "XDG_CONFIG_HOME": str(empty)}
-        command = [str(program), "-m", f"/dev/fd/{model}", "--port", str(port), *_FLAGS, *flags]
-        self.process = subprocess.Popen(
-            command, cwd=empty, env=env, stdin=DEVNULL, stdout=log, stderr=log, pass_fds=[model]
-        )
-        self.api = Api(f"http://127.0.0.1:{port}", key)
-        end = time.monotonic() + _START_SHARE * chat_seconds(given_timeout())
-        self.api.session.trust_env = False  # No proxy leads to this machine.
-        while self.process.poll() is None and time.monotonic() < end:
-            with suppress(UnavailableError, ValueError):
-                if self.api.send("/props").json().get("model_path") == f"/dev/fd/{model}":
-                    return True
-            time.sleep(0.02)
-        self.close()
-        return False
+        home = scratch_folder()
+        env = {**_SETTINGS, "LLAMA_API_KEY": key, "XDG_CONFIG_HOME": str(home)}
+        command = (str(program), "-m", path, "--port", str(port), *_FLAGS, *flags)
+        self._server = LocalServer(Launch(command, home, env, inherited=(model,), without=("LLAMA_",)), home / "log")
+        self.api = Api(f"http://127.0.0.1:{port}", key, is_ours=True)
+        seconds = _START_SHARE * chat_seconds(given_timeout())
+        return self._server.wait(lambda: self.api.send("/props").json().get("model_path") == path, seconds)
 
     def close(self) -> None:
-        self.process.kill()
-        self.process.wait()
+        self._server.stop()
 
     def ask(self, call: Callable[..., Result], *given: Any) -> Result:
         try:
             return call(self.api, *given)
         except UnavailableError:
-            with suppress(subprocess.TimeoutExpired):
-                self.process.wait(2)
             # Its death is the runtime's, so the worker dies in the same way.
-            if (code := self.process.returncode or 1) < 0:
+            if (code := self._server.stop(grace=2) or 1) < 0:
                 with suppress(OSError):
                     signal.signal(-code, signal.SIG_DFL)
                 os.kill(os.getpid(), -code)

@@ -29,6 +29,8 @@ class Row(NamedTuple):
     """Whether the runtime can be given another GGUF than the one under test."""
     is_slow: bool = False
     """Whether the runtime takes too few inputs a second for the default suite."""
+    runs_weights: bool = False
+    """Whether it gives a text's ids only after the real model has read them all."""
     reads_model: bool = False
     """Whether it is a library, which reads the model's own files and is given no GGUF."""
     answers_little: bool = False
@@ -60,7 +62,15 @@ ROWS = (
     _packaged("mistralrs", "mistral_rs", "MistralRs"),
     _packaged("openvino", "open_vino", "OpenVino"),
     _packaged("ollama", "ollama", "started")._replace(is_slow=True),
-    Row("ollama", "ollama:URL", "ollama:(https?://.*)", "ollama:running", takes_files=False, is_slow=True),
+    Row(
+        "ollama",
+        "ollama:URL",
+        "ollama:(https?://.*)",
+        "ollama:running",
+        takes_files=False,
+        is_slow=True,
+        runs_weights=True,
+    ),
     Row("server", "server:URL", "server:(https?://.*)", "server:Server", takes_files=False),
     Row("command", "command:CMD", r"command:(\s*\S.*)", None),
     Row("python", "python:MODULE:FACTORY", "python:(.+:[^:]+)", _FACTORY),
@@ -95,6 +105,8 @@ class Launch:
     env: Mapping[str, str] | None = None
     inherited: tuple[int, ...] = ()
     """These file descriptors stay open in the process."""
+    without: tuple[str, ...] = ()
+    """Our variables whose names start so are not passed on."""
 
 
 @dataclass(frozen=True)
@@ -136,6 +148,10 @@ def takes_files(spec: str) -> bool:
 
 def is_slow(spec: str) -> bool:
     return parse_spec(spec)[0].is_slow
+
+
+def runs_weights(spec: str) -> bool:
+    return parse_spec(spec)[0].runs_weights
 
 
 def reads_model(spec: str) -> bool:

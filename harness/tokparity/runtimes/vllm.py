@@ -1,21 +1,16 @@
 """`vllm@VERSION`: the renderer of vLLM's Rust front end, on the model's files. It needs no torch and no weights."""
 
-import os
 import shutil
-import subprocess
-import time
-from contextlib import suppress
 from pathlib import Path
-
-import requests
 
 from tokparity.core.errors import RefusedError, UnavailableError
 from tokparity.runtimes.installs import pypi
 from tokparity.runtimes.installs.folder import Found, Say
 from tokparity.runtimes.interface import scratch_folder
-from tokparity.runtimes.loopback import free_port
+from tokparity.runtimes.local_server import LocalServer, free_port
 from tokparity.runtimes.openai import OpenAi
 from tokparity.runtimes.openai_api import OpenAiApi
+from tokparity.runtimes.spec import Launch
 
 _PROGRAM = "vllm/vllm-rs"
 _START_SECONDS = 100
@@ -30,28 +25,23 @@ def install(version: str, cwd: Path, say: Say) -> Found:
 
 
 def started(model_folder: str, program: str) -> OpenAi:
-    """Start the renderer. It ends with the worker's process group."""
+    """Start the renderer. It ends with the worker."""
     home = scratch_folder()
-    model, log, port = home / "model", home / "log", free_port()
+    model, port = home / "model", free_port()
     shutil.copytree(model_folder, model, ignore=shutil.ignore_patterns(*_WEIGHTS))
     if not (model / "config.json").exists():
         (model / "config.json").write_text(_ANY_CONFIG)
     # Without a parser it refuses tools. Which one reads the answer has no bearing on the prompt.
     command = [program, "render", str(model), "--port", str(port), "--served-model-name", home.name]
     command += ["--tool-call-parser", "hermes"]
-    env = {name: value for name, value in os.environ.items() if not name.startswith("VLLM_")} | _PRIVATE
-    with log.open("wb") as output:
-        process = subprocess.Popen(command, cwd=home, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
-    api, end = OpenAiApi(f"http://127.0.0.1:{port}?model={home.name}", None), time.monotonic() + _START_SECONDS
-    api.session.trust_env = False  # No proxy leads to this machine.
-    while process.poll() is None and time.monotonic() < end:
-        with suppress(requests.RequestException):
-            # Only its model's name shows that no other program took the port first.
-            if home.name in api.session.get(f"{api.base}/models").text:
-                server = OpenAi(model, api)
-                server.version, server.notes = Path(program).parent.name.removeprefix("vllm-"), []
-                return server
-        time.sleep(0.05)
-    if process.poll() is None:
+    server = LocalServer(Launch(tuple(command), home, _PRIVATE, without=("VLLM_",)), home / "log")
+    api = OpenAiApi(f"http://127.0.0.1:{port}?model={home.name}", None, is_ours=True)
+    if server.wait(lambda: home.name in api.http("GET", f"{api.base}/models").text, _START_SECONDS):
+        renderer = OpenAi(model, api)
+        renderer.version, renderer.notes = Path(program).parent.name.removeprefix("vllm-"), []
+        return renderer
+    if server.is_running():
         raise UnavailableError(f"{program} has not started after {_START_SECONDS} s.")
-    raise RefusedError(" ".join(log.read_text(errors="replace").replace(str(model), "MODEL").split())[-300:])
+    if server.pid is None:
+        raise UnavailableError(f"{program} does not start: {server.last_words()}")
+    raise RefusedError(" ".join(server.said().replace(str(model), "MODEL").split())[-300:])

@@ -56,11 +56,12 @@ class WorkerDiedError(Exception):
 
 def start(launch: Launch, **streams: Any) -> "subprocess.Popen[bytes]":
     """Start a process in a group or job of its own, which ends with `kill_tree` or with this process."""
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(launch.without)}
     process = subprocess.Popen(
         launch.command,
         shell=isinstance(launch.command, str),
         cwd=launch.cwd,
-        env={**os.environ, **(launch.env or {})},
+        env={**inherited, **(launch.env or {})},
         start_new_session=True,
         pass_fds=launch.inherited,
         creationflags=windows.CREATION_FLAGS if _ON_WINDOWS else 0,
