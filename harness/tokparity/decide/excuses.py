@@ -65,7 +65,10 @@ def _was_tried(entry: Entry, diagnosis: Diagnosis) -> bool:
     """Return whether this run tested the entry's example, so that not seeing it means that it is fixed."""
     if entry.signature.has_its_own_stage:
         return diagnosis.chats_had_their_own_stage
-    return (case := case_of(entry.example)) is None or case in diagnosis.replays
+    if (case := case_of(entry.example)) is None:
+        return True
+    shown = diagnosis.replays.get(case)
+    return case in diagnosis.replays and not (shown and any(observed(tag).unclassified for tag in shown.tags))
 
 
 def _is_now_explained(entry: Entry, cause: Cause, diagnosis: Diagnosis) -> bool:

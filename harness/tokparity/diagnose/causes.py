@@ -175,6 +175,9 @@ class _Writer:
         """Build the cause for differences that no twin predicts. The signature and the example decide its type."""
         explanation = self.explanation
         check = check_of(example)
+        if signature.unclassified and signature.operation:
+            sentence = "these inputs time out, and the time for shrinking them ran out, so they may have several causes"
+            return Unexplained(sentence=sentence, **shared)
         if signature.unclassified:
             return Unexplained(sentence="these differences were counted, and their cause was not looked for", **shared)
         if example.is_refusal:

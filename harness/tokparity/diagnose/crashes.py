@@ -3,6 +3,7 @@
 A death is a crash or a timeout. A core is a shrunk input that causes one, with that answer.
 """
 
+import time
 from collections import Counter
 from dataclasses import replace
 from typing import Any
@@ -18,6 +19,8 @@ from tokparity.tokenizer.builtin import charclass
 
 _LONG_INPUT = 32
 """An input of this length or more is described in a signature, and not quoted."""
+_HANG_SECONDS = 300
+"""A run may spend so long on shrinking timeouts, since each try that hangs takes the whole of `--timeout`."""
 _CLASSES = {"M": "mark", "Z": "space", "S": "symbol", "P": "punctuation", "N": "digit", "L": "letter"}
 
 
@@ -56,24 +59,38 @@ class Crashes:
             on_file=Gives.RIGHT if ours_runs else Gives.NOTHING, reads_model=reads_model(runtimes.spec)
         )
         self.cores: list[tuple[Seen, Signature]] = []
+        self._seconds_left: float = _HANG_SECONDS
 
     def tag_of(self, death: Seen) -> Signature:
         """Return the signature of a crash or timeout. Its input is shrunk unless a known one explains it.
 
         The blame is "implementation" if the built-in tokenizer runs this model or the runtime reads no GGUF, and else
-        "unknown". A crash that does not repeat is "unknown" too, and marked `varies`.
+        "unknown". A crash that does not repeat is "unknown" too, and marked `varies`. A timeout that there is no time
+        left to shrink is `unclassified`, so that no baseline excuses it.
         """
         if known := next((tag for core, tag in self.cores if _explains(core, death)), None):
             return known
         answers = {}
+        is_timeout = death.answer.kind == "timeout"
+        is_cut_short = False
 
         def kills(case: Case) -> bool:
+            nonlocal is_cut_short
+            if is_timeout and self._seconds_left <= 0:
+                is_cut_short = True
+                return False
+            start = time.monotonic()
             (answers[case],) = self._runtimes.ask([case])
+            if is_timeout:
+                self._seconds_left -= time.monotonic() - start
             return is_death(answers[case]) and answers[case].kind == death.answer.kind
 
         case = shrink(death.case, kills, ASKING[death.case.operation].crash_passes)
         common = Signature(check=death.answer.kind, operation=case.operation)
-        if case == death.case and not kills(case):
+        repeats = case != death.case or kills(case)
+        if is_cut_short:
+            return replace(common, blame=blame(Evidence()), unclassified=True)
+        if not repeats:
             return replace(common, blame=blame(Evidence()), varies=True)  # No experiment can be run on it.
         tag = replace(
             common, blame=blame(self._evidence), signal=answers[case].signal or "", input=_trigger(_gist(case))
