@@ -67,7 +67,7 @@ def test_chats_are_not_vouched_for_by_the_files_template(store, tmp_path):
     store.add(gguf, template=b"{{ .Prompt }}")
     run = check(model, suite="small", checks="chat")
     assert run.status == "error"
-    assert "none on the PATH. Add --impl ollama@latest." in run.error
+    assert run.error.endswith("none on the PATH. Add --impl ollama@latest.")
 
 
 def test_a_model_of_the_store_shares_no_result_with_the_same_file(store, tmp_path):
@@ -131,11 +131,34 @@ def test_overrides_follow_from_the_files_own_data(architecture, mark, values, mo
     assert overrides(header, vocab, SimpleNamespace(special_ids={"eos": models_eos})) == expected
 
 
-@pytest.mark.parametrize(("architecture", "expected"), [("qwen3", []), ("llama", [EOT])])
+@pytest.mark.parametrize(("architecture", "expected"), [("qwen3", []), ("llama", ["setup"])])
 def test_the_list_of_stops_counts_where_ollama_reads_it(store, tmp_path, architecture, expected):
     model, gguf = cases.assistant(tmp_path, {EOT: None}, TURNS)
     store.add(gguf, architecture, {"tokenizer.ggml.eos_token_ids": Field(Kind.ARRAY, (0, 1), Kind.INT32)})
-    assert faults(check(model, checks="stop")) == expected
+    assert [finding.blame for finding in check(model, checks="stop").findings] == expected
+
+
+@pytest.mark.parametrize("checks", ["stop", "encode", ["metadata", "stop"]])
+def test_a_missing_stop_word_is_the_setups_fault(store, tmp_path, checks):
+    model, gguf = cases.assistant(tmp_path, {EOT: None}, TURNS)
+    whole = store.add(gguf)
+    (finding,) = check(model, checks=checks).findings
+    assert finding.blame == "setup"
+    assert finding.severity == "high"
+    assert 'PARAMETER stop "<over>"' in finding.advice
+    assert faults(check(model, whole, checks=checks)) == [EOT]
+
+
+def test_the_advised_stop_word_leaves_no_finding(store, tmp_path):
+    model, gguf = cases.assistant(tmp_path, {EOT: None}, TURNS)
+    store.add(gguf, params={"stop": ["<over>"]})
+    assert check(model, checks=["metadata", "stop"]).findings == []
+
+
+def test_a_stop_at_ordinary_text_stays_the_files_fault(store, tmp_path):
+    model, gguf = cases.assistant(tmp_path, {EOT: 100}, TURNS)
+    store.add(gguf)
+    assert faults(check(model, checks="stop")) == [EOT]
 
 
 @pytest.mark.parametrize(

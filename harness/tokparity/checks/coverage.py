@@ -39,6 +39,8 @@ class Covered:
     """This kind of runtime is by default only asked what it can answer."""
     is_by_counts: bool = False
     """Only the number of tokens was compared."""
+    names_the_way_out: bool = False
+    """The reason says what would make the check run."""
 
     def as_counts(self) -> "Covered":
         """Return a copy that is marked as having compared only token counts."""

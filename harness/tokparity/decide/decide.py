@@ -34,7 +34,7 @@ def decide(coverage: Coverage, diagnosis: Diagnosis, baseline: Baseline, policy:
     is_refused = any(cause.difference.is_refusal for cause in failing)
     undone = {} if stopped or is_refused else _undone(coverage, policy)
     if undone:
-        error = f"{'; '.join(undone.values())}. {_way_out(coverage, undone, policy)}"
+        error = f"{'; '.join(undone.values())}. {_way_out(coverage, undone, policy)}".rstrip()
     else:
         error = str(stopped or "") or _why_no_verdict(coverage, diagnosis, failing)
 
@@ -130,4 +130,8 @@ def _way_out(coverage: Coverage, undone: Collection[str], policy: Policy) -> str
     rest = [name for name in coverage.ran if name not in undone]
     if not policy.checks_named and not all(check_named(name).is_optional for name in undone):
         rest = [name for name in rest if not check_named(name).is_optional]
-    return f"--checks {','.join(rest)} leaves it out." if rest else "Choose other --checks, or give it input."
+    if rest:
+        return f"--checks {','.join(rest)} leaves it out."
+    if all(coverage.checks[name].names_the_way_out for name in undone):
+        return ""
+    return "Choose other --checks, or give it input."

@@ -101,6 +101,9 @@ def _for_a_setup(fault: SetupFault, pairing: Pairing) -> Advice:
         if parse_spec(pairing.impl)[0].form == "ollama@VERSION":
             flags += ["--impl", pairing.impl]
         return modelfile_command(pairing.gguf or "", pairing.output, flags)
+    if fault.stop_words:
+        lines = " and ".join(f'`PARAMETER stop "{word}"`' for word in fault.stop_words)
+        return Advice(f"Add {lines} to its Modelfile, which `ollama show --modelfile` prints.")
     if fault.blame == "setup":
         return Advice("Correct the TEMPLATE of its Modelfile, which `ollama show --modelfile` prints.")
     return Advice("No Modelfile changes that. To avoid it, render the prompt yourself, and send it with `raw`.")

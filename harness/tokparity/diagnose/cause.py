@@ -144,10 +144,17 @@ class FileFault(Cause):
 
 @dataclass(frozen=True, kw_only=True)
 class SetupFault(Cause):
-    """Ollama writes other prompts than the model's template gives."""
+    """Ollama writes other prompts than the model's template gives, or lacks a stop word."""
 
     is_repairable: bool = False
     """`fix --modelfile` cures it, as was tried."""
+    stop_words: Sequence[str] = ()
+    """The Modelfile lacks these."""
+    misses_a_needed_stop: bool = False
+
+    @property
+    def is_high(self) -> bool:
+        return self.misses_a_needed_stop or super().is_high
 
 
 @dataclass(frozen=True, kw_only=True)

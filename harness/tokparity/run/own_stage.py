@@ -65,13 +65,14 @@ def compare_each(
         try:
             if chat is None:
                 raise UnaskedError("a runtime is given no images, sound or numbers of over 64 bits")
-            if wrong := compare(chat.before_the_answer()):
+            request = chat.before_the_answer()
+            if wrong := compare(request):
                 mismatches.append(Mismatch(wrong, len(mismatches), place))
         except UnaskedError as error:
             unasked.setdefault(str(error), []).append(place)
             continue
         counts[Chats.counted] += 1
-        counts["cut"] += chat.before_the_answer() != chat
+        counts["cut"] += request != chat
     notes = []
     if cut := counts.pop("cut", 0):
         notes.append(

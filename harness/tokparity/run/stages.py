@@ -15,7 +15,7 @@ from tokparity.core.cases import Shard
 from tokparity.core.errors import CancelledError, TokparityError
 from tokparity.decide.baseline import Baseline
 from tokparity.decide.severity import changes_nothing_seen
-from tokparity.diagnose.cause import Cause, Diagnosis, FileFault, RuleFault
+from tokparity.diagnose.cause import Cause, Diagnosis, FileFault, RuleFault, SetupFault
 from tokparity.diagnose.diagnosis import diagnose
 from tokparity.diagnose.explainer import Explainer
 from tokparity.diagnose.guessed_model import beside_a_guess
@@ -33,6 +33,7 @@ from tokparity.run.observe import Observation, observe
 from tokparity.run.own_stage import ChatResults
 from tokparity.run.plan import own_shards
 from tokparity.run.setup import examine_setup
+from tokparity.run.stop_words import with_stop_words
 from tokparity.runtimes.client import Client
 from tokparity.runtimes.llama_builds import make_runnable
 from tokparity.runtimes.spec import reads_model
@@ -54,7 +55,10 @@ def examine(
     if pairing.is_guessed:
         ours = context.model.vocab_if_convertible()
         diagnosis = beside_a_guess(diagnosis, context.model.reference.facts, ours, context.gguf.vocab)
-    causes = [*with_rules(diagnosis.causes, audit()), *(chat_results.causes if chat_results else ())]
+    causes = [
+        *with_stop_words(context, with_rules(diagnosis.causes, audit())),
+        *(chat_results.causes if chat_results else ()),
+    ]
     diagnosis = replace(
         diagnosis, causes=causes, chats_had_their_own_stage=bool(chat_results and chat_results.covered.ran)
     )
@@ -143,7 +147,8 @@ def _with_remedies(context: Context, observed: Observation, diagnosis: Diagnosis
     tried: list[Cause] = []
     if faults := [cause for cause in new if isinstance(cause, FileFault) and _is_worth_repairing(cause)]:
         tried += advised(faults, model, context.gguf, context.runtimes, context.material, context.progress)
-    others = [cause for cause in new if not (isinstance(cause, FileFault | RuleFault) or cause.origin or cause.part_of)]
+    settled = FileFault | RuleFault | SetupFault
+    others = [cause for cause in new if not (isinstance(cause, settled) or cause.origin or cause.part_of)]
     if others := [
         cause for cause in others if not cause.signature.has_its_own_stage and wants_a_remedy(cause, pairing)
     ]:
