@@ -1,6 +1,6 @@
 # `make test-vocab` checks the tokenizers in vocabs/models.toml, and `make test` runs the tests.
 #   IMPL    what to test, such as llama.cpp@9222
-#   SUITE   quick, full, small or none
+#   SUITE   quick, full, small, tiny or none
 #   MODELS  names from that file, instead of all that are not optional
 #   ARGS    more flags for tokparity or pytest
 PYTHON ?= python3

@@ -23,7 +23,7 @@ inputs:
     description: The least that fails the job. With `high`, only wrong ids for everyday text do.
     default: low
   suite:
-    description: quick, full, small or none. By default quick, or small for Ollama.
+    description: quick, full, small, tiny or none. By default quick, or small for Ollama, or tiny for a running one.
     default: ""
   seed:
     description: For the random texts.

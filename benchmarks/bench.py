@@ -13,6 +13,7 @@ from pathlib import Path
 import harming
 import peer
 import scanning
+import serving
 import tokparity
 import waiting
 from measuring import Row, at_most, check, faster, measure, medians
@@ -161,6 +162,7 @@ PARTS = {
     "machine": lambda scratch, args: scanning.typical_machine(scratch, args.rounds),
     "scan": lambda scratch, _: scanning.many_files(scratch),
     "harm": lambda scratch, args: harming.beside_the_check(scratch, args.rounds),
+    "serving": lambda scratch, _: serving.through_real_weights(scratch),
     "million": million_texts,
     "broken": broken_file,
     "causes": many_causes,

@@ -1,5 +1,6 @@
 """The conformance table, and the small suite that a slow runtime gets in it."""
 
+import re
 import subprocess
 import sys
 
@@ -8,6 +9,7 @@ import pytest
 import tokparity
 from conformance_table import conformance_html, conformance_markdown
 from support import ROOT, edited, unadvised
+from tokparity.inputs.everyday import everyday_texts, is_language
 from tokparity.report.lines import runtime_name
 from tokparity.report.results import Run
 from tokparity.run.options import Options
@@ -40,7 +42,8 @@ def test_a_cell_in_error_fails_the_command(small, tmp_path):
 
 def test_only_a_slow_runtime_gets_the_small_suite_unasked():
     suites = [Options().suited_to([spec]).suite for spec in ("ollama@0.24.0", "ollama:http://a", "mistralrs@0.9.5")]
-    assert suites == ["small", "small", "quick"]
+    assert suites == ["small", "tiny", "quick"]
+    assert Options().suited_to(["ollama:http://a", "llama.cpp@9222"]).suite == "small"
     assert Options(suite_named=True).suited_to(["ollama@0.24.0"]).suite == "quick"
 
 
@@ -51,6 +54,16 @@ def test_the_small_suite_is_small_and_still_reads_every_piece(small, good, tmp_p
     assert run.checked["ids"] < 100
     assert run.suite == "small"
     assert "piece" in [difference.check for difference in run.differences]
+
+
+def test_the_tiny_suite_has_every_language_and_counts_what_it_leaves_out(small):
+    own = "a long text " * 100
+    (run,) = tokparity.check(small / "gpt2", suite="tiny", checks=["encode", "decode"], texts=own).runs
+    languages = {row.group for row in run.impact if row.by == "language"}
+    assert languages >= {group for _, ((_, group),) in everyday_texts(()) if is_language(group)}
+    assert 55 < run.checked["texts"] < 150
+    assert run.checked["corpus"] == 1
+    assert any(re.match(r"\d+ inputs of --suite small were left out", line) for line in run.warnings)
 
 
 def test_an_input_that_cannot_be_asked_is_counted_and_is_neither_right_nor_wrong(small):

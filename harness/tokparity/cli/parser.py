@@ -100,7 +100,7 @@ def _gate_flags(one: _Command) -> None:
 
 def _check_flags(one: _Command) -> None:
     one.repeating("--gguf", "SOURCE", _SOURCE)
-    one.add("--suite", "SUITE", "quick (the default), full, small (the default for Ollama) or none")
+    one.add("--suite", "SUITE", "quick (the default), full, small (for Ollama), tiny (for ollama:URL) or none")
     _corpus_flags(one)
     one.add("--group-by", "FIELD", "show the damage to your texts by this field of theirs")
     one.repeating("--text", "TEXT", "one more text")

@@ -68,7 +68,7 @@ def corpus_key(corpus_hash: str) -> str:
 
 def extent_key(suite: str, revision: int, check: AskingCheck) -> str:
     """Return the key of a check's counts in `Entry.extent`: its name if it tries every input, or else the suite's."""
-    return check.name if check.is_exhaustive and suite != "small" else f"{suite}-{revision}"
+    return check.name if check.is_exhaustive and suite not in ("small", "tiny") else f"{suite}-{revision}"
 
 
 def counting_checks(signature: Signature) -> list[AskingCheck]:

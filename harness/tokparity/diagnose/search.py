@@ -25,8 +25,9 @@ from tokparity.diagnose.twin import Clue, Deviation, Twin, Twins
 from tokparity.diagnose.twin.deviation import KeyDeviation
 from tokparity.diagnose.unsteady import Unsteady, same, trace
 from tokparity.reference import Reference
-from tokparity.runtimes.spec import is_slow
+from tokparity.runtimes.spec import is_slow, runs_weights
 
+_FEW_CONTROLS = 16
 _MAX_PICKS = 60
 _MAX_FAILURES = 8
 """A search stops after `_MAX_PICKS` inputs, or after this many that it could not explain."""
@@ -87,6 +88,11 @@ class Prober:
             in_context=self.in_context,
         )
 
+    def controls(self) -> list[Case]:
+        """List the inputs on which every cause is tested: fewer where each goes to a server with real weights."""
+        fair = list(filter(self.is_fair, self.check.controls(self.reference)))
+        return fair[:: len(fair) // _FEW_CONTROLS + 1] if runs_weights(self.runtimes.spec) else fair
+
     def is_fair(self, case: Case) -> bool:
         """Tell whether both the reference and the runtime can be asked the case."""
         return self.check.is_fair(case, self.reference, self.runtimes.under_test)
@@ -114,7 +120,7 @@ class Search:
         self.overreaching: set[Deviation] = set()
         """These deviations of `kept` break a right answer."""
         self._wrong: dict[Case, Answer] = {}
-        self._settled = dict(prober.answers(prober.check.controls(prober.reference))) if prober.twins else {}
+        self._settled = dict(prober.answers(prober.controls())) if prober.twins else {}
         """The runtime's answers to control inputs, its right answers, and those to the explained cores."""
         self._counterexamples: dict[Case, Answer] = {}
         """Every candidate is tried on these right answers, which an earlier one broke."""

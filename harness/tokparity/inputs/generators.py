@@ -15,7 +15,7 @@ from tokparity.inputs.documents import crowded_texts, documents
 from tokparity.inputs.near_equal import near_equal_texts
 from tokparity.tokenizer.builtin import charclass
 
-SUITES = ("quick", "full", "small", "none")
+SUITES = ("quick", "full", "small", "tiny", "none")
 SUITE_REVISION = 5
 """Baselines hold counts over the suite's fixed inputs. Raise this whenever those change."""
 LONG_RUNS, CODE_POINTS = "long runs", "code points"

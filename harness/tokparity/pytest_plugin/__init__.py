@@ -8,7 +8,7 @@ SETTINGS = {
     "gguf": "GGUFs to check instead of converting",
     "impl": "implementations (builtin)",
     "checks": "the checks to run, such as metadata and encode (all that apply)",
-    "suite": "quick (the default), full, small or none",
+    "suite": "quick (the default), full, small, tiny or none",
     "corpus": "texts of your own",
     "field": "the fields or columns of the corpus to read",
     "corpus_format": "its format (by the file's name)",

@@ -33,7 +33,14 @@ from tokparity.run.own_stage import ChatResults
 from tokparity.run.plan import own_shards, plan_shards
 from tokparity.run.requests import announce, is_metered
 from tokparity.runtimes.client import Client
-from tokparity.runtimes.spec import answers_little, has_listed_limits, reads_model, short_spec, what_it_loads
+from tokparity.runtimes.spec import (
+    answers_little,
+    has_listed_limits,
+    reads_model,
+    runs_weights,
+    short_spec,
+    what_it_loads,
+)
 
 _ALWAYS_COUNTED = dict.fromkeys(("ids", "texts", "bytes", "sequences", "corpus"), 0)
 _NOT_FOR_A_LIBRARY = Covered(State.NO_USE, "a library only tokenizes")
@@ -122,7 +129,7 @@ def _obstacle(check: RuntimeCheck, context: Context, client: Client | None) -> C
     if why := check.why_inapplicable(context.model.reference, context.gguf.vocab):
         return Covered(State.NO_USE, why)
     if why := why_only_ollama_knows(check, context.gguf, spec):
-        return Covered(State.CANNOT_ASK, why)
+        return Covered(State.CANNOT_ASK, why, names_the_way_out=True)
     if client is None:
         return Covered(State.BROKE, f"the implementation did not load {what_it_loads(spec)}")
     if check.operation in client.greeting.answers or not check.needs_its_operation:
@@ -139,12 +146,17 @@ def _ask(context: Context, recording: Recording, names: Sequence[str], key_diffe
     remarks = Remarks()
     everyday = 0  # So many shards at the start are everyday ones.
 
+    def tell_progress(name: str, fraction: float) -> None:
+        compared = sum(counts.asked for counts in recording.counts.values())
+        is_counted = runs_weights(context.runtimes.spec)
+        context.progress(f"{counted(compared, 'input')} compared" if is_counted else name, fraction)
+
     def shards() -> Iterator[Shard]:
         nonlocal everyday
         for at, shard in enumerate(
             plan_shards(reference, context.gguf.vocab, context.material, options, names, remarks)
         ):
-            context.progress(shard.name, shard.progress)
+            tell_progress(shard.name, shard.progress)
             # Hash the user's texts once: `origin.again` marks a shard that repeats texts under other flags.
             if shard.origin.own and not shard.origin.again:
                 corpus.update(orjson.dumps(shard.texts)[1:-1] + b",")  # The hash is the same however they are cut.
@@ -233,6 +245,8 @@ def _notes(asking: Sequence[str], context: Context, client: Client) -> list[str]
         notes += AT_RUNTIME[name].notes(context.runtimes.spec, client)
     if asking and context.options.suite == "small":
         notes.append("the small suite has a few hundred texts, and decodes only a sample of the ids alone")
+    if asking and context.options.suite == "tiny":
+        notes.append("the tiny suite has one short text of each language and kind, and few rare or long inputs")
     return notes
 
 

@@ -17,7 +17,7 @@ from tokparity.inputs.stored.records import FORMATS, UNITS, Layout, require_text
 from tokparity.reference import VIEWS
 from tokparity.report.results import Run
 from tokparity.runtimes.client import why_no_gguf
-from tokparity.runtimes.spec import is_slow, reads_model
+from tokparity.runtimes.spec import is_slow, reads_model, runs_weights
 from tokparity.runtimes.workers import Limits
 from tokparity.sources.models import select_models
 from tokparity.sources.outputs import local_ggufs, local_model_files
@@ -98,9 +98,12 @@ class Options:
         return Policy(self.fail_on, self.severity, self.checks_named, self.fixed_fails, self.is_a_repair)
 
     def suited_to(self, specs: Sequence[str]) -> "Options":
-        """Return these options with the suite settled: `small` replaces the default if any runtime is slow."""
+        """Return these options with the suite settled: `small` replaces the default if any runtime is slow, and `tiny`
+        if all run real weights.
+        """
         too_large = self.suite == "quick" and not self.suite_named and any(map(is_slow, specs))
-        return replace(self, suite="small" if too_large else self.suite, suite_named=True)
+        smaller = "tiny" if all(map(runs_weights, specs)) else "small"
+        return replace(self, suite=smaller if too_large else self.suite, suite_named=True)
 
     def input_files(self) -> Iterator[Path]:
         """Yield the files on this machine that a run with these options reads, and that no output may replace."""

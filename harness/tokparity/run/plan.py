@@ -17,6 +17,7 @@ from tokparity.inputs.own_texts import own_texts
 from tokparity.inputs.shards import batches, text_shards, weighed_shards
 from tokparity.inputs.stored.fields import Item
 from tokparity.inputs.stored.records import Remarks, name_of
+from tokparity.inputs.tiny import thinned
 from tokparity.reference import Reference
 from tokparity.run.options import Options
 from tokparity.tokenizer.builtin.added_tokens import any_of
@@ -32,6 +33,12 @@ def plan_shards(
     remarks: Remarks | None = None,
 ) -> Iterator[Shard]:
     """Yield the inputs of these checks, the everyday ones first, and tell `remarks` how the corpora were read."""
+    if options.suite == "tiny":
+        remarks = remarks or Remarks()
+        replayed = list(given_shards(options.inputs))
+        for shard in plan_shards(reference, vocab, material, replace(options, suite="small"), names, remarks):
+            yield from [shard] if shard in replayed else thinned(shard, names, remarks)
+        return
     checks = [AT_RUNTIME[name] for name in names]
     on_texts = [check for check in checks if check.takes_texts]
     for path in options.corpora if any(check.takes_texts or check.takes_records for check in checks) else ():

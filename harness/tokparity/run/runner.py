@@ -314,7 +314,7 @@ class _Runner:
         observer = LabelledObserver(self._observer, f"{model.entry.name} in {short_spec(spec)}")
         if self._runtimes:
             gc.collect()  # The twins of an earlier run hold whole vocabularies, in cycles.
-        if is_slow(spec) and options.suite not in ("small", "none"):
+        if is_slow(spec) and options.suite in ("quick", "full"):
             observer.say(f"{spec} takes few inputs a second, so any --suite but small may take hours")
         try:
             if options.harm:

@@ -13,7 +13,7 @@ from tokparity.report.contrast import Contrast
 from tokparity.report.results import Finding, Report, Run
 from tokparity.runtimes.spec import what_it_loads
 
-_SUITES = ("none", "small", "quick", "full")
+_SUITES = ("none", "tiny", "small", "quick", "full")
 """Each suite has the seed-independent inputs of those before it, but that `small` has its own."""
 
 # From the closest likeness to the loosest.
@@ -116,9 +116,10 @@ def _shows_again(finding: Finding, old: Report, new: Report, before: Run, after:
     """Tell whether the new run had the inputs that showed a finding, though not all inputs were the same."""
     if case_of(finding) is None:
         return True
-    alike = (old.suite_of(before) == "small") == (new.suite_of(after) == "small")
+    was_small, is_small = (suite in ("tiny", "small") for suite in (old.suite_of(before), new.suite_of(after)))
+    alike = was_small == is_small
     is_exhaustive = not finding.is_death and ASKING[found_by(finding)].is_exhaustive
-    if is_exhaustive and (alike or old.suite_of(before) == "small"):
+    if is_exhaustive and (alike or was_small):
         return True
     if finding.corpus_extent and before.corpus_hash == after.corpus_hash:
         return True

@@ -1,0 +1,66 @@
+"""A default check through a running Ollama with real weights, beside the last release's."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import hubs
+import waiting
+import weighted
+from measuring import Row, check, faster
+from tokparity.runtimes import workers
+from tokparity.runtimes.ollama_server import ollama_program, serving
+from tokparity.runtimes.spec import Launch
+from tokparity.sources.hub import find_model
+
+RELEASE = "e31cdce"
+OLLAMA = "ollama@0.24.0"
+TARGET = 10
+LEAST_INPUTS = 20
+
+
+def through_real_weights(scratch: Path) -> Iterator[Row]:
+    """Each side runs once, with an empty cache and an Ollama of its own that has not loaded the model yet."""
+    program, old = ollama_program(OLLAMA, print), waiting.release(scratch, RELEASE)
+    folder, gguf = find_model(weighted.WRITER).path, weighted.with_weights(weighted.WRITER)
+
+    def arguments(url: str) -> list[str]:
+        hubs.create_in_ollama(url, "m", gguf)
+        return [str(folder), "--gguf", "ollama://m", "--impl", f"ollama:{url}"]
+
+    with serving(program) as server:
+        given, store = arguments(server.api(context=1).url), str(server.home / "models")
+        ours = check(scratch / "ours", *given, texts=LEAST_INPUTS, status="fail", OLLAMA_MODELS=store).seconds
+    print(f"  {ours:.1f} s", file=sys.stderr)
+    with serving(program) as server:
+        env = old | {"OLLAMA_MODELS": str(server.home / "models"), "TOKPARITY_CACHE": str(scratch / "theirs")}
+        theirs = _seconds_within(TARGET * ours, arguments(server.api(context=1).url), env)
+    work = f"SmolLM2 through ollama:URL, beside {RELEASE}"
+    if theirs is None:
+        measured = f"{ours:.2f} s beside over {TARGET * ours:.0f} s"
+        yield Row(work, measured, f"over {TARGET}x as fast", f"at least {TARGET}x", met=True)
+    else:
+        yield faster(work, ours, theirs, TARGET)
+
+
+def _seconds_within(limit: float, arguments: list[str], env: dict[str, str]) -> float | None:
+    """Time a check, or stop it and return None once it has taken `limit` seconds."""
+    launch = Launch((sys.executable, "-m", "tokparity", "check", *arguments), env=env)
+    with tempfile.TemporaryFile("w+") as output:
+        start = time.perf_counter()
+        process = workers.start(launch, stdout=output, stderr=output)
+        try:
+            code = process.wait(limit)
+        except subprocess.TimeoutExpired:
+            return None
+        finally:
+            seconds = time.perf_counter() - start
+            workers.kill_tree(process)
+            output.seek(0)
+            print(f"  {RELEASE} last said: {output.read()[-300:].strip()}", file=sys.stderr)
+    if code not in (0, 1):
+        sys.exit(f"{RELEASE} exited {code} after {seconds:.0f} s, so its time says nothing")
+    return seconds
