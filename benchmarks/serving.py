@@ -5,6 +5,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import hubs
@@ -37,30 +38,24 @@ def through_real_weights(scratch: Path) -> Iterator[Row]:
     print(f"  {ours:.1f} s", file=sys.stderr)
     with serving(program) as server:
         env = old | {"OLLAMA_MODELS": str(server.home / "models"), "TOKPARITY_CACHE": str(scratch / "theirs")}
-        theirs = _seconds_within(TARGET * ours, arguments(server.api(context=1).url), env)
+        theirs, has_a_verdict = _timed(TARGET * ours, arguments(server.api(context=1).url), env)
     work = f"SmolLM2 through ollama:URL, beside {RELEASE}"
-    if theirs is None:
-        measured = f"{ours:.2f} s beside over {TARGET * ours:.0f} s"
-        yield Row(work, measured, f"over {TARGET}x as fast", f"at least {TARGET}x", met=True)
-    else:
-        yield faster(work, ours, theirs, TARGET)
+    row = faster(work, ours, theirs, TARGET)
+    if not has_a_verdict:
+        row = row._replace(measured=f"{ours:.2f} s beside over {theirs:.2f} s", ratio=f"over {row.ratio}")
+    yield row
 
 
-def _seconds_within(limit: float, arguments: list[str], env: dict[str, str]) -> float | None:
-    """Time a check, or stop it and return None once it has taken `limit` seconds."""
+def _timed(limit: float, arguments: list[str], env: dict[str, str]) -> tuple[float, bool]:
+    """Return a check's seconds, and whether it came to a verdict. It may give up, and is stopped after `limit`."""
     launch = Launch((sys.executable, "-m", "tokparity", "check", *arguments), env=env)
     with tempfile.TemporaryFile("w+") as output:
         start = time.perf_counter()
         process = workers.start(launch, stdout=output, stderr=output)
-        try:
-            code = process.wait(limit)
-        except subprocess.TimeoutExpired:
-            return None
-        finally:
-            seconds = time.perf_counter() - start
-            workers.kill_tree(process)
-            output.seek(0)
-            print(f"  {RELEASE} last said: {output.read()[-300:].strip()}", file=sys.stderr)
-    if code not in (0, 1):
-        sys.exit(f"{RELEASE} exited {code} after {seconds:.0f} s, so its time says nothing")
-    return seconds
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(limit)
+        seconds, has_a_verdict = time.perf_counter() - start, process.returncode in (0, 1)
+        workers.kill_tree(process)
+        output.seek(0)
+        print(f"  {RELEASE} last said:\n{output.read()[-2000:]}", file=sys.stderr)
+    return seconds, has_a_verdict
