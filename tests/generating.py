@@ -28,7 +28,8 @@ class Deviant:
         return list(map(self.twin.decode, batch))
 
     def encode_chats(self, chats):
-        return [self.twin.chat(Chat(**{name: chat[name] for name in Chat._fields}).parts) for chat in chats]
+        given = ({name: chat[name] for name in Chat._fields if name in chat} for chat in chats)
+        return [self.twin.chat(Chat(**fields).parts) for fields in given]
 
     def ends_generation(self, ids):
         return list(map(stops_of(self.vocab).__contains__, ids))

@@ -14,6 +14,7 @@ from support import ROOT, only_run
 from tokparity.core.chats import says
 from tokparity.core.places import where
 from tokparity.inputs.files import read_items
+from tokparity.inputs.stored.conversations import Conversation
 from tokparity.inputs.stored.records import Layout, Remarks
 from tokparity.report.prompt_diff import prompt_diff
 
@@ -185,7 +186,7 @@ def read(path):
 def test_a_table_holds_tools_and_variables_as_json(tmp_path):
     cells = (json.dumps(value).replace('"', '""') for value in (HI, [tool()], {"effort": "low"}))
     (tmp_path / "a.csv").write_text('messages,tools,chat_template_kwargs\n"{}","{}","{}"\n'.format(*cells))
-    assert read(tmp_path / "a.csv") == [(HI, [tool()], {"effort": "low"}, f"{tmp_path / 'a.csv'}:2")]
+    assert read(tmp_path / "a.csv") == [Conversation(HI, [tool()], {"effort": "low"}, f"{tmp_path / 'a.csv'}:2")]
 
 
 def test_parquet_does_not_give_a_record_the_variables_of_others(tmp_path):

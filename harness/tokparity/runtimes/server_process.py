@@ -57,10 +57,10 @@ class Running:
     def _came_up(self, program: Path, model: int, flags: Sequence[str]) -> bool:
         port, key, path = free_port(), secrets.token_hex(), f"/dev/fd/{model}"
         # It would read the user's config.ini, and load any libggml in its working folder.
-        home = scratch_folder()
-        env = {**_SETTINGS, "LLAMA_API_KEY": key, "XDG_CONFIG_HOME": str(home)}
+        empty, log = scratch_folder(), scratch_folder() / "log"
+        env = {**_SETTINGS, "LLAMA_API_KEY": key, "XDG_CONFIG_HOME": str(empty)}
         command = (str(program), "-m", path, "--port", str(port), *_FLAGS, *flags)
-        self._server = LocalServer(Launch(command, home, env, inherited=(model,), without=("LLAMA_",)), home / "log")
+        self._server = LocalServer(Launch(command, empty, env, inherited=(model,), without=("LLAMA_",)), log)
         self.api = Api(f"http://127.0.0.1:{port}", key, is_ours=True)
         seconds = _START_SHARE * chat_seconds(given_timeout())
         return self._server.wait(lambda: self.api.send("/props").json().get("model_path") == path, seconds)
