@@ -14,6 +14,7 @@ from support import ROOT, only_run
 from tokparity.core.chats import says
 from tokparity.core.places import where
 from tokparity.inputs.files import read_items
+from tokparity.inputs.stored.conversations import Conversation
 from tokparity.inputs.stored.records import Layout, Remarks
 from tokparity.report.prompt_diff import prompt_diff
 
@@ -185,7 +186,7 @@ def read(path):
 def test_a_table_holds_tools_and_variables_as_json(tmp_path):
     cells = (json.dumps(value).replace('"', '""') for value in (HI, [tool()], {"effort": "low"}))
     (tmp_path / "a.csv").write_text('messages,tools,chat_template_kwargs\n"{}","{}","{}"\n'.format(*cells))
-    assert read(tmp_path / "a.csv") == [(HI, [tool()], {"effort": "low"}, f"{tmp_path / 'a.csv'}:2")]
+    assert read(tmp_path / "a.csv") == [Conversation(HI, [tool()], {"effort": "low"}, f"{tmp_path / 'a.csv'}:2")]
 
 
 def test_parquet_does_not_give_a_record_the_variables_of_others(tmp_path):
@@ -276,3 +277,27 @@ def test_explain_refuses_what_names_no_conversation_to_compare(command, argument
 
 def test_a_diff_shows_what_a_terminal_would_hide_or_obey():
     assert prompt_diff("é\n\x1b[2J", "e\u0301 \n\x1b[2J", ("a", "b"))[3:] == ["-é↵", "+e\\u0301␣↵", " \\x1b[2J"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "variables"),
+    [
+        ({"reasoning_effort": "low"}, {"reasoning_effort": "low", "enable_thinking": True}),
+        ({"reasoning_effort": "none"}, {"reasoning_effort": "none", "enable_thinking": False}),
+        (
+            {"reasoning_effort": "low", "chat_template_kwargs": {"reasoning_effort": "high", "enable_thinking": False}},
+            {"reasoning_effort": "low", "enable_thinking": False},
+        ),
+        ({"tool_choice": "none", "tools": [tool("a")]}, {"tool_choice": "none"}),
+        ({"tool_choice": "auto", "reasoning_effort": None}, {}),
+    ],
+)
+def test_what_a_logged_requests_fields_mean_to_the_template(tmp_path, fields, variables):
+    ((conversation, _),) = read_items(corpus(tmp_path, {"messages": HI, **fields}), Layout(), Remarks())
+    assert conversation.chat.template_variables == variables
+
+
+@pytest.mark.parametrize("field", ["tool_choice", "reasoning_effort"])
+def test_a_logged_field_of_another_type_is_refused(tmp_path, field):
+    with pytest.raises(tokparity.TokparityError, match=f"has a {field} that is no string"):
+        list(read_items(corpus(tmp_path, {"messages": HI, field: [1]}), Layout(), Remarks()))
