@@ -18,7 +18,7 @@ KNOWN ?= $(wildcard fixtures/known/$(IMPL).toml)
 .PHONY: test-vocab test test-windows sweep calibrate conformance lint bench tables catalogue setup
 
 test-vocab: $(READY)
-	$(BIN)/tokparity check $(MODELS) --models vocabs/models.toml --vocab-dir vocabs --impl '$(IMPL)' \
+	$(BIN)/tokparity check $(MODELS) --models vocabs/models.toml --vocab-dir vocabs --impl '$(IMPL)' --verbose \
 		$(if $(SUITE),--suite '$(SUITE)') $(if $(KNOWN),--known '$(KNOWN)') --report reports/parity.json $(ARGS)
 
 test: $(DEV_READY)

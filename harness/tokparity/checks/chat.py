@@ -43,6 +43,7 @@ class Chats(AskingCheck):
     """Compares the prompt ids of conversations. An input is a conversation as `Parts`, its hashable form."""
 
     name = operation = "chat"
+    topic = "chats"
     counted = "chats"
     takes_records = is_optional = is_high = True
     everyday = "everyday chat"
@@ -257,8 +258,12 @@ class Chats(AskingCheck):
             own = [*own, *rest] if compared else ["none of your conversations could be compared"]
         if blames:
             return [*own, "other chats get wrong ids" if own else "chats get wrong ids"]
-        if own or self.name not in coverage.ran:
-            return own
+        return own
+
+    def all_right(self, coverage: Coverage, blames: set[str]) -> list[str]:
+        """Return a phrase if our chats get the right ids, unless `clauses` has more to say of chats."""
+        if self.name not in coverage.ran or self.clauses(coverage, blames):
+            return []
         return [f"{'ordinary ' if coverage.checks[self.name].differences else ''}chats get the right ids"]
 
     def advice(self, key: str, coverage: Coverage) -> str:

@@ -35,6 +35,8 @@ class Check:
     """The severity of a difference on an input that is neither an everyday one nor the user's."""
     harm: ClassVar[str] = "some answers differ"
     """A verdict says this of a medium finding."""
+    topic: ClassVar[str] = ""
+    """The name of the check's row in a summary, if that is not its own name. Checks may share a row."""
     everyday: ClassVar[str] = "everyday text"
     """A finding counts its inputs from the everyday sample under this name."""
     in_llama_cpp: ClassVar[str] = ""
@@ -88,6 +90,13 @@ class Check:
         inputs, the user's, or a token that generation needs. It is empty if there are none.
         """
         return [self.harm] if blames and self.is_high else []
+
+    def all_right(self, coverage: Coverage, blames: set[str]) -> list[str]:
+        """Return phrases on which of our own inputs get the right answers. `blames` is as for `clauses`.
+
+        A short verdict leaves these out when it has a fault to tell, so they must hold no caveat.
+        """
+        return []
 
     def restated(self, example: Difference) -> Difference:
         """Return another check's example in this check's form if that is simpler, or else unchanged."""

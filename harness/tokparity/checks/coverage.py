@@ -57,6 +57,8 @@ class Pairing:
     impl: str
     suite: str = "quick"
     revision: str | None = None
+    stated_model: str | None = None
+    """The hub id of the model that the file says it was converted from."""
     reference: str = "auto"
     expected_from: str = HUGGING_FACE
     assumed: bool = False

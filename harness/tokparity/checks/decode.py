@@ -54,6 +54,7 @@ class Decode(AskingCheck):
     """Compares the text that the runtime and the reference decode from a list of ids."""
 
     name = operation = "decode"
+    topic = "decoding"
     counted: ClassVar[str | None] = "sequences"
     takes_texts = is_of_output = True
     harm = "decoded text differs"

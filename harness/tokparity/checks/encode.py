@@ -6,7 +6,15 @@ from typing import Any
 
 from tokparity.checks.check import AskingCheck, Words
 from tokparity.checks.coverage import Coverage
-from tokparity.checks.impact import STORAGE, impact_of, of_own_inputs, of_the_sample, specimens_of
+from tokparity.checks.impact import (
+    STORAGE,
+    impact_of,
+    of_own_inputs,
+    right_in_the_sample,
+    sample_damage,
+    specimens_of,
+    wrong_in_the_sample,
+)
 from tokparity.checks.visit import Batch, Visit
 from tokparity.core import passes
 from tokparity.core.answers import ALL_OPTIONS, EncodeOptions, Failure, Ids
@@ -36,10 +44,18 @@ def _wrong(expected: Sequence[Ids], answers: Sequence[Answer]) -> dict[int, tupl
     return {at: pair for at, pair in pairs if pair[0] != pair[1] and not is_unasked(pair[1])}
 
 
+def _in_the_runtime(coverage: Coverage, clauses: Sequence[str]) -> list[str]:
+    """Return the clauses, with the name of the runtime before the first."""
+    spec = coverage.pairing.impl
+    where = short_spec(spec) if is_real(spec) else "tokparity's own tokenizer"
+    return [f"in {where}, {clauses[0]}", *clauses[1:]] if clauses else []
+
+
 class Encode(AskingCheck):
     """Compares the ids that the runtime and the reference give a text."""
 
     name = operation = "encode"
+    topic = "text"
     takes_texts = vouches_for_the_file = is_high = True
     words = Words(inputs="texts", items="characters", differ="get other ids", does="encodes")
     passes = (passes.cut_ends, passes.delete_stretches, passes.default_flags, passes.plainer_characters)
@@ -103,19 +119,28 @@ class Encode(AskingCheck):
         means our everyday texts, and "corpus" the user's.
         """
         wrong = "other ids" if blames <= {"reference"} else "wrong ids"
-        spec = coverage.pairing.impl
-        where = short_spec(spec) if is_real(spec) else "tokparity's own tokenizer"
-        sample = coverage.groups("sample", "language")
-        clauses = [f"in {where}, {of_the_sample(coverage.impact, wrong)}" if sample else "everyday text was not tried"]
-        clauses += of_own_inputs(coverage.groups("corpus", "script"), "text", wrong)
+        damage = sample_damage(coverage.impact)
+        own = coverage.groups("corpus", "script")
+        clauses = _in_the_runtime(coverage, wrong_in_the_sample(damage, wrong)) if damage else []
         if blames and not any(row.differing for row in coverage.impact if row.by == "script"):
-            clauses.append(f"but with add_special or parse_special off, such text gets {wrong}")
+            clauses.append(f"with add_special or parse_special off, ordinary text gets {wrong}")
+        clauses += of_own_inputs(own, "text", wrong)
+        if not damage:
+            clauses.append("everyday text was not tried")
         if otherwise := coverage.checked.get(TRAINED_OTHERWISE):
             clauses.append(
                 f"a model fine-tuned with this transformers, though, saw other ids for {otherwise:,} of your texts, "
                 "and --reference transformers checks against those"
             )
         return clauses
+
+    def all_right(self, coverage: Coverage, blames: set[str]) -> list[str]:
+        """Return a phrase if every language of the everyday sample gets the right ids."""
+        damage = sample_damage(coverage.impact)
+        if not damage:
+            return []
+        right = right_in_the_sample(damage)
+        return right if damage.kinds or damage.forms else _in_the_runtime(coverage, right)
 
     def _without_default_repeats(self, batch: Batch, visit: Visit) -> Batch:
         """Return the batch without the texts that fail in the same way under the default flags."""

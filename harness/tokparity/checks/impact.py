@@ -3,24 +3,24 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from tokparity.checks.specimens import Group, Specimen, sampled
 from tokparity.core.answers import Failure, Ids
 from tokparity.core.cases import Answer, Labels, Shard
 from tokparity.core.differences import Impact
 from tokparity.core.id_lists import IdLists
-from tokparity.core.notation import listing, share
+from tokparity.core.notation import counted, listing, share
 from tokparity.core.pairs import Encoded
 from tokparity.core.places import first_places
-from tokparity.inputs.everyday import is_language
+from tokparity.inputs.everyday import is_language, languages
 from tokparity.tokenizer.builtin.properties import scripts_of
 
 MAX_GROUPS = 1000
 OTHERS = "(others)"
 STORAGE = "storage"
-_ALL_NAMED = 20
-"""A verdict names all failing languages up to this many. Beyond that, it names the `_WORST_NAMED` worst."""
-_WORST_NAMED = 8
+_NAMED = 3
+"""A sentence names so many groups, and counts the rest."""
 
 
 def changed_tokens(expected: Ids, result: Answer) -> int:
@@ -128,26 +128,71 @@ class Damage:
         return sorted(rows, key=lambda row: (row.of, row.by, -row.token_share, -row.text_share, row.group))
 
 
-def of_the_sample(impact: Sequence[Impact], wrong: str) -> str:
-    """Say which languages, kinds of text and ways of storing it get `wrong` ids in the sample, for a verdict."""
+class SampleDamage(NamedTuple):
+    """The groups of the everyday sample that have a difference, and the number of languages that were tried."""
+
+    languages: list[Impact]
+    kinds: list[Impact]
+    """Kinds of text that are no language, such as source code."""
+    forms: list[Impact]
+    """Text forms, such as decomposed accents."""
+    languages_tried: int
+
+
+def sample_damage(impact: Sequence[Impact]) -> SampleDamage | None:
+    """Sort out the sample's rows, or return None if it was not tried.
+
+    Languages in which most texts differ come first, in the sample's own order.
+    """
     groups = [row for row in impact if (row.of, row.by) == ("sample", "language")]
-    languages = [row for row in groups if is_language(row.group)]
-    hit = [row.group for row in languages if row.differing]
-    kinds = listing([row.group for row in groups if row.differing and not is_language(row.group)])
-    ways = [row for row in impact if row.by == STORAGE and row.differing]
-    stored = f"{_some_unless_most(ways)}text with {listing([row.group for row in ways], 'or')} gets {wrong}"
-    if not hit:
-        right = f"gets the right ids in all {len(languages)} languages tried"
-        rest = f"everyday prose {right}, but not always in {kinds}" if kinds else f"everyday text {right}"
-        return f"{stored}; other {rest}" if ways else rest
-    count = f"all {len(hit)}" if len(hit) == len(languages) else f"{len(hit)} of {len(languages)}"
-    named = listing(hit) if len(hit) <= _ALL_NAMED else f"worst in {listing(hit[:_WORST_NAMED])}"
-    clause = f"{_some_unless_most(languages)}everyday text gets {wrong} in {count} languages tried ({named})"
-    if kinds:
-        clause += f", and in {kinds}"
-    if ways:
-        clause += f"; {stored} too"
-    return clause
+    if not groups:
+        return None
+    tried = [row for row in groups if is_language(row.group)]
+    tried.sort(key=lambda row: (row.text_share <= 0.5, languages().index(row.group)))
+    return SampleDamage(
+        languages=[row for row in tried if row.differing],
+        kinds=[row for row in groups if row.differing and not is_language(row.group)],
+        forms=[row for row in impact if row.by == STORAGE and row.differing],
+        languages_tried=len(tried),
+    )
+
+
+def first_few(groups: Sequence[Impact], last: str = "and", noun: str = "") -> str:
+    """Name the first groups and count the rest, as in "Hindi, Tamil, Thai and 13 more languages"."""
+    names = [row.group for row in groups]
+    if len(names) <= _NAMED + 1:
+        return listing(names, last)
+    return listing([*names[:_NAMED], f"{len(names) - _NAMED} more {noun}".rstrip()], last)
+
+
+def wrong_in_the_sample(damage: SampleDamage, wrong: str) -> list[str]:
+    """Return clauses on which languages, kinds of text and text forms get `wrong` ids, a phrase such as "wrong ids"."""
+    clauses = []
+    if damage.languages:
+        named = first_few(damage.languages, noun="languages")
+        if len(damage.languages) == damage.languages_tried > 1:
+            named = f"all {damage.languages_tried} languages tried"
+        clauses.append(f"{_some_unless_most(damage.languages)}everyday text gets {wrong} in {named}")
+    elif damage.kinds:
+        clauses.append(f"{_some_unless_most(damage.kinds)}text gets {wrong} in {first_few(damage.kinds, noun='kinds')}")
+    if damage.forms and not damage.languages:
+        forms = listing([row.group for row in damage.forms], "or")
+        clauses.append(f"{_some_unless_most(damage.forms)}text with {forms} gets {wrong}")
+    return clauses
+
+
+def right_in_the_sample(damage: SampleDamage) -> list[str]:
+    """Return a clause that every language gets the right ids, or [] if one does not."""
+    if damage.languages:
+        return []
+    which = f"{'other ' if damage.forms else ''}everyday {'prose' if damage.kinds else 'text'}"
+    return [f"{which} gets the right ids in all {counted(damage.languages_tried, 'language')} tried"]
+
+
+def of_the_sample(impact: Sequence[Impact], wrong: str) -> str:
+    """Say in one line what gets `wrong` ids in the sample, and what gets the right ones."""
+    damage = sample_damage(impact)
+    return "; ".join([*wrong_in_the_sample(damage, wrong), *right_in_the_sample(damage)]) if damage else ""
 
 
 def _some_unless_most(groups: Sequence[Impact]) -> str:

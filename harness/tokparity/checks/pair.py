@@ -67,6 +67,7 @@ class Pairs(RuntimeCheck):
     """Compares the ids and segment ids that a reranker is given for a query and a document."""
 
     name = operation = "pair"
+    topic = "pairs"
     counted = "pairs"
     takes_records = is_optional = is_high = True
     least = "medium"

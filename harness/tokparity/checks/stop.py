@@ -85,6 +85,7 @@ class Stop(RuntimeCheck):
     """Compares the ids at which the runtime ends generation with the model's."""
 
     name = operation = "stop"
+    topic = "stopping"
     fits_a_library = False
     is_optional = is_high = True
     least = "medium"
@@ -197,12 +198,8 @@ class Stop(RuntimeCheck):
         return f", so {self.sentence(example, facts)}"
 
     def clauses(self, coverage: Coverage, blames: set[str]) -> list[str]:
-        """Return phrases for the run's closing sentence, one on wrong stops if there are any `blames`, or else none.
-
-        `blames` holds who is at fault ("file", "implementation" and so on) for this check's differences on everyday
-        inputs, the user's, or a token that generation needs. It is empty if there are none.
-        """
-        return ["generation stops at the wrong tokens"] if blames else []
+        """Return no phrase, so that the verdict uses the finding's own sentence, which names the token."""
+        return []
 
     def _key_at_fault(self, facts: Facts, vocab: Vocab, token_id: int, expected: bool) -> str:
         """Return the GGUF key to blame for a missing stop (if `expected`) or an extra one at `token_id`."""

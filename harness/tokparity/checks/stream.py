@@ -32,6 +32,7 @@ class Stream(Decode):
     """Compares the text that the runtime streams token by token with the reference's."""
 
     name = operation = "stream"
+    topic = "decoding"
     counted = "streams"
     takes_texts = False
     is_optional = True

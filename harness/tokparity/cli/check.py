@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from tokparity.checks.registry import CHECKS
-from tokparity.cli.console import Display, jobs_of, layout_of, limits_of, model_options, print_lines
+from tokparity.cli.console import Display, RunPrinter, jobs_of, layout_of, limits_of, model_options, print_lines
 from tokparity.core.differences import BLAMES
 from tokparity.core.errors import TokparityError
 from tokparity.core.notation import shell_command
@@ -16,7 +16,6 @@ from tokparity.inputs.files import corpus_paths
 from tokparity.report.formats import require_report_path, write_report
 from tokparity.report.markdown import bisect_lines
 from tokparity.report.results import Report, Run
-from tokparity.report.terminal import run_lines, summary_lines
 from tokparity.run import Options, run
 from tokparity.run.options import default_impl
 from tokparity.runtimes.interface import collect_garbage_rarely
@@ -25,19 +24,20 @@ from tokparity.runtimes.interface import collect_garbage_rarely
 class _Printing(Display):
     _last_error: str | None = None
 
-    def __init__(self) -> None:
+    def __init__(self, printer: RunPrinter) -> None:
         super().__init__()
+        self._printer = printer
         self.runs: list[Run] = []
 
     def so_far(self, found: str) -> None:
-        self.say(f"so far, and not final: {found}")
+        self.say_for_now(f"so far, and not final: {found}")
 
     def finished(self, run: Run) -> None:
-        self.clear()
+        super().finished(run)
         self.runs.append(run)
-        if run.vocab_hash:
-            print_lines(run_lines(run, causes_first=sys.stdout.isatty()))
-        if run.error and run.error != self._last_error:
+        self._printer.print_run(run)
+        is_on_the_screen = self._printer.is_short and sys.stderr.isatty()
+        if run.error and run.error != self._last_error and not is_on_the_screen:
             self.say(f"error: {run.error}")
         self._last_error = run.error
 
@@ -74,19 +74,21 @@ def check_options(args: argparse.Namespace) -> Iterator[Options]:
 
 
 def check(args: argparse.Namespace) -> int:
-    with check_options(args) as options, _Printing() as display:
+    printer = RunPrinter(args.verbose)
+    with check_options(args) as options, _Printing(printer) as display:
         try:
             report = run(
                 replace(options, fixed_fails=not args.git_bisect, harm=args.harm, remembers=bool(args.models)), display
             )
         except KeyboardInterrupt:
             display.clear()
-            print_lines(summary_lines(Report(runs=display.runs)) if display.runs else ())
+            if display.runs and not printer.is_short:  # The short summary would give a result for all.
+                printer.print_summary(Report(runs=display.runs))
             raise
     for path in args.report:
         write_report(report, path)
     if len(report.runs) > 1 or report.runs[0].vocab_hash:
-        print_lines(summary_lines(report))
+        printer.print_summary(report)
     is_unavailable = all(run.unavailable for run in report.runs if run.error)
     return exit_code((run.status for run in report.runs), args.git_bisect, is_unavailable)
 

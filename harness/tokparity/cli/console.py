@@ -2,16 +2,19 @@
 
 import argparse
 import os
+import shutil
 import sys
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, suppress
 from typing import TYPE_CHECKING, Self
 
 from tokparity.core.notation import printable
 from tokparity.inputs.stored.records import MAX_TEXT, Layout, require_text
-from tokparity.report.results import Run
+from tokparity.report.results import Report, Run
+from tokparity.report.screen import closing_lines, screen_lines
+from tokparity.report.terminal import run_lines, summary_lines
 from tokparity.run import Observer, Options
 from tokparity.run.options import default_jobs
 from tokparity.runtimes.workers import Limits
@@ -28,12 +31,40 @@ def print_lines(lines: Iterable[str]) -> None:
         print(line)
 
 
-def _started_bar() -> "Progress":
-    from rich.console import Console
+class RunPrinter:
+    """Prints runs in short in a terminal, and in full to a pipe or a file or under `--verbose`."""
+
+    def __init__(self, verbose: bool) -> None:
+        self.is_short = sys.stdout.isatty() and not verbose
+        self._has_printed = False
+
+    def print_run(self, run: Run) -> None:
+        if self.is_short:
+            if self._has_printed:
+                print()
+            print_lines(screen_lines(run, shutil.get_terminal_size().columns))
+            self._has_printed = True
+        elif run.vocab_hash:
+            print_lines(run_lines(run, causes_first=sys.stdout.isatty()))
+
+    def print_summary(self, report: Report) -> None:
+        print_lines(closing_lines(report) if self.is_short else summary_lines(report))
+
+
+def _started_bar(below: Callable[[], str]) -> "Progress":
+    """Start a progress bar, with the text that `below` returns under it."""
+    from rich.console import Console, RenderableType
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+    from rich.text import Text
+
+    class Bar(Progress):
+        def get_renderables(self) -> Iterable[RenderableType]:
+            yield from super().get_renderables()
+            if text := below():
+                yield Text(text)
 
     columns = (BarColumn(24), TaskProgressColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
-    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    bar = Bar(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
     bar.add_task("", total=1.001)
     bar.start()
     return bar
@@ -44,6 +75,7 @@ class Display(Observer, AbstractContextManager["Display"]):
 
     def __init__(self) -> None:
         self._bar: Progress | None = None
+        self._below_the_bar = ""
         self._step, self._ended = "starting", threading.Event()
 
     def __enter__(self) -> Self:
@@ -71,15 +103,23 @@ class Display(Observer, AbstractContextManager["Display"]):
         self.clear()
         print(printable(message), file=sys.stderr)
 
+    def say_for_now(self, message: str) -> None:
+        """Show a message until the run ends. Only a log keeps it."""
+        if sys.stderr.isatty():
+            self._below_the_bar = printable(message)
+        else:
+            self.say(message)
+
     def progress(self, label: str, fraction: float) -> None:
         self._step = label
         if not sys.stderr.isatty():
             return
         if self._bar is None:
-            self._bar = _started_bar()
+            self._bar = _started_bar(lambda: self._below_the_bar)
         self._bar.update(self._bar.task_ids[0], description=printable(label), completed=fraction)
 
     def finished(self, run: Run) -> None:
+        self._below_the_bar = ""
         self.clear()
 
 

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tokparity.cli.console import Display, jobs_of, limits_of, model_options, print_lines
+from tokparity.cli.console import Display, RunPrinter, jobs_of, limits_of, model_options, print_lines
 from tokparity.core.errors import TokparityError
 from tokparity.core.notation import counted, listing, printable
-from tokparity.decide.exit import exit_code
+from tokparity.decide.exit import exit_code, worst_status
 from tokparity.report.results import merge_reports
-from tokparity.report.terminal import run_lines, summary_lines
 from tokparity.run import LastModel, Options
 from tokparity.runtimes.spec import parse_spec, takes_files
 from tokparity.sources.models import select_models
@@ -64,6 +63,7 @@ def fix(args: argparse.Namespace) -> int:
         raise TokparityError("--key takes the model's value of a key. Name that model with --model.")
     if args.impl and not takes_files(args.impl):
         raise TokparityError("a server cannot be given the copy to try. Pass another --impl, such as llama.cpp@latest.")
+    printer = RunPrinter(args.verbose)
     with Display() as display:
         fixer = (
             Fixer(args.key, args.impl, options, display)
@@ -71,11 +71,11 @@ def fix(args: argparse.Namespace) -> int:
             else FixerWithoutModel(args.impl, options, display)
         )
         if Path(args.gguf).is_dir():
-            return _fix_folder(Path(args.gguf), args.output, fixer, display)
+            return _fix_folder(Path(args.gguf), args.output, fixer, display, printer)
         fixed = fixer.fix(args.gguf, args.output)
-    print_lines(_fixed_lines(fixed, alone=True))
+    _print_fixed(fixed, printer, alone=True)
     if fixed.check:
-        print_lines(summary_lines(fixed.check))
+        printer.print_summary(fixed.check)
     else:
         print(printable(f"Wrote {args.output}. It was not compared with its model; `tokparity check` does that."))
     return exit_code(fixed.statuses)
@@ -97,7 +97,9 @@ def _fix_setup(args: argparse.Namespace, options: Options) -> int:
     return 0
 
 
-def _fix_folder(folder: Path, output: Path, fixer: Fixer | FixerWithoutModel, display: Display) -> int:
+def _fix_folder(
+    folder: Path, output: Path, fixer: Fixer | FixerWithoutModel, display: Display, printer: RunPrinter
+) -> int:
     copies: dict[str, Fixed] = {}
     errors = 0
     for source, outcome in fix_folder(folder, output, fixer, display):
@@ -106,21 +108,27 @@ def _fix_folder(folder: Path, output: Path, fixer: Fixer | FixerWithoutModel, di
             display.say(f"error: {outcome}")
             errors += 1
         else:
-            print_lines([f"INFO repairing {source!r}", *_fixed_lines(outcome, alone=False)])
+            print(f"INFO repairing {source!r}")
+            _print_fixed(outcome, printer, alone=False)
             copies[source] = outcome
     if not copies and not errors:
         raise TokparityError(f"{folder} holds no GGUF with a tokenizer. Pass the language model's.")
-    if reports := [fixed.check for fixed in copies.values() if fixed.check]:
-        print_lines(summary_lines(merge_reports(reports)))
+    reports = [fixed.check for fixed in copies.values() if fixed.check]
+    if reports and not printer.is_short:
+        printer.print_summary(merge_reports(reports))
     repaired = [source for source, fixed in copies.items() if fixed.changed]
     changed = f"with repaired keys for {listing(repaired)}" if repaired else "with no key changed"
     failed = f" {counted(errors, 'file')} could not be repaired; the errors say why." if errors else ""
-    print(printable(f"Wrote {counted(len(copies), 'copy', 'copies')} to {output}, {changed}.{failed}"))
     statuses = [status for fixed in copies.values() for status in fixed.statuses]
-    return exit_code([*statuses, "error"] if errors else statuses)
+    if errors:
+        statuses.append("error")
+    result = f"{worst_status(statuses).upper()}: " if printer.is_short else ""
+    print(printable(f"{result}Wrote {counted(len(copies), 'copy', 'copies')} to {output}, {changed}.{failed}"))
+    return exit_code(statuses)
 
 
-def _fixed_lines(fixed: Fixed, alone: bool) -> list[str]:
+def _print_fixed(fixed: Fixed, printer: RunPrinter, alone: bool) -> None:
+    """Print what a repair changed, and the check of its copy."""
     lines = [f"CHANGED {line}" for line in fixed.changed] + [f"WARN left alone: {line}" for line in fixed.left]
     lines += [f"WARN {warning}" for warning in fixed.warnings]
     if not fixed.changed:
@@ -131,7 +139,6 @@ def _fixed_lines(fixed: Fixed, alone: bool) -> list[str]:
         lines.append(
             "INFO this is the first shard of a split model: put it beside the others, under the first shard's name"
         )
-    return [
-        *map(printable, lines),
-        *(line for run in (fixed.check.runs if fixed.check else ()) for line in run_lines(run)),
-    ]
+    print_lines(map(printable, lines))
+    for run in fixed.check.runs if fixed.check else ():
+        printer.print_run(run)

@@ -20,7 +20,7 @@ from tokparity.report.chips import align, visible
 from tokparity.report.lines import error_lines, title
 from tokparity.report.prompt_diff import prompt_diff
 from tokparity.report.terminal import cause_lines, table
-from tokparity.report.upstream import bug_report
+from tokparity.report.upstream import FACTS, IN_YOUR_OWN_WORDS, bug_report
 from tokparity.run.options import default_impl, versions
 from tokparity.tasks import explain as explaining
 
@@ -126,5 +126,5 @@ def explain(args: argparse.Namespace) -> int:
         print(f"They part at token {shared_start(explanation.expected, explanation.result)}, counted from 0.")
     print_lines(error_lines(run) + cause_lines(run, commands=False))
     for finding in (finding for finding in run.findings if finding.blame == "implementation" and args.chat is None):
-        print_lines(["", "To paste into a bug report:", "", *bug_report(finding, run, versions())])
+        print_lines(["", f"{FACTS}. {IN_YOUR_OWN_WORDS}", "", *bug_report(finding, run, versions())])
     return 1

@@ -93,6 +93,10 @@ def _force_flag(one: _Command) -> None:
     one.add("--force", None, "let an output replace a file of another kind, or a GGUF with weights; never an input")
 
 
+def _verbose_flag(one: _Command) -> None:
+    one.add("--verbose", None, "print every finding and ERROR line in a terminal too, as a pipe or a file gets them")
+
+
 def _gate_flags(one: _Command) -> None:
     one.add("--impl", "SPEC", _SPEC, action="append")
     one.add("--known", "FILE", "pass on these known differences, and fail on any other", type=Path)
@@ -146,6 +150,7 @@ def build_parser() -> argparse.ArgumentParser:
     one.add("models", "MODEL", f"{_MODEL}; with --gguf, also a GGUF to compare with", nargs="*")
     one.add("--harm", None, "run the real model, to show what wrong ids cost; it needs weights, or a server")
     one.add("--git-bisect", None, "exit as `git bisect run` expects")
+    _verbose_flag(one)
 
     one = command("diff:diff", "show what is fixed, new and unchanged between two builds or two reports", _check_flags)
     one.add("models", "MODEL", f"{_MODEL}; or two saved reports, OLD.json NEW.json", nargs="*")
@@ -199,7 +204,7 @@ def build_parser() -> argparse.ArgumentParser:
     one.add("--gguf", "FILE", _GGUF)
 
     summary = "write a copy of a GGUF with its tokenizer keys repaired"
-    one = command("convert:fix", summary, _jobs_flag, _limit_flags, _model_flags, _force_flag)
+    one = command("convert:fix", summary, _jobs_flag, _limit_flags, _model_flags, _force_flag, _verbose_flag)
     one.add("gguf", "GGUF", "a file, or a folder of them; it is never changed")
     one.add(
         "--model",

@@ -156,6 +156,13 @@ def listing(words: Sequence[str], last: str = "and") -> str:
     return f" {last} ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
 
 
+def as_sentence(words: str) -> str:
+    """End a clause with a full stop, and give it a capital unless it starts with a name such as a key or a path."""
+    if re.match(r"[a-z]+(?:'s|,)?(?: |$)", words):
+        words = words[0].upper() + words[1:]
+    return words if words.endswith(".") else f"{words}."
+
+
 def share(part: int, whole: int) -> str:
     """A percentage that is never rounded to none or to all."""
     if part <= 0 or part >= whole:

@@ -19,10 +19,14 @@ def upgrade_report(report: dict[str, Any]) -> None:
     for run in report["runs"]:
         verdict, action = run.get("verdict") or "", run.get("action") or ""
         run.setdefault("state", verdict.removesuffix(action).strip())
+        run.setdefault("headline", run["state"])
         run.setdefault("commands", re.findall(r"tokparity fix .+", action))
         run.setdefault("stuck", [word for name in run.get("checks", ()) for word in name.split() if "=" in word])
         for finding in (*run.get("findings", ()), *run.get("fixed", ())):
             finding["signature"] = upgraded_signature(finding.get("signature", {}), finding.get("result"))
             finding.setdefault("rule", finding["signature"].get("rule"))
+            for one in (finding, *(finding.get("includes") or ())):
+                if "advisory" not in one:
+                    one["looked_up"] = False
     for file in report.get("files") or ():
         file.setdefault("commands", ["".join(found) for found in _COMMAND.findall(file["action"] or "")])

@@ -9,7 +9,7 @@ from tokparity.decide.baseline import Baseline
 from tokparity.decide.excuses import Excuse, excuse
 from tokparity.decide.exit import status_of
 from tokparity.decide.outcome import Judged, Outcome, Policy
-from tokparity.decide.remedies import NAME_THE_MODEL, advice_on
+from tokparity.decide.remedies import NAME_THE_MODEL, advice_on, remedy
 from tokparity.decide.severity import order, rank, severity
 from tokparity.decide.verdict import action_for, state_of, why_the_model_cannot_tell
 from tokparity.diagnose.cause import Cause, Diagnosis
@@ -52,7 +52,12 @@ def decide(coverage: Coverage, diagnosis: Diagnosis, baseline: Baseline, policy:
         warnings=warnings,
         undetermined=diagnosis.undetermined,
     )
-    return replace(outcome, state=state_of(coverage, outcome), action=action_for(coverage, outcome))
+    return replace(
+        outcome,
+        state=state_of(coverage, outcome),
+        headline=state_of(coverage, outcome, in_full=False),
+        action=action_for(coverage, outcome),
+    )
 
 
 def _judged(cause: Cause, its_excuse: Excuse, coverage: Coverage, policy: Policy) -> Judged:
@@ -64,6 +69,7 @@ def _judged(cause: Cause, its_excuse: Excuse, coverage: Coverage, policy: Policy
     fails = not its_excuse.known and policy.gates(cause.blame, level, has_file=not coverage.pairing.is_converted)
     if policy.is_a_repair and cause.origin and cause.origin.rule.spoils_the_reference and cause.blame == "model":
         fails = False  # The copy is right to differ from such a model.
+    best = remedy(cause, coverage.pairing, has_other_advice=bool(cause.advice), in_full=False)
     return Judged(
         cause=cause,
         severity=level,
@@ -71,6 +77,7 @@ def _judged(cause: Cause, its_excuse: Excuse, coverage: Coverage, policy: Policy
         fails=fails,
         replaces=its_excuse.replaces,
         advice=advice_on(cause, its_excuse, coverage, level),
+        remedy=str(best) or cause.advice,
     )
 
 

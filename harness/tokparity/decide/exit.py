@@ -20,6 +20,11 @@ def exit_code(statuses: Iterable[str], git_bisect: bool = False, is_unavailable:
     return int("fail" in found)
 
 
+def worst_status(statuses: Iterable[str]) -> str:
+    """Return the status of several runs together, which is the one that their exit code stands for."""
+    return ("pass", "fail", "error")[exit_code(statuses)]
+
+
 def status_of(undone: object, failing: object) -> str:
     """Return "error" if `undone` is truthy, or else "fail" if `failing` is, or else "pass"."""
     return "error" if undone else "fail" if failing else "pass"

@@ -55,6 +55,8 @@ class Judged:
     replaces: Sequence[Signature]
     """The signatures of older baseline entries that this cause takes the place of."""
     advice: str
+    remedy: str
+    """The best thing to do about the cause. `advice` has all that is known."""
     parts: Sequence["Judged"] = ()
     """These have the same root, and are reported under this one."""
 
@@ -75,5 +77,7 @@ class Outcome:
     """Whether these keys are right cannot be told from a model that was only guessed."""
     state: str = ""
     """The verdict's first part: what is right and what is wrong."""
+    headline: str = ""
+    """A shorter `state`, to stand beside rows that say what is right."""
     action: Advice = field(default_factory=Advice)
     """The verdict's second part: what to do next."""

@@ -20,7 +20,7 @@ from tokparity.sources.outputs import MODELFILE
 CONVERT_AGAIN = "Convert the model again."
 NAME_THE_MODEL = "Name the model that it was converted from: tokparity check MODEL --gguf FILE."
 _ASK_THE_MAKERS = "Ask the model's makers which ids it was trained on."
-_UPSTREAM = "A bug report to send upstream is in what --report FILE.md writes."
+_UPSTREAM = "Report it upstream: --report FILE.md writes the facts for that."
 _OURS = "Please report it, since the fault is in tokparity's own tokenizer."
 _FORMAT = "Where that matters, tokenize with Hugging Face and give the runtime the ids."
 _TRAINED_THROUGH_TRANSFORMERS = (
@@ -132,7 +132,7 @@ def _for_a_library(cause: Cause) -> str:
     if cause.signature.has_its_own_stage:
         return "Check which chat template the server uses. If it is the model's, report this to the server's makers."
     if cause.blame == "implementation":
-        return "--report bug.md writes a bug report for each cause."
+        return "--report bug.md writes the facts for a bug report on each cause."
     if cause.blame != "reference":
         return "What brings this about could not be told, so run the check again."
     if (view := cause.signature.view) in ("", REPAIRED_SPLIT):

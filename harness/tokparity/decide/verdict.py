@@ -1,17 +1,18 @@
-"""The one or two sentences that a run ends with. They claim only what ran."""
+"""The short sentences that a run ends with. The gravest finding comes first, and they claim only what ran."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from tokparity.checks.coverage import Coverage, Pairing, State
 from tokparity.checks.registry import BY_NAME, check_of
+from tokparity.checks.stop import Stop
 from tokparity.core.differences import Harm, Impact
 from tokparity.core.harm_words import in_a_verdict, size_of
-from tokparity.core.notation import counted, listing
+from tokparity.core.notation import as_sentence, counted, listing
 from tokparity.decide.outcome import Advice, Judged, Outcome
 from tokparity.decide.remedies import NAME_THE_MODEL, remedy, repair_of
-from tokparity.diagnose.cause import Cause, Deviates, FileFault, Refusal, RuleFault
+from tokparity.diagnose.cause import Cause, Deviates, FileFault, RuleFault
 from tokparity.inputs.everyday import is_language
-from tokparity.runtimes.spec import called, is_real, reads_model, short_spec, what_it_loads
+from tokparity.runtimes.spec import is_real, reads_model, short_spec, what_it_loads
 from tokparity.vocab import keys
 
 _MAX_CAUSE_LENGTH = 160
@@ -31,14 +32,14 @@ def why_the_model_cannot_tell(pairing: Pairing, undetermined: Sequence[str]) -> 
     )
 
 
-def _state_for_a_guessed_model(coverage: Coverage, outcome: Outcome) -> str:
+def _state_for_a_guessed_model(coverage: Coverage, outcome: Outcome) -> list[str]:
     """Return the verdict's first part when the model may be only the parent of the file's own."""
     undetermined = why_the_model_cannot_tell(coverage.pairing, outcome.undetermined)
-    if _faults(outcome.judged):
-        return f"{_of_the_file(coverage, outcome.judged)}. {undetermined}"
+    if faults := _faults(outcome.judged):
+        return [*_of_faults(faults), undetermined]
     if _file_checks_ran(coverage) and {keys.TOKENS, keys.MERGES, keys.SCORES}.isdisjoint(outcome.undetermined):
-        return f"The ordinary tokens and their merges are right. {undetermined}"
-    return undetermined
+        return ["The ordinary tokens and their merges are right", undetermined]
+    return [undetermined]
 
 
 def _file_checks_ran(coverage: Coverage) -> bool:
@@ -46,42 +47,100 @@ def _file_checks_ran(coverage: Coverage) -> bool:
     return all(name in coverage.ran for name, check in BY_NAME.items() if check.vouches_for_the_file)
 
 
-def state_of(coverage: Coverage, outcome: Outcome) -> str:
-    """Say whether the file is sound, what gets the right ids, and what was not checked."""
-    state = _state(coverage, outcome)
+def state_of(coverage: Coverage, outcome: Outcome, in_full: bool = True) -> str:
+    """Say what is wrong, whether the file is sound, what gets the right ids, and what was not checked.
+
+    Unless `in_full`, what gets the right ids is left out beside a high or medium finding.
+    """
+    clauses = _without_a_verdict(coverage, outcome) or _with_a_verdict(coverage, outcome, in_full)
     pairing = coverage.pairing
     if pairing.may_be_stale:
-        state += f" The hub did not answer, so the model is the cached commit {pairing.revision}."
-    return state
+        clauses.append(f"The hub did not answer, so the model is the cached commit {pairing.revision}")
+    return " ".join(map(as_sentence, clauses))
 
 
-def _state(coverage: Coverage, outcome: Outcome) -> str:
-    """Return the verdict's first part: why there is none, or else a clause on the file and those of the checks."""
+def _without_a_verdict(coverage: Coverage, outcome: Outcome) -> list[str]:
+    """Say why the run cannot tell what is right and wrong, or return [] if it can."""
     pairing = coverage.pairing
-    unchecked = ", ".join(_unchecked(coverage))
-    causes = [some.cause for one in outcome.judged for some in (one, *one.parts)]
     if (outcome.undetermined or pairing.is_fine_tune) and not coverage.error:
         return _state_for_a_guessed_model(coverage, outcome)
     if outcome.error and pairing.is_unnamed and not (outcome.undone or coverage.error):
-        return f"There is no verdict, because {pairing.model} was only guessed from the file's vocabulary or name."
+        return [f"There is no verdict, because {pairing.model} was only guessed from the file's vocabulary or name"]
     if outcome.error:
-        rest = f" Not checked: {unchecked}." if unchecked else ""
         own = [outcome.undone[name] for name in outcome.undone if coverage.checks[name].own_unasked]
-        return f"There is no verdict, because {own[0] if own else 'not everything could be checked'}.{rest}"
-    if refusal := next((cause for cause in causes if cause.difference.is_refusal), None):
+        why = own[0] if own else "not everything could be checked"
+        return [f"There is no verdict, because {why}", *_not_checked(coverage)]
+    if refusal := next((cause for cause in _causes(outcome.judged) if cause.difference.is_refusal), None):
         fault = ", which is at fault" if refusal.blame == "file" else ""
         name, loaded = short_spec(pairing.impl), what_it_loads(pairing.impl)
-        return f"The runtime {name} refuses to load {loaded}{fault}, so no text was checked."
-    clauses = [_of_the_file(coverage, outcome.judged)]
-    for name, check in BY_NAME.items():
-        # `weighed_in`: the checks in which a cause touches everyday inputs, the user's, or a needed token.
-        clauses += check.clauses(coverage, {cause.blame for cause in causes if name in cause.reach.weighed_in})
+        return [f"The runtime {name} refuses to load {loaded}{fault}, so no text was checked"]
+    return []
+
+
+def _with_a_verdict(coverage: Coverage, outcome: Outcome, in_full: bool) -> list[str]:
+    """Return the clauses of a run that was checked to its end. A new finding leads before a known one."""
+    pairing = coverage.pairing
+    judged = sorted(outcome.judged, key=lambda one: one.known)
+    causes = _causes(judged)
+    # `weighed_in`: the checks in which a cause touches everyday inputs, the user's, or a needed token.
+    blames = {name: {cause.blame for cause in causes if name in cause.reach.weighed_in} for name in BY_NAME}
+    by_check = {name: check.clauses(coverage, blames[name]) for name, check in BY_NAME.items()}
+    right = [clause for name, check in BY_NAME.items() for clause in check.all_right(coverage, blames[name])]
+
+    clauses = []
+    if outcome.status == "fail" and not any(one.fails for one in judged):
+        clauses.append(
+            f"{counted(len(outcome.fixed), 'known difference no longer occurs', 'known differences no longer occur')}"
+        )
+    is_grave = any(one.severity != "low" for one in judged)
+    for one in judged:
+        if one is judged[0] or one.severity == "high":
+            clauses += _of_a_finding(one, coverage, judged, by_check)
+    if in_full or not is_grave:
+        clauses += right
+    clauses += [clause for its in by_check.values() for clause in its]
     clauses += _of_the_harm(coverage)
-    if unchecked:
-        clauses.append(f"not checked: {unchecked}")
-    state = "; ".join(clauses) + "."
-    assumed = f"If {pairing.model} is right, which is only assumed: {state[0].lower()}{state[1:]}"
-    return assumed if pairing.assumed else state
+    clauses += _of_the_file(coverage, judged)
+    clauses += _not_checked(coverage)
+    if pairing.assumed:
+        clauses.append(f"It is only assumed that {pairing.model} is right")
+    return list(dict.fromkeys(clauses))
+
+
+def _causes(judged: Sequence[Judged]) -> list[Cause]:
+    return [some.cause for one in judged for some in (one, *one.parts)]
+
+
+def _of_a_finding(
+    one: Judged, coverage: Coverage, judged: Sequence[Judged], by_check: Mapping[str, Sequence[str]]
+) -> list[str]:
+    """Say what a finding does to users. `judged` are all the run's findings, and `by_check` each check's clauses."""
+    cause = one.cause
+    if cause.blame in ("file", "model"):
+        return _of_faults(_faults(judged))
+    if cause.blame == "setup":
+        return [f"The setup is at fault: {cause.sentence}"] if one is judged[0] else []
+    if one.severity == "low":
+        count = sum(other.known == one.known for other in judged)
+        noun = "rare difference" if coverage.groups("sample", "language") else "difference"
+        if one.known:
+            return [f"{counted(count, noun)} {'remains' if count == 1 else 'remain'}"]
+        new = "new " if coverage.pairing.has_baseline else ""
+        return [f"{counted(count, new + noun)} {'was' if count == 1 else 'were'} found"]
+    told = [clause for name in cause.reach.weighed_in for clause in by_check.get(name, ())]
+    if one.severity == "high" and told:
+        return told
+    return [cause.sentence if _is_plain(cause) or one.severity == "high" else _harm(cause)]
+
+
+def _is_plain(cause: Cause) -> bool:
+    """Tell whether a cause's sentence is short, and can be understood without its example."""
+    names_a_token = cause.difference.check == Stop.name
+    return len(cause.sentence) <= _MAX_CAUSE_LENGTH and (isinstance(cause, Deviates) or names_a_token)
+
+
+def _not_checked(coverage: Coverage) -> list[str]:
+    return [f"Not checked: {', '.join(unchecked)}"] if (unchecked := _unchecked(coverage)) else []
 
 
 def _of_the_harm(coverage: Coverage) -> Iterator[str]:
@@ -115,20 +174,33 @@ def _faults(judged: Sequence[Judged]) -> list[Cause]:
     return [one.cause for one in judged if one.cause.blame in ("file", "model")]
 
 
-def _of_the_file(coverage: Coverage, judged: Sequence[Judged]) -> str:
-    """Return the verdict's opening clause, on whether the file is sound. With a fault, the worst finding leads."""
-    pairing = coverage.pairing
-    if reads_model(pairing.impl):
-        return _of_a_library(pairing.impl, judged)
+def _of_faults(faults: Sequence[Cause]) -> list[str]:
+    """Name the worst fault of the file or the model, and count the others."""
+    worst = faults[0]
+    clauses = [f"The {worst.blame} is at fault: {worst.sentence}"]
+    if isinstance(worst, FileFault) and len(worst.sentence) > _MAX_CAUSE_LENGTH and worst.blame == "file":
+        clauses = [f"The file is at fault in {listing(worst.keys)}"]
+    if len(faults) > 1:
+        clauses.append(f"There {'is' if len(faults) == 2 else 'are'} {counted(len(faults) - 1, 'more fault')}")
+    return clauses
+
+
+def _of_the_file(coverage: Coverage, judged: Sequence[Judged]) -> list[str]:
+    """Say whether the file is sound. A library has no file, so for one say what its worst cause is."""
+    if reads_model(coverage.pairing.impl):
+        if not judged:
+            return ["No difference was found"]
+        worst = judged[0]
+        return [worst.cause.sentence] if worst.severity == "high" and _is_plain(worst.cause) else []
     if faults := _faults(judged):
-        more = f", and {counted(len(faults) - 1, 'more fault')}" if len(faults) > 1 else ""
-        fault = f"({_briefly(faults[0])}{more})"
-        worst = judged[0].cause
-        if worst is faults[0]:
-            return f"The {worst.blame} is at fault {fault}"
-        return f"{_capitalized(_briefly(worst))}; the {faults[0].blame} has a lesser fault {fault}"
+        return _of_faults(faults)
     if judged and judged[0].cause.blame == "setup":
-        return f"The setup is at fault ({judged[0].cause.sentence})"
+        return []
+    return [_of_a_file_without_faults(coverage, judged)]
+
+
+def _of_a_file_without_faults(coverage: Coverage, judged: Sequence[Judged]) -> str:
+    pairing = coverage.pairing
     if any(one.cause.blame == "unknown" for one in judged):
         return "Whether the file is at fault could not be told"
     is_whole = _file_checks_ran(coverage) and coverage.groups("sample", "language")
@@ -148,30 +220,6 @@ def _of_the_file(coverage: Coverage, judged: Sequence[Judged]) -> str:
     return "The file is as sound as GGUF allows" if needs_more else "The file is sound"
 
 
-def _briefly(cause: Cause) -> str:
-    """Return the cause's sentence, or only its keys if it is a fault of the file with a long sentence."""
-    if isinstance(cause, FileFault) and len(cause.sentence) > _MAX_CAUSE_LENGTH and cause.blame == "file":
-        return f"in {', '.join(cause.keys)}"
-    return cause.sentence
-
-
-def _capitalized(sentence: str) -> str:
-    return sentence[0].upper() + sentence[1:]
-
-
-def _of_a_library(spec: str, judged: Sequence[Judged]) -> str:
-    """Return the opening clause for a library: its worst cause if that is short and proven, or else a count."""
-    if not judged:
-        return "No difference was found"
-    worst = judged[0].cause
-    if len(worst.sentence) > _MAX_CAUSE_LENGTH or not isinstance(worst, Deviates | Refusal):
-        return (
-            f"{called(spec).capitalize()} differs from the model's own tokenizer, for {counted(len(judged), 'cause')}"
-        )
-    more = f" (and {counted(len(judged) - 1, 'more cause')})" if len(judged) > 1 else ""
-    return _capitalized(worst.sentence) + more
-
-
 def action_for(coverage: Coverage, outcome: Outcome) -> Advice:
     """Say what to do next, if there is anything."""
     pairing = coverage.pairing
@@ -183,7 +231,7 @@ def action_for(coverage: Coverage, outcome: Outcome) -> Advice:
     if new:
         advice = _for_new_findings(new, coverage)
         if pairing.has_baseline and outcome.status == "fail":
-            return advice._replace(words=f"{_ACCEPT} {advice.words}")
+            return advice._replace(words=f"{_ACCEPT} {advice.words}".rstrip())
         return advice
     if outcome.fixed:
         return Advice(
@@ -208,13 +256,12 @@ def _for_new_findings(new: Sequence[Judged], coverage: Coverage) -> Advice:
     if first.severity == "high":
         return Advice(words or "Leave the file as it is, and ask the model's makers which ids it was trained on.")
     if first.severity == "medium":
-        harms = dict.fromkeys(_harm(one.cause) for one in new if one.severity == "medium" and one.cause.blame != "file")
-        words = words or "Leave the file as it is."
-        return Advice(f"Still, {listing(list(harms))}: {words[0].lower()}{words[1:]}")
+        return Advice(words or "Leave the file as it is.")
     if not coverage.groups("sample", "language"):
         return Advice("Run the encode check on the default suite to learn whether the differences matter.")
-    remain = "remains" if len(new) == 1 else "remain"
-    return Advice(f"{counted(len(new), 'rare difference')} {remain}, which --severity high or medium lets pass.")
+    if any(one.fails for one in new):
+        return Advice("To let rare differences pass, add --severity medium.")
+    return Advice()
 
 
 def _without_a_repair(fault: Cause, pairing: Pairing) -> Advice:

@@ -30,6 +30,10 @@ class Example(NamedTuple):
     """For a chat, the expected prompt and the runtime's, as text."""
     expected_by: str | None = None
     """This library gives the expected value with no correction of ours, so that anyone can repeat it."""
+    everyday: Difference | None = None
+    """The same fault on a word that people write. It is only shown, and no baseline stores it."""
+    token_texts: Mapping[str, str] = {}
+    """The text that each id of both differences stands for, by the id as a string."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,6 +17,7 @@ from tokparity.core.differences import BLAMES, Difference, Effect
 from tokparity.core.notation import listing, show
 from tokparity.diagnose import sentences
 from tokparity.diagnose.cause import Cause, Crash, Deviates, Example, FileFault, Refusal, Unexplained, Varies
+from tokparity.diagnose.everyday_words import everyday_difference
 from tokparity.diagnose.experiments import Blamed, Trials
 from tokparity.diagnose.explainer import Explanation, tag_of_stored
 from tokparity.diagnose.signature import LONG, WAY, Signature, Tag, digest_of, observed
@@ -27,6 +28,7 @@ from tokparity.diagnose.twin.kinds.wrong_key import WrongKey
 from tokparity.reference.views import REPAIRED_SPLIT
 from tokparity.runtimes.spec import takes_files
 from tokparity.vocab import ADDED_TYPES, keys
+from tokparity.vocab.pieces import piece_text
 
 _MAX_PIECES = 400
 _MORE_EXAMPLES = 40
@@ -95,14 +97,39 @@ class _Writer:
             example = check_named(name).restated(example)
         return example
 
-    def _for_display(self, example: Difference) -> Example:
-        """Return the difference with the tokens and prompts that a report needs to display it."""
-        pieces = self.trials.reference.facts.pieces
+    def _for_display(self, example: Difference, reach: Reach) -> Example:
+        """Return the difference with the everyday word, tokens and prompts that a report needs to display it."""
+        facts = self.trials.reference.facts
+        pieces = facts.pieces
+        everyday = self._on_an_everyday_word(reach)
         case = case_of(example)
         sides = (example.expected, example.result, list(case.given)) if case else ()
         ids = [i for side in sides if isinstance(side, list) for i in side if isinstance(i, int)]
+        if everyday:
+            ids = [*everyday.expected, *everyday.result, *ids]
         known = [i for i in dict.fromkeys([*ids, example.token_id]) if i is not None and 0 <= i < len(pieces)]
-        return Example(example, {str(i): pieces[i] or "" for i in known[:_MAX_PIECES]}, self._prompts(example))
+        spelled = {i: pieces[i] or "" for i in known[:_MAX_PIECES]}
+        family = (self.trials.key_twins.ours or self.trials.key_twins.theirs).family
+        return Example(
+            example,
+            pieces={str(i): piece for i, piece in spelled.items()},
+            prompts=self._prompts(example),
+            everyday=everyday,
+            token_texts={str(i): piece_text(family, piece, facts.types[i]) for i, piece in spelled.items()},
+        )
+
+    def _on_an_everyday_word(self, reach: Reach) -> Difference | None:
+        """Return a word's difference for a deviation that changes the ids of everyday text, or None."""
+        twins = self.trials.key_twins.twins
+        if not twins or not any(key.check == "encode" and key.origin.sample for key in reach.rows):
+            return None
+        found = self.explanation.hypotheses["encode"].found if "encode" in self.explanation.hypotheses else ()
+        for tag in self.explanation.tally.tags:
+            if tag in reach.tags and isinstance(tag, Deviation):
+                difference = everyday_difference(tag, found, twins, self.trials.reference, self.trials.runtimes)
+                if difference and not difference.is_unanswered:
+                    return difference
+        return None
 
     def _prompts(self, example: Difference) -> list[str]:
         """Return a chat's expected and actual prompts as text, or [] unless both are lists of valid ids."""
@@ -128,7 +155,7 @@ class _Writer:
 
     def of_tag(self, tag: Tag, blamed: Blamed, example: Difference, reach: Reach) -> Cause:
         """Build the cause for a tag that is not blamed on the file."""
-        shared = {"example": self._for_display(example), "reach": reach, "advice": self._advice(tag, blamed)}
+        shared = {"example": self._for_display(example, reach), "reach": reach, "advice": self._advice(tag, blamed)}
         if isinstance(tag, Deviation):
             cause: Cause = self._of_deviation(tag, blamed, example, shared)
         else:
@@ -244,7 +271,7 @@ class _Writer:
         first = effects[0]
         digest = digest_of(together, key_twins.theirs, key_twins.good)
         consequence = "" if first.is_death else check_of(first).consequence(first, self.trials.reference.facts)
-        example = self._for_display(replace(first.as_difference(), key=first.key or key))
+        example = self._for_display(replace(first.as_difference(), key=first.key or key), reach)
         return FileFault(
             signature=Signature(blame=who, check=first.check, key=" ".join(wrong_keys), digest=digest),
             sentence=sentences.of_file(wrong_keys, first, key_twins) + consequence,

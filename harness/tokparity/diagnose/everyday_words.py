@@ -3,11 +3,16 @@
 A twin is the built-in tokenizer with some deviations (small edits), and the `sound` twin has none.
 """
 
+from collections.abc import Sequence
 from functools import cache
 
+from tokparity.checks.readers import Runtimes
+from tokparity.checks.registry import differences_in
 from tokparity.core.cases import Case
-from tokparity.diagnose.twin import Twin
+from tokparity.core.differences import Difference
+from tokparity.diagnose.twin import Deviation, Twin, Twins
 from tokparity.inputs.everyday import everyday_texts
+from tokparity.reference import Reference
 from tokparity.tokenizer.builtin import charclass
 from tokparity.tokenizer.builtin.properties import scripts_of
 
@@ -23,10 +28,10 @@ def _oddness(word: str) -> tuple[bool, int, int]:
 
 @cache
 def _words_by_script() -> dict[str, list[str]]:
-    """Group the sample's words that go beyond ASCII, the plainest first."""
-    text = " ".join(text for text, _ in everyday_texts(()) if not text.isascii())
+    """Group the sample's words by script, the plainest first."""
+    text = " ".join(text for text, _ in everyday_texts(()))
     gaps = {ord(char): " " for char in set(text) if charclass.category(char)[0] not in "LM"}
-    runs = dict.fromkeys(run for run in text.translate(gaps).split() if not run.isascii() and len(run) <= _LONGEST)
+    runs = dict.fromkeys(run for run in text.translate(gaps).split() if len(run) <= _LONGEST)
     words = sorted((run for run in runs if charclass.category(run[0])[0] == "L"), key=_oddness)
     grouped: dict[str, list[str]] = {}
     for word, script in zip(words, scripts_of(words), strict=True):
@@ -51,3 +56,21 @@ def everyday_word(having: Twin, sound: Twin, runtime: Twin) -> str | None:
         return latin
     worst = max((list(filter(shows_it, words)) for words in touched.values()), key=len, default=[])
     return next(iter(worst), None)
+
+
+def everyday_difference(
+    deviation: Deviation, found: Sequence[Deviation], twins: Twins, reference: Reference, runtimes: Runtimes
+) -> Difference | None:
+    """Return the difference that a deviation makes on an everyday word, or None. `found` are the run's deviations.
+
+    The twins only choose the word. Both answers come from asking the reference and the runtime.
+    """
+    having = twins.twin([deviation])
+    word = everyday_word(having, twins.sound, twins.twin((*found, deviation)))
+    if word is None:
+        return None
+    case = Case("encode", word)
+    if not runtimes.under_test.allows(case.options):
+        return None
+    (answer,) = runtimes.ask([case])
+    return differences_in(reference, [(case, answer)]).get(case) if having.gives(case, answer) else None

@@ -1,4 +1,4 @@
-"""Line up two lists of ids, for `explain` and the HTML page."""
+"""Line up two lists of ids, and write their tokens so that people can read them."""
 
 import difflib
 import unicodedata
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tokparity.core.answers import shared_start
+from tokparity.report.results import Finding
 
 _CONTEXT = 12
 _MAX_TOKENS = 300
@@ -38,3 +39,17 @@ def visible(text: str) -> str:
         return ascii(char)[1:-1] if is_blank or not char.isprintable() else char
 
     return "".join(map(shown, text))
+
+
+def token_text(token_id: int, finding: Finding) -> str:
+    """Write a token of a finding's example as text. A mark that starts it is put on a dotted circle."""
+    key = str(token_id)
+    text = finding.token_texts.get(key, finding.pieces.get(key, "?"))
+    # Any other mark stays on its letter, which is how its script is read.
+    shown = "".join(char if unicodedata.category(char).startswith("M") else visible(char) for char in text)
+    return f"◌{shown}" if text and unicodedata.category(text[0]).startswith("M") else shown
+
+
+def tokens_as_text(ids: Sequence[int], finding: Finding) -> str:
+    """Write tokens in a line, as `[un][usual]`."""
+    return "".join(f"[{token_text(token_id, finding)}]" for token_id in ids) or "nothing"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tokparity.report.lines import describe, reach, runtime_name
-from tokparity.report.markdown import finding_lines
+from tokparity.report.markdown import advisory_lines, finding_lines
 from tokparity.report.markup import code, prose
 from tokparity.report.results import Finding, Report, Run
 
@@ -35,7 +35,10 @@ def _side(run: Run | None, with_file: bool) -> str:
 def _listed(heading: str, findings: Sequence[Finding], run: Run | None) -> list[str]:
     if not findings or run is None:
         return []
-    items = (f"- {prose(f.cause)} ({f.blame}; {reach(f, run)}): {code(describe(f))}" for f in findings)
+    items = []
+    for one in findings:
+        items.append(f"- {prose(one.cause)} ({one.blame}; {reach(one, run)}): {code(describe(one.example))}")
+        items += [f"  {line}" for line in advisory_lines(one)]
     return [f"#### {heading}", "", *items, ""]
 
 

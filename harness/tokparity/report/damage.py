@@ -31,10 +31,15 @@ class Breakdown(NamedTuple):
 
 
 def breakdowns(run: Run) -> list[Breakdown]:
-    """List the sorts of group that have a difference, the user's own first. One file alone is no breakdown."""
+    """List the sorts of group that have a difference, the user's own first. One file alone is no breakdown.
+
+    The sample's scripts are left out. They count a fault of one text form, such as decomposed Hangul, against the
+    whole script, while its languages and text forms tell the two apart as the verdict does.
+    """
     sorts: dict[tuple[str, str], list[Impact]] = {}
     for row in run.impact:
-        sorts.setdefault((row.of, row.by), []).append(row)
+        if (row.of, row.by) != ("sample", "script"):
+            sorts.setdefault((row.of, row.by), []).append(row)
     return [
         Breakdown(
             _title(of, by),

@@ -1,19 +1,21 @@
-"""One self-contained page: a matrix of tokenizers against implementations, whose cells open their findings."""
+"""One self-contained page: each run's result, rows and findings, under a matrix that opens one of several runs."""
 
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
 
 from tokparity.core.differences import BLAMES
 from tokparity.core.harm_words import size_of
-from tokparity.core.notation import code_points, printable, show
+from tokparity.core.notation import as_sentence, code_points, printable, show
 from tokparity.report import damage, lines
-from tokparity.report.chips import align, visible
+from tokparity.report.chips import align, token_text, visible
 from tokparity.report.commands import reproduce_command
 from tokparity.report.files import file_totals
-from tokparity.report.markup import words_and_commands
+from tokparity.report.markup import is_web_link, words_and_commands
 from tokparity.report.results import Report, Run
-from tokparity.report.terminal import caveat, totals, verdicts
-from tokparity.report.upstream import bug_report
+from tokparity.report.rows import DIFFERS, OK, WRONG, rows_of
+from tokparity.report.screen import heading, overall_result, result_line
+from tokparity.report.terminal import caveat
+from tokparity.report.upstream import FACTS, IN_YOUR_OWN_WORDS, bug_report
 
 if TYPE_CHECKING:
     import jinja2
@@ -63,8 +65,17 @@ def to_html(report: Report) -> str:
         columns=columns,
         rows=rows,
         blames=[blame for blame in BLAMES if any(f.blame == blame for run in report.runs for f in run.findings)],
-        verdicts=verdicts(report),
-        totals=totals(report),
+        overall_result=overall_result(report),
+        heading=heading,
+        result_line=result_line,
+        rows_of=rows_of,
+        row_classes={OK: "pass", WRONG: "fail", DIFFERS: "excused"},
+        as_sentence=as_sentence,
+        token_text=token_text,
+        is_web_link=is_web_link,
+        words_and_commands=words_and_commands,
+        facts_title=FACTS,
+        in_your_own_words=IN_YOUR_OWN_WORDS,
         damage=damage,
         harm_size=size_of,
         reproduce_command=reproduce_command,

@@ -6,21 +6,24 @@ import re
 from tokparity.checks.chat import CONVERSATIONS, Chats
 from tokparity.checks.registry import AT_RUNTIME, BY_NAME, check_of, found_by, kind_name
 from tokparity.core.differences import Difference
-from tokparity.core.notation import counted, listing, look_alikes, printable, share, show, show_parted
+from tokparity.core.notation import code_points, counted, listing, look_alikes, printable, share, show, show_parted
 from tokparity.core.places import of_yours
 from tokparity.decide.remedies import fix_command
+from tokparity.report.chips import tokens_as_text
 from tokparity.report.results import Finding, Run
+from tokparity.runtimes.spec import is_real
 from tokparity.sources.outputs import FreeNames
 from tokparity.vocab import keys
 
 _LONG_VALUE = 300
 _WHOLE_VALUE = 4000
 _PROMPT = 120
+_TOKENS_SHOWN = 16
 _TEMPLATE_PARTS = re.compile(r"(?<=%\})|(?<=\}\})|(?<=\n)")
 
 
-def describe(difference: Difference) -> str:
-    """Write a difference as its `ERROR` line, without that word."""
+def describe(difference: Difference, limit: int = _LONG_VALUE) -> str:
+    """Write a difference as its `ERROR` line, without that word. A value of over `limit` characters is cut."""
     d = difference
     parts, key = [kind_name(d.check)], None if d.is_refusal or found_by(d) in AT_RUNTIME else d.key
     given: dict[str, object] = {"key": key, "id": d.token_id, "token": d.token}
@@ -33,7 +36,7 @@ def describe(difference: Difference) -> str:
         **(d.settings or {}),
     }
     given |= {"prefix": d.prefix, "suffix": d.suffix}
-    parts += [f"{name}={show(value, _LONG_VALUE)}" for name, value in given.items() if value is not None]
+    parts += [f"{name}={show(value, limit)}" for name, value in given.items() if value is not None]
     parts += [f"{flag}=False" for flag in d.flags_off]
     if d.is_death or d.is_of_the_whole_file:
         parts += [f"signal={printable(d.signal)}"] if d.signal else []
@@ -41,7 +44,7 @@ def describe(difference: Difference) -> str:
         parts += [f"message={show(d.result)}"] if d.result and not d.signal else []
     else:
         is_one_token = d.token_id is not None and not key
-        expected, result = show_parted(d.expected, d.result, _WHOLE_VALUE if is_one_token else _LONG_VALUE)
+        expected, result = show_parted(d.expected, d.result, _WHOLE_VALUE if is_one_token else limit)
         parts += [f"expected={expected}", f"result={result}"]
     return " ".join(parts)
 
@@ -63,6 +66,30 @@ def error_lines(run: Run, kinds: tuple[str, ...] | None = None) -> list[str]:
 def label(finding: Finding) -> str:
     """Give a finding's blame, and its rule if it has one."""
     return printable(f"[{finding.blame}] {finding.rule}:" if finding.rule else f"[{finding.blame}]")
+
+
+def proof(finding: Finding) -> str:
+    """Say how well a finding is explained: "proven", "placed in" its stage, or nothing."""
+    if finding.proven:
+        return "proven"
+    return f"placed in the {finding.stage}" if finding.stage else ""
+
+
+def if_unknown(finding: Finding, run: Run) -> str:
+    """Return a sentence for a high fault of a real runtime that matches no advisory, or else ""."""
+    is_a_bug = finding.severity == "high" and finding.blame == "implementation" and is_real(run.impl)
+    return "This bug is not known to us." if is_a_bug and finding.looked_up and not finding.advisory else ""
+
+
+def standing_lines(finding: Finding, run: Run) -> list[str]:
+    """Say which known bug a finding is or that it is none, and its stage if that is all that was found."""
+    lines = [if_unknown(finding, run)]
+    if bug := finding.advisory:
+        fixed = f", fixed in {bug.fixed_in}" if bug.fixed_in else ""
+        lines.append(f"Known as {bug.name}{fixed}{f': {bug.link}' if bug.link else '.'}")
+    if finding.stage and not finding.proven:
+        lines.append(f"It is {proof(finding)}.")
+    return [printable(line) for line in lines if line]
 
 
 def reach(finding: Finding, run: Run) -> str:
@@ -97,6 +124,23 @@ def effect_lines(finding: Finding) -> list[str]:
         in_the_run = any(one.as_difference() == finding.witness for one in finding.effects)
         where = "" if in_the_run else ", in tokparity's own tokenizer"
         lines.append(f"Witness{where}: {describe(finding.witness)}")
+    return [*map(printable, lines), *prompt_lines(finding)]
+
+
+def token_lines(finding: Finding) -> list[str]:
+    """Give the tokens of a finding's example as text, if it is a short text that both sides encode."""
+    example = finding.example
+    sides = (example.expected, example.result)
+    if example.text is None or not all(isinstance(ids, list) and len(ids) <= _TOKENS_SHOWN for ids in sides):
+        return []
+    expected, result = (tokens_as_text(ids, finding) for ids in sides)
+    points = "" if finding.everyday else code_points(example.text)
+    return [f"The tokens of {points or show(example.text, _PROMPT)} should be {expected}, and are {result}."]
+
+
+def prompt_lines(finding: Finding) -> list[str]:
+    """Show where a conversation's two prompts part, and spell out texts that only look equal."""
+    lines = []
     if len(set(finding.prompts)) == 2:
         right, given = show_parted(finding.prompts[0], finding.prompts[1], _PROMPT)
         lines.append(f"The model should be given {right}, and is given {given}.")

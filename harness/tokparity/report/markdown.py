@@ -10,16 +10,19 @@ from tokparity.report.lines import (
     advice,
     describe,
     effect_lines,
+    if_unknown,
+    proof,
     reach,
     remedy_code,
     runtime_name,
     template_diff,
     title,
+    token_lines,
 )
-from tokparity.report.markup import block, code, grid, prose, prose_with_commands
+from tokparity.report.markup import block, code, grid, is_web_link, prose, prose_with_commands
 from tokparity.report.results import Change, Finding, Report, Run
 from tokparity.report.terminal import caveat, summary_rows, totals, verdicts
-from tokparity.report.upstream import bug_report
+from tokparity.report.upstream import FACTS, IN_YOUR_OWN_WORDS, bug_report
 
 _MAX_FINDINGS = 30
 _GROUPS_SHOWN = 25
@@ -64,15 +67,29 @@ def bisect_lines(report: Report) -> list[str]:
     return lines + block(dict.fromkeys(change.command for change in changes), "sh")
 
 
+def advisory_lines(finding: Finding) -> list[str]:
+    """Name the known bug that a finding is, with its link."""
+    bug = finding.advisory
+    if bug is None:
+        return []
+    fixed = f", fixed in {prose(bug.fixed_in)}" if bug.fixed_in else ""
+    link = f"<{bug.link}>" if is_web_link(bug.link) else prose(bug.link or "")
+    return [f"Known as {code(bug.name)}{fixed}{f': {link}' if link else '.'}"]
+
+
 def finding_lines(finding: Finding, run: Run, report: Report) -> list[str]:
     rule = f" {code(finding.rule)}" if finding.rule else ""
-    lines = [f"**{prose(finding.blame)}**{rule}: {prose(finding.cause)} ({reach(finding, run)})", ""]
-    lines += block(filter(None, [f"ERROR  {describe(finding)}", *effect_lines(finding), advice(finding, run)]))
+    extent = "; ".join(filter(None, (reach(finding, run), prose(proof(finding)))))
+    lines = [f"**{prose(finding.blame)}**{rule}: {prose(finding.cause)} ({extent})", ""]
+    for line in filter(None, (*advisory_lines(finding), if_unknown(finding, run))):
+        lines += [line, ""]
+    example = [f"ERROR  {describe(finding.example)}", *token_lines(finding)]
+    lines += block(filter(None, [*example, *effect_lines(finding), advice(finding, run)]))
     lines += block(python, "python") if (python := remedy_code(finding)) else []
     lines += block(diff, "diff") if (diff := template_diff(finding)) else []
     if finding.blame == "implementation":
-        pasted = "\n".join(bug_report(finding, run, report.versions)).splitlines()
-        lines += ["<details><summary>To paste into a bug report</summary>", "", *block(pasted, "markdown")]
+        facts = "\n".join(bug_report(finding, run, report.versions)).splitlines()
+        lines += [f"<details><summary>{FACTS}</summary>", "", IN_YOUR_OWN_WORDS, "", *block(facts, "markdown")]
         lines += ["</details>", ""]
     return lines
 

@@ -24,6 +24,11 @@ def prose(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|&~$#@!])", r"\\\1", printable(text))
 
 
+def is_web_link(text: str | None) -> bool:
+    """Tell whether a stored text is safe to make a link of."""
+    return bool(text and re.fullmatch(r"https://[\w./#?=&%~+-]+", text, re.ASCII))
+
+
 def words_and_commands(text: str, commands: Iterable[str]) -> list[tuple[str, bool]]:
     """Cut a text into stretches, each with whether it is one of these commands, which are to be copied whole."""
     longest_first = sorted(commands, key=len, reverse=True)

@@ -3,7 +3,7 @@
 from tokparity.checks.registry import check_named
 from tokparity.core.notation import printable
 from tokparity.decide.exit import check_status
-from tokparity.report.lines import describe, error_lines, label
+from tokparity.report.lines import describe, error_lines, label, standing_lines
 from tokparity.report.results import Finding, Run
 
 
@@ -34,7 +34,10 @@ def outcome(run: Run, check: str) -> tuple[str, str]:
     )
     if failing:
         kinds = tuple({finding.check for finding in failing} | set(check_named(check).kinds))
-        causes = [f"{label(finding)} {printable(finding.cause)}: {describe(finding)}" for finding in failing]
+        causes = []
+        for finding in failing:
+            causes.append(f"{label(finding)} {printable(finding.cause)}: {describe(finding.example)}")
+            causes += standing_lines(finding, run)
         return status, "\n".join(error_lines(run, kinds) + causes)
     if status == "failure":
         return status, "\n".join(

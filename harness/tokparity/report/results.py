@@ -19,7 +19,17 @@ SCHEMA = 1
 
 _OF_SOME_HARM = ("worst_expected", "lost", "unmeasured", "queries", "best_changed")
 _OF_SOME_INPUTS = ("prefix", "suffix", "texts", "types", "conversations", "places")
-_UNLESS_SET = ("lacking", "undone", "witness", "includes", "harm", *_OF_SOME_INPUTS, *_OF_SOME_HARM)
+_UNLESS_SET = (
+    "lacking",
+    "undone",
+    "witness",
+    "includes",
+    "harm",
+    "everyday",
+    "by_counts",
+    *_OF_SOME_INPUTS,
+    *_OF_SOME_HARM,
+)
 """These fields are left out of the JSON where they have nothing to say."""
 
 
@@ -33,6 +43,8 @@ class Finding(Difference):
     cause: str = ""
     rule: str | None = None
     advisory: KnownBug | None = None
+    looked_up: bool = True
+    """Whether the release that wrote the finding had advisories to look for it in."""
     stage: str | None = None
     proven: bool | None = None
     deviation: dict[str, Any] | None = None
@@ -51,6 +63,7 @@ class Finding(Difference):
     weighed_in: list[str] = field(default_factory=list)
     expected_by: str | None = None
     advice: str = ""
+    remedy: str = ""
     repair: list[str] | None = None
     corpus_count: int = 0
     corpus_extent: int = 0
@@ -58,6 +71,8 @@ class Finding(Difference):
     places: list[str] | None = None
     extent: dict[str, int] = field(default_factory=dict)
     pieces: dict[str, str] = field(default_factory=dict)
+    token_texts: dict[str, str] = field(default_factory=dict)
+    everyday: Difference | None = None
     prompts: list[str] = field(default_factory=list)
     witness: Difference | None = None
     remedies: list[Remedy] = field(default_factory=list)
@@ -67,6 +82,11 @@ class Finding(Difference):
     def found_by(self) -> str:
         return found_by(self)
 
+    @property
+    def example(self) -> Difference:
+        """Give the difference to show to people: that of an everyday word if there is one, or else the smallest."""
+        return self.everyday or self
+
 
 @dataclass
 class CheckResult:
@@ -75,6 +95,7 @@ class CheckResult:
     reason: str | None = None
     lacking: str | None = None
     undone: bool | None = None
+    by_counts: bool | None = None
 
 
 @dataclass(kw_only=True)
@@ -83,6 +104,7 @@ class Run:
 
     model: str
     revision: str | None = None
+    stated_model: str | None = None
     reference: str = "auto"
     expected_from: str = HUGGING_FACE
     assumed: bool = False
@@ -96,6 +118,7 @@ class Run:
     severity: str | None = None
     verdict: str | None = None
     state: str = ""
+    headline: str = ""
     action: str | None = None
     commands: list[str] = field(default_factory=list)
     stuck: list[str] = field(default_factory=list)
@@ -248,7 +271,7 @@ def _build(kind: Any, data: dict[str, Any], **nested: Any) -> Any:
             values[name] = [
                 _build(nested[name], item, effects=Effect, remedies=Remedy, includes=Finding) for item in inner
             ]
-    for name, inner in (("witness", Difference), ("harm", Harm), ("advisory", KnownBug)):
+    for name, inner in (("witness", Difference), ("everyday", Difference), ("harm", Harm), ("advisory", KnownBug)):
         if values.get(name):
             values[name] = _build(inner, values[name])
     return kind(**values)

@@ -1,4 +1,4 @@
-"""A report as plain lines."""
+"""A report as plain lines, in full: for redirected output and `--verbose`."""
 
 import itertools
 from collections.abc import Sequence
@@ -42,15 +42,17 @@ def run_lines(run: Run, causes_first: bool = False) -> list[str]:
 def _damage_lines(run: Run) -> list[str]:
     rows: list[list[str]] = []
     for breakdown in damage.breakdowns(run) if not all(finding.known for finding in run.findings) else ():
-        if (breakdown.hit[0].of, breakdown.hit[0].by) != ("sample", "script"):  # The languages say the same.
-            rows += [[], [breakdown.title, *breakdown.columns]]
-            rows += [[f"  {name}", *rest] for name, *rest in breakdown.rows(_GROUPS_SHOWN)]
-            rows += [[f"  and {rest}"]] if (rest := damage.rest(breakdown, _GROUPS_SHOWN)) else []
+        rows += [[], [breakdown.title, *breakdown.columns]]
+        rows += [[f"  {name}", *rest] for name, *rest in breakdown.rows(_GROUPS_SHOWN)]
+        rows += [[f"  and {rest}"]] if (rest := damage.rest(breakdown, _GROUPS_SHOWN)) else []
     return table(rows, right=(1, 2, 3))
 
 
 def _details(finding: Finding, run: Run, commands: bool) -> list[str]:
     lines = [f"That text is {points}."] if (points := code_points(finding.text)) else []
+    if finding.everyday:
+        lines += words.token_lines(finding)
+    lines += words.standing_lines(finding, run)
     diff = words.template_diff(finding)
     lines += [line[:_LONG_COMMAND] for line in diff[:_DIFF_LINES]]
     lines += ["The Markdown and HTML reports have the rest of the diff."] if len(diff) > _DIFF_LINES else []
@@ -159,16 +161,24 @@ def caveat(report: Report) -> str | None:
     return " ".join(said) or None
 
 
-def verdicts(report: Report) -> list[tuple[str, str]]:
-    """Give each verdict once, after the names of the runs that it holds for. A lone run needs no name."""
+def run_names(report: Report) -> list[str]:
+    """Name each run by what sets it apart from the others. A lone run has an empty name."""
     by_model = len({run.model for run in report.runs}) > 1
     by_file = len({(run.model, run.gguf) for run in report.runs}) > len({run.model for run in report.runs})
     impls = _impl_names(report)
-    names: dict[str, list[str]] = {}
+    names = []
     for run in report.runs:
         parts = (run.model if by_model else "", run.gguf if by_file else "", impls[run.impl] if len(impls) > 1 else "")
+        names.append(" ".join(filter(None, parts)))
+    return names
+
+
+def verdicts(report: Report) -> list[tuple[str, str]]:
+    """Give each verdict once, after the names of the runs that it holds for."""
+    names: dict[str, list[str]] = {}
+    for run, name in zip(report.runs, run_names(report), strict=True):
         if run.verdict:
-            names.setdefault(run.verdict, []).append(" ".join(filter(None, parts)))
+            names.setdefault(run.verdict, []).append(name)
     return [(", ".join(filter(None, its)), verdict) for verdict, its in names.items()]
 
 

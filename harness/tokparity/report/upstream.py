@@ -1,18 +1,108 @@
-"""What a runtime's maintainers need, ready to paste. It repeats the fault without tokparity."""
+"""The facts for a bug report that the user writes. They repeat the fault without tokparity, and hold no local path."""
 
 import json
+import re
 from collections.abc import Mapping
-from pathlib import PurePosixPath
+from dataclasses import replace
+from pathlib import PureWindowsPath
 
 from tokparity.checks.registry import ASKING, case_of, check_of
+from tokparity.core.answers import is_failure
 from tokparity.core.notation import code_points, printable, shell_command, show
 from tokparity.report.commands import command_on, reproduce_command
 from tokparity.report.markup import block, code, prose
 from tokparity.report.results import Finding, Run
+from tokparity.runtimes.spec import parse_spec
 from tokparity.sources.address import parse_id
+
+FACTS = "Facts for a bug report"
+IN_YOUR_OWN_WORDS = (
+    "Search for an existing report first, and write yours in your own words. "
+    "Some projects, such as llama.cpp, take no generated reports."
+)
+_MODEL_FOLDER = "MODEL_FOLDER"
+_IN_THE_HUB_CACHE = re.compile(r"models--([\w.-]+?)--([\w.-]+)[/\\]snapshots[/\\]([0-9a-f]{40})[/\\]?$")
+_FOLDERS = re.compile(r"""(?<![^\s'"(=\[])(?:~|\.\.?|[A-Za-z]:)?(?:[/\\][^\s/\\'"]+)+[/\\]""")
+"""The folders of a path in a message, up to the name of its file."""
+
+
+def _file_name(path: str) -> str:
+    """Give the last part of a path or a URL, whichever system wrote it."""
+    return PureWindowsPath(path.partition("?")[0]).name
+
+
+def _made_public(run: Run) -> Run:
+    """Return the run with no path or address of the user's: a hub id or a placeholder stands for each."""
+    model, revision = run.model, run.revision
+    if not revision:
+        if cached := _IN_THE_HUB_CACHE.search(model):
+            model, revision = f"{cached[1]}/{cached[2]}", cached[3]
+        elif model.endswith((".json", ".gguf")):
+            model = _file_name(model)
+        else:
+            model = _MODEL_FOLDER
+    gguf = run.gguf if not run.gguf or run.gguf.startswith("hf://") else _file_name(run.gguf)
+    row, _ = parse_spec(run.impl)
+    impl = row.form if ":" in run.impl and row.real else run.impl
+    public = {run.gguf: gguf, run.impl: impl}
+    command = ["@".join(filter(None, (model, revision))), *(public.get(word) or word for word in run.command[1:])]
+    expected_from = _file_name(run.expected_from) if run.assumed else run.expected_from
+    return replace(
+        run, model=model, revision=revision, gguf=gguf, impl=impl, command=command, expected_from=expected_from
+    )
+
+
+def _without_paths(message: str, run: Run) -> str:
+    """Cut the paths in a runtime's message to their file names."""
+    for path in filter(None, (run.gguf, None if run.revision else run.model)):
+        message = message.replace(path, _file_name(path))
+    return _FOLDERS.sub("", message)
+
+
+def _model_fact(run: Run) -> str:
+    """Name the model of a run that was made public, by a hub id if one is known."""
+    if run.revision:
+        return code(f"{run.model}@{run.revision}")
+    if run.stated_model:
+        return f"{code(run.stated_model)}, by the file's metadata. A local copy was compared, here {code(run.model)}"
+    return f"a local one, here {code(run.model)}. Add its hub id, or that of a public model with this tokenizer"
 
 
 def bug_report(finding: Finding, run: Run, versions: Mapping[str, str]) -> list[str]:
+    """List, as Markdown, what was compared, the smallest input with both answers, and commands that repeat it."""
+    if finding.is_death or finding.is_refusal:
+        finding = replace(finding, result=finding.result and _without_paths(finding.result, run))
+    elif is_failure(finding.result):
+        finding = replace(finding, result={"error": _without_paths(str(finding.result["error"]), run)})
+    version = _without_paths(run.impl_version or "unknown", run)
+    run = _made_public(run)
+    lines = [
+        f"- Model: {_model_fact(run)}",
+        f"- Runtime: {code(run.impl)}, version {code(version)}",
+        f"- Compared with: {code(', '.join(f'{name} {version}' for name, version in versions.items()))}",
+    ]
+    if run.gguf:
+        origin = "" if "--gguf" in run.command else ", as `tokparity convert` writes it"
+        lines.append(f"- File: {code(run.gguf)}{origin}. Only its metadata matters")
+    if finding.advisory:
+        lines.append(f"- Known as: {code(finding.advisory.name)} {prose(finding.advisory.link or '')}".rstrip())
+    if finding.stage:
+        lines.append(f"- Stage: {prose(finding.stage)} ({'proven' if finding.proven else 'placed'})")
+    for fault in (other for other in run.findings if other.blame == "file"):
+        what = ", ".join(fault.keys) or fault.rule or fault.check
+        lines.append(f"- The file has a fault too, without which this may not show: {code(what)}")
+    return [
+        *lines,
+        "",
+        *block(_example_facts(finding, run)),
+        *_without_tokparity(finding, run),
+        "With tokparity:",
+        "",
+        *block([reproduce_command(finding, run)], "sh"),
+    ]
+
+
+def _example_facts(finding: Finding, run: Run) -> list[str]:
     given: dict[str, object] = {
         "text": finding.text,
         "texts": finding.texts,
@@ -33,24 +123,10 @@ def bug_report(finding: Finding, run: Run, versions: Mapping[str, str]) -> list[
         facts += [
             f"{side} prompt: {show(text)}" for side, text in zip(("right", "given"), finding.prompts, strict=False)
         ]
-    files = [run.gguf] if run.gguf else []
-    faults = [other for other in run.findings if other.blame == "file"]
-    model = "@".join(filter(None, (run.model, run.revision)))
-    return [
-        f"**Tokenizer differs from {prose(run.expected_from)}: {prose(finding.cause)}**",
-        "",
-        f"- Model: {code(model)}",
-        f"- Runtime: {code(run.impl)}, version {code(run.impl_version or 'unknown')}",
-        f"- Compared with: {code(', '.join(f'{name} {version}' for name, version in versions.items()))}",
-        *(f"- File, to be attached: {code(PurePosixPath(gguf).name)}. Only its metadata matters." for gguf in files),
-        *(f"- The file has a fault too, without which this may not show: {prose(fault.cause)}" for fault in faults),
-        "",
-        *block(facts),
-        *_without_tokparity(finding, run),
-        "With tokparity:",
-        "",
-        *block([reproduce_command(finding, run)], "sh"),
-    ]
+    if word := finding.everyday:
+        facts += ["", f"an everyday word: {show(word.text)}"]
+        facts += [f"{printable(run.expected_from)}: {show(word.expected)}", f"{run.impl}: {show(word.result)}"]
+    return facts
 
 
 def _without_tokparity(finding: Finding, run: Run) -> list[str]:
@@ -118,7 +194,7 @@ def _python(finding: Finding, run: Run, special: bool) -> list[str]:
 
 def _llama_tokenize(finding: Finding, run: Run, special: bool) -> str:
     text, gguf = finding.text or "", run.gguf or "model.gguf"
-    words = ["llama-tokenize", "-m", PurePosixPath(gguf).name if "://" in gguf else gguf]
+    words = ["llama-tokenize", "-m", _file_name(gguf)]
     words += ["--ids", "--log-disable", "--no-escape"]
     words += ([] if special else ["--no-bos"]) + ([] if finding.parse_special else ["--no-parse-special"])
     return command_on(text, [*words, "-p", text], [*words, "--stdin"])

@@ -39,12 +39,15 @@ def finding_of(judged: Judged, line_tags: Sequence[frozenset[Tag]] = ()) -> Find
         weighed_in=reach.weighed_in,
         expected_by=None if judged.known else cause.example.expected_by,
         advice=judged.advice,
+        remedy=judged.remedy,
         corpus_count=reach.texts(lambda origin: origin.own),
         corpus_extent=reach.in_corpus,
         conversations=reach.places.count or None,
         places=list(reach.places.first) or None,
         extent=reach.extent(),
         pieces=dict(cause.example.pieces),
+        token_texts=dict(cause.example.token_texts),
+        everyday=cause.example.everyday,
         prompts=list(cause.example.prompts),
         remedies=list(cause.remedies or ()),
         includes=[finding_of(part, line_tags) for part in judged.parts] or None,
@@ -83,7 +86,7 @@ def _results(coverage: Coverage, outcome: Outcome) -> Iterator[tuple[str, CheckR
             else None
         )
         reason, undone = None if one.ran else one.reason, name in outcome.undone or None
-        yield name, CheckResult(status, one.differences, reason, lacking, undone)
+        yield name, CheckResult(status, one.differences, reason, lacking, undone, one.is_by_counts or None)
     for name, one in coverage.checks.items():
         if one.ran and one.reason:
             yield f"part of {name}", CheckResult(reason=one.reason, lacking="runtime")
@@ -99,6 +102,7 @@ def run_of(coverage: Coverage, diagnosis: Diagnosis, outcome: Outcome, max_error
     stuck = [word for one in coverage.checks.values() if one.stuck for word in one.stuck[0].split(" or ")]
     return Run(
         **{name: getattr(pairing, name) for name in _OF_THE_PAIRING},
+        stated_model=pairing.stated_model,
         adds_bos=pairing.adds_bos,
         command=list(pairing.command),
         extension_keys=list(pairing.extension_keys),
@@ -111,6 +115,7 @@ def run_of(coverage: Coverage, diagnosis: Diagnosis, outcome: Outcome, max_error
         severity=next((one.severity for one in outcome.judged), None),
         verdict=f"{outcome.state} {outcome.action}".strip(),
         state=outcome.state,
+        headline=outcome.headline,
         action=str(outcome.action) or None,
         commands=[outcome.action.command] if outcome.action.command else [],
         impact=list(coverage.impact),

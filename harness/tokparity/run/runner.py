@@ -35,7 +35,7 @@ from tokparity.run.ollama_model import as_ollama_runs
 from tokparity.run.options import LabelledObserver, Observer, Options, versions
 from tokparity.run.stages import examine
 from tokparity.runtimes.spec import Runtime, is_real, is_slow, reads_model, resolve, short_spec
-from tokparity.sources.candidates import Candidate, remember
+from tokparity.sources.candidates import Candidate, own_model, remember
 from tokparity.sources.ggufs import GgufFile, expand, is_accessory, open_gguf
 from tokparity.sources.models import Model, select_models
 from tokparity.sources.ollama_store import SCHEME as OLLAMA_SCHEME
@@ -188,6 +188,7 @@ class _Runner:
         pairing = replace(
             pairing,
             vocab_hash=stored.vocab.hash,
+            stated_model=own_model(stored),
             warnings=warnings,
             file_warnings=[*gguf.warnings, *ollama_warnings, *pairing.file_warnings],
             folder=folder,

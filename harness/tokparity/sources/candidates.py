@@ -84,6 +84,11 @@ def _stated(gguf: GgufFile) -> Iterator[Candidate]:
             yield Candidate(repo, key, is_own, is_named=True)
 
 
+def own_model(gguf: GgufFile) -> str | None:
+    """Return the hub id that the file states as its own model's, if any."""
+    return next((one.repo for one in _stated(gguf) if one.is_own), None)
+
+
 def in_the_header(gguf: GgufFile) -> list[Candidate]:
     """List what the file states, and the catalogue's models that have its name or its vocabulary."""
     alike = [repo for row in similar_vocabularies(gguf.vocab) for repo in row.ids]

@@ -53,6 +53,12 @@ def piece_bytes(family: str, piece: str, token_type: int) -> bytes:
     return (piece if token_type in ADDED_TYPES else piece.replace(SPACE, " ")).encode("utf-8", "surrogateescape")
 
 
+def piece_text(family: str, piece: str, token_type: int) -> str:
+    """Return the text that a piece stands for. A byte that is only part of a character is written as `<0xE0>`."""
+    text = piece_bytes(family, piece, token_type).decode(errors="surrogateescape")
+    return re.sub("[\udc80-\udcff]", lambda byte: f"<0x{ord(byte[0]) - 0xDC00:02X}>", text)
+
+
 def padding(token_id: int) -> str:
     return f"[PAD{token_id}]"
 
