@@ -134,7 +134,7 @@ def test_the_lines_are_in_the_finding_the_groups_and_the_verdict(command, tmp_pa
     flags = ("--checks", "chat", "--suite", "none", "--corpus", corpus(Path(), *records), "--group-by", "task")
     done = command("check", *flags, "--report", "r.json")
     assert "high: 2 differences, 2 of your 4 conversations (agent.jsonl, lines 2, 3);" in done.out
-    assert "; 2 of your 4 conversations (agent.jsonl, lines 2, 3) get wrong ids." in done.out
+    assert "2 of your 4 conversations (agent.jsonl, lines 2, 3) get wrong ids." in done.out
     assert "neither encoded nor decoded" not in done.out
     assert re.search(r"(?m)^  a +1 of 2 .*  agent.jsonl, line 3$", done.out)
     assert {row["group"]: row.get("places") for row in only_run(tmp_path / "r.json")["impact"]} == {
@@ -161,7 +161,7 @@ def test_an_accepted_edit_excuses_no_other(command, cli, monkeypatch):
 
 def test_a_records_variables_reach_both_sides(check):
     record = {"messages": HI, "chat_template_kwargs": {"effort": "high"}}
-    assert "your conversation gets the right ids" in check("", record).verdict
+    assert "Your conversation gets the right ids" in check("", record).verdict
     (finding,) = check("drops_variables", record).findings
     assert finding.settings == {"variables": {"effort": "high"}}
 

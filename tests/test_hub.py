@@ -154,7 +154,7 @@ def test_offline_the_cache_serves_and_nothing_is_asked(cli, hub, go_offline, sma
     assert f"cached copy from commit {commit}" in warning
     told = cli("check", small / "gpt2", "--gguf", "o/r@refs/pr/1:Q8_0", "--checks", "metadata").out
     assert warning in told
-    assert told.splitlines()[-1].startswith("No fault of the file was found")
+    assert "No fault of the file was found" in told.splitlines()[-1]
     assert open_gguf(f"hf://o/r@{commit}/m-Q8_0.gguf").warnings == []
     for source in ("hf://o/r/m-Q8_0.gguf", "hf://o/r", "o/r@refs/pr/1:Q4_0", f"{hub.url}/m.gguf"):
         with pytest.raises(TokparityError, match="HF_HUB_OFFLINE"):

@@ -60,7 +60,7 @@ def test_texts_past_the_limit_are_counted_where_the_runtime_cannot_be_asked(tmp_
     run = unadvised(*encoders.embedder(tmp_path), texts=[LONG, SHORT])
     assert run.status == "pass"
     assert "1 of your texts is past the model's limit of 16 tokens, and the runtime was not asked" in run.verdict
-    assert run.verdict.count("not checked: length") == 1
+    assert run.verdict.count("Not checked: length") == 1
 
 
 def test_an_encoders_decoding_is_low_and_last(small, cut_suite):

@@ -65,7 +65,7 @@ def test_a_new_check_needs_one_file_and_one_row(small, tmp_path):
     assert json.loads(done.stderr.splitlines()[-1]) == [1, 0, 0, 1, 1]
     (run,) = json.loads(reports["json"].read_text())["runs"]
     assert [(found["check"], found["severity"]) for found in run["findings"]] == [("indent", "high")]
-    assert "indented code gets wrong ids" in run["verdict"]
+    assert "Indented code gets wrong ids" in run["verdict"]
     assert "FIXED  indent text='\\tpass'" in done.stdout
     for text in (done.stdout, reports["xml"].read_text(), reports["md"].read_text()):
         assert "ERROR  indent text='\\tpass'" in text

@@ -83,7 +83,7 @@ def test_a_template_that_ollama_replaces_is_not_blamed(store, tmp_path, own, sto
     store.add(gguf, **own)
     run = check(model)
     assert run.status == "pass"
-    assert "not checked: chat" in run.verdict
+    assert "Not checked: chat" in run.verdict
     assert any("Ollama has one of its own" in warning for warning in run.warnings)
 
 

@@ -119,7 +119,7 @@ def test_another_count_names_the_part_of_the_request(server, check, cli, tmp_pat
 
 def test_ids_are_compared_where_the_server_shows_them(server, check):
     server.shows_ids = True
-    assert "chats get the right ids" in check()[1]["verdict"]
+    assert "Chats get the right ids" in check()[1]["verdict"]
     server.edit = lambda body: body | {"prompt": body["prompt"].replace("\t", "")}
     done, run = check("--checks", "encode", "--suite", "none", "--text", "a\tb")
     assert done.code == 1

@@ -107,13 +107,13 @@ def test_segments_that_are_not_shown_are_no_pass(tmp_path):
 def test_a_pair_whose_text_is_encoded_wrongly_has_the_cause_of_that(tmp_path):
     run = unadvised(encoders.bert_reranker(tmp_path)[0], impl="python:faulty:ServesWithoutDays", checks=["pair"])
     assert {finding.check for finding in run.findings} == {"encode"}
-    assert "pairs get wrong ids" in run.verdict
+    assert "Pairs get wrong ids" in run.verdict
 
 
 def test_a_right_rerankers_verdict_is_no_pass_for_scores(tmp_path):
     run = unadvised(*encoders.bert_reranker(tmp_path))
     assert run.status == "pass"
-    assert "whether the scores are the model's was not checked" in run.verdict
+    assert "Whether the scores are the model's was not checked" in run.verdict
 
 
 def test_a_rerank_template_prompts_only_a_model_that_marks_no_halves(tmp_path):

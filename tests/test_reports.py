@@ -26,7 +26,7 @@ def saved(tmp_path_factory, small):
         patch.chdir(ROOT / "tests")
         failing = tokparity.check(model, impl="python:faulty:DropsTabs", suite="none", texts=["a\tb"])
     finding = failing.runs[0].findings[0]
-    finding.text, finding.cause, finding.pieces["197"] = NASTY, NASTY, NASTY
+    finding.text, finding.cause, finding.token_texts["197"] = NASTY, NASTY, NASTY
     failing.runs[0].differences[0].text = NASTY
     (folder / "a.json").write_text(failing.to_json())
     (folder / "b.json").write_text(tokparity.check(small / "bert", checks="metadata").to_json())

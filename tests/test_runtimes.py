@@ -224,7 +224,7 @@ def test_the_last_line_says_what_was_not_checked(check):
     done = check("AlwaysParses", "a")
     assert "Not checked in python:faulty:AlwaysParses: encode parse_special=False, chat, stop, stream." in done.out
     assert done.code == 0
-    assert done.out.endswith("; not checked: encode parse_special=False, chat, stop, stream.\n")
+    assert done.out.endswith(". Not checked: encode parse_special=False, chat, stop, stream.\n")
 
 
 def test_explain_shows_no_answer_that_the_runtime_never_gave(cli, small, monkeypatch):

@@ -42,7 +42,7 @@ def test_each_way_is_undone_alone_and_then_all_together(text, forms):
 def test_a_fault_of_decomposed_accents_is_no_fault_of_french(small):
     run, groups = hit(small, "Composes")
     assert groups == {("storage", "decomposed accents"), ("storage", "letters that NFC respells")}
-    assert "gets wrong ids; other everyday text gets the right ids in all 55 languages tried" in run.verdict
+    assert "gets wrong ids. Other everyday text gets the right ids in all 55 languages tried" in run.verdict
 
 
 @pytest.mark.parametrize(("fault", "way"), [("DropsReturns", "CRLF line ends"), ("SplitsTabAndQuote", "tabs")])
@@ -78,11 +78,11 @@ def test_only_a_reading_that_looks_the_same_is_spelled_out():
     assert read_as("É", "é") == "'É' is read as 'é'"
 
 
-def test_only_a_terminal_gets_the_causes_first(cli, small, monkeypatch):
+def test_only_a_verbose_terminal_gets_the_causes_first(cli, small, monkeypatch):
     arguments = ("check", small / "gpt2", "--impl", "python:faulty:DropsTabs", "--checks", "encode")
     redirected = cli(*arguments).out
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
-    shown = cli(*arguments).out
+    shown = cli(*arguments, "--verbose").out
     assert redirected.index("ERROR") < redirected.index("1 cause:")
     assert shown.index("1 cause:") < shown.index("ERROR")
     assert set(shown.splitlines()) == set(redirected.splitlines())

@@ -53,13 +53,13 @@ def test_changed_tokens_are_those_lost_or_gained(result, changed):
 @pytest.mark.parametrize(
     ("impl", "severity", "said"),
     [
-        ("Right", None, "found in the model; in python:faulty:Right, everyday text gets the right ids in all 55"),
-        ("DropsThai", "high", "everyday text gets wrong ids in 1 of 55 languages tried (Thai). No remedy was found"),
-        ("CutsAt1000", "high", "in all 55 languages tried, but not always in long documents."),
-        ("DropsEUnparsed", "high", "but with add_special or parse_special off, such text gets wrong ids"),
-        ("AddsASpace", "medium", "all 55 languages tried. Still, decoded text differs: a bug report"),
-        ("CrashesOnNul", "medium", "Still, some input crashes the runtime"),
-        ("DropsBells", "low", "all 55 languages tried. 1 rare difference remains"),
+        ("Right", None, "In python:faulty:Right, everyday text gets the right ids in all 55 languages tried."),
+        ("DropsThai", "high", "In python:faulty:DropsThai, everyday text gets wrong ids in Thai."),
+        ("CutsAt1000", "high", "In python:faulty:CutsAt1000, text gets wrong ids in long documents. Everyday prose"),
+        ("DropsEUnparsed", "high", "With add_special or parse_special off, ordinary text gets wrong ids."),
+        ("AddsASpace", "medium", "A space is put at the start of decoded text."),
+        ("CrashesOnNul", "medium", "Some input crashes the runtime."),
+        ("DropsBells", "low", "1 rare difference was found."),
     ],
 )
 @pytest.mark.usefixtures("control_characters")
@@ -67,7 +67,7 @@ def test_a_fault_is_weighed_and_the_gate_follows(cli, small, tmp_path, impl, sev
     flags = ("--impl", f"python:faulty:{impl}", "--severity", "medium" if impl == "AddsASpace" else "high")
     done, run = checked(cli, small / "gpt2", tmp_path, *flags)
     assert run["severity"] == severity
-    assert said in run["verdict"].replace("; not checked: chat, stop, stream", "")
+    assert run["verdict"].startswith(said)
     assert done.code == int(severity == "high" or impl == "AddsASpace")
     assert len(done.out.encode()) < 8000
 
@@ -118,11 +118,9 @@ def test_the_verdict_on_a_faulty_file_ends_with_a_command_that_mends_it(cli, sma
     monkeypatch.chdir(tmp_path)
     wrong = edited(good("gpt2"), "my model.gguf", {keys.ADD_BOS: False, keys.SPECIAL_IDS["eos"]: 5})
     _, run = checked(cli, small / "gpt2", tmp_path, "--gguf", wrong)
-    assert run["verdict"].startswith("The file is at fault (tokenizer.ggml.eos_token_id is 5 and should be")
+    assert run["verdict"].startswith("The file is at fault: tokenizer.ggml.eos_token_id is 5 and should be")
     assert cli(*shlex.split(run["verdict"].partition("Repair a copy: tokparity ")[2])).code == 0
-    assert checked(cli, small / "gpt2", tmp_path, "--gguf", "my-model-fixed.gguf")[1]["verdict"].startswith(
-        "The file is sound;"
-    )
+    assert "The file is sound." in checked(cli, small / "gpt2", tmp_path, "--gguf", "my-model-fixed.gguf")[1]["verdict"]
 
 
 @pytest.mark.parametrize(
@@ -130,14 +128,14 @@ def test_the_verdict_on_a_faulty_file_ends_with_a_command_that_mends_it(cli, sma
     [
         (
             ("--checks", "metadata"),
-            "No fault was found in the model, in the part that was checked; everyday text was not",
+            "Everyday text was not tried. No fault was found in the model, in the part that was checked.",
         ),
         (
             ("--suite", "none", "--text", "a"),
-            "everyday text was not tried; your text gets the right ids; not checked: chat.",
+            "Your text gets the right ids. Everyday text was not tried.",
         ),
         (("--impl", "python:faulty:EncodesOnly"), "no verdict, because not everything could be checked. Not checked:"),
-        (("--impl", "python:faulty:AlwaysParses"), "; not checked: encode parse_special=False, chat, stop, stream."),
+        (("--impl", "python:faulty:AlwaysParses"), ". Not checked: encode parse_special=False, chat, stop, stream."),
         (("--impl", "python:faulty:Refuses"), "refuses to load the file, so no text was checked."),
     ],
 )
@@ -179,10 +177,11 @@ def test_a_publisher_checks_and_repairs_a_folder(cli, small, good, tmp_path, mon
         edited(good("gpt2"), f"quants/{name}.gguf", values)
     done = cli("check", small / "gpt2", "--gguf", "quants", "--report", "r.md")
     sound, faulty = done.out.splitlines()[-2:]
-    assert sound.startswith("quants/f16.gguf: The file is sound;")
+    assert sound.startswith("quants/f16.gguf: ")
+    assert "The file is sound." in sound
     assert faulty.startswith("quants/q4.gguf, quants/sub/q8.gguf: The file is at fault")
     first, card = (tmp_path / "r.md").read_text().split("### For the model card")
-    assert first.startswith("## Tokenizer parity\n\n`quants/f16.gguf`: The file is sound")
+    assert first.startswith("## Tokenizer parity\n\n`quants/f16.gguf`: In tokparity's own tokenizer")
     assert all(words in card for words in ("`q4.gguf` and `q8.gguf`", "transformers ", "tokenizers ", "`builtin"))
     assert "tokparity fix" not in card
 

@@ -93,14 +93,14 @@ def test_lost_merges_that_we_cannot_see_are_not_laid_on_the_runtime(tmp_path):
 
 def test_rwkv_sound(cli, case, tmp_path):
     model, gguf = case("rwkv-sound")
-    assert assert_left_alone(cli, model, gguf, BUILD, tmp_path).verdict.startswith("The file is sound;")
+    assert "The file is sound." in assert_left_alone(cli, model, gguf, BUILD, tmp_path).verdict
     assert ids(gguf, "ab\n\né\\") == [257, 258, 196, 170, 93]
 
 
 def test_gemma4_base_with_bos(cli, case, tmp_path):
     model, gguf = case("gemma4-base-with-bos")
     run = assert_left_alone(cli, model, gguf, BUILD, tmp_path)
-    assert run.verdict.startswith("The file is sound;")
+    assert "The file is sound." in run.verdict
     assert any("this copy of the model adds none" in warning for warning in run.warnings)
     assert ids(gguf, "a ab\n\né") == [2, 261, 266, 267, 199, 173]
 

@@ -20,7 +20,7 @@ README = (ROOT / "README.md").read_text("utf-8")
 TABLE = dict(re.findall(r"(?m)^\| ([^|]+) \| `tokparity ([^`]+)` \|$", README))
 ENDINGS = {
     "check a folder, or `hf://org/repo`, of quantisations": (1, "Repair a copy: tokparity fix quants --model"),
-    "learn if training and serving agree on your data": (1, "your text gets wrong ids"),
+    "learn if training and serving agree on your data": (1, "Your text gets wrong ids"),
     "see what a change to a runtime fixed and broke": (0, "0 fixed, 0 new, "),
     "see one text, stage by stage": (0, "Both sides give the same ids."),
     "repair a file, or a folder, without quantising again": (
@@ -29,10 +29,10 @@ ENDINGS = {
     ),
     "learn if [an agent's conversations](docs/agents.md) get the right prompts": (
         0,
-        "your conversation gets the right ids",
+        "Your conversation gets the right ids",
     ),
     "[add a tokenizer to llama.cpp](docs/contributing.md)": (0, "INFO hash: "),
-    "test [a library that reads `tokenizer.json`](docs/libraries.md)": (1, "in tokenizers.js@0.2.0, everyday text"),
+    "test [a library that reads `tokenizer.json`](docs/libraries.md)": (1, "In tokenizers.js@0.2.0, everyday text"),
     "test your own reader of GGUFs, in any language": (0, "1 of 1 at zero differences."),
     "fail CI only on what is new": (0, "1 with only excused differences."),
     "find the build that changed": (0, " between "),

@@ -39,11 +39,11 @@ def test_chats_are_judged_by_the_go_template_of_the_very_model(running_ollama, t
     whole, impl = tiny_llama(gguf, tmp_path / "whole"), f"ollama:{running_ollama}"
     create_in_ollama(running_ollama, "wrong", whole, template=GO.replace("<over>", "\n"))
     create_in_ollama(running_ollama, "right", whole, template=GO)
-    assert "chats get the right ids" in check(model, "right", impl, checks="chat").verdict
+    assert "Chats get the right ids" in check(model, "right", impl, checks="chat").verdict
     wrong = check(model, "wrong", impl, checks="chat")
-    assert "chats get wrong ids" in wrong.verdict
+    assert "Chats get wrong ids" in wrong.verdict
     assert {finding.blame for finding in wrong.findings} == {"setup"}
-    assert "chat" in check(model, "wrong", "builtin", suite="none", texts="a").verdict.partition("not checked:")[2]
+    assert "chat" in check(model, "wrong", "builtin", suite="none", texts="a").verdict.partition("Not checked:")[2]
 
 
 def test_a_wrong_template_in_the_file_does_no_harm_under_a_right_go_template(running_ollama, tmp_path, hello):

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -38,7 +39,7 @@ def test_berts_verdicts_name_korean_and_lowercasing(model, data):
 @pytest.mark.sweep
 def test_t5s_verdict_blames_the_file_and_gives_the_remedy(model, data):
     (run,) = tokparity.check(model("t5"), gguf=upstream(data, "t5"), impl=NEWEST).runs
-    assert re.fullmatch(r"The file is at fault .*\. Repair a copy: tokparity fix .*", run.verdict)
+    assert re.fullmatch(r"The file is at fault\b.*\. Repair a copy: tokparity fix .*", run.verdict)
 
 
 @pytest.mark.sweep
@@ -61,7 +62,8 @@ def test_the_report_for_upstream_repeats_the_fault_without_tokparity(model, buil
     blocks = re.findall(r"(?s)```(python|sh)\n(.*?)\n```", "\n".join(bug_report(finding, report.runs[0], {})))
     (_, python), (_, shell) = blocks[:2]
     env = {**os.environ, "PATH": f"{build(9222) / 'bin'}{os.pathsep}{os.environ['PATH']}"}
-    printed = [subprocess.check_output(one, env=env) for one in ([sys.executable, "-c", python], ["bash", "-c", shell])]
+    commands = ([sys.executable, "-c", python], ["bash", "-c", shell])
+    printed = [subprocess.check_output(one, env=env, cwd=Path(report.runs[0].gguf).parent) for one in commands]
     assert list(map(json.loads, printed)) == [finding.expected, finding.result]
 
 

@@ -157,8 +157,8 @@ def listing(words: Sequence[str], last: str = "and") -> str:
 
 
 def as_sentence(words: str) -> str:
-    """End a clause with a full stop, and give it a capital unless it starts with a name such as a key or a path."""
-    if re.match(r"[a-z]+(?:'s|,)?(?: |$)", words):
+    """End a clause with a full stop, and give it a capital unless it starts with a name such as a key or a package."""
+    if re.match(r"(?!tokparity|transformers)[a-z]+(?:'s|,)?(?: |$)", words):
         words = words[0].upper() + words[1:]
     return words if words.endswith(".") else f"{words}."
 

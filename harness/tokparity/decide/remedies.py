@@ -20,7 +20,7 @@ from tokparity.sources.outputs import MODELFILE
 CONVERT_AGAIN = "Convert the model again."
 NAME_THE_MODEL = "Name the model that it was converted from: tokparity check MODEL --gguf FILE."
 _ASK_THE_MAKERS = "Ask the model's makers which ids it was trained on."
-_UPSTREAM = "Report it upstream: --report FILE.md writes the facts for that."
+_UPSTREAM = "Report the bug upstream; --report FILE.md writes the facts."
 _OURS = "Please report it, since the fault is in tokparity's own tokenizer."
 _FORMAT = "Where that matters, tokenize with Hugging Face and give the runtime the ids."
 _TRAINED_THROUGH_TRANSFORMERS = (

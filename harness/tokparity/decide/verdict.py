@@ -10,6 +10,7 @@ from tokparity.core.harm_words import in_a_verdict, size_of
 from tokparity.core.notation import as_sentence, counted, listing
 from tokparity.decide.outcome import Advice, Judged, Outcome
 from tokparity.decide.remedies import NAME_THE_MODEL, remedy, repair_of
+from tokparity.decide.severity import rank
 from tokparity.diagnose.cause import Cause, Deviates, FileFault, RuleFault
 from tokparity.inputs.everyday import is_language
 from tokparity.runtimes.spec import is_real, reads_model, short_spec, what_it_loads
@@ -35,8 +36,8 @@ def why_the_model_cannot_tell(pairing: Pairing, undetermined: Sequence[str]) -> 
 def _state_for_a_guessed_model(coverage: Coverage, outcome: Outcome) -> list[str]:
     """Return the verdict's first part when the model may be only the parent of the file's own."""
     undetermined = why_the_model_cannot_tell(coverage.pairing, outcome.undetermined)
-    if faults := _faults(outcome.judged):
-        return [*_of_faults(faults), undetermined]
+    if faults := _of_faults(outcome.judged):
+        return [*faults, undetermined]
     if _file_checks_ran(coverage) and {keys.TOKENS, keys.MERGES, keys.SCORES}.isdisjoint(outcome.undetermined):
         return ["The ordinary tokens and their merges are right", undetermined]
     return [undetermined]
@@ -50,7 +51,7 @@ def _file_checks_ran(coverage: Coverage) -> bool:
 def state_of(coverage: Coverage, outcome: Outcome, in_full: bool = True) -> str:
     """Say what is wrong, whether the file is sound, what gets the right ids, and what was not checked.
 
-    Unless `in_full`, what gets the right ids is left out beside a high or medium finding.
+    Unless `in_full`, what gets the right ids is left out if a high or medium finding fails the run.
     """
     clauses = _without_a_verdict(coverage, outcome) or _with_a_verdict(coverage, outcome, in_full)
     pairing = coverage.pairing
@@ -92,11 +93,11 @@ def _with_a_verdict(coverage: Coverage, outcome: Outcome, in_full: bool) -> list
         clauses.append(
             f"{counted(len(outcome.fixed), 'known difference no longer occurs', 'known differences no longer occur')}"
         )
-    is_grave = any(one.severity != "low" for one in judged)
     for one in judged:
         if one is judged[0] or one.severity == "high":
             clauses += _of_a_finding(one, coverage, judged, by_check)
-    if in_full or not is_grave:
+    clauses += [clause for name, its in by_check.items() if blames[name] for clause in its]
+    if in_full or not any(one.fails and one.severity != "low" for one in judged):
         clauses += right
     clauses += [clause for its in by_check.values() for clause in its]
     clauses += _of_the_harm(coverage)
@@ -117,7 +118,7 @@ def _of_a_finding(
     """Say what a finding does to users. `judged` are all the run's findings, and `by_check` each check's clauses."""
     cause = one.cause
     if cause.blame in ("file", "model"):
-        return _of_faults(_faults(judged))
+        return _of_faults(judged)
     if cause.blame == "setup":
         return [f"The setup is at fault: {cause.sentence}"] if one is judged[0] else []
     if one.severity == "low":
@@ -169,17 +170,17 @@ def _unchecked(coverage: Coverage) -> list[str]:
     return list(dict.fromkeys([*needed, *unrun, *parts]))
 
 
-def _faults(judged: Sequence[Judged]) -> list[Cause]:
-    """List the causes that lie in the file or in the model."""
-    return [one.cause for one in judged if one.cause.blame in ("file", "model")]
-
-
-def _of_faults(faults: Sequence[Cause]) -> list[str]:
-    """Name the worst fault of the file or the model, and count the others."""
-    worst = faults[0]
-    clauses = [f"The {worst.blame} is at fault: {worst.sentence}"]
+def _of_faults(judged: Sequence[Judged]) -> list[str]:
+    """Name the worst fault of the file or the model and count the others, or return [] if there is none."""
+    faults = [one for one in judged if one.cause.blame in ("file", "model")]
+    if not faults:
+        return []
+    worst = faults[0].cause
+    is_lesser = rank(faults[0].severity) > rank(judged[0].severity)
+    lead = f"The {worst.blame} {'has a lesser fault' if is_lesser else 'is at fault'}"
+    clauses = [f"{lead}: {worst.sentence}"]
     if isinstance(worst, FileFault) and len(worst.sentence) > _MAX_CAUSE_LENGTH and worst.blame == "file":
-        clauses = [f"The file is at fault in {listing(worst.keys)}"]
+        clauses = [f"{lead} in {listing(worst.keys)}"]
     if len(faults) > 1:
         clauses.append(f"There {'is' if len(faults) == 2 else 'are'} {counted(len(faults) - 1, 'more fault')}")
     return clauses
@@ -192,8 +193,8 @@ def _of_the_file(coverage: Coverage, judged: Sequence[Judged]) -> list[str]:
             return ["No difference was found"]
         worst = judged[0]
         return [worst.cause.sentence] if worst.severity == "high" and _is_plain(worst.cause) else []
-    if faults := _faults(judged):
-        return _of_faults(faults)
+    if faults := _of_faults(judged):
+        return faults
     if judged and judged[0].cause.blame == "setup":
         return []
     return [_of_a_file_without_faults(coverage, judged)]

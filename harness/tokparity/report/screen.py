@@ -47,13 +47,8 @@ def screen_lines(run: Run, width: int) -> list[str]:
     if remarks:
         lines += [*map(printable, remarks), ""]
     shown = _to_show(run)
-    advised = {""}
     for finding in shown:
-        lines += _finding_lines(finding, run, width)
-        if finding.remedy not in advised:
-            lines.append(_INDENT + printable(finding.remedy))
-            advised.add(finding.remedy)
-        lines.append("")
+        lines += [*_finding_lines(finding, run, width), ""]
     lines += [f"FIXED  {words.describe(one, _VALUE_LENGTH)}" for one in run.fixed if not one.newer]
     return [*lines, *_of_the_rest(run, shown), result_line(run)]
 
@@ -68,7 +63,7 @@ def _to_show(run: Run) -> list[Finding]:
 
 
 def _finding_lines(finding: Finding, run: Run, width: int) -> list[str]:
-    """Write a finding's label, its sentence and one `ERROR` line."""
+    """Write a finding's label, its sentence, one `ERROR` line and its best remedy."""
     name = finding.advisory.name if finding.advisory else finding.rule
     traits = ["runtime" if finding.blame == "implementation" else finding.blame, words.proof(finding)]
     if not finding.fails:
@@ -80,6 +75,8 @@ def _finding_lines(finding: Finding, run: Run, width: int) -> list[str]:
     )
     details.append(f"ERROR  {words.describe(finding.example, _VALUE_LENGTH)}")
     details += words.token_lines(finding) or words.prompt_lines(finding)
+    if finding.remedy:
+        details.append(finding.remedy)
     if finding.advisory and finding.advisory.link:
         details.append(finding.advisory.link)
     return [printable(f"{finding.severity or '':{len(_INDENT)}}{label}"), *(_INDENT + printable(d) for d in details)]

@@ -54,8 +54,10 @@ def _made_public(run: Run) -> Run:
 
 def _without_paths(message: str, run: Run) -> str:
     """Cut the paths in a runtime's message to their file names."""
-    for path in filter(None, (run.gguf, None if run.revision else run.model)):
-        message = message.replace(path, _file_name(path))
+    # These two are replaced whole, since a folder's name may hold a space.
+    for path, name in ((run.gguf, _file_name(run.gguf or "")), (run.model, _MODEL_FOLDER)):
+        if path and path != _file_name(path) and not (path == run.model and run.revision):
+            message = message.replace(path, name)
     return _FOLDERS.sub("", message)
 
 
