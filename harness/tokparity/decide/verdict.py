@@ -181,6 +181,8 @@ def _of_faults(judged: Sequence[Judged]) -> list[str]:
     clauses = [f"{lead}: {worst.sentence}"]
     if isinstance(worst, FileFault) and len(worst.sentence) > _MAX_CAUSE_LENGTH and worst.blame == "file":
         clauses = [f"{lead} in {listing(worst.keys)}"]
+    elif worst.blame == "model" and worst.origin and not is_lesser:
+        clauses = [worst.sentence]  # A rule's sentence already says that the fault is in the model.
     if len(faults) > 1:
         clauses.append(f"There {'is' if len(faults) == 2 else 'are'} {counted(len(faults) - 1, 'more fault')}")
     return clauses

@@ -108,9 +108,10 @@ def _gaps(names: Sequence[str], run: Run) -> list[str]:
     """Say what these checks left untried."""
     gaps = []
     for name in names:
-        result = run.checks.get(name, CheckResult(reason=f"the {name} check was not run"))
+        result = run.checks.get(name, CheckResult())
         if result.status == "not run":
-            gaps.append(result.reason or f"the {name} check did not run")
+            which = f"the {name} check did not run" if len(names) > 1 or not result.reason else ""
+            gaps.append(": ".join(filter(None, (which, result.reason))))
         if result.by_counts and name in run.ran:
             gaps.append("only counts of tokens were compared, and not ids")
         # A part that did not run is stored under a name such as "part of chat" or "encode parse_special=False".
@@ -159,6 +160,8 @@ def _places(names: Sequence[str], run: Run, are_wrong: bool) -> list[str]:
     tried = counted(damage.languages_tried, "language")
     if not are_wrong:
         return [*places, tried]
+    if len(damage.languages) == damage.languages_tried > 1:
+        return [*places, f"all {tried}"]
     if damage.languages:
         places.append(f"{len(damage.languages)} of {tried}: {first_few(damage.languages)}")
     if damage.kinds:
