@@ -69,4 +69,4 @@ def test_a_new_check_needs_one_file_and_one_row(small, tmp_path):
     assert "FIXED  indent text='\\tpass'" in done.stdout
     for text in (done.stdout, reports["xml"].read_text(), reports["md"].read_text()):
         assert "ERROR  indent text='\\tpass'" in text
-    assert "the runtime fails the indent check" in reports["html"].read_text()
+    assert "The runtime fails the indent check" in reports["html"].read_text()
