@@ -96,6 +96,12 @@ def test_a_row_is_wrong_only_where_everyday_input_is():
     assert rows["file"] == "ok"
 
 
+def test_a_rare_difference_in_text_leaves_its_languages_right():
+    (row,) = (row for row in rows_of(run_with(cause("encode"))) if row.topic == "text")
+    assert row.status == "differs"
+    assert row.detail.endswith("; right in 1 language")
+
+
 def test_low_findings_are_counted_unless_they_alone_fail_the_run():
     beside_a_high = "\n".join(screen_lines(run_with(cause("encode", EVERYDAY), cause("chat")), 120))
     assert "ERROR  chat" not in beside_a_high

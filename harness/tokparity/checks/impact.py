@@ -13,7 +13,7 @@ from tokparity.core.id_lists import IdLists
 from tokparity.core.notation import counted, listing, share
 from tokparity.core.pairs import Encoded
 from tokparity.core.places import first_places
-from tokparity.inputs.everyday import is_language, languages
+from tokparity.inputs.everyday import is_language
 from tokparity.tokenizer.builtin.properties import scripts_of
 
 MAX_GROUPS = 1000
@@ -21,6 +21,8 @@ OTHERS = "(others)"
 STORAGE = "storage"
 _NAMED = 3
 """A sentence names so many groups, and counts the rest."""
+LANGUAGES_NAMED = 20
+"""Readers look for their own language, so where there is room, this many are named."""
 
 
 def changed_tokens(expected: Ids, result: Answer) -> int:
@@ -140,15 +142,11 @@ class SampleDamage(NamedTuple):
 
 
 def sample_damage(impact: Sequence[Impact]) -> SampleDamage | None:
-    """Sort out the sample's rows, or return None if it was not tried.
-
-    Languages in which most texts differ come first, in the sample's own order.
-    """
+    """Sort out the sample's rows, or return None if it was not tried. Each list keeps the worst group first."""
     groups = [row for row in impact if (row.of, row.by) == ("sample", "language")]
     if not groups:
         return None
     tried = [row for row in groups if is_language(row.group)]
-    tried.sort(key=lambda row: (row.text_share <= 0.5, languages().index(row.group)))
     return SampleDamage(
         languages=[row for row in tried if row.differing],
         kinds=[row for row in groups if row.differing and not is_language(row.group)],
@@ -157,12 +155,12 @@ def sample_damage(impact: Sequence[Impact]) -> SampleDamage | None:
     )
 
 
-def first_few(groups: Sequence[Impact], last: str = "and", noun: str = "") -> str:
+def first_few(groups: Sequence[Impact], noun: str = "", most: int = _NAMED) -> str:
     """Name the first groups and count the rest, as in "Hindi, Tamil, Thai and 13 more languages"."""
     names = [row.group for row in groups]
-    if len(names) <= _NAMED + 1:
-        return listing(names, last)
-    return listing([*names[:_NAMED], f"{len(names) - _NAMED} more {noun}".rstrip()], last)
+    if len(names) <= most + 1:
+        return listing(names)
+    return listing([*names[:most], f"{len(names) - most} more {noun}".rstrip()])
 
 
 def wrong_in_the_sample(damage: SampleDamage, wrong: str) -> list[str]:
@@ -179,6 +177,13 @@ def wrong_in_the_sample(damage: SampleDamage, wrong: str) -> list[str]:
         forms = listing([row.group for row in damage.forms], "or")
         clauses.append(f"{_some_unless_most(damage.forms)}text with {forms} gets {wrong}")
     return clauses
+
+
+def every_wrong_language(damage: SampleDamage) -> list[str]:
+    """Return a clause that lists the languages which `wrong_in_the_sample` only counts, or [] if there are none."""
+    if not _NAMED + 1 < len(damage.languages) < damage.languages_tried:
+        return []
+    return [f"the languages that differ are {first_few(damage.languages, most=LANGUAGES_NAMED)}"]
 
 
 def right_in_the_sample(damage: SampleDamage) -> list[str]:

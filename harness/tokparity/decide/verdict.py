@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from tokparity.checks.coverage import Coverage, Pairing, State
+from tokparity.checks.impact import every_wrong_language, sample_damage
 from tokparity.checks.registry import BY_NAME, check_of
 from tokparity.checks.stop import Stop
 from tokparity.core.differences import Harm, Impact
@@ -51,7 +52,8 @@ def _file_checks_ran(coverage: Coverage) -> bool:
 def state_of(coverage: Coverage, outcome: Outcome, in_full: bool = True) -> str:
     """Say what is wrong, whether the file is sound, what gets the right ids, and what was not checked.
 
-    Unless `in_full`, what gets the right ids is left out if a high or medium finding fails the run.
+    Unless `in_full`, only a few languages are named, and what gets the right ids is left out if a high or medium
+    finding fails the run.
     """
     clauses = _without_a_verdict(coverage, outcome) or _with_a_verdict(coverage, outcome, in_full)
     pairing = coverage.pairing
@@ -97,6 +99,8 @@ def _with_a_verdict(coverage: Coverage, outcome: Outcome, in_full: bool) -> list
         if one is judged[0] or one.severity == "high":
             clauses += _of_a_finding(one, coverage, judged, by_check)
     clauses += [clause for name, its in by_check.items() if blames[name] for clause in its]
+    if in_full and (damage := sample_damage(coverage.impact)):
+        clauses += every_wrong_language(damage)
     if in_full or not any(one.fails and one.severity != "low" for one in judged):
         clauses += right
     clauses += [clause for its in by_check.values() for clause in its]

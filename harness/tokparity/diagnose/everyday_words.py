@@ -42,7 +42,8 @@ def _words_by_script() -> dict[str, list[str]]:
 def everyday_word(having: Twin, sound: Twin, runtime: Twin) -> str | None:
     """Return a word on which the twin `having` a deviation differs from `sound` and agrees with `runtime`, or None.
 
-    A Latin word is preferred, and then one of the script with the most such words.
+    A Latin word is preferred, and then one of the script with the most such words. If no word shows it alone,
+    one with a space before it is tried.
     """
 
     def differs(text: str) -> bool:
@@ -52,10 +53,13 @@ def everyday_word(having: Twin, sound: Twin, runtime: Twin) -> str | None:
         return differs(word) and runtime.gives(Case("encode", word), having.answer(Case("encode", word)))
 
     touched = {script: words for script, words in _words_by_script().items() if differs(" ".join(words))}
-    if latin := next(filter(shows_it, touched.get("Latin", ())), None):
-        return latin
-    worst = max((list(filter(shows_it, words)) for words in touched.values()), key=len, default=[])
-    return next(iter(worst), None)
+    for space in ("", " "):
+        spaced = {script: [space + word for word in words] for script, words in touched.items()}
+        if latin := next(filter(shows_it, spaced.get("Latin", ())), None):
+            return latin
+        if worst := max((list(filter(shows_it, words)) for words in spaced.values()), key=len, default=[]):
+            return worst[0]
+    return None
 
 
 def everyday_difference(

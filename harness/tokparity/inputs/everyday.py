@@ -34,11 +34,6 @@ def is_language(group: str) -> bool:
     return group in _written()["prose"]
 
 
-def languages() -> list[str]:
-    """List the sample's languages, in the order in which it has them."""
-    return list(_written()["prose"])
-
-
 def everyday_texts(chats: Sequence[str]) -> Iterator[tuple[str, Labels]]:
     """Yield each text with its language or kind. `chats` are conversations in the model's own template."""
     prose, other = _written()["prose"], _written()["other"]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tokparity.checks.chat import Chats
 from tokparity.checks.encode import Encode
-from tokparity.checks.impact import first_few, sample_damage
+from tokparity.checks.impact import LANGUAGES_NAMED, first_few, sample_damage
 from tokparity.checks.metadata import Metadata
 from tokparity.checks.pair import Pairs
 from tokparity.checks.registry import BY_NAME, check_named
@@ -128,7 +128,10 @@ def _how_wrong(names: Sequence[str], findings: Sequence[Finding], differences: i
     if not grave:
         is_rare = bool(findings) and not run.error and bool(sample_damage(run.impact))
         noun = "rare case" if is_rare else "case"
-        return DIFFERS, f" in {counted(differences, noun)}" if differences else " by the file's keys"
+        detail = f" in {counted(differences, noun)}" if differences else " by the file's keys"
+        if is_rare and not _places(names, run, are_wrong=True) and (right := _places(names, run, are_wrong=False)):
+            detail += f"; right in {listing(right)}"
+        return DIFFERS, detail
     status = DIFFERS if all(one.blame == "reference" for one in grave) else WRONG
     if places := _places(names, run, are_wrong=True):
         return status, f" in {'; in '.join(places)}"
@@ -163,7 +166,7 @@ def _places(names: Sequence[str], run: Run, are_wrong: bool) -> list[str]:
     if len(damage.languages) == damage.languages_tried > 1:
         return [*places, f"all {tried}"]
     if damage.languages:
-        places.append(f"{len(damage.languages)} of {tried}: {first_few(damage.languages)}")
+        places.append(f"{len(damage.languages)} of {tried}: {first_few(damage.languages, most=LANGUAGES_NAMED)}")
     if damage.kinds:
         places.append(first_few(damage.kinds, noun="kinds of text"))
     if damage.forms:
