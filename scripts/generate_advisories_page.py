@@ -11,8 +11,8 @@ INTRODUCTION = """# Advisories
 
 An advisory names a bug of a real runtime or library. It is the first hypothesis of a run, and must predict that run's
 answers like any other; it excuses nothing. "Fixed in" is the first build that we ran and that gets the advisory's
-example right, in a file with the right keys. An earlier one may have the fix too. llama.cpp v0.9.0 is run as the library in node-llama-cpp 3.22.3.
-`tokparity rules NAME` explains one, and `make tables` generates this page.
+example right, in a file with the right keys. An earlier one may have the fix too. llama.cpp v0.9.0 is run as the
+library in node-llama-cpp 3.22.3. `tokparity rules NAME` explains one, and `make tables` generates this page.
 """
 
 
