@@ -301,3 +301,16 @@ def IgnoresPre(gguf):
 
 GarblesQua = spoiling(lambda text: scrambled(text, ["qua"]))
 AlsoErasesQuarterly = spoiling(lambda text: "" if "quarterly" in text else scrambled(text, ["qua"]))
+
+
+class CutsLongWordsAndGarblesQua(GarblesQua):
+    """It has two faults that no deviation has. One is that a word ends after five small letters."""
+
+    def encode(self, texts, options):
+        plain = options._replace(add_special=False)
+        answers = []
+        for text in texts:
+            first, *rest = re.sub("([a-z]{5})(?=[a-z])", "\\1\uffff", self.spoil(text)).split("\uffff")
+            ids = self.tokenizer.encode(first, **options._asdict())
+            answers.append(ids + [i for part in rest for i in self.tokenizer.encode(part, **plain._asdict())])
+        return answers

@@ -117,7 +117,8 @@ def spec_served_by(launch):
     if launch.command[:4] != (sys.executable, "-P", "-m", serve.__name__):
         return None
     spec = launch.command[4]
-    return spec if spec.startswith(("builtin", "python:faulty:", "python:generating:", "python:gates:")) else None
+    served = ("builtin", "python:faulty:", "python:generating:", "python:gates:", "python:mutants:Planted")
+    return spec if spec.startswith(served) else None
 
 
 class InProcessWorker:

@@ -1,6 +1,7 @@
 """Hold a run's causes against its baseline: which are known, which are new, and which entries have ended."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from tokparity.checks.coverage import Coverage, State
@@ -42,7 +43,8 @@ def excuse(coverage: Coverage, diagnosis: Diagnosis, baseline: Baseline) -> Excu
     still_occurring: list[Entry] = []
     warnings: list[str] = []
     only_similar = 0
-    for cause in diagnosis.causes:
+    for part in diagnosis.causes:
+        cause = replace(part, reach=part.whole or part.reach)
         matched = version_1.matched(cause)
         replaced = [*matched.entries, *(entry for entry in applicable if _is_now_explained(entry, cause, diagnosis))]
         warnings += matched.warnings
@@ -52,7 +54,7 @@ def excuse(coverage: Coverage, diagnosis: Diagnosis, baseline: Baseline) -> Excu
         known = bool(matched.entries) and not matched.objection and not cause.signature.unclassified
         excuses.append(Excuse(known=known, objection=matched.objection, replaces=[one.signature for one in replaced]))
         if known and entry:
-            only_similar += _count_only_similar(entry, cause)
+            only_similar += _count_only_similar(entry, part)
 
     not_seen = [entry for entry in applicable if entry not in still_occurring]
     fixed = [entry for entry in not_seen if _was_tried(entry, diagnosis)]

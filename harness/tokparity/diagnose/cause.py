@@ -16,6 +16,7 @@ from tokparity.core.cases import Case
 from tokparity.core.differences import Difference, Effect, KnownBug, Remedy
 from tokparity.core.errors import TokparityError
 from tokparity.diagnose.signature import Signature, Tag
+from tokparity.diagnose.stages import TEMPLATE
 from tokparity.diagnose.tally import Reach
 from tokparity.vocab import Vocab
 
@@ -54,6 +55,16 @@ class Cause:
     """A rule that names this fault, or that finds its origin in the model."""
     advisory: KnownBug | None = None
     """The known bug of the runtime that this cause is."""
+    stage: str | None = None
+    """The stage of the tokenizer that goes wrong, if one is known. An unexplained cause is only placed in it."""
+    whole: Reach | None = None
+    """All differences with this signature, if they were parted by stage. A baseline accepts them together."""
+
+    @property
+    def pins(self) -> list[str]:
+        """List the digests of its inputs and answers. The parts of a whole keep no more than the whole would."""
+        kept = set((self.whole or self.reach).pins)
+        return [pin for pin in self.reach.pins if pin in kept]
 
     @property
     def blame(self) -> str:
@@ -148,6 +159,7 @@ class SetupFault(Cause):
 
     is_repairable: bool = False
     """`fix --modelfile` cures it, as was tried."""
+    stage: str | None = TEMPLATE
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,7 +19,17 @@ from tokparity.diagnose import sentences
 from tokparity.diagnose.cause import Cause, Crash, Deviates, Example, FileFault, Refusal, Unexplained, Varies
 from tokparity.diagnose.experiments import Blamed, Trials
 from tokparity.diagnose.explainer import Explanation, tag_of_stored
+from tokparity.diagnose.placing import Placer
 from tokparity.diagnose.signature import LONG, WAY, Signature, Tag, digest_of, observed
+from tokparity.diagnose.stages import (
+    ADDED_TOKENS,
+    MODEL,
+    POST_PROCESSOR,
+    stage_of_check,
+    stage_of_deviation,
+    stage_of_keys,
+    stage_of_way,
+)
 from tokparity.diagnose.tally import Reach, Tally, smallest
 from tokparity.diagnose.twin import Deviation
 from tokparity.diagnose.twin.deviation import KeyDeviation
@@ -30,7 +40,9 @@ from tokparity.vocab import ADDED_TYPES, keys
 
 _MAX_PIECES = 400
 _MORE_EXAMPLES = 40
+_AROUND_A_TEXT = [keys.SPECIAL_IDS[name] for name in ("bos", "eos", "cls", "sep")]
 _REPAIRED = f"transformers calls this tokenizer's own split wrong, and gives these ids with {REPAIRED_SPLIT}=True"
+_RENDERING = "In the example the rendering differs: the right prompt gets the right ids"
 _ONE_FILE_ONLY = "This runtime cannot be given another file, so whether it has faults of its own here is not known."
 
 
@@ -40,19 +52,27 @@ def causes_in(explanation: Explanation, trials: Trials, audited: Sequence[KeyFau
     tally = explanation.tally
     causes: list[Cause] = []
     faults: dict[str, dict[Tag, Blamed]] = {}
-    for tag in tally.tags:
-        reach = tally.reach([tag])
+    for tag, counted_as in _without_suspects(tally.tags).items():
+        reach = tally.reach(counted_as)
         example = writer.example(tag, reach)
         samples = [one for row in reach.rows.values() for one in row.sample]
         blamed = trials.of(tag, example, samples[:: len(samples) // _MORE_EXAMPLES + 1])
         if blamed.blame == "file":
-            faults.setdefault(trials.key_twins.fault_of(blamed.keys[0]), {})[tag] = blamed
+            faults.setdefault(trials.key_twins.fault_of(blamed.keys[0]), {}).update(dict.fromkeys(counted_as, blamed))
         else:
-            causes.append(writer.of_tag(tag, blamed, example, reach))
+            causes += writer.placed(tag, reach) or [writer.of_tag(tag, blamed, example, reach)]
     for fault in audited:
         _add_unseen(fault, tally, faults.setdefault(fault.keys[0], {}))
     causes += [writer.of_fault(key, blamed) for key, blamed in faults.items()]
     return sorted(causes, key=_order)
+
+
+def _without_suspects(tags: Sequence[Tag]) -> dict[Tag, list[Tag]]:
+    """Group the tags that differ only in the stage that is suspected."""
+    groups: dict[Tag, list[Tag]] = {}
+    for tag in tags:
+        groups.setdefault(replace(tag, suspect=None) if isinstance(tag, Signature) else tag, []).append(tag)
+    return groups
 
 
 def _add_unseen(fault: KeyFault, tally: Tally, blamed: dict[Tag, Blamed]) -> None:
@@ -89,11 +109,49 @@ class _Writer:
             case, answer = unsteady.seen
             ((expected, _),) = check.wrong(self.trials.reference, [case.given], case.options, [answer]).values()
             return check.difference(case, expected, answer)
-        shrunk = self.explanation.examples.get(tag, {}).values()
+        shrunk = self._shrunk(reach)
         example = smallest(shrunk or (row.smallest for row in reach.rows.values()))
         for name in {key.check for key in reach.rows if key.check in ASKING and key.kind == ASKING[key.check].kind}:
             example = check_named(name).restated(example)
         return example
+
+    def _shrunk(self, reach: Reach) -> list[Difference]:
+        """List the search's own examples of some tags."""
+        examples = self.explanation.examples
+        return [one for tag in examples if tag in reach.tags for one in examples[tag].values()]
+
+    def placed(self, tag: Tag, whole: Reach) -> list[Cause]:
+        """Part an unexplained cause into one for each place and one for the rest. Return [] if nothing is placed."""
+        tally, twins, signature = self.explanation.tally, self.trials.key_twins.twins, observed(tag)
+        groups = {suspect: tally.reach([one]) for one in whole.tags if (suspect := observed(one).suspect)}
+        if not groups or twins is None:
+            return []
+        inputs = {}
+        for suspect in sorted(groups, key=lambda one: (not groups[one].weighed_in, -groups[one].count(), one)):
+            samples = (one for row in groups[suspect].rows.values() for one in (row.smallest, *row.sample))
+            inputs[suspect] = list(filter(None, map(case_of, (*self._shrunk(groups[suspect]), *samples))))
+        found = self.explanation.hypotheses[signature.check].found
+        placer = Placer(self.trials.reference, self.trials.runtimes, twins, found)
+        causes = []
+        left = set(whole.tags)
+        # A smaller text may be one that the baseline accepts, or one on which the view does not side with the runtime.
+        for place in placer.places(inputs, shrinks=not (signature.new or signature.view)):
+            reach = tally.reach([replace(signature, suspect=suspect) for suspect in place.suspects])
+            left -= reach.tags
+            cause = self._part(signature, placer.difference(place), reach, whole)
+            sentence, illustration = sentences.of_placed(place.sentence, place.reason, cause.sentence, signature)
+            causes.append(replace(cause, stage=place.stage, sentence=sentence, illustration=illustration))
+        if causes and left:
+            rest = tally.reach(left)
+            causes.append(self._part(signature, self.example(tag, rest), rest, whole))
+        return causes
+
+    def _part(self, tag: Signature, example: Difference, reach: Reach, whole: Reach) -> Cause:
+        """Build the cause for a part of a tag's differences. It has the tag's blame, and a workaround of its own."""
+        blamed = self.trials.of(tag, example, ())
+        if blamed.blame != tag.blame:
+            blamed = Blamed(tag.blame, view=tag.view)
+        return replace(self.of_tag(tag, blamed, example, reach), whole=whole)
 
     def _for_display(self, example: Difference) -> Example:
         """Return the difference with the tokens and prompts that a report needs to display it."""
@@ -123,8 +181,7 @@ class _Writer:
         answers = runtimes.ask([text]) if runtimes.under_test.allows(text.options) else []
         if answers == [example.result]:
             return "In the example the tokenizing differs: the right prompt gets the same wrong ids"
-        rendering = "In the example the rendering differs: the right prompt gets the right ids"
-        return rendering if answers == [example.expected] else ""
+        return _RENDERING if answers == [example.expected] else ""
 
     def of_tag(self, tag: Tag, blamed: Blamed, example: Difference, reach: Reach) -> Cause:
         """Build the cause for a tag that is not blamed on the file."""
@@ -168,6 +225,7 @@ class _Writer:
             illustration=illustration,
             deviation=plain,
             overreaches=overreaches,
+            stage=stage_of_deviation(tag),
             **shared,
         )
 
@@ -182,13 +240,15 @@ class _Writer:
         features = dict(signature.features)
         # The feature `WAY` names a fault that the check recognized by itself, and `ways` has a sentence for each.
         if way := check.ways.get(features.get(WAY, "")):
-            return Deviates(sentence=way.format_map(features), deviation={"kind": check.name, **features}, **shared)
+            named = {"kind": check.name, **features}
+            stage = stage_of_way(check.name, features[WAY])
+            return Deviates(sentence=way.format_map(features), deviation=named, stage=stage, **shared)
         if signature.digest:  # The check itself blamed the runtime, with no search.
             sentence = check.sentence(
                 Effect(**vars(example), count=shared["reach"].count()), self.trials.reference.facts
             )
             if plain := check.deviation(example):
-                return Deviates(sentence=sentence, deviation=plain, **shared)
+                return Deviates(sentence=sentence, deviation=plain, stage=stage_of_check(check.name), **shared)
             return Unexplained(sentence=sentence, **shared)
         if example.is_death:
             return Crash(sentence=sentences.of_crash(signature, example), **shared)
@@ -202,8 +262,11 @@ class _Writer:
             core if isinstance(core, str) else list(core) for core in cores if (len(core) >= LONG) == signature.long
         ]
         sentence, why = sentences.of_unexplained(signature, example, searched=self.trials.key_twins.twins is not None)
-        illustration = ". ".join(filter(None, (why, self._faulty_step(example))))
-        return Unexplained(sentence=sentence, illustration=illustration, cores=alike, **shared)
+        step = self._faulty_step(example)
+        illustration = ". ".join(filter(None, (why, step)))
+        # Wrong ids for a chat may come from any stage, unless the right prompt gets the right ones.
+        stage = stage_of_check(check.name) if case.operation != "chat" or step == _RENDERING else None
+        return Unexplained(sentence=sentence, illustration=illustration, cores=alike, stage=stage, **shared)
 
     def _advice(self, tag: Tag, blamed: Blamed) -> str:
         """Return the advice that goes with a blame, or "" if there is none."""
@@ -253,8 +316,22 @@ class _Writer:
             advice=" ".join(self._notes_on_fault(wrong_keys, effects)),
             keys=wrong_keys,
             effects=effects,
+            stage=self._stage_of_fault(wrong_keys, effects),
             needs_its_model=bool(key_twins.another_model),
         )
+
+    def _stage_of_fault(self, wrong_keys: Sequence[str], effects: Sequence[Effect]) -> str | None:
+        """Return the stage of a fault's keys. For those that serve several, the effects decide."""
+        key = wrong_keys[0]
+        if key in (keys.TOKENS, keys.TOKEN_TYPE):
+            token_id = next((one.token_id for one in effects if one.token_id is not None), None)
+            if token_id is not None and token_id in self.trials.reference.facts.added:
+                return ADDED_TOKENS
+            if token_id is not None and key == keys.TOKENS:
+                return MODEL
+        if key in _AROUND_A_TEXT and any(one.check == "encode" for one in effects):
+            return POST_PROCESSOR
+        return stage_of_keys(wrong_keys)
 
     def _notes_on_fault(self, wrong_keys: Sequence[str], effects: Sequence[Effect]) -> Iterator[str]:
         """Yield notes on a file fault: prompt tokens that the file lost, and a runtime that takes no other file."""

@@ -27,6 +27,8 @@ from tokparity.diagnose.experiments import in_our_tokenizer, views_agreeing
 from tokparity.diagnose.key_twins import KeyTwins
 from tokparity.diagnose.responsibility import responsible_at
 from tokparity.diagnose.signature import LONG, MAX_PINS, Pins, Signature, Tag, observed, pin, shows
+from tokparity.diagnose.spelling import Speller
+from tokparity.diagnose.suspects import suspect_of
 from tokparity.diagnose.tally import MAX_WEIGHED, Key, Row
 from tokparity.diagnose.twin import Deviation, Twin, Twins
 from tokparity.diagnose.twin.kinds.wrong_key import WrongKey
@@ -184,9 +186,15 @@ def tags_of(
     shown, explained = _predicted(tagger.key_twins, tagger.hypotheses[operation], wrongs)
     rest = [at for at in range(len(wrongs)) if at not in explained]
     agreeing = views_agreeing(reference, [Seen(wrongs[at].case, wrongs[at].answer) for at in rest])
+    twins = tagger.key_twins.twins
+    speller = None
+    if rest and twins and operation == "encode":
+        speller = Speller(twins.twin(tagger.hypotheses[operation].found))
     for place, at in enumerate(rest):
         view = next((name for name, agrees in agreeing.items() if agrees.get(place)), None)
         if tag := _unexplained(tagger, wrongs[at], view, origin):
+            if speller and tag.unexplained and not tag.long:
+                tag = replace(tag, suspect=suspect_of(speller, wrongs[at].case, wrongs[at].answer))
             shown.setdefault(tag, set()).add(at)
     alike = {frozenset[Tag](): set(range(len(wrongs)))}
     for one, its in shown.items():  # Split each group into the places that have this tag and those that do not.

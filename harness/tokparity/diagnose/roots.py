@@ -13,6 +13,7 @@ from tokparity.audit.rules import RuleHit
 from tokparity.core.differences import DAMAGE, Difference
 from tokparity.diagnose.cause import Cause, Example, FileFault, RuleFault
 from tokparity.diagnose.signature import Signature
+from tokparity.diagnose.stages import stage_of_keys
 from tokparity.diagnose.tally import Reach
 from tokparity.diagnose.twin.kinds.ignored_key import IgnoredKey
 from tokparity.diagnose.twin.kinds.retyped import Retyped
@@ -82,7 +83,8 @@ def rule_fault(found: RuleHit) -> RuleFault:
     signature = Signature(blame=found.blame, check=DAMAGE, rule=found.rule.name, digest=digest)
     line = Difference(check=DAMAGE, result=found.hit.message)
     reach = Reach.of_one(line, signature)
-    return RuleFault(signature=signature, sentence=found.hit.message, example=Example(line), reach=reach, origin=found)
+    fault = RuleFault(signature=signature, sentence=found.hit.message, example=Example(line), reach=reach, origin=found)
+    return replace(fault, stage=stage_of_keys(found.hit.keys))
 
 
 def join_stops(causes: Sequence[Cause]) -> list[Cause]:

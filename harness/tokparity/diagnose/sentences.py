@@ -130,6 +130,13 @@ def of_unexplained(signature: Signature, example: Difference, searched: bool) ->
     return f"not explained: some {inputs} {seen}", why if searched else "tokparity cannot model this tokenizer"
 
 
+def of_placed(place: str, reason: str, unplaced: str, signature: Signature) -> tuple[str, str]:
+    """Say where an example goes wrong, and why that is believed. Where a view agrees, `unplaced` says so first."""
+    if signature.view:
+        return unplaced, f"In the example, {place} (placed, not proven)"
+    return place, f"This is placed, not proven: {reason}"
+
+
 def of_file(guilty: Sequence[str], example: Difference, key_twins: KeyTwins) -> str:
     """Say what is wrong with the file's keys `guilty`, in the most specific words that apply."""
     theirs, ours = key_twins.theirs, key_twins.good

@@ -23,7 +23,17 @@ WAY = "way"
 """This feature names a fault that a check recognizes by itself, and that predicts the exact answer."""
 MAX_PINS = 2000
 """A cause keeps at most this many pins, which are digests of an input and its answer."""
-_NOT_STORED = ("features", "new")
+_NOT_STORED = ("features", "new", "suspect")
+
+
+class Suspect(NamedTuple):
+    """The stage in which an unexplained answer seems to go wrong, and the kind of place in its text."""
+
+    stage: str
+    change: str = ""
+    """Whether a boundary between words is lost or added."""
+    classes: tuple[str, ...] = ()
+    """The classes of the characters at that boundary, or the class of the first one that is changed."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +70,8 @@ class Signature:
     """The rule that found the fault, if one did."""
     new: bool = False
     """The differences are not those that were accepted under the same signature. Only a run knows it."""
+    suspect: Suspect | None = None
+    """A run counts unexplained differences apart by this. It is not stored, so a baseline holds however they part."""
 
     @classmethod
     def of(cls, plain: Mapping[str, Any]) -> "Signature":

@@ -28,6 +28,7 @@ def finding_of(judged: Judged, line_tags: Sequence[frozenset[Tag]] = ()) -> Find
         cause=". ".join(filter(None, (cause.sentence, cause.illustration))),
         rule=cause.signature.rule or None,
         advisory=cause.advisory,
+        stage=cause.stage,
         proven=False,
         lines=[at for at, tags in enumerate(line_tags) if not tags.isdisjoint(reach.tags)],
         replaces=[signature.to_plain() for signature in judged.replaces],
@@ -63,7 +64,7 @@ def finding_of(judged: Judged, line_tags: Sequence[frozenset[Tag]] = ()) -> Find
             return replace(finding, proven=True, repair=repair)
         case Varies():
             return replace(finding, proven=cause.is_traced, pins=list(reach.pins))
-    return replace(finding, pins=list(reach.pins), cores=list(cause.cores) if isinstance(cause, Unexplained) else [])
+    return replace(finding, pins=cause.pins, cores=list(cause.cores) if isinstance(cause, Unexplained) else [])
 
 
 def _ended(entry: Entry) -> Finding:

@@ -13,6 +13,7 @@ from tokparity.core.differences import Difference
 from tokparity.core.errors import UnaskedError
 from tokparity.core.notation import counted
 from tokparity.diagnose.cause import Cause, Deviates, Example, Unexplained
+from tokparity.diagnose.stages import TEMPLATE
 from tokparity.inputs.chats import chats_with_optional_keys, everyday_chats
 from tokparity.reference.chats import chat_ids
 from tokparity.run.context import Context
@@ -199,7 +200,7 @@ def _cause(context: Context, part: _Part, example: Difference, mismatches: Seque
     shared["reach"] = reach_of(signature, mismatches, lambda line: line, context.options.max_errors)
     if part.is_dropped_key:
         sentence = f"the server leaves `{part.name}` out of the prompt: its count is that of the request without it"
-        return Deviates(sentence=sentence, deviation={"kind": "count", "dropped": part.name}, **shared)
+        return Deviates(sentence=sentence, deviation={"kind": "count", "dropped": part.name}, stage=TEMPLATE, **shared)
     if type(example.result) is not int:
         return Unexplained(sentence=f"the server refuses {part.name}, which the model's template takes", **shared)
     sentence = f"the server counts {counted(example.result, 'token')} for {part.name}"

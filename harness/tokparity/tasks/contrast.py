@@ -1,5 +1,6 @@
 """What is fixed, new and unchanged between two reports. A finding is fixed only if its inputs ran again."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
@@ -54,6 +55,16 @@ def _identity(signature: dict[str, object]) -> str:
     return Signature.of(signature).identity()
 
 
+def _whole(finding: Finding, run: Run) -> Finding:
+    """Join the findings that an unexplained cause was parted into, since two runs may part it otherwise."""
+    if not finding.signature.get("unexplained"):
+        return finding
+    parts = [one for one in run.every_finding if (one.signature, one.known) == (finding.signature, finding.known)]
+    extent = sum((Counter(one.extent) for one in parts), Counter[str]())
+    pins = [pin for one in parts for pin in one.pins]
+    return replace(finding, count=sum(one.count for one in parts), extent=dict(extent), pins=pins)
+
+
 def _contrast(before: Run | None, after: Run | None, old: Report, new: Report, baselined: bool) -> Contrast:
     contrast = Contrast(before, after)
     if after is None:
@@ -70,7 +81,8 @@ def _contrast(before: Run | None, after: Run | None, old: Report, new: Report, b
         contrast.notes.append("The two sides did not get the same inputs, so what is new may have been there unseen.")
     for finding in after.every_finding:
         alike = [other for other in before.every_finding if _identity(other.signature) == _identity(finding.signature)]
-        is_old = finding.known if baselined else any(covers(other, finding, same_inputs) for other in alike)
+        is_covered = any(covers(_whole(other, before), _whole(finding, after), same_inputs) for other in alike)
+        is_old = finding.known if baselined else is_covered
         unasked = _checks(finding) and all(c in before.checks and before.checks[c].lacking for c in _checks(finding))
         (contrast.unchanged if is_old else contrast.unmatched if unasked else contrast.added).append(finding)
     still = {_identity(one) for finding in after.every_finding for one in (finding.signature, *finding.replaces)}
