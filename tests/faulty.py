@@ -303,8 +303,8 @@ GarblesQua = spoiling(lambda text: scrambled(text, ["qua"]))
 AlsoErasesQuarterly = spoiling(lambda text: "" if "quarterly" in text else scrambled(text, ["qua"]))
 
 
-class CutsLongWordsAndGarblesQua(GarblesQua):
-    """It has two faults that no deviation has. One is that a word ends after five small letters."""
+class CutsLongWords(GarblesQua):
+    """A word also ends after five small letters, which no deviation has."""
 
     def encode(self, texts, options):
         plain = options._replace(add_special=False)

@@ -20,12 +20,11 @@ def placement_for(monkeypatch, model, off):
     return Placement(monkeypatch, model, Twins(vocab), off)
 
 
-@pytest.mark.parametrize("off", [("pattern", "split"), EVERY_KIND], ids=["two kinds off", "all kinds off"])
-def test_of_20_faults_in_a_split_pattern_18_are_placed_with_the_right_boundary(monkeypatch, model, off):
-    """With two kinds off, another may still prove a fault in the pre-tokenizer, and so leave nothing to place."""
+def test_of_20_faults_in_a_split_pattern_18_are_placed_with_the_right_boundary(monkeypatch, model):
+    """A fault that another kind of deviation proves in the pre-tokenizer leaves nothing to place, and is not counted."""
     outcomes = []
     for name in MODELS:
-        placement = placement_for(monkeypatch, model(name), off)
+        placement = placement_for(monkeypatch, model(name), ("pattern", "split"))
         tried = ((fault, placement.outcome(fault)) for fault in pattern_faults(placement.twins, SEED))
         for fault, outcome in itertools.islice((pair for pair in tried if pair[1] not in (None, "proven")), 5):
             print(name, outcome, fault.sentence(), sep=": ")

@@ -46,8 +46,8 @@ class Place:
     """Why it is taken for that stage."""
     seen: Seen
     suspects: tuple[Suspect, ...] = ()
-    boundaries: frozenset[tuple[str, ...]] = frozenset()
-    """The classes of characters at each boundary that differs. Groups that share some are one finding."""
+    traits: frozenset[tuple[str, ...]] = frozenset()
+    """The classes at each boundary that differs, or what a text becomes. Groups that share one are one finding."""
 
 
 class Placer:
@@ -70,8 +70,8 @@ class Placer:
             examples = self._examples(suspect, cases, shrinks)
             shown = [place for seen in examples if (place := self._place(suspect.stage, seen))]
             if shown and 2 * len(shown) >= len(examples):
-                boundaries = frozenset({suspect.classes}).union(*(place.boundaries for place in shown))
-                found.append(replace(shown[0], suspects=(suspect,), boundaries=boundaries))
+                traits = frozenset({suspect.classes}).union(*(place.traits for place in shown))
+                found.append(replace(shown[0], suspects=(suspect,), traits=traits))
         return _joined(found)
 
     def difference(self, place: Place) -> Difference:
@@ -166,7 +166,8 @@ class Placer:
             sentence = f"the normalizer leaves {show(given)} as it is"
         if text != given:
             sentence += f"; the model's gives {show(text)}"
-        return Place(NORMALIZER, sentence, "the runtime's ids are the right ones for that text", seen)
+        reason = "the runtime's ids are the right ones for that text"
+        return Place(NORMALIZER, sentence, reason, seen, traits=frozenset({("becomes", new)}))
 
     def _beside_added_tokens(self, seen: Seen, ids: Ids, text: str) -> Place | None:
         """Place white space that is lost or kept only where it touches an added token."""
@@ -225,8 +226,8 @@ class Placer:
         moved = set(ends_of(word.text for word in words)) ^ set(ends_of(word.text for word in theirs))
         splits = [[self._speller.plain(word.text) for word in some] for some in (theirs, words)]
         reason = "that split gives the runtime's ids, and further texts rule out the merges"
-        boundaries = frozenset(classes_at(text, at) for at in moved)
-        return Place(PRE_TOKENIZER, two_splits(*splits), reason, seen, boundaries=boundaries)
+        traits = frozenset(classes_at(text, at) for at in moved)
+        return Place(PRE_TOKENIZER, two_splits(*splits), reason, seen, traits=traits)
 
     def _tokens(self, ids: Iterable[int]) -> str:
         return listing([show(self._speller.twin.parts.pieces[token_id]) for token_id in ids]) or "none"
@@ -251,18 +252,18 @@ def two_splits(theirs: Sequence[str], ours: Sequence[str]) -> str:
 
 
 def _joined(places: Sequence[Place]) -> list[Place]:
-    """Join the places of a stage that share a kind of boundary, and those that are too many to read."""
+    """Join the places of a stage that share a trait, and those that are too many to read."""
     joined: list[Place] = []
     for place in places:
         in_stage = [other for other in joined if other.stage == place.stage]
-        alike = [other for other in in_stage if not other.boundaries.isdisjoint(place.boundaries)]
+        alike = [other for other in in_stage if not other.traits.isdisjoint(place.traits)]
         if not alike and len(in_stage) == _MAX_FINDINGS_IN_A_STAGE:
             alike = in_stage[-1:]
         members = [*alike, place]
         whole = replace(
             min(members, key=lambda one: rank(one.seen.case)),
             suspects=tuple(suspect for one in members for suspect in one.suspects),
-            boundaries=frozenset().union(*(one.boundaries for one in members)),
+            traits=frozenset().union(*(one.traits for one in members)),
         )
         joined = [*(other for other in joined if other not in alike), whole]
     return joined
