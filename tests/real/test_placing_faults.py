@@ -10,7 +10,7 @@ from placement import EVERY_KIND, Placement, pattern_faults
 from tokparity.diagnose.twin import Twins
 from tokparity.run import LastModel, Options
 
-pytestmark = [pytest.mark.sweep, pytest.mark.usefixtures("in_process", "short_documents")]
+pytestmark = [pytest.mark.sweep, pytest.mark.usefixtures("in_process", "short_documents", "short_search")]
 SEED = int(os.environ.get("PLACING_SEED", "0"))
 MODELS = ("gpt2", "qwen3", "llama3_1", "gptoss")
 
@@ -21,7 +21,7 @@ def placement_for(monkeypatch, model, off):
 
 
 def test_of_20_faults_in_a_split_pattern_18_are_placed_with_the_right_boundary(monkeypatch, model):
-    """A fault that another kind of deviation proves in the pre-tokenizer leaves nothing to place, and is not counted."""
+    """A fault that another kind proves in the pre-tokenizer leaves nothing to place, and is not counted."""
     outcomes = []
     for name in MODELS:
         placement = placement_for(monkeypatch, model(name), ("pattern", "split"))

@@ -126,7 +126,7 @@ class Placer:
         elif [token_id for token_id in answer if token_id not in added] != ours:
             return None
         tokens, right = (self._tokens(ids) for ids in (answer, self._sound.twin.answer(case)))
-        sentence = f"the post-processor makes {tokens} of {show(case.given)}; the model's gives {right}"
+        sentence = f"the post-processor turns {show(case.given)} into {tokens}; the model's gives {right}"
         return Place(POST_PROCESSOR, sentence, "the ids of the text itself are right", seen)
 
     def _in_added_tokens(self, seen: Seen, words: Sequence[Span], ids: Ids) -> Place | None:
@@ -136,12 +136,16 @@ class Placer:
         if _squeezed(speller.spell(ours)) != _squeezed(speller.spell(ids)):
             return None
         matched, right = (self._tokens(filter(speller.added_ids.__contains__, some)) for some in (ids, ours))
-        sentence = f"the added tokens found in {show(seen.case.given)} are {matched}; the model finds {right}"
+        sentence = (
+            f"matching added tokens finds {matched} in {show(seen.case.given)}; the model's tokenizer finds {right}"
+        )
         return Place(ADDED_TOKENS, sentence, "the runtime's ids spell the same text", seen)
 
     def _in_changed_text(self, seen: Seen, words: Sequence[Span], ids: Ids) -> Place | None:
         """Place a text whose ids spell another, unless a later stage could have changed it so."""
         speller = self._speller
+        if speller.unknown_id is not None and speller.twin.parts.pieces[speller.unknown_id] in seen.case.given:
+            return None  # It is an added token too, which may not have been matched.
         read = speller.spell(ids)
         text = speller.spell(ids_of(words))
         if is_partial(text):  # Ours has an unknown token, which spells nothing.
@@ -158,14 +162,7 @@ class Placer:
                 return None
         if (not new and not self._is_dropped_early(seen.case, old)) or not self._later_stages_give(seen.case, ids):
             return None
-        given, read, text = seen.case.given, speller.plain(read), speller.plain(text)
-        if self._edits_spaces and given == given.strip():
-            read, text = read.removeprefix(" "), text.removeprefix(" ")
-        sentence = f"the normalizer changes the text: {read_as(given, read)}"
-        if read == given:
-            sentence = f"the normalizer leaves {show(given)} as it is"
-        if text != given:
-            sentence += f"; the model's gives {show(text)}"
+        sentence = _two_readings(seen.case.given, speller.plain(read), speller.plain(text))
         reason = "the runtime's ids are the right ones for that text"
         return Place(NORMALIZER, sentence, reason, seen, traits=frozenset({("becomes", new)}))
 
@@ -219,7 +216,8 @@ class Placer:
         if theirs is None:
             tokens, right = self._tokens(ids), self._tokens(ids_of(words))
             sentence = f"the model stage makes {tokens} of {show(case.given)}; the model's own gives {right}"
-            return Place(MODEL, sentence, "the text is kept, and no split of it gives those tokens", seen)
+            reason = "the text is kept, and no split of it gives those tokens"
+            return Place(MODEL, sentence, reason, seen, traits=frozenset({(MODEL,)}))
         # Where the split removes spaces, a normalizer that adds or drops one has the same effect as another split.
         if self._removes or not self._boundaries.split_differs(case, theirs):
             return None
@@ -230,7 +228,13 @@ class Placer:
         return Place(PRE_TOKENIZER, two_splits(*splits), reason, seen, traits=traits)
 
     def _tokens(self, ids: Iterable[int]) -> str:
-        return listing([show(self._speller.twin.parts.pieces[token_id]) for token_id in ids]) or "none"
+        """List tokens as text, or as bytes where one holds a part of a character."""
+        speller = self._speller
+        shown = []
+        for token_id in ids:
+            text = speller.spell([token_id]) if speller.twin.to_bytes else speller.twin.parts.pieces[token_id]
+            shown.append(show(text.encode("utf-8", "surrogateescape") if is_partial(text) else text))
+        return listing(shown) or "no token"
 
 
 def _squeezed(text: str) -> str:
@@ -242,6 +246,15 @@ def _changed(text: str, read: str) -> tuple[str, str]:
     start = shared_start(text, read)
     end = shared_start(text[start:][::-1], read[start:][::-1])
     return text[start : len(text) - end], read[start : len(read) - end]
+
+
+def _two_readings(given: str, theirs: str, ours: str) -> str:
+    if theirs[:1] == ours[:1] == " " != given[:1]:  # Both sides mark the start of a text.
+        theirs, ours = theirs[1:], ours[1:]
+    if theirs == given:
+        return f"the normalizer leaves a text as it is; in the model's, {read_as(given, ours)}"
+    should = "leaves it as it is" if ours == given else f"gives {show(ours)}"
+    return f"in the normalizer, {read_as(given, theirs)}; the model's {should}"
 
 
 def two_splits(theirs: Sequence[str], ours: Sequence[str]) -> str:
