@@ -1,5 +1,6 @@
 """Plant faults in a runtime, turn off the deviations that would prove them, and see where they are placed."""
 
+import gc
 import random
 
 import mutants
@@ -33,6 +34,8 @@ class Placement:
         self.monkeypatch.setattr(mutants.Planted, "faults", faults)
         (run,) = tokparity.check(self.model, impl="python:mutants:Planted", **self.options | options).runs
         assert run.error is None
+        if len(self.twins.vocab.tokens) > 10_000:  # Garbage is collected rarely, and each run leaves large tables.
+            gc.collect()
         return run
 
     def has_the_right_boundary(self, finding, fault):

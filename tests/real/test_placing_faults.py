@@ -11,7 +11,7 @@ from tokparity.diagnose.twin import Twins
 from tokparity.run import LastModel, Options
 
 pytestmark = [pytest.mark.sweep, pytest.mark.usefixtures("in_process", "short_documents", "short_search")]
-SEED = int(os.environ.get("PLACING_SEED", "0"))
+SEED = int(os.environ.get("PLACING_SEED", "4711"))
 MODELS = ("gpt2", "qwen3", "llama3_1", "gptoss")
 
 
