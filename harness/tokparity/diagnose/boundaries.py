@@ -105,9 +105,14 @@ class Boundaries:
         return ends_of(word.text for word in self._speller.words(self._case(like, text)))[:-1]
 
     def _cuts_alike(self, case: Case, ours: Sequence[Span], theirs: Sequence[Span], cut: int) -> bool:
-        """Tell whether the runtime splits the same way with other tokens in the place of the one that it cuts."""
+        """Tell whether the runtime splits the same way with other tokens in the place of those that differ.
+
+        One token takes the place of them all, since a greedy model would cut any two as it did these.
+        """
         text = text_of(ours)
-        token_ends = [0, *ends_of(token.text for token in self._speller.tokens(ids_of(ours)))]
+        our_tokens, their_tokens = (self._speller.tokens(ids_of(words)) for words in (ours, theirs))
+        token_ends = {0, *ends_of(token.text for token in our_tokens)}
+        token_ends &= {0, *ends_of(token.text for token in their_tokens)}
         start, end = max(at for at in token_ends if at < cut), min(at for at in token_ends if at > cut)
         shape = _shape(text[start:end])
         our_ends, their_ends = ends_of(word.text for word in ours), ends_of(word.text for word in theirs)
