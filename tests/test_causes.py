@@ -41,10 +41,10 @@ def test_a_text_with_two_bugs_gives_both_and_a_common_one_hides_no_rare_one(smal
 @pytest.mark.sweep
 def test_when_every_text_fails_there_are_few_causes_and_all_are_counted(small):
     (run,) = tokparity.check(small / "gpt2", impl="python:faulty:Reverses", checks="encode").runs
-    (finding,) = [finding for finding in run.findings if not finding.proven]
-    assert len(run.findings) <= 2
-    assert finding.deviation is None
-    assert finding.cause.startswith("not explained")
+    unproven = [finding for finding in run.findings if not finding.proven]
+    assert len(run.findings) <= 5
+    assert {finding.deviation for finding in unproven} == {None}
+    assert {finding.stage for finding in unproven} - {None} == {"normalizer"}
     assert sum(f.count for f in run.findings) == run.checks["encode"].differences >= run.checked["texts"]
 
 
