@@ -16,6 +16,7 @@ from tokparity.core.cases import Case
 from tokparity.core.differences import Difference, Effect, KnownBug, Remedy
 from tokparity.core.errors import TokparityError
 from tokparity.diagnose.signature import Signature, Tag
+from tokparity.diagnose.stages import TEMPLATE
 from tokparity.diagnose.tally import Reach
 from tokparity.vocab import Vocab
 
@@ -60,6 +61,16 @@ class Cause:
     """The known bug of the runtime that this cause is."""
     upgrade: str = ""
     """A sentence on the build that fixes that bug, if one does."""
+    stage: str | None = None
+    """The stage of the tokenizer that goes wrong, if one is known. An unexplained cause is only placed in it."""
+    whole: Reach | None = None
+    """All differences with this signature, if they were parted by stage. A baseline accepts them together."""
+
+    @property
+    def pins(self) -> list[str]:
+        """List the digests of its inputs and answers. The parts of a whole keep no more than the whole would."""
+        kept = set((self.whole or self.reach).pins)
+        return [pin for pin in self.reach.pins if pin in kept]
 
     @property
     def blame(self) -> str:
@@ -154,6 +165,7 @@ class SetupFault(Cause):
 
     is_repairable: bool = False
     """`fix --modelfile` cures it, as was tried."""
+    stage: str | None = TEMPLATE
     stop_words: Sequence[str] = ()
     """The Modelfile lacks these."""
     misses_a_needed_stop: bool = False
