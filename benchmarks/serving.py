@@ -17,7 +17,6 @@ from tokparity.runtimes.ollama_server import ollama_program, serving
 from tokparity.runtimes.spec import Launch
 from tokparity.sources.hub import find_model
 
-RELEASE = "e31cdce"
 OLLAMA = "ollama@0.24.0"
 TARGET = 10
 LEAST_INPUTS = 20
@@ -25,7 +24,7 @@ LEAST_INPUTS = 20
 
 def through_real_weights(scratch: Path) -> Iterator[Row]:
     """Each side runs once, with an empty cache and an Ollama of its own that has not loaded the model yet."""
-    program, old = ollama_program(OLLAMA, print), waiting.release(scratch, RELEASE)
+    program, old = ollama_program(OLLAMA, print), waiting.release(scratch)
     folder, gguf = find_model(weighted.WRITER).path, weighted.with_weights(weighted.WRITER)
 
     def arguments(url: str) -> list[str]:
@@ -39,7 +38,7 @@ def through_real_weights(scratch: Path) -> Iterator[Row]:
     with serving(program) as server:
         env = old | {"OLLAMA_MODELS": str(server.home / "models"), "TOKPARITY_CACHE": str(scratch / "theirs")}
         theirs, has_a_verdict = _timed(TARGET * ours, arguments(server.api(context=1).url), env)
-    work = f"SmolLM2 through ollama:URL, beside {RELEASE}"
+    work = f"SmolLM2 through ollama:URL, beside {waiting.RELEASE}"
     row = faster(work, ours, theirs, TARGET)
     if not has_a_verdict:
         row = row._replace(measured=f"{ours:.2f} s beside over {theirs:.2f} s", ratio=f"over {row.ratio}")
@@ -57,5 +56,5 @@ def _timed(limit: float, arguments: list[str], env: dict[str, str]) -> tuple[flo
         seconds, has_a_verdict = time.perf_counter() - start, process.returncode in (0, 1)
         workers.kill_tree(process)
         output.seek(0)
-        print(f"  {RELEASE} last said:\n{output.read()[-2000:]}", file=sys.stderr)
+        print(f"  {waiting.RELEASE} last said:\n{output.read()[-2000:]}", file=sys.stderr)
     return seconds, has_a_verdict

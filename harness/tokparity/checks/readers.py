@@ -1,7 +1,8 @@
 """The runtimes that the main process asks: the one under test, and the other pairings that blame and repair try."""
 
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -9,9 +10,9 @@ from pathlib import Path
 from tokparity.checks.registry import ask
 from tokparity.checks.transcript import Transcript, digest_of
 from tokparity.core.cases import Answer, Case
-from tokparity.core.errors import RefusedError, UnsupportedError
+from tokparity.core.errors import RefusedError, TokparityError, UnsupportedError
 from tokparity.runtimes.client import Client
-from tokparity.runtimes.spec import Runtime, reads_model, resolve, takes_files
+from tokparity.runtimes.spec import Runtime, is_llama_cpp, reads_model, resolve, takes_files
 from tokparity.runtimes.workers import Limits
 from tokparity.sources.ggufs import GgufFile
 from tokparity.vocab import Vocab, keys
@@ -30,6 +31,7 @@ class Runtimes(ExitStack):
         self.runtime, self._gguf, self._scratch, self.limits = runtime, gguf, scratch, limits
         self._others: dict[tuple[str | None, int], tuple[Vocab, Client | None]] = {}
         self._transcript: Transcript | None = None
+        self._warmed: dict[str, Client] = {}
 
     def start(self) -> Client:
         """Give the runtime under test with new workers, for a caller that closes it."""
@@ -56,7 +58,32 @@ class Runtimes(ExitStack):
 
     def ask(self, cases: Sequence[Case]) -> list[Answer]:
         """Return the answer of the runtime under test to each case."""
-        return self._record(cases, ask(self.under_test, cases))
+        answers: dict[int, Answer] = {}
+        for operation in dict.fromkeys(case.operation for case in cases):
+            places = [at for at, case in enumerate(cases) if case.operation == operation]
+            answers.update(zip(places, ask(self.serving(operation), [cases[at] for at in places]), strict=True))
+        return self._record(cases, [answers[at] for at in range(len(cases))])
+
+    def serving(self, operation: str) -> Client:
+        """Return the client of the runtime under test for an operation: the one that was warmed up for it, if any."""
+        return self._warmed.get(operation) or self.under_test
+
+    def warm_up(self, operation: str, question: Callable[[Client], object]) -> None:
+        """Have a worker of its own start the server for `operation`, by a `question` that is asked in the background.
+
+        Its answer is dropped. If the server fails, so will the question that counts.
+        """
+
+        def ask_quietly() -> None:
+            with suppress(TokparityError):
+                question(client)
+
+        greeting = self.under_test.greeting
+        if greeting.forks and is_llama_cpp(self.spec) and operation in greeting.answers:
+            thread = threading.Thread(target=ask_quietly, daemon=True)
+            self.callback(thread.join)  # The client is closed first, which ends the question.
+            client = self._warmed[operation] = self.enter_context(self.start())
+            thread.start()
 
     def ask_afresh(self, cases: Sequence[Case]) -> list[Answer]:
         """Put the cases, one after another, to a worker that has been asked nothing else."""
@@ -86,6 +113,7 @@ class Runtimes(ExitStack):
         """Replace the worker that `ask` uses with a new one."""
         self.under_test.close()
         del self.under_test
+        self._warmed.clear()
 
     def other(self, spec: str | None, vocab: Vocab) -> Client | None:
         """Start `spec`, or else the runtime under test, on other keys. Give None if it cannot or will not load them."""

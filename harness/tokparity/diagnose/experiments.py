@@ -207,7 +207,11 @@ class Trials:
         harmless = self.key_twins.is_right(alone, case, example.expected)
         answer = unportable(example.result) if harmless else alone.answer(case)
         evidence = in_our_tokenizer(self.key_twins, case, example.expected, answer)
-        cure = self._cure(case, example)
+        active = self.key_twins.active
+        # Trying keys on a chat starts a server, and only those of templates can change how one is rendered.
+        only_renders = deviation.operations == ("chat",) and not deviation.may_be_stored
+        is_futile = only_renders and evidence.on_file is Gives.RIGHT and not any(map(keys.is_template, active))
+        cure = () if is_futile else self._cure(case, example)
         if self.key_twins.theirs.is_foreign and deviation.may_be_stored:
             evidence = Evidence()  # The cause may lie in data that we cannot read.
         if takes_files(self.runtimes.spec):

@@ -222,7 +222,7 @@ class Remedies:
         if view := self._view_giving(lambda view: ids_in(view) == wanted):
             sent = [ids for ids in wanted if isinstance(ids, list) and 0 < len(ids) <= _MAX_SENT]
             with suppress(TokparityError):
-                counts = client.length(sent, as_prompts=self.pairing.decodes)
+                counts = self.runtimes.serving("length").length(sent, as_prompts=self.pairing.decodes)
                 yield Remedy(
                     kind="ids",
                     action=f"Send ids from Hugging Face's tokenizer instead of {'messages' if chats else 'text'}",

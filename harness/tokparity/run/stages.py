@@ -12,6 +12,7 @@ from tokparity.checks.chat import Chats
 from tokparity.checks.coverage import Coverage, Pairing
 from tokparity.checks.encode import Encode
 from tokparity.core.cases import Shard
+from tokparity.core.chats import Chat, says
 from tokparity.core.errors import CancelledError, TokparityError
 from tokparity.decide.baseline import Baseline
 from tokparity.decide.severity import changes_nothing_seen
@@ -51,6 +52,8 @@ def examine(
     observed = observe(context, pairing, loaded, audit().metadata, chat_results)
     coverage = replace(observed.coverage, warnings=[*audit().notes, *observed.coverage.warnings])
     prior = baseline.prior(coverage.ran)
+    if isinstance(loaded, Client) and context.options.diagnose and not coverage.error:
+        _warm_up_servers(context, observed, expects_remedies=not (prior.identities or audit().key_faults))
     diagnosis = _diagnose(context, audit(), observed, prior)
     if pairing.is_guessed:
         ours = context.model.vocab_if_convertible()
@@ -108,6 +111,17 @@ def _load(context: Context, meanwhile: Callable[[], object]) -> Client | Tokpari
         return context.runtimes.load(meanwhile=lambda: (meanwhile(), context.model.plain.warnings))
     except TokparityError as error:
         return error
+
+
+def _warm_up_servers(context: Context, observed: Observation, expects_remedies: bool) -> None:
+    """Start the servers that the search and the remedies will ask, while they have other work to do."""
+    runtimes = context.runtimes
+    pairing = observed.coverage.pairing
+    if observed.recording.differs(Chats.name):
+        runtimes.warm_up("chat", lambda client: client.chat([Chat([says("user", "a")]).parts]))
+    is_high = any(row.differing for row in observed.coverage.impact)
+    if is_high and expects_remedies and context.options.advise and not pairing.ranks:
+        runtimes.warm_up("length", lambda client: client.length([[0]], as_prompts=pairing.decodes))
 
 
 def _diagnose(context: Context, audit: Audit, observed: Observation, prior: Prior) -> Diagnosis:

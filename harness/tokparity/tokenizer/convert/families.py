@@ -1,10 +1,11 @@
 """The keys of each family's model: which family it is, and its merges, scores and limits."""
 
+from collections.abc import Container
 from typing import Any
 
 from tokparity.core.errors import UnsupportedError
 from tokparity.reference import Facts
-from tokparity.reference.merge_order import merge_alone
+from tokparity.reference.merge_order import Ranks, merge_alone
 from tokparity.vocab import TokenType, keys
 from tokparity.vocab.data import MERGEABLE_TYPES, OUTSIDE_MODEL, to_float32
 from tokparity.vocab.pieces import BYTE_CHARS, SPACE
@@ -80,9 +81,15 @@ def _scores_suffice(facts: Facts, order: dict[str, int]) -> bool:
         if token_type not in MERGEABLE_TYPES:
             if piece in order and len(merge_alone(piece, ranks)[0]) == 1:
                 return False
-        elif token_id not in facts.added or not _is_always_cut_out(facts, token_id):
-            halves = ((piece[:at], piece[at:]) for at in range(1, len(piece)) if piece[:at] in known)
-            unlisted = any(pair not in ranks and pair[1] in known for pair in halves)
-            if unlisted and len(merge_alone(piece, ranks)[0]) == 2:
+        elif _has_unlisted_halves(piece, known, ranks) and len(merge_alone(piece, ranks)[0]) == 2:
+            is_never_merged = token_id in facts.added and _is_always_cut_out(facts, token_id)
+            if not is_never_merged:
                 return False
     return True
+
+
+def _has_unlisted_halves(piece: str, known: Container[str | None], ranks: Ranks) -> bool:
+    for at in range(1, len(piece)):
+        if (left := piece[:at]) in known and (right := piece[at:]) in known and (left, right) not in ranks:
+            return True
+    return False
