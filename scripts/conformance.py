@@ -10,7 +10,7 @@ import huggingface_hub
 
 sys.path.append(str(Path(__file__).parents[1] / "fixtures"))
 
-from conformance_table import cell_of, conformance_html, conformance_markdown
+from conformance_table import cell_of, conformance_grid, conformance_html, conformance_markdown, without_an_advisory
 from copies import NPM, copy_of
 from tokparity.core.atomic import write_text
 from tokparity.core.textfile import read_toml
@@ -92,8 +92,11 @@ def main():
     if failed := [run for run in report.runs if cell_of(run).kind == "error"]:
         print(*(f"error: {run.model} in {run.impl}: {run.error}" for run in failed), sep="\n", file=sys.stderr)
         return 2
+    if unnamed := without_an_advisory(report):
+        print("These high causes need an advisory:", *unnamed, sep="\n", file=sys.stderr)
+        return 1
     if args.docs:
-        table = conformance_markdown(report, with_reports=False)
+        table = conformance_grid(report)
         write_text(PAGE, TABLE.sub(lambda _: table, PAGE.read_text("utf-8")))
     return 0
 

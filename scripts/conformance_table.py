@@ -41,7 +41,8 @@ class Cause(NamedTuple):
     @property
     def heading(self) -> str:
         whose = f"; as in {self.worded_for}" if self.worded_for else ""
-        return f"{self.finding.cause} ({self.finding.severity}{EXCUSES.get(self.finding.blame, '')}{whose})"
+        known = f"{self.finding.advisory.name}: " if self.finding.advisory else ""
+        return f"{known}{self.finding.cause} ({self.finding.severity}{EXCUSES.get(self.finding.blame, '')}{whose})"
 
     @property
     def example(self) -> str:
@@ -128,24 +129,41 @@ def _arranged(report: Report) -> tuple[list[Column], dict[str, list[Cell]]]:
     return list(columns.values()), rows
 
 
-def conformance_markdown(report: Report, with_reports: bool = True) -> str:
-    """With no title, so that it can stand in a page. Without reports, it lists only the high causes."""
-    columns, rows = _arranged(report)
+def _grid(columns: list[Column], rows: dict[str, list[Cell]]) -> list[str]:
     cells = ([model, *(cell.text for cell in its)] for model, its in rows.items())
-    lines = [LEGEND, "", *grid(["Tokenizer", *(column.runs[0].impl for column in columns)], cells)]
+    return grid(["Tokenizer", *(column.runs[0].impl for column in columns)], cells)
+
+
+def without_an_advisory(report: Report) -> list[str]:
+    """List the proven high causes that no advisory names."""
+    return [
+        f"{run.model} in {run.impl}: {finding.cause}: {json.dumps(finding.deviation)}"
+        for run in report.runs
+        for finding in run.every_finding
+        if finding.severity == "high" and finding.proven and finding.deviation and not finding.advisory
+    ]
+
+
+def conformance_grid(report: Report) -> str:
+    """The table for the manual, whose page of advisories has the causes."""
+    columns, rows = _arranged(report)
+    return "\n".join(_grid(columns, rows)).rstrip() + "\n"
+
+
+def conformance_markdown(report: Report) -> str:
+    """The table, and under it each runtime's causes with their examples."""
+    columns, rows = _arranged(report)
+    lines = [LEGEND, "", *_grid(columns, rows)]
     for column in columns:
         lines += [f"## {prose(column.name)}", "", prose(column.summary), ""]
-        listed = [cause for cause in column.causes if with_reports or cause.finding.severity == "high"]
-        for cause in listed:
+        for cause in column.causes:
             where = listing(cause.models) if len(cause.models) < 4 else counted(len(cause.models), "tokenizer")
             lines.append(f"- {prose(cause.heading)}. In {prose(where)}.")
-            if with_reports:
-                told = [code(cause.example), ""]
-                if cause.report:
-                    told += ["<details><summary>To send upstream</summary>", "", *block(cause.report, "markdown")]
-                    told += ["</details>", ""]
-                lines += ["", *(f"  {line}".rstrip() for line in "\n".join(told).split("\n"))]
-        lines += [""] if listed and not with_reports else []
+            told = [code(cause.example), ""]
+            if cause.report:
+                told += ["<details><summary>To send upstream</summary>", "", *block(cause.report, "markdown")]
+                told += ["</details>", ""]
+            lines += ["", *(f"  {line}".rstrip() for line in "\n".join(told).split("\n"))]
     return "\n".join(lines).rstrip() + "\n"
 
 

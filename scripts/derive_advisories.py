@@ -23,6 +23,7 @@ BUILDS = {
     "mistralrs": {"0.9.5": "mistralrs@0.9.5"},
     "openvino": {"2026.4.1": "openvino@2026.4.1"},
     "ollama": {"0.24.0": "ollama@0.24.0"},
+    "vllm": {"0.36.0": "vllm@0.36.0"},
     "tokenizers": {"1.0.1": "tokenizers@1.0.1"},
     "autotokenizer": {"5.27.1": "autotokenizer@5.27.1"},
     "tokenizers-js": {"0.2.0": "tokenizers.js@0.2.0"},

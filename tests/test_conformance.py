@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import tokparity
-from conformance_table import conformance_html, conformance_markdown
+from conformance_table import conformance_html, conformance_markdown, without_an_advisory
 from support import ROOT, edited, unadvised
 from tokparity.inputs.everyday import everyday_texts, is_language
 from tokparity.report.lines import runtime_name
@@ -29,6 +29,7 @@ def test_the_table_tells_what_is_not_supported_from_what_fails(small, cut_suite)
     assert row[2] == "not supported |"
     assert markdown.count("To send upstream") == 1
     assert "In gpt2 and llama." in markdown
+    assert [line.split(": ")[1] for line in without_an_advisory(report)] == ["'\\t' is dropped"] * 2
     assert conformance_html(report).count('<td class="unsupported"') == 1
 
 
