@@ -29,7 +29,7 @@ class Runtimes(ExitStack):
         super().__init__()
         self.spec = runtime.spec
         self.runtime, self._gguf, self._scratch, self.limits = runtime, gguf, scratch, limits
-        self._others: dict[tuple[str | None, int], tuple[Vocab, Client | None]] = {}
+        self._others: dict[tuple[str | None, frozenset[object]], tuple[Vocab, Client | None]] = {}
         self._transcript: Transcript | None = None
         self._warmed: dict[str, Client] = {}
 
@@ -120,8 +120,9 @@ class Runtimes(ExitStack):
         spec = None if spec == self.spec else spec
         if spec is None and not takes_files(self.spec):
             return None
-        # Vocabularies put together from the same files share their fields, which spares hashing megabytes.
-        key = (spec, hash(frozenset((name, id(field)) for name, field in vocab.fields.items())))
+        # Vocabularies put together from the same files share their arrays, which spares hashing megabytes.
+        values = {name: field.value for name, field in vocab.fields.items()}
+        key = (spec, frozenset((name, id(one) if type(one) is tuple else one) for name, one in values.items()))
         if key not in self._others:
             self._others[key] = (vocab, self._open(resolve(spec) if spec else self.runtime, vocab))
         return self._others[key][1]

@@ -60,8 +60,8 @@ def model_digest(model: dict[str, Any]) -> bytes:
     """Hash the `model` of a `tokenizer.json`. Two with one digest give the same ids."""
     # A setting that is off may be absent, null, false or empty, and a merge may be a pair or one string.
     stated = {key: value for key, value in model.items() if value is not None and value is not False and value != ""}
-    if (merges := stated.get("merges")) and isinstance(merges[0], str):
-        stated["merges"] = [merge.split(" ") for merge in merges]
+    if (merges := stated.get("merges")) and not isinstance(merges[0], str):
+        stated["merges"] = list(map(" ".join, merges))
     digest = hashlib.sha256()
     for key in sorted(stated):
         digest.update(orjson.dumps([key, stated[key]]))

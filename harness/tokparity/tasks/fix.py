@@ -133,8 +133,8 @@ class Fixer:
 
                 A real runtime is first given a few inputs alone, in case the copy kills it.
                 """
-                ours = model.conversion().vocab
-                if specs != [STANDARD] or ours.extension_keys or Comparison(ours, vocab, allowed=()).active:
+                comparison = Comparison(model.conversion().vocab, vocab, model.allowed_keys(vocab))
+                if specs != [STANDARD] or comparison.blamable:
                     return False
                 (result,) = checked(vocab).runs
                 return not any(one.differences for name, one in result.checks.items() if name in ASKING)
