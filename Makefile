@@ -55,6 +55,7 @@ bench: $(DEV_READY)
 tables: $(DEV_READY)
 	$(BIN)/python scripts/generate_tables.py
 	$(BIN)/python scripts/generate_properties.py
+	$(BIN)/python scripts/generate_commands_page.py
 	$(BIN)/python scripts/generate_rules_page.py
 	$(BIN)/python scripts/generate_advisories_page.py
 

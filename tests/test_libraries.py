@@ -151,8 +151,9 @@ def test_a_library_is_never_given_a_gguf(cli, small, good, tmp_path, command):
 def test_the_manuals_adapter_and_commands(cli, small, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("adapter.py").write_text(ADAPTER)
-    commands = re.findall(r"(?m)^tokparity (.*)", PAGE.partition("## Hugging Face's")[0])
-    assert [command.split()[0] for command in commands] == ["check", "explain", "accept", "check"]
+    commands = re.findall(r"(?m)^(?:\$ )?tokparity (.*adapter.py.*)", PAGE)
+    assert [command.split()[0] for command in commands] == ["check", "explain"]
+    commands += ["accept port.json --known known.toml", f"{commands[0]} --known known.toml"]
     for command in commands:
         command = command.replace("openai-community/gpt2", str(small / "gpt2")).replace("python3", sys.executable)
         done = cli(*shlex.split(command))

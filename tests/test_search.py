@@ -167,7 +167,7 @@ def test_a_sentence_on_windows_is_made_from_where_they_are_cut():
 
 
 def test_the_manual_counts_the_kinds_and_the_ways_that_are_listed_by_hand():
-    page = (ROOT / "docs/findings.md").read_text("utf-8")
+    page = (ROOT / "docs/verdict.md").read_text("utf-8")
     listed = {
         "added tokens": matching.WAYS,
         "special tokens": around.WAYS,
@@ -177,7 +177,7 @@ def test_the_manual_counts_the_kinds_and_the_ways_that_are_listed_by_hand():
         "streaming": decoders.STREAMING_WAYS,
         "rendering": engines.WAYS,
     }
-    rows = dict(re.findall(r"^\| `([a-z ]+)` \|.*\| (.*) \|$", page.partition("## Other findings")[0], re.MULTILINE))
-    assert rows.keys() == {kind.deviation.kind for kind in KINDS}
-    assert {kind: rows[kind] for kind in listed} == {kind: f"{len(ways)} ways" for kind, ways in listed.items()}
+    derived, _, named = re.search(r"(?s)Deviations are derived(.*?)\. All are tried", page)[1].partition("named ways")
+    assert set(re.findall(r"`(.+?)`", derived + named)) == {kind.deviation.kind for kind in KINDS}
+    assert set(re.findall(r"`(.+?)`", named)) == listed.keys()
     assert f"{sum(map(len, listed.values()))} named ways" in page

@@ -1,4 +1,4 @@
-"""The functions of the public Python API. docs/python.md describes it.
+"""The functions of the public Python API. docs/formats.md describes it.
 
 Each imports what it alone needs, since every worker of an adapter that calls `load_tokenizer` would wait for the rest.
 """

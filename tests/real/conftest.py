@@ -5,6 +5,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import time
 import tomllib
 from pathlib import Path
@@ -15,6 +16,7 @@ import requests
 
 from copies import CACHE, copy_of
 from support import ROOT
+from terminals import COLUMNS
 from tokparity.runtimes.llama_builds import install_build
 from tokparity.runtimes.local_server import free_port
 from tokparity.runtimes.spec import resolve
@@ -36,6 +38,19 @@ def lasting_cache(monkeypatch, tmp_path_factory):
     monkeypatch.setattr("tokparity.sources.candidates.REMEMBERED", str(tmp_path_factory.mktemp("remembered")))
     monkeypatch.setenv("TOKPARITY_CACHE", str(CACHE))
     monkeypatch.setenv("TOKPARITY_CACHE_MB", "0")
+
+
+@pytest.fixture
+def on_a_screen(cli, monkeypatch):
+    """Like `cli`, but standard output is taken for a terminal."""
+
+    def run(*arguments):
+        with monkeypatch.context() as patch:
+            patch.setenv("COLUMNS", str(COLUMNS))
+            patch.setattr(sys.stdout, "isatty", lambda: True)
+            return cli(*arguments)
+
+    return run
 
 
 @pytest.fixture

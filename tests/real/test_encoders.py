@@ -11,9 +11,10 @@ import pytest
 import requests
 
 import encoders
+import guides
 import tokparity
 import weighted
-from support import ROOT, at, edited, reference, tiny_llama
+from support import at, edited, reference, tiny_llama
 from tokparity.core.pairs import Pair
 from tokparity.harm.model import THREADS
 from tokparity.runtimes.client import Client
@@ -199,18 +200,18 @@ def test_the_snippet_for_a_language_model_gives_the_server_the_right_ids(model, 
 
 
 @pytest.mark.usefixtures("few_texts")
-def test_the_manual_leads_from_a_model_id_to_right_embeddings(cli, real_server, korean, tmp_path, monkeypatch):
-    page = (ROOT / "docs/embeddings.md").read_text("utf-8")
+def test_the_manual_leads_from_a_model_id_to_right_embeddings(on_a_screen, real_server, korean, tmp_path, monkeypatch):
+    page = guides.page("docs/serving.md", "Embedders and rerankers")
     monkeypatch.chdir(tmp_path)
     Path("texts.txt").write_text("\n".join(korean), "utf-8")
     Path("model.gguf").symlink_to(weighted.with_weights(weighted.EMBEDDER))
-    first, second = (cli(*shlex.split(line)) for line in re.findall(r"(?m)^(?:\$ )?tokparity (.*)", page))
+    first, second = (on_a_screen(*shlex.split(command)) for command, _ in guides.sessions(page))
     assert first.code == 1
     assert re.search(r"(?m)^\.\.\. (.*) \.\.\.$", page)[1] in second.out
     code = re.search(r"(?s)```python\n(.*?)```", page)[1]
     printed = {line.strip() for line in first.out.replace("'", '"').splitlines()}
     assert [line for line in code.splitlines() if line and line not in printed] == []
-    url = real_server(*re.search(r"(?m)^llama-server -m (.*) --port 8080", page)[1].split())
+    url = real_server(*re.search(r"`llama-server -m (.*) --port 8080`", page)[1].split())
     names = {"text": korean[0]}
     exec(code.replace("http://localhost:8080", url), names)
     right = embedding(url, reference(weighted.EMBEDDER).encode(korean[:1])[0])

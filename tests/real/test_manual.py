@@ -12,7 +12,9 @@ import pytest
 
 import recipes
 import tokparity
+from guides import not_printed, sessions
 from support import ROOT, copy_of_checkout, edited, only_run
+from terminals import in_a_terminal
 from test_contribute import checkout
 from tokparity.vocab import keys
 
@@ -27,7 +29,7 @@ ENDINGS = {
         0,
         "CHANGED tokenizer.ggml.add_bos_token was False and is now True",
     ),
-    "learn if [an agent's conversations](docs/agents.md) get the right prompts": (
+    "learn if [an agent's conversations](docs/serving.md#an-agents-conversations) get the right prompts": (
         0,
         "Your conversation gets the right ids",
     ),
@@ -39,15 +41,12 @@ ENDINGS = {
 }
 
 
-def test_the_readmes_sessions_print_what_it_shows(cli, data, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    Path("model.gguf").symlink_to(data / "upstream-conversions/ggml-vocab-smollm2.gguf")
-    sessions = re.findall(r"(?ms)^\$ tokparity ([^\n]*)\n(.*?)(?=^\$ |^```)", README)
-    assert sessions
-    for command, shown in sessions:
-        done = cli(*shlex.split(command))
-        assert [line for line in shown.splitlines() if line not in (*done.out.splitlines(), "...")] == []
-        assert done.code == 0
+def test_the_readmes_session_prints_what_it_shows_in_a_terminal(data, tmp_path):
+    (tmp_path / "model.gguf").symlink_to(data / "upstream-conversions/ggml-vocab-smollm2.gguf")
+    ((command, shown),) = sessions(README)
+    code, lines = in_a_terminal(*shlex.split(command), cwd=tmp_path)
+    assert not_printed(shown, "\n".join(lines)) == []
+    assert code == 0
 
 
 @pytest.mark.usefixtures("few_texts")
@@ -99,8 +98,8 @@ def test_make_test_vocab_in_a_fresh_clone(tmp_path):
     )
 
 
-def test_the_python_pages_example_runs(tmp_path, monkeypatch):
+def test_the_python_apis_example_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
-    exec(re.search(r"(?s)```python\n(.*?)```", (ROOT / "docs/python.md").read_text("utf-8"))[1], names)
+    exec(re.search(r"(?s)```python\n(.*?)```", (ROOT / "docs/formats.md").read_text("utf-8"))[1], names)
     assert names["report"].runs[0].checked["ids"] == 50257

@@ -7,11 +7,13 @@ import shutil
 import pytest
 
 import recipes
-from support import ROOT, only_run
+from guides import page
+from support import only_run
 
 needs_node = pytest.mark.skipif(not shutil.which("node"), reason="it needs Node.js")
-OF_THE_MANUAL = (ROOT / "docs/libraries.md").read_text("utf-8").partition("## Hugging Face's")[2]
-COMMANDS = {line.split()[0]: shlex.split(line) for line in re.findall(r"(?m)^tokparity (.*)", OF_THE_MANUAL)}
+OF_THE_MANUAL = page("docs/libraries.md") + page("docs/ci.md")
+OF_LIBRARIES = re.findall(r"(?m)^(?:\$ )?tokparity (.*tokenizer\S*@.*)", OF_THE_MANUAL)
+COMMANDS = {line.split()[0]: shlex.split(line) for line in OF_LIBRARIES}
 OWN_CODE = """from transformers import PreTrainedTokenizerFast
 class Own(PreTrainedTokenizerFast): ...
 """

@@ -104,7 +104,7 @@ def _undone(coverage: Coverage, policy: Policy) -> dict[str, str]:
 
 
 def why_undone(name: str, covered: Covered, policy: Policy) -> str | None:
-    """Say why a check keeps its run from passing, if it does. docs/checking.md has the same table."""
+    """Say why a check keeps its run from passing, if it does. docs/verdict.md has the same rules."""
     if covered.own_unasked:
         return f"not every input of yours was compared: {covered.reason}"
     if covered.ran and covered.unlisted > _UNASKED_AT_MOST * (covered.asked + covered.unlisted):

@@ -46,7 +46,7 @@ def has_an_effect(fault: KeyFault, decodes: bool) -> bool:
 
 
 def breaks_use(fault: KeyFault, audit: Audit) -> bool:
-    """Tell whether ordinary use is broken, as docs/scan.md lists it."""
+    """Tell whether ordinary use is broken, as docs/my-models.md lists it."""
     if any(_is_about(one, fault) for one in audit.model_hits):
         return False  # The expected values are wrong, and not the file.
     is_disputed = any(one.blame == "model" and _is_about(one, fault) for one in audit.rule_hits)

@@ -40,7 +40,7 @@ class Evidence:
 def blame(seen: Evidence) -> str:
     """Return the blame of the first row that holds, or "unknown".
 
-    No other code chooses a blame, and docs/findings.md has the same table.
+    No other code chooses a blame, and docs/verdict.md has the same order.
     """
     runs = seen.on_file is not Gives.NOTHING
     keys_explain_it = seen.on_file is Gives.SAME and seen.curing_keys

@@ -1,4 +1,4 @@
-"""Where each program keeps its GGUFs, and what it calls them. docs/scan.md lists the places."""
+"""Where each program keeps its GGUFs, and what it calls them. docs/my-models.md lists the places."""
 
 import configparser
 import json
