@@ -12,6 +12,7 @@ from tokparity.cli.parser import build_parser
 from tokparity.core.errors import TokparityError, UnavailableError, is_a_failure
 from tokparity.core.notation import printable
 from tokparity.decide.exit import exit_code
+from tokparity.runtimes.interface import collect_garbage_rarely
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -34,6 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         args = build_parser().parse_args(arguments)
         args.arguments = arguments
+        collect_garbage_rarely()
         # A command's module, and the heavy libraries behind it, are imported only when it runs.
         module, _, function = args.handler.partition(":")
         return int(getattr(importlib.import_module(f"tokparity.cli.{module}"), function)(args))

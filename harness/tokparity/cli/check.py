@@ -18,7 +18,6 @@ from tokparity.report.markdown import bisect_lines
 from tokparity.report.results import Report, Run
 from tokparity.run import Options, run
 from tokparity.run.options import default_impl
-from tokparity.runtimes.interface import collect_garbage_rarely
 
 
 class _Printing(Display):
@@ -44,7 +43,6 @@ class _Printing(Display):
 
 @contextmanager
 def check_options(args: argparse.Namespace) -> Iterator[Options]:
-    collect_garbage_rarely()
     with corpus_paths(args.corpus) as corpora:
         options = replace(
             model_options(args),

@@ -9,12 +9,10 @@ from tokparity.report.files import faulty_lines, file_totals, other_lines, what_
 from tokparity.report.formats import require_report_path, write_report
 from tokparity.report.results import ScannedFile
 from tokparity.run import Options
-from tokparity.runtimes.interface import collect_garbage_rarely
 from tokparity.tasks import scan as scanning
 
 
 def scan(args: argparse.Namespace) -> int:
-    collect_garbage_rarely()
     for path in args.report:
         require_report_path(path, map(Path, args.paths), args.force)
     with Display() as display:

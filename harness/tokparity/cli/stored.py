@@ -18,7 +18,7 @@ def accept(args: argparse.Namespace) -> int:
     report = Report.read(args.report)
     known = accepted(read_known(args.known) if args.known.exists() else {}, report, args.known)
     write_known(args.known, known)
-    findings = [finding for run in report.runs if not run.same_as for finding in run.findings if not finding.known]
+    findings = [finding for run in report.runs if not run.same_as for finding in run.every_finding if not finding.known]
     unclassified = sum(bool(finding.signature.get("unclassified")) for finding in findings)
     fixed = sum(len(run.fixed) for run in report.runs)
     print(

@@ -17,7 +17,7 @@ OK = "ok"
 WRONG = "WRONG"
 """Everyday input, the user's own, or a token that the model needs gets a wrong answer."""
 DIFFERS = "differs"
-"""Only other input does, or the model's own tokenizers disagree."""
+"""Only other input does, or an encoder's decoding, or the model's own tokenizers disagree."""
 IN_PART = "partly checked"
 NOT_CHECKED = "not checked"
 
@@ -132,7 +132,7 @@ def _how_wrong(names: Sequence[str], findings: Sequence[Finding], differences: i
         if is_rare and not _places(names, run, are_wrong=True) and (right := _places(names, run, are_wrong=False)):
             detail += f"; right in {listing(right)}"
         return DIFFERS, detail
-    status = DIFFERS if all(one.blame == "reference" for one in grave) else WRONG
+    status = DIFFERS if all(one.blame == "reference" or one.severity == "low" for one in grave) else WRONG
     if places := _places(names, run, are_wrong=True):
         return status, f" in {'; in '.join(places)}"
     return status, f" in {counted(differences, 'case')}" if differences else " by the file's keys"

@@ -26,7 +26,8 @@ def fitted(ours: Vocab, theirs: Vocab) -> Vocab:
     if stated := [(at % 3, key) for at, key in enumerate((*keys.INFILL, *keys.OLD_INFILL)) if key in theirs.fields]:
         markers = list(infill_ids(ours).values())
         ours = ours.with_values({key: markers[at] for at, key in stated})
-    real = max((i + 1 for i, token_type in enumerate(ours.types) if token_type != TokenType.UNUSED), default=0)
+    types = ours.types
+    real = next((i + 1 for i in reversed(range(len(types))) if types[i] != TokenType.UNUSED), 0)
     size = len(theirs.tokens)
     if size < real:
         return ours
@@ -36,10 +37,11 @@ def fitted(ours: Vocab, theirs: Vocab) -> Vocab:
         filler = TokenType.UNUSED.value if key == keys.TOKEN_TYPE else min(ours.get(key))
         values[key] = (*ours.get(key)[:real], *tail, *[filler] * (size - real - len(tail)))
     # Padding that text can match is a fault. Real tokens that a publisher has added are not ours to retype.
-    types = enumerate(values[keys.TOKEN_TYPE])
-    values[keys.TOKEN_TYPE] = tuple(
-        TokenType.UNUSED.value if i >= real and values[keys.TOKENS][i] == padding(i) else kind for i, kind in types
+    tail_types = (
+        TokenType.UNUSED.value if values[keys.TOKENS][i] == padding(i) else values[keys.TOKEN_TYPE][i]
+        for i in range(real, size)
     )
+    values[keys.TOKEN_TYPE] = (*values[keys.TOKEN_TYPE][:real], *tail_types)
     return ours.with_values(values)
 
 
