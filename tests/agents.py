@@ -132,6 +132,11 @@ def drops_variables(chat):
     chat["variables"].pop("effort", None)
 
 
+def fills_contents(chat):
+    for message in chat["messages"]:
+        message["content"] = message.get("content") or ""
+
+
 class Editing(Builtin):
     """This makes the edits that `EDITS` names, with code that the twin does not share."""
 

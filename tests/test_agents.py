@@ -235,6 +235,16 @@ def test_what_cannot_be_compared_is_not_called_right(check, tmp_path):
     assert warning.endswith('It can once each `content` that is null or absent is ""')
 
 
+def test_a_conversation_that_the_template_refuses_is_no_bug_to_report(check, tmp_path):
+    model = cases.assistant(tmp_path / "adding", template="{% for m in messages %}{{ m.content + '.' }}{% endfor %}")
+    (finding,) = check("fills_contents", PLAIN, {"messages": [*HI, says("assistant", None)]}, model=model).findings
+    assert finding.remedy.startswith("The model's template refuses that conversation")
+
+
+def test_the_model_that_a_logged_request_names_is_no_unread_field(check):
+    assert check("", {"model": "m", **PLAIN}).warnings == check("", PLAIN).warnings
+
+
 def test_texts_beside_conversations_are_not_passed_over_in_silence(check):
     assert "your texts were neither encoded nor decoded" in check("", PLAIN, {"text": "a"}).warnings
 

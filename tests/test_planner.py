@@ -23,7 +23,11 @@ def subject(small):
 
 
 def planned(subject, wrong, asked=(), harms=lambda vocab: False):
-    trial = SimpleNamespace(real_runtime=None, harm=lambda vocab, only=None: Harm("x", None) if harms(vocab) else None)
+    trial = SimpleNamespace(
+        real_runtime=None,
+        harm=lambda vocab, only=None: Harm("x", None) if harms(vocab) else None,
+        outweigh=lambda vocab, harm: False,
+    )
     return Planner(subject, subject.conversion().vocab.with_values(wrong), trial, asked).plan(wrong)
 
 

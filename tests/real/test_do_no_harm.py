@@ -68,6 +68,13 @@ def test_a_crash_on_a_long_run_is_told_and_does_not_stop_a_repair(cli, tmp_path)
     assert f"WARN with the repaired keys, {BUILD} would crash or hang on 'm'*200000" in done.out
 
 
+def test_a_rare_text_that_wrong_keys_get_right_by_chance_does_not_stop_a_repair(model, tmp_path):
+    tokparity.convert_model(model("smollm2"), tmp_path / "right")
+    gguf = edited(tmp_path / "right", tmp_path / "wrong", {keys.PRE: "llama-bpe"})
+    (run,) = tokparity.check(model("smollm2"), gguf=gguf, impl=BUILD, checks="metadata").runs
+    assert [finding.repair for finding in run.findings] == [["--impl", BUILD]]
+
+
 def test_llama_cpp_adds_bos_where_the_flag_is_absent(tmp_path):
     model, gguf = cases.absent_add_bos(tmp_path)
     assert (

@@ -8,6 +8,7 @@ from homes import fill_all_but_ollama, move_in, snapshot
 from hubs import create_in_ollama
 from support import tiny_llama
 from tokparity.vocab import Vocab, keys
+from tokparity.vocab.fields import Field, Kind
 from tokparity.vocab.write import write_new
 
 SWEPT = ("llama2", "llama3", "gemma3", "gptoss", "whisper-tiny", "bart-large-cnn", "flan-t5-small", "xlm-roberta-base")
@@ -62,6 +63,14 @@ def test_offline_a_lost_pre_is_faulty(nameless, scan, tmp_path, monkeypatch, nam
     files = scan(tmp_path / "files")
     assert (files["lacking.gguf"].status, files["having.gguf"].status) == ("faulty", "unsure")
     assert files["lacking.gguf"].rules == ["wrong-split"]
+
+
+def test_a_fault_against_a_guessed_model_is_told_as_a_guess(nameless, scan, tmp_path):
+    fields = nameless("smollm2").with_values({keys.PRE: "llama-bpe"}).fields
+    write_new(tmp_path / "wrong.gguf", "llama", {"general.name": Field(Kind.STRING, "SmolLM2 135M Instruct"), **fields})
+    (file,) = scan(tmp_path / "wrong.gguf").values()
+    assert file.status == "unsure"
+    assert "But if its model is HuggingFaceTB/SmolLM2-135M-Instruct, everyday text gets wrong ids" in file.reason
 
 
 def test_no_public_vocabulary_is_faulty(data, scan):

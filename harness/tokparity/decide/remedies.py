@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 from tokparity.audit.rules import RuleHit
 from tokparity.checks.coverage import Coverage, Pairing
 from tokparity.checks.registry import check_named, found_by
+from tokparity.core.answers import is_failure
 from tokparity.core.differences import Difference, Remedy
 from tokparity.core.notation import shell_command
 from tokparity.decide.excuses import Excuse
@@ -21,6 +22,7 @@ CONVERT_AGAIN = "Convert the model again."
 NAME_THE_MODEL = "Name the model that it was converted from: tokparity check MODEL --gguf FILE."
 _ASK_THE_MAKERS = "Ask the model's makers which ids it was trained on."
 _UPSTREAM = "Report the bug upstream; --report FILE.md writes the facts."
+_REFUSED = "The model's template refuses that conversation, so no prompt is right. Send it in a form that it takes."
 _OURS = "Please report it, since the fault is in tokparity's own tokenizer."
 _FORMAT = "Where that matters, tokenize with Hugging Face and give the runtime the ids."
 _TRAINED_THROUGH_TRANSFORMERS = (
@@ -79,6 +81,8 @@ def remedy(cause: Cause, pairing: Pairing, has_other_advice: bool, in_full: bool
         return Advice(_for_a_rule(cause.origin, pairing))
     if isinstance(cause, FileFault):
         return Advice(_without_a_repair(cause, pairing, has_other_advice))
+    if cause.difference.check == "chat" and is_failure(cause.difference.expected):
+        return Advice(_REFUSED)
     if cause.remedies is not None and cause.blame != "reference":
         return Advice(_tried_remedies(cause, pairing, in_full))
     if reads_model(pairing.impl):

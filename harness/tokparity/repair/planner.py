@@ -117,7 +117,10 @@ class Planner:
             if not taken or (harm := self._trial.harm(repaired)) is None:
                 return Repair(repaired, left, harmful)
             cures = (other for other in self._others(taken, name) if not self._trial.harm(self._repaired(*other), harm))
-            kept, name = next(cures, ([], None))
+            kept, other_name = next(cures, ([], None))
+            if not set(taken) <= set(kept) and self._trial.outweigh(repaired, harm):
+                continue
+            name = other_name
             left |= {key: f"with our value, {harm}" for key in taken if key not in kept}
             taken, harmful = kept, harmful.union(taken).difference(kept)
         return Repair(self._theirs, left | dict.fromkeys(taken, "no way to change it without harm was found"), harmful)

@@ -1,4 +1,7 @@
-"""Try a repair: the copy must load, and no input that was right may become wrong."""
+"""Try a repair: the copy must load, and no input that was right may become wrong.
+
+A runtime's own bug can make a rare text right by chance under wrong keys. That does not outweigh everyday text.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
@@ -12,6 +15,7 @@ from tokparity.checks.sides import Sides, Workers
 from tokparity.core.cases import Case, Seen, Shard, is_death
 from tokparity.core.errors import UnavailableError
 from tokparity.core.notation import show
+from tokparity.inputs.everyday import everyday_texts, wider_texts
 from tokparity.inputs.generators import LONG_RUNS
 from tokparity.reference import Reference
 from tokparity.runtimes.client import Client
@@ -27,6 +31,8 @@ class Harm(NamedTuple):
 
     spec: str
     example: Seen | None
+    is_rare: bool = False
+    """A real runtime gives other ids for a generated text, which our own tokenizer still gets right."""
 
     def __str__(self) -> str:
         if self.example is None:
@@ -44,7 +50,13 @@ def _wrong_answers(sides: Sides, checks: Sequence[str], shard: Shard) -> tuple[S
     done = visit(shard, sides.reference, sides.client, sides.vocab, checks)
     if broke := next(filter(None, (counts.broke for counts in done.counts.values())), None):
         raise UnavailableError(f"the repair could not be tried: {broke}.")
-    return Shard(shard.name, shard.progress), [seen_at(batch, at) for batch in done.batches for at in batch.wrong]
+    wrong = [seen_at(batch, at) for batch in done.batches for at in batch.wrong]
+    return Shard(shard.name, shard.progress, origin=shard.origin), wrong
+
+
+def _are_rare(shard: Shard, spoiled: Sequence[Seen]) -> bool:
+    is_generated = not (shard.origin.own or shard.origin.is_everyday)
+    return is_generated and all(case.operation == "encode" and not is_death(answer) for case, answer in spoiled)
 
 
 class Trial:
@@ -67,7 +79,8 @@ class Trial:
         self._specs, self._shards, self._progress, self._spread = specs, shards, progress, spread
         self.real_runtime = next((spec for spec in specs if is_real(spec)), None)
         self.caveats: dict[str, dict[Case, Harm]] = {}
-        """By the hash of a repaired vocabulary, these are the long runs on which a runtime dies only with it."""
+        """By the hash of a repaired vocabulary, this is the harm that does not stop it."""
+        self._outweighed: set[str] = set()
 
     def harm(self, repaired: Vocab, only: Harm | None = None) -> Harm | None:
         """Find the first harm that a repair does. With `only`, look for just that one."""
@@ -98,9 +111,30 @@ class Trial:
                     fatal = {seen.case: Harm(spec, seen) for seen in spoiled if is_death(seen.answer)}
                     self.caveats.setdefault(repaired.hash, {}).update(fatal)
                     spoiled = [seen for seen in spoiled if seen.case not in fatal]
-                if spoiled:
-                    return Harm(spec, min(spoiled, key=lambda seen: len(seen.case.given)))
+                if not spoiled:
+                    continue
+                shortest = min(spoiled, key=lambda seen: len(seen.case.given))
+                is_rare = not only and spec != self._specs[0] and _are_rare(shard, spoiled)
+                if not (is_rare and repaired.hash in self._outweighed):
+                    return Harm(spec, shortest, is_rare)
         return None
+
+    def outweigh(self, repaired: Vocab, harm: Harm) -> bool:
+        """Accept a repair's harm to rare texts from now on, if it cures everyday text and spoils none. Tell if so."""
+        if not (harm.is_rare and harm.example):
+            return False
+        cases = [harm.example.case._replace(given=text) for text, _ in (*everyday_texts(()), *wider_texts())]
+        before, after = (self._right_among(cases, harm.spec, vocab) for vocab in (self._theirs, repaired))
+        if not before < after:
+            return False
+        self._outweighed.add(repaired.hash)
+        self.caveats.setdefault(repaired.hash, {})[harm.example.case] = harm
+        return True
+
+    def _right_among(self, cases: Sequence[Case], spec: str, vocab: Vocab) -> set[Case]:
+        client = self._runtimes.other(spec, vocab)
+        marks = judge(self._reference, cases, ask(client, cases)) if client else []
+        return {case for case, mark in zip(cases, marks, strict=False) if mark is Mark.RIGHT}
 
     def _first_death(self, before: Client, after: Client) -> Seen | None:
         """Ask varied inputs one by one, since a copy that kills the runtime would cost a restart for each text."""

@@ -178,6 +178,7 @@ class Picker:
         if not found:
             self._remarks.count("record", "had nothing in the field that is read")
         elif any(isinstance(one, Conversation) for one in found):
+            read |= record.keys() & {"model"}  # A logged request names it, and it is no part of the prompt.
             read |= record.keys() & ({*SETTINGS, TOOLS} if tools_of(record) or not record.get(TOOLS) else {*SETTINGS})
         if len(record) > len(read) and len(self._ignored) < _MAX_SHAPES:
             self._ignored |= {k: None for k, v in record.items() if k not in read and isinstance(v, str | list | dict)}

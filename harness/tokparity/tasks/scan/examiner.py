@@ -92,6 +92,7 @@ class Examiner:
             alone = self._alone(file)
             problems = _joined(alone.problems, match.compared.certain) if match else alone.problems
             not_compared = _why_not_compared(alone, errors, file.is_in_ollama, is_related=match is not None)
+            not_compared += _if_it_were_the_model(match) if match else ""
             return Examined(Result(problems, not_compared, repair=_repair_without_a_model(problems)))
         files = self.hub.model(match.candidate.model.source)
         if files.may_be_stale:
@@ -248,6 +249,14 @@ def _why_not_compared(alone: Alone, errors: Sequence[TokparityError], is_in_olla
         return f"Its text{f' and its {chats}' if alone.has_chats else ''} could not be compared, because {why}."
     left = f"{chats} could" if alone.has_chats else "special tokens could"
     return f"Its text is right, as in {alone.text_is_as_in}. Only its {left} not be compared, because {why}."
+
+
+def _if_it_were_the_model(match: _Match) -> str:
+    """Name the fault that the file has if a likely guess is its model."""
+    fault = next((problem for problem in match.compared.key_problems if problem.breaks_use), None)
+    if fault is None or not match.candidate.may_be_the_model:
+        return ""
+    return f" But if its model is {match.candidate.repo}, {fault.message}."
 
 
 def _repair_without_a_model(problems: Sequence[Problem]) -> list[str] | None:
