@@ -20,7 +20,7 @@ def groups():
         yield pytest.param(some, id=name, marks=() if is_quick else pytest.mark.sweep)
 
 
-@pytest.mark.parametrize("advisories", groups())
+@pytest.mark.parametrize("advisories", list(groups()))
 def test_the_builds_of_each_advisory_are_true(advisories):
     found = states(advisories, BUILDS[advisories[0].runtime])
     stated = {one.name: (one.seen_in, one.fixed_in) for one in advisories}

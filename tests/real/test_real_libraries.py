@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 import recipes
+import tokparity
 from guides import page
 from support import only_run
 
@@ -41,19 +42,25 @@ def test_tokenizers_1_gives_gpt2_its_ids(cli, model, tmp_path):
     assert [run["checks"][name]["status"] for name in ("ids", "encode", "decode")] == ["pass"] * 3
 
 
+def blames_in(report):
+    """Map each cause to its blame, those that one advisory joins too."""
+    (run,) = tokparity.Report.read(report).runs
+    return {finding.cause: finding.blame for finding in run.every_finding}
+
+
 def test_a_library_that_follows_tokenizer_json_is_not_blamed_for_a_cause_that_needs_another(cli, model, tmp_path):
     """flan-t5's own file reads two spaces as one, which shows only because it also keeps white space."""
     texts = [word for text in ("a\n    b", "a  b  ", "a ") for word in ("--text", text)]
     words = ["--impl", "tokenizers@1.0.1", "--suite", "none", "--checks", "encode", "--report", tmp_path / "r.json"]
     cli("check", model("flan-t5-small"), *words, *texts)
-    assert [finding["blame"] for finding in only_run(tmp_path / "r.json")["findings"]] == ["reference"] * 2
+    assert list(blames_in(tmp_path / "r.json").values()) == ["reference"] * 2
 
 
 @needs_node
 def test_nor_is_it_where_some_of_those_texts_meet_a_fault_of_its_own(cli, model, tmp_path):
     words = ["--impl", "tokenizers.js@0.2.0", "--suite", "small", "--checks", "encode", "--report", tmp_path / "r.json"]
     cli("check", model("flan-t5-small"), *words)
-    blames = {finding["cause"]: finding["blame"] for finding in only_run(tmp_path / "r.json")["findings"]}
+    blames = blames_in(tmp_path / "r.json")
     assert [blame for cause, blame in blames.items() if "a run of spaces" in cause] == ["reference"]
     assert [blame for cause, blame in blames.items() if "(NFC)" in cause] == ["implementation"]
     assert max(cause.count("is read as") for cause in blames) == 1
