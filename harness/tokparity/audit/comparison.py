@@ -4,12 +4,15 @@ import itertools
 from collections.abc import Collection, Iterable
 from functools import cached_property
 
+from tokparity.core.errors import TokparityError
+from tokparity.tokenizer.builtin.stages import stages_of
 from tokparity.vocab import TokenType, Vocab, keys
 from tokparity.vocab.graft import PER_TOKEN, comparable, differing_keys, fitted, graft, why_another_model
 
 _STOPS = (*keys.OTHER_STOPS, *keys.INFILL_STOPS, keys.X_STOPS)
 _OF_PAIRS = (keys.ADD_SEP, keys.TOKEN_TYPE_COUNT, keys.X_PAIR)
 _NOT_FOR_TEXT = (*_STOPS, *_OF_PAIRS, *keys.INFILL, *keys.OLD_INFILL, keys.CHAT_TEMPLATE_NAMES, keys.X_VERSION)
+_OF_STAGES_ALONE = (keys.ADD_SPACE_PREFIX, keys.REMOVE_EXTRA_WHITESPACES, keys.NFC)
 
 
 class Comparison:
@@ -41,6 +44,21 @@ class Comparison:
     def blamable(self) -> tuple[str, ...]:
         """The differing keys that can affect an answer, and that are not allowed to differ."""
         return tuple(key for key in self.active if key not in self.allowed)
+
+    @cached_property
+    def deciding(self) -> tuple[str, ...]:
+        """The blamable keys, but for flags that only one side states, and with the value that they have anyway."""
+        return tuple(key for key in self.blamable if not self._states_a_default(key))
+
+    def _states_a_default(self, key: str) -> bool:
+        assert self.good is not None
+        if key not in _OF_STAGES_ALONE:
+            return False
+        sides = (self.good, self.theirs)
+        try:
+            return all(stages_of(graft(one, other, [key])) == stages_of(one) for one, other in (sides, sides[::-1]))
+        except TokparityError:
+            return False
 
     def mended(self, taken: Iterable[str]) -> Vocab:
         """Return the file's vocabulary with our values for the keys in `taken`."""

@@ -115,16 +115,22 @@ class Runtimes(ExitStack):
         del self.under_test
         self._warmed.clear()
 
-    def other(self, spec: str | None, vocab: Vocab) -> Client | None:
-        """Start `spec`, or else the runtime under test, on other keys. Give None if it cannot or will not load them."""
+    def other(self, spec: str | None, vocab: Vocab, meanwhile: Callable[[], object] = bool) -> Client | None:
+        """Start `spec`, or else the runtime under test, on other keys. Give None if it cannot or will not load them.
+
+        `meanwhile` is called while it loads, and not at all if there is nothing to wait for.
+        """
         spec = None if spec == self.spec else spec
         if spec is None and not takes_files(self.spec):
             return None
+        if spec is None and vocab is self._gguf.vocab:
+            with suppress(RefusedError, UnsupportedError):
+                return self.under_test
         # Vocabularies put together from the same files share their arrays, which spares hashing megabytes.
         values = {name: field.value for name, field in vocab.fields.items()}
         key = (spec, frozenset((name, id(one) if type(one) is tuple else one) for name, one in values.items()))
         if key not in self._others:
-            self._others[key] = (vocab, self._open(resolve(spec) if spec else self.runtime, vocab))
+            self._others[key] = (vocab, self._open(resolve(spec) if spec else self.runtime, vocab, meanwhile))
         return self._others[key][1]
 
     def lacks_the_family(self, vocab: Vocab) -> bool:
@@ -158,9 +164,9 @@ class Runtimes(ExitStack):
         """Start the runtime under test with these variables, for a caller that closes it."""
         return self._client(self.runtime.with_env(env), None)
 
-    def _open(self, runtime: Runtime, vocab: Vocab) -> Client | None:
+    def _open(self, runtime: Runtime, vocab: Vocab, meanwhile: Callable[[], object]) -> Client | None:
         """Return a client of `runtime` on `vocab`, or None if it refuses or cannot load that."""
         try:
-            return self.enter_context(self._client(runtime, vocab))
+            return self.enter_context(self._client(runtime, vocab, meanwhile))
         except (RefusedError, UnsupportedError):
             return None

@@ -5,25 +5,23 @@ and the next call starts another. Where the system can fork, the child is a fork
 """
 
 import faulthandler
-import gc
 import os
 import pickle
 import signal
 import subprocess
 import sys
 import threading
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Any, NamedTuple, TypeVar
 
 import psutil
 
+from tokparity.core.aside import CAN_FORK, fork
 from tokparity.core.errors import TokparityError
 
 Result = TypeVar("Result")
 
-CAN_FORK = hasattr(os, "fork")
 _MEGABYTES = 512
 _MAX_MESSAGE = 200
 _WALL_CLOCK_FACTOR = 5
@@ -128,11 +126,9 @@ def _spawn() -> _Child:
 
 def _fork() -> _Child:
     (requests, to_child), (from_child, replies) = os.pipe(), os.pipe()
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # The child uses no thread of ours.
-        pid = os.fork()
+    pid = fork()
     if not pid:
         try:
-            gc.freeze()
             _keep_only(requests, replies)
             _serve(os.fdopen(requests, "rb"), os.fdopen(replies, "wb"))
         finally:

@@ -233,7 +233,12 @@ class Trials:
             (answer,) = ask(client, [case])
             return not is_death(answer) if example.is_death else is_right(self.reference, case, answer)
 
-        return fewest_keys([key for key in self.key_twins.active if WrongKey((key,)).bears_on(case.operation)], cures)
+        bearing = [key for key in self.key_twins.active if WrongKey((key,)).bears_on(case.operation)]
+        # Each set of keys costs a load. The runtime has mostly been started with the deciding ones before.
+        deciding = [key for key in bearing if key in self.key_twins.deciding]
+        if len(deciding) == 1 and cures(deciding):
+            return tuple(deciding)
+        return fewest_keys(bearing, cures)
 
     def _view(self, deviation: Deviation, differences: Sequence[Difference]) -> str | None:
         """Name a view of the model that answers as the deviation does on the first input and most others, or None."""

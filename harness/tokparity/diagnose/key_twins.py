@@ -9,7 +9,7 @@ differ from ours, can affect an answer, and are not `allowed` to differ. `anothe
 of another model.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cached_property
 
 from tokparity.audit.comparison import Comparison
@@ -19,6 +19,7 @@ from tokparity.core.cases import Answer, Case
 from tokparity.diagnose.twin import Twin, Twins
 from tokparity.diagnose.twin.kinds.ignored_key import IgnoredKey, ignored_keys
 from tokparity.diagnose.twin.kinds.wrong_key import WrongKey
+from tokparity.diagnose.twin.parting import Parting
 from tokparity.vocab import Vocab, keys
 
 
@@ -56,7 +57,7 @@ class KeyTwins(Comparison):
     def _faults(self) -> list[WrongKey]:
         """One deviation, "the file's values are used", for each group of keys that are wrong together."""
         # A stranger's pattern may backtrack without end, and a twin has no bound on its time.
-        safe = [key for key in self.blamable if self._patterns_ran or key not in keys.WITH_PATTERNS]
+        safe = [key for key in self.deciding if self._patterns_ran or key not in keys.WITH_PATTERNS]
         if self.another_model and self.ours:
             safe += [key for key in self.ours.extension_keys if key not in self.theirs.fields]
         return [WrongKey(tuple(group)) for group in self.grouped(safe).values()]
@@ -102,9 +103,25 @@ class KeyTwins(Comparison):
 
     def spoils(self, fault: WrongKey, case: Case, expected: Answer) -> bool:
         """Tell whether the file's values for the keys of `fault` make a correct runtime get the case wrong."""
-        if (fault, case.operation) not in self._spoilable:
-            return False
-        having, without, alone = self._spoilable[fault, case.operation]
+        twins = self._spoilable.get((fault, case.operation))
+        return twins is not None and self._spoils(*twins, case, expected)
+
+    def spoiled(self, fault: WrongKey, cases: Sequence[Case], expected: Sequence[Answer], asked: Twin) -> set[int]:
+        """Return the indexes of one operation's cases that the fault `spoils`.
+
+        The twin `asked` has been given the cases before, and its answers serve wherever they are sure to be the same.
+        """
+        if (twins := self._spoilable.get((fault, cases[0].operation))) is None:
+            return set()
+        having, without, alone = twins
+        parted = set(Parting.of_cases(asked, cases).places(having))
+        return {
+            at
+            for at, case in enumerate(cases)
+            if self._spoils(having if at in parted else asked, without, alone, case, expected[at])
+        }
+
+    def _spoils(self, having: Twin, without: Twin, alone: Twin, case: Case, expected: Answer) -> bool:
         if self.is_right(having, case, expected):
             return False
         if self.is_right(without, case, expected):

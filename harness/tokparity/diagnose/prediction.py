@@ -122,23 +122,21 @@ def _predicted(
     twins = key_twins.twins
     if twins is None:
         return {}, set()
+    twin = twins.twin(hypothesis.found)
+    cases, expected, answers = zip(*wrongs, strict=True)
     shown: dict[Tag, set[int]] = {
-        fault: {at for at, wrong in enumerate(wrongs) if key_twins.spoils(fault, wrong.case, wrong.expected)}
+        fault: key_twins.spoiled(fault, cases, expected, twin)
         for fault in key_twins.wrong_keys
         if fault not in hypothesis.unread
     }
     if not hypothesis.found:
         return shown, set()
-    twin = twins.twin(hypothesis.found)
-    cases, _, answers = zip(*wrongs, strict=True)
     predicted = twin.answers(cases)
     doubted = (at for at, own in enumerate(predicted) if own != answers[at] or type(own) is Failure)
     missed = {at for at in doubted if not twin.gives(cases[at], answers[at])}
     given = [at for at in range(len(cases)) if at not in missed]
-    if not all(isinstance(one, WrongKey) for one in hypothesis.found):
-        for one, places in responsible_at(twins, hypothesis.found, cases, predicted, given).items():
-            if not isinstance(one, WrongKey):
-                shown[one] = places
+    if of_the_runtime := [one for one in hypothesis.found if not isinstance(one, WrongKey)]:
+        shown.update(responsible_at(twins, hypothesis.found, of_the_runtime, cases, predicted, given).items())
     return shown, set[int]().union(*shown.values()) - missed
 
 

@@ -1,5 +1,6 @@
 """Gather the `Facts` of a loaded tokenizer."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -41,13 +42,16 @@ def describe(tokenizer: Any, backend: Any, state: dict[str, Any], files: ModelFi
         )
     vocab, merges = model.pop("vocab", {}), model.pop("merges", [])
     scores = [score for _, score in vocab] if isinstance(vocab, list) else []
+    in_model = _pieces_by_id(vocab)
     if backend is None:
-        listed, piece_of = tokenizer.added_tokens_decoder, tokenizer.convert_ids_to_tokens
-        size = max(tokenizer.get_vocab().values()) + 1
+        listed = tokenizer.added_tokens_decoder
+        pieces = list(map(tokenizer.convert_ids_to_tokens, range(max(tokenizer.get_vocab().values()) + 1)))
     else:
-        listed, piece_of = backend.get_added_tokens_decoder(), backend.id_to_token
-        size = max([*listed, len(scores) - 1] if scores else [*listed, *vocab.values(), -1]) + 1
-    in_model = range(len(scores)) if scores else set(vocab.values())
+        listed = backend.get_added_tokens_decoder()
+        pieces = list(map(in_model.get, range(max(itertools.chain(listed, in_model), default=-1) + 1)))
+        for token_id in listed:
+            pieces[token_id] = backend.id_to_token(token_id)
+    size = len(pieces)
     added = {
         i: Added(t.content, t.special, t.lstrip, t.rstrip, t.single_word, t.normalized, i in in_model)
         for i, t in sorted(listed.items())
@@ -67,7 +71,7 @@ def describe(tokenizer: Any, backend: Any, state: dict[str, Any], files: ModelFi
         warnings = [*warnings, "this tokenizer is written in Python, so only texts can show wrong merges or scores"]
     if templates and not chats:
         warnings = [*warnings, "the chat template renders none of the sample conversations, so none is among the texts"]
-    pieces, named = list(map(piece_of, range(size))), open_values.named_ids(files, tokenizer)
+    named = open_values.named_ids(files, tokenizer)
     stated = open_values.stated_templates(files)
     turn = stops.turn_end(tokenizer, added, named["eos"]) if templates else None
     generates = bool(templates) or not (model.get("type") == "WordPiece" or _has_an_encoders_head(config))
@@ -94,13 +98,20 @@ def describe(tokenizer: Any, backend: Any, state: dict[str, Any], files: ModelFi
         prompted=open_values.prompted(files, added, [*templates.values(), *stated]),
         doubts_its_split=getattr(getattr(tokenizer, "_tokenizer", None), "fix_mistral_regex", None) is False,
         components={stage: state[stage] for stage in _STAGES} | {"model": model} if state else {},
-        merges=[merge.split(" ") if isinstance(merge, str) else merge for merge in merges],
+        merges=[merge.split(" ") for merge in merges] if merges and isinstance(merges[0], str) else merges,
         scores=scores,
         unknown_id=unknown_id,
         garbled=garbled_added_tokens(backend, state.get("decoder"), list(added)),
         warnings=warnings,
         usage=usage_of(files, config, tokenizer, backend),
     )
+
+
+def _pieces_by_id(vocab: dict[str, int] | list[list[Any]]) -> dict[int, str]:
+    """Read a model's `vocab`, which maps pieces to ids, or for Unigram lists them with their scores."""
+    if isinstance(vocab, list):
+        return {token_id: piece for token_id, (piece, _) in enumerate(vocab)}
+    return dict(zip(vocab.values(), vocab, strict=True))
 
 
 def _has_an_encoders_head(config: dict[str, Any]) -> bool:

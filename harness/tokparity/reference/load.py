@@ -8,7 +8,7 @@ import shutil
 import tempfile
 import warnings
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from typing import Any
 import orjson
 
 from tokparity.core import sandbox
+from tokparity.core.aside import Aside
 from tokparity.core.errors import TokparityError
 from tokparity.core.textfile import read_lines, read_text
 from tokparity.reference.ranked.files import is_rank_file, is_tekken
@@ -46,12 +47,21 @@ def read_json(path: Path, loads: Callable[[str], Any] = json.loads) -> dict[str,
 
 def stages_in(path: Path) -> dict[str, Any]:
     """Return a `tokenizer.json` with a digest in place of its model, which takes long to read."""
+    return start_reading_stages(path).value
+
+
+def start_reading_stages(path: Path) -> Aside[dict[str, Any]]:
+    """Begin the work of `stages_in` on another core, unless it has been begun for the file as it is now."""
     status = path.stat()
-    return _stages_in(path, status.st_ino, status.st_ctime_ns)
+    return _reading_of_stages(path, status.st_ino, status.st_ctime_ns)
 
 
 @lru_cache(maxsize=1)
-def _stages_in(path: Path, *_stamp: int) -> dict[str, Any]:
+def _reading_of_stages(path: Path, *_stamp: int) -> Aside[dict[str, Any]]:
+    return Aside(partial(_read_stages, path))
+
+
+def _read_stages(path: Path) -> dict[str, Any]:
     whole = read_json(path, orjson.loads)  # It refuses NaN, as `tokenizers` does in this file.
     return whole | {"model": model_digest(whole["model"]) if isinstance(whole.get("model"), dict) else None}
 

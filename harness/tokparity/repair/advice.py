@@ -1,13 +1,15 @@
 """What to do about a fault of the file. `fix` is advised only where it was tried, and cures the fault."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 
 from tokparity.audit import metadata
 from tokparity.audit.loaded_model import LoadedModel
 from tokparity.checks.metadata import Metadata
 from tokparity.checks.readers import STANDARD, Runtimes
 from tokparity.checks.registry import applying, ask, case_of, check_of, given_shards, is_right
+from tokparity.core.aside import Aside
 from tokparity.core.cases import Shard, is_unasked
 from tokparity.core.differences import Difference
 from tokparity.decide.remedies import CONVERT_AGAIN
@@ -55,14 +57,17 @@ def advised(
     if why:
         return [_saying(fault, why) for fault in faults]
 
-    def shards() -> Iterator[Shard]:
-        yield from given_shards(effect for fault in faults for effect in fault.effects)
+    @cache
+    def shards() -> list[Shard]:
+        tried = list(given_shards(effect for fault in faults for effect in fault.effects))
         sources = suite_sources("small" if is_slow(spec) else "quick", 0, material)
-        yield from text_shards([source for source in sources if source.name in _TRIED_SOURCES], material.added)
+        tried += text_shards([source for source in sources if source.name in _TRIED_SOURCES], material.added)
         for check in (check for check in applying(loaded.reference, theirs) if check.takes_records):
-            yield from check.shards(loaded.reference, "quick", 0)
+            tried += check.shards(loaded.reference, "quick", 0)
+        return tried
 
     named = [key for fault in faults for key in fault.keys]
+    equal_names = Aside(loaded.names.equal) if keys.PRE in named and loaded.names else None
     chosen = [key for key in named if keys.is_publishers_choice(key)]
     if keys.ADD_EOS in named and theirs.special_id("eos") != loaded.conversion().vocab.special_id("eos"):
         chosen += [keys.SPECIAL_IDS["eos"]] if loaded.reference.facts.suffix and theirs.family != "bert" else []
@@ -79,7 +84,7 @@ def advised(
         unseen = fault.keys if fault.reach.count() == fault.reach.in_corpus else ()
         needed = [key for key in chosen if key in fault.keys or (key, fault.difference.key) == _GOES_WITH]
         flags = [word for key in dict.fromkeys([*needed, *unseen]) for word in ("--key", key)]
-        names = _on_the_name(loaded, repair) if keys.PRE in fault.keys else ""
+        names = _on_the_name(loaded, repair, equal_names.value if equal_names else []) if keys.PRE in fault.keys else ""
         return replace(_saying(fault, names), repair=flags + (["--impl", spec] if trial.real_runtime else []))
 
     return list(map(tried, faults))
@@ -115,10 +120,10 @@ def _persists(example: Difference, facts: Facts, vocab: Vocab) -> bool:
     return any((one.key, one.token_id) == (example.key, example.token_id) for one in left)
 
 
-def _on_the_name(loaded: LoadedModel, repair: Repair) -> str:
+def _on_the_name(loaded: LoadedModel, repair: Repair, equal_names: Sequence[str]) -> str:
     name, ours = repair.vocab.get(keys.PRE), loaded.conversion().vocab.get(keys.PRE)
     said = [] if name == ours else [f"The repair writes {name!r}, because {ours!r} fails its trial."]
-    if others := [other for other in (loaded.names.equal() if loaded.names else []) if other not in (name, *TOO_NEW)]:
+    if others := [other for other in equal_names if other not in (name, *TOO_NEW)]:
         more = f" and {len(others) - _NAMES_LISTED} more" if len(others) > _NAMES_LISTED else ""
         said.append(f"These names give the same ids as {name!r}: {', '.join(others[:_NAMES_LISTED])}{more}.")
     if settings(loaded.reference.files, "tokenizer_config.json").get("backend"):

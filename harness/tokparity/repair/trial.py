@@ -4,6 +4,7 @@ A runtime's own bug can make a rare text right by chance under wrong keys. That 
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -87,7 +88,8 @@ class Trial:
         for spec in [only.spec] if only else self._specs:
             if spec == STANDARD and not only and self._is_flawless(repaired):
                 continue
-            before, after = (self._runtimes.other(spec, vocab) for vocab in (self._theirs, repaired))
+            after = self._runtimes.other(spec, repaired, meanwhile=partial(self._runtimes.other, spec, self._theirs))
+            before = self._runtimes.other(spec, self._theirs)
             # Our own tokenizer may be unable to run a file at all, which a runtime that is named can make up for.
             if after is None and (before is not None or spec == self._specs[-1]):
                 return Harm(spec, None)

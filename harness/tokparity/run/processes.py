@@ -4,12 +4,10 @@ The standard library's pools are not used: they cannot start under a daemon, do 
 and leave its runtime running.
 """
 
-import gc
 import mmap
 import os
 import signal
 import traceback
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -19,6 +17,7 @@ from typing import Any, NoReturn
 import psutil
 
 from tokparity.checks.sides import Item, Result, Shared, Sides, ThisProcess, Workers
+from tokparity.core.aside import CAN_FORK, fork
 from tokparity.core.errors import TokparityError
 from tokparity.reference.deadline import Deadline
 from tokparity.runtimes.watchdog import Watchdog, guarded_by
@@ -26,7 +25,6 @@ from tokparity.runtimes.watchdog import Watchdog, guarded_by
 _NOTE_BYTES = 2000
 _MAX_WAITING_RESULTS = 24
 """This many results for each worker may wait for a slow one before them."""
-_PARALLELISM = "TOKENIZERS_PARALLELISM"
 
 
 class _Child:
@@ -37,25 +35,17 @@ class _Child:
         self._note = mmap.mmap(-1, _NOTE_BYTES)
         self.job: tuple[int, Any, bool] | None = None
         """The job in hand: its place, its item, and whether the reference is asked one input at a time."""
-        # The thread pool of `tokenizers` does not survive a fork. Kept out of `os.environ`, this reaches no runtime.
-        os.putenv(_PARALLELISM, "false")
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # The child uses no thread of ours.
-            self._pid = os.fork()
+        self._pid = fork()
         if not self._pid:
             for child in (self, *others):
                 child.pipe.close()
             self._serve(theirs, sides, work, seconds)
-        if _PARALLELISM in os.environ:
-            os.putenv(_PARALLELISM, os.environ[_PARALLELISM])
-        else:
-            os.unsetenv(_PARALLELISM)
         theirs.close()
         self._watchdog = Watchdog(self._pid)
 
     def _serve(self, pipe: Connection, sides: Sides, work: Callable[[Any], Any], seconds: float) -> NoReturn:
         """Run in the child: answer each item with `(result, error)` until the pipe closes."""
         try:
-            gc.freeze()  # The collector would copy every page of the parent's that holds a list.
             for number in (signal.SIGINT, signal.SIGHUP, signal.SIGQUIT, signal.SIGTERM):
                 signal.signal(number, lambda *_: None)  # The parent ends us, and our runtime with us.
             for number in (signal.SIGPROF, signal.SIGALRM):
@@ -172,4 +162,4 @@ class Processes:
 
 def local_workers(sides: Sides, jobs: int, seconds: float) -> Workers:
     """Return a pool of up to `jobs` forked processes, or this process alone where the system cannot fork."""
-    return Processes(sides, jobs, seconds) if hasattr(os, "fork") else ThisProcess(sides)
+    return Processes(sides, jobs, seconds) if CAN_FORK else ThisProcess(sides)

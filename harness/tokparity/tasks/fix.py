@@ -134,7 +134,7 @@ class Fixer:
                 A real runtime is first given a few inputs alone, in case the copy kills it.
                 """
                 comparison = Comparison(model.conversion().vocab, vocab, model.allowed_keys(vocab))
-                if specs != [STANDARD] or comparison.blamable:
+                if specs != [STANDARD] or comparison.deciding:
                     return False
                 (result,) = checked(vocab).runs
                 return not any(one.differences for name, one in result.checks.items() if name in ASKING)

@@ -21,9 +21,10 @@ _FIELDS = {
 
 
 def probes(advisory: Advisory) -> list[Case]:
-    """Return the advisory's example, and the same with each of its tokens as the text."""
+    """Return the advisory's example, and the same with each of its tokens as the text, parsed or not."""
     example = advisory.difference
     lines = [example, *(replace(example, text=token) for token in advisory.tokens)]
+    lines += [replace(example, text=token, parse_special=False) for token in advisory.tokens]
     return list(filter(None, map(case_of, lines)))
 
 

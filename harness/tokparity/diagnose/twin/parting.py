@@ -10,6 +10,7 @@ from dataclasses import fields
 from functools import cache, cached_property
 from typing import Any
 
+from tokparity.core.cases import Case
 from tokparity.core.id_lists import IdLists
 from tokparity.diagnose.twin.twin import UNFIT, NoTwin, Segment, Twin
 from tokparity.tokenizer.builtin import charclass
@@ -54,6 +55,12 @@ class Parting:
     def __init__(self, twin: Twin, operation: str, inputs: Sequence[Any], parsing: Iterable[bool]) -> None:
         """`parsing` gives each input's `parse_special`."""
         self._twin, self._operation, self._inputs, self._parsing = twin, operation, inputs, parsing
+
+    @classmethod
+    def of_cases(cls, twin: Twin, cases: Sequence[Case]) -> "Parting":
+        """Hold cases of one operation."""
+        operation = cases[0].operation if cases else ""
+        return cls(twin, operation, [case.given for case in cases], (case.options.parse_special for case in cases))
 
     def places(self, other: Twin) -> Sequence[int]:
         """List the inputs to which the other twin may give another answer. It gives this twin's to all the rest."""

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from typing import NamedTuple
 
 from tokparity.reference.facts import Facts
-from tokparity.reference.load import load_tokenizer, sentencepiece_model, tokenizer_json
+from tokparity.reference.load import load_tokenizer, sentencepiece_model, start_reading_stages, tokenizer_json
 from tokparity.reference.ranked.files import is_tekken
 from tokparity.reference.ranked.rank_file import NoEncodingError
 from tokparity.reference.reading import Reading
@@ -44,6 +44,8 @@ def _transformers(given: Loading) -> View:
             return RankedAuto(given.files, given.trust_remote_code, given.reading)
     if given.name == "transformers" and given.loaded_auto and (same := given.loaded_auto.uncorrected()):
         return same
+    if path := tokenizer_json(given.files):
+        start_reading_stages(path)
     options = {REPAIRED_SPLIT: True} if given.name == REPAIRED_SPLIT else {}
     tokenizer, warnings = load_tokenizer(given.files, given.trust_remote_code, **options)
     return TransformersView(given.files, given.name, given.reading, tokenizer, warnings)

@@ -10,8 +10,8 @@ from multiprocessing.connection import Connection, wait
 
 import psutil
 
+from tokparity.core.aside import CAN_FORK
 from tokparity.core.errors import TokparityError
-from tokparity.core.sandbox import CAN_FORK
 from tokparity.run import Options
 from tokparity.runtimes.interface import collect_garbage_rarely
 from tokparity.runtimes.ollama_server import OllamaServer

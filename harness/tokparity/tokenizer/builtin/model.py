@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import compress, count, pairwise
 from typing import Protocol
 
@@ -30,11 +30,11 @@ class Tables:
     def __init__(self, vocab: Vocab, pieces: Sequence[str]) -> None:
         """`pieces` are the tokens in Hugging Face's spelling."""
         self.vocab, self.pieces = vocab, pieces
-        self.ids = self.ids_of(set(vocab.types) - {TokenType.UNUSED})
+        self.ids = _used_ids(tuple(pieces), vocab.types)
 
     def ids_of(self, types: Collection[int]) -> dict[str, int]:
         """Map the pieces of these types to their ids."""
-        return dict(compress(zip(self.pieces, count()), map(types.__contains__, self.vocab.types)))
+        return _ids_of(self.pieces, self.vocab.types, types)
 
     @cached_property
     def ordinary(self) -> dict[str, int]:
@@ -43,8 +43,12 @@ class Tables:
     @cached_property
     def whole_words(self) -> dict[str, int]:
         """Select the pieces among which the model looks a whole word up."""
-        types, also = self.vocab.types, set(self.vocab.get(keys.X_IN_MODEL, ()))
-        return {piece: i for piece, i in self.ids.items() if types[i] not in ADDED_TYPES or i in also}
+        also = set(self.vocab.get(keys.X_IN_MODEL, ()))
+        whole = dict(self.ids)
+        for piece, i in self.ids_of(ADDED_TYPES).items():
+            if whole[piece] == i and i not in also:
+                del whole[piece]
+        return whole
 
     @cached_property
     def byte_pieces(self) -> dict[int, str]:
@@ -60,11 +64,29 @@ class Tables:
         """Give the rank of each pair that can be merged, and what stands between its halves in that table."""
         vocab = self.vocab
         if vocab.family != "llama" or keys.X_MERGES in vocab.fields:
-            merges = vocab.get(keys.X_MERGES, vocab.get(keys.MERGES, ()))
-            # Reversed, so that the first of two equal merges counts, as in llama.cpp.
-            return dict(zip(reversed(merges), range(len(merges), 0, -1), strict=True)), " "
-        scores, types = _scores(vocab), vocab.types
-        return {piece: -scores[i] for piece, i in self.ids.items() if types[i] in MERGEABLE_TYPES}, ""
+            return _merge_ranks(vocab.get(keys.X_MERGES, vocab.get(keys.MERGES, ()))), " "
+        return _score_ranks(tuple(self.pieces), vocab.types, tuple(_scores(vocab))), ""
+
+
+def _ids_of(pieces: Sequence[str], types: Sequence[int], wanted: Collection[int]) -> dict[str, int]:
+    return dict(compress(zip(pieces, count()), map(wanted.__contains__, types)))
+
+
+# The large tables are kept, since a run builds several tokenizers whose keys differ in something else.
+@lru_cache(maxsize=1)
+def _used_ids(pieces: tuple[str, ...], types: tuple[int, ...]) -> Mapping[str, int]:
+    return _ids_of(pieces, types, set(types) - {TokenType.UNUSED})
+
+
+@lru_cache(maxsize=1)
+def _merge_ranks(merges: tuple[str, ...]) -> Mapping[str, float]:
+    # Reversed, so that the first of two equal merges counts, as in llama.cpp.
+    return dict(zip(reversed(merges), range(len(merges), 0, -1), strict=True))
+
+
+@lru_cache(maxsize=1)
+def _score_ranks(pieces: tuple[str, ...], types: tuple[int, ...], scores: tuple[float, ...]) -> Mapping[str, float]:
+    return {piece: -scores[i] for piece, i in _used_ids(pieces, types).items() if types[i] in MERGEABLE_TYPES}
 
 
 def build_model(tables: Tables, stages: Stages, parse_special: bool) -> Model:

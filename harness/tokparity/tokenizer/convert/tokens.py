@@ -23,11 +23,12 @@ def piece_keys(facts: Facts, family: str) -> dict[str, Any]:
     if size > MAX_STRINGS // 2:
         raise UnsupportedError(f"it claims {size:,} tokens, and the limit is {MAX_STRINGS // 2:,}")
     types = [*facts.types, *[TokenType.UNUSED] * (size - len(facts.pieces))]
-    tokens = [padding(token_id) for token_id in range(size)]
-    for token_id, piece in enumerate(facts.pieces):
+    tokens = [padding(token_id) if piece is None else piece for token_id, piece in enumerate(facts.pieces)]
+    tokens += map(padding, range(len(tokens), size))
+    for token_id, piece in enumerate(facts.pieces if family == "bert" else ()):
         if piece is not None:
-            tokens[token_id] = store_wordpiece(piece, types[token_id]) if family == "bert" else piece
-            if family == "bert" and restore_wordpiece(tokens[token_id], types[token_id]) != piece:
+            tokens[token_id] = store_wordpiece(piece, types[token_id])
+            if restore_wordpiece(tokens[token_id], types[token_id]) != piece:
                 raise UnsupportedError(f"its WordPiece model has the piece {piece!r}, which GGUF cannot spell")
     if len(set(tokens)) < size:
         twice = next(piece for piece, count in Counter(tokens).items() if count > 1)

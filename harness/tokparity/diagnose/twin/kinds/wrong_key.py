@@ -20,7 +20,9 @@ class WrongKey(KeyDeviation):
 
     @property
     def operations(self) -> tuple[str, ...]:
-        return ("chat",) if all(keys.is_template(key) or key in _CHAT_KEYS for key in self.keys) else super().operations
+        if all(keys.is_template(key) or key in _CHAT_KEYS for key in self.keys):
+            return ("chat",)
+        return ("decode",) if self.keys == (keys.CLEAN_SPACES,) else super().operations
 
     def sentence(self) -> str:
         return f"the file's {' and '.join(self.keys)} is not what Hugging Face's tokenizer has"

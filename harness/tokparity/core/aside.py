@@ -1,0 +1,78 @@
+"""Work out one value in a forked process, on another core, while this process does something else."""
+
+import gc
+import os
+import pickle
+import signal
+import tempfile
+import warnings
+import weakref
+from collections.abc import Callable
+from functools import cached_property
+from typing import IO, Generic, TypeVar
+
+Value = TypeVar("Value")
+
+CAN_FORK = hasattr(os, "fork")
+_PARALLELISM = "TOKENIZERS_PARALLELISM"
+_FIRST_PROCESS = os.getpid()
+
+
+def fork() -> int:
+    """Fork a child that may call `tokenizers`, and that must use no thread of ours. Return its id, or 0 in it."""
+    # The thread pool of `tokenizers` does not survive a fork. Kept out of `os.environ`, this reaches no runtime.
+    os.putenv(_PARALLELISM, "false")
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        pid = os.fork()
+    if not pid:
+        gc.freeze()  # The collector would copy every page of the parent's that holds a list.
+    elif os.getpid() == _FIRST_PROCESS:  # A parent that is itself a fork must stay without the pool.
+        _restore_parallelism()
+    return pid
+
+
+def _restore_parallelism() -> None:
+    if _PARALLELISM in os.environ:
+        os.putenv(_PARALLELISM, os.environ[_PARALLELISM])
+    else:
+        os.unsetenv(_PARALLELISM)
+
+
+def _dismiss(parent: int, child: int, file: IO[bytes]) -> None:
+    """End a child whose value nobody has asked for."""
+    if os.getpid() == parent:
+        os.kill(child, signal.SIGKILL)
+        os.waitpid(child, 0)
+    file.close()
+
+
+class Aside(Generic[Value]):
+    """A value that is being worked out. `work` must have no side effect, and its result must pickle."""
+
+    def __init__(self, work: Callable[[], Value]) -> None:
+        self._work = work
+        self._parent = os.getpid()
+        self._child: int | None = None
+        if not CAN_FORK:
+            return
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115 (It lives as long as the child.)
+        self._child = fork()
+        if not self._child:
+            try:
+                pickle.dump(work(), self._file)
+                self._file.flush()
+                os._exit(0)
+            finally:
+                os._exit(1)
+        self._dismissal = weakref.finalize(self, _dismiss, self._parent, self._child, self._file)
+
+    @cached_property
+    def value(self) -> Value:
+        """Wait for the child. If there is none or it fails, do the work here, so that an error is raised as usual."""
+        if self._child and os.getpid() == self._parent and self._dismissal.detach():
+            with self._file as file:
+                if os.waitpid(self._child, 0)[1] == 0:
+                    file.seek(0)
+                    value: Value = pickle.load(file)
+                    return value
+        return self._work()
