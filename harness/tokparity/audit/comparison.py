@@ -47,12 +47,12 @@ class Comparison:
 
     @cached_property
     def deciding(self) -> tuple[str, ...]:
-        """The blamable keys, but for flags that only one side states, and with the value that they have anyway."""
-        return tuple(key for key in self.blamable if not self._states_a_default(key))
+        """The blamable keys that can change an answer of the built-in tokenizer."""
+        return tuple(key for key in self.blamable if not self.states_a_default(key))
 
-    def _states_a_default(self, key: str) -> bool:
-        assert self.good is not None
-        if key not in _OF_STAGES_ALONE:
+    def states_a_default(self, key: str) -> bool:
+        """Tell whether a flag that differs is absent on one side, and on the other has the value that it has anyway."""
+        if self.good is None or key not in _OF_STAGES_ALONE:
             return False
         sides = (self.good, self.theirs)
         try:

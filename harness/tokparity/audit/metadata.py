@@ -261,7 +261,7 @@ def _token_types(facts: Facts, vocab: Vocab) -> Iterator[Difference]:
 
 def _without_unreachable_merges(facts: Facts, merges: list[str]) -> list[str]:
     """Drop the merges that spell a token but that BPE can never apply. Converters write them, and they do no harm."""
-    wanted = {" ".join(pair) for pair in facts.merges}
+    wanted = set(facts.listed_merges)
     pieces = set(facts.pieces)
     kept = []
     for piece, pairs in itertools.groupby(merges, lambda merge: merge.replace(" ", "")):
@@ -273,7 +273,9 @@ def _without_unreachable_merges(facts: Facts, merges: list[str]) -> list[str]:
 
 def _merges(facts: Facts, vocab: Vocab, key: str) -> Iterator[Difference]:
     """Yield the merges under `key` that are missing, extra or out of order."""
-    wanted = list(map(" ".join, facts.merges))
+    if facts.listed_merges == vocab.get(key):
+        return
+    wanted = list(facts.listed_merges)
     result = list(dict.fromkeys(vocab.get(key, ())))
     if facts.merges_are_derived:
         result = _without_unreachable_merges(facts, result)

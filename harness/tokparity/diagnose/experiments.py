@@ -20,7 +20,7 @@ from tokparity.core.differences import HUGGING_FACE, Difference
 from tokparity.core.errors import TokparityError, UnsupportedError
 from tokparity.diagnose.blame import Evidence, Gives, blame
 from tokparity.diagnose.key_twins import KeyTwins
-from tokparity.diagnose.signature import Signature, Tag
+from tokparity.diagnose.signature import LONG, Signature, Tag
 from tokparity.diagnose.twin import Deviation, Twin
 from tokparity.diagnose.twin.kinds.ignored_key import IgnoredKey
 from tokparity.diagnose.twin.kinds.wrong_key import WrongKey
@@ -234,6 +234,8 @@ class Trials:
             return not is_death(answer) if example.is_death else is_right(self.reference, case, answer)
 
         bearing = [key for key in self.key_twins.active if WrongKey((key,)).bears_on(case.operation)]
+        if example.is_death and len(case.given) >= LONG:  # Another default would show on short inputs.
+            bearing = [key for key in bearing if not self.key_twins.states_a_default(key)]
         # Each set of keys costs a load. The runtime has mostly been started with the deciding ones before.
         deciding = [key for key in bearing if key in self.key_twins.deciding]
         if len(deciding) == 1 and cures(deciding):

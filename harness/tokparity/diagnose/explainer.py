@@ -271,7 +271,8 @@ class Explainer:
         search = Search(self._prober(operation), [*faults, *ignored, *known, *inherited], kept)
         self._unread[operation] = tuple(fault for fault in keyed if fault not in faults)
         right = [seen for seen in self.record.right if seen.case.operation == operation]
-        if faults:  # They mostly explain everything, and the test below takes the long inputs on all cores.
+        # These mostly explain everything, and the test below takes the long inputs on all cores.
+        if faults or (self.advisories and self.key_twins.twins):
             recorded = [seen for seen in recorded if len(seen.case.given) <= SHORT]
         wrong += recorded + wrong_prompts
         search.learn(

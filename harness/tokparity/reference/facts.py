@@ -128,6 +128,11 @@ class Facts:
         return set(map("".join, self.merges))
 
     @cached_property
+    def listed_merges(self) -> tuple[str, ...]:
+        """The merges as a GGUF writes them."""
+        return tuple(map(" ".join, self.merges))
+
+    @cached_property
     def merge_ranks(self) -> Ranks:
         return pair_ranks(self.merges)
 

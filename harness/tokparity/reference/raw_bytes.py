@@ -1,11 +1,12 @@
 """The bytes that ids stand for, where Hugging Face can only show U+FFFD."""
 
-from tokparity.core.answers import Ids
+from collections.abc import Sequence
+
 from tokparity.reference.views import View
 from tokparity.vocab.pieces import BYTE_PIECE, from_byte_chars
 
 
-def raw_bytes(view: View, ids: Ids, cleaned: bool) -> bytes | None:
+def raw_bytes(view: View, ids: Sequence[int], cleaned: bool) -> bytes | None:
     """Return the bytes of these ids if they are invalid UTF-8. Only then may they stand in for the text."""
     facts = view.facts
     decoders = [part["type"] for part in facts.parts("decoder")]

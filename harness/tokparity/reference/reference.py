@@ -20,7 +20,6 @@ from tokparity.reference.raw_bytes import raw_bytes
 from tokparity.reference.reading import Reading
 from tokparity.reference.rendering import rendered
 from tokparity.reference.views import ROWS, Loading, TransformersView, View
-from tokparity.reference.views.tokenizers_view import TokenizersView
 from tokparity.sources.hub import ModelFiles
 
 Input = TypeVar("Input", bound=Sized)
@@ -127,13 +126,12 @@ class Reference:
 
     @cached_property
     def outline(self) -> Outline:
-        """This is all that is needed to compare a second view's decoding, whose facts would take long to gather."""
+        """This is all that is needed to compare a second view's decoding, whose facts would take long to store."""
 
         def compute() -> tuple[int, frozenset[int], bool]:
-            if not isinstance(view := self.view, TokenizersView):
-                special = frozenset(i for i, token in self.facts.added.items() if token.special)
-                return len(self.facts.pieces), special, self.facts.clean_spaces
-            return view.outline()
+            facts = self.facts if self.name == "auto" else self.view.facts
+            special = frozenset(i for i, token in facts.added.items() if token.special)
+            return len(facts.pieces), special, facts.clean_spaces
 
         return Outline(*self.remembered(("outline",), compute))
 
@@ -160,7 +158,7 @@ class Reference:
         flat = IdLists.of(batch)
 
         def compute() -> tuple[list[str], dict[int, bytes]]:
-            view, lists = self.view, list(flat)
+            view, lists = self.view, list(batch)
             texts = self.asked(partial(view.decode, cleaned=cleaned), lists)
             broken = [(at, raw_bytes(view, lists[at], cleaned)) for at, text in enumerate(texts) if "\ufffd" in text]
             return texts, {at: raw for at, raw in broken if raw is not None}

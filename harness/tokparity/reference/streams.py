@@ -1,5 +1,6 @@
 """The text that ids add to one that has begun, which is what a server streams."""
 
+import itertools
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -14,7 +15,8 @@ _LOOKED_AT = 2000
 @lru_cache(maxsize=1)
 def _beginning(reference: Reference) -> tuple[int, str]:
     """Pick a token that is a word of its own, and return its id and its text."""
-    ids = [i for i, kind in enumerate(reference.under("auto").facts.types) if kind == TokenType.NORMAL][:_LOOKED_AT]
+    ordinary = (i for i, kind in enumerate(reference.under("auto").facts.types) if kind == TokenType.NORMAL)
+    ids = list(itertools.islice(ordinary, _LOOKED_AT))
     pairs = zip(ids, reference.decode([[i] for i in ids]).texts, strict=True)
     return max(pairs, key=lambda pair: (pair[1].isascii() and pair[1].isalnum(), pair[1].isalnum(), -len(pair[1])))
 

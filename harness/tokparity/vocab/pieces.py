@@ -1,5 +1,6 @@
 """How GGUF and Hugging Face spell pieces."""
 
+import codecs
 import re
 from functools import lru_cache
 from itertools import compress
@@ -15,18 +16,18 @@ _SHIFTED = [byte for byte in range(256) if byte not in _PRINTABLE]
 BYTE_CHARS = "".join(chr(byte if byte in _PRINTABLE else 0x100 + _SHIFTED.index(byte)) for byte in range(256))
 """Byte-level BPE's character for each byte."""
 
-_CHAR_BYTES = {char: byte for byte, char in enumerate(BYTE_CHARS)}
+_CHAR_BYTES = codecs.charmap_build(BYTE_CHARS)
 
 
 def to_byte_chars(text: str) -> str:
-    return text.encode().decode("latin-1").translate(BYTE_CHARS)
+    return codecs.charmap_decode(text.encode(), "strict", BYTE_CHARS)[0]
 
 
 def from_byte_chars(piece: str) -> bytes:
     """Return the bytes of a byte-level piece. One with a character outside the alphabet stands for itself."""
     try:
-        return bytes([_CHAR_BYTES[char] for char in piece])
-    except KeyError:
+        return codecs.charmap_encode(piece, "strict", _CHAR_BYTES)[0]
+    except UnicodeEncodeError:
         return piece.encode("utf-8", "surrogateescape")
 
 

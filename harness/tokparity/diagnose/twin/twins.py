@@ -25,9 +25,14 @@ _MODEL_KEYS = (
 def _edited(design: Design, deviations: Iterable[Deviation]) -> Design:
     """Apply deviations in a fixed order. One that edits a step which another adds waits for that one."""
     waiting = sorted(deviations, key=repr)
-    while applying := next((one for one in waiting if one.edit(design) != design), None):
-        design = applying.edit(design)
-        waiting.remove(applying)
+    at = 0
+    while at < len(waiting):
+        if (edited := waiting[at].edit(design)) == design:
+            at += 1
+        else:
+            design = edited
+            del waiting[at]
+            at = 0
     return design
 
 

@@ -51,12 +51,6 @@ class TokenizersView:
         facts = describe(self._auto.tokenizer, self.backend, state, self._files, [])
         return dataclasses.replace(facts, clean_spaces=False)
 
-    def outline(self) -> tuple[int, frozenset[int], bool]:
-        added, size = self.backend.get_added_tokens_decoder(), self.backend.get_vocab_size(with_added_tokens=False)
-        if None in map(self.backend.id_to_token, range(size)):  # Its ids have gaps.
-            size = len(self.facts.pieces)
-        return max(size, max(added, default=-1) + 1), frozenset(i for i in added if added[i].special), False
-
     def encode(self, texts: Sequence[str], options: EncodeOptions) -> list[Ids]:
         with self._parsing.held(options.parse_special):
             return encode_with(self.backend, texts, options)

@@ -1,10 +1,8 @@
 """The keys of each family's model: which family it is, and its merges, scores and limits."""
 
 from collections.abc import Container
-from functools import partial
 from typing import Any
 
-from tokparity.core.aside import Aside
 from tokparity.core.errors import UnsupportedError
 from tokparity.reference import Facts
 from tokparity.reference.merge_order import Ranks, merge_alone
@@ -45,22 +43,17 @@ def model_keys(facts: Facts, family: str, size: int) -> dict[str, Any]:
     if family == "gpt2":
         spelled = set(BYTE_CHARS) <= set(facts.pieces)
         return {
-            keys.MERGES: listed_merges(facts) or None,
+            keys.MERGES: facts.listed_merges or None,
             keys.X_UNKNOWN: None if spelled or unknown == "drop" else unknown,
         }
-    suffice = Aside(partial(_scores_suffice, facts, facts.merge_ranks))
     order = {piece: place for place, piece in enumerate(facts.merge_order)}
     scores = [-float(order.get(piece or "", len(order))) for piece in facts.pieces]
     return {
         keys.SCORES: scores + [-float(len(order))] * (size - len(scores)),
-        keys.X_MERGES: None if suffice.value else listed_merges(facts) or [" "],
+        keys.X_MERGES: None if _scores_suffice(facts, order) else facts.listed_merges or [" "],
         keys.X_IGNORE_MERGES: facts.model.get("ignore_merges") or None,
         keys.X_UNKNOWN: None if unknown == "fuse" or _spells_every_byte(facts) else unknown,
     }
-
-
-def listed_merges(facts: Facts) -> list[str]:
-    return [f"{left} {right}" for left, right in facts.merges]
 
 
 def _spells_every_byte(facts: Facts) -> bool:
@@ -75,14 +68,14 @@ def _is_always_cut_out(facts: Facts, token_id: int) -> bool:
     return only_marks and not (drops or token.single_word or SPACE in (facts.pieces[token_id] or ""))
 
 
-def _scores_suffice(facts: Facts, ranks: Ranks) -> bool:
+def _scores_suffice(facts: Facts, order: dict[str, int]) -> bool:
     """Whether scores, which join any two neighbours that spell a piece, act just as the listed merges do."""
-    known = set(facts.pieces)
+    ranks, known = facts.merge_ranks, set(facts.pieces)
     for token_id, (piece, token_type) in enumerate(zip(facts.pieces, facts.types, strict=True)):
         if piece is None:
             continue
         if token_type not in MERGEABLE_TYPES:
-            if len(piece) > 1 and len(merge_alone(piece, ranks)[0]) == 1:
+            if piece in order and len(merge_alone(piece, ranks)[0]) == 1:
                 return False
         elif _has_unlisted_halves(piece, known, ranks) and len(merge_alone(piece, ranks)[0]) == 2:
             is_never_merged = token_id in facts.added and _is_always_cut_out(facts, token_id)

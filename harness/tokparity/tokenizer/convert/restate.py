@@ -6,7 +6,6 @@ from tokparity.reference import Facts
 from tokparity.reference.merge_order import merge_alone
 from tokparity.tokenizer.builtin.pre_names import LINES
 from tokparity.tokenizer.builtin.stages import stages_of
-from tokparity.tokenizer.convert.families import listed_merges
 from tokparity.tokenizer.convert.front import Front, behave_alike
 from tokparity.vocab import TokenType, Vocab, keys
 from tokparity.vocab.data import OUTSIDE_MODEL
@@ -28,7 +27,7 @@ def restated(ours: Vocab, facts: Facts, form: Form) -> Vocab:
         {
             keys.MODEL: form.family,
             keys.PRE: form.pre,
-            keys.MERGES: listed_merges(facts),
+            keys.MERGES: facts.listed_merges,
             # Nothing reads these, and llama.cpp's converter gives every token of Gemma 4 this one.
             keys.SCORES: [OUTSIDE_MODEL] * len(ours.tokens) if form.family == "gemma4" else None,
             keys.ADD_SPACE_PREFIX: False,
