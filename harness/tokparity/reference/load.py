@@ -101,7 +101,8 @@ def sentencepiece_model(files: ModelFiles) -> Path | None:
 def load_tokenizer(files: ModelFiles, trust_remote_code: bool, **options: Any) -> tuple[Any, list[str]]:
     """Return the transformers tokenizer, and warnings: its own, and about anything that had to be assumed."""
     import_transformers()
-    sandbox.start()
+    if _has_a_template(files):
+        sandbox.start()
     logger, handler = logging.getLogger("transformers"), BufferingHandler(capacity=1000)
     level, handlers, propagate = logger.level, logger.handlers, logger.propagate
     logger.handlers, logger.propagate = [handler], False
@@ -118,6 +119,11 @@ def load_tokenizer(files: ModelFiles, trust_remote_code: bool, **options: Any) -
     said += [str(one.message) for one in caught if one.category is UserWarning and "tokeniz" in one.filename]
     said = [" ".join(message.replace(str(files.path), files.label).split()) for message in dict.fromkeys(said)]
     return tokenizer, [*assumed, *(f"transformers warns: {message}" for message in said)]
+
+
+def _has_a_template(files: ModelFiles) -> bool:
+    names = [*(path.name for path in files.files()), *settings(files, "tokenizer_config.json")]
+    return any(name.startswith("chat_template") for name in names)
 
 
 def _load_with_a_vocabulary(files: ModelFiles, options: dict[str, Any]) -> tuple[Any, list[str]]:
