@@ -8,6 +8,7 @@ import pytest
 import tokparity
 from support import ROOT
 from tokparity.diagnose import advisories, search
+from tokparity.diagnose.advisories.hypotheses import probes
 from tokparity.diagnose.advisories.naming import _upgrade
 from tokparity.diagnose.twin.kinds import KINDS
 from tokparity.sources.models import select_models
@@ -96,6 +97,11 @@ def test_the_causes_of_one_advisory_are_one_finding(small, advise):
     advise("both", DROPS_TABS, DROPS_Z)
     (finding,) = checked(small, "DropsTabsAndZ", "one\ttwo", "lazy").runs[0].findings
     assert {finding.text, finding.includes[0].text} == {"\t", "z"}
+
+
+def test_an_advisorys_tokens_are_also_tried_unparsed_where_an_added_one_shows_it():
+    (advisory,) = (one for one in advisories.advisories_in("llama-cpp") if one.name.endswith("/special-by-spelling"))
+    assert {case.options.parse_special for case in probes(advisory) if case.given == "</s>"} == {True, False}
 
 
 def test_an_advisory_about_some_tokens_does_not_cover_others():

@@ -11,6 +11,7 @@ from tokparity.core.answers import ALL_OPTIONS
 from tokparity.core.cases import Case
 from tokparity.core.edge_cases import EDGE_CASES
 from tokparity.core.id_lists import IdLists
+from tokparity.diagnose.responsibility import responsible_at
 from tokparity.diagnose.twin import Twins, decoders
 from tokparity.diagnose.twin.kinds.characters import Characters
 from tokparity.diagnose.twin.kinds.ignored_key import ignored_keys
@@ -86,3 +87,17 @@ def test_only_the_ids_that_are_written_otherwise_are_left_to_run(tmp_path):
     twins = twins_of("gpt2", tmp_path)
     lists = [[70, 71], [70, twins.vocab.special_id("eos")]]
     assert Parting(twins.sound, "decode", lists, ()).places(twins.twin([Decoding("special hidden")])) == [1]
+
+
+def test_asking_about_one_deviation_gives_its_share_of_asking_about_all(tmp_path):
+    twins = twins_of("gpt2", tmp_path)
+    drops_b = Characters("mapped", "nothing", ("only=0062",))
+    drops_b_and_c = Characters("mapped", "nothing", ("only=0062 0063",))
+    keeps_accents = StepChange("normalizer", ("nfc",))
+    found = [drops_b, drops_b_and_c, keeps_accents]
+    cases = [Case("encode", text) for text in ("ab", "abc", "be\u0301", "a")]
+    given = (cases, twins.twin(found).answers(cases), range(4))
+    expected = {drops_b: {0}, drops_b_and_c: {0, 1}, keeps_accents: {2}}
+    assert responsible_at(twins, found, found, *given) == expected
+    for one in found:
+        assert responsible_at(twins, found, [one], *given) == {one: expected[one]}

@@ -8,6 +8,7 @@ import families
 import tokparity
 from hubs import repository, serving, use_hub
 from support import at, edited, only_run, with_rows, with_tensor
+from tokparity.audit.comparison import Comparison
 from tokparity.sources.ggufs import open_gguf
 from tokparity.vocab import TokenType, Vocab, keys
 from tokparity.vocab.fields import Field, Kind
@@ -171,3 +172,17 @@ def test_or_says_that_no_input_met_it(tmp_path):
     (finding,) = check(*cases.assistant(tmp_path, {keys.CHAT_TEMPLATE: "{# ours #}" + cases.ASSISTANT})).findings
     assert finding.witness is None
     assert "No input met this fault" in finding.advice
+
+
+@pytest.mark.parametrize(("stated", "deciding"), [(None, ()), (True, (keys.ADD_SPACE_PREFIX,))])
+def test_a_flag_that_is_left_to_its_default_decides_nothing(good, stated, deciding):
+    ours = Vocab.read(good("gpt2"))
+    comparison = Comparison(ours, ours.with_values({keys.ADD_SPACE_PREFIX: stated}), allowed=())
+    assert comparison.blamable == (keys.ADD_SPACE_PREFIX,)
+    assert comparison.deciding == deciding
+
+
+def test_an_absent_flag_decides_where_its_default_is_the_other_value(good):
+    ours = Vocab.read(good("gpt2")).with_values({keys.MODEL: "llama"})
+    comparison = Comparison(ours, ours.with_values({keys.ADD_SPACE_PREFIX: None}), allowed=())
+    assert comparison.deciding == (keys.ADD_SPACE_PREFIX,)

@@ -8,6 +8,7 @@ import tempfile
 import warnings
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from typing import IO, Generic, TypeVar
 
@@ -38,16 +39,26 @@ def _restore_parallelism() -> None:
         os.unsetenv(_PARALLELISM)
 
 
+def _wait_for(child: int) -> None:
+    with suppress(ChildProcessError):  # In a program that ignores SIGCHLD, the system has reaped it.
+        os.waitpid(child, 0)
+
+
 def _dismiss(parent: int, child: int, file: IO[bytes]) -> None:
     """End a child whose value nobody has asked for."""
     if os.getpid() == parent:
-        os.kill(child, signal.SIGKILL)
-        os.waitpid(child, 0)
+        with suppress(ChildProcessError):
+            if os.waitpid(child, os.WNOHANG) == (0, 0):
+                os.kill(child, signal.SIGKILL)
+                _wait_for(child)
     file.close()
 
 
 class Aside(Generic[Value]):
-    """A value that is being worked out. `work` must have no side effect, and its result must pickle."""
+    """A value that is being worked out. `work` must have no side effect, and its result must pickle.
+
+    It pays for work that touches few of this process's objects, since the child copies each page that it touches.
+    """
 
     def __init__(self, work: Callable[[], Value]) -> None:
         self._work = work
@@ -61,18 +72,17 @@ class Aside(Generic[Value]):
             try:
                 pickle.dump(work(), self._file)
                 self._file.flush()
-                os._exit(0)
             finally:
-                os._exit(1)
+                os._exit(0)
         self._dismissal = weakref.finalize(self, _dismiss, self._parent, self._child, self._file)
 
     @cached_property
     def value(self) -> Value:
         """Wait for the child. If there is none or it fails, do the work here, so that an error is raised as usual."""
         if self._child and os.getpid() == self._parent and self._dismissal.detach():
-            with self._file as file:
-                if os.waitpid(self._child, 0)[1] == 0:
-                    file.seek(0)
-                    value: Value = pickle.load(file)
-                    return value
+            with self._file as file, suppress(EOFError, pickle.UnpicklingError):
+                _wait_for(self._child)
+                file.seek(0)
+                value: Value = pickle.load(file)
+                return value
         return self._work()

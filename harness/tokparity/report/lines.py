@@ -135,7 +135,8 @@ def token_lines(finding: Finding) -> list[str]:
         return []
     expected, result = (tokens_as_text(ids, finding) for ids in sides)
     points = "" if finding.everyday else code_points(example.text)
-    return [f"The tokens of {points or show(example.text, _PROMPT)} should be {expected}, and are {result}."]
+    text = show(example.text, _PROMPT) + (f" ({points})" if points else "")
+    return [f"The tokens of {text} should be {expected}, and are {result}."]
 
 
 def prompt_lines(finding: Finding) -> list[str]:

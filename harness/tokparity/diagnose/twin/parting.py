@@ -14,6 +14,7 @@ from tokparity.core.cases import Case
 from tokparity.core.id_lists import IdLists
 from tokparity.diagnose.twin.twin import UNFIT, NoTwin, Segment, Twin
 from tokparity.tokenizer.builtin import charclass
+from tokparity.tokenizer.builtin.lead import marks_the_first
 from tokparity.vocab.pieces import BYTE_CHARS
 from tokparity.vocab.steps import BYTES
 
@@ -107,9 +108,12 @@ class Parting:
             lengths = (max(len(twin.before(text)), len(other.before(text))) for text in self._inputs)
             parted.update(at for at, length in enumerate(lengths) if length >= short)
         has_other_parts = (twin.parts.added, twin.parts.charsmap) != (other.parts.added, other.parts.charsmap)
-        if differing & _OF_SEGMENTS == {"retyped"} and not has_other_parts and (few := _with_retyped(twin, other)):
+        stages = differing & _OF_SEGMENTS
+        if not any(marks_the_first(one.design.split) for one in (twin, other)):
+            stages.discard("split")  # It bears on the segments only through their lead.
+        if stages == {"retyped"} and not has_other_parts and (few := _with_retyped(twin, other)):
             parted.update(at for at, text in enumerate(self._inputs) if few(twin.before(text)))
-        elif differing & _OF_SEGMENTS or has_other_parts:
+        elif stages or has_other_parts:
             theirs = (other.segments(other.before(text), parse) for text, parse in self._texts)
             parted.update(at for at, its in enumerate(theirs) if its != self._segments[at])
         for test in tests:
