@@ -15,13 +15,16 @@ import tokparity
 from copies import copy_of
 from measuring import Measured, Row, at_most, check, faster, measure, medians
 from support import edited
+from tokparity.diagnose.twin.character_sets import CharacterSet
 from tokparity.inputs.generators import LONG_RUNS
 from tokparity.inputs.material import material_of
 from tokparity.reference import Reference
+from tokparity.report.results import Finding
 from tokparity.run.options import Options
 from tokparity.run.plan import plan_shards
 from tokparity.runtimes.find_libllama import find_libllama
 from tokparity.sources.hub import find_model
+from tokparity.tokenizer.builtin import charclass
 from tokparity.vocab import Vocab, keys
 
 RELEASE = "e31cdce"
@@ -58,17 +61,30 @@ def _upstream_file(copy: str | None) -> Path:
     return Path(os.environ["TOKPARITY_TEST_DATA"], "upstream-conversions", f"ggml-vocab-{copy}.gguf")
 
 
-def _proven(cache: Path) -> dict[str, str]:
+def _proven(cache: Path) -> list[Finding]:
     (run,) = tokparity.Report.read(cache.with_suffix(".json")).runs
-    return {repr(one.deviation or one.keys): one.cause for one in run.every_finding if one.proven}
+    return list({repr(one.deviation or one.keys): one for one in run.every_finding if one.proven}.values())
+
+
+def _is_wider(ours: dict | None, theirs: dict | None) -> bool:
+    """Tell whether two deviations treat characters alike, and ours holds for all of theirs and more."""
+    if not (ours and theirs and "which" in ours and ours | {"which": None} == theirs | {"which": None}):
+        return False
+    wide, narrow = (CharacterSet(tuple(one["which"])).ranges for one in (ours, theirs))
+    return charclass.intersection(wide, narrow) == narrow
 
 
 def _still_proven(theirs: Path, ours: Path) -> Row:
     was, now = _proven(theirs), _proven(ours)
-    for lost in was.keys() - now.keys():
-        print(f"  only {RELEASE} proves: {was[lost]}", file=sys.stderr)
-    kept = len(was.keys() & now.keys())
-    return Row("  its proven causes that are still proven", f"{kept} of {len(was)}", "", "all", kept == len(was))
+    forms = [one.deviation or one.keys for one in now]
+    changed = [one for one in was if (one.deviation or one.keys) not in forms]
+    lost = [one for one in changed if not any(_is_wider(other.deviation, one.deviation) for other in now)]
+    for one in lost:
+        print(f"  only {RELEASE} proves: {one.cause}", file=sys.stderr)
+    told = f"{len(was) - len(lost)} of {len(was)}"
+    if wider := len(changed) - len(lost):
+        told += f", {wider} of more characters"
+    return Row("  its proven causes that are still proven", told, "", "all", not lost)
 
 
 def _timed(cache: Path, arguments: tuple[object, ...], is_cold: bool, **env: str) -> Measured:
