@@ -91,6 +91,7 @@ def beside_hugging_face(scratch: Path, args: argparse.Namespace) -> Iterator[Row
             tokparity.load_tokenizer(scratch / "v.gguf"),
             AutoTokenizer.from_pretrained(find_model(model).path),
         )
+        os.putenv("TOKENIZERS_PARALLELISM", "false")  # For this process alone: what it times is on one core.
         start = time.process_time()
         expected = [encoding.ids for encoding in theirs.backend_tokenizer.encode_batch_fast(lines)]
         middle = time.process_time()
@@ -148,7 +149,6 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=3, help="how often to time the sides of a row in turn")
     args = parser.parse_args()
     collect_garbage_rarely()
-    os.putenv("TOKENIZERS_PARALLELISM", "false")  # For this process alone: what it times is on one core.
     rows = [["work", "measured", "ratio", "target", ""]]
     for name in args.only or PARTS:
         print(f"measuring: {name}", file=sys.stderr)

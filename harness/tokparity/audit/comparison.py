@@ -48,10 +48,10 @@ class Comparison:
     @cached_property
     def deciding(self) -> tuple[str, ...]:
         """The blamable keys that can change an answer of the built-in tokenizer."""
-        return tuple(key for key in self.blamable if not self.states_a_default(key))
+        return tuple(key for key in self.blamable if not self.changes_no_stage(key))
 
-    def states_a_default(self, key: str) -> bool:
-        """Tell whether a flag that differs is absent on one side, and on the other has the value that it has anyway."""
+    def changes_no_stage(self, key: str) -> bool:
+        """Tell whether the built-in tokenizer is the same with either value of a flag, as where one omits a default."""
         if self.good is None or key not in _OF_STAGES_ALONE:
             return False
         sides = (self.good, self.theirs)

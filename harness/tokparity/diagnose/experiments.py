@@ -234,8 +234,8 @@ class Trials:
             return not is_death(answer) if example.is_death else is_right(self.reference, case, answer)
 
         bearing = [key for key in self.key_twins.active if WrongKey((key,)).bears_on(case.operation)]
-        if example.is_death and len(case.given) >= LONG:  # Another default would show on short inputs.
-            bearing = [key for key in bearing if not self.key_twins.states_a_default(key)]
+        if example.is_death and len(case.given) >= LONG:  # If such a flag mattered, short inputs would show it.
+            bearing = [key for key in bearing if not self.key_twins.changes_no_stage(key)]
         # Each set of keys costs a load. The runtime has mostly been started with the deciding ones before.
         deciding = [key for key in bearing if key in self.key_twins.deciding]
         if len(deciding) == 1 and cures(deciding):

@@ -4,8 +4,8 @@
 those that we add to state what standard GGUF keys cannot. A file is foreign if its tokenizer family
 (`tokenizer.ggml.model`) is one that the built-in tokenizer does not implement.
 
-A twin is the built-in tokenizer with some deviations (small edits), and the `sound` twin has none. The `blamable` keys
-differ from ours, can affect an answer, and are not `allowed` to differ. `another_model` is set if the file is plainly
+A twin is the built-in tokenizer with some deviations (small edits), and the `sound` twin has none. The `deciding` keys
+differ from ours, can change its answers, and are not `allowed` to differ. `another_model` is set if the file is plainly
 of another model.
 """
 
