@@ -44,6 +44,19 @@ def test_a_separate_project_runs_in_parallel(project):
     assert_the_fault_is_reported(project, project.runpytest_subprocess("-n", "2"))
 
 
+def test_the_users_asserts_are_rewritten_and_ours_are_not(project):
+    project.makepyfile(
+        test_own="""
+        import sys
+
+        def test_loaders():
+            assert type(__loader__).__name__ == "AssertionRewritingHook"
+            assert type(sys.modules["tokparity.run.runner"].__loader__).__name__ == "SourceFileLoader"
+        """
+    )
+    project.runpytest_subprocess("test_own.py").assert_outcomes(passed=1)
+
+
 def test_known_differences_are_strict_xfails(project, cli, monkeypatch):
     assert_the_fault_is_reported(project, project.runpytest())
     report = project.path / "out/parity.json"

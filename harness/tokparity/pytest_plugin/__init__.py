@@ -1,5 +1,10 @@
 """The pytest plugin's entry point. Until a model or a GGUF is configured it does nothing, and imports nothing."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
 import pytest
 
 SETTINGS = {
@@ -30,11 +35,27 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--tokparity-trust-remote-code", action="store_true", help="let models run their own Python code")
 
 
+@contextmanager
+def _without_rewriting(config: pytest.Config) -> Iterator[None]:
+    """Import modules as they are. pytest rewrites the asserts of a plugin's whole package, which takes seconds."""
+    hook: Any = config.pluginmanager.rewrite_hook
+    if hook not in sys.meta_path:  # As with --assert=plain.
+        yield
+        return
+    place = sys.meta_path.index(hook)
+    sys.meta_path.remove(hook)
+    try:
+        yield
+    finally:
+        sys.meta_path.insert(place, hook)
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "tokparity: a tokenizer parity test")
     subjects = ("tokparity_model", "tokparity_models_file", "tokparity_gguf")
     if any(config.getoption(name) or config.getini(name) for name in subjects):
-        from tokparity.pytest_plugin.parity import Parity
+        with _without_rewriting(config):
+            from tokparity.pytest_plugin.parity import Parity
 
         config.pluginmanager.register(Parity(config), "tokparity-parity")
