@@ -19,6 +19,7 @@ from support import at, edited, tiny_llama
 from tokparity.core.chats import Chat, says
 from tokparity.runtimes.client import Client
 from tokparity.runtimes.spec import resolve
+from tokparity.runtimes.watchdog import guarded_by
 from tokparity.vocab import TokenType, keys
 
 NEWEST = "llama.cpp@9222"
@@ -167,15 +168,18 @@ def test_no_server_and_no_stand_in_outlives_a_run(build, tmp_path, ending):
     ]
     with subprocess.Popen(command, env={**os.environ, "TMPDIR": str(scratch)}, stdout=subprocess.DEVNULL) as run:
         servers = []
-        while not servers:
+        guarded = set()
+        # A watchdog starts a moment after its server, and a SIGKILL within that moment does leave the server running.
+        while not servers or not guarded.issuperset(-one.pid for one in servers):
             assert run.poll() is None
             time.sleep(0.02)
             family = [
-                one.as_dict(["name", "pid"]) | {"it": one}
+                one.as_dict(["name", "cmdline"]) | {"it": one}
                 for one in psutil.Process(run.pid).children(True)
                 if one.is_running()
             ]
             servers = [one["it"] for one in family if one["name"] == "llama-server"]
+            guarded = {guarded_by(one["cmdline"] or []) for one in family}
         for worker in [one.parent() for one in servers] if ending == "kill the workers" else ():
             worker.kill()
         run.send_signal(signal.SIGINT if ending == "interrupt" else signal.SIGKILL)

@@ -1,7 +1,7 @@
 """Ends child processes when this one dies, even of SIGKILL. It is for POSIX; Windows has Job Objects.
 
 Each watchdog is a shell that reads the lifeline, a pipe whose write end only this process holds. Nothing is ever
-written to it, so the read returns when this process is gone.
+written to it, so the read returns when this process is gone. A child is unguarded until its watchdog has started.
 """
 
 import os
