@@ -1,5 +1,7 @@
 """Causes, their blame, and `explain`, through a whole run. test_search.py has the search alone."""
 
+import json
+
 import pytest
 from tokenizers import AddedToken
 
@@ -85,6 +87,16 @@ def test_a_token_that_only_the_config_adds_does_not_trouble_the_other_views(tmp_
     found = findings(
         recipes.byte_level(tmp_path, pad_token="<pad>"), "AddsASpace", texts="<pad>\ufffd", checks="decode"
     )
+    assert [(f.blame, f.cause) for f in found] == [("implementation", "a space is put at the start of decoded text")]
+
+
+@pytest.mark.usefixtures("in_process")
+def test_a_second_view_that_is_not_supported_costs_no_verdict(tmp_path):
+    model = recipes.byte_level(tmp_path, tokenizer_class="GPT2Tokenizer")  # This class drops the file's dropout.
+    stored = json.loads((model / "tokenizer.json").read_text("utf-8"))
+    stored["model"]["dropout"] = 0.1
+    (model / "tokenizer.json").write_text(json.dumps(stored))
+    found = findings(model, "AddsASpace", texts="word", checks="decode")
     assert [(f.blame, f.cause) for f in found] == [("implementation", "a space is put at the start of decoded text")]
 
 

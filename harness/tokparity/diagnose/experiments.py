@@ -38,12 +38,12 @@ def views_agreeing(reference: Reference, seen: Sequence[Seen]) -> dict[str, dict
     """
     found = {}
     for view in reference.other_views() if seen else ():
-        places = [
-            at
-            for at, (case, answer) in enumerate(seen)
-            if type(answer) is not Failure and ASKING[case.operation].believes(view, reference.facts, case)
-        ]
         try:
+            places = [
+                at
+                for at, (case, answer) in enumerate(seen)
+                if type(answer) is not Failure and ASKING[case.operation].believes(view, reference.facts, case)
+            ]
             marks = judge(view, [seen[at].case for at in places], [seen[at].answer for at in places])
         except UnsupportedError:
             continue
