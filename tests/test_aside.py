@@ -14,6 +14,10 @@ from tokparity.core.aside import Aside
 pytestmark = pytest.mark.skipif(not aside.CAN_FORK, reason="this system cannot fork")
 
 
+def setting():
+    return subprocess.check_output("echo ${TOKENIZERS_PARALLELISM-unset}", shell=True, text=True).strip()
+
+
 def test_another_process_does_the_work():
     assert Aside(os.getppid).value == os.getpid()
 
@@ -21,6 +25,18 @@ def test_another_process_does_the_work():
 def test_without_forks_this_process_does_it(monkeypatch):
     monkeypatch.setattr(aside, "CAN_FORK", False)
     assert Aside(os.getpid).value == os.getpid()
+
+
+@pytest.mark.parametrize("call", ["os.fork", "tempfile.TemporaryFile"])
+def test_on_a_full_machine_this_process_does_it(monkeypatch, call):
+    def refuse():
+        raise OSError("no room")
+
+    monkeypatch.delenv("TOKENIZERS_PARALLELISM")
+    with monkeypatch.context() as full:
+        full.setattr(call, refuse)
+        assert Aside(os.getpid).value == os.getpid()
+    assert setting() == "unset"
 
 
 def test_an_error_is_raised_where_the_value_is_wanted():
@@ -50,9 +66,5 @@ def test_a_child_ends_when_its_value_is_no_longer_wanted():
 
 def test_a_fork_that_forks_again_still_keeps_tokenizers_from_its_lost_threads(monkeypatch):
     monkeypatch.delenv("TOKENIZERS_PARALLELISM")
-
-    def setting():
-        return subprocess.check_output("echo ${TOKENIZERS_PARALLELISM-unset}", shell=True, text=True).strip()
-
     assert Aside(lambda: (Aside(int).value, setting())).value == (0, "false")
     assert setting() == "unset"

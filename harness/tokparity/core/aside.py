@@ -8,7 +8,7 @@ import tempfile
 import warnings
 import weakref
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from typing import IO, Generic, TypeVar
 
@@ -23,12 +23,14 @@ def fork() -> int:
     """Fork a child that may call `tokenizers`, and that must use no thread of ours. Return its id, or 0 in it."""
     # The thread pool of `tokenizers` does not survive a fork. Kept out of `os.environ`, this reaches no runtime.
     os.putenv(_PARALLELISM, "false")
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        pid = os.fork()
+    try:
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            pid = os.fork()
+    finally:
+        if os.getpid() == _FIRST_PROCESS:  # A parent that is itself a fork must stay without the pool.
+            _restore_parallelism()
     if not pid:
         gc.freeze()  # The collector would copy every page of the parent's that holds a list.
-    elif os.getpid() == _FIRST_PROCESS:  # A parent that is itself a fork must stay without the pool.
-        _restore_parallelism()
     return pid
 
 
@@ -66,8 +68,13 @@ class Aside(Generic[Value]):
         self._child: int | None = None
         if not CAN_FORK:
             return
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115 (It lives as long as the child.)
-        self._child = fork()
+        try:
+            with ExitStack() as on_error:
+                self._file = on_error.enter_context(tempfile.TemporaryFile())
+                self._child = fork()
+                on_error.pop_all()
+        except OSError:  # There is no room for a process or a file, so `value` does the work.
+            return
         if not self._child:
             try:
                 pickle.dump(work(), self._file)
