@@ -5,11 +5,13 @@ import sys
 import psutil
 import pytest
 
+from tokparity.checks.readers import Runtimes
 from tokparity.core.answers import EncodeOptions
 from tokparity.core.errors import UnavailableError
 from tokparity.runtimes.client import Client
 from tokparity.runtimes.spec import resolve
 from tokparity.runtimes.workers import Limits
+from tokparity.sources.ggufs import open_gguf
 
 pytestmark = [pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks"), pytest.mark.usefixtures("faulty")]
 
@@ -48,6 +50,16 @@ def test_a_crash_a_hang_and_a_fresh_worker_cost_no_load(good, loads):
     assert origin != worker
     assert is_gone(origin)
     assert is_gone(worker)
+
+
+def test_an_experiment_on_the_same_file_gets_a_worker_without_a_history(good, loads, tmp_path):
+    gguf = open_gguf(str(good("gpt2")))
+    with Runtimes(resolve("python:faulty:Forked"), gguf, tmp_path, Limits()) as runtimes:
+        for round_ in (1, 2):
+            ask(runtimes.under_test, "a", "b")
+            assert ask(runtimes.other(None, gguf.vocab), "a")[0][0] == 1
+            assert len(loads()) == round_
+            runtimes.forget()
 
 
 def test_a_lost_origin_is_an_error_and_no_answer(good, loads):

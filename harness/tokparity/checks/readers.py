@@ -52,6 +52,11 @@ class Runtimes(ExitStack):
         """Return the client of the runtime under test, which is started on first use."""
         return self.enter_context(self._client(self.runtime, None))
 
+    @cached_property
+    def _for_experiments(self) -> Client:
+        """Return a second client of the runtime under test, which the search's inputs and crashes have not touched."""
+        return self.enter_context(self.start())
+
     def our_reader(self, vocab: Vocab) -> Client | None:
         """Start the built-in tokenizer on these keys. It reads extension keys only if the file under test has some."""
         return self.other("builtin" if self._gguf.vocab.extension_keys else STANDARD, vocab)
@@ -114,6 +119,7 @@ class Runtimes(ExitStack):
         self.under_test.close()
         del self.under_test
         self._warmed.clear()
+        vars(self).pop("_for_experiments", None)  # Its workers were forked by the client that is now closed.
 
     def other(self, spec: str | None, vocab: Vocab, meanwhile: Callable[[], object] = bool) -> Client | None:
         """Start `spec`, or else the runtime under test, on other keys. Give None if it cannot or will not load them.
@@ -125,7 +131,7 @@ class Runtimes(ExitStack):
             return None
         if spec is None and vocab is self._gguf.vocab:
             with suppress(RefusedError, UnsupportedError):
-                return self.under_test
+                return self._for_experiments
         # Vocabularies put together from the same files share their arrays, which spares hashing megabytes.
         values = {name: field.value for name, field in vocab.fields.items()}
         key = (spec, frozenset((name, id(one) if type(one) is tuple else one) for name, one in values.items()))
