@@ -12,7 +12,8 @@ from support import ROOT
 def project(pytester, small, quickly, monkeypatch):
     # After a run in this process, pytester would unload what it imported, and native modules cannot load twice.
     monkeypatch.setattr("_pytest.pytester.SysModulesSnapshot.restore", lambda _: None)
-    (pytester.path / "faulty.py").write_text((ROOT / "tests/faulty.py").read_text())
+    for module in ("faulty.py", "support.py"):
+        (pytester.path / module).write_text((ROOT / "tests" / module).read_text())
     (pytester.path / "texts.txt").write_text("a\tb\n")
     pytester.makeini(
         f"""

@@ -199,6 +199,7 @@ def test_no_server_and_no_stand_in_outlives_a_run(build, tmp_path, ending):
 )
 def test_real_models(model, name, found):
     ours, theirs = tokparity.check(model(name), impl=["builtin", NEWEST], checks=NEW).runs
-    assert (ours.status, {f.blame for f in theirs.findings} <= {"implementation"}) == ("pass", True)
+    findings = theirs.every_finding
+    assert (ours.status, {f.blame for f in findings} <= {"implementation"}) == ("pass", True)
     ways = {"rendering", "decoding"}
-    assert sorted(f.deviation["way" if f.deviation["kind"] in ways else "kind"] for f in theirs.findings) == found
+    assert sorted(f.deviation["way" if f.deviation["kind"] in ways else "kind"] for f in findings) == found
